@@ -19,6 +19,7 @@ from . import (
     norms,
     quantized,
     report,
+    sweep,
 )
 from .suite import Measurement, RowError, Settings, Table
 
@@ -48,6 +49,7 @@ def _make_parser() -> argparse.ArgumentParser:
         help='time these in place of the tables, e.g. "linear 64x1000x777", '
         '"softmax 64x1001 f16" or "matmul 4x100x200x300 bf16 transposed"',
     )
+    parser.add_argument("--sweep", action="store_true", help="time the shapes around the tables")
     parser.add_argument("--filter", default="", metavar="REGEX", help="only the rows that match")
     parser.add_argument(
         "--threads", type=_parse_counts, default=[1, 2], metavar="N,...", help="default: 1,2"
@@ -84,7 +86,9 @@ def main() -> None:
     options = parser.parse_args()
     if not mp.target_runs_here(options.target):
         parser.error(f"this CPU cannot run the target {options.target!r}")
-    tables = [Table("rows from the command line", options.rows)] if options.rows else TABLES
+    tables = sweep.TABLES if options.sweep else TABLES
+    if options.rows:
+        tables = [Table("rows from the command line", options.rows)]
     chosen = [(t, [row for row in t.rows if re.search(options.filter, row)]) for t in tables]
     if not any(rows for _, rows in chosen):
         parser.error(f"no row matches {options.filter!r}")

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -42,21 +42,30 @@ TABLES = [
     ),
 ]
 
-_NUM_TABLES, _ROWS, _WIDTH, _SAMPLES, _LENGTH = 32, 100_000, 128, 512, 20
 _NUM_BATCHES = 16
 """Uniform batches come round again only after far more rows than a cache holds."""
 _DTYPES = {"f32": torch.float32, "f16": torch.float16, "i32": torch.int32, "i64": torch.int64}
 _USAGE = "uniform|zipf|mixed|hot f32|f16 i32|i64"
+_SIZES_USAGE = "[TABLESxROWSxWIDTHxBAGSxLENGTH]"
 _RATE = 2.0**-7
 
 
+class _Sizes(NamedTuple):
+    tables: int = 32
+    rows: int = 100_000
+    width: int = 128
+    samples: int = 512
+    length: int = 20
+
+
 @functools.lru_cache(1)
-def _draw_tables(is_mixed: bool, dtype: torch.dtype) -> list[torch.Tensor]:
+def _draw_tables(sizes: _Sizes, is_mixed: bool, dtype: torch.dtype) -> list[torch.Tensor]:
+    count, rows, width = sizes[:3]
     # As FBGEMM's benchmark mixes them: multiples of 4, from half to one and a half of the width.
-    mixed = np.random.default_rng(0).integers(_WIDTH // 8, _WIDTH * 3 // 8 + 1, _NUM_TABLES) * 4
-    widths = mixed.tolist() if is_mixed else [_WIDTH] * _NUM_TABLES
-    pool = torch.randn(_ROWS * (2 * _WIDTH + 1)).to(dtype)
-    return [pool[t : t + _ROWS * width].view(_ROWS, width) for t, width in enumerate(widths)]
+    mixed = np.random.default_rng(0).integers(width // 8, width * 3 // 8 + 1, count) * 4
+    widths = mixed.tolist() if is_mixed else [width] * count
+    pool = torch.randn(rows * max(widths) + count).to(dtype)
+    return [pool[t : t + rows * width].view(rows, width) for t, width in enumerate(widths)]
 
 
 def _make_optimizer(name: str) -> mp.SGD | mp.RowwiseAdagrad:
@@ -64,21 +73,23 @@ def _make_optimizer(name: str) -> mp.SGD | mp.RowwiseAdagrad:
 
 
 @functools.lru_cache(1)
-def _make_fbgemm(is_mixed: bool, dtype: torch.dtype, optimizer: str) -> Any:
+def _make_fbgemm(sizes: _Sizes, is_mixed: bool, dtype: torch.dtype, optimizer: str) -> Any:
     # It takes seconds to load.
     from .fbgemm import make_tables
 
-    return make_tables(_draw_tables(is_mixed, dtype), optimizer=_make_optimizer(optimizer))
+    return make_tables(_draw_tables(sizes, is_mixed, dtype), optimizer=_make_optimizer(optimizer))
 
 
-@functools.cache
-def _draw_indices(case: str) -> torch.Tensor:
+@functools.lru_cache(4)
+def _draw_indices(sizes: _Sizes, case: str) -> torch.Tensor:
     rng = np.random.default_rng(0)
-    shape = (_NUM_BATCHES, _NUM_TABLES, _SAMPLES * _LENGTH)
-    indices = rng.integers(0, _ROWS, shape)
+    shape = (_NUM_BATCHES, sizes.tables, sizes.samples * sizes.length)
+    indices = rng.integers(0, sizes.rows, shape)
     if case == "zipf":
-        chances = np.cumsum(np.arange(1, _ROWS + 1) ** -1.15)
-        indices = rng.permutation(_ROWS)[np.searchsorted(chances, rng.random(shape) * chances[-1])]
+        chances = np.cumsum(np.arange(1, sizes.rows + 1) ** -1.15)
+        indices = rng.permutation(sizes.rows)[
+            np.searchsorted(chances, rng.random(shape) * chances[-1])
+        ]
     if case == "hot":
         indices[..., ::2] = 0
     return torch.from_numpy(indices)
@@ -86,16 +97,27 @@ def _draw_indices(case: str) -> torch.Tensor:
 
 @dataclass
 class _Problem:
+    sizes: _Sizes
+    is_mixed: bool
     tables: list[torch.Tensor]
     batches: torch.Tensor
     """`[batch, table, position]`."""
     offsets: torch.Tensor
 
     @classmethod
-    def draw(cls, case: str, dtype: str, index: str) -> "_Problem":
-        offsets = torch.arange(_NUM_TABLES * _SAMPLES + 1, dtype=_DTYPES[index]) * _LENGTH
-        tables = _draw_tables(case == "mixed", _DTYPES[dtype])
-        return cls(tables, _draw_indices(case).to(_DTYPES[index]), offsets)
+    def draw(cls, workload: str, usage: str, arguments: Sequence[str]) -> "_Problem":
+        words = " ".join(f"(?:{choices})" for choices in usage.split())
+        match = re.fullmatch(rf"{words}( [1-9]\d*(?:x[1-9]\d*){{4}})?", " ".join(arguments))
+        if not match:
+            raise RowError(f"{workload} {usage} {_SIZES_USAGE}")
+        sizes = _Sizes(*map(int, match[1].split("x"))) if match[1] else _Sizes()
+        case, dtype, index = arguments[0], _DTYPES[arguments[1]], _DTYPES[arguments[2]]
+        offsets = torch.arange(sizes.tables * sizes.samples + 1, dtype=index) * sizes.length
+        tables = _draw_tables(sizes, case == "mixed", dtype)
+        return cls(sizes, case == "mixed", tables, _draw_indices(sizes, case).to(index), offsets)
+
+    def make_fbgemm(self, optimizer: str) -> Any:
+        return _make_fbgemm(self.sizes, self.is_mixed, self.tables[0].dtype, optimizer)
 
     def feed(self, call: Callable[[torch.Tensor], Any], first: int) -> Callable[[], Any]:
         """Gives each call another batch. The sides start apart, so neither warms the other."""
@@ -103,22 +125,20 @@ class _Problem:
         return lambda: call(next(batches))
 
     def count_bytes(self) -> int:
-        return sum(table[0].nbytes for table in self.tables) * _SAMPLES * _LENGTH
+        return sum(table[0].nbytes for table in self.tables) * self.batches.shape[-1]
 
 
 def _measure_lookup(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    if not re.fullmatch(_to_pattern(_USAGE), " ".join(arguments)):
-        raise RowError(f"lookup {_USAGE}")
-    p = _Problem.draw(*arguments)
+    p = _Problem.draw("lookup", _USAGE, arguments)
     ours = mp.EmbeddingTables(p.tables, target=settings.target)
-    fbgemm = _make_fbgemm(arguments[0] == "mixed", p.tables[0].dtype, "sgd")
-    starts = p.offsets[:_SAMPLES]
+    fbgemm = p.make_fbgemm("sgd")
+    starts = p.offsets[: p.sizes.samples]
 
     def verify(answer: tuple[torch.Tensor, torch.Tensor]) -> None:
         batch, result = answer
         rows = torch.cat([table[i] for table, i in zip(p.tables, batch, strict=True)], 1)
-        terms = rows.double().view(_SAMPLES, _LENGTH, -1)
-        make_check(terms.sum(1), terms.abs().sum(1), _LENGTH, torch.float32)(result)
+        terms = rows.double().view(p.sizes.samples, p.sizes.length, -1)
+        make_check(terms.sum(1), terms.abs().sum(1), p.sizes.length, torch.float32)(result)
 
     @torch.no_grad()
     def run_fbgemm(batch: torch.Tensor) -> object:
@@ -149,7 +169,7 @@ def _make_torch_step(p: _Problem, grad: torch.Tensor) -> Callable[[torch.Tensor]
 
     def step(batch: torch.Tensor) -> None:
         optimizer.zero_grad()
-        results = [bag(i, p.offsets[:_SAMPLES]) for bag, i in zip(bags, batch, strict=True)]
+        results = [bag(i, p.offsets[: p.sizes.samples]) for bag, i in zip(bags, batch, strict=True)]
         torch.autograd.backward(results, grads)
         optimizer.step()
 
@@ -160,7 +180,7 @@ def _check_step(ours: mp.EmbeddingTables, p: _Problem, grad: torch.Tensor) -> No
     """Takes a first step, and compares the last table with float64."""
     batch, before = p.batches[-1], p.tables[-1].double()
     ours.backward(grad, batch.view(-1), p.offsets)
-    terms = grad[:, -before.shape[1] :].double().repeat_interleave(_LENGTH, 0)
+    terms = grad[:, -before.shape[1] :].double().repeat_interleave(p.sizes.length, 0)
     g, size = (torch.zeros_like(before).index_add(0, batch[-1], x) for x in (terms, terms.abs()))
     rate = torch.tensor(_RATE)
     if isinstance(ours.optimizer, mp.RowwiseAdagrad):
@@ -171,13 +191,10 @@ def _check_step(ours: mp.EmbeddingTables, p: _Problem, grad: torch.Tensor) -> No
 
 
 def _measure_training(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    usage = f"{_USAGE} sgd|rowwise|torch"
-    if not re.fullmatch(_to_pattern(usage), " ".join(arguments)):
-        raise RowError(f"train {usage}")
-    p = _Problem.draw(*arguments[:3])
+    p = _Problem.draw("train", f"{_USAGE} sgd|rowwise|torch", arguments)
     optimizer = _make_optimizer(arguments[3])
     ours = mp.EmbeddingTables(p.tables, optimizer=optimizer, target=settings.target)
-    grad = torch.randn(_SAMPLES, sum(table.shape[1] for table in p.tables))
+    grad = torch.randn(p.sizes.samples, sum(table.shape[1] for table in p.tables))
     _check_step(ours, p, grad)
 
     def step(batch: torch.Tensor) -> None:
@@ -187,15 +204,11 @@ def _measure_training(arguments: Sequence[str], settings: Settings) -> Iterator[
     if arguments[3] == "torch":
         peer = Peer("PyTorch", p.feed(_make_torch_step(p, grad), 8))
     else:
-        fbgemm = _make_fbgemm(arguments[0] == "mixed", p.tables[0].dtype, arguments[3])
+        fbgemm = p.make_fbgemm(arguments[3])
         peer = Peer("FBGEMM", p.feed(lambda b: fbgemm(b.view(-1), p.offsets).backward(grad), 8))
     return compare(
         p.feed(step, 0), [peer], lambda _: None, settings, flops=0, footprint=2 * p.count_bytes()
     )
-
-
-def _to_pattern(usage: str) -> str:
-    return " ".join(f"({choices})" for choices in usage.split())
 
 
 WORKLOADS: dict[str, Workload] = {"lookup": _measure_lookup, "train": _measure_training}
