@@ -1,10 +1,13 @@
 mp_add_layer(MPCodegenX86
+  Blocks.cpp
   ChooseSchedule.cpp
+  ColumnPass.cpp
   Epilogue.cpp
   ExpandFloats.cpp
   Expansion.cpp
   Factor.cpp
   FactorSums.cpp
+  GroupScalars.cpp
   HideHalves.cpp
   LowerContractions.cpp
   LowerMasks.cpp
@@ -18,6 +21,7 @@ mp_add_layer(MPCodegenX86
   Problem.cpp
   RegisterTile.cpp
   ReportLibraryCalls.cpp
+  RowProgram.cpp
   Schedule.cpp
   Streaming.cpp
   Target.cpp

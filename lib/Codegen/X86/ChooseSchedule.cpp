@@ -56,6 +56,8 @@ static void complete(Schedule &s, ContractOp op, const X86Target &target) {
           std::max(target.getL2Bytes() / 2 / laneBytes / s.many.blockK,
                    2 * s.tileM),
           s.tileM);
+  suggest(s.shallowK, 128);
+  suggest(s.shallowBlockM, 4 * s.tileM);
 
   // With few rows the time goes into reading the right operand once, so the
   // blocks are long in the direction of its memory.

@@ -13,11 +13,11 @@ Expansion::Expansion(ContractOp op, const Multiplier &multiplier)
       bits(static_cast<int64_t>(op.getFieldBits().value_or(32))),
       isInteger(op.isInteger()), isUnsigned(op.getRhsUnsigned()) {}
 
-Value Expansion::load(Emitter &e, Value panels, Index panel, Index step,
+Value Expansion::load(Emitter &e, Value panels, Index panel, Index row,
                       Index lane) const {
-  return vector::LoadOp::create(
-      e, multiplier.getSumType().clone(e.getI32Type()), panels,
-      toValues({panel, step / getStepsPerWord(), lane}));
+  return vector::LoadOp::create(e,
+                                multiplier.getSumType().clone(e.getI32Type()),
+                                panels, toValues({panel, row, lane}));
 }
 
 /// With its sign flipped, a field counts from 0. Left where it is, under an

@@ -15,8 +15,8 @@ public:
   int64_t getStepsPerWord() const { return 32 / bits / multiplier.getGroup(); }
   std::string getName() const { return "i" + std::to_string(bits); }
 
-  /// Loads the words that hold `step`, from `[panel, row, lane]`.
-  Value load(Emitter &e, Value panels, Index panel, Index step,
+  /// Loads a vector of words.
+  Value load(Emitter &e, Value panels, Index panel, Index row,
              Index lane) const;
 
   /// A vector of words, and what their steps share.

@@ -73,25 +73,6 @@ static Value emitForRow(Emitter &e, const Problem &problem, Value value,
   return mapping.lookup(value);
 }
 
-// A field beyond K then holds more than zero, but meets a zero on the right.
-void PackedLhs::subtractZeroPoint(
-    Emitter &e, function_ref<Point(Index row)> getRowStart) const {
-  VectorType words = problem.multiplier.getOperandType();
-  auto fields = VectorType::get(2 * problem.lanes, e.getI16Type());
-  e.loop(0, rows, 1, [&](Index row) {
-    Bits zero(e,
-              emitForRow(e, problem, problem.lhsZeroPoint, getRowStart(row)));
-    Bits zeros(e, broadcast(e, zero.truncate(16), fields.getNumElements()));
-    e.loop(0, steps.size(), problem.lanes, [&](Index step) {
-      SmallVector<Value> at = toValues({row, step});
-      Bits own(e, vector::BitCastOp::create(
-                      e, fields, vector::LoadOp::create(e, words, memref, at)));
-      vector::StoreOp::create(
-          e, vector::BitCastOp::create(e, words, own - zeros), memref, at);
-    });
-  });
-}
-
 void PackedLhs::appendOnes(Emitter &e) const {
   Value ones = problem.multiplier.buildOnes(e);
   e.loop(0, steps.size(), problem.lanes, [&](Index step) {
@@ -104,14 +85,32 @@ void PackedLhs::appendOnes(Emitter &e) const {
   });
 }
 
-void PackedLhs::sumRows(Emitter &e, Value totals) const {
+// A field beyond K then holds more than zero, but meets a zero on the right.
+void PackedLhs::sumAndCenter(Emitter &e, Value totals,
+                             function_ref<Point(Index row)> getRowStart) const {
+  if (!problem.sumsLhs && !problem.lhsZeroPoint)
+    return;
   const Multiplier &multiplier = problem.multiplier;
+  VectorType words = multiplier.getOperandType();
+  auto fields = VectorType::get(2 * problem.lanes, e.getI16Type());
   Value zeros = e.intConstant(multiplier.getSumType(), 0);
-  Bits ones(e, multiplier.buildOnes(e));
   e.loop(0, rows, 1, [&](Index row) {
+    Value center;
+    if (problem.lhsZeroPoint) {
+      Bits zero(e,
+                emitForRow(e, problem, problem.lhsZeroPoint, getRowStart(row)));
+      center = broadcast(e, zero.truncate(16), fields.getNumElements());
+    }
     auto addVector = [&](Index step, ValueRange sum) -> SmallVector<Value> {
-      Value lhs = vector::LoadOp::create(e, multiplier.getOperandType(), memref,
-                                         toValues({row, step}));
+      SmallVector<Value> at = toValues({row, step});
+      Value lhs = vector::LoadOp::create(e, words, memref, at);
+      if (center) {
+        Bits own(e, vector::BitCastOp::create(e, fields, lhs));
+        vector::StoreOp::create(
+            e, vector::BitCastOp::create(e, words, own - Bits(e, center)),
+            memref, at);
+      }
+      Bits ones(e, multiplier.buildOnes(e));
       Value exists = buildMask(e, problem.lanes, steps.size() - step);
       // Added apart, so that no step waits for the multiplier's latency.
       Bits own(e, multiplier.multiplyAdd(e, lhs, ones.where(exists, 0), zeros));
@@ -119,6 +118,8 @@ void PackedLhs::sumRows(Emitter &e, Value totals) const {
     };
     Value partial =
         e.loop(0, steps.size(), problem.lanes, zeros, addVector).front();
+    if (!problem.sumsLhs)
+      return;
     Bits total(
         e, vector::ReductionOp::create(e, vector::CombiningKind::ADD, partial));
     Bits earlier(e, memref::LoadOp::create(e, totals, Value(row)));

@@ -26,10 +26,10 @@ struct PackedLhs {
   Span steps;
 
   void appendOnes(Emitter &e) const;
-  void subtractZeroPoint(Emitter &e,
-                         function_ref<Point(Index row)> getRowStart) const;
-  /// Adds the sum of each row to `totals`, which the first block of K sets.
-  void sumRows(Emitter &e, Value totals) const;
+  /// Adds the sum of each row to `totals`, which the first block of K sets, and
+  /// then subtracts the zero point; each if the problem asks for it.
+  void sumAndCenter(Emitter &e, Value totals,
+                    function_ref<Point(Index row)> getRowStart) const;
 };
 
 } // namespace mlir::mp

@@ -10,6 +10,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_LOWERX86MASKSPASS
@@ -50,22 +51,24 @@ public:
         words,
         LLVM::MaskedLoadOp::create(e, units, address, getUnitMask(),
                                    e.intConstant(units, 0), getAlignment()));
-    // Each word also fills the lanes after it, so they go in rising order.
     for (int64_t back = wordsPerUnit - 1; back > 0; --back)
       loaded = e.choose(
                     isLeftOver(back), words,
                     [&]() -> SmallVector<Value> {
                       Value one = LLVM::LoadOp::create(
                           e, word, getAddress(count - back));
-                      return {arith::SelectOp::create(
-                          e, buildMask(e, width, count - back), loaded,
-                          broadcast(e, one, width))};
+                      return {arith::SelectOp::create(e, isLane(count - back),
+                                                      broadcast(e, one, width),
+                                                      loaded)};
                     },
                     [&]() -> SmallVector<Value> { return {loaded}; })
                    .front();
-    Value merged = arith::SelectOp::create(e, buildMask(e, width, count),
-                                           loaded, e.bitcast(otherLanes, word));
-    return e.bitcast(merged,
+    DenseElementsAttr others;
+    if (!matchPattern(otherLanes, m_Constant(&others)) ||
+        others != e.getZeroAttr(otherLanes.getType()))
+      loaded = arith::SelectOp::create(e, buildMask(e, width, count), loaded,
+                                       e.bitcast(otherLanes, word));
+    return e.bitcast(loaded,
                      cast<VectorType>(otherLanes.getType()).getElementType());
   }
 
@@ -87,6 +90,15 @@ private:
 
   Value getUnitMask() {
     return buildMask(e, units.getNumElements(), count / wordsPerUnit);
+  }
+  /// Compares words, so that the mask need not change its width.
+  Value isLane(Index lane) {
+    auto numbers = llvm::map_to_vector(
+        llvm::seq(width), [&](int64_t i) { return APInt(word.getWidth(), i); });
+    return arith::CmpIOp::create(
+        e, arith::CmpIPredicate::eq,
+        arith::ConstantOp::create(e, DenseElementsAttr::get(words, numbers)),
+        broadcast(e, e.convertInteger(lane, word), width));
   }
   /// Whether the lane `back` before the end lies beyond the whole units.
   Value isLeftOver(int64_t back) { return count % wordsPerUnit >= back; }

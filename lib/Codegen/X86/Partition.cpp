@@ -21,6 +21,12 @@ Span mp::getPart(Span span, Index i, Index count) {
   return {getStart(i), getStart(i + 1)};
 }
 
+void mp::forEachSpan(Span span, IndexLike size, function_ref<void(Span)> body) {
+  span.begin.getEmitter().loop(span.begin, span.end, size, [&](Index begin) {
+    body({begin, min(begin + size, span.end)});
+  });
+}
+
 /// Whether `e` stands in a loop that threads will divide.
 static bool isInTask(Emitter &e) {
   auto loop = e.getBlock()->getParent()->getParentOfType<scf::ParallelOp>();

@@ -16,6 +16,9 @@ struct Span {
 /// Part `i` of `span` in `count` parts, whose sizes differ by 1 at most.
 Span getPart(Span span, Index i, Index count);
 
+/// Runs `body` on each `size` of `span` in turn, and on what is left.
+void forEachSpan(Span span, IndexLike size, function_ref<void(Span)> body);
+
 /// How many threads `work` is worth, counted in multiply-adds.
 Index countWorkers(Index work);
 

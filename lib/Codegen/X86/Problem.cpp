@@ -39,3 +39,11 @@ Problem::Problem(Emitter &e, ContractOp op, const Multiplier &multiplier)
   for (unsigned i = op.getFirstExtra(); i < op.getInputs().size(); ++i)
     extras.push_back(getExtra(e, op, i));
 }
+
+bool Problem::needsEpilogue() const {
+  ContractOp contract = op;
+  Block &epilogue = contract.getEpilogue().front();
+  return epilogue.getTerminator()->getOperand(0) != epilogue.getArgument(0) ||
+         contract.hasScales() || sumsRhs || rows.loops.size() != 1 ||
+         !dest.isContiguousAlong(n);
+}

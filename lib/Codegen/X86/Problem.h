@@ -13,6 +13,9 @@ struct Problem {
   /// A point with every loop at zero.
   Point getOrigin(Emitter &e) const { return Point(k + 2, e.index(0)); }
 
+  /// Whether the sums differ from the result, or lie otherwise in memory.
+  bool needsEpilogue() const;
+
   ContractOp op;
   const Multiplier &multiplier;
   int64_t lanes;

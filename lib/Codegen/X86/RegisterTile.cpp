@@ -12,10 +12,10 @@ using namespace mlir;
 using namespace mlir::mp;
 
 static SmallVector<Value> flatten(const TileCall &c) {
-  SmallVector<Value> values = {c.lhs,    c.rhs,        c.sums,       c.rowBegin,
-                               c.rowEnd, c.sumsColumn, c.rhsColumn,  c.rhsK,
-                               c.depth,  c.resumes,    c.nextColumn, c.nextK,
-                               c.pace,   c.covered};
+  SmallVector<Value> values = {c.lhs,      c.rhs,    c.sums,       c.results,
+                               c.rowBegin, c.rowEnd, c.sumsColumn, c.rhsColumn,
+                               c.rhsK,     c.depth,  c.resumes,    c.nextColumn,
+                               c.nextK,    c.pace,   c.covered};
   if (c.scales)
     values.append({c.scales, c.scaleColumn, c.scaleK});
   return values;
@@ -23,12 +23,12 @@ static SmallVector<Value> flatten(const TileCall &c) {
 
 static TileCall unflatten(Emitter &e, ValueRange v) {
   auto at = [&](size_t i) { return e.index(v[i]); };
-  TileCall c = {v[0],   v[1],   v[2],    at(3), at(4),  at(5),
-                at(6),  at(7),  at(8),   v[9],  at(10), at(11),
-                at(12), at(13), nullptr, at(6), at(7)};
-  if (v.size() > 14)
+  TileCall c = {v[0],   v[1],   v[2],   v[3],    at(4), at(5),
+                at(6),  at(7),  at(8),  at(9),   v[10], at(11),
+                at(12), at(13), at(14), nullptr, at(7), at(8)};
+  if (v.size() > 15)
     std::tie(c.scales, c.scaleColumn, c.scaleK) =
-        std::tuple(v[14], at(15), at(16));
+        std::tuple(v[15], at(16), at(17));
   return c;
 }
 
@@ -144,17 +144,23 @@ private:
         {row + i / numVectors, call.sumsColumn + i % numVectors * lanes});
   }
 
+  /// Prefetches sum `i` of the tile below that at `row`.
+  void prefetchBelow(Value memref, Index row, int64_t i) {
+    memref::PrefetchOp::create(e, memref, getSumPosition(row + shape.rows, i),
+                               /*isWrite=*/false, /*localityHint=*/3,
+                               /*isDataCache=*/true);
+  }
+
   SmallVector<Value> loadSums(Index row) {
     int64_t count = shape.rows * numVectors;
     for (int64_t i = 0; i < count; i += numVectors)
-      memref::PrefetchOp::create(e, call.sums,
-                                 getSumPosition(row + shape.rows, i),
-                                 /*isWrite=*/false, /*localityHint=*/3,
-                                 /*isDataCache=*/true);
+      prefetchBelow(call.results, row, i);
     return e.choose(
         call.resumes, SmallVector<Type>(count, sumType),
         [&] {
           SmallVector<Value> sums;
+          for (int64_t i = 0; i < count; i += numVectors)
+            prefetchBelow(call.sums, row, i);
           for (int64_t i = 0; i < count; ++i)
             sums.push_back(vector::LoadOp::create(e, sumType, call.sums,
                                                   getSumPosition(row, i)));
@@ -165,7 +171,7 @@ private:
 
   void storeSums(Index row, ValueRange sums) {
     for (int64_t i = 0; i < shape.rows * numVectors; ++i)
-      vector::StoreOp::create(e, sums[i], call.sums, getSumPosition(row, i));
+      vector::StoreOp::create(e, sums[i], call.results, getSumPosition(row, i));
   }
 
   void prefetchRhs(Index k, Index covered) {
@@ -226,8 +232,8 @@ private:
         if (step % shape.expansion->getStepsPerLoad() == 0)
           for (int64_t i = first; i < first + vectors; ++i)
             words[i - first] = {shape.expansion->load(
-                e, call.rhs, panels[i * lanes / panelWidth], call.rhsK + k,
-                getLane(i))};
+                e, call.rhs, panels[i * lanes / panelWidth],
+                (call.rhsK + k) / stepsPerRow, getLane(i))};
         Expansion::Step expand =
             count == stepsPerRow
                 ? shape.expansion->prepareRaisedStep(e, step)

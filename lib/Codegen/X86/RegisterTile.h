@@ -36,8 +36,9 @@ struct TileCall {
   Value lhs;
   /// `[column / W, k, column % W]`, in a type that the multiplier widens.
   Value rhs;
-  /// `[row, column]`.
-  Value sums;
+  /// `[row, column]`: where the sums resume from, and where they end up. With
+  /// scales these must be the same.
+  Value sums, results;
   /// The rows of `lhs` and `sums`: a multiple of the tile's.
   Index rowBegin, rowEnd;
   /// Where the tile starts in `sums` and in `rhs`.

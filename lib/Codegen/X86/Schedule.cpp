@@ -31,6 +31,8 @@ static SmallVector<Entry> getEntries(Schedule &s) {
           {"block_k", &s.many.blockK, kBlockLimit},
           {"strip_n", &s.many.stripN, kBlockLimit},
           {"block_n", &s.many.blockN, kBlockLimit},
+          {"shallow_k", &s.shallowK, kBlockLimit},
+          {"shallow_block_m", &s.shallowBlockM, kBlockLimit},
           {"few_block_k", &s.few.blockK, kBlockLimit},
           {"few_strip_n", &s.few.stripN, kBlockLimit},
           {"few_block_n", &s.few.blockN, kBlockLimit}};
@@ -43,8 +45,9 @@ static InFlightDiagnostic refuse(ContractOp op) {
 int64_t Schedule::getFewRows(RhsLayout layout) const {
   switch (layout) {
   case RhsLayout::Panels:
-  case RhsLayout::DensePanels:
     return std::max<int64_t>(tileM / 2, 1);
+  case RhsLayout::DensePanels:
+    return std::max<int64_t>(tileM * 2 / 3, 1);
   case RhsLayout::AlongK:
     return 1;
   case RhsLayout::AlongKUnordered:
@@ -117,8 +120,10 @@ LogicalResult Schedule::verify(ContractOp op) {
       getRhsLayout(op) != RhsLayout::DensePanels)
     return emitError(op.getLoc(), "the columns in a panel of packed weights, "
                                   "and of their scales, must be adjacent");
-  if (blockM < 2 * tileM)
-    return refuse(op) << "'block_m' must be at least twice 'tile_m'";
+  for (auto [name, rows] : {std::pair("block_m", blockM),
+                            std::pair("shallow_block_m", shallowBlockM)})
+    if (rows < 2 * tileM)
+      return refuse(op) << "'" << name << "' must be at least twice 'tile_m'";
   int64_t depthMultiple = std::max(kBlockMultiple, getSegment(op));
   const std::tuple<StringRef, int64_t, int64_t> multiples[] = {
       {"block_k", many.blockK, depthMultiple},

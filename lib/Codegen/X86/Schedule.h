@@ -41,6 +41,7 @@ struct Blocking {
 
 struct Schedule {
   int64_t lanes = 0, dotK = 0, tileM = 0, tileN = 0, unroll = 0, blockM = 0;
+  int64_t shallowK = 0, shallowBlockM = 0;
   Blocking many, few;
 
   RhsLayout getRhsLayout(ContractOp op) const;

@@ -39,8 +39,9 @@ def ChooseX86SchedulePass
     | `tile_m`, `tile_n` | the register tile |
     | `unroll` | steps of K in one iteration of the register tile |
     | `block_m`, `block_k` | the packed block of the left operand |
-    | `strip_n` | columns of the right operand that are packed at once |
+    | `strip_n` | columns between passes of the epilogue |
     | `block_n` | columns whose partial sums are kept between blocks of K |
+    | `shallow_k`, `shallow_block_m` | up to this K, blocks have this many rows, and share the packed right operand |
     | `few_block_k`, `few_strip_n`, `few_block_n` | the same, for products of few rows |
 
     ```mlir

@@ -1,0 +1,155 @@
+#include "Blocks.h"
+
+#include "Packing.h"
+#include "Streaming.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+
+Index Blocks::balanceDepth() const {
+  Index depth = max(problem.depth, 1);
+  Index count = ceilDiv(depth, byRegime(&Blocking::blockK));
+  return roundUp(ceilDiv(depth, count), std::max(kBlockMultiple, segment));
+}
+
+/// A view of `base` whose innermost stride is 1. The offset is always dynamic,
+/// and a size or stride is static only if it is given as a number, so that
+/// contractions of different sizes share their register tiles.
+static Value buildView(Emitter &e, Value base, Index offset,
+                       ArrayRef<IndexLike> sizes, ArrayRef<IndexLike> strides) {
+  auto fold = [&](IndexLike size) { return size.resolve(e).getFolded(); };
+  auto allStrides = llvm::map_to_vector(strides, fold);
+  allStrides.push_back(e.getIndexAttr(1));
+  return memref::ReinterpretCastOp::create(
+      e, base, Value(offset), llvm::map_to_vector(sizes, fold), allStrides);
+}
+
+static Index asDynamic(Index size) {
+  return size.getEmitter().index(Value(size));
+}
+
+static Index padColumns(const Blocks &blocks, Index limit) {
+  return min(limit, roundUp(blocks.problem.columns, blocks.granule));
+}
+
+static Index countRhsColumns(const Blocks &blocks) {
+  Emitter &e = blocks.e;
+  return e.select(blocks.hasFewRows, 0,
+                  padColumns(blocks, e.select(blocks.keepsRhs, blocks.slabN,
+                                              blocks.packN)));
+}
+
+// Strides are padded so that rows do not meet in the same cache sets.
+ContractionScratch::ContractionScratch(const Blocks &blocks, Index workers)
+    : blocks(blocks), workers(workers),
+      rows(min(blocks.problem.rows.size, blocks.blockM) + blocks.extraRows),
+      lhsRows(BlockCopy::transposes(blocks.problem.lhs, blocks.problem.lastM)
+                  ? roundUp(rows, kBlockMultiple)
+                  : rows),
+      lhsStride(blocks.byRegime(&Blocking::blockK) + kBlockMultiple),
+      rhsPanels(countRhsColumns(blocks) / blocks.schedule.tileN),
+      rhsPanelStride(blocks.blockK * blocks.schedule.tileN + kBlockMultiple),
+      sumsStride(padColumns(blocks, blocks.blockN) + kBlockMultiple) {
+  Emitter &e = blocks.e;
+  const Problem &problem = blocks.problem;
+  const Schedule &schedule = blocks.schedule;
+  Type operandType = problem.multiplier.getOperandType().getElementType();
+  Type accType = problem.multiplier.getSumType().getElementType();
+  // Each regime has a product of its own, so that a bound on it is tight.
+  Index lhsSize = e.select(blocks.hasFewRows,
+                           min(lhsRows, kBlockMultiple) *
+                               (schedule.few.blockK + kBlockMultiple),
+                           lhsRows * (schedule.many.blockK + kBlockMultiple));
+  lhs = allocate(true, lhsSize, operandType);
+  rhs = allocate(blocks.packsRhs, rhsPanels * rhsPanelStride, operandType);
+  sums = allocate(true, rows * sumsStride, accType);
+  lhsSums = allocate(problem.sumsLhs, roundUp(rows, kBlockMultiple), accType);
+  stage = allocate(blocks.layout == RhsLayout::AlongK,
+                   e.index(StreamedStrip::getStageSize(problem)),
+                   problem.rhs.getElementType());
+}
+
+std::optional<ContractionScratch::Buffer>
+ContractionScratch::allocate(bool isNeeded, Index size, Type type) const {
+  if (!isNeeded)
+    return std::nullopt;
+  Emitter &e = blocks.e;
+  return Buffer{
+      memref::AllocOp::create(e, MemRefType::get({ShapedType::kDynamic}, type),
+                              Value(workers * size), e.getI64IntegerAttr(64)),
+      size};
+}
+
+WorkerScratch ContractionScratch::view(Index worker) const {
+  auto share = [&](const std::optional<Buffer> &buffer,
+                   ArrayRef<IndexLike> sizes,
+                   ArrayRef<IndexLike> strides) -> Value {
+    return buffer ? buildView(blocks.e, buffer->all, worker * buffer->size,
+                              sizes, strides)
+                  : nullptr;
+  };
+  int64_t tileN = blocks.schedule.tileN;
+  return {
+      .lhs = share(lhs, {asDynamic(lhsRows), asDynamic(lhsStride)},
+                   {asDynamic(lhsStride)}),
+      .rhs = share(rhs, {asDynamic(rhsPanels), asDynamic(blocks.blockK), tileN},
+                   {asDynamic(rhsPanelStride), tileN}),
+      .sums = share(sums, {asDynamic(rows), asDynamic(sumsStride)},
+                    {asDynamic(sumsStride)}),
+      .lhsSums = share(lhsSums, {asDynamic(roundUp(rows, kBlockMultiple))}, {}),
+      .stage = share(stage, {StreamedStrip::getStageSize(blocks.problem)}, {})};
+}
+
+namespace {
+/// How an operand lies in memory.
+struct Layout {
+  Emitter &e;
+  const Access &access;
+  memref::ExtractStridedMetadataOp metadata =
+      memref::ExtractStridedMetadataOp::create(e, access.getMemRef());
+  int64_t rank = std::ssize(metadata.getStrides());
+
+  Index getSize(int64_t dim) { return e.dim(access.getMemRef(), dim); }
+  Index getStride(int64_t dim) { return e.index(metadata.getStrides()[dim]); }
+  int64_t getWidth() {
+    return cast<MemRefType>(access.getMemRef().getType()).getShape().back();
+  }
+
+  Value view(const Point &start, ArrayRef<IndexLike> sizes,
+             ArrayRef<IndexLike> strides) {
+    Index offset = e.index(metadata.getOffset());
+    for (auto [i, stride] :
+         llvm::zip_equal(access.getIndices(e, start), metadata.getStrides()))
+      offset = offset + e.index(i) * e.index(stride);
+    return buildView(e, metadata.getBaseBuffer(), offset, sizes, strides);
+  }
+};
+} // namespace
+
+// A constant stride between the rows of a panel frees the tile's registers.
+void mp::guardPanels(Emitter &e, const Problem &problem) {
+  Layout panels = {e, problem.rhs.getAccess()};
+  e.guard(e.either(equal(panels.getStride(panels.rank - 2), panels.getWidth()),
+                   e.either(panels.getSize(panels.rank - 2) <= 1,
+                            equal(problem.columns, 0))),
+          "each panel of packed weights must be contiguous");
+}
+
+Value mp::viewPanels(Emitter &e, const Problem &problem, const Point &matrix) {
+  Layout panels = {e, problem.rhs.getAccess()};
+  int64_t width = panels.getWidth();
+  return panels.view(matrix,
+                     {asDynamic(ceilDiv(problem.columns, width)),
+                      asDynamic(panels.getSize(panels.rank - 2)), width},
+                     {panels.getStride(panels.rank - 3), width});
+}
+
+Value mp::viewDest(Emitter &e, const Problem &problem, const Point &start) {
+  Layout dest = {e, problem.dest};
+  return dest.view(start,
+                   {asDynamic(problem.rows.size - start[problem.lastM]),
+                    asDynamic(problem.columns - start[problem.n])},
+                   {dest.getStride(problem.lastM)});
+}

@@ -1,0 +1,107 @@
+// The cache blocks of one call of a contraction, and their scratch memory.
+
+#ifndef MP_LIB_CODEGEN_X86_BLOCKS_H
+#define MP_LIB_CODEGEN_X86_BLOCKS_H
+
+#include "Problem.h"
+
+namespace mlir::mp {
+
+/// What a schedule means for the sizes that a call has.
+struct Blocks {
+  Blocks(const Problem &problem, const Schedule &schedule)
+      : problem(problem), schedule(schedule) {}
+
+  const Problem &problem;
+  const Schedule &schedule;
+  Emitter &e = problem.depth.getEmitter();
+
+  RhsLayout layout = schedule.getRhsLayout(problem.op);
+  bool packsRhs = layout != RhsLayout::Panels;
+  bool hasPanels = !packsRhs || layout == RhsLayout::DensePanels;
+  int64_t segment = getSegment(problem.op);
+  /// The row of ones that sums the right operand.
+  int64_t extraRows = problem.sumsRhs ? 1 : 0;
+
+  int64_t fewRows = schedule.getFewRows(layout);
+  Value hasFewRows = fewRows > extraRows
+                         ? problem.rows.size <= fewRows - extraRows
+                         : e.intConstant(e.getI1Type(), 0);
+  /// With so short a K, writing the result costs as much as computing it. So
+  /// blocks have few rows, whose sums stay in L1.
+  Value isShallow =
+      problem.depth <= std::min(schedule.shallowK, schedule.many.blockK);
+  Index blockM =
+      e.select(isShallow, std::min(schedule.shallowBlockM, schedule.blockM),
+               schedule.blockM);
+  /// Whether those blocks share a packed slab of the right operand.
+  Value keepsRhs = e.both(isShallow, problem.rows.size > max(blockM, fewRows));
+
+  Index granule = e.select(hasFewRows, schedule.getFewRowsGranule(),
+                           schedule.getManyRowsGranule());
+  Index blockK = balanceDepth();
+  Value splitsDepth = blockK < problem.depth;
+  Index stripN = byRegime(&Blocking::stripN);
+  /// With one block of K no sums wait, so each strip reuses the same scratch.
+  Index blockN = e.select(splitsDepth, byRegime(&Blocking::blockN), stripN);
+  /// A slab has the elements of a strip that is a whole block deep.
+  Index slabN = e.select(
+      keepsRhs, max(e.index(schedule.many.blockK) / blockK, 1) * stripN,
+      max(problem.columns, 1));
+  /// The columns that are packed at once: as few as will read memory well, so
+  /// that the tiles find them in L1.
+  int64_t packN = layout == RhsLayout::AlongN ? schedule.many.stripN
+                                              : schedule.getManyRowsGranule();
+
+  Index byRegime(int64_t Blocking::*size) const {
+    return e.select(hasFewRows, schedule.few.*size, schedule.many.*size);
+  }
+
+private:
+  /// The size of equal blocks that cover K.
+  Index balanceDepth() const;
+};
+
+/// One worker's scratch memory. What a contraction does not need is null.
+struct WorkerScratch {
+  /// `[row, k]` and `[column / tileN, k, column % tileN]`, packed.
+  Value lhs, rhs;
+  /// `[row, column]` and `[row]`.
+  Value sums, lhsSums;
+  /// For `StreamedStrip::emitAlongK`.
+  Value stage;
+};
+
+/// Allocates the scratch memory of all workers.
+class ContractionScratch {
+public:
+  ContractionScratch(const Blocks &blocks, Index workers);
+
+  WorkerScratch view(Index worker) const;
+
+private:
+  struct Buffer {
+    Value all;
+    /// Of one worker's share.
+    Index size;
+  };
+  std::optional<Buffer> allocate(bool isNeeded, Index size, Type type) const;
+
+  const Blocks &blocks;
+  Index workers;
+  Index rows, lhsRows, lhsStride, rhsPanels, rhsPanelStride, sumsStride;
+  std::optional<Buffer> lhs, rhs, sums, lhsSums, stage;
+};
+
+/// The panels of the right operand that `matrix` reads, as `[column / W, row,
+/// column % W]`.
+Value viewPanels(Emitter &e, const Problem &problem, const Point &matrix);
+/// Checks that the rows of each panel are adjacent, as that view assumes.
+void guardPanels(Emitter &e, const Problem &problem);
+
+/// The result from `start` on, in the type of `WorkerScratch::sums`.
+Value viewDest(Emitter &e, const Problem &problem, const Point &start);
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_X86_BLOCKS_H

@@ -1,0 +1,29 @@
+// One pass of a row program over the columns of one row.
+
+#ifndef MP_LIB_CODEGEN_X86_COLUMNPASS_H
+#define MP_LIB_CODEGEN_X86_COLUMNPASS_H
+
+#include "Partition.h"
+#include "RowProgram.h"
+
+namespace mlir::mp {
+
+struct ColumnPass {
+  /// Which operands a pass prefetches.
+  enum class Prefetches : uint8_t { Nothing, Dests, NextInputs };
+
+  RowProgram &program;
+  const Row &row;
+  const RowPasses::Pass &pass;
+  /// Kept values that earlier passes have stored, and those that this one does.
+  ArrayRef<Value> stored, keeps;
+  Prefetches prefetches = Prefetches::Nothing;
+
+  /// Returns a register for each reduction, whose lanes are yet to be combined:
+  /// each lane of its first half with that of the second, and so on.
+  SmallVector<Value> emit(Span span) const;
+};
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_X86_COLUMNPASS_H

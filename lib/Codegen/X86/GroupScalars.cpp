@@ -1,0 +1,161 @@
+#include "GroupScalars.h"
+
+#include "mp/Codegen/Common/Combiner.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+
+/// A vector of integers is packed into bits, and a memref of them is not. So
+/// odd widths are stored as a power of two of whole bytes.
+static Type getStoredType(Type type) {
+  auto integer = dyn_cast<IntegerType>(type);
+  return integer ? IntegerType::get(
+                       type.getContext(),
+                       std::max(llvm::bit_ceil(integer.getWidth()), 8U))
+                 : type;
+}
+
+/// Converts to the stored type, or back.
+static Value convert(Emitter &e, Value value, Type element) {
+  Type from = getElementTypeOrSelf(value);
+  if (from == element)
+    return value;
+  auto vector = dyn_cast<VectorType>(value.getType());
+  Type type = vector ? vector.clone(element) : element;
+  if (from.getIntOrFloatBitWidth() < element.getIntOrFloatBitWidth())
+    return arith::ExtUIOp::create(e, type, value);
+  return arith::TruncIOp::create(e, type, value);
+}
+
+static Value loadVector(Emitter &e, Value memref, ArrayRef<Index> at,
+                        int64_t width, Type element) {
+  auto type = VectorType::get(width, getElementTypeOrSelf(memref));
+  return convert(e, vector::LoadOp::create(e, type, memref, toValues(at)),
+                 element);
+}
+
+static void store(Emitter &e, Value value, Value memref, ArrayRef<Index> at) {
+  value = convert(e, value, getElementTypeOrSelf(memref));
+  if (isa<VectorType>(value.getType()))
+    vector::StoreOp::create(e, value, memref, toValues(at));
+  else
+    memref::StoreOp::create(e, value, memref, toValues(at));
+}
+
+GroupScalars::GroupScalars(RowProgram &program, Index workers)
+    : program(program), e(program.e) {
+  const RowPasses &passes = program.passes;
+  auto allocate = [&](Value value, ArrayRef<int64_t> shape) -> Value {
+    return memref::AllocOp::create(
+        e, MemRefType::get(shape, getStoredType(value.getType())),
+        Value(workers), e.getI64IntegerAttr(64));
+  };
+  Block &body = *program.op.getBody();
+  SmallVector<Value> values(body.getArguments());
+  for (Operation &inner : body.without_terminator())
+    values.append(inner.result_begin(), inner.result_end());
+  for (Value value : values) {
+    if (passes.varies(value) || matchPattern(value, m_Constant()))
+      continue;
+    // A row computes for itself what waits for no reduction.
+    int64_t number = passes.getPass(value);
+    bool outlives = llvm::any_of(value.getUsers(), [&](Operation *user) {
+      return isa<YieldOp>(user) || passes.varies(user->getResult(0))
+                 ? number > 0
+                 : passes.getPass(user->getResult(0)) > number;
+    });
+    // Threads share no cache line.
+    if (outlives)
+      carried[value] = allocate(value, {ShapedType::kDynamic, 64});
+    if (value.getDefiningOp<ReduceOp>())
+      partials[value] = allocate(
+          value, {ShapedType::kDynamic, program.maxGroup, program.maxGroup});
+  }
+}
+
+void GroupScalars::load(Row &row, int64_t number) const {
+  for (auto [value, memory] : carried)
+    if (int64_t pass = program.passes.getPass(value);
+        pass > 0 && pass <= number)
+      row.scalars.map(
+          value, convert(e,
+                         memref::LoadOp::create(
+                             e, memory, toValues({row.worker, row.member})),
+                         value.getType()));
+}
+
+void GroupScalars::gather(const Row &row, int64_t number,
+                          ValueRange registers) const {
+  for (auto [value, memory] : carried)
+    if (number == 0 && program.passes.getPass(value) == 0)
+      store(e, row.scalars.lookup(value), memory, {row.worker, row.member});
+  for (auto [reduction, vector] : llvm::zip_equal(
+           program.passes.getPasses()[number].reductions, registers))
+    store(e, vector, partials.lookup(reduction->getResult(0)),
+          {row.worker, row.member, e.index(0)});
+}
+
+/// Each step halves the lanes that a row has, and so fits the rows of two
+/// registers into one. Row i ends up in lane i.
+Value GroupScalars::reduceRegisters(ReduceOp reduction, Index worker,
+                                    Index count) const {
+  int64_t width = program.maxGroup;
+  SmallVector<Value> registers;
+  for (int64_t member = 0; member < width; ++member)
+    registers.push_back(loadVector(e, partials.lookup(reduction),
+                                   {worker, min(count - 1, member), e.index(0)},
+                                   width, reduction.getType()));
+  for (int64_t half = width / 2; half > 0; half /= 2) {
+    SmallVector<int64_t> first, second;
+    for (int64_t lane = 0; lane < width; ++lane) {
+      first.push_back(lane & half ? width + lane - half : lane);
+      second.push_back(first.back() + half);
+    }
+    for (int64_t i = 0; i < half; ++i) {
+      Value a = registers[i], b = registers[i + half];
+      Value low = vector::ShuffleOp::create(e, a, b, first);
+      Value high = vector::ShuffleOp::create(e, a, b, second);
+      registers[i] = Combiner{e, reduction}(low, high);
+    }
+  }
+  return registers.front();
+}
+
+void GroupScalars::finishPass(Index worker, Index count, int64_t number) const {
+  int64_t width = program.maxGroup;
+  SmallVector<Index> slot = {worker, e.index(0)};
+  IRMapping vectors;
+  auto get = [&](Value value) -> Value {
+    if (Value known = vectors.lookupOrNull(value))
+      return known;
+    if (Value memory = carried.lookup(value))
+      return loadVector(e, memory, slot, width, value.getType());
+    if (value.getParentBlock() == program.op.getBody())
+      value = e.clone(*value.getDefiningOp())->getResult(0);
+    return broadcast(e, value, width);
+  };
+  for (Operation &inner : program.op.getBody()->without_terminator()) {
+    Value result = inner.getResult(0);
+    if (program.passes.varies(result) ||
+        program.passes.getPass(result) != number + 1)
+      continue;
+    if (auto reduction = dyn_cast<ReduceOp>(inner)) {
+      Value init = get(reduction.getInit());
+      vectors.map(result, Combiner{e, reduction}(
+                              init, reduceRegisters(reduction, worker, count)));
+    } else {
+      vectors.map(inner.getResults(),
+                  cloneOnVectors(e, inner,
+                                 llvm::map_to_vector(inner.getOperands(), get),
+                                 width));
+    }
+    for (Value value : inner.getResults())
+      if (Value memory = carried.lookup(value))
+        store(e, vectors.lookup(value), memory, slot);
+  }
+}

@@ -1,0 +1,115 @@
+#include "RowProgram.h"
+
+#include "Pairs.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+
+/// A group of several rows has at most this many elements.
+constexpr int64_t kGroupElements = 4096;
+
+static int64_t chooseLanes(RowsOp op, const X86Target &target) {
+  bool hasF64 = llvm::any_of(op.getOps(), [](Operation &inner) {
+    return llvm::any_of(inner.getOperandTypes(), llvm::IsaPred<Float64Type>);
+  });
+  return 2 * target.getVectorBits() / (hasF64 ? 64 : 32);
+}
+
+RowProgram::RowProgram(Emitter &e, RowsOp op, const X86Target &target)
+    : e(e), op(op), passes(op), lanes(chooseLanes(op, target)),
+      roundsToHalves(target.has("avx512bf16")), column(op.getColumnLoop()),
+      columns(e.index(op.getSizes().back())),
+      rows(e, llvm::to_vector(llvm::seq(column)),
+           [&](unsigned loop) { return e.index(op.getSizes()[loop]); }),
+      reducesColumns(!op.getOps<ReduceOp>().empty()),
+      maxGroup(reducesColumns ? lanes / 2 : 1),
+      group(
+          reducesColumns
+              ? max(min(e.index(kGroupElements) / max(columns, 1), maxGroup), 1)
+              : e.index(1)),
+      splitsPairs(areVectorsBF16()) {}
+
+bool RowProgram::areVectorsBF16() {
+  for (unsigned i = 0; i < op.getMaps().size(); ++i) {
+    Access access = getAccess(i);
+    bool isHot = i < op.getInputs().size() ||
+                 passes.isElementDest(i - op.getInputs().size());
+    if (isHot && access.variesAlong(column) &&
+        !access.getElementType().isBF16())
+      return false;
+  }
+  return true;
+}
+
+Row RowProgram::startRow(Index worker, Index chunk, Index member, Index flat) {
+  Row row = {worker,
+             chunk,
+             member,
+             rows.place(Point(column + 1, e.index(0)), flat),
+             {}};
+  for (BlockArgument element : op.getBody()->getArguments()) {
+    if (passes.varies(element))
+      continue;
+    Access input = getAccess(element.getArgNumber());
+    row.scalars.map(element,
+                    memref::LoadOp::create(e, input.getMemRef(),
+                                           input.getIndices(e, row.start)));
+  }
+  for (Operation &inner : op.getBody()->without_terminator()) {
+    Value result = inner.getResult(0);
+    if (passes.varies(result) || passes.getPass(result) > 0)
+      continue;
+    if (auto position = dyn_cast<PositionOp>(inner))
+      row.scalars.map(result, row.start[position.getLoop()]);
+    else
+      e.clone(inner, row.scalars);
+  }
+  return row;
+}
+
+SmallVector<int64_t> RowProgram::getLaneColumns() const {
+  return llvm::map_to_vector(llvm::seq(lanes), [&](int64_t lane) {
+    return splitsPairs ? 2 * lane % lanes + 2 * lane / lanes : lane;
+  });
+}
+
+Value RowProgram::reorder(Value vector, bool toLanes) {
+  if (!splitsPairs)
+    return vector;
+  if (!toLanes && !roundsToHalves && getElementTypeOrSelf(vector).isBF16())
+    return joinPairs(e, vector);
+  SmallVector<int64_t> mask = getLaneColumns();
+  return vector::ShuffleOp::create(
+      e, vector, vector, toLanes ? mask : invertPermutationVector(mask));
+}
+
+// Reordering a mask would cost more than the step that it serves.
+Value RowProgram::buildLaneMask(Index count) {
+  Value numbers = arith::ConstantOp::create(
+      e, e.getI32VectorAttr(llvm::to_vector_of<int32_t>(getLaneColumns())));
+  return arith::CmpIOp::create(
+      e, arith::CmpIPredicate::slt, numbers,
+      broadcast(e, e.convertInteger(count, e.getI32Type()), lanes));
+}
+
+// Padded, so that whole vectors fit and threads share no cache line.
+void RowProgram::allocateRows(Value value, Index count, Index length) {
+  constexpr int64_t kDynamic = ShapedType::kDynamic;
+  scratch[value] = memref::AllocOp::create(
+      e, MemRefType::get({kDynamic, kDynamic}, value.getType()),
+      toValues({count, roundUp(length, 64) + 64}), e.getI64IntegerAttr(64));
+}
+
+Value RowProgram::loadScratch(Value value, Index row, Index at) {
+  return vector::LoadOp::create(e, VectorType::get(lanes, value.getType()),
+                                scratch[value], toValues({row, at}));
+}
+
+void RowProgram::storeScratch(Value value, Value vector, Index row, Index at) {
+  vector::StoreOp::create(e, vector, scratch[value], toValues({row, at}));
+}

@@ -1,0 +1,80 @@
+// An mpk.rows on memrefs, as the parts of its lowering share it.
+
+#ifndef MP_LIB_CODEGEN_X86_ROWPROGRAM_H
+#define MP_LIB_CODEGEN_X86_ROWPROGRAM_H
+
+#include "mp/Codegen/Common/Access.h"
+#include "mp/Codegen/Common/RowPasses.h"
+#include "mp/Codegen/X86/Target.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace mlir::mp {
+
+/// What is known while one row is emitted.
+struct Row {
+  Index worker, chunk;
+  /// Its place in the group.
+  Index member;
+  Point start;
+  /// The values that do not vary along the row.
+  IRMapping scalars;
+};
+
+class RowProgram {
+public:
+  RowProgram(Emitter &e, RowsOp op, const X86Target &target);
+
+  Access getAccess(unsigned operand) {
+    return {op->getOperand(operand), op.getMap(operand)};
+  }
+  Access getDest(unsigned i) { return getAccess(op.getInputs().size() + i); }
+  Value getYielded(unsigned i) {
+    return op.getBody()->getTerminator()->getOperand(i);
+  }
+
+  /// Row `flat`, with the scalars that wait for no reduction.
+  Row startRow(Index worker, Index chunk, Index member, Index flat);
+
+  /// From the order of the columns to that of the lanes, or back.
+  Value reorder(Value vector, bool toLanes);
+  /// The first `count` columns of a vector, in the order of the lanes.
+  Value buildLaneMask(Index count);
+
+  /// Makes room for `count` rows of `value`, each of `length` columns.
+  void allocateRows(Value value, Index count, Index length);
+  Value loadScratch(Value value, Index row, Index at);
+  void storeScratch(Value value, Value vector, Index row, Index at);
+
+  Emitter &e;
+  RowsOp op;
+  RowPasses passes;
+  /// Two registers of the widest float, as that packs 16-bit results into one.
+  int64_t lanes;
+  /// Whether rounding to bf16 gives packed halves, and not one in each word.
+  bool roundsToHalves;
+  unsigned column;
+  Index columns;
+  LoopGroup rows;
+  bool reducesColumns;
+  /// Each pass runs over a group of rows before the next begins, so that they
+  /// share the work between the passes. A group has a row for each lane of a
+  /// register at most, and fewer if they would not stay in L1.
+  int64_t maxGroup;
+  Index group;
+  /// Two bf16 in 32 bits widen by a shift and a mask, with no shuffle. So if
+  /// all vectors in memory are bf16, the lanes hold the even columns and then
+  /// the odd.
+  bool splitsPairs;
+
+private:
+  bool areVectorsBF16();
+  /// The column that each lane holds.
+  SmallVector<int64_t> getLaneColumns() const;
+
+  DenseMap<Value, Value> scratch;
+};
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_X86_ROWPROGRAM_H
