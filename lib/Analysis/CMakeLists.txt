@@ -15,4 +15,5 @@ mp_add_layer(MPAnalysis
   RangeQuery.cpp
   ReportRanges.cpp
   Rules.cpp
-  Sums.cpp)
+  Sums.cpp
+  Weights.cpp)

@@ -58,11 +58,8 @@ static Accumulation accumulate(MatmulOp op, const RangeQuery &range) {
 }
 
 static Accumulation accumulate(LinearOp op, const RangeQuery &range) {
-  int64_t depth = getSizes(op.getWeights()).back();
-  if (ShapedType::isDynamic(depth))
-    depth = getSizes(op.getInput()).back();
-  return accumulateProducts(op, op.getInput(), op.getWeights(), depth, 1,
-                            range);
+  return accumulateProducts(op, op.getInput(), op.getWeights(), op.getDepth(),
+                            1, range);
 }
 
 /// That of a score. The other sums are of weights from 0 to 1.

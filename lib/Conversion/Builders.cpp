@@ -15,23 +15,6 @@ Value mp::buildEmpty(Emitter &e, RankedTensorType type, ArrayRef<Index> sizes) {
   return tensor::EmptyOp::create(e, type, dynamic);
 }
 
-linalg::GenericOp mp::buildGeneric(Emitter &e, ValueRange inputs, Value init,
-                                   ArrayRef<AffineMap> maps,
-                                   function_ref<Value(ValueRange)> body) {
-  SmallVector<utils::IteratorType> iterators;
-  for (unsigned loop = 0; loop < maps.back().getNumDims(); ++loop)
-    iterators.push_back(maps.back().isFunctionOfDim(loop)
-                            ? utils::IteratorType::parallel
-                            : utils::IteratorType::reduction);
-  return linalg::GenericOp::create(
-      e, init.getType(), inputs, init, maps, iterators,
-      [&](OpBuilder &inside, Location, ValueRange elements) {
-        OpBuilder::InsertionGuard guard(e);
-        e.setInsertionPointToEnd(inside.getInsertionBlock());
-        linalg::YieldOp::create(e, body(elements));
-      });
-}
-
 linalg::GenericOp mp::buildLoops(Emitter &e, unsigned numLoops,
                                  ArrayRef<Operand> inputs, Value init,
                                  function_ref<Value(ValueRange)> body) {
@@ -67,13 +50,6 @@ Operand mp::readInPlace(Value tensor) {
   return operand;
 }
 
-Value mp::widenInteger(Emitter &e, Value value, Type type, bool isUnsigned) {
-  if (isUnsigned &&
-      value.getType().getIntOrFloatBitWidth() < type.getIntOrFloatBitWidth())
-    return e.createOrFold<arith::ExtUIOp>(type, value);
-  return e.convertInteger(value, type);
-}
-
 Value mp::buildGenerated(Emitter &e, RankedTensorType type,
                          ArrayRef<Index> sizes,
                          function_ref<Value(ArrayRef<Index>)> body) {
@@ -82,7 +58,7 @@ Value mp::buildGenerated(Emitter &e, RankedTensorType type,
   auto atPosition = [&](ValueRange) {
     SmallVector<Index> position;
     for (int64_t dim = 0; dim < type.getRank(); ++dim)
-      position.push_back(e.index(linalg::IndexOp::create(e, dim).getResult()));
+      position.push_back(e.loopIndex(dim));
     return body(position);
   };
   return buildGeneric(e, {}, init, identity, atPosition).getResult(0);

@@ -14,8 +14,7 @@ using namespace mlir::mp;
 static Value buildPosition(Emitter &e, ArrayRef<Index> sizes) {
   Index position = e.index(0);
   for (auto [dim, size] : llvm::enumerate(sizes))
-    position =
-        position * size + e.index(linalg::IndexOp::create(e, dim).getResult());
+    position = position * size + e.loopIndex(dim);
   return arith::IndexCastOp::create(e, e.getI64Type(), position);
 }
 
@@ -30,9 +29,7 @@ struct LowerCast : OpConversionPattern<mp::CastOp> {
     Value input = adaptor.getInput();
     RankedTensorType type = op.getType();
     auto to = cast<FloatType>(type.getElementType());
-    SmallVector<Index> sizes;
-    for (int64_t dim = 0; dim < type.getRank(); ++dim)
-      sizes.push_back(e.dim(input, dim));
+    SmallVector<Index> sizes = e.dims(input);
 
     // Where nothing is lost the roundings agree, and the default is cheapest.
     FloatConversion conversion{.saturate = op.getSaturate()};

@@ -108,9 +108,8 @@ static Value buildEpilogue(Emitter &e, Value sum, RankedTensorType type,
     if (bias.value)
       x = arith::AddFOp::create(e, x, e.convertFloat(elements[1], acc));
     if (contraction.activation)
-      x = buildActivation(
-          e, *contraction.activation,
-          e.convertFloat(x, acc.isF64() ? acc : e.getF32Type()));
+      x = buildActivation(e, *contraction.activation,
+                          e.convertFloat(x, getRealType(acc)));
     return e.convertFloat(x, type.getElementType());
   };
   Value empty = buildEmpty(e, type, contraction.resultSizes);
@@ -136,9 +135,7 @@ static Operand broadcastBatch(Emitter &e, Value value, int64_t numBatch,
                               ArrayRef<Index> batchSizes) {
   auto type = cast<RankedTensorType>(value.getType());
   Operand operand{value, SmallVector<AffineExpr>(type.getRank())};
-  SmallVector<Index> sizes, steps(type.getRank(), e.index(1));
-  for (int64_t dim = 0; dim < type.getRank(); ++dim)
-    sizes.push_back(e.dim(value, dim));
+  SmallVector<Index> sizes = e.dims(value), steps(type.getRank(), e.index(1));
 
   bool gathers = false;
   for (int64_t dim = 0; dim < numBatch; ++dim) {
@@ -166,10 +163,8 @@ static Operand broadcastBatch(Emitter &e, Value value, int64_t numBatch,
 
 MatmulLoops::MatmulLoops(Emitter &e, const MatmulOperands &operands)
     : e(e), operands(operands),
-      numBatch(std::max(operands.a.numBatch, operands.b.numBatch)) {
-  for (OpFoldResult size : operands.buildSizes(e, e.getLoc()))
-    sizes.push_back(e.index(size));
-}
+      numBatch(std::max(operands.a.numBatch, operands.b.numBatch)),
+      sizes(e.indices(operands.buildSizes(e, e.getLoc()))) {}
 
 Operand MatmulLoops::read(Side side, Value value, int64_t ownBatch) const {
   Value other = side == Side::Lhs ? operands.rhs : operands.lhs;

@@ -15,6 +15,8 @@ using namespace mlir::mp;
 
 /// The first op of the block before which the bags can be checked. So a
 /// function that updates several sets of tables checks all before it writes.
+/// Unlike mp-delay-state-writes, this also holds within a loop or a branch, and
+/// in a host's own pipeline.
 static Operation *findEarliestPoint(const BagOperands &bags) {
   Block *block = bags.op->getBlock();
   Operation *point = &block->front();

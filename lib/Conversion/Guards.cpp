@@ -57,10 +57,8 @@ public:
     if (Value bias = operands.bias)
       requireEqual(size(bias, "bias", 0),
                    b.free ? size(rhs, "rhs", *b.free) : constant(1));
-    requireShape(
-        getSizes(op->getResult(0)),
-        llvm::map_to_vector(operands.buildSizes(e, e.getLoc()),
-                            [&](OpFoldResult size) { return e.index(size); }));
+    requireShape(getSizes(op->getResult(0)),
+                 e.indices(operands.buildSizes(e, e.getLoc())));
   }
 
   void insert(LinearOp linear) {
@@ -70,10 +68,8 @@ public:
     Size columns = size(weights, "weights", 0);
     if (Value bias = linear.getBias())
       requireEqual(size(bias, "bias", 0), columns);
-    SmallVector<Index> sizes;
-    for (int64_t dim = 0; dim < last; ++dim)
-      sizes.push_back(e.dim(input, dim));
-    sizes.push_back(columns.value);
+    SmallVector<Index> sizes = e.dims(input);
+    sizes.back() = columns.value;
     requireShape(linear.getType().getShape(), sizes);
   }
 
@@ -91,7 +87,7 @@ public:
   }
 
   void insert(LookupWeightsOp lookup) {
-    SmallVector<Index> sizes = getRunTimeSizes(lookup.getIndices());
+    SmallVector<Index> sizes = e.dims(lookup.getIndices());
     sizes.push_back(size(lookup.getWeights(), "weights", 1).value);
     requireShape(lookup.getType().getShape(), sizes);
   }
@@ -99,9 +95,7 @@ public:
   void insert(RowOpInterface rowOp) {
     RowSignature signature = rowOp.getSignature();
     auto getSizes = [&](const RowTensor &tensor) {
-      return llvm::map_to_vector(
-          signature.buildSizes(e, e.getLoc(), tensor),
-          [&](OpFoldResult size) { return e.index(size); });
+      return e.indices(signature.buildSizes(e, e.getLoc(), tensor));
     };
     const RowTensor &leader = signature.getLeader();
     for (const RowTensor &operand : llvm::drop_begin(signature.operands)) {
@@ -214,16 +208,9 @@ private:
                     formatShape(declared));
   }
 
-  SmallVector<Index> getRunTimeSizes(Value tensor) {
-    SmallVector<Index> sizes;
-    for (int64_t dim = 0; dim < std::ssize(getSizes(tensor)); ++dim)
-      sizes.push_back(e.dim(tensor, dim));
-    return sizes;
-  }
-
   /// A result must have the shape of `input`.
   void requireShapeOf(Value input, unsigned result = 0) {
-    requireShape(getSizes(op->getResult(result)), getRunTimeSizes(input));
+    requireShape(getSizes(op->getResult(result)), e.dims(input));
   }
 
   void requireParameters(ArrayRef<QuantParameter> parameters) {

@@ -4,7 +4,7 @@
 #define MP_LIB_CONVERSION_LOWERING_H
 
 #include "mp/Dialect/MP.h"
-#include "mp/Support/Emitter.h"
+#include "mp/Support/Linalg.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -51,10 +51,8 @@ void populateContractionPatterns(const TypeConverter &converter,
 void populateQuantizedPatterns(const TypeConverter &converter,
                                RewritePatternSet &patterns);
 
-/// The patterns report clamped weights by calling `warnClamped`.
 void populatePackingPatterns(const TypeConverter &converter,
-                             RewritePatternSet &patterns,
-                             func::FuncOp warnClamped);
+                             RewritePatternSet &patterns);
 
 /// How much of a row op's formula goes into one `linalg.generic`.
 enum class RowForm {
@@ -89,9 +87,6 @@ SmallVector<Value> buildWords(Emitter &e, PackedType type, Value weights,
 SmallVector<Value> buildConstantWords(Emitter &e, PackedType type,
                                       DenseElementsAttr weights);
 
-/// Converts an integer to a `type` that holds its value.
-Value widenInteger(Emitter &e, Value value, Type type, bool isUnsigned);
-
 /// `clamp(round(x) + zeroPoint)` as an i32, for an f32 or f64 `x` and an i32
 /// zero point within `range`, or none. NaN gives the least value.
 Value buildQuantized(Emitter &e, Value x, Value zeroPoint, IntegerRange range);
@@ -99,15 +94,8 @@ Value buildQuantized(Emitter &e, Value x, Value zeroPoint, IntegerRange range);
 /// A tensor of `type` without values. `sizes` has an entry for each dimension.
 Value buildEmpty(Emitter &e, RankedTensorType type, ArrayRef<Index> sizes);
 
-/// A `linalg.generic` with one result. `maps` ends with that of `init`, and the
-/// loops that it leaves out are reductions. `body` gets the inputs' elements
-/// and then that of `init`.
-linalg::GenericOp buildGeneric(Emitter &e, ValueRange inputs, Value init,
-                               ArrayRef<AffineMap> maps,
-                               function_ref<Value(ValueRange)> body);
-
-/// The same over `numLoops` loops, of which the first index `init`. In what
-/// `body` gets, a scalar stands for itself and an absent operand is null.
+/// `buildGeneric` over `numLoops` loops, of which the first index `init`. In
+/// what `body` gets, a scalar stands for itself and an absent operand is null.
 linalg::GenericOp buildLoops(Emitter &e, unsigned numLoops,
                              ArrayRef<Operand> inputs, Value init,
                              function_ref<Value(ValueRange)> body);

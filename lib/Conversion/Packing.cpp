@@ -34,8 +34,7 @@ namespace {
 class StorageRange {
 public:
   StorageRange(Emitter &e, Type weights, Type storage)
-      : e(e), wide(weights.isF64() ? weights : e.getF32Type()),
-        storage(storage) {}
+      : e(e), wide(getRealType(weights)), storage(storage) {}
 
   Value excludes(Value weight) {
     return buildIsOutOfRange(e, e.convertFloat(weight, wide), storage);
@@ -52,16 +51,8 @@ private:
   Type storage;
 };
 
-template <typename Op>
-struct WarningPattern : OpConversionPattern<Op> {
-  WarningPattern(const TypeConverter &converter, MLIRContext *context,
-                 func::FuncOp warnClamped)
-      : OpConversionPattern<Op>(converter, context), warnClamped(warnClamped) {}
-  func::FuncOp warnClamped;
-};
-
-struct LowerPackWeights : WarningPattern<PackWeightsOp> {
-  using WarningPattern::WarningPattern;
+struct LowerPackWeights : OpConversionPattern<PackWeightsOp> {
+  using OpConversionPattern::OpConversionPattern;
 
   LogicalResult
   matchAndRewrite(PackWeightsOp op, OpAdaptor adaptor,
@@ -92,12 +83,12 @@ struct LowerPackWeights : WarningPattern<PackWeightsOp> {
           return e.convertFloat(padded, storage);
         });
     panels.getDefiningOp()->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
-    func::CallOp::create(e, warnClamped, countClamped(e, weights, range));
+    e.warn(kClampedWarning, countClamped(e, weights, range));
     rewriter.replaceOpWithMultiple(op, {{panels, rows}});
     return success();
   }
 
-  static Value countClamped(Emitter &e, Value weights, StorageRange &range) {
+  static Index countClamped(Emitter &e, Value weights, StorageRange &range) {
     Type i64 = e.getI64Type();
     Value empty = buildEmpty(e, RankedTensorType::get({}, i64), {});
     Value zero =
@@ -110,12 +101,14 @@ struct LowerPackWeights : WarningPattern<PackWeightsOp> {
               arith::ExtUIOp::create(e, i64, range.excludes(elements[0]));
           return arith::AddIOp::create(e, elements[1], one);
         });
-    return tensor::ExtractOp::create(e, count.getResult(0), ValueRange());
+    Value total =
+        tensor::ExtractOp::create(e, count.getResult(0), ValueRange());
+    return e.index(e.convertInteger(total, e.getIndexType()));
   }
 };
 
-struct LowerPackedConstant : WarningPattern<PackedConstantOp> {
-  using WarningPattern::WarningPattern;
+struct LowerPackedConstant : OpConversionPattern<PackedConstantOp> {
+  using OpConversionPattern::OpConversionPattern;
 
   LogicalResult
   matchAndRewrite(PackedConstantOp op, OpAdaptor,
@@ -134,8 +127,7 @@ struct LowerPackedConstant : WarningPattern<PackedConstantOp> {
       if (part.getType() != declared)
         part = tensor::CastOp::create(e, declared, part);
     if (auto clamped = static_cast<int64_t>(op.getClamped()))
-      func::CallOp::create(e, warnClamped,
-                           e.intConstant(e.getI64Type(), clamped));
+      e.warn(kClampedWarning, e.index(clamped));
     rewriter.replaceOpWithMultiple(op, {parts});
     return success();
   }
@@ -179,14 +171,11 @@ struct LowerLookupWeights : OpConversionPattern<LookupWeightsOp> {
     Panels panels(op.getWeights().getType(), adaptor.getWeights());
     Value indices = adaptor.getIndices().front();
     RankedTensorType type = op.getType();
-    int64_t last = type.getRank() - 1;
-    SmallVector<Index> sizes;
-    for (int64_t dim = 0; dim < last; ++dim)
-      sizes.push_back(e.dim(indices, dim));
+    SmallVector<Index> sizes = e.dims(indices);
     sizes.push_back(panels.getDepth(e));
     auto read = [&](ValueRange elements) {
       Index n = e.index(e.convertInteger(elements[0], e.getIndexType()));
-      Index k = e.index(linalg::IndexOp::create(e, last).getResult());
+      Index k = e.loopIndex(type.getRank() - 1);
       return e.convertFloat(buildValue(e, panels, n, k), type.getElementType());
     };
     rewriter.replaceOp(op, buildLoops(e, type.getRank(), readInPlace(indices),
@@ -213,11 +202,8 @@ struct LowerPackedDim : OpConversionPattern<PackedDimOp> {
 } // namespace
 
 void mp::populatePackingPatterns(const TypeConverter &converter,
-                                 RewritePatternSet &patterns,
-                                 func::FuncOp warnClamped) {
-  MLIRContext *context = patterns.getContext();
-  patterns.add<LowerUnpackWeights, LowerLookupWeights, LowerPackedDim>(
-      converter, context);
-  patterns.add<LowerPackWeights, LowerPackedConstant>(converter, context,
-                                                      warnClamped);
+                                 RewritePatternSet &patterns) {
+  patterns.add<LowerPackWeights, LowerPackedConstant, LowerUnpackWeights,
+               LowerLookupWeights, LowerPackedDim>(converter,
+                                                   patterns.getContext());
 }

@@ -248,9 +248,7 @@ struct LowerAffine : OpConversionPattern<Op> {
     Emitter e(op.getLoc(), rewriter);
     AffineParameters p = op.getParameters();
     RankedTensorType type = op.getType();
-    SmallVector<Index> sizes;
-    for (int64_t dim = 0; dim < type.getRank(); ++dim)
-      sizes.push_back(e.dim(op.getInput(), dim));
+    SmallVector<Index> sizes = e.dims(op.getInput());
     AffineExpr axis = e.getAffineDimExpr(op.getAxis().value_or(0));
     SmallVector<Operand> inputs = {readInPlace(op.getInput()),
                                    {getScalarOrTensor(e, p.scale), {axis}},

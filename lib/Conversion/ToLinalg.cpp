@@ -133,20 +133,6 @@ struct ToLinalgPass : mp::impl::ToLinalgPassBase<ToLinalgPass> {
 
 } // namespace
 
-/// Adds the empty function whose calls are warnings of `kind`.
-static func::FuncOp addWarning(ModuleOp module, StringRef kind) {
-  Emitter e(module.getLoc(), module.getContext());
-  auto function = func::FuncOp::create(e.getLoc(), ("mp_warn_" + kind).str(),
-                                       e.getFunctionType(e.getI64Type(), {}));
-  function.setPrivate();
-  function.setNoInline(true);
-  function->setDiscardableAttr(kWarningAttr, e.getStringAttr(kind));
-  e.setInsertionPointToEnd(function.addEntryBlock());
-  func::ReturnOp::create(e);
-  SymbolTable(module).insert(function);
-  return function;
-}
-
 LogicalResult mp::convertToLinalg(ModuleOp module,
                                   const ToLinalgOptions &options) {
   MLIRContext *context = module.getContext();
@@ -154,10 +140,9 @@ LogicalResult mp::convertToLinalg(ModuleOp module,
   lowerAttentionOps(module, options.tileAttention);
   lowerRowOps(module, RowForm::Fused);
   lowerEmbeddingOps(module);
-  bool packs = false;
+
   module.walk([&](Operation *op) {
     insertGuards(op);
-    packs |= isa<PackWeightsOp, PackedConstantOp>(op);
     if (auto pack = dyn_cast<PackWeightsOp>(op)) {
       PatternRewriter folder(context);
       folder.setInsertionPoint(op);
@@ -184,12 +169,10 @@ LogicalResult mp::convertToLinalg(ModuleOp module,
       [&](Operation *op) { return converter.isLegal(op); });
 
   RewritePatternSet patterns(context);
-  func::FuncOp warnClamped =
-      packs ? addWarning(module, kClampedWarning) : nullptr;
   populateCastPatterns(converter, patterns);
   populateContractionPatterns(converter, patterns);
   populateQuantizedPatterns(converter, patterns);
-  populatePackingPatterns(converter, patterns, warnClamped);
+  populatePackingPatterns(converter, patterns);
   patterns.add<ConvertFunction>(converter, context);
   populateCallOpTypeConversionPattern(patterns, converter);
   populateReturnOpTypeConversionPattern(patterns, converter);
@@ -197,9 +180,5 @@ LogicalResult mp::convertToLinalg(ModuleOp module,
                                                        target);
   if (options.extend)
     options.extend(converter, target, patterns);
-  if (failed(applyPartialConversion(module, target, std::move(patterns))))
-    return failure();
-  if (warnClamped && warnClamped.symbolKnownUseEmpty(module))
-    warnClamped.erase();
-  return success();
+  return applyPartialConversion(module, target, std::move(patterns));
 }

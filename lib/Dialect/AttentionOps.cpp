@@ -17,15 +17,6 @@ static SmallVector<int64_t> getQueryShapeWith(const AttentionOperands &a,
   return shape;
 }
 
-static LogicalResult verifyShape(Operation *op, StringRef name, Value tensor,
-                                 ArrayRef<int64_t> expected) {
-  if (succeeded(verifyCompatibleShape(expected, getSizes(tensor))))
-    return success();
-  return op->emitOpError() << name << " must have shape "
-                           << formatShape(expected) << ", but has shape "
-                           << formatShape(getSizes(tensor));
-}
-
 /// (C1).
 static LogicalResult verifyAccumulator(const AttentionOperands &a) {
   if (!a.acc.isF32() && !a.acc.isF64())
@@ -93,13 +84,7 @@ static LogicalResult verifyOperands(const AttentionOperands &a) {
     return failure();
   if (a.offset && !a.causal)
     return a.op->emitOpError("an offset needs 'causal'");
-  if (!a.scale)
-    return success();
-  APFloat scale = a.scale.getValue();
-  bool inexact = false;
-  scale.convert(FloatType(a.acc).getFloatSemantics(),
-                APFloat::rmNearestTiesToEven, &inexact);
-  if (!scale.isFinite())
+  if (a.scale && !roundTo(a.scale.getValue(), a.acc).isFinite())
     return a.op->emitOpError("scale must be finite in ")
            << a.acc << ", but is " << a.scale.getValueAsDouble();
   return success();
@@ -151,8 +136,6 @@ AttentionGradOp::reifyResultShapes(OpBuilder &builder,
                                    ReifiedRankedShapedTypeDims &shapes) {
   for (auto [result, operand] :
        llvm::zip_first(getResults(), getOperands().drop_front()))
-    shapes.push_back(conformSizes(
-        builder, getLoc(), cast<RankedTensorType>(result.getType()),
-        tensor::getMixedSizes(builder, getLoc(), operand)));
+    shapes.push_back(buildSizesLike(builder, result, operand));
   return success();
 }

@@ -13,4 +13,5 @@ mp_add_layer(MPDialect
   Quantization.cpp
   QuantizedOps.cpp
   RowSignature.cpp
-  StateOps.cpp)
+  StateOps.cpp
+  Values.cpp)

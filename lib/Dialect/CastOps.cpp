@@ -3,18 +3,13 @@
 
 #include "mp/Dialect/MP.h"
 
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/TypeUtilities.h"
-
 using namespace mlir;
 using namespace mlir::mp;
 
 LogicalResult CastOp::verify() {
   // (C1)
-  if (failed(verifyCompatibleShape(getInput().getType(), getType())))
-    return emitOpError("result must have shape ")
-           << formatShape(getInput().getType().getShape()) << ", but has shape "
-           << formatShape(getType().getShape());
+  if (failed(verifyInferredShape(*this)))
+    return failure();
   // (C2)
   bool isStochastic = getRounding() == FloatRounding::Stochastic;
   if (isStochastic && !getSeed())
@@ -29,15 +24,13 @@ LogicalResult CastOp::verify() {
 LogicalResult CastOp::inferReturnTypeComponents(
     MLIRContext *, std::optional<Location>, Adaptor adaptor,
     SmallVectorImpl<ShapedTypeComponents> &results) {
-  results.emplace_back(
-      cast<RankedTensorType>(adaptor.getInput().getType()).getShape());
+  results.emplace_back(getSizes(adaptor.getInput()));
   return success();
 }
 
 LogicalResult CastOp::reifyResultShapes(OpBuilder &builder,
                                         ReifiedRankedShapedTypeDims &shapes) {
-  auto sizes = tensor::getMixedSizes(builder, getLoc(), getInput());
-  shapes.push_back(conformSizes(builder, getLoc(), getType(), sizes));
+  shapes.push_back(buildSizesLike(builder, getResult(), getInput()));
   return success();
 }
 

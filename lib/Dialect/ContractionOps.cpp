@@ -53,18 +53,6 @@ static LogicalResult mergeBias(std::optional<Location> loc, Value bias,
   return success();
 }
 
-SmallVector<OpFoldResult> mp::conformSizes(OpBuilder &builder, Location loc,
-                                           RankedTensorType type,
-                                           SmallVector<OpFoldResult> sizes) {
-  for (auto [size, declared] : llvm::zip_equal(sizes, type.getShape())) {
-    if (ShapedType::isStatic(declared))
-      size = builder.getIndexAttr(declared);
-    else
-      size = getValueOrCreateConstantIndexOp(builder, loc, size);
-  }
-  return sizes;
-}
-
 //===----------------------------------------------------------------------===//
 // mp.matmul
 //===----------------------------------------------------------------------===//
@@ -214,6 +202,11 @@ LogicalResult LinearOp::inferReturnTypeComponents(
     return failure();
   results.emplace_back(shape);
   return success();
+}
+
+int64_t LinearOp::getDepth() {
+  int64_t depth = getSizes(getWeights()).back();
+  return ShapedType::isStatic(depth) ? depth : getSizes(getInput()).back();
 }
 
 LogicalResult LinearOp::verify() {

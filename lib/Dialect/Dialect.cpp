@@ -1,4 +1,4 @@
-// Registration of the mp dialect, and helpers that its ops share.
+// Registration of the mp dialect, with its generated code and its interfaces.
 
 #include "mp/Dialect/MP.h"
 
@@ -9,9 +9,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectImplementation.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
-#include "mlir/IR/Matchers.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/InliningUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -126,69 +123,4 @@ LogicalResult MPDialect::verifyRegionArgAttribute(Operation *op, unsigned,
   if (!function || attribute.getName() != kRangeAttr)
     return success();
   return verifyDeclaredRange(function, position);
-}
-
-ArrayRef<int64_t> mp::getSizes(Value value) {
-  if (auto packed = dyn_cast<PackedType>(value.getType()))
-    return packed.getShape();
-  return cast<RankedTensorType>(value.getType()).getShape();
-}
-
-bool mp::hasStaticSizes(Operation *op) {
-  auto isStatic = [](Value value) {
-    return !isa<RankedTensorType, PackedType>(value.getType()) ||
-           ShapedType::isStaticShape(getSizes(value));
-  };
-  return llvm::all_of(op->getOperands(), isStatic) &&
-         llvm::all_of(op->getResults(), isStatic);
-}
-
-Type mp::getValueType(Value value) {
-  if (auto packed = dyn_cast<PackedType>(value.getType()))
-    return packed.getValueType();
-  return getElementTypeOrSelf(value);
-}
-
-LogicalResult mp::verifyInferredShape(InferShapedTypeOpInterface op) {
-  SmallVector<ShapedTypeComponents> inferred;
-  if (failed(op.inferReturnTypeComponents(
-          op.getContext(), op.getLoc(), op->getOperands(),
-          op->getRawDictionaryAttrs(), op->getPropertiesStorage(),
-          op->getRegions(), inferred)))
-    return failure();
-  ArrayRef<int64_t> expected = inferred.front().getDims();
-  ArrayRef<int64_t> actual = getSizes(op->getResult(0));
-  if (succeeded(verifyCompatibleShape(expected, actual)))
-    return success();
-  return op.emitOpError("result must have shape ")
-         << formatShape(expected) << ", but has shape " << formatShape(actual);
-}
-
-bool mp::holdsExactly(FloatType wide, FloatType narrow) {
-  return APFloat::isRepresentableBy(narrow.getFloatSemantics(),
-                                    wide.getFloatSemantics());
-}
-
-std::string mp::formatShape(ArrayRef<int64_t> shape) {
-  auto sizes = llvm::map_to_vector(shape, [](int64_t size) {
-    return ShapedType::isDynamic(size) ? "?" : std::to_string(size);
-  });
-  return "[" + llvm::join(sizes, ", ") + "]";
-}
-
-DenseElementsAttr mp::getConstantElements(Value value) {
-  Attribute attribute;
-  if (!matchPattern(value, m_Constant(&attribute)))
-    return {};
-  auto resource = dyn_cast<DenseResourceElementsAttr>(attribute);
-  if (!resource)
-    return dyn_cast<DenseElementsAttr>(attribute);
-
-  ShapedType type = resource.getType();
-  ArrayRef<char> data = resource.getData();
-  if (!type.getElementType().isIntOrFloat() ||
-      static_cast<int64_t>(data.size()) * 8 !=
-          type.getNumElements() * type.getElementTypeBitWidth())
-    return {};
-  return DenseElementsAttr::getFromRawBuffer(type, data);
 }

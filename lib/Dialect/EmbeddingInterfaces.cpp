@@ -53,8 +53,7 @@ EmbeddingBagOp::reifyResultShapes(OpBuilder &builder,
 
 LogicalResult EmbeddingBagWeightsGradOp::reifyResultShapes(
     OpBuilder &builder, ReifiedRankedShapedTypeDims &shapes) {
-  auto sizes = tensor::getMixedSizes(builder, getLoc(), getIndices());
-  shapes.push_back(conformSizes(builder, getLoc(), getType(), sizes));
+  shapes.push_back(buildSizesLike(builder, getResult(), getIndices()));
   return success();
 }
 

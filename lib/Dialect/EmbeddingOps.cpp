@@ -11,17 +11,7 @@ using namespace mlir::mp;
 constexpr int64_t kAny = ShapedType::kDynamic;
 
 static int64_t getSize(Value array, unsigned dim = 0) {
-  return cast<ShapedType>(array.getType()).getDimSize(dim);
-}
-
-static LogicalResult verifyShape(Operation *op, StringRef name, Value array,
-                                 ArrayRef<int64_t> expected) {
-  ArrayRef<int64_t> shape = cast<ShapedType>(array.getType()).getShape();
-  if (llvm::equal(shape, expected, sizesAgree))
-    return success();
-  return op->emitOpError() << name << " must have shape "
-                           << formatShape(expected) << ", but has shape "
-                           << formatShape(shape);
+  return getSizes(array)[dim];
 }
 
 /// The rows of the pooled result, and of its gradient.

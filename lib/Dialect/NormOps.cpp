@@ -71,14 +71,10 @@ RowSignature SoftmaxGradOp::getSignature() {
       {"dx", getDx(), Per::Element});
 }
 
-static ArrayRef<int64_t> getShape(Value value) {
-  return cast<RankedTensorType>(value.getType()).getShape();
-}
-
 LogicalResult LayerNormOp::inferReturnTypeComponents(
     MLIRContext *, std::optional<Location> loc, Adaptor adaptor,
     SmallVectorImpl<ShapedTypeComponents> &results) {
-  ArrayRef<int64_t> shape = getShape(adaptor.getX());
+  ArrayRef<int64_t> shape = getSizes(adaptor.getX());
   int64_t rank = std::ssize(shape), axis = adaptor.getAxis();
   if (axis < -rank || axis >= rank)
     return emitOptionalError(loc, "axis ", axis, " is not a dimension of x");
@@ -91,20 +87,20 @@ LogicalResult LayerNormOp::inferReturnTypeComponents(
 LogicalResult RmsNormOp::inferReturnTypeComponents(
     MLIRContext *, std::optional<Location>, Adaptor adaptor,
     SmallVectorImpl<ShapedTypeComponents> &results) {
-  results.emplace_back(getShape(adaptor.getX()));
+  results.emplace_back(getSizes(adaptor.getX()));
   return success();
 }
 
 LogicalResult SoftmaxOp::inferReturnTypeComponents(
     MLIRContext *, std::optional<Location>, Adaptor adaptor,
     SmallVectorImpl<ShapedTypeComponents> &results) {
-  results.emplace_back(getShape(adaptor.getX()));
+  results.emplace_back(getSizes(adaptor.getX()));
   return success();
 }
 
 LogicalResult SoftmaxGradOp::inferReturnTypeComponents(
     MLIRContext *, std::optional<Location>, Adaptor adaptor,
     SmallVectorImpl<ShapedTypeComponents> &results) {
-  results.emplace_back(getShape(adaptor.getY()));
+  results.emplace_back(getSizes(adaptor.getY()));
   return success();
 }

@@ -52,29 +52,20 @@ LogicalResult PackWeightsOp::verify() {
 }
 
 /// Rounds `value` to `storage` as packing does. Returns whether it clamped.
-static bool clampAndRound(APFloat &value, const llvm::fltSemantics &storage) {
-  bool inexact = false;
-  bool clamped =
-      !value.isNaN() && std::abs(value.convertToDouble()) >
-                            APFloat::getLargest(storage).convertToDouble();
-  if (clamped)
-    value = APFloat::getLargest(storage, value.isNegative());
-  else
-    value.convert(storage, APFloat::rmNearestTiesToEven, &inexact);
+static bool clampAndRound(APFloat &value, FloatType storage) {
+  APFloat largest = APFloat::getLargest(storage.getFloatSemantics());
+  bool clamped = std::abs(value.convertToDouble()) > largest.convertToDouble();
+  value = clamped ? APFloat::copySign(largest, value) : roundTo(value, storage);
   return clamped;
 }
 
 /// Whether `weights` are finite once they are rounded to f32.
 static bool isQuantizable(DenseElementsAttr weights) {
+  Type f32 = Float32Type::get(weights.getContext());
   auto values = weights.getValues<APFloat>();
-  return std::all_of(values.begin(),
-                     weights.isSplat() ? values.begin() + 1 : values.end(),
-                     [](APFloat value) {
-                       bool inexact = false;
-                       value.convert(APFloat::IEEEsingle(),
-                                     APFloat::rmNearestTiesToEven, &inexact);
-                       return value.isFinite();
-                     });
+  return std::all_of(
+      values.begin(), weights.isSplat() ? values.begin() + 1 : values.end(),
+      [&](const APFloat &value) { return roundTo(value, f32).isFinite(); });
 }
 
 /// The elements of `weights` in the order of `[N, K]`, or the one of a splat.
@@ -109,7 +100,7 @@ LogicalResult PackWeightsOp::canonicalize(PackWeightsOp op,
   if (auto storage = dyn_cast<FloatType>(type.getElementType())) {
     SmallVector<APFloat> stored = readRows<APFloat>(weights, transposed);
     for (APFloat &weight : stored)
-      clamped += clampAndRound(weight, storage.getFloatSemantics());
+      clamped += clampAndRound(weight, storage);
     value = DenseElementsAttr::get(type, stored);
   } else {
     value = DenseElementsAttr::get(type, readRows<APInt>(weights, transposed));
@@ -172,11 +163,7 @@ LogicalResult LookupWeightsOp::verify() {
     return emitOpError("weights must hold floats, or integers with scales");
   SmallVector<int64_t> shape(getSizes(getIndices()));
   shape.push_back(getSizes(getWeights())[1]);
-  if (failed(verifyCompatibleShape(shape, getType().getShape())))
-    return emitOpError("result must have shape ")
-           << formatShape(shape) << ", but has shape "
-           << formatShape(getType().getShape());
-  return success();
+  return verifyShape(*this, "result", getResult(), shape);
 }
 
 LogicalResult

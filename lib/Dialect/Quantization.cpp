@@ -103,11 +103,6 @@ static void setZeroPointOf(QuantParameter &parameter, Type element,
                          getElementTypeOrSelf(parameter.value) == element;
 }
 
-static Type getRealType(RankedTensorType floats) {
-  Type element = floats.getElementType();
-  return element.isF64() ? element : Float32Type::get(floats.getContext());
-}
-
 MatmulParameters QuantizedMatmulOp::getParameters() {
   MatmulOperands operands(*this);
   auto follow = [](Value leader, StringRef leaderName, MatmulOperandDims of) {
@@ -133,7 +128,7 @@ MatmulParameters QuantizedMatmulOp::getParameters() {
   setZeroPointOf(p.bZeroPoint, getValueType(getRhs()), getUnsignedB());
   if (Type element = getType().getElementType(); element.isInteger())
     setZeroPointOf(p.outZeroPoint, element, getUnsignedResult());
-  p.scale.real = p.rowScale.real = getRealType(getType());
+  p.scale.real = p.rowScale.real = getRealType(getType().getElementType());
   p.multiplier.allowed = {0, INT32_MAX};
   p.shift.allowed = {-31, 29};
   int64_t largest = IntegerRange::of(getAcc()).max;
@@ -150,7 +145,7 @@ static AffineParameters getAffineParameters(Op op, RankedTensorType integers,
   AffineParameters p{
       {"scale", op.getScale(), op.getInput(), "input", dims},
       {"zero_point", op.getZeroPoint(), op.getInput(), "input", dims}};
-  p.scale.real = getRealType(floats);
+  p.scale.real = getRealType(floats.getElementType());
   p.scale.divides = std::is_same_v<Op, QuantizeOp>;
   setZeroPointOf(p.zeroPoint, integers.getElementType(), op.getIsUnsigned());
   return p;

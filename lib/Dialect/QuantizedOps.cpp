@@ -30,9 +30,7 @@ static LogicalResult verifyParameterShape(Operation *op,
 }
 
 static bool isAllowedScale(const QuantParameter &parameter, APFloat value) {
-  bool inexact = false;
-  value.convert(cast<FloatType>(parameter.real).getFloatSemantics(),
-                APFloat::rmNearestTiesToEven, &inexact);
+  value = roundTo(value, parameter.real);
   return value.isFinite() && !(parameter.divides && value.isZero());
 }
 
@@ -205,14 +203,6 @@ static LogicalResult verifyAffine(Op op) {
   return verifyParameters(op, parameters);
 }
 
-template <typename Op>
-static LogicalResult reifyAffine(Op op, OpBuilder &builder,
-                                 ReifiedRankedShapedTypeDims &shapes) {
-  auto sizes = tensor::getMixedSizes(builder, op.getLoc(), op.getInput());
-  shapes.push_back(conformSizes(builder, op.getLoc(), op.getType(), sizes));
-  return success();
-}
-
 LogicalResult QuantizeOp::verify() { return verifyAffine(*this); }
 
 LogicalResult QuantizeOp::inferReturnTypeComponents(
@@ -225,7 +215,8 @@ LogicalResult QuantizeOp::inferReturnTypeComponents(
 LogicalResult
 QuantizeOp::reifyResultShapes(OpBuilder &builder,
                               ReifiedRankedShapedTypeDims &shapes) {
-  return reifyAffine(*this, builder, shapes);
+  shapes.push_back(buildSizesLike(builder, getResult(), getInput()));
+  return success();
 }
 
 LogicalResult DequantizeOp::verify() { return verifyAffine(*this); }
@@ -240,5 +231,6 @@ LogicalResult DequantizeOp::inferReturnTypeComponents(
 LogicalResult
 DequantizeOp::reifyResultShapes(OpBuilder &builder,
                                 ReifiedRankedShapedTypeDims &shapes) {
-  return reifyAffine(*this, builder, shapes);
+  shapes.push_back(buildSizesLike(builder, getResult(), getInput()));
+  return success();
 }

@@ -124,15 +124,12 @@ private:
   LogicalResult verifyEpsilon() {
     if (!signature.epsilon || signature.epsilon->isZero())
       return success();
-    APFloat rounded = *signature.epsilon;
-    double given = rounded.convertToDouble();
-    if (!rounded.isFinite() || rounded.isNegative())
+    const APFloat &epsilon = *signature.epsilon;
+    double given = epsilon.convertToDouble();
+    if (!epsilon.isFinite() || epsilon.isNegative())
       return op->emitOpError("epsilon must be finite and not negative, but is ")
              << given;
-    bool inexact = false;
-    rounded.convert(acc.getFloatSemantics(), APFloat::rmNearestTiesToEven,
-                    &inexact);
-    if (!rounded.isFiniteNonZero())
+    if (!roundTo(epsilon, acc).isFiniteNonZero())
       return op->emitOpError("epsilon ")
              << given << " is outside the range of " << acc
              << ": change it, or use 'acc f64'";

@@ -131,8 +131,8 @@ void numerics::addGradient(OpContract &op, StringRef result, Type type,
   if (!holdsExactly(cast<FloatType>(type), cast<FloatType>(op.accumulator)))
     op.roundings.push_back({result.str(), type});
   addUnbounded(op, result,
-               "No bound is derived for a gradient. The interpreter bounds it "
-               "for given inputs.",
+               "No bound is derived. The interpreter bounds it for given "
+               "inputs.",
                ignoresBatch);
 }
 

@@ -16,11 +16,6 @@ constexpr char kScalesAreExact[] =
 constexpr char kInSteps[] = "The error is in steps of the result, from the "
                             "exact value clamped to its type.";
 
-/// The `real` of the quantized ops' formulas.
-static Type getRealType(Type floats) {
-  return floats.isF64() ? floats : Float32Type::get(floats.getContext());
-}
-
 static void describe(mp::CastOp op, OpContract &contract) {
   Bound bound(contract, "result");
   bound.narrow(getValueType(op.getInput()), op.getType().getElementType(),

@@ -34,7 +34,7 @@ static void describeProduct(Op op, int64_t length,
       .define("S", Twine("the sum of the magnitudes of the products") +
                        (terms.hasAddend ? " and the bias" : ""));
   if (activation && activation != Activation::Relu) {
-    type = type.isF64() ? type : Float32Type::get(op.getContext());
+    type = getRealType(type);
     FloatFormat format(type);
     Formula own = Formula(kActivationRoundings) * format.unit;
     bound.scale(kMaxActivationSlope + own)
@@ -126,10 +126,8 @@ bool numerics::describeContraction(Operation *op, OpContract &contract) {
         return true;
       })
       .Case([&](LinearOp linear) {
-        int64_t length = getSizes(linear.getWeights()).back();
-        if (ShapedType::isDynamic(length))
-          length = getSizes(linear.getInput()).back();
-        describeProduct(linear, length, linear.getActivation(), contract);
+        describeProduct(linear, linear.getDepth(), linear.getActivation(),
+                        contract);
         return true;
       })
       .Case([&](linalg::LinalgOp sum) { return describeLinalg(sum, contract); })

@@ -91,11 +91,7 @@ public:
 
   LogicalResult require(StringRef name, const Tensor &tensor,
                         ArrayRef<int64_t> shape) const {
-    if (tensor.getShape() == shape)
-      return success();
-    return frame.fail(op) << name << " must have shape " << formatShape(shape)
-                          << ", but has shape "
-                          << formatShape(tensor.getShape());
+    return frame.checkShape(op, name, tensor, shape);
   }
 
   /// The shape with `columns` for each query.
@@ -231,15 +227,6 @@ static Interval getLogSumExp(const Attention &a, const Weights &weights) {
                                      low - error, high + error};
 }
 
-/// Defines the results of `op`.
-static LogicalResult finish(Operation *op, Frame &frame,
-                            MutableArrayRef<FailureOr<Tensor>> results) {
-  for (auto [result, tensor] : llvm::zip_first(op->getResults(), results))
-    if (failed(frame.set(result, std::move(*tensor))))
-      return failure();
-  return success();
-}
-
 static LogicalResult evaluateAttention(AttentionOp op, Frame &frame) {
   Attention a(op, frame);
   if (failed(a.check()))
@@ -263,7 +250,7 @@ static LogicalResult evaluateAttention(AttentionOp op, Frame &frame) {
     }
     getLogSumExp(a, weights).store(*logsumexp, row);
   }
-  return finish(op, frame, results);
+  return frame.setResults(op, results);
 }
 
 static LogicalResult evaluateAttentionGrad(AttentionGradOp op, Frame &frame) {
@@ -305,7 +292,7 @@ static LogicalResult evaluateAttentionGrad(AttentionGradOp op, Frame &frame) {
   for (auto [result, own] : llvm::zip_equal(results, sums))
     for (auto [position, sum] : llvm::enumerate(own))
       sum.getTotal().store(*result, static_cast<int64_t>(position));
-  return finish(op, frame, results);
+  return frame.setResults(op, results);
 }
 
 void reference::addAttentionOps(OpTable &table) {

@@ -15,7 +15,8 @@ mp_add_layer(MPReference
   NormOps.cpp
   PackedParts.cpp
   PackingOps.cpp
-  QuantizedOps.cpp
+  QuantizeOps.cpp
+  QuantizedMatmul.cpp
   Rounding.cpp
   StateOps.cpp
   Tensor.cpp

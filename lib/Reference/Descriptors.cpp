@@ -2,18 +2,11 @@
 
 #include "PackedParts.h"
 #include "mp/Dialect/MP.h"
-
-#include "llvm/Support/FormatVariadic.h"
+#include "mp/Runtime/TypeName.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::reference;
-
-template <typename... Args>
-static llvm::Error makeError(const char *format, Args &&...args) {
-  return llvm::createStringError(
-      llvm::formatv(format, std::forward<Args>(args)...));
-}
 
 //===----------------------------------------------------------------------===//
 // One descriptor
@@ -39,27 +32,8 @@ static MpDataType getDataType(Type type) {
 }
 
 static std::string formatDataType(MpDataType type) {
-  std::string bits = std::to_string(type.bits);
-  if (type.lanes != 1)
-    bits += "x" + std::to_string(type.lanes);
-  switch (type.code) {
-  case MP_TYPE_INT:
-    return "i" + bits;
-  case MP_TYPE_UINT:
-    return "u" + bits;
-  case MP_TYPE_FLOAT:
-    return "f" + bits;
-  case MP_TYPE_BFLOAT:
-    return "bf" + bits;
-  case MP_TYPE_FLOAT8_E4M3FN:
-    return "f" + bits + "E4M3FN";
-  case MP_TYPE_FLOAT8_E5M2:
-    return "f" + bits + "E5M2";
-  case MP_TYPE_BOOL:
-    return bits == "8" ? "bool" : "bool" + bits;
-  default:
-    return "type code " + std::to_string(type.code);
-  }
+  std::string name = ::mp::runtime::TypeName(type).get();
+  return type.lanes == 1 ? name : name + "x" + std::to_string(type.lanes);
 }
 
 MpTensor reference::describe(const Tensor &tensor) {

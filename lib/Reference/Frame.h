@@ -33,6 +33,14 @@ public:
     return set(result, share(std::move(tensor)));
   }
 
+  /// Defines the results of `op` as the first of `tensors`.
+  LogicalResult setResults(Operation *op,
+                           MutableArrayRef<FailureOr<Tensor>> tensors);
+
+  /// Fails unless `tensor`, which messages call `name`, has `shape`.
+  LogicalResult checkShape(Operation *op, StringRef name, const Tensor &tensor,
+                           ArrayRef<int64_t> shape);
+
   /// Makes a tensor of zeros, or emits an error at `op`.
   FailureOr<Tensor> allocate(Operation *op, Type elementType,
                              ArrayRef<int64_t> shape);
@@ -82,7 +90,8 @@ void addEmbeddingOps(OpTable &table);
 void addEmbeddingUpdateOp(OpTable &table);
 void addNormOps(OpTable &table);
 void addPackingOps(OpTable &table);
-void addQuantizedOps(OpTable &table);
+void addQuantizedMatmulOp(OpTable &table);
+void addQuantizeOps(OpTable &table);
 void addStateOps(OpTable &table);
 void addUpstreamOps(OpTable &table);
 

@@ -19,7 +19,8 @@ static const OpTable &getOpTable() {
     addEmbeddingUpdateOp(table);
     addNormOps(table);
     addPackingOps(table);
-    addQuantizedOps(table);
+    addQuantizedMatmulOp(table);
+    addQuantizeOps(table);
     addStateOps(table);
     addUpstreamOps(table);
     return table;
@@ -36,6 +37,22 @@ LogicalResult Frame::set(Value result, SharedTensor tensor) {
            << ", but its type says " << formatShape(pattern->shape);
   values[result] = std::move(tensor);
   return success();
+}
+
+LogicalResult Frame::setResults(Operation *op,
+                                MutableArrayRef<FailureOr<Tensor>> tensors) {
+  for (auto [result, tensor] : llvm::zip_first(op->getResults(), tensors))
+    if (failed(set(result, std::move(*tensor))))
+      return failure();
+  return success();
+}
+
+LogicalResult Frame::checkShape(Operation *op, StringRef name,
+                                const Tensor &tensor, ArrayRef<int64_t> shape) {
+  if (tensor.getShape() == shape)
+    return success();
+  return fail(op) << name << " must have shape " << formatShape(shape)
+                  << ", but has shape " << formatShape(tensor.getShape());
 }
 
 FailureOr<Tensor> Frame::allocate(Operation *op, Type elementType,

@@ -3,17 +3,10 @@
 #include "Rounding.h"
 
 #include "llvm/ADT/APSInt.h"
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::reference;
-
-template <typename... Args>
-static llvm::Error makeError(const char *format, Args &&...args) {
-  return llvm::createStringError(
-      llvm::formatv(format, std::forward<Args>(args)...));
-}
 
 namespace {
 

@@ -9,7 +9,15 @@
 #include "mp/Dialect/MP.h"
 #include "mp/Reference/Tensor.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 namespace mlir::mp::reference {
+
+template <typename... Args>
+llvm::Error makeError(const char *format, Args &&...args) {
+  return llvm::createStringError(
+      llvm::formatv(format, std::forward<Args>(args)...));
+}
 
 SmallVector<TensorPattern> getPackedPatterns(PackedType type);
 

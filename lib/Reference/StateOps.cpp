@@ -52,10 +52,8 @@ static LogicalResult evaluateWriteSlice(WriteSliceOp op, Frame &frame) {
   const Tensor &source = *frame.get(op.getSource());
   slice.shape[slice.axis] = source.getShape()[slice.axis];
   // (C2)
-  if (source.getShape() != ArrayRef(slice.shape))
-    return frame.fail(op) << "source must have shape "
-                          << formatShape(slice.shape) << ", but has shape "
-                          << formatShape(source.getShape());
+  if (failed(frame.checkShape(op, "source", source, slice.shape)))
+    return failure();
   if (failed(slice.setLength(slice.shape[slice.axis])))
     return failure();
   for (int64_t position = 0; position < source.getNumElements(); ++position)

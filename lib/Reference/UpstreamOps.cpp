@@ -81,10 +81,8 @@ static LogicalResult evaluateWrite(bufferization::MaterializeInDestinationOp op,
                                    Frame &frame) {
   const SharedTensor &source = frame.get(op.getSource());
   ArrayRef<int64_t> shape = frame.get(op.getDest())->getShape();
-  if (source->getShape() != shape)
-    return frame.fail(op) << "source must have shape " << mp::formatShape(shape)
-                          << ", but has shape "
-                          << mp::formatShape(source->getShape());
+  if (failed(frame.checkShape(op, "source", *source, shape)))
+    return failure();
   if (op.getResult())
     return frame.set(op.getResult(), source);
   Tensor &state = frame.getState(op.getDest());

@@ -2,4 +2,5 @@ mp_add_layer(MPSupport
   Emitter.cpp
   FloatConversion.cpp
   Footprint.cpp
+  Linalg.cpp
   Random.cpp)

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -90,10 +91,25 @@ SmallVector<Value> mp::toValues(ArrayRef<Index> indices) {
   return llvm::map_to_vector(indices, [](Index i) -> Value { return i; });
 }
 
+SmallVector<Index> Emitter::indices(ArrayRef<OpFoldResult> values) {
+  return llvm::map_to_vector(values,
+                             [&](OpFoldResult value) { return index(value); });
+}
+
 Index Emitter::dim(Value shaped, int64_t dimension) {
   if (isa<MemRefType>(shaped.getType()))
     return index(memref::getMixedSize(*this, getLoc(), shaped, dimension));
   return index(tensor::getMixedSize(*this, getLoc(), shaped, dimension));
+}
+
+SmallVector<Index> Emitter::dims(Value shaped) {
+  return llvm::map_to_vector(
+      llvm::seq(cast<ShapedType>(shaped.getType()).getRank()),
+      [&](int64_t dimension) { return dim(shaped, dimension); });
+}
+
+Index Emitter::loopIndex(int64_t loop) {
+  return index(linalg::IndexOp::create(*this, loop).getResult());
 }
 
 Index Emitter::evaluate(AffineExpr expr, ArrayRef<Index> dims,
@@ -216,8 +232,13 @@ void Emitter::guard(Value condition, MpStatus status,
 }
 
 void Emitter::warn(StringRef kind, Index count) {
-  callMarked(kWarningAttr, kind, {}, convertInteger(count, getI64Type()),
-             [](Emitter &, ValueRange) { return SmallVector<Value>(); });
+  callMarked(
+      kWarningAttr, kind, {}, convertInteger(count, getI64Type()),
+      [](Emitter &inside, ValueRange) {
+        // A host's inliner would drop the call.
+        cast<func::FuncOp>(inside.getBlock()->getParentOp()).setNoInline(true);
+        return SmallVector<Value>();
+      });
 }
 
 ValueRange Emitter::callMarked(

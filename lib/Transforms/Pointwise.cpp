@@ -2,7 +2,6 @@
 
 #include "mp/Dialect/MP.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
@@ -17,23 +16,6 @@ IndexedTensor mp::indexInOrder(Value tensor) {
   return {tensor, llvm::to_vector(llvm::seq(rank))};
 }
 
-/// What `op` yields, if it writes each element of one tensor once.
-static Value getPointwiseElement(LinalgOp op) {
-  if (!op || !op.hasPureTensorSemantics() || op->getNumResults() != 1 ||
-      !op.isAllParallelLoops() || !isMemoryEffectFree(op) ||
-      !op.getIndexingMapsArray().back().isPermutation())
-    return nullptr;
-  return op.getBlock()->getTerminator()->getOperand(0);
-}
-
-/// The input of `op` whose element `value` is.
-static OpOperand *getInput(LinalgOp op, Value value) {
-  for (OpOperand *input : op.getDpsInputOperands())
-    if (op.getMatchingBlockArgument(input) == value)
-      return input;
-  return nullptr;
-}
-
 std::optional<Move> mp::matchMove(Operation *op) {
   if (isa_and_present<arith::ExtFOp, arith::TruncFOp, arith::ExtSIOp,
                       arith::ExtUIOp, mp::CastOp>(op) &&
@@ -41,18 +23,18 @@ std::optional<Move> mp::matchMove(Operation *op) {
     return Move{indexInOrder(op->getOperand(0)), op};
 
   auto linalgOp = dyn_cast_if_present<LinalgOp>(op);
-  Value element = getPointwiseElement(linalgOp);
-  if (!element)
+  if (!isMap(linalgOp))
     return std::nullopt;
+  Value element = getYielded(linalgOp);
   Operation *conversion = element.getDefiningOp();
   if (conversion && conversion->getNumOperands() != 1)
     return std::nullopt;
   OpOperand *input =
-      getInput(linalgOp, conversion ? conversion->getOperand(0) : element);
-  if (!input || linalgOp.isScalar(input))
+      getInputOf(linalgOp, conversion ? conversion->getOperand(0) : element);
+  if (!input)
     return std::nullopt;
   AffineMap map = linalgOp.getMatchingIndexingMap(input).compose(
-      inversePermutation(linalgOp.getIndexingMapsArray().back()));
+      inversePermutation(getResultMap(linalgOp)));
   if (!map.isProjectedPermutation())
     return std::nullopt;
   Move move{{input->get(), {}}, conversion};
@@ -83,17 +65,8 @@ bool mp::isFloatExtension(Operation *op) {
 }
 
 Value mp::lookThroughFill(Value tensor) {
-  if (auto cast = tensor.getDefiningOp<tensor::CastOp>())
-    if (Value inner = lookThroughFill(cast.getSource());
-        inner != cast.getSource())
-      return inner;
-  auto op = tensor.getDefiningOp<LinalgOp>();
-  Value element = getPointwiseElement(op);
-  if (!element)
-    return tensor;
-  if (OpOperand *input = getInput(op, element); input && op.isScalar(input))
-    return input->get();
-  return element.getParentBlock() == op.getBlock() ? tensor : element;
+  Value filled = matchFill(tensor);
+  return filled ? filled : tensor;
 }
 
 Value mp::buildLike(Emitter &e, Value shaped, Type elementType) {
@@ -115,25 +88,10 @@ Value mp::buildLinalg(Emitter &e, int64_t numLoops,
   };
   auto maps = llvm::map_to_vector(inputs, getMap);
   maps.push_back(getMap(dest));
-  auto iterators = llvm::map_to_vector(llvm::seq(numLoops), [&](int64_t loop) {
-    return llvm::is_contained(dest.loops, loop)
-               ? utils::IteratorType::parallel
-               : utils::IteratorType::reduction;
-  });
-  SmallVector<Type> results;
-  if (isa<TensorType>(dest.tensor.getType()))
-    results.push_back(dest.tensor.getType());
-  auto op = linalg::GenericOp::create(
-      e, results,
-      llvm::map_to_vector(inputs,
-                          [](const IndexedTensor &a) { return a.tensor; }),
-      dest.tensor, maps, iterators,
-      [&](OpBuilder &inside, Location, ValueRange elements) {
-        OpBuilder::InsertionGuard guard(e);
-        e.setInsertionPointToEnd(inside.getInsertionBlock());
-        linalg::YieldOp::create(e, body(elements));
-      });
-  return results.empty() ? dest.tensor : op.getResult(0);
+  auto tensors =
+      llvm::map_to_vector(inputs, std::mem_fn(&IndexedTensor::tensor));
+  linalg::GenericOp op = buildGeneric(e, tensors, dest.tensor, maps, body);
+  return op.getNumResults() == 0 ? dest.tensor : op.getResult(0);
 }
 
 Value mp::buildConverted(Emitter &e, Value source, Value dest) {

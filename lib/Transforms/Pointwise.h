@@ -3,7 +3,7 @@
 #ifndef MP_LIB_TRANSFORMS_POINTWISE_H
 #define MP_LIB_TRANSFORMS_POINTWISE_H
 
-#include "mp/Support/Emitter.h"
+#include "mp/Support/Linalg.h"
 
 namespace mlir::mp {
 

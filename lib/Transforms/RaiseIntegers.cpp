@@ -9,12 +9,6 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-static Value extend(Emitter &e, Value value, Type type, bool isUnsigned) {
-  if (isUnsigned && value.getType() != type)
-    return e.createOrFold<arith::ExtUIOp>(type, value);
-  return e.convertInteger(value, type);
-}
-
 /// If the zero point of `factor` is known to be among the values of its
 /// elements, moves it into a value of their type, and returns that.
 static Value takeZeroPoint(Emitter &e, Multiplicand &factor) {
@@ -46,7 +40,7 @@ static Value takeZeroPoint(Emitter &e, Multiplicand &factor) {
   if (!allowed.contains(IntegerRange::of(value.getType(), isUnsigned)))
     return nullptr;
   factor.zeroPoint = nullptr;
-  return extend(e, value, element, isUnsigned);
+  return widenInteger(e, value, element, isUnsigned);
 }
 
 /// `sum_k (element - zeroPoint)`, where the zero point may be null.
@@ -68,9 +62,10 @@ static IndexedTensor buildSumOverDepth(Emitter &e, const Product &product,
       linalg::FillOp::create(e, e.intConstant(acc, 0), empty).getResult(0);
   sums.tensor =
       buildLinalg(e, std::ssize(own.loops), own, dest, [&](ValueRange x) {
-        Bits term(e, extend(e, x[0], acc, factor.isUnsigned));
+        Bits term(e, widenInteger(e, x[0], acc, factor.isUnsigned));
         if (zeroPoint)
-          term = term - Bits(e, extend(e, zeroPoint, acc, factor.isUnsigned));
+          term = term -
+                 Bits(e, widenInteger(e, zeroPoint, acc, factor.isUnsigned));
         return Value(Bits(e, x[1]) + term);
       });
   return sums;
@@ -90,7 +85,8 @@ static Value applyZeroPoints(Emitter &e, const Product &product, Value sums,
   for (size_t side : {0, 1}) {
     if (Value zeroPoint = factors[side]->zeroPoint) {
       zeroPoints.emplace_back(
-          e, extend(e, zeroPoint, acc, factors[side]->isZeroPointUnsigned));
+          e,
+          widenInteger(e, zeroPoint, acc, factors[side]->isZeroPointUnsigned));
       inputs.push_back(
           buildSumOverDepth(e, product, *factors[1 - side], taken[1 - side]));
     }

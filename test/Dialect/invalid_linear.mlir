@@ -85,3 +85,11 @@ func.func @missing_activation(%x: tensor<3xf32>, %w: !mp.packed<4x3xf16, panel16
   %0 = mp.linear %x, %w acc f32 activation : tensor<3xf32>, !mp.packed<4x3xf16, panel16_v1> -> tensor<4xf32>
   return
 }
+
+// -----
+
+func.func @integers_without_scales(%x: tensor<4x8xf32>, %w: !mp.packed<2x8xi8, word16_v1>) {
+  // expected-error @below {{integer weights need scales, but are '!mp.packed<2x8xi8, word16_v1>': use 'mp.quantized_matmul'}}
+  %y = mp.linear %x, %w acc f32 : tensor<4x8xf32>, !mp.packed<2x8xi8, word16_v1> -> tensor<4x2xf32>
+  return
+}

@@ -29,10 +29,8 @@ struct BagOperands {
     }
   }
 
-  /// The type of the arithmetic that follows a sum: f32, or f64 if `acc` is.
-  FloatType getWideType() const {
-    return acc.isF64() ? acc : Float32Type::get(acc.getContext());
-  }
+  /// The type of the arithmetic that follows a sum.
+  FloatType getWideType() const { return getRealType(acc); }
 
   Operation *op;
   Value tables, layout, features, indices, offsets, weights, grad, maxGradient;

@@ -117,6 +117,10 @@ def MP_LinearOp : MP_ContractionOp<"linear"> {
     attr-dict `:` type($input) `,` qualified(type($weights))
     (`,` type($bias)^)? `->` type($result)
   }];
+  let extraClassDeclaration = [{
+    /// K, which is static if it is so in either operand.
+    int64_t getDepth();
+  }];
 }
 
 #endif // MP_DIALECT_CONTRACTIONOPS_TD

@@ -51,6 +51,13 @@ inline bool isStorageFloat(Type type) {
 /// Whether every value of `narrow` is a value of `wide`.
 bool holdsExactly(FloatType wide, FloatType narrow);
 
+/// The type in which a formula computes on values of `type`, where no `acc`
+/// says: f64 for f64, and f32 for any other.
+FloatType getRealType(Type type);
+
+/// The value of the float `type` that is nearest to `value`, with ties to even.
+APFloat roundTo(APFloat value, Type type);
+
 /// Whether two sizes, each possibly dynamic, can be equal at run time.
 inline bool sizesAgree(int64_t a, int64_t b) {
   return ShapedType::isDynamic(a) || ShapedType::isDynamic(b) || a == b;
@@ -59,11 +66,15 @@ inline bool sizesAgree(int64_t a, int64_t b) {
 /// Spells a shape for a message: `[?, 768]`.
 std::string formatShape(ArrayRef<int64_t> shape);
 
-/// The shape of a tensor, or the N and K of packed weights.
+/// The shape of a tensor or a memref, or the N and K of packed weights.
 ArrayRef<int64_t> getSizes(Value value);
 
 /// The type of the values in a tensor or in packed weights.
 Type getValueType(Value value);
+
+/// Checks that `value`, which messages call `name`, can have shape `expected`.
+LogicalResult verifyShape(Operation *op, StringRef name, Value value,
+                          ArrayRef<int64_t> expected);
 
 /// Checks the result of `op` against the shape that its operands give it.
 LogicalResult verifyInferredShape(InferShapedTypeOpInterface op);
@@ -77,6 +88,10 @@ DenseElementsAttr getConstantElements(Value value);
 SmallVector<OpFoldResult> conformSizes(OpBuilder &builder, Location loc,
                                        RankedTensorType type,
                                        SmallVector<OpFoldResult> sizes);
+
+/// The same for a result that has the shape of the tensor `model`.
+SmallVector<OpFoldResult> buildSizesLike(OpBuilder &builder, Value result,
+                                         Value model);
 
 /// Which dimension of a matmul operand plays which part.
 struct MatmulOperandDims {

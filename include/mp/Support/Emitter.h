@@ -81,8 +81,12 @@ public:
 
   Index index(int64_t number) { return {*this, getIndexAttr(number)}; }
   Index index(OpFoldResult value) { return {*this, value}; }
+  SmallVector<Index> indices(ArrayRef<OpFoldResult> values);
   /// A size of a tensor or a memref.
   Index dim(Value shaped, int64_t dimension);
+  SmallVector<Index> dims(Value shaped);
+  /// In the body of a linalg op: where one of its loops stands.
+  Index loopIndex(int64_t loop);
   Index evaluate(AffineExpr expr, ArrayRef<Index> dims,
                  ValueRange symbols = {});
 

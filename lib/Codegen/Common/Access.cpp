@@ -70,6 +70,14 @@ Value mp::slice(Emitter &e, Value vector, int64_t first, int64_t width) {
       e, vector, vector, llvm::to_vector(llvm::seq(first, first + width)));
 }
 
+Value mp::reduceVector(Emitter &e, Value vector,
+                       function_ref<Value(Value, Value)> combine) {
+  int64_t width = cast<VectorType>(vector.getType()).getNumElements();
+  for (int64_t half = width / 2; half > 0; half /= 2)
+    vector = combine(slice(e, vector, 0, half), slice(e, vector, half, half));
+  return vector::ExtractOp::create(e, vector, 0);
+}
+
 Value mp::broadcast(Emitter &e, Value scalar, int64_t width) {
   return vector::BroadcastOp::create(
       e, VectorType::get(width, scalar.getType()), scalar);

@@ -1,5 +1,7 @@
 mp_add_layer(MPCodegenCommon
   Access.cpp
+  AdoptResultBuffers.cpp
+  Aliases.cpp
   BodySlice.cpp
   CheckLimits.cpp
   CheckLowered.cpp
@@ -8,6 +10,7 @@ mp_add_layer(MPCodegenCommon
   DelayStateWrites.cpp
   DeviceCode.cpp
   EmitAbi.cpp
+  EntryBuilder.cpp
   ExpandAggregates.cpp
   ExpandMath.cpp
   ExpandReshapes.cpp
@@ -20,6 +23,7 @@ mp_add_layer(MPCodegenCommon
   IsolateContractions.cpp
   KernelOps.cpp
   KernelTable.cpp
+  LLVMSymbols.cpp
   LowerToLoops.cpp
   MakeKernels.cpp
   Math/Arithmetic.cpp
@@ -32,9 +36,11 @@ mp_add_layer(MPCodegenCommon
   Optimize.cpp
   PackedFields.cpp
   PlanKernels.cpp
+  PlanSlice.cpp
   ProtectStateReads.cpp
   ReplaceBuffer.cpp
   ResolveControlFlow.cpp
+  RowCopies.cpp
   RowGroup.cpp
   RowOpAnalysis.cpp
   RowPasses.cpp

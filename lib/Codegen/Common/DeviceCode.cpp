@@ -3,10 +3,10 @@
 #include "mp/Codegen/Common/KernelOps.h"
 
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
-#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -24,7 +24,8 @@ static void convertGlobals(ModuleOp module) {
       LLVMConversionTarget(*context), std::move(patterns));
 }
 
-int64_t mp::getStaticBytes(Operation *op, MemRefType type) {
+/// The size of a dense memref of a static shape, which `op` uses.
+static int64_t getStaticBytes(Operation *op, MemRefType type) {
   return type.getNumElements() *
          static_cast<int64_t>(
              DataLayout::closest(op).getTypeSize(type.getElementType()));
@@ -50,19 +51,13 @@ DeviceCode::DeviceCode(LLVMSymbols &symbols, ModuleOp module,
 
   auto objects =
       llvm::to_vector(binary.getObjects().getAsRange<gpu::ObjectAttr>());
-  auto target = cast<NVVM::NVVMTargetAttr>(objects.front().getTarget());
-  int64_t capability = 0;
-  target.getChip().drop_front(3).getAsInteger(10, capability);
+  auto chip = binary->getAttrOfType<IntegerAttr>(kCapabilityAttr);
+  int64_t capability = chip ? chip.getValue().getSExtValue() : 0;
   Type pointer = LLVM::LLVMPointerType::get(module.getContext());
-  LLVM::GlobalOp loaded = symbols.addConstant("mp.loaded", [&](Emitter &e) {
-    return LLVM::ZeroOp::create(e, pointer);
-  });
+  LLVM::GlobalOp loaded = symbols.addConstant("mp.loaded", buildNull);
   loaded.setConstant(false);
 
   record = symbols.addConstant("mp.device", [&](Emitter &e) {
-    auto integer = [](Emitter &at, int64_t value) -> Value {
-      return LLVM::ConstantOp::create(at, at.getI64Type(), value);
-    };
     auto image = [&](gpu::CompilationTarget format) -> Value {
       for (gpu::ObjectAttr object : objects) {
         if (object.getFormat() != format)
@@ -74,28 +69,99 @@ DeviceCode::DeviceCode(LLVMSymbols &symbols, ModuleOp module,
           global->setDiscardableAttr(kPtxAttr, e.getUnitAttr());
         return LLVM::AddressOfOp::create(e, global);
       }
-      return LLVM::ZeroOp::create(e, pointer);
+      return buildNull(e);
     };
     Value names = symbols.addressOfArray(
         e, "mp.functions", sharedBytes.size(), [&](Emitter &in, size_t i) {
           auto [name, bytes] = sharedBytes.begin()[i];
-          return buildStruct(
-              in, {symbols.addressOfString(in, name), integer(in, bytes)});
+          return buildStruct(in, {symbols.addressOfString(in, name),
+                                  buildInteger(in, 64, bytes)});
         });
     Value constants = symbols.addressOfArray(
         e, "mp.constants", constantBytes.size(), [&](Emitter &in, size_t i) {
           auto [name, bytes] = constantBytes.begin()[i];
           return buildStruct(
               in, {LLVM::AddressOfOp::create(in, pointer, name.getValue()),
-                   integer(in, bytes)});
+                   buildInteger(in, 64, bytes)});
         });
     return buildStruct(e, {image(gpu::CompilationTarget::Assembly),
                            image(gpu::CompilationTarget::Binary),
-                           integer(e, capability),
-                           integer(e, std::ssize(sharedBytes)), names,
-                           integer(e, std::ssize(constantBytes)), constants,
-                           LLVM::AddressOfOp::create(e, loaded)});
+                           buildInteger(e, 64, capability),
+                           buildInteger(e, 64, std::ssize(sharedBytes)), names,
+                           buildInteger(e, 64, std::ssize(constantBytes)),
+                           constants, LLVM::AddressOfOp::create(e, loaded)});
   });
   binary.erase();
   module->removeDiscardableAttr(gpu::GPUDialect::getContainerModuleAttrName());
+}
+
+/// Of contiguous buffers of rank 1. The host receives on its stack.
+static Value lowerCopy(EntryBuilder &b, gpu::MemcpyOp copy, Value call) {
+  Emitter &e = b.e;
+  bool toHost = copy.getDst().getDefiningOp<memref::AllocaOp>();
+  auto element = MemRefType::get({}, copy.getDst().getType().getElementType());
+  Index bytes = e.dim(copy.getDst(), 0) * getStaticBytes(copy, element);
+  return b.symbols.callRuntime(
+      e, toHost ? "mp_rt_cuda_read" : "mp_rt_cuda_write", e.getI32Type(),
+      {call, b.getData(copy.getDst()), b.getData(copy.getSrc()),
+       e.convertInteger(bytes, e.getI64Type())});
+}
+
+static Value lowerLaunch(EntryBuilder &b, int64_t function,
+                         gpu::LaunchFuncOp launch, LLVM::LLVMFuncOp entry) {
+  Emitter &e = b.e;
+  SmallVector<Value> parameters;
+  for (Value operand : launch.getKernelOperands()) {
+    if (auto type = dyn_cast<MemRefType>(operand.getType()))
+      MemRefDescriptor::unpack(e, e.getLoc(), b.toLLVM(operand), type,
+                               parameters);
+    else
+      parameters.push_back(b.toLLVM(operand));
+  }
+  for (Value &parameter : parameters)
+    parameter = b.spill(parameter, entry);
+  return b.symbols.callRuntime(
+      e, "mp_rt_cuda_launch", e.getI32Type(),
+      {entry.getArgument(kCall), e.intConstant(b.i64, function),
+       b.toLLVM(launch.getGridSizeX()), b.toLLVM(launch.getBlockSizeX()),
+       b.spill(buildStruct(e, parameters), entry)});
+}
+
+static void returnOnFailure(Emitter &e, Value status) {
+  Block *before = e.getBlock();
+  Block *passed = before->splitBlock(e.getInsertionPoint());
+  Block *refused =
+      e.createBlock(before->getParent(), before->getParent()->end());
+  LLVM::ReturnOp::create(e, status);
+  e.setInsertionPointToEnd(before);
+  Value isOk = arith::CmpIOp::create(e, arith::CmpIPredicate::eq, status,
+                                     e.intConstant(status.getType(), MP_OK));
+  cf::CondBranchOp::create(e, isOk, passed, refused);
+}
+
+void DeviceCode::lowerCalls(EntryBuilder &b, LLVM::LLVMFuncOp entry) const {
+  Emitter &e = b.e;
+  SmallVector<Operation *> ops;
+  entry.walk([&](Operation *op) {
+    if (isa<gpu::LaunchFuncOp, gpu::MemcpyOp, memref::GetGlobalOp>(op))
+      ops.push_back(op);
+  });
+  Value call = entry.getArgument(kCall);
+  for (Operation *op : ops) {
+    e.setInsertionPoint(op);
+    e.setLoc(op->getLoc());
+    if (auto constant = dyn_cast<memref::GetGlobalOp>(op)) {
+      int64_t number = getConstant(constant.getNameAttr().getAttr());
+      Value data = b.symbols.callRuntime(e, "mp_rt_cuda_constant", b.pointer,
+                                         {call, e.intConstant(b.i64, number)});
+      constant.replaceAllUsesWith(b.buildMemRef(constant.getType(), data, {}));
+    } else if (auto copy = dyn_cast<gpu::MemcpyOp>(op)) {
+      returnOnFailure(e, lowerCopy(b, copy, call));
+    } else {
+      auto launch = cast<gpu::LaunchFuncOp>(op);
+      returnOnFailure(e, lowerLaunch(b, getFunction(launch.getKernelName()),
+                                     launch, entry));
+    }
+    op->erase();
+  }
 }

@@ -3,14 +3,12 @@
 #ifndef MP_LIB_CODEGEN_COMMON_DEVICECODE_H
 #define MP_LIB_CODEGEN_COMMON_DEVICECODE_H
 
-#include "KernelTable.h"
+#include "EntryBuilder.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::mp {
-
-/// The size of a dense memref of a static shape, which `op` uses.
-int64_t getStaticBytes(Operation *op, MemRefType type);
 
 /// The `MpDeviceCode` of a module that has a `gpu.binary`.
 class DeviceCode {
@@ -22,6 +20,10 @@ public:
   /// Null for a module without a binary.
   LLVM::GlobalOp getRecord() const { return record; }
 
+  /// Turns the launches, copies and constants of `entry` into calls.
+  void lowerCalls(EntryBuilder &b, LLVM::LLVMFuncOp entry) const;
+
+private:
   /// Positions in the record's arrays.
   int64_t getFunction(StringAttr name) const {
     return sharedBytes.find(name) - sharedBytes.begin();
@@ -30,7 +32,6 @@ public:
     return constantBytes.find(name) - constantBytes.begin();
   }
 
-private:
   llvm::MapVector<StringAttr, int64_t> sharedBytes, constantBytes;
   LLVM::GlobalOp record;
 };

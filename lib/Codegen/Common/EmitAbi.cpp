@@ -1,6 +1,5 @@
 // The mp-emit-abi pass. It emits calls to, and functions for, the runtime of
-// mp/Runtime/Interface.h. Values cross between LLVM types and others through
-// casts, which vanish when the rest of the module is converted.
+// mp/Runtime/Interface.h.
 
 #include "mp/Codegen/Common/Passes.h"
 
@@ -10,17 +9,13 @@
 #include "mp/Codegen/Common/KernelOps.h"
 #include "mp/Dialect/Attributes.h"
 
-#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
-#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_EMITABIPASS
@@ -32,19 +27,10 @@ using namespace mlir::mp;
 
 namespace {
 
-/// The arguments of `MpKernelImpl::plan` and `MpKernelImpl::run`.
-enum EntryArgument : uint8_t { kCall, kViews, kNumThreads, kPlanOrBuffers };
-
-/// The fields of `MpView`.
-enum ViewField : uint8_t { kData, kShape, kStrides, kNumViewFields };
-
-class AbiEmitter {
+class AbiEmitter : public EntryBuilder {
 public:
   AbiEmitter(ModuleOp module, ArrayRef<func::FuncOp> kernels)
-      : symbols(module), device(symbols, module, kernels),
-        converter(module.getContext()), e(module.getLoc(), module.getContext()),
-        pointer(LLVM::LLVMPointerType::get(module.getContext())),
-        i64(e.getI64Type()) {}
+      : EntryBuilder(module), device(symbols, module, kernels) {}
 
   /// Moves the bodies of `kernel` and `plan` into LLVM functions.
   FailureOr<LLVM::GlobalOp> emit(func::FuncOp kernel, func::FuncOp plan,
@@ -60,36 +46,7 @@ public:
                            device.getRecord());
   }
 
-  LLVMSymbols symbols;
-
 private:
-  Value cast(Value value, Type type) {
-    if (value.getType() == type)
-      return value;
-    return UnrealizedConversionCastOp::create(e, type, value).getResult(0);
-  }
-
-  Value toLLVM(Value value) {
-    return cast(value, converter.convertType(value.getType()));
-  }
-
-  Value getData(Value memref) {
-    return MemRefDescriptor(toLLVM(memref))
-        .bufferPtr(e, e.getLoc(), converter,
-                   llvm::cast<MemRefType>(memref.getType()));
-  }
-
-  /// A copy of the struct `value` on the stack of `entry`.
-  Value spill(Value value, LLVM::LLVMFuncOp entry) {
-    // In the entry block, so that a loop around it does not grow the stack.
-    Emitter start(e.getLoc(), e.getContext());
-    start.setInsertionPointToStart(&entry.front());
-    Value slot = LLVM::AllocaOp::create(start, pointer, value.getType(),
-                                        start.intConstant(i64, 1));
-    LLVM::StoreOp::create(e, value, slot);
-    return slot;
-  }
-
   Value element(Type type, Value array, int64_t position) {
     return LLVM::GEPOp::create(
         e, pointer, type, array,
@@ -98,28 +55,6 @@ private:
 
   Value load(Type type, Value array, int64_t position) {
     return LLVM::LoadOp::create(e, type, element(type, array, position));
-  }
-
-  /// A memref of `type` at `data`. `dynamic` gives each size and stride that
-  /// the type leaves open.
-  Value buildMemRef(MemRefType type, Value data,
-                    function_ref<Value(ViewField, int64_t)> dynamic) {
-    Location loc = e.getLoc();
-    auto memref = MemRefDescriptor::poison(e, loc, converter.convertType(type));
-    memref.setAllocatedPtr(e, loc, data);
-    memref.setAlignedPtr(e, loc, data);
-    memref.setConstantOffset(e, loc, 0);
-    SmallVector<int64_t> strides = type.getStridesAndOffset().first;
-    for (int64_t dim = 0; dim < type.getRank(); ++dim) {
-      auto known = [&](int64_t value, ViewField field) -> Value {
-        if (ShapedType::isDynamic(value))
-          return dynamic(field, dim);
-        return LLVM::ConstantOp::create(e, i64, value);
-      };
-      memref.setSize(e, loc, dim, known(type.getDimSize(dim), kShape));
-      memref.setStride(e, loc, dim, known(strides[dim], kStrides));
-    }
-    return cast(memref, type);
   }
 
   /// The scalar or memref of `type` that view `position` describes.
@@ -171,7 +106,7 @@ private:
     if (failed(lowerControlFlow(entry)))
       return nullptr;
     if (device.getRecord())
-      lowerDeviceOps(entry);
+      device.lowerCalls(*this, entry);
     SmallVector<cf::AssertOp> guards;
     entry.walk([&](cf::AssertOp guard) { guards.push_back(guard); });
     for (cf::AssertOp guard : guards)
@@ -214,73 +149,6 @@ private:
         return;
       op->erase();
     });
-  }
-
-  void lowerDeviceOps(LLVM::LLVMFuncOp entry) {
-    SmallVector<Operation *> ops;
-    entry.walk([&](Operation *op) {
-      if (isa<gpu::LaunchFuncOp, gpu::MemcpyOp, memref::GetGlobalOp>(op))
-        ops.push_back(op);
-    });
-    Value call = entry.getArgument(kCall);
-    for (Operation *op : ops) {
-      e.setInsertionPoint(op);
-      e.setLoc(op->getLoc());
-      if (auto constant = dyn_cast<memref::GetGlobalOp>(op)) {
-        int64_t number = device.getConstant(constant.getNameAttr().getAttr());
-        Value data = symbols.callRuntime(e, "mp_rt_cuda_constant", pointer,
-                                         {call, e.intConstant(i64, number)});
-        constant.replaceAllUsesWith(buildMemRef(constant.getType(), data, {}));
-      } else if (auto copy = dyn_cast<gpu::MemcpyOp>(op)) {
-        returnOnFailure(lowerCopy(copy, call));
-      } else {
-        returnOnFailure(lowerLaunch(llvm::cast<gpu::LaunchFuncOp>(op), entry));
-      }
-      op->erase();
-    }
-  }
-
-  /// Of contiguous buffers of rank 1. The host receives on its stack.
-  Value lowerCopy(gpu::MemcpyOp copy, Value call) {
-    bool toHost = copy.getDst().getDefiningOp<memref::AllocaOp>();
-    auto element =
-        MemRefType::get({}, copy.getDst().getType().getElementType());
-    Index bytes = e.dim(copy.getDst(), 0) * getStaticBytes(copy, element);
-    return symbols.callRuntime(
-        e, toHost ? "mp_rt_cuda_read" : "mp_rt_cuda_write", e.getI32Type(),
-        {call, getData(copy.getDst()), getData(copy.getSrc()),
-         e.convertInteger(bytes, e.getI64Type())});
-  }
-
-  Value lowerLaunch(gpu::LaunchFuncOp launch, LLVM::LLVMFuncOp entry) {
-    SmallVector<Value> parameters;
-    for (Value operand : launch.getKernelOperands()) {
-      if (auto type = dyn_cast<MemRefType>(operand.getType()))
-        MemRefDescriptor::unpack(e, e.getLoc(), toLLVM(operand), type,
-                                 parameters);
-      else
-        parameters.push_back(toLLVM(operand));
-    }
-    for (Value &parameter : parameters)
-      parameter = spill(parameter, entry);
-    return symbols.callRuntime(
-        e, "mp_rt_cuda_launch", e.getI32Type(),
-        {entry.getArgument(kCall),
-         e.intConstant(i64, device.getFunction(launch.getKernelName())),
-         toLLVM(launch.getGridSizeX()), toLLVM(launch.getBlockSizeX()),
-         spill(buildStruct(e, parameters), entry)});
-  }
-
-  void returnOnFailure(Value status) {
-    Block *before = e.getBlock();
-    Block *passed = before->splitBlock(e.getInsertionPoint());
-    Block *refused =
-        e.createBlock(before->getParent(), before->getParent()->end());
-    LLVM::ReturnOp::create(e, status);
-    e.setInsertionPointToEnd(before);
-    Value isOk = arith::CmpIOp::create(e, arith::CmpIPredicate::eq, status,
-                                       e.intConstant(status.getType(), MP_OK));
-    cf::CondBranchOp::create(e, isOk, passed, refused);
   }
 
   static bool isTaskLoop(scf::ForallOp forall) {
@@ -365,9 +233,6 @@ private:
   }
 
   DeviceCode device;
-  LLVMTypeConverter converter;
-  Emitter e;
-  Type pointer, i64;
 };
 
 struct EmitAbiPass : mp::impl::EmitAbiPassBase<EmitAbiPass> {

@@ -3,6 +3,7 @@
 #include "mp/Codegen/Common/Passes.h"
 
 #include "Math/Functions.h"
+#include "mp/Dialect/MP.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -136,8 +137,7 @@ static SmallVector<Value> expandFunction(Operation *op, bool hasFma) {
     return {};
   Emitter e(op);
   Type type = getElementTypeOrSelf(op->getOperand(0));
-  Value x =
-      e.convertFloat(op->getOperand(0), type.isF64() ? type : e.getF32Type());
+  Value x = e.convertFloat(op->getOperand(0), getRealType(type));
   approx::Context context(e, x.getType(), hasFma);
   return llvm::map_to_vector(approximate(op, {context, x}), [&](Value wide) {
     return e.convertFloat(wide, type);

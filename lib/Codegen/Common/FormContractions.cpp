@@ -7,7 +7,6 @@
 #include "PackedFields.h"
 #include "SumOfProducts.h"
 #include "mp/Codegen/Common/KernelOps.h"
-#include "mp/Dialect/Attributes.h"
 #include "mp/Dialect/MP.h"
 #include "mp/Support/Bits.h"
 
@@ -165,9 +164,7 @@ public:
       op.setScaleGroup(fields->scaleGroup);
     }
     op.getEpilogue().push_back(epilogue.release());
-    for (StringRef hint : {kScheduleAttr, kFlushSubnormalsAttr})
-      if (Attribute attribute = sum->getDiscardableAttr(hint))
-        op->setDiscardableAttr(hint, attribute);
+    copyContractionHints(sum, op);
     result.replaceAllUsesWith(op.getResult());
 
     // Dead ops would count as users of the sums that are still to come.

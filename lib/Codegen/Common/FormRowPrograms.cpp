@@ -2,6 +2,7 @@
 
 #include "mp/Codegen/Common/Passes.h"
 
+#include "Aliases.h"
 #include "Fusion.h"
 #include "RowGroup.h"
 #include "mp/Codegen/Common/KernelOps.h"

@@ -8,8 +8,10 @@
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
+using namespace mlir::mp;
 using linalg::LinalgOp;
 
 bool mp::isVectorizable(Type type) {
@@ -30,36 +32,29 @@ bool mp::worksOnVectors(Operation &op) {
          (op.hasTrait<OpTrait::Vectorizable>() || isa<arith::ConstantOp>(op));
 }
 
-Value mp::getYielded(LinalgOp op) {
-  return op.getBlock()->getTerminator()->getOperand(0);
-}
-
-AffineMap mp::getResultMap(LinalgOp op) {
-  return op.getMatchingIndexingMap(op.getDpsInitOperand(0));
-}
-
-bool mp::isMap(LinalgOp op) {
-  return op && op.hasPureTensorSemantics() && op->getNumResults() == 1 &&
-         isMemoryEffectFree(op) && op.isAllParallelLoops() &&
-         getResultMap(op).isPermutation();
-}
-
-bool mp::isPointwise(LinalgOp op) {
-  return isMap(op) && !op.payloadUsesValueFromOperand(op.getDpsInitOperand(0));
-}
-
-Value mp::matchFill(Value tensor) {
-  if (auto cast = tensor.getDefiningOp<tensor::CastOp>())
-    return matchFill(cast.getSource());
-  auto producer = tensor.getDefiningOp<LinalgOp>();
-  if (!isPointwise(producer))
-    return nullptr;
-  Value element = getYielded(producer);
-  for (OpOperand *input : producer.getDpsInputOperands())
-    if (producer.isScalar(input) &&
-        producer.getMatchingBlockArgument(input) == element)
-      return input->get();
-  return element.getParentBlock() == producer.getBlock() ? nullptr : element;
+std::optional<Reduction> mp::matchReduction(LinalgOp op) {
+  using Kind = arith::AtomicRMWKind;
+  if (op.getNumReductionLoops() == 0 || op.getNumDpsInits() != 1)
+    return std::nullopt;
+  Value init = op.getRegionOutputArgs().front();
+  Operation *combiner = getYielded(op).getDefiningOp();
+  if (!init.hasOneUse() || *init.user_begin() != combiner ||
+      !combiner->hasOneUse())
+    return std::nullopt;
+  auto kind = TypeSwitch<Operation *, std::optional<Kind>>(combiner)
+                  .Case([](arith::AddFOp) { return Kind::addf; })
+                  .Case([](arith::AddIOp) { return Kind::addi; })
+                  .Case([](arith::MaxSIOp) { return Kind::maxs; })
+                  .Case([](arith::MinSIOp) { return Kind::mins; })
+                  .Case([](arith::MaximumFOp) { return Kind::maximumf; })
+                  .Case([](arith::MaxNumFOp) { return Kind::maxnumf; })
+                  .Case([](arith::MinimumFOp) { return Kind::minimumf; })
+                  .Case([](arith::MinNumFOp) { return Kind::minnumf; })
+                  .Default(std::nullopt);
+  if (!kind || !isVectorizable(init.getType()))
+    return std::nullopt;
+  return Reduction{*kind, combiner->getOperand(combiner->getOperand(0) == init),
+                   combiner};
 }
 
 void mp::populateSizeResolutionPatterns(RewritePatternSet &patterns) {

@@ -5,7 +5,6 @@
 #include "BodySlice.h"
 #include "Fusion.h"
 #include "SumOfProducts.h"
-#include "mp/Dialect/Attributes.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -141,9 +140,7 @@ public:
           linalg::YieldOp::create(inside, loc,
                                   copy(inside, getYielded(op), mapping));
         });
-    for (StringRef hint : {kScheduleAttr, kFlushSubnormalsAttr})
-      if (Attribute attribute = op->getDiscardableAttr(hint))
-        sum->setDiscardableAttr(hint, attribute);
+    copyContractionHints(op, sum);
 
     Value result = sum.getResult(0);
     if (joins)

@@ -30,125 +30,12 @@ std::optional<MpDataType> mp::getAbiType(Type type) {
   return std::nullopt;
 }
 
-static Type getPointerType(Emitter &e) {
-  return LLVM::LLVMPointerType::get(e.getContext());
-}
-
-static Value integer(Emitter &e, unsigned bits, int64_t value) {
-  return LLVM::ConstantOp::create(e, e.getIntegerType(bits), value);
-}
-
-static Value null(Emitter &e) {
-  return LLVM::ZeroOp::create(e, getPointerType(e));
-}
-
-static Value buildAggregate(Emitter &e, Type type, ValueRange elements) {
-  Value aggregate = LLVM::ZeroOp::create(e, type);
-  for (auto [i, element] : llvm::enumerate(elements))
-    aggregate = LLVM::InsertValueOp::create(e, aggregate, element,
-                                            ArrayRef(static_cast<int64_t>(i)));
-  return aggregate;
-}
-
-Value mp::buildStruct(Emitter &e, ValueRange fields) {
-  return buildAggregate(e,
-                        LLVM::LLVMStructType::getLiteral(
-                            e.getContext(), llvm::to_vector(fields.getTypes())),
-                        fields);
-}
-
-Value LLVMSymbols::addressOfArray(
-    Emitter &e, const Twine &name, size_t count,
-    function_ref<Value(Emitter &, size_t)> element) {
-  if (count == 0)
-    return null(e);
-  LLVM::GlobalOp array = addConstant(name, [&](Emitter &inside) {
-    SmallVector<Value> elements;
-    for (size_t i = 0; i < count; ++i)
-      elements.push_back(element(inside, i));
-    return buildAggregate(
-        inside, LLVM::LLVMArrayType::get(elements[0].getType(), count),
-        elements);
-  });
-  return LLVM::AddressOfOp::create(e, array);
-}
-
-/// To LLVM, `llvm.` starts an intrinsic, and the byte 1 is no part of a name.
-static std::string getPlainName(const Twine &name) {
-  std::string text = name.str();
-  return text.starts_with("llvm.") || text.starts_with('\1') ? "_" + text
-                                                             : text;
-}
-
-LLVM::LLVMFuncOp LLVMSymbols::addFunction(Location loc, const Twine &name,
-                                          Type result,
-                                          ArrayRef<Type> arguments) {
-  Emitter e(loc, module.getContext());
-  auto function = LLVM::LLVMFuncOp::create(
-      e, getPlainName(name),
-      LLVM::LLVMFunctionType::get(
-          result ? result : LLVM::LLVMVoidType::get(e.getContext()), arguments),
-      LLVM::Linkage::Internal);
-  function.addEntryBlock(e);
-  symbols.insert(function);
-  return function;
-}
-
-LLVM::GlobalOp LLVMSymbols::addConstant(const Twine &name,
-                                        function_ref<Value(Emitter &)> build) {
-  Emitter e(module.getLoc(), module.getContext());
-  auto initializer = std::make_unique<Block>();
-  e.setInsertionPointToEnd(initializer.get());
-  Value value = build(e);
-  LLVM::ReturnOp::create(e, value);
-  e.clearInsertionPoint();
-  auto global = LLVM::GlobalOp::create(e, value.getType(), /*isConstant=*/true,
-                                       LLVM::Linkage::Internal,
-                                       getPlainName(name), Attribute());
-  global.getInitializerRegion().push_back(initializer.release());
-  symbols.insert(global);
-  return global;
-}
-
-LLVM::GlobalOp LLVMSymbols::addString(StringRef text) {
-  Emitter e(module.getLoc(), module.getContext());
-  auto global = LLVM::GlobalOp::create(
-      e, LLVM::LLVMArrayType::get(e.getI8Type(), text.size() + 1),
-      /*isConstant=*/true, LLVM::Linkage::Internal, "mp.text",
-      e.getStringAttr(text.str() + '\0'));
-  symbols.insert(global);
-  return global;
-}
-
-Value LLVMSymbols::addressOfString(Emitter &e, StringRef text) {
-  return LLVM::AddressOfOp::create(e, addString(text));
-}
-
-Value LLVMSymbols::addressOfIntegers(Emitter &e, ArrayRef<int64_t> values) {
-  return addressOfArray(e, "mp.integers", values.size(),
-                        [&](Emitter &inside, size_t i) {
-                          return integer(inside, 64, values[i]);
-                        });
-}
-
-Value LLVMSymbols::callRuntime(Emitter &e, StringRef name, Type result,
-                               ValueRange arguments) {
-  auto function = symbols.lookup<LLVM::LLVMFuncOp>(name);
-  if (!function) {
-    function = addFunction(module.getLoc(), name, result,
-                           llvm::to_vector(arguments.getTypes()));
-    function.eraseBody();
-    function.setLinkage(LLVM::Linkage::External);
-  }
-  return LLVM::CallOp::create(e, function, arguments).getResult();
-}
-
 /// Emits an `MpTensorSpec`.
 static Value buildSpec(Emitter &e, LLVMSymbols &symbols, Type type,
                        DictionaryAttr attributes, bool isCuda) {
   auto text = [&](StringRef key) {
     auto value = attributes ? attributes.getAs<StringAttr>(key) : nullptr;
-    return value ? symbols.addressOfString(e, value) : null(e);
+    return value ? symbols.addressOfString(e, value) : buildNull(e);
   };
   auto part = attributes ? attributes.getAs<IntegerAttr>(kPartAttr) : nullptr;
   auto array = dyn_cast<ShapedType>(type);
@@ -164,12 +51,13 @@ static Value buildSpec(Emitter &e, LLVMSymbols &symbols, Type type,
                   (array && isCuda && !staysOnHost ? MP_SPEC_CUDA : 0);
   return buildStruct(
       e, {text(kNameAttr), symbols.addressOfIntegers(e, shape),
-          integer(e, 32, std::ssize(shape)),
-          buildStruct(e, {integer(e, 8, dtype.code), integer(e, 8, dtype.bits),
-                          integer(e, 16, dtype.lanes)}),
+          buildInteger(e, 32, std::ssize(shape)),
+          buildStruct(e, {buildInteger(e, 8, dtype.code),
+                          buildInteger(e, 8, dtype.bits),
+                          buildInteger(e, 16, dtype.lanes)}),
           text(kLayoutAttr),
-          integer(e, 32, part ? part.getValue().getSExtValue() : 0),
-          integer(e, 32, flags)});
+          buildInteger(e, 32, part ? part.getValue().getSExtValue() : 0),
+          buildInteger(e, 32, flags)});
 }
 
 LLVM::GlobalOp mp::addKernelRecord(LLVMSymbols &symbols, func::FuncOp kernel,
@@ -177,7 +65,7 @@ LLVM::GlobalOp mp::addKernelRecord(LLVMSymbols &symbols, func::FuncOp kernel,
                                    LLVM::LLVMFuncOp run,
                                    LLVM::GlobalOp deviceCode) {
   Emitter e(kernel.getLoc(), kernel.getContext());
-  Type pointer = getPointerType(e);
+  Type pointer = LLVM::LLVMPointerType::get(e.getContext());
   const std::array<StringRef, 3> entryNames = {"call", "result_shapes",
                                                "workspace_size"};
   auto entries = llvm::map_to_vector(entryNames, [&](StringRef entry) {
@@ -202,16 +90,17 @@ LLVM::GlobalOp mp::addKernelRecord(LLVMSymbols &symbols, func::FuncOp kernel,
           return LLVM::AddressOfOp::create(in, function);
         };
         Value publicPart = buildStruct(
-            in, {symbols.addressOfString(in, name), integer(in, 32, numArgs),
-                 integer(in, 32, numResults), specs(type.getInputs(), 0),
-                 specs(type.getResults(), numArgs), address(entries[0]),
-                 address(entries[1]), address(entries[2])});
-        return buildStruct(
             in,
-            {publicPart, address(plan), address(run),
-             integer(in, 64, kernel.getNumArguments() - numArgs - numResults),
-             deviceCode ? LLVM::AddressOfOp::create(in, deviceCode)
-                        : null(in)});
+            {symbols.addressOfString(in, name), buildInteger(in, 32, numArgs),
+             buildInteger(in, 32, numResults), specs(type.getInputs(), 0),
+             specs(type.getResults(), numArgs), address(entries[0]),
+             address(entries[1]), address(entries[2])});
+        return buildStruct(
+            in, {publicPart, address(plan), address(run),
+                 buildInteger(in, 64,
+                              kernel.getNumArguments() - numArgs - numResults),
+                 deviceCode ? LLVM::AddressOfOp::create(in, deviceCode)
+                            : buildNull(in)});
       });
 
   for (auto [entry, entryName] : llvm::zip_equal(entries, entryNames)) {
@@ -234,8 +123,8 @@ LogicalResult mp::addKernelTable(LLVMSymbols &symbols,
         e, "mp.kernels", records.size(), [&](Emitter &inside, size_t i) {
           return LLVM::AddressOfOp::create(inside, records[i]);
         });
-    return buildStruct(e, {integer(e, 32, MP_ABI_VERSION),
-                           integer(e, 32, std::ssize(records)), kernels});
+    return buildStruct(e, {buildInteger(e, 32, MP_ABI_VERSION),
+                           buildInteger(e, 32, std::ssize(records)), kernels});
   });
   table.setLinkage(LLVM::Linkage::External);
   if (table.getName() != kName)

@@ -141,13 +141,11 @@ static LogicalResult makeKernel(func::FuncOp function) {
   for (Value result : terminator->getOperands()) {
     Value buffer =
         body.addArgument(getBufferType(result.getType()), e.getLoc());
-    auto type = dyn_cast<RankedTensorType>(result.getType());
-    if (!type) {
+    if (!isa<RankedTensorType>(result.getType())) {
       memref::StoreOp::create(e, result, buffer, ValueRange());
       continue;
     }
-    for (int64_t dim = 0; dim < type.getRank(); ++dim)
-      sizes.push_back(e.dim(result, dim));
+    sizes.append(toValues(e.dims(result)));
     bufferization::MaterializeInDestinationOp::create(
         e, TypeRange(), result, buffer, /*restrict=*/true, /*writable=*/true);
   }

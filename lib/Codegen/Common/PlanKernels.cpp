@@ -2,6 +2,7 @@
 
 #include "mp/Codegen/Common/Passes.h"
 
+#include "PlanSlice.h"
 #include "SizeBounds.h"
 #include "mp/Codegen/Common/KernelOps.h"
 #include "mp/Support/Emitter.h"
@@ -12,7 +13,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
 #include "mlir/Interfaces/DataLayoutInterfaces.h"
 
 namespace mlir::mp {
@@ -23,20 +23,28 @@ namespace mlir::mp {
 using namespace mlir;
 using namespace mlir::mp;
 
+/// An empty function that takes the kernel's own arguments.
+static func::FuncOp createPlan(func::FuncOp kernel) {
+  TypeRange inputs = kernel.getArgumentTypes().take_front(
+      getKernelType(kernel).getNumInputs());
+  auto plan =
+      func::FuncOp::create(kernel.getLoc(), (kernel.getName() + ".plan").str(),
+                           FunctionType::get(kernel.getContext(), inputs, {}));
+  plan.setPrivate();
+  plan.addEntryBlock();
+  return plan;
+}
+
 namespace {
 
-/// Builds the plan of a kernel by copying into it the ops that compute sizes.
+/// Builds the plan of a kernel: its guards, and the sizes of its results and
+/// its scratch buffers.
 class Planner {
 public:
   explicit Planner(func::FuncOp kernel)
-      : kernel(kernel), numArgs(getKernelType(kernel).getNumInputs()),
-        e(kernel) {
-    plan = func::FuncOp::create(
-        e.getLoc(), (kernel.getName() + ".plan").str(),
-        e.getFunctionType(kernel.getArgumentTypes().take_front(numArgs), {}));
-    plan.setPrivate();
-    e.setInsertionPointToEnd(plan.addEntryBlock());
-    copies.map(kernel.getArguments().take_front(numArgs), plan.getArguments());
+      : kernel(kernel), plan(createPlan(kernel)), e(kernel),
+        slice(kernel, plan, e) {
+    e.setInsertionPointToEnd(&plan.front());
   }
 
   /// Returns the plan, which is in no module yet, and makes the kernel obey it.
@@ -69,93 +77,10 @@ private:
     Operation *lastUse;
   };
 
-  /// Computes `value` in the plan. Returns null if that needs tensor data.
-  Value copy(Value value) {
-    if (Value known = copies.lookupOrNull(value))
-      return known;
-    Operation *op = value.getDefiningOp();
-    if (auto branch = dyn_cast_if_present<scf::IfOp>(op))
-      return copyChoice(branch, cast<OpResult>(value).getResultNumber());
-    if (!op || op->getNumRegions() != 0 || !isMemoryEffectFree(op) ||
-        unplannable.contains(op))
-      return nullptr;
-    if (Value size = copyResultSize(op))
-      return size;
-    if (auto dim = dyn_cast<memref::DimOp>(op))
-      if (Value size = resolveReshapedSize(dim)) {
-        if (Value planned = copy(size))
-          copies.map(value, planned);
-        return copies.lookupOrNull(value);
-      }
-    if (!llvm::all_of(op->getOperands(),
-                      [&](Value operand) { return copy(operand); })) {
-      unplannable.insert(op);
-      return nullptr;
-    }
-    Operation *clone = e.clone(*op, copies);
-    if (isa<arith::DivUIOp, arith::DivSIOp, arith::RemUIOp, arith::RemSIOp,
-            arith::CeilDivUIOp, arith::CeilDivSIOp, arith::FloorDivSIOp>(op) &&
-        !isSpeculatable(clone))
-      avoidZeroDivisor(clone);
-    return copies.lookup(value);
-  }
-
-  Value copyChoice(scf::IfOp branch, unsigned result) {
-    if (!branch.getResult(result).getType().isIntOrIndex())
-      return nullptr;
-    Value condition = copy(branch.getCondition());
-    Value then = copy(branch.thenYield().getOperand(result));
-    Value otherwise = copy(branch.elseYield().getOperand(result));
-    if (!condition || !then || !otherwise)
-      return nullptr;
-    Value choice = arith::SelectOp::create(e, condition, then, otherwise);
-    copies.map(branch.getResult(result), choice);
-    return choice;
-  }
-
-  /// The plan runs ops that the kernel may have run only under a condition.
-  void avoidZeroDivisor(Operation *division) {
-    Emitter before(division);
-    Value divisor = division->getOperand(1);
-    Value isZero =
-        arith::CmpIOp::create(before, arith::CmpIPredicate::eq, divisor,
-                              before.intConstant(divisor.getType(), 0));
-    division->setOperand(
-        1, arith::SelectOp::create(before, isZero,
-                                   before.intConstant(divisor.getType(), 1),
-                                   divisor));
-  }
-
-  /// If `op` asks a result for its size, gives the size that it will have.
-  Value copyResultSize(Operation *op) {
-    auto dim = dyn_cast<memref::DimOp>(op);
-    std::optional<int64_t> position =
-        dim ? dim.getConstantIndex() : std::nullopt;
-    if (!position)
-      return nullptr;
-    OperandRange sizes = kernel.front().getTerminator()->getOperands();
-    for (Value result : getResults()) {
-      // Marked while it is followed, as a size may lead back to itself.
-      if (result == dim.getSource() && unplannable.insert(op).second) {
-        Value size = copy(sizes[*position]);
-        if (size)
-          copies.map(dim.getResult(), size);
-        return size;
-      }
-      sizes = sizes.drop_front(cast<MemRefType>(result.getType()).getRank());
-    }
-    return nullptr;
-  }
-
-  ValueRange getResults() {
-    return kernel.getArguments().slice(numArgs,
-                                       getKernelType(kernel).getNumResults());
-  }
-
   void moveGuards() {
     for (auto guard :
          llvm::make_early_inc_range(kernel.getOps<cf::AssertOp>())) {
-      Value condition = copy(guard.getArg());
+      Value condition = slice.copy(guard.getArg());
       if (!condition)
         continue;
       guard->moveBefore(&plan.front(), plan.front().end());
@@ -168,13 +93,13 @@ private:
   /// The positions of the plan's arguments that `value` depends on.
   static SmallVector<int64_t> findArguments(Value value) {
     SmallVector<int64_t> positions;
-    SetVector<Value> slice;
-    slice.insert(value);
-    for (size_t i = 0; i < slice.size(); ++i) {
-      if (auto argument = dyn_cast<BlockArgument>(slice[i]))
+    SetVector<Value> seen;
+    seen.insert(value);
+    for (size_t i = 0; i < seen.size(); ++i) {
+      if (auto argument = dyn_cast<BlockArgument>(seen[i]))
         positions.push_back(argument.getArgNumber());
       else
-        slice.insert_range(slice[i].getDefiningOp()->getOperands());
+        seen.insert_range(seen[i].getDefiningOp()->getOperands());
     }
     llvm::sort(positions);
     return positions;
@@ -183,7 +108,7 @@ private:
   LogicalResult planResults() {
     Operation *terminator = kernel.front().getTerminator();
     for (Value size : terminator->getOperands()) {
-      planned.push_back(copy(size));
+      planned.push_back(slice.copy(size));
       if (!planned.back())
         return emitError(terminator->getLoc(),
                          "the size of a result must follow from the sizes and "
@@ -210,16 +135,16 @@ private:
   /// `size` in the plan or, if it changes from one iteration to the next, the
   /// most that it can be.
   Value planSize(memref::AllocOp alloc, Value size) {
-    if (Value exact = copy(size))
+    if (Value exact = slice.copy(size))
       return exact;
     Emitter at(alloc);
-    Value bound =
-        buildUpperBound(at, size, [&](Value value) { return !!copy(value); });
+    Value bound = buildUpperBound(
+        at, size, [&](Value value) { return !!slice.copy(value); });
     if (!bound)
       return nullptr;
     at.guard(at.both(at.index(size) >= 0, at.index(size) <= at.index(bound)),
              "a temporary is larger than the memory that was planned for it");
-    return copy(bound);
+    return slice.copy(bound);
   }
 
   /// False only if the plan can tell that `op` will not run.
@@ -228,13 +153,13 @@ private:
     for (; op != kernel; op = op->getParentOp()) {
       if (auto branch = dyn_cast<scf::IfOp>(op->getParentOp())) {
         bool isThen = op->getBlock() == branch.thenBlock();
-        if (Value condition = copy(branch.getCondition()))
+        if (Value condition = slice.copy(branch.getCondition()))
           runs = e.both(runs, e.createOrFold<arith::CmpIOp>(
                                   arith::CmpIPredicate::eq, condition,
                                   e.intConstant(e.getI1Type(), isThen)));
       } else if (auto loop = dyn_cast<scf::ForOp>(op->getParentOp())) {
-        Value begin = copy(loop.getLowerBound());
-        Value end = copy(loop.getUpperBound());
+        Value begin = slice.copy(loop.getLowerBound());
+        Value end = slice.copy(loop.getUpperBound());
         if (begin && end)
           runs = e.both(runs,
                         e.createOrFold<arith::CmpIOp>(
@@ -330,12 +255,9 @@ private:
   }
 
   func::FuncOp kernel, plan;
-  unsigned numArgs;
   /// Inserts at the end of the plan.
   Emitter e;
-  /// From values of the kernel to those of the plan.
-  IRMapping copies;
-  DenseSet<Operation *> unplannable;
+  PlanSlice slice;
   /// What the plan returns.
   SmallVector<Value> planned;
 };

@@ -1,44 +1,15 @@
 #include "RowGroup.h"
 
+#include "Aliases.h"
 #include "Fusion.h"
 #include "mp/Dialect/Attributes.h"
+#include "mp/Dialect/MP.h"
 
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 using linalg::LinalgOp;
-
-std::optional<Reduction> mp::matchReduction(LinalgOp op) {
-  using Kind = arith::AtomicRMWKind;
-  if (op.getNumReductionLoops() == 0 || op.getNumDpsInits() != 1)
-    return std::nullopt;
-  Value init = op.getRegionOutputArgs().front();
-  Operation *combiner = getYielded(op).getDefiningOp();
-  if (!init.hasOneUse() || *init.user_begin() != combiner ||
-      !combiner->hasOneUse())
-    return std::nullopt;
-  auto kind = TypeSwitch<Operation *, std::optional<Kind>>(combiner)
-                  .Case([](arith::AddFOp) { return Kind::addf; })
-                  .Case([](arith::AddIOp) { return Kind::addi; })
-                  .Case([](arith::MaxSIOp) { return Kind::maxs; })
-                  .Case([](arith::MinSIOp) { return Kind::mins; })
-                  .Case([](arith::MaximumFOp) { return Kind::maximumf; })
-                  .Case([](arith::MaxNumFOp) { return Kind::maxnumf; })
-                  .Case([](arith::MinimumFOp) { return Kind::minimumf; })
-                  .Case([](arith::MinNumFOp) { return Kind::minnumf; })
-                  .Default(std::nullopt);
-  if (!kind || !isVectorizable(init.getType()))
-    return std::nullopt;
-  return Reduction{*kind, combiner->getOperand(combiner->getOperand(0) == init),
-                   combiner};
-}
-
-static ArrayRef<int64_t> getShape(Value tensor) {
-  return cast<ShapedType>(tensor.getType()).getShape();
-}
 
 bool mp::fitsRowProgram(LinalgOp op) {
   if (!op || !op.hasPureTensorSemantics() || op->getNumResults() == 0 ||
@@ -55,7 +26,7 @@ bool mp::fitsRowProgram(LinalgOp op) {
     // are.
     if (!op.isScalar(&operand))
       for (auto [expr, size] :
-           llvm::zip(map.getResults(), getShape(operand.get())))
+           llvm::zip(map.getResults(), getSizes(operand.get())))
         if (auto loop = dyn_cast<AffineDimExpr>(expr);
             loop && (size == 1) != (sizes[loop.getPosition()] == 1))
           return false;
@@ -68,7 +39,7 @@ bool mp::fitsRowProgram(LinalgOp op) {
           map.isFunctionOfDim(loop) != (type == utils::IteratorType::parallel))
         return false;
     for (auto [expr, size] :
-         llvm::zip(map.getResults(), getShape(operand.get())))
+         llvm::zip(map.getResults(), getSizes(operand.get())))
       if (!isa<AffineDimExpr>(expr) && size != 1)
         return false;
     if (!map.isProjectedPermutation(/*allowZeroInResults=*/true))
@@ -78,46 +49,6 @@ bool mp::fitsRowProgram(LinalgOp op) {
       op.getBlock()->without_terminator(), [](Operation &inner) {
         return isa<linalg::IndexOp>(inner) || worksOnVectors(inner);
       });
-}
-
-static bool isAlias(Operation *op) {
-  if (!isa_and_present<tensor::CastOp, tensor::ExpandShapeOp,
-                       tensor::CollapseShapeOp>(op) ||
-      !isa<RankedTensorType>(op->getOperand(0).getType()) ||
-      !isa<RankedTensorType>(op->getResult(0).getType()))
-    return false;
-  auto isWide = [](int64_t size) { return size != 1; };
-  auto from = getShape(op->getOperand(0)), to = getShape(op->getResult(0));
-  if (isa<tensor::CastOp>(op))
-    return llvm::equal(llvm::map_range(from, isWide),
-                       llvm::map_range(to, isWide));
-  // No group of the reshape may join two dimensions that are not 1.
-  auto expand = dyn_cast<tensor::ExpandShapeOp>(op);
-  auto groups =
-      expand ? expand.getReassociationIndices()
-             : cast<tensor::CollapseShapeOp>(op).getReassociationIndices();
-  return llvm::count_if(from, isWide) == llvm::count_if(to, isWide) &&
-         llvm::all_of(groups, [&](const ReassociationIndices &group) {
-           return llvm::count_if(group, [&](int64_t dim) {
-                    return isWide((expand ? to : from)[dim]);
-                  }) <= 1;
-         });
-}
-
-Value mp::stripAliases(Value tensor) {
-  while (isAlias(tensor.getDefiningOp()))
-    tensor = tensor.getDefiningOp()->getOperand(0);
-  return tensor;
-}
-
-/// The uses of `tensor` and of its aliases.
-static void collectUses(Value tensor, SmallVectorImpl<OpOperand *> &uses) {
-  for (OpOperand &use : tensor.getUses()) {
-    if (isAlias(use.getOwner()))
-      collectUses(use.getOwner()->getResult(0), uses);
-    else
-      uses.push_back(&use);
-  }
 }
 
 namespace {
@@ -139,7 +70,7 @@ static SmallVector<TensorAccess> getAccesses(LinalgOp op,
     SmallVector<AffineExpr> position;
     for (auto [expr, size] :
          llvm::zip(op.getMatchingIndexingMap(&operand).getResults(),
-                   getShape(operand.get())))
+                   getSizes(operand.get())))
       if (size != 1)
         position.push_back(expr.replaceDims(loops));
     if (op.payloadUsesValueFromOperand(&operand))

@@ -3,26 +3,13 @@
 #ifndef MP_LIB_CODEGEN_COMMON_ROWGROUP_H
 #define MP_LIB_CODEGEN_COMMON_ROWGROUP_H
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::mp {
 
-/// A linalg body of the form `yield combine(init, value)`.
-struct Reduction {
-  arith::AtomicRMWKind kind;
-  Value value;
-  Operation *combiner;
-};
-std::optional<Reduction> matchReduction(linalg::LinalgOp op);
-
 /// Whether `op` is of a form that a row program can hold.
 bool fitsRowProgram(linalg::LinalgOp op);
-
-/// The tensor of which `tensor` is a cast, or a reshape by dimensions of
-/// size 1.
-Value stripAliases(Value tensor);
 
 /// Ops of one block that share their loops: some over rows, then one over
 /// columns.

@@ -1,7 +1,6 @@
 #include "mp/Codegen/Common/RowOpAnalysis.h"
 
 #include "Fusion.h"
-#include "RowGroup.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -43,6 +42,12 @@ std::optional<RowOpAnalysis> RowOpAnalysis::get(linalg::LinalgOp op) {
   if (!analysis.analyze(*op.getBlock()))
     return std::nullopt;
   return analysis;
+}
+
+bool RowOpAnalysis::takesPairs() const {
+  return llvm::any_of(variations.values(), [](Variation variation) {
+    return variation == Variation::Halved || variation == Variation::Parity;
+  });
 }
 
 bool RowOpAnalysis::areUniform(ValueRange values) const {

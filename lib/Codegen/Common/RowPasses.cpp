@@ -1,9 +1,6 @@
 #include "mp/Codegen/Common/RowPasses.h"
 
-#include "mp/Support/Emitter.h"
-
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -83,6 +80,20 @@ bool RowPasses::isElementDest(unsigned i) const {
               .getDefiningOp<ReduceRowsOp>();
 }
 
+void RowPasses::emitScalars(Emitter &e, int64_t number, const Point &start,
+                            IRMapping &scalars) const {
+  for (Operation &inner : op.getBody()->without_terminator()) {
+    Value result = inner.getResult(0);
+    if (varies(result) || getPass(result) != number ||
+        isa<ReduceOp, ReduceRowsOp>(inner))
+      continue;
+    if (auto position = dyn_cast<PositionOp>(inner))
+      scalars.map(result, start[position.getLoop()]);
+    else
+      e.clone(inner, scalars);
+  }
+}
+
 RowPasses::Pass &RowPasses::addPass(int64_t pass) {
   if (std::ssize(list) <= pass)
     list.resize(pass + 1);
@@ -123,51 +134,4 @@ void RowPasses::require(Value value, int64_t pass, DenseSet<Value> &seen) {
   }
   for (Value operand : producer->getOperands())
     require(operand, pass, seen);
-}
-
-/// Replaces `op`, which sets each element of `dest` to that of `source`, a
-/// memref or a scalar.
-static void replaceByRows(Operation *op, Value source, Value dest) {
-  auto type = cast<MemRefType>(dest.getType());
-  if (!type.getElementType().isIntOrIndexOrFloat())
-    return;
-  Emitter e(op);
-  SmallVector<Value> sizes, inputs;
-  for (int64_t dim = 0; dim < type.getRank(); ++dim)
-    sizes.push_back(e.dim(dest, dim));
-  if (sizes.empty())
-    sizes.push_back(e.index(1));
-  if (isa<MemRefType>(source.getType()))
-    inputs.push_back(source);
-  SmallVector<AffineMap> maps(
-      inputs.size() + 1, AffineMap::getMinorIdentityMap(
-                             sizes.size(), type.getRank(), e.getContext()));
-  auto rows = RowsOp::create(e, TypeRange(), inputs, dest, sizes,
-                             e.getAffineMapArrayAttr(maps));
-  Block *body = e.createBlock(&rows.getProgram());
-  YieldOp::create(
-      e, inputs.empty() ? source
-                        : body->addArgument(type.getElementType(), e.getLoc()));
-  op->erase();
-}
-
-void mp::makeRowProgram(memref::CopyOp copy) {
-  if (llvm::all_of(copy->getOperandTypes(), llvm::IsaPred<MemRefType>))
-    replaceByRows(copy, copy.getSource(), copy.getTarget());
-}
-
-void mp::makeFillRowProgram(linalg::LinalgOp op) {
-  if (!op.hasPureBufferSemantics() || op.getNumLoops() < 2)
-    return;
-  std::optional<Value> scalar;
-  if (auto fill = dyn_cast<linalg::FillOp>(*op))
-    scalar = fill.value();
-  else if (auto generic = dyn_cast<linalg::GenericOp>(*op))
-    scalar = linalg::isaFillOpInterface(generic);
-  if (!scalar || op->getRegion(0).isAncestor(scalar->getParentRegion()))
-    return;
-  OpOperand *dest = op.getDpsInitOperand(0);
-  if (op.getMatchingIndexingMap(dest).isPermutation() &&
-      scalar->getType() == getElementTypeOrSelf(dest->get()))
-    replaceByRows(op, *scalar, dest->get());
 }

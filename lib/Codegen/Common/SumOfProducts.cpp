@@ -1,6 +1,7 @@
 #include "SumOfProducts.h"
 
 #include "Fusion.h"
+#include "mp/Dialect/Attributes.h"
 #include "mp/Dialect/MP.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -14,14 +15,6 @@ Value mp::stripFloatExtensions(Value value) {
   while (auto extension = value.getDefiningOp<arith::ExtFOp>())
     value = extension.getIn();
   return value;
-}
-
-OpOperand *mp::getInputOf(LinalgOp op, Value value) {
-  for (OpOperand *input : op.getDpsInputOperands())
-    if (op.getMatchingBlockArgument(input) == value &&
-        isa<RankedTensorType>(input->get().getType()))
-      return input;
-  return nullptr;
 }
 
 /// Whether an epilogue can compute `value`, which is used in the body of `op`.
@@ -63,6 +56,12 @@ bool mp::mayReassociate(LinalgOp op) {
   auto sum = getYielded(op).getDefiningOp<arith::AddFOp>();
   return sum &&
          bitEnumContainsAll(sum.getFastmath(), arith::FastMathFlags::reassoc);
+}
+
+void mp::copyContractionHints(Operation *from, Operation *to) {
+  for (StringRef hint : {kScheduleAttr, kFlushSubnormalsAttr})
+    if (Attribute attribute = from->getDiscardableAttr(hint))
+      to->setDiscardableAttr(hint, attribute);
 }
 
 static bool isAccumulator(Type type) {

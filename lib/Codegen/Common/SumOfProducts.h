@@ -3,7 +3,7 @@
 #ifndef MP_LIB_CODEGEN_COMMON_SUMOFPRODUCTS_H
 #define MP_LIB_CODEGEN_COMMON_SUMOFPRODUCTS_H
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mp/Support/Linalg.h"
 
 namespace mlir::mp {
 
@@ -24,8 +24,8 @@ std::optional<std::array<Term, 2>> matchSumOfProducts(linalg::LinalgOp op);
 /// Whether the float sum of `op` says that it may take any order.
 bool mayReassociate(linalg::LinalgOp op);
 
-/// The input tensor of `op` whose element `value` is, if any.
-OpOperand *getInputOf(linalg::LinalgOp op, Value value);
+/// Gives `to` the hints that the contraction `from` has for a back end.
+void copyContractionHints(Operation *from, Operation *to);
 
 /// `value` before any `arith.extf`.
 Value stripFloatExtensions(Value value);

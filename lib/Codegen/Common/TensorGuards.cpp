@@ -23,7 +23,7 @@ public:
 
   void insert(tensor::ConcatOp concat) {
     auto axis = static_cast<int64_t>(concat.getDim());
-    SmallVector<Index> sizes = getSizes(concat.getInputs().front());
+    SmallVector<Index> sizes = e.dims(concat.getInputs().front());
     for (Value input : concat.getInputs().drop_front()) {
       for (int64_t dim = 0; dim < std::ssize(sizes); ++dim) {
         if (dim == axis)
@@ -59,7 +59,7 @@ public:
   }
 
   void insert(tensor::PadOp pad) {
-    SmallVector<Index> sizes = getSizes(pad.getSource());
+    SmallVector<Index> sizes = e.dims(pad.getSource());
     for (auto [size, low, high] :
          llvm::zip_equal(sizes, pad.getMixedLowPad(), pad.getMixedHighPad())) {
       Index padded = size + e.index(low) + e.index(high);
@@ -75,7 +75,7 @@ public:
   void insert(tensor::ParallelInsertSliceOp slice) {
     requireSliceSizes(slice);
     for (auto [limit, offset, size, stride] :
-         llvm::zip_equal(getSizes(slice.getDest()), slice.getMixedOffsets(),
+         llvm::zip_equal(e.dims(slice.getDest()), slice.getMixedOffsets(),
                          slice.getMixedSizes(), slice.getMixedStrides())) {
       Index first = e.index(offset);
       Index last = first + (e.index(size) - 1) * e.index(stride);
@@ -89,17 +89,11 @@ public:
     if (!isa<RankedTensorType>(copy.getSource().getType()))
       return;
     for (auto [from, to] :
-         llvm::zip_equal(getSizes(copy.getSource()), getSizes(copy.getDest())))
+         llvm::zip_equal(e.dims(copy.getSource()), e.dims(copy.getDest())))
       require(equal(from, to), "the source must have the destination's shape");
   }
 
 private:
-  SmallVector<Index> getSizes(Value shaped) {
-    return llvm::map_to_vector(
-        llvm::seq(cast<ShapedType>(shaped.getType()).getRank()),
-        [&](int64_t dim) { return e.dim(shaped, dim); });
-  }
-
   void require(Value condition, const Twine &message) {
     e.guard(condition, op->getName().getStringRef() + ": " + message);
   }

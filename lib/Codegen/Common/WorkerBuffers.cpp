@@ -8,6 +8,9 @@
 using namespace mlir;
 using namespace mlir::mp;
 
+/// So that workers share no cache line.
+static Index pad(Index size) { return roundUp(size, 64) + 64; }
+
 bool mp::canBePerWorker(memref::AllocOp alloc, scf::ParallelOp loop) {
   MemRefType type = alloc.getType();
   return type.getRank() <= 1 && type.getLayout().isIdentity() &&
@@ -22,8 +25,7 @@ void mp::makePerWorker(memref::AllocOp alloc, Emitter &outside,
   MemRefType type = alloc.getType();
   OpFoldResult one = outside.getIndexAttr(1);
   OpFoldResult size = type.getRank() == 0 ? one : alloc.getMixedSizes().front();
-  // Padded, so that workers share no cache line.
-  Index pitch = roundUp(outside.index(size), 64) + 64;
+  Index pitch = pad(outside.index(size));
   auto rowsType = MemRefType::get({ShapedType::kDynamic, ShapedType::kDynamic},
                                   type.getElementType());
   Value rows = memref::AllocOp::create(outside, rowsType,
@@ -96,8 +98,7 @@ Value mp::boundBytes(memref::AllocOp alloc, scf::ParallelOp loop) {
 
 void mp::makePerWorker(memref::AllocOp alloc, Value bytes, Emitter &outside,
                        Value numWorkers, Value worker) {
-  // Padded, so that workers share no cache line.
-  Index pitch = roundUp(outside.index(bytes), 64) + 64;
+  Index pitch = pad(outside.index(bytes));
   Value all = memref::AllocOp::create(
       outside, MemRefType::get({ShapedType::kDynamic}, outside.getI8Type()),
       Value(pitch * outside.index(numWorkers)), outside.getI64IntegerAttr(64));

@@ -5,6 +5,7 @@
 
 #include "Dialects.h"
 #include "Ptxas.h"
+#include "mp/Codegen/Common/KernelOps.h"
 #include "mp/Codegen/Common/NarrowFloats.h"
 #include "mp/Codegen/Common/Optimize.h"
 #include "mp/Codegen/NVVM/Target.h"
@@ -118,12 +119,12 @@ struct EmitPtxPass : mp::impl::EmitPtxPassBase<EmitPtxPass> {
       FailureOr<std::string> ptx = compile(device, *machine);
       if (failed(ptx))
         return signalPassFailure();
-      replaceByBinary(device, *ptx, features);
+      replaceByBinary(device, *ptx, features, target->capability);
     }
   }
 
   void replaceByBinary(gpu::GPUModuleOp device, StringRef ptx,
-                       StringRef features) {
+                       StringRef features, int64_t capability) {
     Emitter e(device);
     SmallVector<Attribute> objects;
     auto add = [&](gpu::CompilationTarget format, StringRef bytes) {
@@ -141,7 +142,8 @@ struct EmitPtxPass : mp::impl::EmitPtxPassBase<EmitPtxPass> {
                                 "the PTX: " +
                                     toString(cubin.takeError()));
     }
-    gpu::BinaryOp::create(e, device.getName(), Attribute(), objects);
+    gpu::BinaryOp::create(e, device.getName(), Attribute(), objects)
+        ->setDiscardableAttr(kCapabilityAttr, e.getI64IntegerAttr(capability));
     device.erase();
   }
 };

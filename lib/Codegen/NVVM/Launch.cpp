@@ -71,14 +71,6 @@ Value nvvm::getFromFirstLane(Emitter &e, Value value) {
   return exchange(e, value, Shuffle::Index, 0);
 }
 
-Value nvvm::reduceVector(Emitter &e, Value vector,
-                         function_ref<Value(Value, Value)> combine) {
-  int64_t width = cast<VectorType>(vector.getType()).getNumElements();
-  for (int64_t half = width / 2; half > 0; half /= 2)
-    vector = combine(slice(e, vector, 0, half), slice(e, vector, half, half));
-  return vector::ExtractOp::create(e, vector, 0);
-}
-
 Value nvvm::reduceOverLanes(Emitter &e, Value value,
                             function_ref<Value(Value, Value)> combine,
                             int64_t first) {

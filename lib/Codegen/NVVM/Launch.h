@@ -37,10 +37,6 @@ void launchEach(Emitter &e, StringRef name, Index count,
 /// The scalar that lane 0 has. All lanes must come here.
 Value getFromFirstLane(Emitter &e, Value value);
 
-/// Combines the elements of a vector, in a fixed tree.
-Value reduceVector(Emitter &e, Value vector,
-                   function_ref<Value(Value, Value)> combine);
-
 /// Combines a scalar over the lanes that differ by `first`, twice that, and so
 /// on. All lanes must come here, and each gets the result for its group.
 Value reduceOverLanes(Emitter &e, Value value,

@@ -15,19 +15,6 @@ RowValues::RowValues(Emitter &e, RowsOp op, const RowPasses &passes,
                   getAccess(op, element.getArgNumber()).load(e, this->start));
 }
 
-void RowValues::emitScalars(int64_t number) {
-  for (Operation &inner : op.getBody()->without_terminator()) {
-    Value result = inner.getResult(0);
-    if (passes.varies(result) || passes.getPass(result) != number ||
-        isa<ReduceOp, ReduceRowsOp>(inner))
-      continue;
-    if (auto position = dyn_cast<PositionOp>(inner))
-      scalars.map(result, start[position.getLoop()]);
-    else
-      e.clone(inner, scalars);
-  }
-}
-
 Value RowValues::getVector(Value value, Piece &piece) const {
   if (Value known = piece.vectors.lookupOrNull(value))
     return known;

@@ -21,7 +21,9 @@ public:
 
   /// Computes the scalars that become known before pass `number`. The results
   /// of earlier passes' reductions must have been set.
-  void emitScalars(int64_t number);
+  void emitScalars(int64_t number) {
+    passes.emitScalars(e, number, start, scalars);
+  }
   void setScalar(Value value, Value scalar) { scalars.map(value, scalar); }
   Value getScalar(Value value) const { return scalars.lookupOrDefault(value); }
 

@@ -110,17 +110,6 @@ static void emitRowOp(Emitter &e, linalg::LinalgOp op,
          [&] { total.store(e, combine(before, sum), {e.index(0)}); });
 }
 
-/// Whether a lane needs the columns in pairs, as they share bytes.
-static bool takesPairs(linalg::LinalgOp op, const RowOpAnalysis &analysis) {
-  WalkResult walk = op.getBlock()->walk([&](Operation *inner) -> WalkResult {
-    return failure(llvm::any_of(inner->getResults(), [&](Value value) {
-      return llvm::is_contained({Variation::Halved, Variation::Parity},
-                                analysis.getVariation(value));
-    }));
-  });
-  return walk.wasInterrupted();
-}
-
 /// Rows of a ragged length are seldom aligned, so there a lane takes one
 /// column.
 static void emitRowOp(Emitter &e, linalg::LinalgOp op,
@@ -130,7 +119,7 @@ static void emitRowOp(Emitter &e, linalg::LinalgOp op,
   auto emit = [&](int64_t chosen) {
     emitRowOp(e, op, analysis, lane, columns, chosen);
   };
-  if (takesPairs(op, analysis))
+  if (analysis.takesPairs())
     return emit(width);
   e.when(equal(columns % width, 0), [&] { emit(width); }, [&] { emit(1); });
 }

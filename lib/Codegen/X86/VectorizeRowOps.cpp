@@ -42,19 +42,13 @@ static Value findDistinctBuffer(Value memref) {
 /// Whether a step may start at any column, and repeat those of an earlier one.
 static bool mayRepeatColumns(linalg::LinalgOp op,
                              const RowOpAnalysis &analysis) {
-  if (analysis.combiner || op->getNumOperands() != 1 ||
+  if (analysis.combiner || analysis.takesPairs() || op->getNumOperands() != 1 ||
       op.payloadUsesValueFromOperand(op.getDpsInitOperand(0)))
     return false;
   Value written = findDistinctBuffer(op->getOperand(0));
-  WalkResult walk = op.getBlock()->walk([&](Operation *inner) -> WalkResult {
-    if (auto load = dyn_cast<memref::LoadOp>(inner)) {
-      Value read = findDistinctBuffer(load.getMemRef());
-      return success(read && read != written);
-    }
-    return success(llvm::none_of(inner->getResults(), [&](Value result) {
-      return llvm::is_contained({Variation::Halved, Variation::Parity},
-                                analysis.getVariation(result));
-    }));
+  WalkResult walk = op.getBlock()->walk([&](memref::LoadOp load) -> WalkResult {
+    Value read = findDistinctBuffer(load.getMemRef());
+    return success(read && read != written);
   });
   // Two ops may name the same global.
   return written && !written.getDefiningOp<memref::GetGlobalOp>() &&

@@ -57,18 +57,13 @@ public:
 private:
   enum class Transposed : uint8_t { Neither, Lhs, Rhs };
 
-  SmallVector<Index> getShape(Value tensor) {
-    return llvm::map_to_vector(llvm::seq(std::ssize(getSizes(tensor))),
-                               [&](int64_t dim) { return e.dim(tensor, dim); });
-  }
-
   Value buildLike(Value tensor, Type elementType) {
-    return buildEmpty(e, elementType, getShape(tensor));
+    return buildEmpty(e, elementType, e.dims(tensor));
   }
 
   SmallVector<Extent> getExtents() {
     SmallVector<Extent> extents;
-    for (Index size : getShape(a.query))
+    for (Index size : e.dims(a.query))
       extents.push_back({e.index(0), size});
     extents.back().size = e.dim(a.key, a.getLengthDim());
     return extents;
@@ -120,7 +115,7 @@ private:
 
   /// The shape of `tensor`, with Hk and H / Hk in place of its heads.
   SmallVector<Index> getGroupedShape(Value tensor) {
-    SmallVector<Index> shape = getShape(tensor);
+    SmallVector<Index> shape = e.dims(tensor);
     Index shared = e.dim(a.key, a.getHeadDim());
     Index heads = e.dim(a.query, a.getHeadDim());
     // Upstream cannot collapse a static 0 with a dynamic size.

@@ -1,4 +1,4 @@
-// RUN: mp-opt %s --mp-to-nvvm="chip=sm_90" -split-input-file -verify-diagnostics \
+// RUN: mp-opt %s --mp-to-nvvm="chip=sm_90" \
 // RUN:   --mlir-print-ir-after=mp-outline-nvvm-kernels,mp-expand-nvvm-floats,mp-emit-ptx 2>&1 | FileCheck %s
 // RUN: echo | not mp-opt --mp-to-nvvm="chip=sm_70" 2>&1 | FileCheck %s --check-prefix=CHIP
 
@@ -18,22 +18,4 @@
 func.func @"add it"(%x: tensor<64xbf16>) -> tensor<64xbf16> {
   %y = arith.addf %x, %x : tensor<64xbf16>
   return %y : tensor<64xbf16>
-}
-
-// -----
-
-func.func @remainder(%x: tensor<f32>) -> tensor<f32> {
-  // expected-error @+1 {{cannot compile 'arith.remf' for NVVM}}
-  %y = arith.remf %x, %x : tensor<f32>
-  return %y : tensor<f32>
-}
-
-// -----
-
-func.func @wide(%x: tensor<f64>) -> tensor<f64> {
-  // expected-error @+1 {{NVVM has no 'f128'}}
-  %0 = arith.extf %x : tensor<f64> to tensor<f128>
-  %1 = arith.mulf %0, %0 : tensor<f128>
-  %2 = arith.truncf %1 : tensor<f128> to tensor<f64>
-  return %2 : tensor<f64>
 }

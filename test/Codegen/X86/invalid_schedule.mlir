@@ -45,3 +45,11 @@ func.func @ragged_block(%a: tensor<4x4xf32>) -> tensor<4x4xf32> {
   %c = mp.matmul %a, %a acc f32 {mp.schedule = {block_k = 100}} : tensor<4x4xf32>, tensor<4x4xf32> -> tensor<4x4xf32>
   return %c : tensor<4x4xf32>
 }
+
+// -----
+
+func.func @several_k_of_f32(%a: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  // expected-error @below {{mp.schedule: 'dot_k' must divide 1 for these types}}
+  %c = mp.matmul %a, %a acc f32 {mp.schedule = {dot_k = 2}} : tensor<4x4xf32>, tensor<4x4xf32> -> tensor<4x4xf32>
+  return %c : tensor<4x4xf32>
+}

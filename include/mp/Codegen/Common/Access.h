@@ -83,6 +83,10 @@ Value buildMask(Emitter &e, int64_t width, Index count);
 /// The `width` lanes of `vector` from `first` on.
 Value slice(Emitter &e, Value vector, int64_t first, int64_t width);
 
+/// Combines the elements of a vector, in a fixed tree.
+Value reduceVector(Emitter &e, Value vector,
+                   function_ref<Value(Value, Value)> combine);
+
 /// A vector with `scalar` in each of `width` lanes.
 Value broadcast(Emitter &e, Value scalar, int64_t width);
 

@@ -29,6 +29,9 @@ inline constexpr StringLiteral kPlanAttr = "mpk.plan";
 /// On a `cf.assert`: the positions of the arguments that its message shows.
 inline constexpr StringLiteral kShowArgsAttr = "mpk.show_args";
 
+/// On a `gpu.binary`: the compute capability of its chip, such as 80.
+inline constexpr StringLiteral kCapabilityAttr = "mpk.capability";
+
 /// On the global string that holds the PTX of a module.
 inline constexpr StringLiteral kPtxAttr = "mpk.ptx";
 

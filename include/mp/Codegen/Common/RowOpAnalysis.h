@@ -29,6 +29,8 @@ public:
   static std::optional<RowOpAnalysis> get(linalg::LinalgOp op);
 
   Variation getVariation(Value value) const { return variations.lookup(value); }
+  /// Whether the columns must be taken in pairs, as two share a byte.
+  bool takesPairs() const;
 
   /// For a reduction: how it combines, and what it adds in each column.
   arith::AtomicRMWKind kind = arith::AtomicRMWKind::assign;

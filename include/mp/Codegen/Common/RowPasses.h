@@ -3,6 +3,7 @@
 #ifndef MP_CODEGEN_COMMON_ROWPASSES_H
 #define MP_CODEGEN_COMMON_ROWPASSES_H
 
+#include "mp/Codegen/Common/Access.h"
 #include "mp/Codegen/Common/KernelOps.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -38,6 +39,11 @@ public:
   /// Keeps what is the same in every row, such as widened weights. A thread
   /// runs it once.
   const Pass &getPrologue() const { return prologue; }
+
+  /// Computes the scalars that become known before pass `number`, for the row
+  /// that begins at `start`. `scalars` has those of the earlier passes.
+  void emitScalars(Emitter &e, int64_t number, const Point &start,
+                   IRMapping &scalars) const;
 
   /// The work for one element, counted in multiply-adds.
   int64_t getCost() const { return cost; }

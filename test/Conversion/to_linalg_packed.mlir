@@ -31,7 +31,7 @@ func.func @activation_is_in_f32_at_least(%w: !w, %x: tensor<8xf16>) -> tensor<20
 // CHECK-SAME:    -> (tensor<?x?x16xbf16> {{.*}}, index
 // CHECK:         math.copysign
 // CHECK:         arith.truncf %{{.*}} : f64 to bf16
-// CHECK:       call @mp_warn_clamped
+// CHECK:       call @mp_clamped
 func.func @pack(%w: tensor<?x?xf64>) -> !any {
   %p = mp.pack_weights %w transposed : tensor<?x?xf64> -> !any
   return %p : !any
@@ -68,8 +68,9 @@ func.func @lookup_checks_and_then_gathers(%p: !any, %ids: tensor<?xi32>) -> tens
 
 // CHECK-LABEL: @constant_is_packed_at_compile_time
 // CHECK:       arith.constant dense<{{\[\[\[}}1.000000e+00, 3.000000e+00, 0.000000e+00{{.*}}], [2.000000e+00, 6.550400e+04, 0.000000e+00{{.*}} : tensor<1x2x16xf16>
-// CHECK:       %[[ONE:.*]] = arith.constant 1 : i64
-// CHECK:       call @mp_warn_clamped(%[[ONE]])
+// CHECK:       %[[ONE:.*]] = arith.constant 1 : index
+// CHECK:       %[[COUNT:.*]] = arith.index_cast %[[ONE]]
+// CHECK:       call @mp_clamped(%[[COUNT]])
 // CHECK-NOT:   linalg
 func.func @constant_is_packed_at_compile_time() -> !mp.packed<2x2xf16, panel16_v1> {
   %w = arith.constant dense<[[1.0, 2.0], [3.0, 1.0e6]]> : tensor<2x2xf32>
@@ -77,5 +78,5 @@ func.func @constant_is_packed_at_compile_time() -> !mp.packed<2x2xf16, panel16_v
   return %p : !mp.packed<2x2xf16, panel16_v1>
 }
 
-// CHECK:      func.func private @mp_warn_clamped(%{{.*}}: i64) attributes {mp.warning = "clamped", no_inline}
+// CHECK:      func.func private @mp_clamped(%{{.*}}: i64) attributes {mp.warning = "clamped", no_inline}
 // CHECK-NEXT:   return

@@ -1,0 +1,42 @@
+// Recognises and builds the linalg ops that transforms and lowerings share.
+
+#ifndef MP_SUPPORT_LINALG_H
+#define MP_SUPPORT_LINALG_H
+
+#include "mp/Support/Emitter.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::mp {
+
+/// The value that `op` yields for its first result.
+Value getYielded(linalg::LinalgOp op);
+
+/// The indexing map of the first result of `op`.
+AffineMap getResultMap(linalg::LinalgOp op);
+
+/// Whether `op` computes each element of its one result on its own.
+bool isMap(linalg::LinalgOp op);
+
+/// Whether `op` is a map that does not read its destination.
+bool isPointwise(linalg::LinalgOp op);
+
+/// If all elements of `tensor` are set to one scalar, returns that.
+Value matchFill(Value tensor);
+
+/// The input tensor of `op` whose element `value` is, if any.
+OpOperand *getInputOf(linalg::LinalgOp op, Value value);
+
+/// A `linalg.generic` with one destination, a tensor or a memref. `maps` ends
+/// with that of `init`, and the loops that it leaves out are reductions. `body`
+/// gets the inputs' elements and then that of `init`.
+linalg::GenericOp buildGeneric(Emitter &e, ValueRange inputs, Value init,
+                               ArrayRef<AffineMap> maps,
+                               function_ref<Value(ValueRange)> body);
+
+/// Converts an integer to a `type` that holds its value.
+Value widenInteger(Emitter &e, Value value, Type type, bool isUnsigned);
+
+} // namespace mlir::mp
+
+#endif // MP_SUPPORT_LINALG_H
