@@ -53,11 +53,30 @@ def make_ops_page() -> str:
     return text.replace("## Operations\n", f"## Operations\n\n{make_index(text, 'Op')}\n", 1)
 
 
+def add_examples(text: str, layer: Path) -> str:
+    """Links each pass to its lit tests, which are named after it."""
+
+    def link(section: re.Match[str]) -> str:
+        name = section[1]
+        stem = re.sub(r"^mp-|x86-|nvvm-", "", name).replace("-", "_")
+        tests = sorted((ROOT / "test" / layer).glob(f"{stem}*.mlir"))
+        links = [f"[{t.name}](../{t.relative_to(ROOT)})" for t in tests if name in t.read_text()]
+        if not links:
+            sys.exit(f"{name} has no test of its own: write test/{layer}/{stem}.mlir")
+        return f"{section[0].rstrip()}\n\nExamples: {', '.join(links)}.\n\n"
+
+    return re.sub(r"^## `([\w-]+)`\n.*?(?=^## |^\*\*Options|\Z)", link, text, flags=re.M | re.S)
+
+
 def make_passes_page() -> str:
     sources = sorted(path.relative_to(HEADERS) for path in HEADERS.rglob("Passes.td"))
-    text = simplify("\n\n".join((RAW / f"{source}.md").read_text() for source in sources))
+    text = "\n\n".join(
+        add_examples(simplify((RAW / f"{source}.md").read_text()), source.parent).strip()
+        for source in sources
+    )
     usage = (
         'Run one with `mp-opt --<pass>`, or with options as `mp-opt --<pass>="<option>=<value>"`.'
+        "\nA pass's examples are its tests, whose `CHECK` lines show what it makes of the input."
     )
     return "\n\n".join(["# Passes", usage, make_index(text, "Pass"), text]).strip()
 
