@@ -90,6 +90,25 @@ def test_bits_do_not_depend_on_layout_or_op(target, rng):
 
 
 @each_kernel
+def test_shallow_products_of_several_slabs(kernel, target, rng):
+    for threads, shape in enumerate([(53, 4200, 9), (25, 530, 128), (49, 530, 129)], 1):
+        mp.set_num_threads(threads)
+        a, b, bias = kernel.draw(rng, small_integers, *shape)
+        expected = narrow(product(a, b, bias), kernel.out)
+        assert_same_values(kernel.run(a, b, bias, target), expected)
+
+
+@pytest.mark.parametrize(("m", "n", "k"), [(31, 70, 20), (31, 70, 600), (40, 1, 70), (7, 32, 0)])
+def test_a_window_of_an_array_takes_the_result_and_nothing_else(m, n, k, target, rng):
+    a, b, _ = F16.draw(rng, small_integers, m, n, k)
+    whole = np.full((m + 2, n + 40), 7, np.float32)
+    expected = whole.copy()
+    expected[1:-1, 3 : 3 + n] = product(a, b)
+    F16.run(a, b, None, target, out=whole[1:-1, 3 : 3 + n])
+    assert_same_values(whole, expected)
+
+
+@each_kernel
 def test_nan_and_infinity_stay_in_their_row_and_column(kernel, target, rng):
     for m, n, k in [(3, 19, 9), (21, 35, 300)]:
         a, b, bias = kernel.draw(rng, small_integers, m, n, k)

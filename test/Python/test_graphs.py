@@ -219,6 +219,40 @@ def test_positions_masks_and_long_rows(target, rng):
         assert_same_values(y, x * mask)
 
 
+def test_a_row_has_flags_and_positions_that_wait_for_its_sum(target, rng):
+    f = _compile(
+        "%x: !m, %limits: tensor<?xf32>",
+        "!m, tensor<?xi1>",
+        """%init = linalg.fill ins(%zero : f32) outs(%limits : tensor<?xf32>) -> tensor<?xf32>
+           %sums = linalg.reduce { arith.addf } ins(%x : !m) outs(%init : tensor<?xf32>)
+               dimensions = [1]
+           %rows = tensor.dim %x, %c0 : !m
+           %empty = tensor.empty(%rows) : tensor<?xi1>
+           %flags = linalg.map ins(%sums, %limits : tensor<?xf32>, tensor<?xf32>)
+               outs(%empty : tensor<?xi1>) (%sum: f32, %limit: f32, %unused: i1) {
+             %i = linalg.index 0 : index
+             %odd = arith.index_cast %i : index to i1
+             %above = arith.cmpf ogt, %sum, %limit : f32
+             %flag = arith.xori %above, %odd : i1
+             linalg.yield %flag : i1
+           }
+           %y = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i)>, #all],
+                                iterator_types = ["parallel", "parallel"]}
+               ins(%flags : tensor<?xi1>) outs(%x : !m) {
+           ^bb0(%flag: i1, %element: f32):
+             %value = arith.select %flag, %element, %zero : f32
+             linalg.yield %value : f32
+           } -> !m
+           return %y, %flags : !m, tensor<?xi1>""",
+        target,
+    )
+    for m, n in [(1, 5), (19, 37), (43, 700)]:
+        x, limits = small_integers(rng, (m, n), "f32"), normal(rng, m, "f32")
+        y, flags = f(x, limits)
+        np.testing.assert_array_equal(flags, (x.sum(1) > limits) ^ (np.arange(m) % 2 == 1))
+        assert_same_values(y, x * flags[:, None])
+
+
 def test_upstream_softmax(rng):
     f = _compile(
         "%x: !m",

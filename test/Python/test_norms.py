@@ -26,6 +26,13 @@ def test_against_float64(op, row_target, rng):
 
 
 @pytest.mark.parametrize("op", ROW_OPS, ids=str)
+def test_groups_of_any_size_and_rows_too_wide_for_scratch(op, row_target, rng):
+    for shape in [*((m, 21) for m in range(1, 18)), (3, 32768), (3, 32769)]:
+        operands = op.draw(rng, shape)
+        op.check(operands, op.run(operands, row_target))
+
+
+@pytest.mark.parametrize("op", ROW_OPS, ids=str)
 def test_rows_of_any_offset_and_scale(op, row_target, rng):
     operands = op.draw(rng, (6, 203))
     offsets, scales = np.array([[1000, -300, 50, 0, 0, 1], [8, 2, 1, 5000, 1e-3, 0.02]])[..., None]

@@ -13,6 +13,7 @@ mp_add_layer(MPCodegenX86
   LowerMasks.cpp
   LowerRows.cpp
   MarkTileLoops.cpp
+  MirrorColumns.cpp
   Multiplier.cpp
   Opaque.cpp
   Packing.cpp

@@ -60,15 +60,7 @@ Row RowProgram::startRow(Index worker, Index chunk, Index member, Index flat) {
                     memref::LoadOp::create(e, input.getMemRef(),
                                            input.getIndices(e, row.start)));
   }
-  for (Operation &inner : op.getBody()->without_terminator()) {
-    Value result = inner.getResult(0);
-    if (passes.varies(result) || passes.getPass(result) > 0)
-      continue;
-    if (auto position = dyn_cast<PositionOp>(inner))
-      row.scalars.map(result, row.start[position.getLoop()]);
-    else
-      e.clone(inner, row.scalars);
-  }
+  passes.emitScalars(e, 0, row.start, row.scalars);
   return row;
 }
 

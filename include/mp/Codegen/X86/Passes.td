@@ -23,6 +23,21 @@ def MarkX86TileLoopsPass
   let dependentDialects = ["::mlir::scf::SCFDialect"];
 }
 
+def MirrorX86ColumnsPass
+    : Pass<"mp-mirror-x86-columns", "::mlir::func::FuncOp"> {
+  let summary = "Compute a product of one column as a product of one row";
+  let description = [{
+    Lanes run along N, so one column would leave all but one of them idle. A float
+    `mpk.contract` whose N may be 1 gets a branch for that case, in which the
+    factors change places and lanes run along M. Each sum keeps its order.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect"
+  ];
+}
+
 def ChooseX86SchedulePass
     : X86Pass<"mp-choose-x86-schedule", "::mlir::func::FuncOp"> {
   let summary = "Write tile and block sizes on each contraction";
