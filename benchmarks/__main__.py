@@ -1,7 +1,10 @@
 """Times mp against its peers."""
 
 import argparse
+import os
 import re
+import sys
+from pathlib import Path
 
 import torch
 
@@ -9,11 +12,13 @@ import mp_mlir as mp
 
 from . import (
     attention,
+    chart,
     dlrm,
     embedding,
     first_call,
     handoff,
     linear,
+    machine,
     matmul,
     models,
     norms,
@@ -39,6 +44,14 @@ _FAMILIES = [
 TABLES = [table for family in _FAMILIES for table in family.TABLES]
 WORKLOADS = {name: work for family in _FAMILIES for name, work in family.WORKLOADS.items()}
 
+# Each library reads its variable once, as it loads. ONNX Runtime has none.
+_AVX2_ONLY = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+}
+
 
 def _make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -54,7 +67,10 @@ def _make_parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--threads", type=_parse_counts, default=[1, 2], metavar="N,...", help="default: 1,2"
     )
-    parser.add_argument("--target", default="host", help="what mp compiles for; default: host")
+    level = parser.add_mutually_exclusive_group()
+    level.add_argument("--target", default="host", help="what mp compiles for; default: host")
+    level.add_argument("--avx2", action="store_true", help="hold mp and the peers to AVX2")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the ratios")
     parser.add_argument(
         "--seconds", type=float, default=0.5, help="for each row and thread count; default: 0.5"
     )
@@ -84,6 +100,12 @@ def _run_table(table: Table, rows: list[str], settings: Settings) -> list[Measur
 def main() -> None:
     parser = _make_parser()
     options = parser.parse_args()
+    if options.avx2:
+        options.target = "x86-64-v3"
+        if not os.environ.items() >= _AVX2_ONLY.items():
+            os.execve(sys.executable, sys.orig_argv, os.environ | _AVX2_ONLY)
+    if options.chart and not options.chart.parent.is_dir():
+        parser.error(f"the chart's folder {options.chart.parent} does not exist")
     if not mp.target_runs_here(options.target):
         parser.error(f"this CPU cannot run the target {options.target!r}")
     tables = sweep.TABLES if options.sweep else TABLES
@@ -95,15 +117,15 @@ def main() -> None:
 
     settings = Settings(options.threads, options.target, options.seconds)
     report.print_machine(settings)
-    summary = []
-    for table, rows in chosen:
-        if not rows:
-            continue
-        try:
-            summary += [table.title, *report.summarize(table, _run_table(table, rows, settings))]
-        except RowError as usage:
-            parser.error(f"a row is spelled {usage}")
-    print("", *summary, sep="\n")
+    try:
+        results = [(table, _run_table(table, rows, settings)) for table, rows in chosen if rows]
+    except RowError as usage:
+        parser.error(f"a row is spelled {usage}")
+    print()
+    for table, measurements in results:
+        print(table.title, *report.summarize(table, measurements), sep="\n")
+    if options.chart:
+        chart.draw(results, f"{machine.cpu_name()}, target {settings.target}", options.chart)
 
 
 if __name__ == "__main__":

@@ -103,6 +103,7 @@ def _measure(
         make_peers is _torch_peers
         and a.dtype == torch.bfloat16
         and torch.cpu._is_avx512_bf16_supported()
+        and torch.backends.cpu.get_cpu_capability() != "AVX2"
     )
     results = a.numel() // a.shape[-1] * b.shape[-1]
     return compare(

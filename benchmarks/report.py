@@ -24,7 +24,8 @@ def _print_columns(*cells: object) -> None:
 
 
 def print_machine(settings: Settings) -> None:
-    print(f"{machine.cpu_name()}, target {settings.target}, PyTorch {torch.__version__}")
+    peer = f"PyTorch {torch.__version__} with {torch.backends.cpu.get_cpu_capability()}"
+    print(f"{machine.cpu_name()}, target {settings.target}, {peer}")
     # A busy core stalls every barrier of both sides, which no pairing can cancel.
     print(f"{len(os.sched_getaffinity(0))} core(s), load average {os.getloadavg()[0]:.1f}")
     for threads in settings.threads:

@@ -3,11 +3,13 @@
 import itertools
 import re
 import runpy
+from xml.etree import ElementTree
 
 import pytest
 import torch
 from huggingface_hub import hf_hub_download
 
+import mp_mlir as mp
 from benchmarks.accuracy import make_product_check
 from processes import ROOT, run, run_python
 
@@ -82,6 +84,16 @@ def test_benchmarks_time_any_shape():
     for row in rows:
         assert sum(line.startswith(row) for line in output) == 1
     assert re.match(r"  1 thread\(s\), 8 of 8 rows: geomean \d", output[-1])
+
+
+def test_benchmarks_hold_the_peers_to_avx2_and_draw_a_chart(tmp_path):
+    if not mp.target_runs_here("x86-64-v3"):
+        pytest.skip("this CPU has no AVX2")
+    options = ["--avx2", "--chart", str(tmp_path / "chart.svg"), "--seconds", "0.01"]
+    output = run("-m", "benchmarks", "--sweep", "--filter", "^softmax 1x768", *options)
+    assert re.search(r"target x86-64-v3, PyTorch \S+ with AVX2$", output[0])
+    texts = set(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
+    assert {"softmax: narrow and very wide rows", "geomean, 2 thread(s)"} <= texts
 
 
 def test_benchmarks_refuse_a_wrong_result():

@@ -1,0 +1,52 @@
+"""Draws every ratio beside the target of its table."""
+
+import statistics
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+from .suite import Measurement, Table
+
+_TICKS = [0.5, 1, 2, 4, 8, 16]
+
+
+def draw(results: Sequence[tuple[Table, Sequence[Measurement]]], title: str, path: Path) -> None:
+    figure = Figure(figsize=(9, 1.2 + 0.42 * len(results)), layout="constrained")
+    axes = figure.subplots()
+    counts = sorted({result.threads for _, rows in results for result in rows})
+    # One entry of the legend for each label.
+    legend = {}
+    for line, (table, rows) in enumerate(results):
+        for place, threads in enumerate(counts):
+            y, color = line + (place - (len(counts) - 1) / 2) * 0.5 / len(counts), f"C{place}"
+            ratios = [result.ratio for result in rows if result.threads == threads]
+            shown = [min(max(ratio, _TICKS[0]), _TICKS[-1]) for ratio in ratios]
+            (legend[f"a row, {threads} thread(s)"],) = axes.plot(
+                shown, [y] * len(shown), ".", color=color, alpha=0.5
+            )
+            (legend[f"geomean, {threads} thread(s)"],) = axes.plot(
+                min(statistics.geometric_mean(ratios), _TICKS[-1]), y, "D", color=color, ms=5
+            )
+        for label, target, color in [
+            ("target for each row", table.floor, "red"),
+            ("target for the geomean", table.geomean, "black"),
+        ]:
+            if target:
+                legend[label] = axes.vlines(target, line - 0.35, line + 0.35, color)
+
+    axes.axvline(1, color="gray", linewidth=0.8, zorder=0)
+    axes.set_xscale("log")
+    axes.set_xticks(_TICKS, [*map(str, _TICKS[:-1]), f"{_TICKS[-1]} or more"])
+    axes.xaxis.set_minor_locator(NullLocator())
+    names = [textwrap.fill(table.title.partition(" (")[0], 42) for table, _ in results]
+    axes.set_yticks(range(len(results)), names, fontsize=8)
+    axes.set_ylim(len(results) - 0.5, -0.5)
+    axes.set_xlabel("the peer's time over ours")
+    axes.set_title(title, fontsize=10)
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=3, fontsize=8)
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "mp"}):
+        figure.savefig(path, format="svg", metadata={"Date": None})
