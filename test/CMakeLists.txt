@@ -3,6 +3,7 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 # Test programs stay apart from the tools.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 add_subdirectory(Harness)
+add_subdirectory(AmxSim)
 add_subdirectory(CAPI)
 add_subdirectory(Compiler)
 add_subdirectory(Dialect)

@@ -17,6 +17,9 @@ mp_add_layer(MPCompiler
   Options.cpp
   Parse.cpp
   ReadSource.cpp
+  SelfCheck/Paths.cpp
+  SelfCheck/Probe.cpp
+  SelfCheck/SelfCheck.cpp
   SharedLibrary.cpp
   Target.cpp
   WriteFiles.cpp)
@@ -29,3 +32,10 @@ set_property(SOURCE Aot/Embedded.cpp PROPERTY OBJECT_DEPENDS
 set_property(SOURCE Aot/Embedded.cpp PROPERTY COMPILE_DEFINITIONS
   MP_RUNTIME_DIR="${runtime}" MP_C_HEADER_DIR="${headers}")
 add_dependencies(MPCompiler mp-runtime-bitcode)
+
+set(probes Bf16Products ByteProducts Lookups Rounding ScaledWeights Updates)
+set(probe_dir ${CMAKE_CURRENT_SOURCE_DIR}/SelfCheck/Probes)
+list(TRANSFORM probes REPLACE .+ ${probe_dir}/\\0.mlir)
+set_property(SOURCE SelfCheck/Paths.cpp PROPERTY OBJECT_DEPENDS ${probes})
+set_property(SOURCE SelfCheck/Paths.cpp PROPERTY COMPILE_DEFINITIONS
+  MP_PROBE_DIR="${probe_dir}")

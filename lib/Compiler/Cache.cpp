@@ -1,8 +1,8 @@
 // An entry is a checksum and then a payload. The payload is a list of records,
 // each a little-endian 64-bit length and that many bytes: the object, the
-// contracts, and then each message behind one byte of severity. The checksum
-// covers the key too, so an entry under the wrong name is as invalid as a
-// damaged one.
+// contracts, the paths as 32 bits, and then each message behind one byte of
+// severity. The checksum covers the key too, so an entry under the wrong name
+// is as invalid as a damaged one.
 
 #include "mp/Compiler/Cache.h"
 
@@ -61,6 +61,7 @@ static std::string encode(const CompiledObject &object) {
   };
   append(object.bytes);
   append(object.contracts);
+  llvm::support::endian::write(os, object.paths, llvm::endianness::little);
   for (const CompiledObject::Message &message : object.messages)
     append(static_cast<char>(message.severity) + message.text);
   return payload;
@@ -70,7 +71,7 @@ static std::optional<CompiledObject> decode(StringRef payload) {
   llvm::DataExtractor data(payload, /*IsLittleEndian=*/true, /*AddressSize=*/8);
   llvm::DataExtractor::Cursor cursor(0);
   auto next = [&] { return data.getBytes(cursor, data.getU64(cursor)); };
-  CompiledObject object{next().str(), next().str(), {}};
+  CompiledObject object{next().str(), next().str(), data.getU32(cursor), {}};
   while (cursor && !data.eof(cursor))
     if (StringRef record = next(); !record.empty())
       object.messages.push_back({record.front(), record.drop_front().str()});

@@ -1,5 +1,6 @@
 #include "mp/Compiler/Compiler.h"
 
+#include "SelfCheck/SelfCheck.h"
 #include "mp/Compiler/Cache.h"
 #include "mp/Compiler/Emit.h"
 #include "mp/Compiler/Lower.h"
@@ -75,6 +76,7 @@ static FailureOr<CompiledObject> compile(StringRef source,
       return failure();
     object.contracts =
         llvm::formatv("{0}", llvm::json::Value(lowered->contracts));
+    object.paths = lowered->paths;
     ModuleOp module = *lowered->module;
     if (!dumpStem.empty() && target.gpu)
       (void)dump(getPtx(module).str(), dumpStem + ".ptx", options);
@@ -115,11 +117,11 @@ static std::optional<JitModule> loadCached(const CompileOptions &options,
   for (const CompiledObject::Message &message : object->messages)
     options.diagnose(message.severity, message.text);
   return JitModule{std::move(*code), std::move(object->contracts),
-                   /*wasCached=*/true};
+                   /*wasCached=*/true, object->paths};
 }
 
-MpStatus mp::compileAndLoad(StringRef source, const CompileOptions &options,
-                            JitModule &module) {
+MpStatus mp::compileUnchecked(StringRef source, const CompileOptions &options,
+                              JitModule &module) {
   llvm::Expected<Target> target = Target::get(options.target);
   if (!target) {
     options.emitError(llvm::toString(target.takeError()));
@@ -153,6 +155,24 @@ MpStatus mp::compileAndLoad(StringRef source, const CompileOptions &options,
   if (hasCache)
     writeCacheEntry(options.cacheDirectory, key, *object);
   module = {std::move(*code), std::move(object->contracts),
-            /*wasCached=*/false};
+            /*wasCached=*/false, object->paths};
   return MP_OK;
+}
+
+MpStatus mp::compileAndLoad(StringRef source, const CompileOptions &options,
+                            JitModule &module) {
+  // Only the last attempt is heard.
+  std::vector<CompiledObject::Message> messages;
+  CompileOptions attempt = options;
+  attempt.diagnose = [&](MpSeverity severity, const std::string &text) {
+    messages.push_back({severity, text});
+  };
+  MpStatus status = compileUnchecked(source, attempt, module);
+  while (status == MP_OK && stepAside(module.paths, attempt.target, options)) {
+    messages.clear();
+    status = compileUnchecked(source, attempt, module);
+  }
+  for (const CompiledObject::Message &message : messages)
+    options.diagnose(message.severity, message.text);
+  return status;
 }

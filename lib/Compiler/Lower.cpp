@@ -1,5 +1,6 @@
 #include "mp/Compiler/Lower.h"
 
+#include "SelfCheck/Paths.h"
 #include "mp/Codegen/Common/KernelOps.h"
 #include "mp/Codegen/NVVM/Target.h"
 #include "mp/Codegen/X86/Target.h"
@@ -73,10 +74,14 @@ mp::lowerToLLVMDialect(ModuleOp source, StringRef target, bool checkRanges,
 
   SumLog sums;
   LoweredModule lowered{sums.watchCopyOf(source), {}};
+  // The pipeline reports an unknown CPU.
+  std::optional<X86Target> cpu =
+      llvm::expectedToOptional(X86Target::get(target));
+  if (cpu)
+    pm.addInstrumentation(watchPaths(*cpu, lowered.paths));
   if (failed(pm.run(*lowered.module)) || failed(verify(*lowered.module)))
     return failure();
-  std::string name =
-      (isGpu ? target : llvm::cantFail(X86Target::get(target)).getCpu()).str();
+  std::string name = (cpu ? cpu->getName() : target).str();
   for (auto kernel : source.getOps<func::FuncOp>())
     if (auto own = guards.find(kernel.getName()); own != guards.end())
       lowered.contracts.push_back(

@@ -1,5 +1,6 @@
 #include "mp/Compiler/Target.h"
 
+#include "SelfCheck/SelfCheck.h"
 #include "mp/Compiler/Lower.h"
 #include "mp/Runtime/Cuda.h"
 
@@ -35,7 +36,7 @@ reference::TargetModel Target::getModel(ModuleOp source) const {
         [source, target = name,
          sums = std::make_shared<std::optional<SumLog>>()](Operation *op) {
           if (!*sums)
-            *sums = findOrders(source, target);
+            *sums = findOrders(source, recallTarget(source, target));
           return (*sums)->getOrders(op);
         };
   return model;

@@ -3,7 +3,10 @@
 #include "Cpu.h"
 
 #include <atomic>
+#include <cerrno>
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 using namespace mp;
 using namespace mp::runtime;
@@ -45,6 +48,9 @@ constexpr CpuFeature kFeatures[] = {
     {"avx512bitalg", 7, 0, Ecx, 12, kZmm},
     {"avx512vpopcntdq", 7, 0, Ecx, 14, kZmm},
     {"avx512fp16", 7, 0, Edx, 23, kZmm},
+    {"amx-bf16", 7, 0, Edx, 22, CpuFeature::kTiles},
+    {"amx-tile", 7, 0, Edx, 24, CpuFeature::kTiles},
+    {"amx-int8", 7, 0, Edx, 25, CpuFeature::kTiles},
     {"avx512bf16", 7, 1, Eax, 5, kZmm},
     {"avxvnni", 7, 1, Eax, 4, kYmm},
     {"avxifma", 7, 1, Eax, 23, kYmm},
@@ -106,4 +112,32 @@ uint64_t runtime::detectCpuFeatures() {
     features.store(decodeCpuFeatures(readCpuid, readSavedState()) | kDetected,
                    std::memory_order_relaxed);
   return features.load(std::memory_order_relaxed) & ~kDetected;
+}
+
+bool runtime::requestMatrixUnit() {
+  // ARCH_REQ_XCOMP_PERM, which older headers lack, and the component of XSAVE.
+  constexpr long kRequest = 0x1023, kTileData = 18;
+  enum Answer : uint8_t { None, Granted, Refused };
+  // The first answer stands, so that a library keeps its target. Permission
+  // holds for all threads, and for a forked child.
+  static std::atomic<Answer> answer;
+  if (answer == None) {
+    int saved = errno;
+    Answer none = None;
+    answer.compare_exchange_strong(
+        none, syscall(SYS_arch_prctl, kRequest, kTileData) ? Refused : Granted);
+    errno = saved;
+  }
+  return answer == Granted;
+}
+
+bool runtime::mayUse(uint64_t features) {
+  constexpr uint64_t kOnRequest = [] {
+    uint64_t mask = 0;
+    for (size_t i = 0; i < std::size(kFeatures); ++i)
+      mask |= uint64_t{kFeatures[i].isOnRequest()} << i;
+    return mask;
+  }();
+  return !(features & ~detectCpuFeatures()) &&
+         (!(features & kOnRequest) || requestMatrixUnit());
 }

@@ -1,4 +1,4 @@
-// Reads the features of a CPU from its answers, which tests can make up.
+// The features of a CPU, read from answers that tests can make up.
 
 #ifndef MP_LIB_RUNTIME_CPU_H
 #define MP_LIB_RUNTIME_CPU_H
@@ -16,6 +16,9 @@ using CpuRegisters = std::array<uint32_t, 4>;
 uint64_t decodeCpuFeatures(CpuRegisters (*cpuid)(uint32_t leaf,
                                                  uint32_t subleaf),
                            uint32_t state);
+
+/// Whether this CPU has all `features`, and the system grants those on request.
+bool mayUse(uint64_t features);
 
 } // namespace mp::runtime
 

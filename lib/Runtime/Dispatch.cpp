@@ -4,6 +4,7 @@
 #include "mp/Runtime/Library.h"
 
 #include "Call.h"
+#include "Cpu.h"
 #include "Message.h"
 #include "mp-c/Weights.h"
 
@@ -14,9 +15,8 @@
 using namespace mp::runtime;
 
 static const MpVariant *selectVariant(const MpLibrary &library) {
-  uint64_t lacking = ~detectCpuFeatures();
   for (int64_t i = 0; i < library.numVariants; ++i)
-    if (!(library.variants[i].features & lacking))
+    if (mayUse(library.variants[i].features))
       return &library.variants[i];
   return nullptr;
 }
@@ -40,8 +40,10 @@ static MpStatus refuse(const MpKernel &kernel, const MpContext *context,
 
 static void explainCpu(Failure &failure, const MpVariant &least) {
   failure << "this CPU cannot run code for target '" << least.target
-          << "', the least of this library: it lacks ";
+          << "', the least of this library: ";
   uint64_t missing = least.features & ~detectCpuFeatures();
+  failure << (missing ? "it lacks "
+                      : "the system does not let this process use AMX");
   for (const CpuFeature &feature : getCpuFeatures()) {
     if (missing & 1)
       failure << feature.name << (missing > 1 ? ", " : "");

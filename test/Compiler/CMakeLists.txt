@@ -1,1 +1,2 @@
 mp_add_tool(mp-test-emit Inputs/Emit.cpp)
+mp_add_tool(mp-test-probes Inputs/Probes.cpp)

@@ -74,6 +74,23 @@ def product(a, b, bias=None):
     return result + (widen(bias) if b.ndim > 1 else widen(bias)[0])
 
 
+def multiply_as_tdpbf16ps(a, b):
+    """Intel's manual: of each 32 k, the even and the odd are a chain each. Subnormals are zeros."""
+
+    def add(x, y):
+        total = (widen(x) + y).astype(np.float32)
+        return np.where(np.abs(total) < 2.0**-126, 0, total)
+
+    a, b = (np.where(np.abs(x) < 2.0**-126, 0, x) for x in (widen(a), widen(b)))
+    zeros = total = np.zeros((a.shape[0], b.shape[1]), np.float32)
+    for first in range(0, a.shape[1], 32):
+        chains = [zeros, zeros]
+        for k in range(first, min(first + 32, a.shape[1])):
+            chains[k % 2] = add(chains[k % 2], np.outer(a[:, k], b[k]))
+        total = add(total, add(*chains))
+    return total
+
+
 def assert_same_values(result, expected):
     """NaN equals NaN, and the two zeros are equal."""
     assert (result.dtype, result.shape) == (expected.dtype, expected.shape)

@@ -31,7 +31,7 @@ def _compile(a, b, acc, transposes, schedule, target):
           %0 = linalg.generic {{indexing_maps = [{maps}],
                                iterator_types = ["parallel", "parallel", "reduction"]}}
               ins(%a, %b, %za, %zb : !a, !b, !z, !z) outs(%c : !c)
-              attrs = {{mp.schedule = {{{schedule}}}}} {{
+              attrs = {{mp.schedule = {{tile_k = 1{", " * bool(schedule)}{schedule}}}}} {{
           ^bb0(%x: {x}, %y: {y}, %zx: {acc}, %zy: {acc}, %sum: {acc}):
             %p = {p} %x : {x} to {acc}
             %q = {q} %y : {y} to {acc}
@@ -94,7 +94,7 @@ def test_operands_that_fit_no_field(a, b, acc, rng):
 
 
 @pytest.mark.parametrize("transposes", ["", "transpose_a", "transpose_b"])
-@pytest.mark.parametrize("schedule", ["dot_k = 2", f"dot_k = 2, lanes = 4, {_TINY}"])
+@pytest.mark.parametrize("schedule", ["dot_k = 2, tile_k = 1", f"dot_k = 2, lanes = 4, {_TINY}"])
 def test_pairs_of_bf16(transposes, schedule, rng):
     f = mp.compile(f"""
         !t = tensor<?x?xbf16>

@@ -23,7 +23,7 @@ from error_bounds import (
     write_function,
 )
 from gpu import TARGET
-from oracle import narrow, widen
+from oracle import multiply_as_tdpbf16ps, narrow, widen
 from processes import BUILD
 
 
@@ -53,6 +53,7 @@ def test_bound_holds_and_is_tight(case, level, rng):
     [
         ("host", ""),
         ("host", "{mp.schedule = {dot_k = 2}}"),
+        ("host", "{mp.schedule = {tile_k = 16}}"),
         ("host", "reassociate {mp.schedule = {dot_k = 2, lanes = 2, few_block_k = 64}}"),
         (TARGET, '{mp.schedule = {tile = "fma", few_rows = 0}}'),
     ],
@@ -110,15 +111,24 @@ def add_as_vdpbf16ps(a, b):
     return total
 
 
-def test_model_of_flushing(rng, tmp_path):
+@pytest.mark.parametrize(
+    ("cpu", "add"),
+    [
+        ("znver4", add_as_vdpbf16ps),
+        ("sapphirerapids", lambda a, b: multiply_as_tdpbf16ps(a, b.T)),
+    ],
+)
+def test_model_of_flushing(cpu, add, rng, tmp_path):
     report = tmp_path / "report.json"
-    command = [BUILD / "bin/mp-compile", "-", "--target", "znver4", "-o", tmp_path / "f.ll"]
+    command = [BUILD / "bin/mp-compile", "-", "--target", cpu, "-o", tmp_path / "f.ll"]
     subprocess.run([*command, "--report", report], input=FLUSHING.write(), text=True, check=True)
     (op,) = json.loads(report.read_text())["targets"][0]["contracts"][0]["operations"]
     assert [order["arithmetic"] for order in op["orders"]] == ["flushing"]
 
     def measure(promise, a, b, bias=None):
-        return FLUSHING.judge(promise, add_as_vdpbf16ps(a, b), a, b, bias).max()
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = add(a, b)
+        return FLUSHING.judge(promise, sums, a, b, bias).max()
 
     for kind in KINDS * 8:
         assert measure(op["results"][0], *FLUSHING.draw(rng, kind, int(rng.choice([1, 33])))) <= 1

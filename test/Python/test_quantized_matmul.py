@@ -86,7 +86,7 @@ def test_prepacked_in_the_steps_of_vnni(dtype, rng):
         !a = tensor<?x?xi8>
         func.func @f(%a: !a {{mp.unsigned}}, %za: i32, %w: {packed}) -> tensor<?x?xi32> {{
           %c = mp.quantized_matmul %a, %w acc i32 unsigned_a {"unsigned_b" * (dtype == "u8")}
-              a_zero_point(%za : i32) {{mp.schedule = {{dot_k = 4}}}}
+              a_zero_point(%za : i32) {{mp.schedule = {{dot_k = 4, tile_k = 1}}}}
               : !a, {packed} -> tensor<?x?xi32>
           return %c : tensor<?x?xi32>
         }}""").f

@@ -70,4 +70,12 @@ int main() {
   print(kZmm);
   avx10Version = 2;
   print(kZmm | kApx);
+
+  // The system must save the configuration of AMX, and its registers.
+  // CHECK-NEXT: has amx-bf16 amx-tile amx-int8
+  // CHECK-NEXT: has
+  // CHECK-NEXT: has
+  leaf7[0] = {0, 0, 0, bit_AMXBF16 | bit_AMXTILE | bit_AMXINT8};
+  for (uint32_t tiles : {3, 2, 1})
+    print(kZmm | tiles << 17);
 }

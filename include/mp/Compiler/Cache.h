@@ -3,6 +3,7 @@
 #ifndef MP_COMPILER_CACHE_H
 #define MP_COMPILER_CACHE_H
 
+#include "mp/Compiler/Lower.h"
 #include "mp/Compiler/Options.h"
 #include "mp/Compiler/Target.h"
 
@@ -21,6 +22,7 @@ struct CompiledObject {
     std::string text;
   };
   std::string bytes, contracts;
+  PathSet paths = 0;
   std::vector<Message> messages;
 };
 

@@ -4,6 +4,7 @@
 #define MP_COMPILER_COMPILER_H
 
 #include "mp/Compiler/Load.h"
+#include "mp/Compiler/Lower.h"
 #include "mp/Compiler/Options.h"
 
 namespace mlir::mp {
@@ -13,11 +14,17 @@ struct JitModule {
   /// A JSON array, with the contract of each kernel.
   std::string contracts;
   bool wasCached = false;
+  PathSet paths = 0;
 };
 
 /// What `mpCompile` does, with the same statuses.
 MpStatus compileAndLoad(llvm::StringRef source, const CompileOptions &options,
                         JitModule &module);
+
+/// The same for just the target that is named. The caller answers for the
+/// module's `paths`, and for any permission that they need.
+MpStatus compileUnchecked(llvm::StringRef source, const CompileOptions &options,
+                          JitModule &module);
 
 } // namespace mlir::mp
 

@@ -10,10 +10,15 @@
 
 namespace mlir::mp {
 
+/// Paths of the x86 back end that have never run natively, a bit for each.
+using PathSet = uint32_t;
+
 struct LoweredModule {
   OwningOpRef<ModuleOp> module;
   /// One for each kernel.
   std::vector<Contract> contracts;
+  /// Those that the kernels take.
+  PathSet paths = 0;
 };
 
 /// Runs `mp-to-x86` or `mp-to-nvvm`, as `target` asks, on a copy of `source`,

@@ -59,12 +59,21 @@ struct CpuFeature {
   uint32_t state = 0;
   /// The least version of AVX10.
   uint8_t avx10 = 0;
+
+  /// The state of AMX: its configuration and its registers.
+  static constexpr uint32_t kTiles = 3 << 17;
+  /// Whether using it takes `requestMatrixUnit`.
+  constexpr bool isOnRequest() const { return state == kTiles; }
 };
 
 std::span<const CpuFeature> getCpuFeatures();
 
 /// Those that this CPU has and its system allows, as in `MpVariant`.
 uint64_t detectCpuFeatures();
+
+/// Asks Linux, once, to let this process use AMX, which else ends it. Linux
+/// refuses if a thread's signal stack is too small for the registers.
+bool requestMatrixUnit();
 
 } // namespace mp::runtime
 

@@ -44,7 +44,9 @@ static Index countRhsColumns(const Blocks &blocks) {
 // Strides are padded so that rows do not meet in the same cache sets.
 ContractionScratch::ContractionScratch(const Blocks &blocks, Index workers)
     : blocks(blocks), workers(workers),
-      rows(min(blocks.problem.rows.size, blocks.blockM) + blocks.extraRows),
+      rows(roundUp(min(blocks.problem.rows.size, blocks.blockM) +
+                       blocks.extraRows,
+                   blocks.schedule.tileK)),
       lhsRows(BlockCopy::transposes(blocks.problem.lhs, blocks.problem.lastM)
                   ? roundUp(rows, kBlockMultiple)
                   : rows),

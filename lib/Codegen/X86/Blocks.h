@@ -23,7 +23,8 @@ struct Blocks {
   /// The row of ones that sums the right operand.
   int64_t extraRows = problem.sumsRhs ? 1 : 0;
 
-  int64_t fewRows = schedule.getFewRows(layout);
+  int64_t fewRows =
+      schedule.usesOnlyMatrixUnit(problem.op) ? 0 : schedule.getFewRows(layout);
   Value hasFewRows = fewRows > extraRows
                          ? problem.rows.size <= fewRows - extraRows
                          : e.intConstant(e.getI1Type(), 0);
@@ -89,6 +90,7 @@ private:
 
   const Blocks &blocks;
   Index workers;
+  /// The matrix unit takes as many rows at once as steps, so it rounds them up.
   Index rows, lhsRows, lhsStride, rhsPanels, rhsPanelStride, sumsStride;
   std::optional<Buffer> lhs, rhs, sums, lhsSums, stage;
 };

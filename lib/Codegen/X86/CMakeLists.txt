@@ -13,6 +13,8 @@ mp_add_layer(MPCodegenX86
   LowerMasks.cpp
   LowerRows.cpp
   MarkTileLoops.cpp
+  MatrixTile.cpp
+  MatrixUnit.cpp
   MirrorColumns.cpp
   Multiplier.cpp
   Opaque.cpp

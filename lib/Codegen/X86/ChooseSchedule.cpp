@@ -27,10 +27,32 @@ static void suggest(Blocking &blocking, Blocking values, int64_t granule) {
   suggest(blocking.blockN, values.blockN, blocking.stripN);
 }
 
+/// A tile loads a cache line in each cycle, which is more than L2 gives. So the
+/// right operand of a column of tiles stays in 32 KB of L1, and the left block
+/// and the sums that wait take a quarter and a half of L2.
+static void suggestForMatrixUnit(Schedule &s, ContractOp op,
+                                 const X86Target &target) {
+  constexpr int64_t kDepth = 256, kWordBytes = 4;
+  suggest(s.lanes, kMatrixSide);
+  suggest(s.dotK, getLargestDotK(op));
+  suggest(s.tileN, kMatrixTileSide);
+  suggest(s.many, {kDepth, readsPanels(op, s.lanes) ? 64 : 128, 2 * kDepth},
+          s.getManyRowsGranule());
+  suggest(s.blockM, target.getL2Bytes() / 4 / kWordBytes / s.many.blockK,
+          kMatrixTileSide);
+  suggest(s.shallowBlockM, 2 * kMatrixTileSide);
+}
+
 static void complete(Schedule &s, ContractOp op, const X86Target &target) {
+  bool hasUnit = target.hasMatrixUnit(op.isInteger());
+  suggest(s.tileK, hasUnit && s.allowsMatrixUnit(op) ? kMatrixSide : 1);
+  if (s.usesMatrixUnit())
+    suggestForMatrixUnit(s, op, target);
+
   // 16-bit accumulators are computed in lanes of f32.
   int64_t laneBytes = op.getAccType().getIntOrFloatBitWidth() == 64 ? 8 : 4;
-  int64_t fastestDotK = target.hasBf16Dot() ? 2 : 1;
+  // A few rows read panels faster as they are than in pairs.
+  int64_t fastestDotK = target.hasBf16Dot() && !readsPanels(op, 1) ? 2 : 1;
   if (op.isInteger())
     fastestDotK = target.hasVnni() ? 4 : 2;
   suggest(s.dotK, std::min(fastestDotK, getLargestDotK(op)));

@@ -11,7 +11,10 @@ Factor::Factor(Emitter &e, ContractOp op, Multiplier::Side side,
                const Multiplier &multiplier)
     : access(op.getInputs()[side], op.getMap(side), op.getSymbols()),
       multiplier(multiplier), side(side), group(multiplier.getGroup()),
-      k(op.getRank()), depth(e.index(op.getDepth())) {}
+      k(op.getRank()),
+      isPanels(side == ContractOp::kRhs &&
+               readsPanels(op, multiplier.getSumType().getNumElements())),
+      depth(e.index(op.getDepth())) {}
 
 Type Factor::getElementType() const {
   return group == 1 ? access.getElementType()
@@ -42,6 +45,19 @@ Value Factor::clearBeyondDepth(Emitter &e, Value words, Index step) const {
                            cast<VectorType>(words.getType()).getNumElements()));
 }
 
+// A vector starts at a multiple of its width, so it lies within one panel.
+Value Factor::loadAcross(Emitter &e, const Point &point,
+                         const Lanes &lanes) const {
+  if (!isPanels)
+    return access.load(e, point, lanes);
+  Point position;
+  for (Value index : access.getIndices(e, point))
+    position.push_back(e.index(index));
+  unsigned rank = position.size();
+  return Access(access.getMemRef(), e.getMultiDimIdentityMap(rank))
+      .load(e, position, {rank - 1, lanes.width, lanes.count});
+}
+
 Value Factor::load(Emitter &e, const Point &point, const Lanes &lanes) const {
   if (group == 1)
     return access.load(e, point, lanes);
@@ -63,7 +79,7 @@ Value Factor::load(Emitter &e, const Point &point, const Lanes &lanes) const {
     Point at = first;
     if (field > 0)
       at[k] = min(first[k] + field, depth - 1);
-    Bits own(e, multiplier.encode(e, access.load(e, at, lanes), side));
+    Bits own(e, multiplier.encode(e, loadAcross(e, at, lanes), side));
     words = words | (own.zeroExtend(32) << field * multiplier.getFieldBits());
   }
   return clearBeyondDepth(e, words, point[k]);

@@ -43,12 +43,15 @@ public:
 
 private:
   Point toElements(Point point) const;
+  /// A vector of elements across K.
+  Value loadAcross(Emitter &e, const Point &point, const Lanes &lanes) const;
 
   Access access;
   const Multiplier &multiplier;
   Multiplier::Side side;
   int64_t group;
   unsigned k;
+  bool isPanels;
   /// In elements.
   Index depth;
 };

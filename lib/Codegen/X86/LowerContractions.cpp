@@ -15,6 +15,7 @@
 
 #include "Blocks.h"
 #include "FactorSums.h"
+#include "MatrixTile.h"
 #include "Packing.h"
 #include "Partition.h"
 #include "PassTarget.h"
@@ -65,6 +66,8 @@ public:
       guardPanels(e, problem);
     Index workers = countWorkers(problem);
     ContractionScratch scratch(blocks, workers);
+    if (schedule.usesMatrixUnit())
+      matrixTiles.emplace(e, problem, workers);
     Index smallest =
         min(min(problem.batch.size, problem.rows.size), problem.columns);
     e.when(smallest > 0, [&] {
@@ -76,7 +79,10 @@ public:
                       problem.batch.place(problem.getOrigin(e), part.matrix);
                   if (blocks.hasPanels)
                     panels = viewPanels(e, problem, matrix);
-                  emitPart(matrix, part);
+                  if (!matrixTiles)
+                    return emitPart(matrix, part);
+                  matrixTiles->enclose(worker, blocks.hasFewRows,
+                                       [&] { emitPart(matrix, part); });
                 });
     });
   }
@@ -206,6 +212,8 @@ private:
                         [&](Index row) { return getRowStart(at, row); });
     if (problem.sumsRhs)
       packed.appendOnes(e);
+    if (matrixTiles)
+      matrixTiles->padLhs(own.lhs, at.rows.size(), at.depth.size());
   }
 
   /// Packs `columns`, the first of which goes to the column `place`.
@@ -336,7 +344,8 @@ private:
         if (problem.needsEpilogue())
           e.when(blocks.isShallow,
                  [&] { prefetchDest(at, columns.begin + n); });
-        multiplyColumn(at, columns.begin + n, place + n);
+        matrixTiles ? multiplySquares(at, columns.begin + n, place + n)
+                    : multiplyColumn(at, columns.begin + n, place + n);
       });
     });
   }
@@ -385,6 +394,20 @@ private:
     });
   }
 
+  void multiplySquares(const Position &at, Index n, Index place) {
+    matrixTiles->multiply(
+        {.lhs = viewLhs(schedule.many),
+         .rhs = blocks.packsRhs ? own.rhs : panels,
+         .sums = own.sums,
+         .sumsColumn = n - at.blockColumns.begin,
+         .rhsColumn = place,
+         .rhsK = blocks.packsRhs ? e.index(0) : at.depth.begin,
+         .rows = at.rows.size() + blocks.extraRows,
+         .depth = at.depth.size(),
+         .resumes = at.depth.begin > 0,
+         .prefetches = !blocks.packsRhs});
+  }
+
   void stream(const Position &at) {
     StreamedStrip strip = {.problem = problem,
                            .lhs = viewLhs(schedule.few),
@@ -424,10 +447,12 @@ private:
   Problem problem;
   const Schedule &schedule;
   RegisterTiles &tiles;
+  std::optional<MatrixTiles> matrixTiles;
   Value scales;
   Blocks blocks;
   /// Up to this column, tiles write the result itself, and no epilogue runs.
-  Index inPlaceEnd = !problem.needsEpilogue()
+  /// Those of the matrix unit would write rows beyond it.
+  Index inPlaceEnd = !problem.needsEpilogue() && !schedule.usesMatrixUnit()
                          ? e.select(blocks.hasFewRows, 0,
                                     roundDown(problem.columns, schedule.tileN))
                          : e.index(0);

@@ -40,7 +40,10 @@ Multiplier::Multiplier(ContractOp op, const Schedule &schedule,
       isRegister((isInteger || fused) &&
                  schedule.lanes * sumType.getElementTypeBitWidth() ==
                      target.getVectorBits()),
-      isNarrow(op.getAccType().isInteger(64) && factorsFitSigned(op, 32)) {
+      isNarrow(op.getAccType().isInteger(64) && factorsFitSigned(op, 32)),
+      hasMatrixUnit(target.hasMatrixUnit(isInteger)),
+      shiftsLhs(group == 4 && lhsUnsigned == rhsUnsigned &&
+                !schedule.usesOnlyMatrixUnit(op)) {
   if (group > 1 && isRegister)
     intrinsic = findIntrinsic(target, isInteger, group);
 }
@@ -51,9 +54,14 @@ std::string Multiplier::getName() const {
 }
 
 int64_t Multiplier::getLhsShift() const {
-  if (group != 4 || lhsUnsigned != rhsUnsigned)
+  if (!shiftsLhs)
     return 0;
   return lhsUnsigned ? -128 : 128;
+}
+
+bool Multiplier::hasUnsignedFields(Side side) const {
+  return group == 4 &&
+         isUnsigned(side) != (side == ContractOp::kLhs && shiftsLhs);
 }
 
 Value Multiplier::encode(Emitter &e, Value elements, Side side) const {
@@ -85,23 +93,19 @@ Value Multiplier::multiplyFloats(Emitter &e, Value lhs, Value rhs,
   return arith::AddFOp::create(e, sum, arith::MulFOp::create(e, lhs, rhs));
 }
 
-Value Multiplier::multiplyFields(Emitter &e, Value lhs, Value rhs,
-                                 Value sum) const {
+Value Multiplier::multiplyField(Emitter &e, Value lhs, Value rhs, int64_t field,
+                                Value sum) const {
   int64_t bits = getFieldBits();
-  // The highest field comes first in vdpbf16ps.
-  for (int64_t field = group - 1; field >= 0; --field) {
-    auto extract = [&](Value word, bool fieldIsUnsigned) -> Value {
-      Bits own = (Bits(e, word) >> field * bits).truncate(bits);
-      if (isInteger)
-        return own.extend(32, fieldIsUnsigned);
-      return e.convertFloat(own.as(e.getBF16Type()), e.getF32Type());
-    };
-    Value a = extract(lhs, group == 4 && !rhsUnsigned);
-    Value b = extract(rhs, group == 4 && rhsUnsigned);
-    sum = isInteger ? Bits(e, a) * Bits(e, b) + Bits(e, sum)
-                    : multiplyFloats(e, a, b, sum);
-  }
-  return sum;
+  auto extract = [&](Value word, Side side) -> Value {
+    Bits own = (Bits(e, word) >> field * bits).truncate(bits);
+    if (isInteger)
+      return own.extend(32, hasUnsignedFields(side));
+    return e.convertFloat(own.as(e.getBF16Type()), e.getF32Type());
+  };
+  Value a = extract(lhs, ContractOp::kLhs);
+  Value b = extract(rhs, ContractOp::kRhs);
+  return isInteger ? Bits(e, a) * Bits(e, b) + Bits(e, sum)
+                   : multiplyFloats(e, a, b, sum);
 }
 
 Value Multiplier::multiplyAdd(Emitter &e, Value lhs, Value rhs,
@@ -117,16 +121,21 @@ Value Multiplier::multiplyAdd(Emitter &e, Value lhs, Value rhs,
     Bits a = hint(lhs), b = hint(rhs);
     return a * b + Bits(e, sum);
   }
-  if (intrinsic.empty())
-    return multiplyFields(e, lhs, rhs, sum);
+  if (intrinsic.empty()) {
+    // The highest field comes first in vdpbf16ps.
+    for (int64_t field = group - 1; field >= 0; --field)
+      sum = multiplyField(e, lhs, rhs, field, sum);
+    return sum;
+  }
 
   auto fields = VectorType::get(
       group * sumType.getNumElements(),
       isInteger ? Type(e.getIntegerType(getFieldBits())) : e.getBF16Type());
   SmallVector<Value, 3> arguments = {vector::BitCastOp::create(e, fields, lhs),
                                      vector::BitCastOp::create(e, fields, rhs)};
-  // vpdpbusd takes its unsigned operand first.
-  if (rhsUnsigned)
+  // vpdpbusd takes its unsigned operand first. Beside a matrix unit both may be
+  // of one kind, but then the right one is only ever ones, which are of either.
+  if (group == 4 && !hasUnsignedFields(ContractOp::kLhs))
     std::swap(arguments[0], arguments[1]);
   bool accumulates = !StringRef(intrinsic).contains("pmadd");
   if (accumulates)

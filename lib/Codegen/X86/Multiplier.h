@@ -24,12 +24,16 @@ public:
   VectorType getOperandType() const { return operandType; }
   bool isFused() const { return fused; }
   bool flushesSubnormals() const { return !isInteger && !intrinsic.empty(); }
+  /// Whether the target has a matrix unit for these types.
+  bool hasMatrixInstruction() const { return hasMatrixUnit; }
   /// Differs between multipliers that emit different code for the same types.
   std::string getName() const;
 
-  /// What `encode` adds to each element of the left operand. Bytes multiply
-  /// only as one unsigned and one signed, so it changes sides if it must.
+  /// What `encode` adds to each element of the left operand. Vectors multiply
+  /// bytes only as one unsigned and one signed, so it changes sides if it must.
   int64_t getLhsShift() const;
+  /// Whether the fields that `encode` gives are unsigned bytes.
+  bool hasUnsignedFields(Side side) const;
 
   /// Turns a vector of elements into integers that are each one field.
   Value encode(Emitter &e, Value elements, Side side) const;
@@ -39,6 +43,9 @@ public:
   Value buildOnes(Emitter &e) const;
 
   Value multiplyAdd(Emitter &e, Value lhs, Value rhs, Value sum) const;
+  /// The same for one field of the words, in portable ops.
+  Value multiplyField(Emitter &e, Value lhs, Value rhs, int64_t field,
+                      Value sum) const;
 
   /// Emits nothing, but keeps LLVM's scheduler from moving `sum` past its
   /// neighbours. A CPU deals multiply-adds to its ports as they come, so only a
@@ -52,8 +59,6 @@ private:
     return side == ContractOp::kLhs ? lhsUnsigned : rhsUnsigned;
   }
   Value multiplyFloats(Emitter &e, Value lhs, Value rhs, Value sum) const;
-  /// What the instruction does, in portable ops.
-  Value multiplyFields(Emitter &e, Value lhs, Value rhs, Value sum) const;
 
   int64_t group;
   VectorType sumType, operandType;
@@ -62,6 +67,7 @@ private:
   bool isRegister;
   /// Whether the operands of an i64 sum fit in i32.
   bool isNarrow;
+  bool hasMatrixUnit, shiftsLhs;
   /// The LLVM intrinsic for a step on words, if the target has one.
   std::string intrinsic;
 };

@@ -26,6 +26,7 @@ static SmallVector<Entry> getEntries(Schedule &s) {
           {"dot_k", &s.dotK, 4},
           {"tile_m", &s.tileM, 16},
           {"tile_n", &s.tileN, 128},
+          {"tile_k", &s.tileK, kMatrixSide},
           {"unroll", &s.unroll, 16},
           {"block_m", &s.blockM, kBlockLimit},
           {"block_k", &s.many.blockK, kBlockLimit},
@@ -40,6 +41,21 @@ static SmallVector<Entry> getEntries(Schedule &s) {
 
 static InFlightDiagnostic refuse(ContractOp op) {
   return emitError(op.getLoc()) << kScheduleAttr << ": ";
+}
+
+bool Schedule::allowsMatrixUnit(ContractOp op) const {
+  return fitsMatrixUnit(op) && (lanes == 0 || lanes == kMatrixSide) &&
+         (dotK == 0 || dotK == getLargestDotK(op)) &&
+         (tileN == 0 || tileN == kMatrixTileSide);
+}
+
+// Vectors would sum floats in another order. Of integers they need one factor
+// signed and one not, and the correction for that costs every tile a row.
+bool Schedule::usesOnlyMatrixUnit(ContractOp op) const {
+  return usesMatrixUnit() &&
+         (!op.isInteger() || (getRhsLayout(op) == RhsLayout::Panels &&
+                              op.getLhsUnsigned() == op.getRhsUnsigned() &&
+                              !op.needsSumOf(ContractOp::kRhs)));
 }
 
 int64_t Schedule::getFewRows(RhsLayout layout) const {
@@ -116,6 +132,10 @@ LogicalResult Schedule::verify(ContractOp op) {
   if (getLargestDotK(op) % dotK != 0)
     return refuse(op) << "'dot_k' must divide " << getLargestDotK(op)
                       << " for these types";
+  if (tileK != 1 && !(usesMatrixUnit() && allowsMatrixUnit(op)))
+    return refuse(op) << "'tile_k' must be 1, or 16 for a product of bytes or "
+                         "of bf16 that may flush, with 16 'lanes', the largest "
+                         "'dot_k' and a 'tile_n' of 32";
   if (op.getFieldBits() && getRhsLayout(op) != RhsLayout::Panels &&
       getRhsLayout(op) != RhsLayout::DensePanels)
     return emitError(op.getLoc(), "the columns in a panel of packed weights, "
@@ -145,7 +165,7 @@ static unsigned getFactorBits(ContractOp op, ContractOp::InputPosition side) {
   return side == ContractOp::kRhs ? op.getFieldBits().value_or(stored) : stored;
 }
 
-static bool readsPanels(ContractOp op, int64_t lanes) {
+bool mp::readsPanels(ContractOp op, int64_t lanes) {
   ArrayRef<AffineExpr> position = op.getMap(ContractOp::kRhs).getResults();
   unsigned rank = op.getRank();
   if (rank == 0 || position.size() < 3 ||
@@ -188,7 +208,7 @@ int64_t mp::getSegment(ContractOp op) {
 }
 
 int64_t mp::getLargestDotK(ContractOp op) {
-  if (!op.getFieldBits() && readsPanels(op, 1))
+  if (op.isInteger() && !op.getFieldBits() && readsPanels(op, 1))
     return 1;
   if (op.getAccType().isF32()) {
     auto isBF16 = [](Value factor) {
@@ -205,8 +225,13 @@ int64_t mp::getLargestDotK(ContractOp op) {
                        getFactorBits(op, ContractOp::kRhs));
 }
 
+bool mp::fitsMatrixUnit(ContractOp op) {
+  return getLargestDotK(op) == (op.isInteger() ? 4 : 2) &&
+         op.getFieldBits().value_or(8) == 8;
+}
+
 RhsLayout Schedule::getRhsLayout(ContractOp op) const {
-  if (readsPanels(op, lanes))
+  if (readsPanels(op, lanes) && (op.getFieldBits() || dotK == 1))
     return 32 / op.getFieldBits().value_or(32) > static_cast<uint64_t>(dotK)
                ? RhsLayout::DensePanels
                : RhsLayout::Panels;

@@ -11,6 +11,10 @@ namespace mlir::mp {
 /// vector exceeds. So a whole vector always fits at the edge of scratch memory.
 inline constexpr int64_t kBlockMultiple = 16;
 
+/// A register of the matrix unit has this many rows, each of as many words. Its
+/// tile has two each way.
+inline constexpr int64_t kMatrixSide = 16, kMatrixTileSide = 2 * kMatrixSide;
+
 enum class RhsLayout : uint8_t {
   /// Packed: read as `(..., n floordiv W, k, n mod W)`, W a multiple of a
   /// vector.
@@ -21,15 +25,22 @@ enum class RhsLayout : uint8_t {
   AlongK,
   /// The same, in a sum that may take any order.
   AlongKUnordered,
-  /// Contiguous along N, or along nothing.
+  /// Contiguous along N, or along nothing; or panels of which a step takes two
+  /// rows.
   AlongN
 };
 
 /// Whether both factors are integers that a signed one of `bits` holds.
 bool factorsFitSigned(ContractOp op, unsigned bits);
 
+/// Whether the right operand is panels, in whose rows a vector of `lanes` fits.
+bool readsPanels(ContractOp op, int64_t lanes);
+
 /// The most k that a lane of `op` may take in one step.
 int64_t getLargestDotK(ContractOp op);
+
+/// Whether the matrix unit multiplies the types of `op`.
+bool fitsMatrixUnit(ContractOp op);
 
 /// How many steps of K are summed before their scale multiplies them; 1 without
 /// scales. No block of K, and no group, ends inside such a segment.
@@ -40,11 +51,17 @@ struct Blocking {
 };
 
 struct Schedule {
-  int64_t lanes = 0, dotK = 0, tileM = 0, tileN = 0, unroll = 0, blockM = 0;
-  int64_t shallowK = 0, shallowBlockM = 0;
+  int64_t lanes = 0, dotK = 0, tileM = 0, tileN = 0, tileK = 0;
+  int64_t unroll = 0, blockM = 0, shallowK = 0, shallowBlockM = 0;
   Blocking many, few;
 
   RhsLayout getRhsLayout(ContractOp op) const;
+
+  bool usesMatrixUnit() const { return tileK == kMatrixSide; }
+  /// Whether the entries that are set allow that.
+  bool allowsMatrixUnit(ContractOp op) const;
+  /// Whether it takes even the fewest rows, which else are left to vectors.
+  bool usesOnlyMatrixUnit(ContractOp op) const;
 
   /// Up to this many rows, the right operand is read in place and `few` holds.
   int64_t getFewRows(RhsLayout layout) const;

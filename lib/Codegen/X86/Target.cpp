@@ -22,7 +22,20 @@ static bool affectsKernels(StringRef feature) {
                             feature);
 }
 
-llvm::Expected<X86Target> X86Target::get(StringRef name) {
+/// What a target can do without, since a path of its own depends on each.
+constexpr StringRef kOptional[] = {"amx-bf16",   "amx-int8", "amx-tile",
+                                   "avx512bf16", "avx512f",  "avx512vnni",
+                                   "avxvnni"};
+constexpr llvm::StringLiteral kWithout = ":-";
+
+std::string X86Target::without(StringRef name, StringRef feature) {
+  return (name + kWithout + feature).str();
+}
+
+llvm::Expected<X86Target> X86Target::get(StringRef fullName) {
+  llvm::SmallVector<StringRef> parts;
+  fullName.split(parts, kWithout);
+  StringRef name = parts.front();
   X86Target target;
   llvm::StringMap<bool> features;
   if (name == "host") {
@@ -45,6 +58,16 @@ llvm::Expected<X86Target> X86Target::get(StringRef name) {
         "unknown target '" + name +
         "': use 'host' or an LLVM x86-64 CPU name such as 'x86-64', "
         "'x86-64-v3' or 'x86-64-v4'");
+  }
+  target.name = target.cpu;
+  for (StringRef feature : llvm::drop_begin(parts)) {
+    if (!llvm::is_contained(kOptional, feature))
+      return llvm::createStringError(
+          "a target cannot leave out '" + feature + "', but only " +
+          llvm::join(std::begin(kOptional), std::end(kOptional), ", "));
+    target.name = without(target.name, feature);
+    features[feature] = false;
+    llvm::X86::updateImpliedFeatures(feature, /*Enabled=*/false, features);
   }
   for (const auto &feature : features)
     (feature.second ? target.enabled : target.disabled)
@@ -78,7 +101,8 @@ std::vector<std::string> X86Target::getFeaturesMissingOnHost() const {
 }
 
 bool X86Target::hasBf16Dot() const {
-  // Intel's cores issue it at most half as often as a multiply-add.
+  // On Intel's cores it is four micro-ops, and takes as long as two to four
+  // multiply-adds.
   return has("avx512bf16") && StringRef(cpu).starts_with("znver");
 }
 

@@ -1,5 +1,7 @@
 #include "mp/Compiler/Aot.h"
 
+#include "../SelfCheck/Paths.h"
+#include "../SelfCheck/SelfCheck.h"
 #include "Describe.h"
 #include "Library.h"
 #include "Link.h"
@@ -122,6 +124,18 @@ static bool isBetter(const Variant &a, const Variant &b) {
          std::pair(b.vectorBits, llvm::popcount(b.features));
 }
 
+/// Notes what `variant` needs of a CPU. Without code for the matrix unit, it
+/// has no reason to ask the system for one.
+static void setNeeds(Variant &variant, const X86Target &target,
+                     bool usesMatrixUnit) {
+  variant.cpu = target.getCpu();
+  variant.vectorBits = target.getVectorBits();
+  variant.features = 0;
+  for (auto [i, feature] : llvm::enumerate(::mp::runtime::getCpuFeatures()))
+    if (target.has(feature.name) && (usesMatrixUnit || !feature.isOnRequest()))
+      variant.features |= uint64_t{1} << i;
+}
+
 LogicalResult AotCompiler::chooseVariants() {
   ArrayRef<std::string> names = aotOptions.targets;
   for (const std::string &name : names.empty() ? options.target : names) {
@@ -136,11 +150,9 @@ LogicalResult AotCompiler::chooseVariants() {
       return fail(
           "PTX needs an NVIDIA target such as sm_80, but the target is '" +
           name + "'");
-    const X86Target *target = &known->cpu;
-    Variant variant{
-        name, target->getCpu().str(), 0, target->getVectorBits(), {}, {}};
-    for (auto [i, feature] : llvm::enumerate(::mp::runtime::getCpuFeatures()))
-      variant.features |= uint64_t{target->has(feature.name)} << i;
+    Variant variant;
+    variant.target = name;
+    setNeeds(variant, known->cpu, /*usesMatrixUnit=*/true);
 
     auto twin = llvm::find_if(variants, [&](const Variant &other) {
       return other.features == variant.features;
@@ -157,15 +169,24 @@ LogicalResult AotCompiler::chooseVariants() {
 
 LogicalResult AotCompiler::compileVariant(ModuleOp source, Variant &variant,
                                           llvm::Module &library) {
-  FailureOr<LoweredModule> lowered =
-      lowerToLLVMDialect(source, variant.target, options.checkRanges,
-                         std::make_unique<ScheduleRecorder>(variant));
-  if (failed(lowered))
-    return failure();
+  // Only the host is here to be checked.
+  std::string target = variant.target;
+  FailureOr<LoweredModule> lowered;
+  do {
+    variant.schedules.clear();
+    lowered = lowerToLLVMDialect(source, target, options.checkRanges,
+                                 std::make_unique<ScheduleRecorder>(variant));
+    if (failed(lowered))
+      return failure();
+  } while (target.starts_with("host") &&
+           stepAside(lowered->paths, target, options));
+  X86Target cpu = llvm::cantFail(Target::get(target)).cpu;
+  setNeeds(variant, cpu,
+           llvm::any_of(getMembers(lowered->paths),
+                        std::mem_fn(&UnprovenPath::usesMatrixUnit)));
   variant.contracts = std::move(lowered->contracts);
   ptx = getPtx(*lowered->module);
-  auto generator = CodeGenerator::create(
-      *lowered->module, llvm::cantFail(Target::get(variant.target)).cpu);
+  auto generator = CodeGenerator::create(*lowered->module, cpu);
   if (failed(generator))
     return failure();
   return check(addKernels(library, (*generator)->getModule(), variant.target)

@@ -3,8 +3,10 @@
 // RUN: %{choose}=cpu=x86-64-v3 | FileCheck %s --check-prefixes=CHECK,AVX2
 // RUN: %{choose}=cpu=x86-64 | FileCheck %s --check-prefixes=CHECK,SSE2
 // RUN: not %{choose}=cpu=pentium4 2>&1 | FileCheck %s --check-prefix=UNKNOWN
+// RUN: not %{choose}=cpu=haswell:-fma 2>&1 | FileCheck %s --check-prefix=NEEDED
 
 // UNKNOWN: unknown target 'pentium4'
+// NEEDED: a target cannot leave out 'fma', but only amx-bf16, amx-int8,
 
 // CHECK-LABEL: @f32
 // AVX512:      lanes = 16 {{.*}} tile_m = 12 : i64, tile_n = 32
@@ -24,7 +26,7 @@ func.func @f64(%a: tensor<?x?xf16>) -> tensor<?x?xf16> {
 
 // The other entries fit themselves to the user's.
 // CHECK-LABEL: @overridden
-// CHECK:       block_k = 32 {{.*}} strip_n = 128 : i64, tile_m = 2 : i64, tile_n = 128
+// CHECK:       block_k = 32 {{.*}} strip_n = 128 {{.*}} tile_m = 2 : i64, tile_n = 128
 func.func @overridden(%a: tensor<?x?xf16>) -> tensor<?x?xf16> {
   %c = mp.matmul %a, %a acc f32 {mp.schedule = {tile_m = 2, tile_n = 128, block_k = 32}}
       : tensor<?x?xf16>, tensor<?x?xf16> -> tensor<?x?xf16>

@@ -53,3 +53,11 @@ func.func @several_k_of_f32(%a: tensor<4x4xf32>) -> tensor<4x4xf32> {
   %c = mp.matmul %a, %a acc f32 {mp.schedule = {dot_k = 2}} : tensor<4x4xf32>, tensor<4x4xf32> -> tensor<4x4xf32>
   return %c : tensor<4x4xf32>
 }
+
+// -----
+
+func.func @may_not_flush(%a: tensor<4x4xbf16>) -> tensor<4x4xf32> {
+  // expected-error @below {{mp.schedule: 'tile_k' must be 1, or 16 for a product of bytes or of bf16 that may flush}}
+  %c = mp.matmul %a, %a acc f32 {mp.schedule = {tile_k = 16}} : tensor<4x4xbf16>, tensor<4x4xbf16> -> tensor<4x4xf32>
+  return %c : tensor<4x4xf32>
+}

@@ -45,13 +45,14 @@ def ChooseX86SchedulePass
     Completes the `mp.schedule` dictionary of each `mpk.contract` from the CPU's
     registers and caches, the types and the operands' layouts. It never looks at
     sizes. Entries that the user wrote, on the `mp` op or on the linalg op, stay.
-    No schedule changes a result, except `dot_k` under `flush_subnormals`.
+    No schedule changes a result, except `dot_k` and `tile_k` under `flush_subnormals`.
 
     | entry | meaning |
     | ----- | ------- |
     | `lanes` | accumulators in one vector |
     | `dot_k` | consecutive `k` that a lane takes in one step: 2 for `vpmaddwd` and `vdpbf16ps`, 4 for `vpdpbusd`. Where the CPU lacks the instruction, portable ops stand in. The other entries count K in steps. |
     | `tile_m`, `tile_n` | the register tile |
+    | `tile_k` | steps that one instruction takes: 1 on vectors, or 16 for the 32x32 tiles of AMX, which need 16 `lanes`, the largest `dot_k` and a `tile_n` of 32. Where the CPU lacks AMX, portable ops stand in. |
     | `unroll` | steps of K in one iteration of the register tile |
     | `block_m`, `block_k` | the packed block of the left operand |
     | `strip_n` | columns between passes of the epilogue |
@@ -73,7 +74,7 @@ def LowerX86ContractionsPass
     result. A part packs and widens its operands a cache block at a time, calls a
     register tile, and runs the epilogue on vectors. Packed weights are read in
     place and widened in registers. A float sum is one chain in increasing `k`,
-    unless it may reassociate or its weights have scales.
+    unless it may reassociate or flush, or its weights have scales.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",

@@ -13,8 +13,14 @@ namespace mlir::mp {
 
 class X86Target {
 public:
-  /// Describes "host" or an LLVM x86-64 CPU name.
+  /// Describes "host" or an LLVM x86-64 CPU name. Each ":-feature" after that
+  /// takes away a feature of AVX-512, VNNI or AMX, and those that build on it.
   static llvm::Expected<X86Target> get(llvm::StringRef name);
+
+  /// The name of the target `name` without `feature`.
+  static std::string without(llvm::StringRef name, llvm::StringRef feature);
+  /// `name`, with the name of this machine's CPU in place of "host".
+  llvm::StringRef getName() const { return name; }
 
   /// The CPU name and the feature string that LLVM takes.
   llvm::StringRef getCpu() const { return cpu; }
@@ -34,13 +40,17 @@ public:
   }
   /// Whether `vdpbf16ps` is there and beats two multiply-adds.
   bool hasBf16Dot() const;
+  /// Whether AMX multiplies bytes, or else bf16.
+  bool hasMatrixUnit(bool ofBytes) const {
+    return has(ofBytes ? "amx-int8" : "amx-bf16");
+  }
 
   int64_t getVectorBits() const;
   int64_t getNumVectorRegisters() const;
   int64_t getL2Bytes() const;
 
 private:
-  std::string cpu;
+  std::string name, cpu;
   /// Sorted, without a sign.
   std::vector<std::string> enabled, disabled;
 };

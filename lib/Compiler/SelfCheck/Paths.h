@@ -1,0 +1,38 @@
+// The paths of the x86 back end that have never run natively.
+
+#ifndef MP_LIB_COMPILER_SELFCHECK_PATHS_H
+#define MP_LIB_COMPILER_SELFCHECK_PATHS_H
+
+#include "mp/Codegen/X86/Target.h"
+#include "mp/Compiler/Lower.h"
+
+namespace mlir::mp {
+
+struct UnprovenPath {
+  /// What a warning calls it.
+  StringRef name;
+  /// What it needs, and so what a target gives up to avoid it.
+  StringRef feature;
+  /// Whether `op`, as `pass` leaves it, takes this path.
+  StringRef pass;
+  bool (*isTakenBy)(Operation *op, const X86Target &target);
+  /// Kernels that take it, as Probe.h describes them.
+  StringRef (*getProbe)();
+
+  bool usesMatrixUnit() const { return feature.starts_with("amx"); }
+  /// `target` without the paths that would else take over in the probe.
+  std::string isolate(StringRef target) const;
+};
+
+/// A path comes before those that it takes work from. Bit i of a `PathSet`
+/// stands for path i.
+ArrayRef<UnprovenPath> getUnprovenPaths();
+SmallVector<const UnprovenPath *> getMembers(PathSet paths);
+
+/// Adds to `paths` those that a pipeline for `target` takes.
+std::unique_ptr<PassInstrumentation> watchPaths(X86Target target,
+                                                PathSet &paths);
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_COMPILER_SELFCHECK_PATHS_H
