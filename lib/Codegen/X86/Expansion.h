@@ -32,10 +32,9 @@ public:
   /// the power `getExcess()`.
   Step prepareRaisedStep(Emitter &e, int64_t place) const;
   int64_t getExcess() const { return !isInteger && bits == 8 ? 24 : 0; }
-  /// After how many of its steps the words are best loaded again.
-  int64_t getStepsPerLoad() const {
-    return isInteger ? getStepsPerWord() : 16 / bits;
-  }
+  /// The rows of words in one iteration of that loop. More would be no faster,
+  /// and slower to compile.
+  int64_t getUnroll() const { return getExcess() > 0 ? 2 : 1; }
 
 private:
   Step prepareFloats(Emitter &e, int64_t place) const;

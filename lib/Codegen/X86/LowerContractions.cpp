@@ -316,7 +316,7 @@ private:
               .columns = schedule.getFewRowsWidth(height, blocks.layout),
               // A wide tile has work enough in half the steps, and
               // compiles faster.
-              .unroll = expands ? 1 : (schedule.unroll + 1) / 2,
+              .unroll = expands ? expansion.getUnroll() : (schedule.unroll + 1) / 2,
               .multiplier = multiplier,
               .expansion = expands ? &expansion : nullptr,
               // One row of floats keeps the hardware prefetcher busy by itself.

@@ -222,24 +222,27 @@ private:
     if (!shape.expansion)
       return multiply(row, k, 0, numVectors, sums,
                       [&](int64_t i) { return loadRhs(k, i); });
-    // A few vectors at a time, as their words must stay in registers.
+    // A few vectors at a time, as their words must stay in registers. They take
+    // turns often, since a few chains of sums would wait on their own latency.
+    constexpr int64_t kStepsPerTurn = 4;
     int64_t together = shape.rows == 1 ? 4 : 2;
-    for (int64_t first = 0; first < numVectors; first += together) {
-      int64_t vectors = std::min(together, numVectors - first);
-      SmallVector<Expansion::Words> words(vectors);
-      for (int64_t step = 0; step < count; ++step) {
-        // Loading them again is cheaper than a register for each.
-        if (step % shape.expansion->getStepsPerLoad() == 0)
-          for (int64_t i = first; i < first + vectors; ++i)
-            words[i - first] = {shape.expansion->load(
-                e, call.rhs, panels[i * lanes / panelWidth],
-                (call.rhsK + k) / stepsPerRow, getLane(i))};
-        Expansion::Step expand =
-            count == stepsPerRow
-                ? shape.expansion->prepareRaisedStep(e, step)
-                : shape.expansion->prepareStep(e, k % stepsPerRow);
-        sums = multiply(row, k + step, first, vectors, sums,
-                        [&](int64_t i) { return expand(words[i]); });
+    int64_t turn = std::min(kStepsPerTurn, count);
+    for (int64_t begin = 0; begin < count; begin += turn) {
+      for (int64_t first = 0; first < numVectors; first += together) {
+        int64_t vectors = std::min(together, numVectors - first);
+        SmallVector<Expansion::Words> words;
+        for (int64_t i = first; i < first + vectors; ++i)
+          words.push_back({shape.expansion->load(
+              e, call.rhs, panels[i * lanes / panelWidth],
+              (call.rhsK + k) / stepsPerRow, getLane(i))});
+        for (int64_t step = begin; step < begin + turn; ++step) {
+          Expansion::Step expand =
+              count == stepsPerRow
+                  ? shape.expansion->prepareRaisedStep(e, step)
+                  : shape.expansion->prepareStep(e, k % stepsPerRow);
+          sums = multiply(row, k + step, first, vectors, sums,
+                          [&](int64_t i) { return expand(words[i]); });
+        }
       }
     }
     return sums;
