@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
@@ -19,7 +20,7 @@ def draw(results: Sequence[tuple[Table, Sequence[Measurement]]], title: str, pat
     axes = figure.subplots()
     counts = sorted({result.threads for _, rows in results for result in rows})
     # One entry of the legend for each label.
-    legend = {}
+    legend: dict[str, Artist] = {}
     for line, (table, rows) in enumerate(results):
         for place, threads in enumerate(counts):
             y, color = line + (place - (len(counts) - 1) / 2) * 0.5 / len(counts), f"C{place}"
