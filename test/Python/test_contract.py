@@ -160,3 +160,13 @@ def test_library_has_the_contract_of_the_target_that_runs(layer, tmp_path):
         "      same bits across runs, threads, batches",
     ]:
         assert f" * {line}\n" in text
+
+
+def test_no_guard_is_about_the_inside_of_attention():
+    guards = mp.compile("""
+        !t = tensor<?x?x?xf32>
+        func.func @f(%q: !t, %k: !t) -> !t {
+          %y = mp.attention %q, %k, %k causal acc f32 : !t, !t, !t -> !t
+          return %y : !t
+        }""").f.contract["guards"]
+    assert {guard["message"].partition(":")[0] for guard in guards} == {"mp.attention"}

@@ -111,7 +111,8 @@ private:
     // the fewer the keys are.
     if (a.causal)
       rows = min(roundUp(numKeys / 16 + 2 * kRowMultiple, kRowMultiple), rows);
-    Index most = rows / chunkHeads;
+    // Plainly above zero, so that dividing by it needs no guard.
+    Index most = max(rows / chunkHeads, 1);
     Index even = ceilDiv(numQueries, max(ceilDiv(numQueries, most), 1));
     return max(min(min(roundUp(even, kRowMultiple), most), numQueries), 1);
   }
