@@ -61,6 +61,7 @@ lint:
 	@scripts/build.sh
 	$(PYTHON) scripts/check_cpp.py check-format
 	$(PYTHON) scripts/check_cpp.py check-names
+	$(PYTHON) scripts/check_layers.py
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
