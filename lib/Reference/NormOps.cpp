@@ -82,7 +82,7 @@ static Statistics center(const Rows &rows, const Row &x) {
 }
 
 static LogicalResult evaluateLayerNorm(LayerNormOp op, Frame &frame) {
-  Rows rows(op, op.getX(), frame);
+  Rows rows(op, op.getX(), Along::Trailing, frame);
   if (!rows.hasColumns("weight", op.getWeight()) ||
       !rows.hasColumns("bias", op.getBias()) || !rows.addElements(op.getY()) ||
       !rows.addRows(op.getMean()) || !rows.addRows(op.getVariance()))
@@ -104,7 +104,7 @@ static LogicalResult evaluateLayerNorm(LayerNormOp op, Frame &frame) {
 }
 
 static LogicalResult evaluateLayerNormGrad(LayerNormGradOp op, Frame &frame) {
-  Rows rows(op, op.getX(), frame);
+  Rows rows(op, op.getX(), Along::Trailing, frame);
   if (!rows.hasElements("dy", op.getDy()) ||
       !rows.hasRows("mean", op.getMean()) ||
       !rows.hasRows("variance", op.getVariance()) ||
@@ -151,7 +151,7 @@ static Interval getInverseRms(const Rows &rows, const Row &x,
 }
 
 static LogicalResult evaluateRmsNorm(RmsNormOp op, Frame &frame) {
-  Rows rows(op, op.getX(), frame);
+  Rows rows(op, op.getX(), Along::Trailing, frame);
   if (!rows.hasColumns("weight", op.getWeight()) ||
       !rows.addElements(op.getY()))
     return failure();
@@ -167,7 +167,7 @@ static LogicalResult evaluateRmsNorm(RmsNormOp op, Frame &frame) {
 }
 
 static LogicalResult evaluateRmsNormGrad(RmsNormGradOp op, Frame &frame) {
-  Rows rows(op, op.getX(), frame);
+  Rows rows(op, op.getX(), Along::Trailing, frame);
   if (!rows.hasElements("dy", op.getDy()) ||
       !rows.hasColumns("weight", op.getWeight()) ||
       !rows.addElements(op.getDx()) || !rows.addColumns(op.getDweight()))
@@ -193,7 +193,7 @@ static LogicalResult evaluateRmsNormGrad(RmsNormGradOp op, Frame &frame) {
 }
 
 static LogicalResult evaluateSoftmax(SoftmaxOp op, Frame &frame) {
-  Rows rows(op, op.getX(), frame);
+  Rows rows(op, op.getX(), Along::Axis, frame);
   if (!rows.addElements(op.getY()))
     return failure();
 
@@ -213,7 +213,7 @@ static LogicalResult evaluateSoftmax(SoftmaxOp op, Frame &frame) {
 }
 
 static LogicalResult evaluateSoftmaxGrad(SoftmaxGradOp op, Frame &frame) {
-  Rows rows(op, op.getY(), frame);
+  Rows rows(op, op.getY(), Along::Axis, frame);
   if (!rows.hasElements("dy", op.getDy()) || !rows.addElements(op.getDx()))
     return failure();
 

@@ -15,18 +15,21 @@ namespace mlir::mp::reference {
 
 using Row = std::vector<Interval>;
 
+/// What a row runs along: the op's axis alone, or all dimensions from it on.
+enum class Along : uint8_t { Axis, Trailing };
+
 /// The tensors of one op, seen as `[outer, N, inner]`. A row has a position in
 /// `outer` and one in `inner`.
 class Rows {
 public:
   template <typename Op>
-  Rows(Op op, Value leader, Frame &frame)
+  Rows(Op op, Value leader, Along along, Frame &frame)
       : precision(cast<FloatType>(op.getAcc()).getFloatSemantics()), op(op),
         frame(frame), shape(frame.get(leader)->getShape()) {
     int64_t axis = op.getAxis() + (op.getAxis() < 0 ? std::ssize(shape) : 0);
     outerShape = shape.take_front(axis);
     columnShape = shape.drop_front(axis);
-    if (isa<SoftmaxOp, SoftmaxGradOp>(*op)) {
+    if (along == Along::Axis) {
       numInner = llvm::product_of(columnShape.drop_front());
       columnShape = columnShape.take_front();
     }

@@ -1,111 +1,162 @@
-// Every op, for tests that compile ahead of time.
+// A function for each op, under its name. test/Python/samples.py draws their
+// arguments, and varies the first six aliases as docs/support.md says.
 
-!x = tensor<?x?xf32>
-!v = tensor<?xf32>
-!h = tensor<?x?xbf16>
-!q = tensor<?x?xi8>
+!float = f32
+!acc = f32
+!weights = !mp.packed<?x?xf16, panel16_v1>
+!integer = i8
+!index = i32
+!table = !float
+
+!x = tensor<?x?x!float>
+!v = tensor<?x!float>
+!f32 = tensor<?x?xf32>
+!statistic = tensor<?x!acc>
+!q = tensor<?x?x!integer>
+!indices = tensor<?x!index>
 !layout = tensor<?x3xi64>
 !longs = tensor<?xi64>
-!ints = tensor<?xi32>
-!panels = !mp.packed<?x?xf16, panel16_v1>
-!constant = !mp.packed<1x2xf16, panel16_v1>
-
-func.func @pack(%w: !x) -> !panels {
-  %p = mp.pack_weights %w : !x -> !panels
-  return %p : !panels
-}
-
-func.func @linear(%x: !x, %w: !panels) -> (!x, index) {
-  %y = mp.linear %x, %w acc f32 activation gelu : !x, !panels -> !x
-  %n = mp.packed_dim %w, 0 : !panels
-  return %y, %n : !x, index
-}
-
-func.func @lookup(%w: !panels, %ids: !ints) -> !x {
-  %y = mp.lookup_weights %w, %ids index i32 : !panels, !ints -> !x
-  return %y : !x
-}
-
-func.func @constant() -> tensor<1x2xf16> {
-  %p = mp.packed_constant dense<[[1.0, 2.0]]> : tensor<1x2xf16> -> !constant
-  %w = mp.unpack_weights %p : !constant -> tensor<1x2xf16>
-  return %w : tensor<1x2xf16>
-}
 
 func.func @matmul(%a: !x, %b: !x) -> !x {
-  %c = mp.matmul %a, %b acc f32 transpose_b : !x, !x -> !x
+  %c = mp.matmul %a, %b acc !acc transpose_b : !x, !x -> !x
   return %c : !x
 }
 
-func.func @cast(%x: !x, %seed: i64) -> !h {
-  %h = mp.cast %x rounding stochastic seed %seed : !x -> !h
-  return %h : !h
+func.func @linear(%x: !x, %w: !weights) -> !x {
+  %y = mp.linear %x, %w acc !acc activation gelu : !x, !weights -> !x
+  return %y : !x
 }
 
-func.func @quantize(%x: !x, %s: f32) -> (!q, !x) {
-  %q = mp.quantize %x scale(%s : f32) : !x -> !q
-  %y = mp.dequantize %q scale(%s : f32) : !q -> !x
-  return %q, %y : !q, !x
+func.func @pack_weights(%w: !x) -> !weights {
+  %p = mp.pack_weights %w : !x -> !weights
+  return %p : !weights
 }
 
-func.func @quantized_matmul(%a: !q, %b: !q) -> tensor<?x?xi32> {
-  %c = mp.quantized_matmul %a, %b acc i32 : !q, !q -> tensor<?x?xi32>
-  return %c : tensor<?x?xi32>
+func.func @unpack_weights(%w: !weights) -> tensor<?x?xf16> {
+  %y = mp.unpack_weights %w : !weights -> tensor<?x?xf16>
+  return %y : tensor<?x?xf16>
 }
 
-func.func @norms(%x: !x, %g: !v) -> (!x, !v, !v, !x, !x) {
-  %y, %mean, %variance = mp.layer_norm %x weight %g axis -1 epsilon 1.0e-5 acc f32
-      : !x, !v -> !x, !v, !v
-  %r = mp.rms_norm %x weight %g axis -1 epsilon 1.0e-6 acc f32 : !x, !v -> !x
-  %p = mp.softmax %x axis -1 acc f32 : !x -> !x
-  return %y, %mean, %variance, %r, %p : !x, !v, !v, !x, !x
+func.func @lookup_weights(%w: !weights, %indices: !indices) -> !x {
+  %y = mp.lookup_weights %w, %indices index !index : !weights, !indices -> !x
+  return %y : !x
 }
 
-func.func @gradients(%dy: !x, %x: !x, %mean: !v, %variance: !v, %g: !v)
-    -> (!x, !v, !v, !x, !v, !x) {
+func.func @packed_constant() -> !weights {
+  %p = mp.packed_constant dense<[[1.0, 2.0]]> : tensor<1x2xf16> -> !weights
+  return %p : !weights
+}
+
+func.func @packed_dim(%w: !weights) -> index {
+  %n = mp.packed_dim %w, 0 : !weights
+  return %n : index
+}
+
+func.func @cast(%x: !x, %y: !f32, %seed: i64) -> (!f32, !x) {
+  %wide = mp.cast %x rounding nearest_even : !x -> !f32
+  %narrow = mp.cast %y rounding stochastic seed %seed : !f32 -> !x
+  return %wide, %narrow : !f32, !x
+}
+
+func.func @quantize(%x: !x, %scale: f32) -> !q {
+  %q = mp.quantize %x scale(%scale : f32) : !x -> !q
+  return %q : !q
+}
+
+func.func @dequantize(%q: !q, %scale: f32) -> !x {
+  %x = mp.dequantize %q scale(%scale : f32) : !q -> !x
+  return %x : !x
+}
+
+func.func @quantized_matmul(%a: !q, %b: tensor<?x?xi8>, %scale: f32) -> !x {
+  %c = mp.quantized_matmul %a, %b acc i32 scale(%scale : f32) : !q, tensor<?x?xi8> -> !x
+  return %c : !x
+}
+
+func.func @layer_norm(%x: !x, %g: !v) -> (!x, !statistic, !statistic) {
+  %y, %mean, %variance = mp.layer_norm %x weight %g axis -1 epsilon 1.0e-5 acc !acc
+      : !x, !v -> !x, !statistic, !statistic
+  return %y, %mean, %variance : !x, !statistic, !statistic
+}
+
+func.func @layer_norm_grad(%dy: !x, %x: !x, %mean: !statistic, %variance: !statistic, %g: !v)
+    -> (!x, !v, !v) {
   %dx, %dg, %db = mp.layer_norm_grad %dy, %x, %mean, %variance weight %g
-      axis -1 epsilon 1.0e-5 acc f32 : !x, !x, !v, !v, !v -> !x, !v, !v
-  %rx, %rg = mp.rms_norm_grad %dy, %x weight %g axis -1 epsilon 1.0e-6 acc f32
+      axis -1 epsilon 1.0e-5 acc !acc : !x, !x, !statistic, !statistic, !v -> !x, !v, !v
+  return %dx, %dg, %db : !x, !v, !v
+}
+
+func.func @rms_norm(%x: !x, %g: !v) -> !x {
+  %y = mp.rms_norm %x weight %g axis -1 epsilon 1.0e-6 acc !acc : !x, !v -> !x
+  return %y : !x
+}
+
+func.func @rms_norm_grad(%dy: !x, %x: !x, %g: !v) -> (!x, !v) {
+  %dx, %dg = mp.rms_norm_grad %dy, %x weight %g axis -1 epsilon 1.0e-6 acc !acc
       : !x, !x, !v -> !x, !v
-  %sx = mp.softmax_grad %dy, %x axis -1 acc f32 : !x, !x -> !x
-  return %dx, %dg, %db, %rx, %rg, %sx : !x, !v, !v, !x, !v, !x
+  return %dx, %dg : !x, !v
 }
 
-func.func @bags(%tables: !v, %grad: !x, %d: index, %layout: !layout, %features: !longs,
-                %indices: !ints, %offsets: !ints) -> (!x, !v) {
-  %y = mp.embedding_bag %tables columns %d
-      bags(%layout, %features, %indices, %offsets : !layout, !longs, !ints, !ints)
-      pooling sum bounds error index i32 acc f32 : !v -> !x
-  %dw = mp.embedding_bag_weights_grad %tables, %grad
-      bags(%layout, %features, %indices, %offsets : !layout, !longs, !ints, !ints)
-      bounds error index i32 acc f32 : !v, !x -> !v
-  return %y, %dw : !x, !v
+func.func @softmax(%x: !x) -> !x {
+  %y = mp.softmax %x axis -1 acc !acc : !x -> !x
+  return %y : !x
 }
 
-func.func @rows_grad(%grad: !x, %d: index, %layout: !layout, %features: !longs,
-                     %indices: !ints, %offsets: !ints) -> (index, tensor<?x2xi64>, !x) {
-  %count, %rows, %sums = mp.embedding_bag_rows_grad %grad max_width %d
-      bags(%layout, %features, %indices, %offsets : !layout, !longs, !ints, !ints)
-      pooling sum bounds error index i32 acc f32 : !x -> tensor<?x2xi64>, !x
-  return %count, %rows, %sums : index, tensor<?x2xi64>, !x
+func.func @softmax_grad(%dy: !x, %y: !x) -> !x {
+  %dx = mp.softmax_grad %dy, %y axis -1 acc !acc : !x, !x -> !x
+  return %dx : !x
 }
 
-func.func @update(%tables: memref<?xf32>, %lr: f64, %grad: !x, %d: index, %layout: !layout,
-                  %features: !longs, %indices: !ints, %offsets: !ints) {
-  mp.embedding_bag_update %tables, %grad max_width %d optimizer sgd(%lr)
-      bags(%layout, %features, %indices, %offsets : !layout, !longs, !ints, !ints)
-      pooling sum bounds error index i32 acc f32 : memref<?xf32>, !x
+func.func @attention(%q: !x, %k: !x, %v: !x) -> !x {
+  %y = mp.attention %q, %k, %v causal acc !acc : !x, !x, !x -> !x
+  return %y : !x
+}
+
+func.func @attention_grad(%dy: !x, %q: !x, %k: !x, %v: !x) -> (!x, !x, !x) {
+  %dq, %dk, %dv = mp.attention_grad %dy, %q, %k, %v acc !acc : !x, !x, !x, !x -> !x, !x, !x
+  return %dq, %dk, %dv : !x, !x, !x
+}
+
+func.func @write_slice(%x: !x, %cache: memref<?x?x!float>, %start: index) {
+  mp.write_slice %x into %cache axis 0 start %start : !x, memref<?x?x!float>
   return
 }
 
-func.func @attention(%q: !x, %k: !x, %v: !x) -> (!x, !x, !x, !x) {
-  %y = mp.attention %q, %k, %v causal acc f32 : !x, !x, !x -> !x
-  %dq, %dk, %dv = mp.attention_grad %y, %q, %k, %v acc f32 : !x, !x, !x, !x -> !x, !x, !x
-  return %y, %dq, %dk, %dv : !x, !x, !x, !x
+func.func @read_slice(%cache: memref<?x?x!float>, %n: index) -> !x {
+  %y = mp.read_slice %cache axis 0 length %n : memref<?x?x!float> -> !x
+  return %y : !x
 }
 
-func.func @slices(%state: memref<?xf32>, %x: !v, %n: index) -> !v {
-  mp.write_slice %x into %state axis 0 start %n : !v, memref<?xf32>
-  %y = mp.read_slice %state axis 0 length %n : memref<?xf32> -> !v
-  return %y : !v
+func.func @embedding_bag(%tables: tensor<?x!table>, %d: index, %layout: !layout,
+                         %features: !longs, %indices: !indices, %offsets: !indices) -> !x {
+  %y = mp.embedding_bag %tables columns %d
+      bags(%layout, %features, %indices, %offsets : !layout, !longs, !indices, !indices)
+      pooling sum bounds error index !index acc !acc : tensor<?x!table> -> !x
+  return %y : !x
+}
+
+func.func @embedding_bag_weights_grad(%tables: !v, %grad: !x, %layout: !layout, %features: !longs,
+                                      %indices: !indices, %offsets: !indices) -> !v {
+  %dw = mp.embedding_bag_weights_grad %tables, %grad
+      bags(%layout, %features, %indices, %offsets : !layout, !longs, !indices, !indices)
+      bounds error index !index acc !acc : !v, !x -> !v
+  return %dw : !v
+}
+
+func.func @embedding_bag_rows_grad(%grad: !x, %d: index, %layout: !layout, %features: !longs,
+                                   %indices: !indices, %offsets: !indices)
+    -> (index, tensor<?x2xi64>, tensor<?x?x!acc>) {
+  %count, %rows, %sums = mp.embedding_bag_rows_grad %grad max_width %d
+      bags(%layout, %features, %indices, %offsets : !layout, !longs, !indices, !indices)
+      pooling sum bounds error index !index acc !acc : !x -> tensor<?x2xi64>, tensor<?x?x!acc>
+  return %count, %rows, %sums : index, tensor<?x2xi64>, tensor<?x?x!acc>
+}
+
+func.func @embedding_bag_update(%tables: memref<?x!float>, %lr: f64, %grad: !x, %d: index,
+                                %layout: !layout, %features: !longs, %indices: !indices,
+                                %offsets: !indices) {
+  mp.embedding_bag_update %tables, %grad max_width %d optimizer sgd(%lr)
+      bags(%layout, %features, %indices, %offsets : !layout, !longs, !indices, !indices)
+      pooling sum bounds error index !index acc !acc : memref<?x!float>, !x
+  return
 }

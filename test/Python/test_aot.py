@@ -1,15 +1,14 @@
 """Libraries from mp-compile, through mp.load."""
 
-import re
+import copy
 import subprocess
 
 import numpy as np
 import pytest
 
 import mp_mlir as mp
-from processes import BUILD, ROOT, run_python
-
-EVERY_OP = (ROOT / "test/Inputs/every_op.mlir").read_text()
+from processes import BUILD, run_python
+from samples import EVERY_OP, FUNCTIONS, Sample
 
 
 def compile_library(source, path, *flags):
@@ -43,57 +42,31 @@ def make_bags(indices=(4, 0, 4, 2)):
     return 19, layout, features, np.array(indices, np.int32), np.array([0, 1, 1, 4], np.int32)
 
 
-def make_arguments(name, rng):
-    def draw(*shape):
-        return rng.standard_normal(shape, np.float32)
-
-    integers = rng.integers(-128, 128, (19, 19), np.int8)
-    return {
-        "linear": lambda: (draw(3, 19), mp.pack_weights(draw(21, 19))),
-        "lookup": lambda: (mp.pack_weights(draw(21, 19)), np.array([20, 3], np.int32)),
-        "constant": lambda: (),
-        "matmul": lambda: (draw(7, 19), draw(21, 19)),
-        "cast": lambda: (draw(3, 19), 7),
-        "quantize": lambda: (draw(3, 19), 0.02),
-        "quantized_matmul": lambda: (integers[:3], integers),
-        "norms": lambda: (draw(3, 19), draw(19)),
-        "gradients": lambda: (draw(3, 19), draw(3, 19), draw(3), draw(3) ** 2, draw(19)),
-        "attention": lambda: (draw(3, 19), draw(21, 19), draw(21, 5)),
-        "slices": lambda: (draw(19), draw(3), 5),
-        "bags": lambda: (draw(5 * 19), draw(3, 19), *make_bags()),
-        "rows_grad": lambda: (draw(3, 19), *make_bags()),
-    }[name]()
-
-
-def test_the_source_has_every_op():
-    ops = re.findall(r"^### `(mp\.\w+)`", (ROOT / "docs/ops.md").read_text(), re.M)
-    assert set(ops) == set(re.findall(r"(?<!!)mp\.\w+", EVERY_OP))
-
-
-@pytest.mark.parametrize(
-    "name", [n for n in re.findall(r"func @(\w+)", EVERY_OP) if n not in ("pack", "update")]
-)
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_the_bits_are_those_of_the_checked_jit(library, jit, name, rng):
-    arguments = make_arguments(name, rng)
-    results, expected = library[name](*arguments), jit[name].check(*arguments)
-    if not isinstance(results, tuple):
-        results, expected = [results], [expected]
-    for result, wanted in zip(results, expected, strict=True):
+    def run(function, arguments):
+        results = function(*arguments)
+        outputs = [*(results if isinstance(results, tuple) else [results]), *arguments]
+        return [x.unpack() if isinstance(x, mp.PackedWeights) else x for x in outputs]
+
+    arguments = Sample(name).draw_arguments(rng)
+    expected = run(jit[name].check, copy.deepcopy(arguments))
+    for result, wanted in zip(run(library[name], arguments), expected, strict=True):
         np.testing.assert_array_equal(result, wanted, strict=True)
 
 
 def test_packing_counts_what_it_clamps(library):
     with pytest.warns(RuntimeWarning, match="clamped 1 weight"):
-        packed = library.pack(np.array([[1e9, 2]], np.float32))
+        packed = library.pack_weights(np.array([[1e9, 2]], np.float32))
     assert packed.unpack().tolist() == [[65504, 2]]
 
 
 def test_state_changes_only_on_success(library):
     tables, grad = np.zeros(5 * 19, np.float32), np.ones((3, 19), np.float32)
     with pytest.raises(IndexError, match="index 5 at position 3"):
-        library.update(tables, 0.5, grad, *make_bags((4, 0, 4, 5)))
+        library.embedding_bag_update(tables, 0.5, grad, *make_bags((4, 0, 4, 5)))
     assert not tables.any()
-    library.update(tables, 0.5, grad, *make_bags())
+    library.embedding_bag_update(tables, 0.5, grad, *make_bags())
     np.testing.assert_array_equal(tables, np.repeat([-0.5, 0, -0.5, 0, -1], 19))
 
 
@@ -120,7 +93,7 @@ def test_threads_follow_the_package(path):
 
 def test_there_is_no_source_to_check(library):
     with pytest.raises(NotImplementedError, match="no source"):
-        library.constant.check()
+        library.packed_constant.check()
 
 
 def test_names_that_mean_something_to_llvm(tmp_path):

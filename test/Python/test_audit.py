@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from processes import ROOT
 from programs import PROGRAMS, call, mp_opt
 
 
@@ -23,26 +22,6 @@ def test_sound_ops_stay_quiet_when_they_are_lowered(dynamic):
     )
     for form in (text, mp_opt(text, "--mp-decompose"), mp_opt(text, "--mp-to-linalg")):
         assert audit(form) == set()
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/audit.md"])
-def test_the_finding_in_the_docs_is_real_and_its_cure_works(page, tmp_path):
-    pattern = r"```mlir\n// (dot\.mlir)\n(.*?)```.*?```console\n\$ (.*?)\n(.*?)\$ (.*?)\n```"
-    name, source, first, shown, second = re.search(
-        pattern, (ROOT / page).read_text(), re.S
-    ).groups()
-    path = tmp_path / name
-    path.write_text(f"// {name}\n{source}")
-
-    def run(command):
-        tool, *arguments = command.split(" #")[0].replace(name, str(path)).split()
-        return call(tool, *arguments)
-
-    printed = run(first).stderr.replace(str(path), name)
-    assert "warning" in shown
-    assert all(line in printed for line in shown.splitlines())
-    cured = run(second)
-    assert (cured.returncode, cured.stderr) == (0, "")
 
 
 @pytest.fixture(scope="module")

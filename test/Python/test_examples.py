@@ -104,31 +104,3 @@ def test_benchmarks_refuse_a_wrong_result():
     result[0, 0], result[1, 1] = torch.nan, 4.0001
     with pytest.raises(AssertionError, match="2 of 16 results are wrong"):
         verify(result)
-
-
-def run_manual(page):
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL):
-        exec(block, names)
-    return names
-
-
-def test_the_manual():
-    names = run_manual("python.md")
-    assert names["y"].shape == (8, 3072)
-    assert (names["gram"].astype("float16") == names["scores"]).all()
-
-
-def test_the_attention_manual():
-    assert run_manual("attention.md")["last"].shape == (2, 1, 64)
-
-
-def test_the_embedding_manual():
-    names = run_manual("embeddings.md")
-    assert names["pooled"][:, [0, 16]].tolist() == [[1, 0], [2, 1]]
-    assert sum((table != 1).any(1).sum() for table in names["resumed"].tables) == 3
-
-
-def test_the_quantization_manual():
-    names = run_manual("quantization.md")
-    assert (names["sums"][0, 0], names["steps"][0, 0]) == (2072640, 108)

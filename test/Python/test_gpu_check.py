@@ -21,6 +21,7 @@ from gpu_check.abi import Call, Library
 from gpu_check.build import build
 from gpu_check.case import Bench, Expected
 from gpu_check.trials import CASES, run_trial
+from samples import OPS
 
 ROOT = Path(__file__).resolve().parents[2]
 COMPILER = ROOT / "build" / "bin" / "mp-compile"
@@ -98,10 +99,9 @@ def test_every_case_on_cuda_tensors(folder):
 
 
 def test_every_op_has_a_case():
-    ops = set(re.findall(r"^### `(mp\.\w+)`", (ROOT / "docs" / "ops.md").read_text(), re.M))
-    used = set(re.findall(r"mp\.\w+", "".join(case.source for case in CASES)))
+    used = set(re.findall(r"mp\.(\w+)", "".join(case.source for case in CASES)))
     # These two are gone before any kernel is made.
-    assert ops - used == {"mp.packed_constant", "mp.packed_dim"}
+    assert set(OPS) - used == {"packed_constant", "packed_dim"}
 
 
 def test_every_kernel_assembles_cleanly(folder, tmp_path):

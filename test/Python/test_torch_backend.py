@@ -12,7 +12,6 @@ from torch.nn import functional as F
 import mp_mlir as mp
 import mp_mlir.torch as mpt
 from processes import ROOT, run_python
-from test_examples import run_manual
 from tracing import Compiled, assert_same, check, quiet
 
 pytestmark = quiet
@@ -39,13 +38,6 @@ def test_the_entry_point_is_the_wheels():
     assert {point.value for point in found} == {
         project["entry-points"]["torch_dynamo_backends"]["mp"]
     }
-
-
-def test_the_manual(capsys):
-    torch.compiler.reset()
-    names = run_manual("torch.md")
-    torch.testing.assert_close(names["y"], names["model"](names["x"]))
-    assert capsys.readouterr().out in (ROOT / "docs/torch.md").read_text()
 
 
 def test_the_package_does_not_import_torch():

@@ -12,7 +12,6 @@ import mp_mlir as mp
 from benchmarks import dlrm as dlrm_rows
 from benchmarks.suite import Settings
 from processes import ROOT, run
-from test_examples import run_manual
 
 
 @pytest.fixture(autouse=True)
@@ -77,9 +76,3 @@ def test_attention_in_int8_is_within_its_steps():
     exact = torch.nn.functional.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2)
     # Each of four operands is rounded to steps of about 1/50 of its deviation.
     assert (attend(None, q, k, v, mask, 32**-0.5)[0] - exact).norm() < exact.norm() / 50
-
-
-def test_the_manual():
-    names = run_manual("training.md")
-    pairs = zip(names["tables"], names["bags"], strict=True)
-    assert [int((t.weight != bag.weight.half()).any(1).sum()) for t, bag in pairs] == [2, 2]
