@@ -14,6 +14,14 @@ Index Blocks::balanceDepth() const {
   return roundUp(ceilDiv(depth, count), std::max(kBlockMultiple, segment));
 }
 
+std::pair<Index, Index> BlockPosition::getNext(Index end) const {
+  Emitter &e = end.getEmitter();
+  Value sameDepth = end < blockColumns.end;
+  Value deeper = depth.end < problem.depth;
+  return {e.select(sameDepth, end, e.select(deeper, blockColumns.begin, end)),
+          e.select(sameDepth, depth.begin, e.select(deeper, depth.end, 0))};
+}
+
 /// A view of `base` whose innermost stride is 1. The offset is always dynamic,
 /// and a size or stride is static only if it is given as a number, so that
 /// contractions of different sizes share their register tiles.

@@ -3,7 +3,7 @@
 #ifndef MP_LIB_CODEGEN_X86_BLOCKS_H
 #define MP_LIB_CODEGEN_X86_BLOCKS_H
 
-#include "Problem.h"
+#include "Partition.h"
 
 namespace mlir::mp {
 
@@ -61,6 +61,25 @@ struct Blocks {
 private:
   /// The size of equal blocks that cover K.
   Index balanceDepth() const;
+};
+
+/// Where the loop nest stands.
+struct BlockPosition {
+  const Problem &problem;
+  /// The batch loops are set, and the others are zero.
+  Point matrix;
+  Span slab, rows, blockColumns, depth;
+
+  Point getRowStart(Index row) const {
+    return problem.rows.place(matrix, rows.begin + row);
+  }
+  /// The right operand at column `n`, and step `k` of the block.
+  Point locateRhs(Index n, Index k) const {
+    return advance(advance(matrix, problem.n, n), problem.k, depth.begin + k);
+  }
+  /// The column and the k at which the right operand is read next, after the
+  /// columns up to `end`.
+  std::pair<Index, Index> getNext(Index end) const;
 };
 
 /// One worker's scratch memory. What a contraction does not need is null.

@@ -1,4 +1,5 @@
 mp_add_layer(MPCodegenX86
+  BlockPacker.cpp
   Blocks.cpp
   ChooseSchedule.cpp
   ColumnPass.cpp
@@ -18,6 +19,7 @@ mp_add_layer(MPCodegenX86
   MirrorColumns.cpp
   Multiplier.cpp
   Opaque.cpp
+  Orders.cpp
   Packing.cpp
   Pairs.cpp
   Partition.cpp

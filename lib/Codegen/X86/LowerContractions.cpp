@@ -13,16 +13,13 @@
 
 #include "mp/Codegen/X86/Passes.h"
 
-#include "Blocks.h"
-#include "FactorSums.h"
+#include "BlockPacker.h"
 #include "MatrixTile.h"
-#include "Packing.h"
-#include "Partition.h"
+#include "Orders.h"
 #include "PassTarget.h"
 #include "RegisterTile.h"
 #include "Schedule.h"
 #include "Streaming.h"
-#include "mp/Numerics/Summation.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -41,11 +38,8 @@ using namespace mlir::mp;
 
 namespace {
 
-/// Where the loop nest stands.
-struct Position {
-  /// The batch loops are set, and the others are zero.
-  Point matrix;
-  Span slab, rows, blockColumns, depth, strip;
+struct Position : BlockPosition {
+  Span strip;
   /// Whether the packed right operand has yet to be filled.
   Value lacksRhs;
   /// Where the tiles leave their sums, from `blockColumns.begin` on.
@@ -88,45 +82,6 @@ public:
   }
 
 private:
-  void recordOrder(Summation order, StringRef batches) {
-    if (problem.op.isInteger())
-      return;
-    if (blocks.layout == RhsLayout::AlongKUnordered)
-      order.when = (batches + " " + Twine(blocks.fewRows) + " rows").str();
-    order.fusesProducts = multiplier.isFused();
-    if (multiplier.flushesSubnormals())
-      order.arithmetic = Arithmetic::Flushing;
-    recordSum(problem.op.getLoc(), order);
-  }
-
-  /// A block of K goes on from the sums of the one before.
-  void recordChain() {
-    Formula length = Formula::length();
-    Summation order;
-    if (scales)
-      order.addChain(min(length, blocks.segment), "terms in increasing order")
-          .addChain(ceilDiv(length, blocks.segment), "scaled parts");
-    else if (multiplier.getGroup() > 1)
-      order.addChain(length, "terms, the odd one of each pair first");
-    else
-      order = Summation::sequential();
-    order.scalesParts = scales != nullptr;
-    recordOrder(order, "there are more than");
-  }
-
-  void recordDots() {
-    Formula length = Formula::length();
-    int64_t group = multiplier.getGroup(), block = schedule.few.blockK * group;
-    recordOrder(
-        Summation()
-            .addChain(ceilDiv(min(length, block), schedule.lanes * group) *
-                          group,
-                      "terms in each lane")
-            .addTree(schedule.lanes, "lanes")
-            .addChain(ceilDiv(length, block), "blocks"),
-        "there are at most");
-  }
-
   void emitPart(const Point &matrix, const Part &part) {
     Index numBlocks = ceilDiv(part.rows.size(), blocks.blockM);
     forEachSpan(part.columns, blocks.slabN, [&](Span slab) {
@@ -136,7 +91,9 @@ private:
         forEachSpan(slab, blocks.blockN, [&](Span columns) {
           e.loop(0, max(problem.depth, 1), blocks.blockK, [&](Index k) {
             Span depth = {k, min(k + blocks.blockK, problem.depth)};
-            emitBlock({matrix, slab, rows, columns, depth, columns, lacksRhs,
+            emitBlock({{problem, matrix, slab, rows, columns, depth},
+                       columns,
+                       lacksRhs,
                        own.sums});
           });
         });
@@ -147,7 +104,11 @@ private:
   void emitBlock(Position at) {
     e.when(e.either(blocks.splitsDepth,
                     equal(at.blockColumns.begin, at.slab.begin)),
-           [&] { packLhs(at); });
+           [&] {
+             BlockPacker{e, schedule, own, at}.packLhs();
+             if (matrixTiles)
+               matrixTiles->padLhs(own.lhs, at.rows.size(), at.depth.size());
+           });
     forEachSpan(at.blockColumns, blocks.stripN, [&](Span strip) {
       at.strip = strip;
       e.when(
@@ -160,15 +121,6 @@ private:
     });
   }
 
-  Point getRowStart(const Position &at, Index row) {
-    return problem.rows.place(at.matrix, at.rows.begin + row);
-  }
-
-  Point getRhsRowStart(const Position &at, Index n, Index k) {
-    return advance(advance(at.matrix, problem.n, n), problem.k,
-                   at.depth.begin + k);
-  }
-
   /// The packed left operand, with its stride as a constant.
   Value viewLhs(const Blocking &blocking) {
     auto strides =
@@ -179,114 +131,20 @@ private:
                                   own.lhs);
   }
 
-  /// The column and the k at which the right operand is read next, after the
-  /// columns up to `end`.
-  std::pair<Index, Index> getNext(const Position &at, Index end) {
-    Value sameDepth = end < at.blockColumns.end;
-    Value deeper = at.depth.end < problem.depth;
-    return {
-        e.select(sameDepth, end, e.select(deeper, at.blockColumns.begin, end)),
-        e.select(sameDepth, at.depth.begin, e.select(deeper, at.depth.end, 0))};
-  }
-
-  void packLhs(const Position &at) {
-    BlockCopy{
-        .source = problem.lhs,
-        .down = problem.lastM,
-        .across = problem.k,
-        .height = at.rows.size(),
-        .width = at.depth.size(),
-        .paddedWidth = at.depth.size(),
-        .getRowStart =
-            [&](Index row) {
-              return advance(getRowStart(at, row), problem.k, at.depth.begin);
-            },
-        .lanes = schedule.lanes,
-        .store =
-            [&](Index row, Index k, Value vector) {
-              vector::StoreOp::create(e, vector, own.lhs, toValues({row, k}));
-            }}
-        .emit(e);
-    PackedLhs packed = {problem, own.lhs, at.rows.size(), at.depth};
-    packed.sumAndCenter(e, own.lhsSums,
-                        [&](Index row) { return getRowStart(at, row); });
-    if (problem.sumsRhs)
-      packed.appendOnes(e);
-    if (matrixTiles)
-      matrixTiles->padLhs(own.lhs, at.rows.size(), at.depth.size());
-  }
-
-  /// Packs `columns`, the first of which goes to the column `place`.
-  void packRhs(const Position &at, Span columns, Index place) {
-    BlockCopy{.source = problem.rhs,
-              .down = problem.k,
-              .across = problem.n,
-              .height = at.depth.size(),
-              .width = columns.size(),
-              .paddedWidth = roundUp(columns.size(), schedule.tileN),
-              .getRowStart =
-                  [&](Index k) { return getRhsRowStart(at, columns.begin, k); },
-              .lanes = schedule.lanes,
-              .store =
-                  [&](Index k, Index n, Value vector) {
-                    vector::StoreOp::create(
-                        e, vector, own.rhs,
-                        toValues({place / schedule.tileN + n / schedule.tileN,
-                                  k, n % schedule.tileN}));
-                  }}
-        .emit(e);
-  }
-
-  /// Many rows would each spend more on expanding than on reading the result.
-  void expandRhs(const Position &at, Span columns, Index place) {
-    int64_t steps = expansion.getStepsPerWord(), panelWidth = getPanelWidth();
-    auto [nextColumn, nextK] = getNext(at, columns.end);
-    Index firstRow = at.depth.begin / steps, nextRow = nextK / steps;
-    e.loop(0, columns.size(), schedule.tileN, [&](Index n) {
-      e.loop(0, ceilDiv(at.depth.size(), steps), 1, [&](Index row) {
-        SmallVector<Expansion::Words> words;
-        for (int64_t i = 0; i < schedule.tileN; i += schedule.lanes) {
-          Index column = columns.begin + n + i;
-          Index panel = min(column, problem.columns - 1) / panelWidth;
-          words.push_back({expansion.load(e, panels, panel, firstRow + row,
-                                          column % panelWidth)});
-          if (i % panelWidth == 0)
-            memref::PrefetchOp::create(
-                e, panels,
-                toValues({(nextColumn + n + i) / panelWidth, nextRow + row,
-                          e.index(0)}),
-                /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
-        }
-        for (int64_t step = 0; step < steps; ++step) {
-          Expansion::Step expand = expansion.prepareStep(e, e.index(step));
-          for (int64_t i = 0; i < std::ssize(words); ++i)
-            vector::StoreOp::create(
-                e, expand(words[i]), own.rhs,
-                toValues({(place + n) / schedule.tileN, row * steps + step,
-                          e.index(i * schedule.lanes)}));
-        }
-      });
-    });
-  }
-
-  int64_t getPanelWidth() {
-    return panels ? cast<MemRefType>(panels.getType()).getShape().back()
-                  : schedule.tileN;
-  }
-
   /// Runs tiles over `rows` of the column `n`, which was packed to `place`.
   /// They follow `above` tiles, of `total`.
   void runTiles(const Position &at, const Blocking &blocking, TileShape shape,
                 Index n, Index place, Span rows, Index above, Index total) {
-    recordChain();
-    auto [nextColumn, nextK] = getNext(at, n + shape.columns);
-    Index pace = ceilDiv(e.index(getPanelWidth()), total);
+    recordChain(blocks);
+    auto [nextColumn, nextK] = at.getNext(n + shape.columns);
     bool inPlace = shape.expansion || !blocks.packsRhs;
+    Value rhs = inPlace ? panels : own.rhs;
+    Index pace = ceilDiv(e.dim(rhs, 2), total);
     shape.segment = blocks.segment;
     shape.scaleGroup = problem.op.getScaleGroup();
     tiles.call(e, shape,
                {.lhs = viewLhs(blocking),
-                .rhs = inPlace ? panels : own.rhs,
+                .rhs = rhs,
                 .sums = own.sums,
                 .results = at.results,
                 .rowBegin = rows.begin,
@@ -316,7 +174,8 @@ private:
               .columns = schedule.getFewRowsWidth(height, blocks.layout),
               // A wide tile has work enough in half the steps, and
               // compiles faster.
-              .unroll = expands ? expansion.getUnroll() : (schedule.unroll + 1) / 2,
+              .unroll =
+                  expands ? expansion.getUnroll() : (schedule.unroll + 1) / 2,
               .multiplier = multiplier,
               .expansion = expands ? &expansion : nullptr,
               // One row of floats keeps the hardware prefetcher busy by itself.
@@ -336,8 +195,9 @@ private:
       if (blocks.packsRhs) {
         place = e.select(blocks.keepsRhs, columns.begin - at.slab.begin, 0);
         e.when(at.lacksRhs, [&] {
-          blocks.hasPanels ? expandRhs(at, columns, place)
-                           : packRhs(at, columns, place);
+          BlockPacker packer = {e, schedule, own, at};
+          blocks.hasPanels ? packer.expandRhs(expansion, panels, columns, place)
+                           : packer.packRhs(columns, place);
         });
       }
       e.loop(0, columns.size(), schedule.tileN, [&](Index n) {
@@ -354,7 +214,7 @@ private:
   void prefetchDest(const Position &at, Index n) {
     if (!problem.dest.isContiguousAlong(problem.n))
       return;
-    Point start = advance(getRowStart(at, e.index(0)), problem.n, n);
+    Point start = advance(at.getRowStart(e.index(0)), problem.n, n);
     e.loop(0, at.rows.size(), 1, [&](Index row) {
       problem.dest.prefetch(e, advance(start, problem.lastM, row));
     });
@@ -364,8 +224,8 @@ private:
   /// tile has too few chains of sums to keep the multipliers busy.
   void multiplyColumn(Position at, Index n, Index place) {
     if (!problem.needsEpilogue()) {
-      Point start = advance(getRowStart(at, e.index(0)), problem.n,
-                            at.blockColumns.begin);
+      Point start =
+          advance(at.getRowStart(e.index(0)), problem.n, at.blockColumns.begin);
       Value isFinal =
           e.both(n < inPlaceEnd, equal(at.depth.end, problem.depth));
       at.results = arith::SelectOp::create(
@@ -414,12 +274,12 @@ private:
                            .sums = own.sums,
                            .sumsColumn = at.strip.begin - at.blockColumns.begin,
                            .resumes = at.depth.begin > 0,
-                           .origin =
-                               getRhsRowStart(at, at.strip.begin, e.index(0)),
+                           .origin = at.locateRhs(at.strip.begin, e.index(0)),
                            .rows = at.rows.size() + blocks.extraRows,
                            .columns = at.strip.size(),
                            .depth = at.depth.size()};
-    blocks.layout == RhsLayout::AlongKUnordered ? recordDots() : recordChain();
+    blocks.layout == RhsLayout::AlongKUnordered ? recordDots(blocks)
+                                                : recordChain(blocks);
     if (blocks.layout == RhsLayout::AlongK)
       strip.emitAlongK(e, own.stage);
     else if (blocks.layout == RhsLayout::AlongKUnordered)
@@ -436,7 +296,7 @@ private:
                   .columns = at.strip.size(),
                   .lhsSums = own.lhsSums,
                   .getRowStart = [&](Index row) {
-                    return advance(getRowStart(at, row), problem.n,
+                    return advance(at.getRowStart(row), problem.n,
                                    at.strip.begin);
                   }});
   }

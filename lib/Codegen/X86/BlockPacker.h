@@ -1,0 +1,30 @@
+// Brings the blocks of both operands into a worker's scratch memory.
+
+#ifndef MP_LIB_CODEGEN_X86_BLOCKPACKER_H
+#define MP_LIB_CODEGEN_X86_BLOCKPACKER_H
+
+#include "Blocks.h"
+#include "Expansion.h"
+
+namespace mlir::mp {
+
+struct BlockPacker {
+  Emitter &e;
+  const Schedule &schedule;
+  const WorkerScratch &own;
+  const BlockPosition &at;
+  const Problem &problem = at.problem;
+
+  /// With what FactorSums.h adds to it.
+  void packLhs() const;
+  /// Packs `columns`, the first of which goes to the column `place`.
+  void packRhs(Span columns, Index place) const;
+  /// The same from panels of words. Many rows would each spend more on
+  /// expanding them than on reading the result.
+  void expandRhs(const Expansion &expansion, Value panels, Span columns,
+                 Index place) const;
+};
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_X86_BLOCKPACKER_H

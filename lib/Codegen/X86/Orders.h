@@ -1,0 +1,17 @@
+// Tells the contract in which order a contraction sums on vectors.
+
+#ifndef MP_LIB_CODEGEN_X86_ORDERS_H
+#define MP_LIB_CODEGEN_X86_ORDERS_H
+
+#include "Blocks.h"
+
+namespace mlir::mp {
+
+/// In increasing k: a block of K goes on from the sums of the one before.
+void recordChain(const Blocks &blocks);
+/// As dot products, whose lanes run along K.
+void recordDots(const Blocks &blocks);
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_X86_ORDERS_H
