@@ -3,6 +3,14 @@ mp_add_tool(mp-compile mp-compile/mp-compile.cpp)
 add_subdirectory(mp-run)
 mp_add_tool(mp-lsp-server mp-lsp-server/mp-lsp-server.cpp)
 
+# libmp starts it, and looks for it in its own folder.
+block()
+  set(MP_INSTALL_TOOLS OFF)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+  mp_add_tool(mp-try-source mp-try-source/mp-try-source.cpp)
+  install(TARGETS mp-try-source RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endblock()
+
 add_library(MPPlugin MODULE mp-plugin/mp-plugin.cpp)
 _mp_use_mlir(MPPlugin)
 target_link_libraries(MPPlugin PRIVATE mp)

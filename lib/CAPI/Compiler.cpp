@@ -1,6 +1,7 @@
 #include "mp-c/Compiler.h"
 
 #include "Module.h"
+#include "mp/Compiler/ForkGuard.h"
 #include "mp/Compiler/Target.h"
 #include "mp/Runtime/Cuda.h"
 
@@ -22,6 +23,7 @@ MpStatus MpModule::compile(llvm::StringRef source,
 
 MpStatus mpCompile(const char *source, size_t length,
                    const MpCompileOptions *options, MpModule **module) {
+  ForkGuard guard;
   if (module)
     *module = nullptr;
   std::optional<CompileOptions> resolved = CompileOptions::get(options);
@@ -37,6 +39,7 @@ MpStatus mpCompile(const char *source, size_t length,
 
 MpStatus mpModuleLoad(const char *path, const MpCompileOptions *options,
                       MpModule **module) {
+  ForkGuard guard;
   if (module)
     *module = nullptr;
   std::optional<CompileOptions> resolved = CompileOptions::get(options);
@@ -65,7 +68,10 @@ MpStatus mpModuleLoad(const char *path, const MpCompileOptions *options,
   return MP_ERROR_FILE;
 }
 
-void mpModuleDestroy(MpModule *module) { delete module; }
+void mpModuleDestroy(MpModule *module) {
+  ForkGuard guard;
+  delete module;
+}
 
 const MpKernelTable *mpModuleKernels(const MpModule *module) {
   if (!module)
@@ -90,11 +96,13 @@ int mpModuleWasCached(const MpModule *module) {
 }
 
 int mpTargetRunsHere(const char *target) {
+  ForkGuard guard;
   std::optional<Target> known =
       llvm::expectedToOptional(Target::get(target ? target : "host"));
   return known && known->runsHere();
 }
 
 const char *mpTargetOfCudaDevice(int32_t id) {
+  ForkGuard guard;
   return NVVMTarget::findNewest(::mp::runtime::getCudaCapability(id));
 }

@@ -1,6 +1,7 @@
 #include "mp-c/Program.h"
 
 #include "Module.h"
+#include "mp/Compiler/ForkGuard.h"
 #include "mp/Compiler/Parse.h"
 #include "mp/Pipelines/Pipelines.h"
 
@@ -30,6 +31,7 @@ static MpStatus refuseNull(const CompileOptions &options, StringRef function,
 
 MpStatus mpParse(const char *source, size_t length,
                  const MpCompileOptions *options, MpProgram **program) {
+  ForkGuard guard;
   if (program)
     *program = nullptr;
   std::optional<CompileOptions> resolved = CompileOptions::get(options);
@@ -45,7 +47,10 @@ MpStatus mpParse(const char *source, size_t length,
   return MP_OK;
 }
 
-void mpProgramDestroy(MpProgram *program) { delete program; }
+void mpProgramDestroy(MpProgram *program) {
+  ForkGuard guard;
+  delete program;
+}
 
 static void registerKnownPasses() {
   static std::once_flag once;
@@ -59,6 +64,7 @@ static void registerKnownPasses() {
 }
 
 MpStatus mpProgramRunPasses(MpProgram *program, const char *pipeline) {
+  ForkGuard guard;
   if (!program)
     return MP_ERROR_VALUE;
   if (!pipeline)
@@ -81,6 +87,7 @@ MpStatus mpProgramRunPasses(MpProgram *program, const char *pipeline) {
 }
 
 static FailureOr<std::string> encode(ModuleOp module, MpEncoding encoding) {
+  ForkGuard guard;
   std::string bytes;
   llvm::raw_string_ostream os(bytes);
   if (encoding == MP_ENCODING_TEXT)
@@ -110,6 +117,7 @@ MpStatus mpProgramWrite(const MpProgram *program, MpEncoding encoding,
 }
 
 MpStatus mpProgramCompile(const MpProgram *program, MpModule **module) {
+  ForkGuard guard;
   if (module)
     *module = nullptr;
   if (!program)

@@ -1,5 +1,6 @@
 #include "mp-c/Reference.h"
 
+#include "mp/Compiler/ForkGuard.h"
 #include "mp/Compiler/Parse.h"
 #include "mp/Compiler/Target.h"
 #include "mp/Reference/Check.h"
@@ -12,6 +13,7 @@ using namespace mlir::mp;
 MpStatus mpCheck(const char *source, size_t length,
                  const MpCompileOptions *options, const char *name,
                  const MpTensor *args, const MpTensor *results) {
+  ForkGuard guard;
   std::optional<CompileOptions> resolved = CompileOptions::get(options);
   if (!resolved)
     return MP_ERROR_VALUE;

@@ -9,14 +9,18 @@ mp_add_layer(MPCompiler
   Aot/Report.cpp
   BuildId.cpp
   Cache.cpp
+  CacheEntry.cpp
   Compiler.cpp
   Diagnostics.cpp
   Emit.cpp
+  ForkGuard.cpp
   Load.cpp
   Lower.cpp
   Options.cpp
   Parse.cpp
   ReadSource.cpp
+  Screen.cpp
+  ScreenText.cpp
   SelfCheck/Paths.cpp
   SelfCheck/Probe.cpp
   SelfCheck/SelfCheck.cpp

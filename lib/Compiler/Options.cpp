@@ -1,6 +1,7 @@
 #include "mp/Compiler/Options.h"
 
 #include "Diagnostics.h"
+#include "mp/Compiler/ForkGuard.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallString.h"
@@ -64,6 +65,7 @@ CompileOptions::get(const MpCompileOptions *options) {
   result.checkRanges = known.check_ranges != 0;
   if (known.diagnose)
     result.diagnose = [known](MpSeverity severity, const std::string &text) {
+      ForkGuard suspended(/*blocksForks=*/false);
       known.diagnose(known.user, severity, text.c_str());
     };
 

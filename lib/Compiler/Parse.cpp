@@ -63,9 +63,10 @@ std::unique_ptr<ParsedSource>
 ParsedSource::parse(StringRef source, const CompileOptions &options) {
   std::string storage;
   llvm::Expected<StringRef> prepared = prepareSource(source, storage);
-  if (!prepared) {
-    options.emitError("cannot read the source: " +
-                      toString(prepared.takeError()));
+  if (llvm::Error error =
+          prepared ? screenSource(*prepared) : prepared.takeError()) {
+    options.emitError("cannot read " + options.sourceName + ": " +
+                      toString(std::move(error)));
     return nullptr;
   }
   std::unique_ptr<llvm::MemoryBuffer> copy =

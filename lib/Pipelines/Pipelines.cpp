@@ -30,6 +30,7 @@ static void addCleanup(OpPassManager &pm) {
 static void addKernelFormation(OpPassManager &pm, bool tileAttention,
                                bool checkRanges) {
   pm.addPass(createCheckLimitsPass());
+  pm.addPass(createLegalizeSourcePass());
   if (checkRanges)
     pm.addNestedPass<func::FuncOp>(createCheckRangesPass());
   pm.addPass(createToLinalgPass({tileAttention}));

@@ -95,7 +95,13 @@ static LogicalResult verifyTypesCovered(Operation *op, TypeRange types) {
 
 /// `entered` maps each function seen so far to whether its walk has ended.
 static LogicalResult verifyCovered(func::FuncOp function,
-                                   DenseMap<Operation *, bool> &entered) {
+                                   DenseMap<Operation *, bool> &entered,
+                                   int depth = 0) {
+  // Bounds the stack, as mp-check-limits does for kernels.
+  constexpr int kMaxCallDepth = 200;
+  if (depth > kMaxCallDepth)
+    return emitNotCovered(function)
+           << "calls that nest deeper than the limit of " << kMaxCallDepth;
   if (function.isExternal())
     return emitNotCovered(function)
            << "@" << function.getName() << ", which has no body";
@@ -115,7 +121,8 @@ static LogicalResult verifyCovered(func::FuncOp function,
     auto seen = entered.find(callee);
     if (seen != entered.end() && !seen->second)
       return emitNotCovered(call) << "recursive calls";
-    if (seen == entered.end() && failed(verifyCovered(callee, entered)))
+    if (seen == entered.end() &&
+        failed(verifyCovered(callee, entered, depth + 1)))
       return failure();
   }
   entered[function] = true;

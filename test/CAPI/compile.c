@@ -47,7 +47,7 @@ static void testRefusedSource(void) {
 
   // CHECK: model.mlir:1:1: error: custom op '{{x+}} ... {{x+}}'{{.*}}
   // CHECK-NEXT: {{x+}} ...
-  static char huge[100000];
+  static char huge[4000];
   memset(huge, 'x', sizeof(huge) - 1);
   checkFails(huge, &options, MP_ERROR_COMPILE);
 }

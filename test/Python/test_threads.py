@@ -92,6 +92,28 @@ def test_a_forked_child_can_call_and_compile():
     assert output == ["300.0 300.0", "0 300.0"]
 
 
+def test_a_fork_waits_for_the_compilations_of_other_threads():
+    # The first compilation of a process takes most locks, and each fork has a chance to copy one.
+    output = run_python(
+        """
+        import os, signal, threading, time, mp_mlir as mp
+        source = "func.func @f(%x: f32) -> f32 { %y = arith.addf %x, %x : f32 return %y : f32 }"
+        worker = threading.Thread(target=mp.compile, args=[source])
+        worker.start()
+        children = []
+        while not children or worker.is_alive() and len(children) < 40:
+            if not (child := os.fork()):
+                signal.alarm(120)
+                os._exit(mp.compile(source).f(2) != 4)
+            children.append(child)
+            time.sleep(0.001)
+        print({os.waitpid(child, 0)[1] for child in children})
+    """,
+        MP_CACHE_DIR="",
+    )
+    assert output == ["{0}"]
+
+
 def test_a_second_process_reads_the_cache(tmp_path):
     source = """
         import numpy as np, mp_mlir as mp

@@ -95,6 +95,21 @@ static void testFork(void) {
   checkCall(matmul, NULL);
 }
 
+static void forkAndCompile(void *user, MpSeverity severity, const char *text) {
+  testFork();
+  ++*(int *)user;
+}
+
+// A fork waits for compilations, but not for one that waits for the host.
+static void testForkInDiagnostic(void) {
+  int count = 0;
+  MpCompileOptions options = {
+      .size = sizeof(options), .diagnose = forkAndCompile, .user = &count};
+  MpModule *module;
+  REQUIRE(mpCompile("?", 1, &options, &module) == MP_ERROR_COMPILE &&
+          count == 1);
+}
+
 int main(void) {
   matmul = compileKernel(kMatmulSource);
   args[0] = makeMatrix(200, 300);
@@ -109,6 +124,6 @@ int main(void) {
   testFloatMode(1);
   testCustomPool();
   testConcurrentCalls();
-  testFork();
+  testForkInDiagnostic();
   return 0;
 }

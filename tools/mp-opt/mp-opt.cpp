@@ -33,6 +33,8 @@ int main(int argc, char **argv) {
   auto input = mp::readSource(inputPath);
   if (!input)
     return fail(toString(input.takeError()));
+  if (llvm::Error fault = mp::screenSource((*input)->getBuffer()))
+    return fail("cannot read " + inputPath + ": " + toString(std::move(fault)));
   std::string error;
   auto output = openOutputFile(outputPath, &error);
   if (!output)

@@ -13,13 +13,17 @@ namespace mlir::mp {
 
 /// `source` as MLIR's parser needs it, perhaps in `storage`. The parser takes
 /// neither the byte-order mark nor the UTF-16 that some Windows editors and
-/// shells save, and overflows its stack on brackets that nest too deeply.
+/// shells save.
 llvm::Expected<llvm::StringRef> prepareSource(llvm::StringRef source,
                                               std::string &storage);
 
 /// Reads a file, or stdin for "-", and prepares it.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readSource(llvm::StringRef path);
+
+/// Refuses a prepared source on which MLIR's readers or verifiers would crash
+/// or hang. It may start a process to find out.
+llvm::Error screenSource(llvm::StringRef source);
 
 struct FileToWrite {
   std::string path;

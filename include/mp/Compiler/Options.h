@@ -6,6 +6,7 @@
 #include "mp-c/Compiler.h"
 
 #include "llvm/ADT/StringRef.h"
+#include "llvm/ADT/Twine.h"
 
 #include <functional>
 #include <optional>

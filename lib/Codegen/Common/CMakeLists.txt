@@ -24,6 +24,7 @@ mp_add_layer(MPCodegenCommon
   KernelOps.cpp
   KernelTable.cpp
   LLVMSymbols.cpp
+  LegalizeSource.cpp
   LowerToLoops.cpp
   MakeKernels.cpp
   Math/Arithmetic.cpp

@@ -17,62 +17,124 @@ constexpr int64_t kMaxRank = 32;
 /// Object code reaches its data by 32-bit offsets.
 constexpr uint64_t kMaxConstantBytes = uint64_t{1} << 30;
 constexpr uint64_t kMaxOps = 200'000;
+/// LLVM takes vectors and integers apart, in time that grows with their size.
+constexpr uint64_t kMaxVectorElements = 4096;
+constexpr unsigned kMaxIntegerBits = 256;
+/// A call keeps their descriptors on the stack.
+constexpr unsigned kMaxParameters = 4096;
+constexpr int64_t kMaxCallDepth = 200;
 
-static LogicalResult checkRanks(Operation *op) {
+/// Without sizes that are 0 or dynamic, since the others still make strides.
+static uint64_t multiplySizes(ShapedType type) {
+  uint64_t product = 1;
+  for (int64_t size : type.getShape())
+    product =
+        llvm::SaturatingMultiply<uint64_t>(product, std::max<int64_t>(size, 1));
+  return product;
+}
+
+static uint64_t countBytes(ShapedType type) {
+  Type element = type.getElementType();
+  uint64_t bytes = element.isIntOrFloat()
+                       ? llvm::divideCeil(element.getIntOrFloatBitWidth(), 8)
+                       : 8;
+  return llvm::SaturatingMultiply(bytes, multiplySizes(type));
+}
+
+static LogicalResult checkType(Location location, Type type) {
+  if (auto integer = dyn_cast<IntegerType>(type);
+      integer && integer.getWidth() > kMaxIntegerBits)
+    return emitError(location) << type << " has more than the limit of "
+                               << kMaxIntegerBits << " bits";
+  auto shaped = dyn_cast<ShapedType>(type);
+  if (!shaped || !shaped.hasRank())
+    return success();
+  if (shaped.getRank() > kMaxRank)
+    return emitError(location)
+           << "a tensor has rank " << shaped.getRank() << ", but the limit is "
+           << kMaxRank << ": merge some dimensions";
+  if (countBytes(shaped) > INT64_MAX)
+    return emitError(location)
+           << type << " is too large to address: the limit is 2^63 - 1 bytes";
+  if (isa<VectorType>(type) && multiplySizes(shaped) > kMaxVectorElements)
+    return emitError(location)
+           << type << " has more than the limit of " << kMaxVectorElements
+           << " elements: use a tensor";
+  return checkType(location, shaped.getElementType());
+}
+
+static LogicalResult checkTypes(Operation *op) {
   SmallVector<Type> types(op->getResultTypes());
   for (Region &region : op->getRegions())
     llvm::append_range(types, region.getArgumentTypes());
-  for (Type type : types)
-    if (auto shaped = dyn_cast<ShapedType>(type);
-        shaped && shaped.hasRank() && shaped.getRank() > kMaxRank)
-      return emitError(op->getLoc())
-             << "a tensor has rank " << shaped.getRank()
-             << ", but the limit is " << kMaxRank << ": merge some dimensions";
-  return success();
+  return success(llvm::all_of(types, [&](Type type) {
+    return succeeded(checkType(op->getLoc(), type));
+  }));
 }
 
 static uint64_t countConstantBytes(Operation *op) {
   uint64_t total = 0;
-  for (NamedAttribute attribute : op->getAttrs()) {
-    auto elements = dyn_cast<ElementsAttr>(attribute.getValue());
-    if (!elements)
-      continue;
-    Type type = elements.getElementType();
-    uint64_t bytes = type.isIntOrFloat()
-                         ? llvm::divideCeil(type.getIntOrFloatBitWidth(), 8)
-                         : 8;
-    for (int64_t size : elements.getShapedType().getShape())
-      bytes = llvm::SaturatingMultiply<uint64_t>(bytes, size);
-    total = llvm::SaturatingAdd(total, bytes);
-  }
+  for (NamedAttribute attribute : op->getAttrs())
+    if (auto elements = dyn_cast<ElementsAttr>(attribute.getValue()))
+      total = llvm::SaturatingAdd(total, countBytes(elements.getShapedType()));
   return total;
 }
 
 namespace {
-/// Counts the ops that inlining would leave in each function.
+/// Measures what inlining would make of each function.
 class InlinedSizes {
 public:
+  struct Size {
+    uint64_t ops = 0;
+    int64_t callDepth = 0;
+  };
+
   explicit InlinedSizes(ModuleOp module) : symbols(module) {}
 
-  uint64_t get(func::FuncOp function) {
+  /// Does not follow calls past the limit, which bounds its own stack.
+  Size get(func::FuncOp function, int64_t numCallers = 0) {
+    if (numCallers > kMaxCallDepth)
+      return {};
     // A recursive call counts for nothing here, and is refused later.
-    if (auto [known, isNew] = sizes.try_emplace(function, 0); !isNew)
+    if (auto [known, isNew] = sizes.try_emplace(function); !isNew)
       return known->second;
-    uint64_t size = 0;
+    Size size;
     function.walk([&](Operation *op) {
       auto call = dyn_cast<func::CallOp>(op);
       auto callee =
           call ? symbols.lookup<func::FuncOp>(call.getCallee()) : nullptr;
-      size = llvm::SaturatingAdd<uint64_t>(size, callee ? get(callee) : 1);
+      Size own = callee ? get(callee, numCallers + 1) : Size{1, -1};
+      size = {llvm::SaturatingAdd(size.ops, own.ops),
+              std::max(size.callDepth, own.callDepth + 1)};
     });
     return sizes[function] = size;
   }
 
 private:
   SymbolTable symbols;
-  DenseMap<Operation *, uint64_t> sizes;
+  DenseMap<Operation *, Size> sizes;
 };
+} // namespace
 
+static LogicalResult checkFunction(func::FuncOp function, InlinedSizes &sizes) {
+  InlinedSizes::Size size = sizes.get(function);
+  if (size.callDepth > kMaxCallDepth)
+    return emitError(function.getLoc())
+           << "the calls of '" << function.getName()
+           << "' nest deeper than the limit of " << kMaxCallDepth;
+  if (size.ops > kMaxOps)
+    return emitError(function.getLoc())
+           << "with its calls inlined, '" << function.getName()
+           << "' has more than the limit of " << kMaxOps
+           << " ops: use a loop, or several kernels";
+  if (function.getNumArguments() + function.getNumResults() > kMaxParameters)
+    return emitError(function.getLoc())
+           << "'" << function.getName() << "' has more than the limit of "
+           << kMaxParameters << " arguments and results";
+  return success();
+}
+
+namespace {
 struct CheckLimitsPass : mp::impl::CheckLimitsPassBase<CheckLimitsPass> {
   void runOnOperation() override {
     markAllAnalysesPreserved();
@@ -85,12 +147,9 @@ struct CheckLimitsPass : mp::impl::CheckLimitsPassBase<CheckLimitsPass> {
                << "the constants take more than the limit of "
                << kMaxConstantBytes << " bytes: pass large ones as arguments";
       if (auto function = dyn_cast<func::FuncOp>(op);
-          function && sizes.get(function) > kMaxOps)
-        return emitError(op->getLoc())
-               << "with its calls inlined, '" << function.getName()
-               << "' has more than the limit of " << kMaxOps
-               << " ops: use a loop, or several kernels";
-      return checkRanks(op);
+          function && failed(checkFunction(function, sizes)))
+        return failure();
+      return checkTypes(op);
     };
     if (getOperation().walk(check).wasInterrupted())
       signalPassFailure();

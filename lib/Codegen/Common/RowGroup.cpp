@@ -11,6 +11,10 @@ using namespace mlir;
 using namespace mlir::mp;
 using linalg::LinalgOp;
 
+/// Each op that joins is checked against all members. A group this large saves
+/// next to nothing by growing.
+constexpr size_t kMaxMembers = 128;
+
 bool mp::fitsRowProgram(LinalgOp op) {
   if (!op || !op.hasPureTensorSemantics() || op->getNumResults() == 0 ||
       matchFill(op->getResult(0)) ||
@@ -260,7 +264,9 @@ FailureOr<SmallVector<Operation *>> RowGroup::findDependents() const {
 }
 
 bool RowGroup::tryToAdd(LinalgOp op) {
-  std::optional<Loops> loops = contains(op) ? std::nullopt : matchLoops(op);
+  if (contains(op) || members.size() >= kMaxMembers)
+    return false;
+  std::optional<Loops> loops = matchLoops(op);
   if (!loops)
     return false;
   members[op] = *loops;
@@ -295,8 +301,11 @@ bool RowGroup::tryToAddWithUser(LinalgOp op) {
 /// Producers, consumers, and reductions that read what a member reads.
 SmallVector<LinalgOp> RowGroup::findNeighbours() const {
   SetVector<Operation *> found;
+  DenseSet<Value> seen;
   for (Operation *member : llvm::make_first_range(members)) {
     for (const TensorAccess &access : getAccesses(cast<LinalgOp>(member))) {
+      if (!seen.insert(access.tensor).second)
+        continue;
       Operation *producer = access.tensor.getDefiningOp();
       found.insert(producer);
       SmallVector<OpOperand *> uses;

@@ -21,3 +21,32 @@ func.func @constants() {
   %1 = arith.constant dense<true> : tensor<1xi1>
   return
 }
+
+// -----
+
+func.func private @largest(%x: tensor<?x2305843009213693951xf32>, %v: vector<64x64xi256>) {
+  return
+}
+
+// -----
+
+// expected-error @+1 {{'tensor<0x2305843009213693952xf32>' is too large to address}}
+func.func @bytes(%x: tensor<0x2305843009213693952xf32>) {
+  return
+}
+
+// -----
+
+func.func @vector(%x: f32) {
+  // expected-error @+1 {{'vector<4097xf32>' has more than the limit of 4096 elements}}
+  %0 = vector.broadcast %x : f32 to vector<4097xf32>
+  return
+}
+
+// -----
+
+func.func @integer(%x: tensor<2xi8>) {
+  // expected-error @+1 {{'i257' has more than the limit of 256 bits}}
+  %0 = arith.extsi %x : tensor<2xi8> to tensor<2xi257>
+  return
+}

@@ -278,8 +278,27 @@ def CheckLimitsPass : Pass<"mp-check-limits", "::mlir::ModuleOp"> {
     | What | At most |
     | ---- | ------- |
     | the rank of a tensor or memref | 32 |
+    | its bytes, counting a size of 0 or `?` as 1 | 2^63 - 1 |
+    | the elements of a vector | 4,096 |
+    | the bits of an integer | 256 |
     | the bytes of all constants, with splats written out | 2^30 |
     | the ops of a function, once its calls are inlined | 200,000 |
+    | its arguments and results | 4,096 |
+    | the depth of its calls | 200 |
+  }];
+}
+
+def LegalizeSourcePass : Pass<"mp-legalize-source", "::mlir::ModuleOp"> {
+  let summary = "Refuse or respell valid IR that later passes would crash on";
+  let description = [{
+    | IR | Becomes |
+    | -- | ------- |
+    | `memref.alloca` | `memref.alloc`, which takes scratch memory and can fail |
+    | a `dense_resource` of one element | `dense` |
+    | an op of a dialect other than `mp`, `affine`, `arith`, `bufferization`, `builtin`, `cf`, `complex`, `func`, `index`, `linalg`, `math`, `memref`, `scf`, `tensor`, `ub` and `vector` | an error |
+    | a function of one block that does not end in `return` | an error |
+    | `tensor.dim` or `memref.dim` of anything but a constant below the rank | an error |
+    | `linalg.softmax` of anything but floats | an error |
   }];
 }
 

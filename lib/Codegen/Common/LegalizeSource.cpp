@@ -1,0 +1,97 @@
+// The mp-legalize-source pass.
+
+#include "mp/Codegen/Common/Passes.h"
+
+#include "mp/Dialect/MP.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::mp {
+#define GEN_PASS_DEF_LEGALIZESOURCEPASS
+#include "mp/Codegen/Common/Passes.h.inc"
+} // namespace mlir::mp
+
+using namespace mlir;
+
+/// Ops of lower dialects would reach LLVM unchecked, and that aborts on what it
+/// cannot select.
+constexpr StringLiteral kDialects[] = {
+    "affine", "arith",  "bufferization", "builtin", "cf", "complex", "func",
+    "index",  "linalg", "math",          "memref",  "mp", "scf",     "tensor",
+    "ub",     "vector"};
+
+static LogicalResult legalize(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock() ||
+      isa<func::ReturnOp>(function.front().getTerminator()))
+    return success();
+  return emitError(function.getLoc())
+         << "'" << function.getName() << "' must end in 'return'";
+}
+
+/// Upstream's folders index with the dimension as soon as it is a constant.
+static LogicalResult legalize(ShapedDimOpInterface dim) {
+  auto type = cast<ShapedType>(dim.getShapedValue().getType());
+  std::optional<int64_t> index = getConstantIntValue(dim.getDimension());
+  if (index && *index >= 0 && (!type.hasRank() || *index < type.getRank()))
+    return success();
+  return emitError(dim.getLoc())
+         << "'" << dim->getName()
+         << "' needs a constant dimension, from 0 to below the rank";
+}
+
+static LogicalResult legalize(linalg::SoftmaxOp softmax) {
+  Type element = getElementTypeOrSelf(softmax.getInput());
+  if (isa<FloatType>(element))
+    return success();
+  return emitError(softmax.getLoc())
+         << "'linalg.softmax' needs floats, but has " << element;
+}
+
+/// The stack has no room that a kernel could check, and scratch memory has.
+static LogicalResult legalize(memref::AllocaOp alloca) {
+  IRRewriter(alloca).replaceOpWithNewOp<memref::AllocOp>(
+      alloca, alloca.getType(), alloca.getDynamicSizes(),
+      alloca.getSymbolOperands());
+  return success();
+}
+
+/// Upstream aborts on a resource of rank 0, which a reshape may also make.
+static LogicalResult legalize(arith::ConstantOp constant) {
+  auto resource = dyn_cast<DenseResourceElementsAttr>(constant.getValue());
+  if (!resource || resource.getNumElements() != 1)
+    return success();
+  DenseElementsAttr elements = mp::getConstantElements(constant);
+  if (!elements)
+    return emitError(constant.getLoc(),
+                     "the resource of this constant does not hold its value");
+  constant.setValueAttr(elements);
+  return success();
+}
+
+static WalkResult legalizeAny(Operation *op) {
+  if (!llvm::is_contained(kDialects, op->getName().getDialectNamespace()))
+    return emitError(op->getLoc()) << "cannot compile '" << op->getName()
+                                   << "': a kernel takes no op of its dialect";
+  return TypeSwitch<Operation *, LogicalResult>(op)
+      .Case<func::FuncOp, ShapedDimOpInterface, linalg::SoftmaxOp,
+            memref::AllocaOp, arith::ConstantOp>(
+          [](auto typed) { return legalize(typed); })
+      .Default(success());
+}
+
+namespace {
+struct LegalizeSourcePass
+    : mp::impl::LegalizeSourcePassBase<LegalizeSourcePass> {
+  void runOnOperation() override {
+    if (getOperation().walk(legalizeAny).wasInterrupted())
+      signalPassFailure();
+  }
+};
+} // namespace
