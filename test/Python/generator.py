@@ -1,16 +1,8 @@
-"""Draws valid programs of several mp ops, and arguments for them.
+"""Draws valid programs of several mp ops, and arguments for them."""
 
-A dimension is a name, so that ops agree on sizes. Each is static or dynamic for a whole program.
-"""
-
-from dataclasses import dataclass
-
-import numpy as np
-
+from generator_state import StateSteps
 from oracle import DTYPES, FLOATS
 
-# On both sides of a vector, a panel and a register tile.
-_SIZES = [1, 1, 2, 3, 4, 5, 7, 8, 9, 13, 15, 16, 17, 31, 33, 47, 65]
 _BATCH_SIZES = [1, 2, 3]
 _LAYOUTS = [
     *(f"{dtype}, panel16_v1" for dtype in ("f8E4M3FN", "f8E5M2", "f16", "bf16", "f32")),
@@ -20,103 +12,17 @@ _LAYOUTS = [
 ]
 
 
-@dataclass(frozen=True)
-class Value:
-    name: str
-    dtype: str
-    dims: tuple[str, ...]
-
-
-class Program:
+class Program(StateSteps):
     """A function `f` of `length` steps, each of which takes a float result of an earlier one."""
 
     def __init__(self, rng, length):
-        self._rng, self._lines, self._arguments = rng, [], []
-        self._choices, self._static, self._count = {}, {}, 0
+        super().__init__(rng)
         batch = [self._add_dim(_BATCH_SIZES) for _ in range(rng.integers(3))]
         values = [self._add_argument(self._pick(FLOATS), *batch, self._add_dim(), self._add_dim())]
         for _ in range(length):
             source = values[-1] if self._flip(0.75) else self._pick(values)
             values.append(self._pick(self._STEPS)(self, source))
-        self.results = [v for v in values[1:-1] if self._flip(0.25)] + values[-1:]
-
-    def __str__(self):
-        arguments = ", ".join(f"{v.name}: {self._type(v)}" for v in self._arguments)
-        names, types = ", ".join(v.name for v in self.results), self._types(self.results)
-        body = "".join(f"  {line}\n" for line in [*self._lines, f"return {names} : {types}"])
-        return f"func.func @f({arguments}) -> ({types}) {{\n{body}}}\n"
-
-    def draw_arguments(self, rng):
-        """Gives the dynamic dimensions new sizes, of which one may be zero."""
-        sizes = {dim: rng.choice(choices) for dim, choices in self._choices.items()}
-        if rng.random() < 0.15:
-            sizes[rng.choice(list(sizes))] = 0
-        sizes |= self._static
-        return [self._draw(rng, v.dtype, [sizes[d] for d in v.dims]) for v in self._arguments]
-
-    @staticmethod
-    def _draw(rng, dtype, shape):
-        if dtype == "i1":
-            return rng.random(shape) < 0.8
-        if dtype == "i8":
-            return rng.integers(-128, 128, shape, np.int8)
-        return (rng.standard_normal(shape) / 2).astype(DTYPES[dtype])
-
-    def _pick(self, choices):
-        return choices[self._rng.integers(len(choices))]
-
-    def _flip(self, chance=0.5):
-        return self._rng.random() < chance
-
-    def _maybe(self, text):
-        return text if self._flip() else ""
-
-    def _add_dim(self, choices=_SIZES):
-        dim = f"d{len(self._choices)}"
-        self._choices[dim] = choices
-        if self._flip(0.4):
-            self._static[dim] = self._pick(choices)
-        return dim
-
-    def _add_value(self, dtype, *dims):
-        self._count += 1
-        return Value(f"%v{self._count}", dtype, dims)
-
-    def _add_argument(self, dtype, *dims):
-        self._arguments.append(self._add_value(dtype, *dims))
-        return self._arguments[-1]
-
-    def _add_constant(self, dtype, number):
-        """Returns it as the clause of a parameter spells it."""
-        name = self._add_value(dtype).name
-        self._lines.append(f"{name} = arith.constant {number} : {dtype}")
-        return f"({name} : {dtype})"
-
-    def _type(self, value):
-        sizes = "".join(f"{self._static.get(dim, '?')}x" for dim in value.dims)
-        kind = "!mp.packed" if value.dtype in _LAYOUTS else "tensor"
-        return f"{kind}<{sizes}{value.dtype}>"
-
-    def _types(self, values):
-        return ", ".join(self._type(value) for value in values)
-
-    def _emit(self, op, operands, clauses, results, **named):
-        """`named` has the operands that follow a keyword. Returns the first result."""
-        named = {keyword: value for keyword, value in named.items() if value}
-        uses = ", ".join(v.name for v in operands) + "".join(
-            f" {keyword} {value.name}" for keyword, value in named.items()
-        )
-        self._lines.append(
-            f"{', '.join(v.name for v in results)} = mp.{op} {uses} {clauses}"
-            f" : {self._types([*operands, *named.values()])} -> {self._types(results)}"
-        )
-        return results[0]
-
-    def _choose_acc(self, *values):
-        return "f64" if any(v.dtype == "f64" for v in values) or self._flip(0.1) else "f32"
-
-    def _add_result(self, *dims):
-        return self._add_value(self._pick(["f16", "bf16", "f32", "f32"]), *dims)
+        self.results += [v for v in values[1:-1] if self._flip(0.25)] + values[-1:]
 
     def _add_parameter(self, x, dims):
         return self._add_argument(self._pick([x.dtype, "f32"]), *dims) if self._flip() else None
@@ -146,12 +52,39 @@ class Program:
         clauses = f"acc {self._choose_acc(*operands)} {' '.join(flags)}"
         return self._emit("matmul", operands, clauses, [self._add_result(*batch, m, n)])
 
-    def _linear(self, x):
-        n, k, transposed = self._add_dim(), x.dims[-1], self._maybe("transposed")
+    def _pack(self, n, k):
+        transposed = self._maybe("transposed")
         w = self._add_argument(self._pick(FLOATS), *((k, n) if transposed else (n, k)))
-        packed = self._emit(
-            "pack_weights", [w], transposed, [self._add_value(self._pick(_LAYOUTS), n, k)]
+        packed = self._add_value(self._pick(_LAYOUTS), n, k, kind="!mp.packed")
+        return self._emit("pack_weights", [w], transposed, [packed])
+
+    def _lookup_weights(self, x):
+        n, count, index = self._add_derived_dim(), self._add_dim(), self._pick(["i32", "i64"])
+        dims = (*x.dims[: -2 if self._flip() else 0], count)
+        packed, indices = self._pack(n, x.dims[-1]), self._add_argument(index, *dims)
+
+        def draw(rng, sizes):
+            sizes[n] = int(rng.integers(1, 50))
+            return {
+                indices: rng.integers(
+                    sizes[n], size=[sizes[d] for d in dims], dtype=f"int{index[1:]}"
+                )
+            }
+
+        self._drawers.append(draw)
+        rows = self._add_result(*dims, x.dims[-1])
+        return self._combine(
+            x, self._emit("lookup_weights", [packed, indices], f"index {index}", [rows])
         )
+
+    def _linear(self, x):
+        n = self._add_dim()
+        packed = self._pack(n, x.dims[-1])
+        if self._flip(0.2):
+            dtype = "f32" if "word" in packed.dtype else packed.dtype.split(",")[0]
+            self.results.append(
+                self._emit("unpack_weights", [packed], "", [self._add_value(dtype, *packed.dims)])
+            )
         operands = [x, packed, self._add_argument("f32", n)][: 2 + self._flip()]
         activation = self._maybe(f"activation {self._pick(['relu', 'gelu', 'gelu_tanh', 'silu'])}")
         clauses = f"acc {self._choose_acc(x)} {activation}"
@@ -197,17 +130,22 @@ class Program:
         )
         clauses = f"{self._maybe('causal')} scale 0.25 acc {self._choose_acc(x, k, v)}"
         result = self._add_result(*heads, queries, columns)
-        return self._emit("attention", [x, k, v], clauses, [result], mask=mask)
+        y = self._emit("attention", [x, k, v], clauses, [result], mask=mask)
+        if self._flip(0.7):
+            return y
+        gradients = [self._add_value(value.dtype, *value.dims) for value in (x, k, v)]
+        self.results += gradients[1:]
+        return self._emit("attention_grad", [y, x, k, v], clauses, gradients, mask=mask)
 
     def _quantized(self, x):
         *outer, k = x.dims
         n, scale = self._add_dim(), self._add_constant("f32", 0.0078125)
         zero_point = self._add_constant("i8", self._rng.integers(-128, 128))
-        parameters = f"scale{scale} zero_point{zero_point}"
+        parameters = f"scale({scale} : f32) zero_point({zero_point} : i8)"
         q = self._emit("quantize", [x], parameters, [self._add_value("i8", *x.dims)])
         operands = [q, self._add_argument("i8", k, n)]
         acc, factor = self._pick(["i32", "i64"]), self._add_constant("f32", 2**-12)
-        clauses = f"acc {acc} a_zero_point{zero_point} scale{factor}"
+        clauses = f"acc {acc} a_zero_point({zero_point} : i8) scale({factor} : f32)"
         if self._flip():
             return self._emit("quantized_matmul", operands, clauses, [self._add_result(*outer, n)])
         clauses += " rounding nearest_even"
@@ -224,4 +162,8 @@ class Program:
         _softmax,
         _attention,
         _quantized,
+        _lookup_weights,
+        StateSteps._cache,
+        StateSteps._embedding,
+        StateSteps._embedding,
     )

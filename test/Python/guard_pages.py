@@ -1,9 +1,11 @@
-"""Arrays beside memory that faults."""
+"""Arrays, and whole calls, beside memory that faults."""
 
 import ctypes
 import mmap
 
 import numpy as np
+
+from processes import BUILD
 
 _libc = ctypes.CDLL(None)
 _libc.mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
@@ -20,3 +22,21 @@ def fence(array, at_end):
     fenced = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
     fenced[...] = array
     return fenced
+
+
+def call_fenced(source, target, arguments, results, at_end):
+    """Fences the arguments, the results and every scratch buffer. Returns the first two, after it.
+
+    `results` gives only their shapes and types.
+    """
+    arrays = [fence(np.asarray(array), at_end) for array in [*arguments, *results]]
+    for result in arrays[len(arguments) :]:
+        result.reshape(-1).view(np.uint8)[:] = 0xFE
+    shapes = [np.array(array.shape, np.int64) for array in arrays]
+    data, shape_data = (
+        (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in group))
+        for group in (arrays, shapes)
+    )
+    call = ctypes.CDLL(BUILD / "test/Runtime/libmp-fenced-call.so").callFenced
+    assert call(source.encode(), target.encode(), data, shape_data, at_end) == 0
+    return arrays
