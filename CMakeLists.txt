@@ -13,9 +13,11 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 option(MP_ENABLE_PYTHON "Build the Python package" ON)
 option(MP_ENABLE_TESTS "Build the tests, the docs and the benchmarks" ON)
+option(MP_SANITIZE "Build everything with AddressSanitizer and UBSan" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(MPToolchain)
+include(MPSanitizers)
 include(MPInstall)
 include(MPTargets)
 

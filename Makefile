@@ -2,17 +2,19 @@
 #
 #   MLIR_DIR=<prefix>/lib/cmake/mlir   uses that MLIR 22, not the packaged one
 #   CMAKE_ARGS=...                     goes to CMake
-#   ARGS=...                           goes to the benchmarks
+#   ARGS=...                           goes to the benchmarks, or to sanitize's pytest
 #   CHIPS=...                          are what gpu-check compiles for
 #   SEEDS=FIRST:END                    are the programs that fuzz draws
+#   RUNS=...                           is how many inputs each of its fuzzers tries
 
 CHIPS ?= sm_80 sm_90
 SEEDS ?= 0:200
+RUNS ?= 3000000
 PYTHON := .venv/bin/python
 # Threads that spin would hold up the other processes.
 PYTEST := OMP_WAIT_POLICY=passive $(PYTHON) -m pytest -n auto --maxprocesses 4
 
-.PHONY: build run test fuzz wheel test-wheel bench gpu-check lint format docs clean
+.PHONY: build run test fuzz leaks sanitize wheel test-wheel bench gpu-check lint format docs clean
 .NOTPARALLEL:
 
 build:
@@ -28,11 +30,21 @@ test:
 	.venv/bin/lit -sv build/test
 	$(PYTEST) --dist loadfile test/Python
 
-# Generated programs against the interpreter, beyond the few of `make test`.
+# These three go on where `make test` stops. See docs/testing.md.
 fuzz:
 	@scripts/setup.sh test
 	@scripts/build.sh
+	.venv/bin/lit -sv --param runs=$(RUNS) build/test/Fuzz
 	MP_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/test_generated.py
+
+leaks:
+	@scripts/setup.sh test
+	@scripts/build.sh
+	MP_COMPILES=1000 $(PYTEST) test/Python/test_leaks.py
+
+sanitize:
+	@scripts/setup.sh test
+	scripts/sanitize.sh $(ARGS)
 
 # Each of these two compiles everything afresh.
 wheel:

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Usage: build.sh [ninja target]...
 #
-# Configures build/ if it is new or its settings have changed, and builds.
+# Configures $MP_BUILD_DIR (build/ by default) if it is new or its settings have
+# changed, and builds.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,11 +16,12 @@ fi
 read -ra extra <<<"${CMAKE_ARGS:-}"
 args+=("${extra[@]}")
 
-record=build/configure-args.txt
-if [[ ! -f build/build.ninja || ! -f $record || $(<"$record") != "${args[*]}" ]]; then
+folder=${MP_BUILD_DIR:-build}
+record=$folder/configure-args.txt
+if [[ ! -f $folder/build.ninja || ! -f $record || $(<"$record") != "${args[*]}" ]]; then
   rm -f "$record"
   # Afresh, because the cache would keep the LLVM of an earlier MLIR_DIR.
-  cmake -S . -B build --fresh --log-level=WARNING "${args[@]}"
+  cmake -S . -B "$folder" --fresh --log-level=WARNING "${args[@]}"
   echo "${args[*]}" >"$record"
 fi
-ninja -C build "$@"
+ninja -C "$folder" "$@"

@@ -42,6 +42,7 @@ list_missing() {
     [[ -x $llvm/bin/FileCheck ]] || echo llvm-22-tools
     [[ -x $llvm/bin/ld.lld ]] || echo lld-22
     has clang++-22 || echo clang-22
+    compgen -G "$llvm/lib/clang/22/lib/*/libclang_rt.fuzzer*" >/dev/null || echo libclang-rt-22-dev
     has ccache || echo ccache
   else
     has clang++-22 || has clang++ || [[ -x $MLIR_DIR/../../../bin/clang++ ]] || echo clang-22

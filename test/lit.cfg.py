@@ -27,13 +27,24 @@ config.environment["PATH"] = os.pathsep.join(
 config.environment["MP_CACHE_DIR"] = ""
 config.environment["MP_VERIFY_EACH"] = "1"
 
-if shutil.which("qemu-x86_64"):
+if os.path.exists(config.asan_library):
+    config.available_features.add("sanitizers")
+else:
+    lit_config.note("Clang's sanitizers are missing, so the fuzzers are skipped")
+with open(os.path.join(config.test_source_root, "Inputs", "asan.options")) as lines:
+    config.environment["ASAN_OPTIONS"] = "".join(line for line in lines if line[0] != "#")
+config.environment["UBSAN_OPTIONS"] = "abort_on_error=1:print_stacktrace=1"
+if config.is_sanitized:
+    config.available_features.add("sanitized")
+    lit_config.note("QEMU cannot run sanitized programs, so the tests on older CPUs are skipped")
+elif shutil.which("qemu-x86_64"):
     config.available_features.add("qemu")
 else:
     lit_config.note("qemu-x86_64 is missing, so the tests on older CPUs are skipped")
 
 config.substitutions += [
     ("%mp_bin_dir", os.path.join(config.mp_binary_dir, "bin")),
+    ("%fuzz", f"-runs={lit_config.params.get('runs', 20_000)} -seed=1 -artifact_prefix=%t-"),
     ("%python", sys.executable),
     ("%ptxsim", os.path.join(config.test_exec_root, "PtxSim", "libcuda.so.1")),
     ("%llvm_lib_dir", config.llvm_lib_dir),

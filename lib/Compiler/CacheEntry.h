@@ -2,9 +2,9 @@
 //
 // An entry is a checksum and then a payload. The payload is a list of records,
 // each a little-endian 64-bit length and that many bytes: the object, the
-// contracts, the paths as 32 bits, and then each message behind one byte of severity. The checksum
-// covers the key too, so an entry under the wrong name is as invalid as a
-// damaged one.
+// contracts, the paths as 32 bits, and then each message behind one byte of
+// severity. The checksum covers the key too, so an entry under the wrong name
+// is as invalid as a damaged one.
 
 #ifndef MP_LIB_COMPILER_CACHEENTRY_H
 #define MP_LIB_COMPILER_CACHEENTRY_H

@@ -88,3 +88,7 @@ int haveSameElements(const MpTensor *a, const MpTensor *b) {
         return 0;
   return 1;
 }
+
+// These programs keep their tensors and kernels to the end.
+// NOLINTNEXTLINE(readability-identifier-naming, bugprone-reserved-identifier)
+int __lsan_is_turned_off(void) { return 1; }

@@ -10,9 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from processes import BUILD
+
 # NVIDIA's wheels, which `make test` installs.
 WHEELS = Path(sysconfig.get_path("purelib")) / "nvidia" / "cu13"
-_SITE = Path(__file__).resolve().parents[2] / "build" / "test" / "lit.site.cfg.py"
+_SITE = BUILD / "test" / "lit.site.cfg.py"
 _LLVM_TOOLS = re.search(r'llvm_tools_dir = r?"(.*)"', _SITE.read_text())[1]
 
 

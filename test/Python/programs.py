@@ -7,14 +7,14 @@ import re
 import subprocess
 from dataclasses import dataclass
 
-from processes import ROOT
+from processes import BUILD
 
 SIZES = {"B": 3, "H": 2, "I": 1, "M": 7, "N": 40, "K": 32}
 _SIZE = re.compile(r"(?<=[<x])[A-Z](?=x)")
 
 
 def call(tool, *arguments, text=None):
-    command = [ROOT / "build" / "bin" / tool, *map(str, arguments)]
+    command = [BUILD / "bin" / tool, *map(str, arguments)]
     return subprocess.run(command, input=text, capture_output=True, text=True, timeout=600)
 
 

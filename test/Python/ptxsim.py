@@ -11,7 +11,6 @@ import os
 import sys
 import weakref
 from ctypes import byref, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
-from pathlib import Path
 from typing import NamedTuple
 
 import ml_dtypes
@@ -19,7 +18,9 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
-LIBRARY = Path(__file__).resolve().parents[2] / "build" / "test" / "PtxSim" / "libcuda.so.1"
+from processes import BUILD
+
+LIBRARY = BUILD / "test" / "PtxSim" / "libcuda.so.1"
 os.environ["MP_CUDA_DRIVER"] = str(LIBRARY)
 _driver = ctypes.CDLL(str(LIBRARY))
 

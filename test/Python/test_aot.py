@@ -1,6 +1,7 @@
 """Libraries from mp-compile, through mp.load."""
 
 import copy
+import os
 import subprocess
 
 import numpy as np
@@ -113,7 +114,8 @@ def test_a_file_that_was_compiled_anew_is_loaded_anew(tmp_path, monkeypatch):
 def test_a_global_library_with_the_same_symbols_is_not_called(tmp_path):
     first, second = (compile_library(constant(i), tmp_path / f"{i}.so") for i in (1, 2))
     source = f"import mp_mlir as mp; print(mp.load({str(second)!r}).f())"
-    assert run_python(source, LD_PRELOAD=str(first)) == ["2"]
+    preloaded = f"{os.environ.get('LD_PRELOAD', '')} {first}"
+    assert run_python(source, LD_PRELOAD=preloaded) == ["2"]
 
 
 def test_a_library_of_several_objects(tmp_path):

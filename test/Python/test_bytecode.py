@@ -5,7 +5,7 @@ import re
 import pytest
 
 import mp_mlir as mp
-from processes import ROOT
+from processes import BUILD, ROOT
 from programs import PROGRAMS, call, mp_opt
 
 SAMPLES = sorted((ROOT / "test" / "Dialect" / "Inputs" / "Frozen").glob("*.mlir"))
@@ -20,7 +20,7 @@ def test_frozen_text_and_bytecode_still_agree(text):
 
 
 def test_no_op_lacks_a_sample():
-    declarations = (ROOT / "build" / "include" / "mp" / "Dialect" / "MPOps.h.inc").read_text()
+    declarations = (BUILD / "include" / "mp" / "Dialect" / "MPOps.h.inc").read_text()
     ops = set(re.findall(r'"(mp\.\w+)"', declarations))
     frozen = "".join(mp_opt(None, text.with_suffix(".mlirbc"), GENERIC) for text in SAMPLES)
     assert "mp.matmul" in ops

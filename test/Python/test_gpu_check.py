@@ -8,7 +8,6 @@ import re
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 import torch
@@ -21,10 +20,10 @@ from gpu_check.abi import Call, Library
 from gpu_check.build import build
 from gpu_check.case import Bench, Expected
 from gpu_check.trials import CASES, run_trial
+from processes import BUILD
 from samples import OPS
 
-ROOT = Path(__file__).resolve().parents[2]
-COMPILER = ROOT / "build" / "bin" / "mp-compile"
+COMPILER = BUILD / "bin" / "mp-compile"
 BY_NAME = {case.name: case for case in CASES}
 
 

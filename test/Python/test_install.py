@@ -12,6 +12,7 @@ import pytest
 
 import mp_mlir as mp
 from processes import BUILD, ROOT
+from test_sources import UNREADABLE
 
 
 def run(*command, **options):
@@ -53,6 +54,12 @@ def test_nothing_points_at_the_checkout(prefix):
         assert str(ROOT) not in run("ldd", path)
     assert {"mp-compile", "mp-lsp-server", "mp-opt", "mp-run"} <= set(os.listdir(prefix / "bin"))
     assert not list(prefix.rglob("*test-*"))
+
+
+def test_the_library_finds_the_program_that_tries_sources(prefix):
+    command = [prefix / "bin/mp-opt"]
+    source = UNREADABLE[message := "crashes MLIR's parser or verifier"][0]
+    assert message in subprocess.run(command, input=source, capture_output=True, text=True).stderr
 
 
 def test_the_td_files_are_complete(prefix):

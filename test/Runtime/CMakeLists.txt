@@ -1,6 +1,13 @@
-foreach(name cache errors layouts memory packed threads)
-  mp_add_c_test(${name} ${name}.c)
+foreach(name cache errors layouts packed threads)
+  mp_add_c_test(${name} ${name}.c MPCheckedRuntime)
 endforeach()
+# It brings its own malloc.
+mp_add_c_test(memory memory.c)
+
+add_library(mp-fenced-call MODULE Inputs/FencedCall.cpp)
+target_link_libraries(mp-fenced-call PRIVATE mp)
+set_target_properties(mp-fenced-call PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # These link the runtime as a C program would, without the C++ library.
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")

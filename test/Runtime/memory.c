@@ -1,5 +1,7 @@
 // Where a call gets its scratch memory.
 
+// It brings its own malloc.
+// UNSUPPORTED: sanitized
 // RUN: mp-test-memory | FileCheck %s --match-full-lines
 
 #include "Harness.h"
