@@ -3,7 +3,7 @@ target_link_libraries(mp PUBLIC MPHeaders PRIVATE MPUpstream)
 target_link_options(mp PRIVATE LINKER:-z,defs)
 mp_install(mp mp)
 
-# A layer depends only on those listed before it.
+# docs/design.md says which of those before it each layer may use.
 add_subdirectory(Runtime)
 add_subdirectory(Dialect)
 add_subdirectory(Analysis)

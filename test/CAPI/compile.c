@@ -4,6 +4,7 @@
 
 #include "Harness.h"
 #include "mp-c/Contract.h"
+#include "mp-c/Reference.h"
 
 #include <string.h>
 
@@ -59,6 +60,10 @@ static void testBadArguments(void) {
   REQUIRE(mpCompile(NULL, 1, &options, &module) == MP_ERROR_VALUE);
   // CHECK-NEXT: error: mpCompile: 'module' is null
   REQUIRE(mpCompile("", 0, &options, NULL) == MP_ERROR_VALUE);
+  // CHECK-NEXT: error: mpCheck: 'name' is null
+  REQUIRE(mpCheck("", 0, &options, NULL, NULL, NULL) == MP_ERROR_VALUE);
+  // CHECK-NEXT: error: cannot read the source: it starts as UTF-16{{.*}}
+  checkFails("\xff\xfex", &options, MP_ERROR_COMPILE);
   // CHECK-NEXT: error: the size of the compile options must be sizeof(MpCompileOptions), but is 0
   options.size = 0;
   checkFails("", &options, MP_ERROR_VALUE);
