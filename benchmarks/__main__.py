@@ -44,7 +44,7 @@ _FAMILIES = [
 TABLES = [table for family in _FAMILIES for table in family.TABLES]
 WORKLOADS = {name: work for family in _FAMILIES for name, work in family.WORKLOADS.items()}
 
-# Each library reads its variable once, as it loads. ONNX Runtime has none.
+# Each library reads its variable once, as it loads.
 _AVX2_ONLY = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
@@ -69,7 +69,9 @@ def _make_parser() -> argparse.ArgumentParser:
     )
     level = parser.add_mutually_exclusive_group()
     level.add_argument("--target", default="host", help="what mp compiles for; default: host")
-    level.add_argument("--avx2", action="store_true", help="hold mp and the peers to AVX2")
+    level.add_argument(
+        "--avx2", action="store_true", help="hold mp and all peers but ONNX Runtime to AVX2"
+    )
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the ratios")
     parser.add_argument(
         "--seconds", type=float, default=0.5, help="for each row and thread count; default: 0.5"
@@ -117,6 +119,8 @@ def main() -> None:
 
     settings = Settings(options.threads, options.target, options.seconds)
     report.print_machine(settings)
+    if options.avx2:
+        print("ONNX Runtime cannot be held to AVX2, and uses all that this CPU has.")
     try:
         results = [(table, _run_table(table, rows, settings)) for table, rows in chosen if rows]
     except RowError as usage:

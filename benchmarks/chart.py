@@ -12,7 +12,11 @@ from matplotlib.ticker import NullLocator
 
 from .suite import Measurement, Table
 
-_TICKS = [0.5, 1, 2, 4, 8, 16]
+_TICKS = [0.25, 0.5, 1, 2, 4, 8, 16]
+
+
+def _clip(ratio: float) -> float:
+    return min(max(ratio, _TICKS[0]), _TICKS[-1])
 
 
 def draw(results: Sequence[tuple[Table, Sequence[Measurement]]], title: str, path: Path) -> None:
@@ -25,12 +29,14 @@ def draw(results: Sequence[tuple[Table, Sequence[Measurement]]], title: str, pat
         for place, threads in enumerate(counts):
             y, color = line + (place - (len(counts) - 1) / 2) * 0.5 / len(counts), f"C{place}"
             ratios = [result.ratio for result in rows if result.threads == threads]
-            shown = [min(max(ratio, _TICKS[0]), _TICKS[-1]) for ratio in ratios]
+            if not ratios:
+                continue
+            shown = [_clip(ratio) for ratio in ratios]
             (legend[f"a row, {threads} thread(s)"],) = axes.plot(
                 shown, [y] * len(shown), ".", color=color, alpha=0.5
             )
             (legend[f"geomean, {threads} thread(s)"],) = axes.plot(
-                min(statistics.geometric_mean(ratios), _TICKS[-1]), y, "D", color=color, ms=5
+                _clip(statistics.geometric_mean(ratios)), y, "D", color=color, ms=5
             )
         for label, target, color in [
             ("target for each row", table.floor, "red"),
@@ -41,7 +47,8 @@ def draw(results: Sequence[tuple[Table, Sequence[Measurement]]], title: str, pat
 
     axes.axvline(1, color="gray", linewidth=0.8, zorder=0)
     axes.set_xscale("log")
-    axes.set_xticks(_TICKS, [*map(str, _TICKS[:-1]), f"{_TICKS[-1]} or more"])
+    first, *middle, last = map(str, _TICKS)
+    axes.set_xticks(_TICKS, [f"{first} or less", *middle, f"{last} or more"])
     axes.xaxis.set_minor_locator(NullLocator())
     names = [textwrap.fill(table.title.partition(" (")[0], 42) for table, _ in results]
     axes.set_yticks(range(len(results)), names, fontsize=8)

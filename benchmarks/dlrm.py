@@ -31,6 +31,9 @@ def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measureme
     sizes = parse_sizes(arguments, _USAGE)
     if len(sizes) != 3 or len(arguments) != 2 or arguments[1] not in _DTYPES:
         raise RowError(_USAGE)
+    if settings.target != "host":
+        print("Left out: the modules of mp_mlir.torch compile for the host only.")
+        return iter(())
     samples, width, bag_size = sizes
     dlrm = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "dlrm.py"))
     # The MLPs that DLRM has for Criteo's Kaggle data, with width 16, and for its Terabyte data.

@@ -89,6 +89,7 @@ def test_dynamic_length_gives_a_formula():
 def test_paths_for_few_rows_give_up_the_same_bits(target, rows):
     op = get_op(Product("", "f32", "f32", clauses="reassociate").write(), target)
     assert [order["when"] for order in op["orders"]] == [
+        *(["there is one column, and at least 8 rows"] if target == "x86-64" else []),
         f"there are at most {rows} rows",
         f"there are more than {rows} rows",
     ]

@@ -108,6 +108,18 @@ def test_a_window_of_an_array_takes_the_result_and_nothing_else(m, n, k, target,
     assert_same_values(whole, expected)
 
 
+@pytest.mark.parametrize("transpose_a", [False, True])
+def test_one_column_in_a_free_order(transpose_a, target, rng):
+    for m, k in [(8, 1), (37, 1103), (300, 70)]:
+        a, b, _ = F16.draw(rng, small_integers, m, 1, k)
+        left = a.T.copy() if transpose_a else a
+        with mp.testing.checked():
+            result = mp.matmul(
+                left, b, out_dtype="f32", transpose_a=transpose_a, reassociate=True, target=target
+            )
+        assert_same_values(result, product(a, b))
+
+
 @each_kernel
 def test_nan_and_infinity_stay_in_their_row_and_column(kernel, target, rng):
     for m, n, k in [(3, 19, 9), (21, 35, 300)]:

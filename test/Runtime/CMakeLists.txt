@@ -1,4 +1,4 @@
-foreach(name cache errors layouts packed threads)
+foreach(name cache errors layouts loops packed threads)
   mp_add_c_test(${name} ${name}.c MPCheckedRuntime)
 endforeach()
 # It brings its own malloc.

@@ -73,7 +73,14 @@ ContractionScratch::ContractionScratch(const Blocks &blocks, Index workers)
                                (schedule.few.blockK + kBlockMultiple),
                            lhsRows * (schedule.many.blockK + kBlockMultiple));
   lhs = allocate(true, lhsSize, operandType);
-  rhs = allocate(blocks.packsRhs, rhsPanels * rhsPanelStride, operandType);
+  // In a loop, the bounds on these two factors would not show what a slab
+  // holds.
+  int64_t slab = schedule.many.blockK * schedule.many.stripN;
+  rhs = allocate(
+      blocks.packsRhs,
+      min(rhsPanels * rhsPanelStride,
+          roundUp(e.index(slab + slab / schedule.tileN), kBlockMultiple)),
+      operandType);
   sums = allocate(true, rows * sumsStride, accType);
   lhsSums = allocate(problem.sumsLhs, roundUp(rows, kBlockMultiple), accType);
   stage = allocate(blocks.layout == RhsLayout::AlongK,

@@ -46,9 +46,10 @@ struct Blocks {
   /// With one block of K no sums wait, so each strip reuses the same scratch.
   Index blockN = e.select(splitsDepth, byRegime(&Blocking::blockN), stripN);
   /// A slab has the elements of a strip that is a whole block deep.
-  Index slabN = e.select(
-      keepsRhs, max(e.index(schedule.many.blockK) / blockK, 1) * stripN,
-      max(problem.columns, 1));
+  Index slabN = e.select(keepsRhs,
+                         max(e.index(schedule.many.blockK) / blockK, 1) *
+                             schedule.many.stripN,
+                         max(problem.columns, 1));
   /// The columns that are packed at once: as few as will read memory well, so
   /// that the tiles find them in L1.
   int64_t packN = layout == RhsLayout::AlongN ? schedule.many.stripN

@@ -6,8 +6,8 @@
 //         for each block of K
 //           pack the left operand        rows x K, for L2
 //           for each strip of columns
-//             pack the right operand     unless it is panels, or the slab is
-//             kept for each column of tiles   its K x tile_n slice stays in L1
+//             pack the right operand     unless it is panels, or is kept
+//             for each column of tiles   its K x tile_n slice stays in L1
 //               run the tiles
 //             run the epilogue, after the last block of K
 

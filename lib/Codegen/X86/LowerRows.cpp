@@ -95,12 +95,13 @@ public:
 private:
   /// Whether `value` is little work, and has the same bits if it is computed
   /// again: no product in it can fuse with a later addition.
-  bool isCheap(Value value) {
+  bool isCheap(Value value, int64_t steps = 2) {
     Operation *producer = value.getDefiningOp();
     return !producer || !passes.varies(value) ||
-           (isa<arith::ExtFOp, arith::SubFOp>(producer) &&
-            llvm::all_of(producer->getOperands(),
-                         [&](Value operand) { return isCheap(operand); }));
+           (steps > 0 && isa<arith::ExtFOp, arith::SubFOp>(producer) &&
+            llvm::all_of(producer->getOperands(), [&](Value operand) {
+              return isCheap(operand, steps - 1);
+            }));
   }
 
   SmallVector<Value> getKept(const RowPasses::Pass &pass) {

@@ -2,6 +2,7 @@
 
 #include "mp/Codegen/X86/Passes.h"
 
+#include "Orders.h"
 #include "mp/Codegen/Common/ContractionLoops.h"
 #include "mp/Dialect/Attributes.h"
 
@@ -21,10 +22,10 @@ using namespace mlir::mp;
 constexpr int64_t kFewestRows = 8;
 
 static bool canMirror(ContractOp op) {
-  // A schedule, and a freedom of order, are meant for the op as it is.
+  // A schedule, and steps of several k, are meant for the op as it is.
   if (op.getResult() || op.getRank() < 2 || !hasColumns(op) || op.isInteger() ||
-      op.getReassociate() || op->hasAttr(kFlushSubnormalsAttr) ||
-      op->hasAttr(kScheduleAttr) || op->getParentOfType<scf::ParallelOp>())
+      getLargestDotK(op) > 1 || op->hasAttr(kScheduleAttr) ||
+      op->getParentOfType<scf::ParallelOp>())
     return false;
   unsigned m = op.getRank() - 2, n = m + 1;
   AffineMap rhs = op.getMap(ContractOp::kRhs);
@@ -66,6 +67,10 @@ static void emitMirror(Emitter &e, ContractOp op) {
   mirror.getInputsMutable().assign(inputs);
   mirror.getDestMutable().assign(dest);
   mirror.setMapsAttr(e.getAffineMapArrayAttr(maps));
+  if (op.getReassociate())
+    mirror->setDiscardableAttr(
+        kWhenAttr, e.getStringAttr("there is one column, and at least " +
+                                   Twine(kFewestRows) + " rows"));
 }
 
 namespace {

@@ -10,7 +10,9 @@ static void recordOrder(const Blocks &blocks, Summation order,
   ContractOp op = blocks.problem.op;
   if (op.isInteger())
     return;
-  if (blocks.layout == RhsLayout::AlongKUnordered)
+  if (auto when = op->getAttrOfType<StringAttr>(kWhenAttr))
+    order.when = when.str();
+  else if (blocks.layout == RhsLayout::AlongKUnordered)
     order.when = (batches + " " + Twine(blocks.fewRows) + " rows").str();
   order.fusesProducts = blocks.problem.multiplier.isFused();
   if (blocks.problem.multiplier.flushesSubnormals())

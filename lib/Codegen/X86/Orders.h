@@ -7,6 +7,9 @@
 
 namespace mlir::mp {
 
+/// On an `mpk.contract` that stands for some calls of an op: which they are.
+inline constexpr StringLiteral kWhenAttr = "mpk.when";
+
 /// In increasing k: a block of K goes on from the sums of the one before.
 void recordChain(const Blocks &blocks);
 /// As dot products, whose lanes run along K.

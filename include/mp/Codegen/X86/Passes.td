@@ -29,7 +29,8 @@ def MirrorX86ColumnsPass
   let description = [{
     Lanes run along N, so one column would leave all but one of them idle. A float
     `mpk.contract` whose N may be 1 gets a branch for that case, in which the
-    factors change places and lanes run along M. Each sum keeps its order.
+    factors change places and lanes run along M. Each sum keeps its order, unless
+    it may reassociate.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
