@@ -117,7 +117,7 @@ def test_one_column_in_a_free_order(transpose_a, target, rng):
             result = mp.matmul(
                 left, b, out_dtype="f32", transpose_a=transpose_a, reassociate=True, target=target
             )
-        assert_same_values(result, product(a, b))
+        assert_same_values(result, narrow(product(a, b), "f32"))
 
 
 @each_kernel
