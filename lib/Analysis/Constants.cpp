@@ -15,7 +15,7 @@ using namespace mlir::mp;
 template <typename Visitor>
 static bool forEachElement(ElementsAttr elements, Visitor visit) {
   Type type = elements.getElementType();
-  if (!type.isIntOrIndexOrFloat())
+  if (!type.isIntOrIndexOrFloat() || !elements.getShapedType().hasStaticShape())
     return false;
   unsigned width = type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
   auto dense = dyn_cast<DenseElementsAttr>(elements);
@@ -25,7 +25,8 @@ static bool forEachElement(ElementsAttr elements, Visitor visit) {
                                    : ArrayRef<char>();
   int64_t count = dense && dense.isSplat() ? 1 : elements.getNumElements();
   auto readAs = [&]<typename Word>(Word) {
-    if (width != 8 * sizeof(Word) || data.size() != count * sizeof(Word))
+    if (width != 8 * sizeof(Word) ||
+        data.size() != llvm::SaturatingMultiply<uint64_t>(count, sizeof(Word)))
       return false;
     for (int64_t i = 0; i < count; ++i)
       visit(llvm::support::endian::read<Word>(&data[i * sizeof(Word)],
@@ -53,8 +54,8 @@ public:
                    : ConstantIntRanges::getStorageBitwidth(
                          elements.getElementType())),
         isUnsigned(isUnsigned) {
-    if (real && width <= 16 && !elements.isSplat() &&
-        elements.getNumElements() > (1 << width))
+    if (real && width <= 16 && elements.getShapedType().hasStaticShape() &&
+        !elements.isSplat() && elements.getNumElements() > (1 << width))
       for (uint64_t bits = 0; bits < (1U << width); ++bits)
         table.push_back(decodeFloat(bits));
   }

@@ -49,14 +49,19 @@ static void nameArguments(func::FuncOp function, const AsmParserState &state) {
   const auto *entry = state.getBlockDef(&function.front());
   if (!entry)
     return;
+  // All at once, since each change copies the attributes of every argument.
+  SmallVector<DictionaryAttr> attributes;
+  function.getAllArgAttrs(attributes);
   for (auto [index, definition] : llvm::enumerate(entry->arguments)) {
     const char *begin = definition.loc.Start.getPointer();
     StringRef name(begin, definition.loc.End.getPointer() - begin);
+    NamedAttrList own(attributes[index]);
     if (name.consume_front("%") && !isAutomaticName(name) &&
-        !function.getArgAttr(index, kNameAttr))
-      function.setArgAttr(index, kNameAttr,
-                          StringAttr::get(function.getContext(), name));
+        !own.get(kNameAttr))
+      own.set(kNameAttr, StringAttr::get(function.getContext(), name));
+    attributes[index] = own.getDictionary(function.getContext());
   }
+  function.setAllArgAttrs(attributes);
 }
 
 std::unique_ptr<ParsedSource>

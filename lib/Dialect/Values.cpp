@@ -105,9 +105,11 @@ DenseElementsAttr mp::getConstantElements(Value value) {
 
   ShapedType type = resource.getType();
   ArrayRef<char> data = resource.getData();
-  if (!type.getElementType().isIntOrFloat() ||
-      static_cast<int64_t>(data.size()) * 8 !=
-          type.getNumElements() * type.getElementTypeBitWidth())
+  // No verifier asks a resource for a static shape, or for enough bytes.
+  if (!type.getElementType().isIntOrFloat() || !type.hasStaticShape() ||
+      data.size() * 8 !=
+          llvm::SaturatingMultiply<uint64_t>(type.getNumElements(),
+                                             type.getElementTypeBitWidth()))
     return {};
   return DenseElementsAttr::getFromRawBuffer(type, data);
 }

@@ -62,7 +62,7 @@ static void testBadArguments(void) {
   REQUIRE(mpCompile("", 0, &options, NULL) == MP_ERROR_VALUE);
   // CHECK-NEXT: error: mpCheck: 'name' is null
   REQUIRE(mpCheck("", 0, &options, NULL, NULL, NULL) == MP_ERROR_VALUE);
-  // CHECK-NEXT: error: cannot read the source: it starts as UTF-16{{.*}}
+  // CHECK-NEXT: error: cannot read <source>: it starts as UTF-16{{.*}}
   checkFails("\xff\xfex", &options, MP_ERROR_COMPILE);
   // CHECK-NEXT: error: the size of the compile options must be sizeof(MpCompileOptions), but is 0
   options.size = 0;

@@ -62,10 +62,12 @@ static LogicalResult legalize(memref::AllocaOp alloca) {
   return success();
 }
 
-/// Upstream aborts on a resource of rank 0, which a reshape may also make.
+/// Upstream aborts on a resource of rank 0, which a reshape may also make, and
+/// on one of a dynamic shape.
 static LogicalResult legalize(arith::ConstantOp constant) {
   auto resource = dyn_cast<DenseResourceElementsAttr>(constant.getValue());
-  if (!resource || resource.getNumElements() != 1)
+  if (!resource ||
+      (resource.getType().hasStaticShape() && resource.getNumElements() != 1))
     return success();
   DenseElementsAttr elements = mp::getConstantElements(constant);
   if (!elements)

@@ -66,3 +66,11 @@ func.func @integers(%x: tensor<4xi32>) {
   %0 = linalg.softmax dimension(0) ins(%x : tensor<4xi32>) outs(%x : tensor<4xi32>) -> tensor<4xi32>
   return
 }
+
+// -----
+
+func.func @dynamic() {
+  // expected-error @+1 {{the resource of this constant does not hold its value}}
+  %0 = arith.constant dense_resource<__elided__> : tensor<?xf32>
+  return
+}
