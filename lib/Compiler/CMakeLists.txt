@@ -6,6 +6,7 @@ mp_add_layer(MPCompiler
   Aot/Library.cpp
   Aot/Link.cpp
   Aot/Names.cpp
+  Aot/Probes.cpp
   Aot/Report.cpp
   BuildId.cpp
   Cache.cpp
@@ -37,7 +38,8 @@ set_property(SOURCE Aot/Embedded.cpp PROPERTY COMPILE_DEFINITIONS
   MP_RUNTIME_DIR="${runtime}" MP_C_HEADER_DIR="${headers}")
 add_dependencies(MPCompiler mp-runtime-bitcode)
 
-set(probes Bf16Products ByteProducts Lookups Rounding ScaledWeights Updates)
+set(probes Bf16Products ByteProducts Lookups Rounding Rows ScaledWeights
+  Updates)
 set(probe_dir ${CMAKE_CURRENT_SOURCE_DIR}/SelfCheck/Probes)
 list(TRANSFORM probes REPLACE .+ ${probe_dir}/\\0.mlir)
 set_property(SOURCE SelfCheck/Paths.cpp PROPERTY OBJECT_DEPENDS ${probes})

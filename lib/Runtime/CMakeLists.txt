@@ -2,7 +2,8 @@
 find_package(Threads REQUIRED)
 add_library(MPRuntime OBJECT
   Call.cpp Cpu.cpp CudaCall.cpp CudaDriver.cpp CudaStaging.cpp Descriptors.cpp
-  Dispatch.cpp Message.cpp OpenMP.cpp Scratch.cpp Sort.cpp Threads.cpp)
+  Dispatch.cpp Message.cpp OpenMP.cpp Probe.cpp Scratch.cpp Sort.cpp
+  Threads.cpp)
 target_link_libraries(MPRuntime PUBLIC MPHeaders Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(MPRuntime PRIVATE
   -fno-exceptions -fno-rtti -fvisibility-inlines-hidden)

@@ -7,6 +7,7 @@
 #include "Cpu.h"
 #include "Message.h"
 #include "mp-c/Weights.h"
+#include "mp/Runtime/Probe.h"
 
 #include <algorithm>
 #include <alloca.h>
@@ -14,16 +15,34 @@
 
 using namespace mp::runtime;
 
-static const MpVariant *selectVariant(const MpLibrary &library) {
-  for (int64_t i = 0; i < library.numVariants; ++i)
-    if (mayUse(library.variants[i].features))
-      return &library.variants[i];
-  return nullptr;
+namespace {
+/// The variant that runs here, or else the last that failed its self-check.
+struct Choice {
+  const MpVariant *variant = nullptr;
+  MpStatus status = MP_ERROR_UNSUPPORTED;
+  const char *reason = nullptr;
+};
+} // namespace
+
+static Choice selectVariant(const MpLibrary &library) {
+  Choice choice;
+  for (const MpVariant &variant :
+       std::span(library.variants, library.numVariants)) {
+    if (!mayUse(variant.features))
+      continue;
+    MpSelfCheck *check = variant.check;
+    choice.variant = &variant;
+    choice.status = check ? check->run(check, &choice.reason) : MP_OK;
+    // Only a verdict leads on, so that all calls get the same variant.
+    if (choice.status != MP_ERROR_UNSUPPORTED)
+      break;
+  }
+  return choice;
 }
 
 const char *mp_rt_get_target(const MpLibrary *library) {
-  const MpVariant *variant = selectVariant(*library);
-  return variant ? variant->target : nullptr;
+  Choice choice = selectVariant(*library);
+  return choice.status == MP_OK ? choice.variant->target : nullptr;
 }
 
 /// Fails a call that has not reached its kernel. `explain` writes the message.
@@ -54,13 +73,20 @@ static void explainCpu(Failure &failure, const MpVariant &least) {
 MpStatus mp_rt_dispatch(const MpLibrary *library, int64_t index, MpEntry entry,
                         const MpContext *context, const MpTensor *args,
                         void *output) {
-  const MpVariant *variant = selectVariant(*library);
-  if (!variant) {
+  Choice choice = selectVariant(*library);
+  if (choice.status != MP_OK) {
     const MpVariant &least = library->variants[library->numVariants - 1];
-    return refuse(*least.table->kernels[index], context, MP_ERROR_UNSUPPORTED,
-                  [&](Failure &failure) { explainCpu(failure, least); });
+    return refuse(*least.table->kernels[index], context, choice.status,
+                  [&](Failure &failure) {
+                    if (choice.variant)
+                      failure << "cannot run code for target '"
+                              << choice.variant->target
+                              << "': " << choice.reason;
+                    else
+                      explainCpu(failure, least);
+                  });
   }
-  const MpKernel &kernel = *variant->table->kernels[index];
+  const MpKernel &kernel = *choice.variant->table->kernels[index];
   if (entry == MpEntry::Call)
     return kernel.call(context, args, static_cast<const MpTensor *>(output));
   if (entry == MpEntry::ResultShapes)

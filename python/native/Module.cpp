@@ -12,7 +12,13 @@ struct Module::Diagnostics {
       return;
     std::string &text =
         severity == MP_SEVERITY_ERROR ? self.errors : self.warnings;
-    text += concat(text.empty() ? "" : "\n", message);
+    std::string line = message;
+    // Python names the category itself.
+    constexpr std::string_view kKind = "warning: ";
+    if (size_t at = line.find(kKind);
+        severity == MP_SEVERITY_WARNING && at != std::string::npos)
+      line.erase(at, kKind.size());
+    text += concat(text.empty() ? "" : "\n", line);
     while (text.ends_with('\n'))
       text.pop_back();
   }

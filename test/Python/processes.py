@@ -1,6 +1,7 @@
 """Runs Python in a fresh process that can import the package under test."""
 
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -10,6 +11,11 @@ import mp_mlir
 
 ROOT = Path(__file__).parents[2]
 BUILD = Path(mp_mlir.__file__).parents[2]
+
+
+def find_clang():
+    """That of the LLVM that mp is built with, so it reads mp's LLVM IR."""
+    return re.search(r"MP_CLANG:\w+=(.+)", (BUILD / "CMakeCache.txt").read_text())[1]
 
 
 def run(*arguments, **environment):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import mp_mlir as mp
-from processes import BUILD, run_python
+from processes import BUILD, find_clang, run_python
 
 pytestmark = pytest.mark.skipif(
     "amx_tile" in Path("/proc/cpuinfo").read_text() or not mp.target_runs_here("x86-64-v3"),
@@ -30,6 +30,9 @@ func.func @f(%a: !a) -> tensor<20x20xf32> {
   %c = mp.matmul %a, %a acc f32 flush_subnormals : !a, !a -> tensor<20x20xf32>
   return %c : tensor<20x20xf32>
 }"""
+OBJECTION = (
+    "AMX on bytes is not trusted on this CPU: its results differ from those of portable code"
+)
 _PRELUDE = f"""
 import ctypes, json, warnings
 import ml_dtypes, numpy as np
@@ -83,7 +86,6 @@ def _write_product(name):
 
 def test_the_simulator_agrees_with_llvm(tmp_path):
     """LLVM can turn these instructions into loops, which owe nothing to the simulator."""
-    clang = re.search(r"MP_CLANG:\w+=(.+)", (BUILD / "CMakeCache.txt").read_text())[1]
     names = ["tdpbssd", "tdpbsud", "tdpbusd", "tdpbuud", "tdpbf16ps"]
     source = tmp_path / "products.ll"
     source.write_text("".join(map(_write_product, names)))
@@ -92,7 +94,7 @@ def test_the_simulator_agrees_with_llvm(tmp_path):
         ("amx", ["-O1"]),
     ]:
         flags += ["-mamx-int8", "-mamx-bf16", "-w", "-fPIC", "-shared"]
-        subprocess.run([clang, source, *flags, "-o", tmp_path / library], check=True)
+        subprocess.run([find_clang(), source, *flags, "-o", tmp_path / library], check=True)
     script = f"""
 assert ctypes.CDLL(None).syscall(*map(ctypes.c_long, (158, 0x1023, 18))) == 0
 # As bf16 these are from 1 to 2 with either sign, so their sums are exact.
@@ -149,8 +151,7 @@ assert np.argwhere(f.check(x)).tolist() == [[6, 8]]
 def test_a_wrong_path_steps_aside_alone_and_warns_once():
     first, second, other = simulate("use_bytes(); use_bytes(); use_floats()", AMXSIM_FAULT="int8")
     assert first["warnings"] == [
-        "RuntimeWarning: warning: AMX on bytes is not trusted on this CPU: its results differ from "
-        "those of portable code; compiling for target 'host:-amx-int8' instead"
+        f"RuntimeWarning: {OBJECTION}; compiling for target 'host:-amx-int8' instead"
     ]
     assert (first["target"], first["used"]) == ("-amx-int8", False)
     assert second == first | {"warnings": []}
@@ -175,7 +176,7 @@ assert mp.compile(source.replace("acc f32", "acc f32 transpose_b")).f.check(x) =
 def test_refused_permission_means_vectors():
     first, second = simulate("use_bytes(); use_floats()", AMXSIM_REFUSE="1")
     assert first["warnings"] == [
-        "RuntimeWarning: warning: the system does not let this process use AMX; compiling for "
+        "RuntimeWarning: the system does not let this process use AMX; compiling for "
         "target 'host:-amx-tile' instead"
     ]
     assert first | {"warnings": []} == second
@@ -199,20 +200,78 @@ def build_library(path, source, targets, **environment):
 
 
 def use_library(path, **environment):
-    (seen,) = simulate(f"use(lambda: mp.load({str(path)!r}).f, np.int8)", **environment)
+    """The first call runs the probes, so it is the second that shows what is used."""
+    script = f"f = mp.load({str(path)!r}).f; f(a.astype(np.int8)); use(lambda: f, np.int8)"
+    (seen,) = simulate(script, **environment)
     return seen["requests"], seen["used"]
 
 
-def test_a_library_falls_back_without_permission(tmp_path):
-    assert build_library(tmp_path / "both.so", BYTES, "x86-64,host") == ""
-    assert use_library(tmp_path / "both.so") == (1, True)
-    assert use_library(tmp_path / "both.so", AMXSIM_REFUSE="1") == (1, False)
+@pytest.fixture(scope="module")
+def both(tmp_path_factory):
+    path = tmp_path_factory.mktemp("both") / "both.so"
+    assert build_library(path, BYTES, "x86-64,host") == ""
+    return path
+
+
+def test_a_library_falls_back_without_permission(both):
+    assert use_library(both) == (1, True)
+    assert use_library(both, AMXSIM_REFUSE="1") == (1, False)
+
+
+def ask_for_targets(path, script, **environment):
+    """What the script prints, and what reaches stderr meanwhile."""
+    prelude = f"""
+import os, resource, threading
+os.dup2(1, 2)
+get_target = ctypes.CDLL({str(path)!r}).kernels_mp_target
+get_target.restype = ctypes.c_char_p
+"""
+    return run_python(_PRELUDE + prelude + script, **PRELOAD, **environment)
+
+
+def test_a_library_checks_itself_at_first_use_and_then_no_more(both):
+    script = """
+for _ in range(2):
+    before = counts[3]
+    print(get_target(), counts[3] > before)
+"""
+    assert ask_for_targets(both, script) == ["b'host' True", "b'host' False"]
+
+
+def test_a_library_that_is_wrong_warns_once_and_takes_its_next_target(both):
+    script = """
+found = []
+threads = [threading.Thread(target=lambda: found.append(get_target())) for _ in range(4)]
+for step in (threading.Thread.start, threading.Thread.join):
+    list(map(step, threads))
+print(*found, get_target())
+"""
+    assert ask_for_targets(both, script, AMXSIM_FAULT="int8") == [
+        f"warning: {OBJECTION}; library 'kernels' does without target 'host'",
+        " ".join(["b'x86-64'"] * 5),
+    ]
+    assert use_library(both, AMXSIM_FAULT="int8") == (1, False)
+    # It has no probe of a path that it does not take.
+    assert use_library(both, AMXSIM_FAULT="bf16") == (1, True)
+
+
+def test_a_library_without_memory_for_its_check_tries_again(both):
+    script = """
+limits = resource.getrlimit(resource.RLIMIT_AS)
+resource.setrlimit(resource.RLIMIT_AS, (0, limits[1]))
+first = get_target()
+resource.setrlimit(resource.RLIMIT_AS, limits)
+print(first, get_target())
+"""
+    assert ask_for_targets(both, script) == ["None b'host'"]
 
 
 def test_a_library_of_one_target_returns_a_status(tmp_path):
     build_library(tmp_path / "one.so", BYTES, "host")
     with pytest.raises(AssertionError, match="the system does not let this process use AMX"):
         use_library(tmp_path / "one.so", AMXSIM_REFUSE="1")
+    with pytest.raises(AssertionError, match=f"CompileError: .* target 'host': {OBJECTION}"):
+        use_library(tmp_path / "one.so", AMXSIM_FAULT="int8")
 
 
 def test_a_library_for_the_host_is_checked_when_it_is_compiled(tmp_path):

@@ -10,12 +10,16 @@
 
 extern "C" {
 
+struct MpSelfCheck;
+
 /// The kernels of a library, compiled for one target.
 struct MpVariant {
   const char *target;
   /// Bit i stands for `getCpuFeatures()[i]`.
   uint64_t features;
   const MpKernelTable *table;
+  /// Null unless they take a path that has never run natively.
+  MpSelfCheck *check;
 };
 
 /// At least one variant, the best first. All have the same kernels.

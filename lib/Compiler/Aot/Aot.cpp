@@ -6,6 +6,7 @@
 #include "Library.h"
 #include "Link.h"
 #include "Names.h"
+#include "Probes.h"
 #include "mp/Compiler/Emit.h"
 #include "mp/Compiler/Lower.h"
 #include "mp/Compiler/Parse.h"
@@ -169,7 +170,7 @@ LogicalResult AotCompiler::chooseVariants() {
 
 LogicalResult AotCompiler::compileVariant(ModuleOp source, Variant &variant,
                                           llvm::Module &library) {
-  // Only the host is here to be checked.
+  // The host is here, so it can do without just the feature that is wrong.
   std::string target = variant.target;
   FailureOr<LoweredModule> lowered;
   do {
@@ -189,8 +190,17 @@ LogicalResult AotCompiler::compileVariant(ModuleOp source, Variant &variant,
   auto generator = CodeGenerator::create(*lowered->module, cpu);
   if (failed(generator))
     return failure();
-  return check(addKernels(library, (*generator)->getModule(), variant.target)
-                   .moveInto(variant.table));
+  if (failed(
+          check(addKernels(library, (*generator)->getModule(), variant.target)
+                    .moveInto(variant.table))))
+    return failure();
+  for (const UnprovenPath *path : getMembers(lowered->paths))
+    if (llvm::Error error =
+            addProbe(library, *path, target, options.cacheDirectory)
+                .moveInto(variant.probes.emplace_back()))
+      return fail("target '" + variant.target + "' cannot have " + path->name +
+                  ": " + toString(std::move(error)));
+  return success();
 }
 
 FailureOr<std::string> AotCompiler::emit(CodeGenerator &generator) {

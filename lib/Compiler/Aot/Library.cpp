@@ -73,15 +73,13 @@ namespace {
 /// Emits the exported symbols. Each function is one call to the runtime.
 class Exporter {
 public:
-  Exporter(Module &module, ArrayRef<aot::Variant> variants)
+  Exporter(Module &module, StringRef prefix, ArrayRef<aot::Variant> variants)
       : module(module), b(module.getContext()) {
     SmallVector<Constant *> records;
-    for (const aot::Variant &variant : variants) {
-      StringRef name = variant.target;
+    for (const aot::Variant &variant : variants)
       records.push_back(ConstantStruct::getAnon(
-          {addConstant(ConstantDataArray::getString(b.getContext(), name)),
-           b.getInt64(variant.features), variant.table}));
-    }
+          {addString(variant.target), b.getInt64(variant.features),
+           variant.table, addSelfCheck(prefix, variant)}));
     library = addConstant(ConstantStruct::getAnon(
         {addArray(records), b.getInt64(records.size())}));
   }
@@ -120,8 +118,7 @@ public:
     for (const aot::Variant &variant : variants)
       byTarget[variant.target] = variant.contracts;
     std::string text = formatv("{0}", json::Value(std::move(byTarget)));
-    exportAs(interface.getContractsSymbol(),
-             addConstant(ConstantDataArray::getString(b.getContext(), text)));
+    exportAs(interface.getContractsSymbol(), addString(text));
   }
 
   /// The symbols get these names once all others are hidden.
@@ -140,6 +137,32 @@ private:
   GlobalVariable *addArray(ArrayRef<Constant *> elements) {
     return addConstant(ConstantArray::get(
         ArrayType::get(elements[0]->getType(), elements.size()), elements));
+  }
+
+  GlobalVariable *addString(StringRef text) {
+    return addConstant(ConstantDataArray::getString(b.getContext(), text));
+  }
+
+  /// The variant's `MpSelfCheck`, or null.
+  Constant *addSelfCheck(StringRef prefix, const aot::Variant &variant) {
+    Constant *null = ConstantPointerNull::get(b.getPtrTy());
+    if (variant.probes.empty())
+      return null;
+    SmallVector<Constant *> probes;
+    for (const aot::Probe &probe : variant.probes) {
+      std::string warning =
+          formatv("warning: {0}; library '{1}' does without target '{2}'\n",
+                  probe.objection, prefix, variant.target);
+      probes.push_back(ConstantStruct::getAnon(
+          {probe.table, b.getInt64(probe.digest), addString(probe.objection),
+           addString(warning)}));
+    }
+    GlobalVariable *check = addConstant(ConstantStruct::getAnon(
+        {module.getFunction("mp_rt_self_check"), addArray(probes),
+         b.getInt64(probes.size()), null}));
+    // It holds the verdict.
+    check->setConstant(false);
+    return check;
   }
 
   Function *addFunction(Type *result, ArrayRef<Type *> parameters) {
@@ -230,7 +253,7 @@ Error aot::finishLibrary(Module &library, const Interface &interface,
   if (Error error = link(library, std::move(*runtime)))
     return error;
 
-  Exporter exporter(library, variants);
+  Exporter exporter(library, interface.prefix, variants);
   SmallVector<Constant *> kernels = getKernelRecords(*variants[0].table);
   for (auto [i, kernel] : enumerate(interface.kernels))
     kernels[i] = exporter.exportKernel(kernel, i, kernels[i]);

@@ -24,6 +24,13 @@ struct ChosenSchedule {
   DictionaryAttr schedule;
 };
 
+/// As `MpProbe`.
+struct Probe {
+  std::string objection;
+  uint64_t digest = 0;
+  llvm::GlobalVariable *table = nullptr;
+};
+
 struct Variant {
   /// As the user named it, and as LLVM does.
   std::string target, cpu;
@@ -34,6 +41,8 @@ struct Variant {
   std::vector<Contract> contracts;
   /// Its `MpKernelTable`, in the module of the library.
   llvm::GlobalVariable *table = nullptr;
+  /// One for each unproven path that it takes.
+  std::vector<Probe> probes;
 };
 
 } // namespace mlir::mp::aot

@@ -6,6 +6,8 @@
 #include "mp/Dialect/MP.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Pass/Pass.h"
 
 using namespace mlir;
@@ -14,7 +16,7 @@ using namespace mlir::mp;
 namespace {
 struct Probes {
   static StringRef bf16Products(), byteProducts(), rounding(), scaledWeights(),
-      lookups(), updates();
+      lookups(), updates(), rows();
 };
 } // namespace
 
@@ -24,6 +26,7 @@ MP_EMBED(Probes, rounding, MP_PROBE_DIR "/Rounding.mlir")
 MP_EMBED(Probes, scaledWeights, MP_PROBE_DIR "/ScaledWeights.mlir")
 MP_EMBED(Probes, lookups, MP_PROBE_DIR "/Lookups.mlir")
 MP_EMBED(Probes, updates, MP_PROBE_DIR "/Updates.mlir")
+MP_EMBED(Probes, rows, MP_PROBE_DIR "/Rows.mlir")
 
 namespace {
 /// A scheduled contraction. Any other op is none of these things.
@@ -105,6 +108,11 @@ constexpr UnprovenPath kPaths[] = {
                   EmbeddingBagWeightsGradOp>(op);
      },
      Probes::updates},
+    {"AVX-512 in row programs", "avx512f", kScheduled,
+     [](Operation *op, const X86Target &) {
+       return isa<RowsOp, memref::CopyOp, linalg::FillOp>(op);
+     },
+     Probes::rows},
 };
 
 ArrayRef<UnprovenPath> mp::getUnprovenPaths() { return kPaths; }
@@ -122,6 +130,11 @@ std::string UnprovenPath::isolate(StringRef target) const {
   for (const UnprovenPath *other = kPaths; other->feature != feature; ++other)
     name = X86Target::without(name, other->feature);
   return name;
+}
+
+std::string UnprovenPath::describeDifference() const {
+  return name.str() + " is not trusted on this CPU: its results differ from "
+                      "those of portable code";
 }
 
 namespace {

@@ -16,12 +16,14 @@ struct UnprovenPath {
   /// Whether `op`, as `pass` leaves it, takes this path.
   StringRef pass;
   bool (*isTakenBy)(Operation *op, const X86Target &target);
-  /// Kernels that take it, as Probe.h describes them.
+  /// Kernels that take it, as mp/Runtime/Probe.h describes them.
   StringRef (*getProbe)();
 
   bool usesMatrixUnit() const { return feature.starts_with("amx"); }
   /// `target` without the paths that would else take over in the probe.
   std::string isolate(StringRef target) const;
+  /// The objection to it if its probe fails.
+  std::string describeDifference() const;
 };
 
 /// A path comes before those that it takes work from. Bit i of a `PathSet`

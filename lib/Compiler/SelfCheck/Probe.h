@@ -1,9 +1,5 @@
-// Runs small kernels on two targets, and compares their bits.
-//
-// A probe's arguments are tensors of static shapes. Integers get random bits.
-// Floats get whole numbers, so that their sums are exact in any order: up to
-// 127 in f32, and up to 7 in 16 bits. Every 16th is the greatest, which makes
-// the scale of such weights 1.
+// Compiles and runs a probe, as mp/Runtime/Probe.h describes them. An error
+// says nothing of the probe's path, and its message continues a sentence.
 
 #ifndef MP_LIB_COMPILER_SELFCHECK_PROBE_H
 #define MP_LIB_COMPILER_SELFCHECK_PROBE_H
@@ -14,10 +10,18 @@
 
 namespace mlir::mp {
 
-/// Fails unless the kernels of `source` leave the same results and state on
-/// `target` as on baseline x86-64. The message continues a sentence.
-llvm::Error runProbe(llvm::StringRef source, llvm::StringRef target,
-                     llvm::StringRef cacheDirectory);
+/// Options that keep an error in `problem`, and are silent otherwise.
+CompileOptions getProbeOptions(std::string &problem);
+llvm::Error failedToCompile(llvm::StringRef problem);
+
+/// What the kernels of `source` give on baseline x86-64.
+llvm::Expected<uint64_t> getPortableDigest(llvm::StringRef source,
+                                           llvm::StringRef cacheDirectory);
+
+/// Whether they give the same on `target`.
+llvm::Expected<bool> matchesPortableCode(llvm::StringRef source,
+                                         llvm::StringRef target,
+                                         llvm::StringRef cacheDirectory);
 
 } // namespace mlir::mp
 

@@ -2,6 +2,7 @@
 
 #include "Paths.h"
 #include "Probe.h"
+#include "mp/Compiler/ForkGuard.h"
 #include "mp/Runtime/Library.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -17,79 +18,99 @@ namespace {
 struct Objection {
   StringRef feature;
   std::string reason;
+  /// False if the probe could not run, which the next program tries again.
+  bool isFinal = true;
 };
 
-/// The lock is not held while a probe runs, so a fork then leaves none behind.
-/// Threads may run the same probe, and the first verdict counts.
+/// No objection means that the path is trusted.
+using Verdict = std::optional<Objection>;
+
+/// The lock is not held while a probe runs, so threads may run the same one.
+/// The first final verdict counts.
 class Verdicts {
 public:
-  using Verdict = std::optional<Objection>;
-
-  static Verdicts &get() {
-    // Never destroyed, since a thread may still compile at exit.
-    static auto *verdicts = new Verdicts;
-    return *verdicts;
+  static std::optional<Verdict> find(const UnprovenPath *path,
+                                     StringRef target) {
+    Locked state;
+    auto found = state->known.find({path, target.str()});
+    return found == state->known.end() ? std::optional<Verdict>()
+                                       : found->second;
   }
 
-  std::optional<Verdict> find(const UnprovenPath *path, StringRef target) {
-    std::scoped_lock lock(mutex);
-    auto found = known.find({path, target.str()});
-    return found == known.end() ? std::optional<Verdict>() : found->second;
-  }
-
-  Verdict add(const UnprovenPath *path, StringRef target,
-              const Verdict &verdict) {
-    std::scoped_lock lock(mutex);
-    return known.try_emplace({path, target.str()}, verdict).first->second;
+  static Verdict add(const UnprovenPath *path, StringRef target,
+                     const Verdict &verdict) {
+    Locked state;
+    Verdict &known =
+        state->known.try_emplace({path, target.str()}, verdict).first->second;
+    if (known && !known->isFinal)
+      known = verdict;
+    return known;
   }
 
   /// True for the first call with each feature.
-  bool claimWarning(StringRef feature) {
-    std::scoped_lock lock(mutex);
-    return givenUp.insert(feature).second;
+  static bool claimWarning(StringRef feature) {
+    return Locked()->givenUp.insert(feature).second;
   }
 
-  bool hasObjections() {
-    std::scoped_lock lock(mutex);
-    return !givenUp.empty();
+  static bool hasObjections() {
+    Locked state;
+    return llvm::any_of(llvm::make_second_range(state->known),
+                        std::mem_fn(&Verdict::has_value));
   }
 
 private:
-  std::mutex mutex;
-  std::map<std::pair<const UnprovenPath *, std::string>, Verdict> known;
-  llvm::StringSet<> givenUp;
+  struct State {
+    std::mutex mutex;
+    std::map<std::pair<const UnprovenPath *, std::string>, Verdict> known;
+    llvm::StringSet<> givenUp;
+  };
+
+  /// A fork waits for this, so its child finds the state whole and unlocked.
+  struct Locked {
+    static State *get() {
+      // Never destroyed, since a thread may still compile at exit.
+      static auto *state = new State;
+      return state;
+    }
+    State *operator->() const { return get(); }
+
+    ForkGuard guard;
+    std::scoped_lock<std::mutex> lock{get()->mutex};
+  };
 };
 } // namespace
 
-static Verdicts::Verdict judge(const UnprovenPath &path, StringRef target,
-                               StringRef cacheDirectory) {
+static Verdict judge(const UnprovenPath &path, StringRef target,
+                     StringRef cacheDirectory) {
   if (path.usesMatrixUnit() &&
       !(llvm::cantFail(X86Target::get("host")).has(path.feature) &&
         ::mp::runtime::requestMatrixUnit()))
     return Objection{"amx-tile",
                      "the system does not let this process use AMX"};
-  if (llvm::Error error =
-          runProbe(path.getProbe(), path.isolate(target), cacheDirectory))
+  llvm::Expected<bool> matches = matchesPortableCode(
+      path.getProbe(), path.isolate(target), cacheDirectory);
+  if (!matches)
     return Objection{path.feature,
-                     (path.name + " is not trusted on this CPU: " +
-                      toString(std::move(error)))
-                         .str()};
+                     path.name.str() + " cannot be checked now: " +
+                         toString(matches.takeError()),
+                     /*isFinal=*/false};
+  if (!*matches)
+    return Objection{path.feature, path.describeDifference()};
   return std::nullopt;
 }
 
 bool mlir::mp::stepAside(PathSet paths, std::string &target,
                          const CompileOptions &options) {
-  Verdicts &verdicts = Verdicts::get();
   for (const UnprovenPath *path : getMembers(paths)) {
-    std::optional<Verdicts::Verdict> known = verdicts.find(path, target);
-    Verdicts::Verdict objection =
-        known ? *known
-              : verdicts.add(path, target,
-                             judge(*path, target, options.cacheDirectory));
+    std::optional<Verdict> known = Verdicts::find(path, target);
+    Verdict objection = known.value_or(std::nullopt);
+    if (!known || (objection && !objection->isFinal))
+      objection = Verdicts::add(path, target,
+                                judge(*path, target, options.cacheDirectory));
     if (!objection)
       continue;
     target = X86Target::without(target, objection->feature);
-    if (verdicts.claimWarning(objection->feature))
+    if (!objection->isFinal || Verdicts::claimWarning(objection->feature))
       options.diagnose(MP_SEVERITY_WARNING, "warning: " + objection->reason +
                                                 "; compiling for target '" +
                                                 target + "' instead");
@@ -99,8 +120,7 @@ bool mlir::mp::stepAside(PathSet paths, std::string &target,
 }
 
 std::string mlir::mp::recallTarget(ModuleOp source, std::string target) {
-  Verdicts &verdicts = Verdicts::get();
-  if (!verdicts.hasObjections())
+  if (!Verdicts::hasObjections())
     return target;
   ScopedDiagnosticHandler silence(source.getContext(),
                                   [](Diagnostic &) { return success(); });
@@ -108,7 +128,7 @@ std::string mlir::mp::recallTarget(ModuleOp source, std::string target) {
       lowerToLLVMDialect(source, target, /*checkRanges=*/false);
   for (const UnprovenPath *path :
        getMembers(succeeded(lowered) ? lowered->paths : 0))
-    if (auto objection = verdicts.find(path, target).value_or(std::nullopt))
+    if (auto objection = Verdicts::find(path, target).value_or(std::nullopt))
       return recallTarget(source,
                           X86Target::without(target, objection->feature));
   return target;

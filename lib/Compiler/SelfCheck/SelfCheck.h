@@ -14,6 +14,7 @@ namespace mlir::mp {
 ///
 /// A process checks a path once for a target, and warns once for a feature. The
 /// cache keeps the probes' code but no verdict, as other machines may share it.
+/// A probe that cannot run costs only this program the feature.
 bool stepAside(PathSet paths, std::string &target,
                const CompileOptions &options);
 

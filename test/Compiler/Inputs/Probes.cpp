@@ -2,6 +2,7 @@
 
 #include "../../../lib/Compiler/SelfCheck/Paths.h"
 #include "../../../lib/Compiler/SelfCheck/Probe.h"
+#include "../../../lib/Compiler/SelfCheck/SelfCheck.h"
 #include "mp/Compiler/Parse.h"
 
 using namespace mlir;
@@ -26,7 +27,23 @@ int main() {
     if (!probed.insert(path.getProbe().data()).second)
       continue;
     // AMX would need permission.
-    if (llvm::Error error = runProbe(path.getProbe(), "host:-amx-tile", ""))
-      llvm::outs() << "but " << toString(std::move(error)) << "\n";
+    llvm::Expected<bool> matches =
+        matchesPortableCode(path.getProbe(), "host:-amx-tile", "");
+    if (!matches)
+      llvm::outs() << "but " << toString(matches.takeError()) << "\n";
+    else if (!*matches)
+      llvm::outs() << "but its results differ\n";
+  }
+
+  // A probe fails to compile for a CPU that this one is not.
+  CompileOptions options;
+  options.diagnose = [](MpSeverity, const std::string &text) {
+    llvm::outs() << text << "\n";
+  };
+  for (int program = 0; program < 2; ++program) {
+    std::string target = "bdver2";
+    if (!stepAside(PathSet{1} << (getUnprovenPaths().size() - 1), target,
+                   options))
+      return 1;
   }
 }

@@ -86,8 +86,10 @@ static void checkMemoryAndThreads(const MpPackedWeights *weights) {
   own.pool = &numTasks;
   own.num_threads = 3;
 
-  /* These are the program's first calls, so nothing has been set up for them.
-   */
+  /* These are the program's first calls, so nothing has been set up for them,
+   * unless code for AVX-512 has to check itself. */
+  if (__builtin_cpu_supports("avx512f"))
+    REQUIRE(layer_mp_target());
   numSystemCalls = 0;
   REQUIRE(!layer_linear_result_shapes(&own, &input, weights, yShape));
   REQUIRE(yShape[0] == kM && yShape[1] == kN);
