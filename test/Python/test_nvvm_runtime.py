@@ -285,6 +285,9 @@ def test_without_a_driver(tmp_path):
 
 
 def test_a_cubin_is_optional(monkeypatch, tmp_path):
+    temporary = tmp_path / "50% off"
+    temporary.mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
     # The simulator refuses a cubin, as a later chip does, and then gets the PTX.
     for ptxas in ("", find_tool("ptxas")):
         folder = tmp_path / str(bool(ptxas))

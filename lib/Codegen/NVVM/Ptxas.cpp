@@ -4,7 +4,10 @@
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
+
+#include <cstdlib>
 
 using namespace llvm;
 
@@ -17,14 +20,17 @@ static Expected<std::string> readFile(const std::string &path) {
 
 Expected<std::string> mlir::mp::nvvm::assemble(StringRef ptxas, StringRef chip,
                                                StringRef ptx) {
-  SmallString<128> directory;
-  if (std::error_code error = sys::fs::createUniqueDirectory("mp", directory))
-    return createFileError("a temporary folder", error);
+  SmallString<128> parent;
+  sys::path::system_temp_directory(/*erasedOnReboot=*/true, parent);
+  std::string directory = (parent + "/mp-XXXXXX").str();
+  // Not `createUniqueDirectory`, which replaces each % in $TMPDIR too.
+  if (!mkdtemp(directory.data()))
+    return createFileError("a temporary folder", errnoAsErrorCode());
   scope_exit remove(
       [&] { std::ignore = sys::fs::remove_directories(directory); });
-  std::string input = (directory + "/kernels.ptx").str();
-  std::string output = (directory + "/kernels.cubin").str();
-  std::string log = (directory + "/log").str();
+  std::string input = directory + "/kernels.ptx";
+  std::string output = directory + "/kernels.cubin";
+  std::string log = directory + "/log";
   if (std::error_code error = sys::writeFileWithEncoding(input, ptx))
     return createFileError(input, error);
 
