@@ -26,6 +26,8 @@ mp_add_layer(MPCodegenNVVM
   OutlineKernels.cpp
   Ptxas.cpp
   Realign.cpp
+  RowProgram.cpp
+  RowTeams.cpp
   RowValues.cpp
   SplitHostCode.cpp
   Target.cpp
