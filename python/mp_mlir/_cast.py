@@ -31,7 +31,7 @@ def cast(
         seed: An integer of 64 bits that, with an element's row-major position, decides its
             stochastic rounding. None draws a fresh one. The other roundings ignore it.
         out: An array of the result's type and shape, which is filled and returned.
-        target: "host", or an LLVM x86 CPU name such as "x86-64-v3".
+        target: "host", an LLVM x86 CPU name such as "x86-64-v3", or a chip such as "sm_90".
     """
     options = (dtype, rounding, saturate)
     if isinstance(rounding, str) and rounding == "stochastic":

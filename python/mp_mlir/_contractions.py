@@ -45,7 +45,7 @@ def matmul(
         reassociate: Let the order of a sum depend on the other sizes.
         flush_subnormals: Allow instructions that flush subnormals to zero.
         out: An array of the result's type and shape, which is filled and returned.
-        target: "host", or an LLVM x86 CPU name such as "x86-64-v3".
+        target: "host", an LLVM x86 CPU name such as "x86-64-v3", or a chip such as "sm_90".
     """
     options = (acc, out_dtype, transpose_a, transpose_b, reassociate, flush_subnormals)
     return _matmul((a, b, bias), options, target, out)
@@ -109,6 +109,10 @@ def is_transposed(operand: OperandType, flag: object) -> bool:
     return asked != operand.flipped
 
 
+def get_product_rank(a: OperandType, b: OperandType) -> int:
+    return max(a.rank, b.rank, 2) - (a.rank == 1) - (b.rank == 1)
+
+
 @op(a=Kind.MATRICES, b=Kind.MATRICES, bias=Kind.OPTIONAL_ARRAY)
 def _matmul(
     a: OperandType,
@@ -132,8 +136,7 @@ def _matmul(
         ),
         *_permissions(reassociate, flush_subnormals),
     ]
-    rank = max(a.rank, b.rank, 2) - (a.rank == 1) - (b.rank == 1)
-    result = tensor_type(as_dtype("out_dtype", out_dtype, STORAGE_FLOATS), rank)
+    result = tensor_type(as_dtype("out_dtype", out_dtype, STORAGE_FLOATS), get_product_rank(a, b))
     return write_function("matmul", operands, clauses, result)
 
 

@@ -140,7 +140,7 @@ class EmbeddingTables:
         self, indices: Any, offsets: Any, per_sample_weights: Any = None, *, out: Any = None
     ) -> Any:
         """Returns the pooled rows. An empty bag gives zeros."""
-        batch = (indices, offsets, per_sample_weights, self._layout, self._features)
+        batch = self._describe_batch(indices, offsets, per_sample_weights)
         operands = (*batch, self._arena.flat, self._columns)
         return _bags.forward(operands, (self._options,), self._target, out)
 
@@ -157,7 +157,7 @@ class EmbeddingTables:
             )
         rule, parameters = self._optimizer.get_rule()
         operands = (
-            *(indices, offsets, per_sample_weights, self._layout, self._features),
+            *self._describe_batch(indices, offsets, per_sample_weights),
             *(grad, self._max_width, self._optimizer.get_limit(), self._seed),
             *(self._arena.flat, self._step, *(state.flat for state in self._states.values())),
             *parameters.values(),
@@ -180,7 +180,7 @@ class EmbeddingTables:
         `acc`, with zeros beyond a table's own D. `max_gradient` clamps `grad` first; the
         optimizer plays no part.
         """
-        batch = (indices, offsets, per_sample_weights, self._layout, self._features)
+        batch = self._describe_batch(indices, offsets, per_sample_weights)
         operands = (*batch, grad, self._max_width, max_gradient)
         count, rows, sums = _bags.row_gradients(operands, (self._options,), self._target, None)
         return rows[:count], sums[:count]
@@ -243,6 +243,10 @@ class EmbeddingTables:
             f"<EmbeddingTables: {len(self._layout)} table(s) of {get_dtype(self._arena.view())}, "
             f"{len(self._features)} feature(s), pooling {self._options.pooling!r}>"
         )
+
+    def _describe_batch(self, indices: Any, offsets: Any, weights: Any) -> tuple[Any, ...]:
+        """The operands that every kernel starts with."""
+        return indices, offsets, weights, self._layout, self._features
 
     def _list_state(self, tables: bool) -> dict[str, Any]:
         arenas = {"tables": self._arena, **self._states} if tables else self._states

@@ -5,10 +5,9 @@ Each call reads their fields anew, so a schedule can set `tables.optimizer.lr` b
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from numbers import Real
 from typing import ClassVar, Literal, get_args
 
-from ._validation import as_choice
+from ._validation import as_choice, as_real
 
 DecayMode = Literal["l2", "decoupled"]
 
@@ -17,9 +16,7 @@ _F32_LEAST = 2.0**-149
 
 
 def _as_number(name: str, value: object, least: float = 0, below: float = math.inf) -> float:
-    if not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, but is {value!r}")
-    number = float(value)
+    number = as_real(name, value)
     if not least <= number < below or number > _F32_MAX:
         limit = f"below {below}" if math.isfinite(below) else "finite in f32"
         raise ValueError(f"{name} must be {least:g} or more and {limit}, but is {value!r}")

@@ -9,7 +9,7 @@ from ._dispatch import keywords, op, packed_type, tensor_type, write_function
 from ._native import Kind, OperandType, PackedWeights
 from ._validation import FLOATS, STORAGE_FLOATS, as_dtype, as_flag, require_dtype, require_rank
 
-_FLOAT_STORAGE = ("f8E4M3FN", "f8E5M2", "f16", "bf16", "f32")
+PACKED_FLOATS = ("f8E4M3FN", "f8E5M2", "f16", "bf16", "f32")
 _INTEGERS = ("i8", "u8", "i16")
 _DEFAULT_GROUP_SIZES = {"i8": None, "i4": 128}
 
@@ -97,7 +97,7 @@ def _choose_layout(w: OperandType, dtype: str, group_size: object) -> str:
             f"group_size must be None for {dtype} storage, which has no scales, "
             f"but is {group_size!r}"
         )
-    if dtype in _FLOAT_STORAGE:
+    if dtype in PACKED_FLOATS:
         return "panel16_v1"
     return "i8, word16_v1, unsigned" if dtype == "u8" else f"{dtype}, word16_v1"
 
@@ -106,7 +106,7 @@ def _choose_layout(w: OperandType, dtype: str, group_size: object) -> str:
 def _pack(w: OperandType, dtype: object, transposed: object, group_size: object) -> str:
     require_dtype(w, (*STORAGE_FLOATS, *_INTEGERS))
     require_rank(w, 2)
-    dtype = as_dtype("dtype", dtype, (*_FLOAT_STORAGE, "i4", *_INTEGERS))
+    dtype = as_dtype("dtype", dtype, (*PACKED_FLOATS, "i4", *_INTEGERS))
     result = packed_type(dtype, _choose_layout(w, dtype, group_size))
     clauses = keywords(transposed=as_flag("transposed", transposed) != w.flipped)
     return write_function("pack_weights", [w], clauses, result)

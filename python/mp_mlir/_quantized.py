@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
-from ._contractions import is_transposed
+from ._contractions import get_product_rank, is_transposed
 from ._dispatch import Parameter, is_unsigned, keywords, op, tensor_type, write_function
 from ._native import Kind, OperandType, PackedWeights
 from ._packing import has_scales
@@ -254,12 +254,11 @@ def _write_matmul(
         *_check_parameter(row_scale, FLOATS, *per_row),
         *_check_parameter(out_zero_point, _get_zero_point_types(dtype), 0),
     ]
-    rank = max(a.rank, b.rank, 2) - (a.rank == 1) - (b.rank == 1)
     return write_function(
         "quantized_matmul",
         [a, b, bias] if bias else [a, b],
         [f"acc {acc}", *parameters, *clauses],
-        tensor_type(dtype, rank),
+        tensor_type(dtype, get_product_rank(a, b)),
     )
 
 

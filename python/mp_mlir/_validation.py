@@ -92,11 +92,15 @@ def as_axis(value: object, operand: OperandType) -> int:
     return axis % rank - rank
 
 
-def as_nonnegative(name: str, value: object, dtype: str) -> str:
-    """Returns the MLIR literal of a number that is zero, or positive and finite in `dtype`."""
+def as_real(name: str, value: object) -> float:
     if not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, but is {value!r}")
-    number, info = float(value), _FORMATS[dtype]
+    return float(value)
+
+
+def as_nonnegative(name: str, value: object, dtype: str) -> str:
+    """Returns the MLIR literal of a number that is zero, or positive and finite in `dtype`."""
+    number, info = as_real(name, value), _FORMATS[dtype]
     if number != 0 and not float(info.smallest_subnormal) <= number <= float(info.max):
         raise ValueError(f"{name} must be 0, or positive and finite in {dtype}, but is {value!r}")
     return f"{abs(number):.16e}"
@@ -104,11 +108,10 @@ def as_nonnegative(name: str, value: object, dtype: str) -> str:
 
 def as_finite(name: str, value: object, dtype: str) -> str:
     """Returns the MLIR literal of a number that is finite in `dtype`."""
-    if not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, but is {value!r}")
-    if not abs(float(value)) <= float(_FORMATS[dtype].max):
+    number = as_real(name, value)
+    if not abs(number) <= float(_FORMATS[dtype].max):
         raise ValueError(f"{name} must be finite in {dtype}, but is {value!r}")
-    return f"{float(value):.16e}"
+    return f"{number:.16e}"
 
 
 def as_integer(name: str, value: Any) -> int:

@@ -180,6 +180,13 @@ void Array::copyFrom(const Array &source) const {
   }
 }
 
+Array Array::clone(Lifetime lifetime, Arena &arena) const {
+  Array copy = allocate(dtype, shape, lifetime, arena);
+  copy.copyFrom(*this);
+  copy.library = library;
+  return copy;
+}
+
 MpTensor Array::describe(Arena &arena) const {
   std::span<int64_t> elementStrides = arena.allocate<int64_t>(shape.size());
   int shift = std::countr_zero(static_cast<uint64_t>(getItemSize()));

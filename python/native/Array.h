@@ -55,6 +55,8 @@ struct Array {
   void transpose();
   /// Copies the elements of `source`, which has the same type and shape.
   void copyFrom(const Array &source) const;
+  /// A row-major copy in memory of its own, for the same library.
+  Array clone(Lifetime lifetime, Arena &arena) const;
   /// The descriptor of an array that is kernel-readable.
   MpTensor describe(Arena &arena) const;
 

@@ -104,15 +104,9 @@ std::span<MpTensor> Function::describeArguments(Operands &operands,
     } else {
       auto &array = std::get<Array>(operands[i]);
       requireCpuMemory(!isCuda && array.isOnDevice(), name);
-      if (array.isOnDevice() && !array.isKernelReadable()) {
-        array = makeReadable(array, name, arena);
-      } else if (!array.isKernelReadable()) {
-        Array copy =
-            Array::allocate(array.dtype, array.shape, Lifetime::Short, arena);
-        copy.copyFrom(array);
-        copy.library = array.library;
-        array = std::move(copy);
-      }
+      if (!array.isKernelReadable())
+        array = array.isOnDevice() ? makeReadable(array, name, arena)
+                                   : array.clone(Lifetime::Short, arena);
       *next++ = array.describe(arena);
     }
   }
@@ -196,14 +190,10 @@ void Function::run(const MpContext &context, const MpTensor *args,
 Function::Arrays Function::copyState(const Operands &operands,
                                      Arena &arena) const {
   Arrays copies(arena.getResource());
-  for (size_t i = 0; i < operands.size(); ++i) {
-    if (parameters[i].kind != Kind::State)
-      continue;
-    const auto &state = std::get<Array>(operands[i]);
-    copies.push_back(
-        Array::allocate(state.dtype, state.shape, Lifetime::Short, arena));
-    copies.back().copyFrom(state);
-  }
+  for (size_t i = 0; i < operands.size(); ++i)
+    if (parameters[i].kind == Kind::State)
+      copies.push_back(
+          std::get<Array>(operands[i]).clone(Lifetime::Short, arena));
   return copies;
 }
 

@@ -28,13 +28,6 @@ Array importFromAnywhere(nb::handle object, const char *name, Access access,
   return array;
 }
 
-Array importArray(nb::handle object, const char *name, Access access,
-                  Arena &arena) {
-  Array array = viewArray(object, name, access, arena);
-  requireCpuMemory(array.isOnDevice(), name);
-  return array;
-}
-
 /// A copy would lose the update, so what a kernel cannot take is refused.
 static Array importState(nb::handle object, const char *name, Arena &arena) {
   Array state = importFromAnywhere(object, name, Access::Write, arena);

@@ -30,12 +30,8 @@ enum class Kind {
 using Operand = std::variant<Array, const PackedWeights *, nb::handle>;
 using Operands = std::pmr::vector<Operand>;
 
-/// Views any kind of array in the CPU's memory without a copy. Errors call it
-/// `name`.
-Array importArray(nb::handle object, const char *name, Access access,
-                  Arena &arena);
-
-/// The same, but it may also be on a CUDA device.
+/// Views any kind of array without a copy, in the CPU's memory or on a CUDA
+/// device. Errors call it `name`.
 Array importFromAnywhere(nb::handle object, const char *name, Access access,
                          Arena &arena);
 

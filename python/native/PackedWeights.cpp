@@ -105,12 +105,6 @@ PackedWeights PackedWeights::view(const MpPackedWeights &weights,
   return result;
 }
 
-static Array copy(const Array &source, Lifetime lifetime, Arena &arena) {
-  Array array = Array::allocate(source.dtype, source.shape, lifetime, arena);
-  array.copyFrom(source);
-  return array;
-}
-
 nb::list PackedWeights::exportParts() const {
   nb::list parts;
   Arena arena;
@@ -120,7 +114,7 @@ nb::list PackedWeights::exportParts() const {
       continue;
     }
     Array view = viewPart(descriptors[i], arena);
-    parts.append(exportArray(copy(view, Lifetime::Short, arena), library));
+    parts.append(exportArray(view.clone(Lifetime::Short, arena), library));
   }
   return parts;
 }
@@ -136,7 +130,7 @@ PackedWeights PackedWeights::importParts(const char *layout,
     if (part.isOnDevice() && !part.isRowMajor())
       raise(PyExc_ValueError, "each part on a CUDA device must be row-major");
     parts.push_back(part.isOnDevice() ? std::move(part)
-                                      : copy(part, Lifetime::Long, arena));
+                                      : part.clone(Lifetime::Long, arena));
   }
   return {layout, parts, library};
 }

@@ -1,10 +1,12 @@
 """The types that the modules compute in."""
 
 import functools
+from typing import get_args
 
 import torch
 
 from .. import _bags
+from .._embedding import Bounds
 from .._validation import FLOATS, as_choice, as_dtype
 
 
@@ -19,7 +21,7 @@ def make_bag_options(
     as_dtype("the tables' dtype", dtype, FLOATS)
     return _bags.Options(
         pooling=as_choice("mode", mode, ("sum", "mean")),
-        bounds=as_choice("bounds", bounds, ("error", "warn", "ignore", "none")),
+        bounds=as_choice("bounds", bounds, get_args(Bounds)),
         allow_pruned=False,
         acc=as_dtype("acc", choose_accumulator(dtype), FLOATS),
         out_dtype=as_dtype("out_dtype", out_dtype, FLOATS),

@@ -20,12 +20,13 @@ from .._weight_files import save_weights
 from ._backend import partition_graph, read_options
 from ._explain import list_fallbacks
 from ._freeze import copy_structure, list_matrices
-from ._frozen import FrozenWeight, find_packed
+from ._frozen import FrozenWeight
 from ._lowering import RegionWriter, UnsupportedError
 from ._lowering.ir import Scalar, quote
 from ._lowering.region import get_dtype
 from ._lowering.sizes import as_size, get_shape
 from ._lowering.values import Value
+from ._packed_ops import find_packed
 from ._partition import Partition
 from ._rewrites import list_decompositions
 

@@ -14,13 +14,13 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from .._packing import pack_weights
+from .._packing import PACKED_FLOATS, pack_weights
 from .._validation import as_dtype, as_flag
 from ._frozen import FrozenWeight, wrap_packed
 
 Model = TypeVar("Model", bound=nn.Module)
 
-_STORAGE = ("f8E4M3FN", "f8E5M2", "f16", "bf16", "f32", "i8", "i4")
+_STORAGE = (*PACKED_FLOATS, "i8", "i4")
 
 
 @dataclass

@@ -1,90 +1,16 @@
-"""A tensor that stands for packed weights, and the ops that read them."""
+"""A tensor that stands for packed weights."""
 
-import itertools
-import re
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch.utils._pytree import tree_map_only
 
-from .._contractions import linear
 from .._native import PackedWeights
-from .._packing import lookup_weights
-from ._dtypes import choose_accumulator
+from . import _packed_ops
 from ._encoder_layer import encode
 
 aten = torch.ops.aten
-
-# Only tensors can be inputs of a graph, so a tensor with a key stands in for the packed weights.
-_PACKED: dict[int, PackedWeights] = {}
-_KEYS = itertools.count()
-_FORMAT = re.compile(
-    r"(\d+)x(\d+)x(?:(f8E4M3FN|f8E5M2|f16|bf16|f32), panel16_v1"
-    r"|i[48], word16_v1, (?:per_channel|group \d+))",
-    re.ASCII,
-)
-
-
-def _make_handle(packed: PackedWeights) -> torch.Tensor:
-    key = next(_KEYS)
-    with torch.inference_mode(False):
-        handle = torch.tensor(key, device="cpu")
-    _PACKED[key] = packed
-    weakref.finalize(handle.untyped_storage(), _PACKED.pop, key)
-    return handle
-
-
-def find_packed(handle: torch.Tensor) -> PackedWeights:
-    return _PACKED[handle.item()]  # type: ignore[index]
-
-
-def _get_format(packed: PackedWeights) -> str:
-    """What stands between the brackets of its MLIR type."""
-    sizes = "{}x{}x{}, {}".format(*packed.shape, packed.dtype, packed.layout)
-    if not packed.dtype.startswith("i"):
-        return sizes
-    return f"{sizes}, {f'group {packed.group_size}' if packed.group_size else 'per_channel'}"
-
-
-def _parse(format_: str) -> tuple[int, int, str]:
-    match = _FORMAT.fullmatch(format_)
-    if not match:
-        raise ValueError(f"{format_!r} does not describe packed float weights")
-    return int(match[1]), int(match[2]), match[3] or "f32"
-
-
-def describe_packed(format_: str) -> tuple[str, str]:
-    """Returns the MLIR type, and the type of the values."""
-    return f"!mp.packed<{format_}>", _parse(format_)[2]
-
-
-@torch.library.custom_op("mp::packed_linear", mutates_args=())
-def _packed_linear(
-    x: torch.Tensor, bias: torch.Tensor | None, handle: torch.Tensor, format: str
-) -> torch.Tensor:
-    y: torch.Tensor = linear(x, find_packed(handle), bias, acc=choose_accumulator(x.dtype))
-    return y
-
-
-@torch.library.custom_op("mp::packed_rows", mutates_args=())
-def _packed_rows(
-    indices: torch.Tensor, handle: torch.Tensor, format: str, dtype: torch.dtype
-) -> torch.Tensor:
-    rows: torch.Tensor = lookup_weights(find_packed(handle), indices, out_dtype=dtype)
-    return rows
-
-
-@torch.library.custom_op("mp::unpack", mutates_args=())
-def _unpack(handle: torch.Tensor, format: str, dtype: torch.dtype) -> torch.Tensor:
-    matrix: torch.Tensor = find_packed(handle).unpack()
-    return matrix.to(dtype)
-
-
-_packed_linear.register_fake(lambda x, b, h, f: x.new_empty(*x.shape[:-1], _parse(f)[0]))
-_packed_rows.register_fake(lambda i, h, f, t: i.new_empty(*i.shape, _parse(f)[1], dtype=t))
-_unpack.register_fake(lambda h, f, t: h.new_empty(_parse(f)[:2], dtype=t))
 
 
 class _ReadOnly(torch.Tensor):
@@ -143,7 +69,7 @@ class FrozenWeight(_ReadOnly):
         transposed: bool,
         batch: Sequence[int] = (),
     ) -> "FrozenWeight":
-        n, k, _ = _parse(format_)
+        n, k, _ = _packed_ops.parse_format(format_)
         shape, strides = ((k, n), (1, k)) if transposed else ((n, k), (k, 1))
         self: FrozenWeight = torch.Tensor._make_wrapper_subclass(
             cls, (*batch, *shape), (*[0] * len(batch), *strides), dtype=dtype, device=handle.device
@@ -153,11 +79,11 @@ class FrozenWeight(_ReadOnly):
 
     @property
     def packed(self) -> PackedWeights:
-        return find_packed(self.handle)
+        return _packed_ops.find_packed(self.handle)
 
     def unpack(self) -> torch.Tensor:
         """Returns the stored values as an ordinary tensor."""
-        matrix: torch.Tensor = _unpack(self.handle, self._format, self.dtype)
+        matrix: torch.Tensor = _packed_ops.unpack(self.handle, self._format, self.dtype)
         return (matrix.t() if self._transposed else matrix).expand(self.shape)
 
     def _view(
@@ -220,7 +146,9 @@ class _Part(_ReadOnly):
 def wrap_packed(
     packed: PackedWeights, dtype: torch.dtype, transposed: bool, is_parameter: bool
 ) -> torch.Tensor:
-    weight = FrozenWeight(_make_handle(packed), _get_format(packed), dtype, transposed)
+    weight = FrozenWeight(
+        _packed_ops.make_handle(packed), _packed_ops.get_format(packed), dtype, transposed
+    )
     return torch.nn.Parameter(weight, requires_grad=False) if is_parameter else weight
 
 
@@ -257,7 +185,7 @@ def _multiply(x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None = None
     # PyTorch reports what does not fit.
     if x.dtype != w.dtype or x.ndim != w.ndim or x.shape[-1] != w.shape[-2]:
         return None
-    return _packed_linear(x, bias, w.handle, w._format)
+    return _packed_ops.packed_linear(x, bias, w.handle, w._format)
 
 
 def _add_product(bias: Any, x: Any, w: Any, beta: Any = 1, alpha: Any = 1) -> Any:
@@ -268,7 +196,7 @@ def _add_product(bias: Any, x: Any, w: Any, beta: Any = 1, alpha: Any = 1) -> An
 def _look_up(w: FrozenWeight, indices: torch.Tensor, *_: Any) -> Any:
     if w._transposed or w.ndim != 2:
         return None
-    return _packed_rows(indices, w.handle, w._format, w.dtype)
+    return _packed_ops.packed_rows(indices, w.handle, w._format, w.dtype)
 
 
 def _encode(x: torch.Tensor, *rest: Any) -> Any:

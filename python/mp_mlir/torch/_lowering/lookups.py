@@ -6,7 +6,7 @@ import sympy
 from torch.fx import Node
 
 from ..._validation import FLOATS
-from .._frozen import describe_packed
+from .._packed_ops import describe_packed
 from .ir import Scalar, UnsupportedError, widen
 from .region import RegionWriter, get_dtype, get_used_results, lowers
 from .sizes import ONE, as_size, get_shape

@@ -7,11 +7,11 @@ from torch.fx import Node
 
 from ..._dispatch import keywords
 from ..._validation import FLOATS, WIDE_FLOATS
-from .._frozen import describe_packed
+from .._packed_ops import describe_packed
 from .ir import Number, Scalar, UnsupportedError, format_float, widen
 from .region import RegionWriter, get_dtype, get_used_results, lowers
 from .sizes import ONE, get_shape
-from .values import Value, list_names, list_types, tensor_type
+from .values import Value, list_names, list_types
 
 
 def _choose_acc(w: RegionWriter, dtypes: Sequence[str]) -> str:
@@ -135,7 +135,7 @@ def _attention(
         return [w.define(text, shape, q.dtype)]
 
     y, sums = Value.of(w.new_name(), q.dtype, shape), Value.of(w.new_name(), acc, shape[:-1])
-    w.line(f"{y.name}, {sums.name} = {text} {y.type}, {tensor_type(sums.shape, acc)}")
+    w.line(f"{y.name}, {sums.name} = {text} {y.type}, {sums.type}")
     # PyTorch's backward pass expects 0 for a query that sees no key.
     finite = w.map(lambda s: s.compare("ne", -math.inf).select(s, 0), [sums], widen(q.dtype))
     return [y, finite]

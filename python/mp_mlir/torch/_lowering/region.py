@@ -10,7 +10,7 @@ import torch
 from torch.fx import Node
 
 from ..._validation import FLOATS, as_dtype
-from .._frozen import find_packed
+from .._packed_ops import find_packed
 from .ir import Scalar, UnsupportedError, quote
 from .sizes import Size, get_memory_order, get_shape, is_dense, product
 from .tensors import TensorBody

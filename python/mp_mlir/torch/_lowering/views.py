@@ -12,8 +12,6 @@ from .region import RegionWriter, get_dtype, lowers
 from .sizes import ONE, Size, as_size, get_shape
 from .values import Value, list_names, list_types
 
-RESHAPES = ("aten.view.default", "aten._unsafe_view.default")
-
 
 @lowers("aten.alias.default", "aten.detach.default", free=True)
 def _alias(w: RegionWriter, node: Node, x: Node) -> Value:
@@ -25,7 +23,13 @@ def _clone(w: RegionWriter, node: Node, x: Node, memory_format: object = None) -
     return w.value(x)
 
 
-@lowers(*RESHAPES, "aten.squeeze", "aten.unsqueeze.default", free=True)
+@lowers(
+    "aten.view.default",
+    "aten._unsafe_view.default",
+    "aten.squeeze",
+    "aten.unsqueeze.default",
+    free=True,
+)
 def _reshape(w: RegionWriter, node: Node, x: Node, *_: object) -> Value:
     old, new = (sum(size != 1 for size in get_shape(tensor)) for tensor in (x, node))
     # A kernel would copy an argument to join its dimensions, as it does not know its strides.
