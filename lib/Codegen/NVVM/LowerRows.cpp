@@ -68,8 +68,7 @@ public:
     Value aligned = e.both(columns > 0, equal(columns % width, 0));
     for (unsigned i = 0; i < op.getMaps().size(); ++i)
       aligned = e.both(aligned, getAccess(op, i).isAligned(e, column, width));
-    e.when(
-        aligned, [&] { emitForm(true); }, [&] { emitForm(false); });
+    e.when(aligned, [&] { emitForm(true); }, [&] { emitForm(false); });
     if (reducesRows)
       launchTotals(chunks);
   }
