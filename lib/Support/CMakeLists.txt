@@ -3,4 +3,5 @@ mp_add_layer(MPSupport
   FloatConversion.cpp
   Footprint.cpp
   Linalg.cpp
-  Random.cpp)
+  Random.cpp
+  TemporaryFolder.cpp)

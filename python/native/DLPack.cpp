@@ -36,7 +36,7 @@ const ExchangeApi *dlpack::findExchangeApi(nb::handle type) {
   }
   // PyTorch appends a C++ backtrace.
   std::string reason = nb::str(cause.value()).c_str();
-  raise(PyExc_TypeError, name, " must be a dense array in the CPU's memory, ",
+  raise(PyExc_TypeError, name, " must be a dense array in CPU or CUDA memory, ",
         "but this ", getTypeName(object),
         " cannot be read as one: ", reason.substr(0, reason.find('\n')));
 }

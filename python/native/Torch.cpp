@@ -71,8 +71,9 @@ Array torch::importArray(nb::handle tensor, const char *name, Access access,
                     ? dlpack::importArray(*loaded.exchange, source, name, arena)
                     : dlpack::importArray(source.attr("detach")(), name, arena);
   if (lacksStorage(source, array))
-    raise(PyExc_TypeError, name, " must be a dense array in the CPU's memory, ",
-          "but this ", getTypeName(tensor), " has no storage");
+    raise(PyExc_TypeError, name,
+          " must be a dense array in CPU or CUDA memory, ", "but this ",
+          getTypeName(tensor), " has no storage");
   array.library = Library::Torch;
   array.readOnly = false;
   return array;

@@ -103,7 +103,7 @@ def _freed():
     ids=["meta", "sparse", "mkldnn", "zero tensor", "freed storage"],
 )
 def test_tensors_without_plain_memory(make):
-    with pytest.raises(TypeError, match="b must be a dense array in the CPU's memory"):
+    with pytest.raises(TypeError, match="b must be a dense array in CPU or CUDA memory"):
         mp.matmul(torch.ones(4, 4), make())
 
 

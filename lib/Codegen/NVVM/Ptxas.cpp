@@ -1,13 +1,10 @@
 #include "Ptxas.h"
 
-#include "llvm/ADT/ScopeExit.h"
-#include "llvm/ADT/SmallString.h"
+#include "mp/Support/TemporaryFolder.h"
+
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
-
-#include <cstdlib>
 
 using namespace llvm;
 
@@ -18,16 +15,9 @@ static Expected<std::string> readFile(const std::string &path) {
   return (*buffer)->getBuffer().str();
 }
 
-Expected<std::string> mlir::mp::nvvm::assemble(StringRef ptxas, StringRef chip,
-                                               StringRef ptx) {
-  SmallString<128> parent;
-  sys::path::system_temp_directory(/*erasedOnReboot=*/true, parent);
-  std::string directory = (parent + "/mp-XXXXXX").str();
-  // Not `createUniqueDirectory`, which replaces each % in $TMPDIR too.
-  if (!mkdtemp(directory.data()))
-    return createFileError("a temporary folder", errnoAsErrorCode());
-  scope_exit remove(
-      [&] { std::ignore = sys::fs::remove_directories(directory); });
+static Expected<std::string> assembleIn(const std::string &directory,
+                                        StringRef ptxas, StringRef chip,
+                                        StringRef ptx) {
   std::string input = directory + "/kernels.ptx";
   std::string output = directory + "/kernels.cubin";
   std::string log = directory + "/log";
@@ -42,4 +32,11 @@ Expected<std::string> mlir::mp::nvvm::assemble(StringRef ptxas, StringRef chip,
   std::string said = expectedToOptional(readFile(log)).value_or("");
   return createStringError("'" + ptxas + "' failed: " +
                            StringRef(said.empty() ? problem : said).rtrim());
+}
+
+Expected<std::string> mlir::mp::nvvm::assemble(StringRef ptxas, StringRef chip,
+                                               StringRef ptx) {
+  return withTemporaryFolder([&](const std::string &folder) {
+    return assembleIn(folder, ptxas, chip, ptx);
+  });
 }

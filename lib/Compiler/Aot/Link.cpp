@@ -1,8 +1,8 @@
 #include "Link.h"
 
 #include "mp/Compiler/Files.h"
+#include "mp/Support/TemporaryFolder.h"
 
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
@@ -47,22 +47,14 @@ static Expected<SmallVector<StringRef>> findCompiler(StringSaver &saver) {
                            "an object or an archive");
 }
 
-Expected<std::string> aot::makeSharedLibrary(StringRef object) {
+static Expected<std::string> linkIn(const std::string &folder,
+                                    StringRef object) {
   BumpPtrAllocator allocator;
   StringSaver saver(allocator);
   Expected<SmallVector<StringRef>> command = findCompiler(saver);
   if (!command)
     return command.takeError();
 
-  SmallString<128> parent;
-  sys::path::system_temp_directory(/*erasedOnReboot=*/true, parent);
-  std::string folder = (parent + "/mp-XXXXXX").str();
-  // Not `createUniqueDirectory`, which replaces each % in $TMPDIR too.
-  if (!mkdtemp(folder.data()))
-    return createStringError("cannot make a temporary folder: " +
-                             errnoAsErrorCode().message());
-  scope_exit cleanup(
-      [&] { std::ignore = sys::fs::remove_directories(folder); });
   StringRef input = saver.save(folder + "/kernels.o");
   StringRef output = saver.save(folder + "/kernels.so");
   StringRef log = saver.save(folder + "/log");
@@ -86,4 +78,9 @@ Expected<std::string> aot::makeSharedLibrary(StringRef object) {
   return createStringError("'" + command->front() +
                            "' failed to link the library" +
                            (problem.empty() ? "" : ": ") + problem);
+}
+
+Expected<std::string> aot::makeSharedLibrary(StringRef object) {
+  return withTemporaryFolder(
+      [&](const std::string &folder) { return linkIn(folder, object); });
 }

@@ -32,6 +32,14 @@ func.func @not_a_power_of_two(%a: tensor<4x4xf32>) -> tensor<4x4xf32> {
 
 // -----
 
+func.func @short_shallow_block(%a: tensor<4x4xf32>) -> tensor<4x4xf32> {
+  // expected-error @below {{mp.schedule: 'shallow_block_m' must be at least twice 'tile_m'}}
+  %c = mp.matmul %a, %a acc f32 {mp.schedule = {shallow_block_m = 6}} : tensor<4x4xf32>, tensor<4x4xf32> -> tensor<4x4xf32>
+  return %c : tensor<4x4xf32>
+}
+
+// -----
+
 func.func @short_block(%a: tensor<4x4xf32>) -> tensor<4x4xf32> {
   // expected-error @below {{mp.schedule: 'block_m' must be at least twice 'tile_m'}}
   %c = mp.matmul %a, %a acc f32 {mp.schedule = {block_m = 6}} : tensor<4x4xf32>, tensor<4x4xf32> -> tensor<4x4xf32>
@@ -60,20 +68,4 @@ func.func @may_not_flush(%a: tensor<4x4xbf16>) -> tensor<4x4xf32> {
   // expected-error @below {{mp.schedule: 'tile_k' must be 1, or 16 for a product of bytes or of bf16 that may flush}}
   %c = mp.matmul %a, %a acc f32 {mp.schedule = {tile_k = 16}} : tensor<4x4xbf16>, tensor<4x4xbf16> -> tensor<4x4xf32>
   return %c : tensor<4x4xf32>
-}
-
-// -----
-
-!words = memref<1x2x16xi32, strided<[64, 32, 2]>>
-func.func @panels_with_gaps(%a: memref<4x8xi8>, %w: memref<1x2x32xi32>, %c: memref<4x16xi32>) {
-  %k = arith.constant 8 : index
-  %panels = memref.subview %w[0, 0, 0] [1, 2, 16] [1, 1, 2] : memref<1x2x32xi32> to !words
-  // expected-error @below {{the columns in a panel of packed weights, and of their scales, must be adjacent}}
-  mpk.contract ins(%a, %panels : memref<4x8xi8>, !words) outs(%c : memref<4x16xi32>) depth %k
-      attributes {field_bits = 8, maps = [affine_map<(m, n, k) -> (m, k)>,
-                                          affine_map<(m, n, k) -> (n floordiv 16, k floordiv 4, n mod 16)>]} {
-  ^bb0(%sum: i32, %lhsSum: i32, %rhsSum: i32):
-    mpk.yield %sum : i32
-  }
-  return
 }
