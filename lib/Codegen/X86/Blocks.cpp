@@ -81,7 +81,8 @@ ContractionScratch::ContractionScratch(const Blocks &blocks, Index workers)
       min(rhsPanels * rhsPanelStride,
           roundUp(e.index(slab + slab / schedule.tileN), kBlockMultiple)),
       operandType);
-  sums = allocate(true, rows * sumsStride, accType);
+  // A tile prefetches the sums of the next.
+  sums = allocate(true, (rows + schedule.tileM) * sumsStride, accType);
   lhsSums = allocate(problem.sumsLhs, roundUp(rows, kBlockMultiple), accType);
   stage = allocate(blocks.layout == RhsLayout::AlongK,
                    e.index(StreamedStrip::getStageSize(problem)),
@@ -93,6 +94,7 @@ ContractionScratch::allocate(bool isNeeded, Index size, Type type) const {
   if (!isNeeded)
     return std::nullopt;
   Emitter &e = blocks.e;
+  size = size + kWorkerGap;
   return Buffer{
       memref::AllocOp::create(e, MemRefType::get({ShapedType::kDynamic}, type),
                               Value(workers * size), e.getI64IntegerAttr(64)),

@@ -91,10 +91,9 @@ public:
 
 private:
   /// Where in its scratch the row has a kept value.
-  Index locateKept(Value value) {
-    return llvm::is_contained(passes.getPrologue().kept, value)
-               ? row.worker
-               : row.worker * program.group + row.member;
+  RowProgram::Slot locateKept(Value value) {
+    bool isShared = llvm::is_contained(passes.getPrologue().kept, value);
+    return {row.worker, isShared ? e.index(0) : row.member};
   }
 
   /// The vector of `value` at the column `at`.
@@ -151,9 +150,10 @@ private:
       Value value = get(reduction.getValue());
       program.storeScratch(
           reduction,
-          Combiner{e, reduction}(program.loadScratch(reduction, row.chunk, at),
-                                 value),
-          row.chunk, at);
+          Combiner{e, reduction}(
+              program.loadScratch(reduction, {row.chunk, e.index(0)}, at),
+              value),
+          {row.chunk, e.index(0)}, at);
     }
     for (Value value : keeps)
       program.storeScratch(value, get(value), locateKept(value), at);

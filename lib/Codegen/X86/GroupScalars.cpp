@@ -1,5 +1,6 @@
 #include "GroupScalars.h"
 
+#include "Partition.h"
 #include "mp/Codegen/Common/Combiner.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -69,12 +70,12 @@ GroupScalars::GroupScalars(RowProgram &program, Index workers)
                  ? number > 0
                  : passes.getPass(user->getResult(0)) > number;
     });
-    // Threads share no cache line.
     if (outlives)
-      carried[value] = allocate(value, {ShapedType::kDynamic, 64});
+      carried[value] = allocate(value, {ShapedType::kDynamic, kWorkerGap});
     if (value.getDefiningOp<ReduceOp>())
-      partials[value] = allocate(
-          value, {ShapedType::kDynamic, program.maxGroup, program.maxGroup});
+      partials[value] =
+          allocate(value, {ShapedType::kDynamic, kWorkerGap / program.maxGroup,
+                           program.maxGroup});
   }
 }
 

@@ -66,16 +66,16 @@ public:
     auto allocateKept = [&](const RowPasses::Pass &pass, Index count) {
       for (Value value : pass.kept) {
         hasCheap |= isCheap(value);
-        allocateRows(value, count,
+        allocateRows(value, busy, count,
                      isCheap(value) ? e.select(isWide, 0, columns) : columns);
       }
     };
     for (const RowPasses::Pass &pass : passes.getPasses()) {
-      allocateKept(pass, busy * group);
+      allocateKept(pass, group);
       for (ReduceRowsOp reduction : pass.rowReductions)
-        allocateRows(reduction, chunks, columns);
+        allocateRows(reduction, chunks, e.index(1), columns);
     }
-    allocateKept(passes.getPrologue(), busy);
+    allocateKept(passes.getPrologue(), e.index(1));
     scalars.emplace(*this, busy);
 
     emitWorkers(e, workers, units, [&](Index worker, Span own) {
@@ -137,7 +137,7 @@ private:
       for (ReduceRowsOp reduction : op.getOps<ReduceRowsOp>())
         e.loop(0, columns, lanes, [&](Index at) {
           storeScratch(reduction, Combiner{e, reduction}.getIdentity(lanes),
-                       chunk, at);
+                       {chunk, zero}, at);
         });
       emitRows(worker, chunk, getPart({zero, rows.size}, chunk, chunks));
     });
@@ -205,7 +205,7 @@ private:
             e.loop(0, chunks, 1, broadcast(e, reduction.getInit(), lanes),
                    [&](Index chunk, ValueRange sofar) -> SmallVector<Value> {
                      return {Combiner{e, reduction}(
-                         sofar[0], loadScratch(reduction, chunk, at))};
+                         sofar[0], loadScratch(reduction, {chunk, zero}, at))};
                    })
                 .front();
         getDest(i).store(e, reorder(total, /*toLanes=*/false),

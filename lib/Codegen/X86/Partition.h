@@ -19,6 +19,10 @@ Span getPart(Span span, Index i, Index count);
 /// Runs `body` on each `size` of `span` in turn, and on what is left.
 void forEachSpan(Span span, IndexLike size, function_ref<void(Span)> body);
 
+/// The scratch memory of two workers lies this many elements apart. Any closer,
+/// and the prefetchers of one would take cache lines that the other writes.
+inline constexpr int64_t kWorkerGap = 1088;
+
 /// How many threads `work` is worth, counted in multiply-adds.
 Index countWorkers(Index work);
 

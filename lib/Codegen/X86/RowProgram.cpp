@@ -1,6 +1,7 @@
 #include "RowProgram.h"
 
 #include "Pairs.h"
+#include "Partition.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -89,19 +90,29 @@ Value RowProgram::buildLaneMask(Index count) {
       broadcast(e, e.convertInteger(count, e.getI32Type()), lanes));
 }
 
-// Padded, so that whole vectors fit and threads share no cache line.
-void RowProgram::allocateRows(Value value, Index count, Index length) {
+void RowProgram::allocateRows(Value value, Index owners, Index rowsEach,
+                              Index length) {
   constexpr int64_t kDynamic = ShapedType::kDynamic;
-  scratch[value] = memref::AllocOp::create(
-      e, MemRefType::get({kDynamic, kDynamic}, value.getType()),
-      toValues({count, roundUp(length, 64) + 64}), e.getI64IntegerAttr(64));
+  // Whole vectors fit, and rows do not meet in the same cache sets.
+  Index stride = roundUp(length, 64) + 64;
+  scratch[value] = {memref::AllocOp::create(
+                        e,
+                        MemRefType::get({kDynamic, kDynamic}, value.getType()),
+                        toValues({owners, rowsEach * stride + kWorkerGap}),
+                        e.getI64IntegerAttr(64)),
+                    stride};
 }
 
-Value RowProgram::loadScratch(Value value, Index row, Index at) {
+SmallVector<Value> RowProgram::locate(Value value, Slot slot, Index at) {
+  return toValues({slot.owner, slot.row * e.index(scratch[value].stride) + at});
+}
+
+Value RowProgram::loadScratch(Value value, Slot slot, Index at) {
   return vector::LoadOp::create(e, VectorType::get(lanes, value.getType()),
-                                scratch[value], toValues({row, at}));
+                                scratch[value].memref, locate(value, slot, at));
 }
 
-void RowProgram::storeScratch(Value value, Value vector, Index row, Index at) {
-  vector::StoreOp::create(e, vector, scratch[value], toValues({row, at}));
+void RowProgram::storeScratch(Value value, Value vector, Slot slot, Index at) {
+  vector::StoreOp::create(e, vector, scratch[value].memref,
+                          locate(value, slot, at));
 }

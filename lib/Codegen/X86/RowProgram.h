@@ -41,10 +41,14 @@ public:
   /// The first `count` columns of a vector, in the order of the lanes.
   Value buildLaneMask(Index count);
 
-  /// Makes room for `count` rows of `value`, each of `length` columns.
-  void allocateRows(Value value, Index count, Index length);
-  Value loadScratch(Value value, Index row, Index at);
-  void storeScratch(Value value, Value vector, Index row, Index at);
+  /// Where in scratch memory a row is: whose it is, and which of theirs.
+  struct Slot {
+    Index owner, row;
+  };
+  /// Makes room for rows of `value`, each of `length` columns.
+  void allocateRows(Value value, Index owners, Index rowsEach, Index length);
+  Value loadScratch(Value value, Slot slot, Index at);
+  void storeScratch(Value value, Value vector, Slot slot, Index at);
 
   Emitter &e;
   RowsOp op;
@@ -72,7 +76,13 @@ private:
   /// The column that each lane holds.
   SmallVector<int64_t> getLaneColumns() const;
 
-  DenseMap<Value, Value> scratch;
+  struct Scratch {
+    /// `[owner, row * stride + column]`.
+    Value memref, stride;
+  };
+  SmallVector<Value> locate(Value value, Slot slot, Index at);
+
+  DenseMap<Value, Scratch> scratch;
 };
 
 } // namespace mlir::mp
