@@ -8,8 +8,7 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-/// So that workers share no cache line.
-static Index pad(Index size) { return roundUp(size, 64) + 64; }
+static Index pad(Index size, int64_t gap) { return roundUp(size, 64) + gap; }
 
 bool mp::canBePerWorker(memref::AllocOp alloc, scf::ParallelOp loop) {
   MemRefType type = alloc.getType();
@@ -21,11 +20,11 @@ bool mp::canBePerWorker(memref::AllocOp alloc, scf::ParallelOp loop) {
 }
 
 void mp::makePerWorker(memref::AllocOp alloc, Emitter &outside,
-                       Value numWorkers, Value worker) {
+                       Value numWorkers, Value worker, int64_t gap) {
   MemRefType type = alloc.getType();
   OpFoldResult one = outside.getIndexAttr(1);
   OpFoldResult size = type.getRank() == 0 ? one : alloc.getMixedSizes().front();
-  Index pitch = pad(outside.index(size));
+  Index pitch = pad(outside.index(size), gap);
   auto rowsType = MemRefType::get({ShapedType::kDynamic, ShapedType::kDynamic},
                                   type.getElementType());
   Value rows = memref::AllocOp::create(outside, rowsType,
@@ -97,8 +96,8 @@ Value mp::boundBytes(memref::AllocOp alloc, scf::ParallelOp loop) {
 }
 
 void mp::makePerWorker(memref::AllocOp alloc, Value bytes, Emitter &outside,
-                       Value numWorkers, Value worker) {
-  Index pitch = pad(outside.index(bytes));
+                       Value numWorkers, Value worker, int64_t gap) {
+  Index pitch = pad(outside.index(bytes), gap);
   Value all = memref::AllocOp::create(
       outside, MemRefType::get({ShapedType::kDynamic}, outside.getI8Type()),
       Value(pitch * outside.index(numWorkers)), outside.getI64IntegerAttr(64));

@@ -146,7 +146,7 @@ static void launchLoop(scf::ParallelOp loop) {
     Emitter outside(e.getBlock()->getParentOp());
     Index warp = thread.block * kWarpsPerBlock + thread.getWarp();
     loop.walk([&](memref::AllocOp alloc) {
-      makePerWorker(alloc, outside, numCopies, warp);
+      makePerWorker(alloc, outside, numCopies, warp, /*gap=*/64);
     });
     shareAmongLanes(*loop.getBody(), thread.getLane());
     LoopGroup points = getPoints();

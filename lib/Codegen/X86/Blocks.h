@@ -35,7 +35,11 @@ struct Blocks {
   Index blockM =
       e.select(isShallow, std::min(schedule.shallowBlockM, schedule.blockM),
                schedule.blockM);
-  /// Whether those blocks share a packed slab of the right operand.
+  /// Prefetching it only pays if it is too large to stay in the cache.
+  Value prefetchesDest =
+      e.both(isShallow, problem.batch.size *problem.rows.size *problem.columns >
+                            int64_t{1} << 21);
+  /// Whether shallow blocks share a packed slab of the right operand.
   Value keepsRhs = e.both(isShallow, problem.rows.size > max(blockM, fewRows));
 
   Index granule = e.select(hasFewRows, schedule.getFewRowsGranule(),

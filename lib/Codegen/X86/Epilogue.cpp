@@ -28,6 +28,11 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
   int64_t lanes = problem.lanes;
   VectorType sumType = problem.multiplier.getSumType();
   Index vectorsEnd = roundDown(block.columns, lanes);
+  // A short epilogue would spend as much on its loop as on its work.
+  constexpr size_t kShort = 8;
+  Index pairsEnd = op.getEpilogue().front().getOperations().size() <= kShort
+                       ? roundDown(block.columns, 2 * lanes)
+                       : e.index(0);
   e.loop(0, block.rows, 1, [&](Index row) {
     Point start = block.getRowStart(row);
     // What is the same all along the row is loaded once, which LLVM cannot do
@@ -70,7 +75,11 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
           e, emitOnVectors(e, op.getEpilogue().front(), arguments, lanes), at,
           along);
     };
-    e.loop(0, vectorsEnd, lanes,
+    e.loop(0, pairsEnd, 2 * lanes, [&](Index column) {
+      finish(column, std::nullopt);
+      finish(column + lanes, std::nullopt);
+    });
+    e.loop(pairsEnd, vectorsEnd, lanes,
            [&](Index column) { finish(column, std::nullopt); });
     e.when(vectorsEnd < block.columns,
            [&] { finish(vectorsEnd, block.columns - vectorsEnd); });

@@ -202,7 +202,7 @@ private:
       }
       e.loop(0, columns.size(), schedule.tileN, [&](Index n) {
         if (problem.needsEpilogue())
-          e.when(blocks.isShallow,
+          e.when(blocks.prefetchesDest,
                  [&] { prefetchDest(at, columns.begin + n); });
         matrixTiles ? multiplySquares(at, columns.begin + n, place + n)
                     : multiplyColumn(at, columns.begin + n, place + n);

@@ -94,9 +94,9 @@ static void threadLoop(scf::ParallelOp loop, const ByteBounds &bounds) {
     loop.walk([&](memref::AllocOp alloc) {
       Value threads = NumThreadsOp::create(outside);
       if (Value bytes = bounds.lookup(alloc))
-        makePerWorker(alloc, bytes, outside, threads, worker);
+        makePerWorker(alloc, bytes, outside, threads, worker, 4 * kWorkerGap);
       else
-        makePerWorker(alloc, outside, threads, worker);
+        makePerWorker(alloc, outside, threads, worker, kWorkerGap);
     });
     takeBlocks(e, next, count, block, [&](Span span) {
       e.loop(span.begin, span.end, 1, [&](Index i) {

@@ -13,17 +13,18 @@ namespace mlir::mp {
 bool canBePerWorker(memref::AllocOp alloc, scf::ParallelOp loop);
 
 /// Replaces `alloc` by the row `worker` of a buffer that `outside` allocates.
+/// Rows are `gap` elements apart.
 void makePerWorker(memref::AllocOp alloc, Emitter &outside, Value numWorkers,
-                   Value worker);
+                   Value worker, int64_t gap);
 
 /// The most bytes that `alloc` takes in an iteration of `loop`, computed before
 /// the loop, or null. As in `buildUpperBound`, no size may be negative.
 Value boundBytes(memref::AllocOp alloc, scf::ParallelOp loop);
 
 /// Replaces `alloc`, which takes at most `bytes`, by the part `worker` of a
-/// buffer that `outside` allocates.
+/// buffer that `outside` allocates. Parts are `gap` bytes apart.
 void makePerWorker(memref::AllocOp alloc, Value bytes, Emitter &outside,
-                   Value numWorkers, Value worker);
+                   Value numWorkers, Value worker, int64_t gap);
 
 } // namespace mlir::mp
 
