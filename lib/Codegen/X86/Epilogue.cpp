@@ -28,11 +28,12 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
   int64_t lanes = problem.lanes;
   VectorType sumType = problem.multiplier.getSumType();
   Index vectorsEnd = roundDown(block.columns, lanes);
-  // A short epilogue would spend as much on its loop as on its work.
+  // Integers are multiplied so fast that the loop around a short epilogue
+  // shows.
   constexpr size_t kShort = 8;
-  Index pairsEnd = op.getEpilogue().front().getOperations().size() <= kShort
-                       ? roundDown(block.columns, 2 * lanes)
-                       : e.index(0);
+  bool isShort = op.isInteger() &&
+                 op.getEpilogue().front().getOperations().size() <= kShort;
+  Index pairsEnd = isShort ? roundDown(block.columns, 2 * lanes) : e.index(0);
   e.loop(0, block.rows, 1, [&](Index row) {
     Point start = block.getRowStart(row);
     // What is the same all along the row is loaded once, which LLVM cannot do
