@@ -27,6 +27,10 @@ static bool canMirror(ContractOp op) {
       getLargestDotK(op) > 1 || op->hasAttr(kScheduleAttr) ||
       op->getParentOfType<scf::ParallelOp>())
     return false;
+  // An empty result has no first column to view.
+  if (llvm::is_contained(cast<MemRefType>(op.getDest().getType()).getShape(),
+                         0))
+    return false;
   unsigned m = op.getRank() - 2, n = m + 1;
   AffineMap rhs = op.getMap(ContractOp::kRhs);
   return op.getMap(ContractOp::kLhs).isFunctionOfDim(m) &&
