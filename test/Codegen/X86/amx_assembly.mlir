@@ -1,9 +1,11 @@
-// AMX, whether or not this machine runs it.
+// AMX, whether or not this machine runs it. The functions of the library's
+// self-check are left out.
 
 // DEFINE: %{cpu} = sapphirerapids
 // DEFINE: %{part} =
 // DEFINE: %{check} = mp-compile %t/%{part}.mlir --target %{cpu} -o %t/out.s \
-// DEFINE:   && grep -E '^\s(ldtile|tile|tdp|vpdp|vdp|vfmadd)' %t/out.s | FileCheck %s
+// DEFINE:   && sed '/^mp[.].*_probe[.].*:/,/^[.]Lfunc_end/d' %t/out.s \
+// DEFINE:   | grep -E '^\s(ldtile|tile|tdp|vpdp|vdp|vfmadd)' | FileCheck %s
 // RUN: split-file %s %t
 
 //--- bf16.mlir
