@@ -202,6 +202,17 @@ def test_sums_over_rows_do_not_stall_in_bf16(row_target, rng):
     assert results["dweight"].tolist() == [1600, -1600] * 10
 
 
+def test_the_gradient_of_a_wide_row_is_summed_in_blocks(target):
+    n = 2**20
+    x = np.resize(np.float32([1, -1]), (1, n))
+    dy, weight = np.full((1, n), 0.1, np.float32), np.ones(n, np.float32)
+    mean, variance = np.zeros(1, np.float32), np.ones(1, np.float32)
+    dx, _, _ = mp.layer_norm_grad(dy, x, mean, variance, weight, target=target)
+    # A constant dy cancels its mean, but for 512 blocks of at most 256 terms a lane. One chain
+    # of all terms would be 1% off.
+    assert np.abs(dx).max() <= 0.1 * (512 + 256) * 2.0**-24
+
+
 def test_epsilon_is_used(rng):
     for op in (LAYER_NORMS["f32"], RmsNorm("f32", "f32")):
         op = dataclasses.replace(op, eps=3)

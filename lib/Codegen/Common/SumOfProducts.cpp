@@ -71,7 +71,8 @@ static bool isAccumulator(Type type) {
 
 Operation *mp::matchSummedProduct(LinalgOp op) {
   if (!op.hasPureTensorSemantics() || op->getNumResults() != 1 ||
-      !isMemoryEffectFree(op) || op.getNumReductionLoops() == 0)
+      !isMemoryEffectFree(op) || op.getNumReductionLoops() == 0 ||
+      op->hasAttr(kAlongRowAttr))
     return nullptr;
   AffineMap resultMap = getResultMap(op);
   Operation *sum = getYielded(op).getDefiningOp();

@@ -15,7 +15,8 @@ struct Term {
   Value zeroPoint = nullptr;
 };
 
-/// If `op` is `init += x * y`, whatever x and y are, returns the product.
+/// If `op` is `init += x * y`, whatever x and y are, returns the product. A sum
+/// that is marked as part of a row program is left to that.
 Operation *matchSummedProduct(linalg::LinalgOp op);
 
 /// If `op` is `init += a * b` over one loop, returns a and b.

@@ -103,3 +103,13 @@ func.func @row_sums_are_no_contraction(%x: tensor<4x8xf32>, %row: tensor<8xf32>)
   %1 = mp.rms_norm %row axis -1 epsilon 1.0e-5 acc f32 : tensor<8xf32> -> tensor<8xf32>
   return %0, %1 : tensor<4x8xf32>, tensor<8xf32>
 }
+
+// The row sum of dy times the weight has the shape of a product of a matrix and a vector.
+// CHECK-LABEL: @nor_are_sums_in_gradients
+// CHECK-NOT:   mpk.contract
+func.func @nor_are_sums_in_gradients(%x: tensor<4x8xf32>, %s: tensor<4xf32>, %g: tensor<8xf32>) -> tensor<4x8xf32> {
+  %dx, %dg, %db = mp.layer_norm_grad %x, %x, %s, %s weight %g axis -1 epsilon 1.0e-5 acc f32
+      : tensor<4x8xf32>, tensor<4x8xf32>, tensor<4xf32>, tensor<4xf32>, tensor<8xf32>
+      -> tensor<4x8xf32>, tensor<8xf32>, tensor<8xf32>
+  return %dx : tensor<4x8xf32>
+}
