@@ -15,6 +15,7 @@ mp_add_layer(MPCompiler
   Diagnostics.cpp
   Emit.cpp
   ForkGuard.cpp
+  FreezeLoopInputs.cpp
   Load.cpp
   Lower.cpp
   Options.cpp

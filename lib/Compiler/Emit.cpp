@@ -1,5 +1,6 @@
 #include "mp/Compiler/Emit.h"
 
+#include "FreezeLoopInputs.h"
 #include "mp/Codegen/Common/Optimize.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -125,6 +126,9 @@ FailureOr<std::string> CodeGenerator::emit(OutputFormat format) {
 
   // Code generation rewrites the IR.
   std::unique_ptr<llvm::Module> copy = llvm::CloneModule(*llvmModule);
+  for (llvm::Function &function : *copy)
+    if (!function.isDeclaration())
+      freezeLoopInputs(function);
   {
     llvm::legacy::PassManager passes;
     if (machine->addPassesToEmitFile(passes, os, nullptr,
