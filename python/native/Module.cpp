@@ -12,12 +12,11 @@ struct Module::Diagnostics {
       return;
     std::string &text =
         severity == MP_SEVERITY_ERROR ? self.errors : self.warnings;
-    std::string line = message;
+    std::string_view line = message;
     // Python names the category itself.
     constexpr std::string_view kKind = "warning: ";
-    if (size_t at = line.find(kKind);
-        severity == MP_SEVERITY_WARNING && at != std::string::npos)
-      line.erase(at, kKind.size());
+    if (severity == MP_SEVERITY_WARNING && line.starts_with(kKind))
+      line.remove_prefix(kKind.size());
     text += concat(text.empty() ? "" : "\n", line);
     while (text.ends_with('\n'))
       text.pop_back();
