@@ -200,7 +200,7 @@ private:
         continue;
       recordSum(reduction.getLoc(),
                 Summation::inChunksOfRows(kChunkRows, kMaxChunks));
-      e.loop(0, columns, lanes, [&](Index at) {
+      forEachVector(columns, lanes, [&](Index at, std::optional<Index> count) {
         Value total =
             e.loop(0, chunks, 1, broadcast(e, reduction.getInit(), lanes),
                    [&](Index chunk, ValueRange sofar) -> SmallVector<Value> {
@@ -210,7 +210,7 @@ private:
                 .front();
         getDest(i).store(e, reorder(total, /*toLanes=*/false),
                          advance(Point(column + 1, e.index(0)), column, at),
-                         {column, lanes, min(columns - at, lanes)});
+                         {column, lanes, count});
       });
     }
   }

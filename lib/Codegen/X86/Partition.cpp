@@ -27,6 +27,14 @@ void mp::forEachSpan(Span span, IndexLike size, function_ref<void(Span)> body) {
   });
 }
 
+void mp::forEachVector(Index size, int64_t lanes,
+                       function_ref<void(Index, std::optional<Index>)> body) {
+  Emitter &e = size.getEmitter();
+  Index wholeEnd = roundDown(size, lanes);
+  e.loop(0, wholeEnd, lanes, [&](Index first) { body(first, std::nullopt); });
+  e.when(wholeEnd < size, [&] { body(wholeEnd, size - wholeEnd); });
+}
+
 /// Whether `e` stands in a loop that threads will divide.
 static bool isInTask(Emitter &e) {
   auto loop = e.getBlock()->getParent()->getParentOfType<scf::ParallelOp>();
@@ -60,7 +68,6 @@ static Index estimateCost(Index rows, Index columns) {
 
 Index mp::countWorkers(const Problem &problem) {
   // Each factor is capped so that the product cannot overflow.
-
   Index cost = min(estimateCost(problem.rows.size, problem.columns), 1 << 28);
   Index work = cost * min(problem.batch.size, 1 << 16) *
                min(problem.depth + kElementCost, 1 << 16);

@@ -19,6 +19,12 @@ Span getPart(Span span, Index i, Index count);
 /// Runs `body` on each `size` of `span` in turn, and on what is left.
 void forEachSpan(Span span, IndexLike size, function_ref<void(Span)> body);
 
+/// Runs `body` on each whole vector of `size` elements, and then on the `count`
+/// that are left, if any. A masked store is many times slower than a whole one.
+void forEachVector(
+    Index size, int64_t lanes,
+    function_ref<void(Index first, std::optional<Index> count)> body);
+
 /// The scratch memory of two workers lies this many elements apart. Any closer,
 /// and the prefetchers of one would take cache lines that the other writes.
 inline constexpr int64_t kWorkerGap = 1088;
