@@ -94,6 +94,7 @@ void PackedLhs::sumAndCenter(Emitter &e, Value totals,
   VectorType words = multiplier.getOperandType();
   auto fields = VectorType::get(2 * problem.lanes, e.getI16Type());
   Value zeros = e.intConstant(multiplier.getSumType(), 0);
+  Index wholeEnd = roundDown(steps.size(), problem.lanes);
   e.loop(0, rows, 1, [&](Index row) {
     Value center;
     if (problem.lhsZeroPoint) {
@@ -101,7 +102,8 @@ void PackedLhs::sumAndCenter(Emitter &e, Value totals,
                 emitForRow(e, problem, problem.lhsZeroPoint, getRowStart(row)));
       center = broadcast(e, zero.truncate(16), fields.getNumElements());
     }
-    auto addVector = [&](Index step, ValueRange sum) -> SmallVector<Value> {
+    auto addVector = [&](Index step, Value sum,
+                         bool isWhole) -> SmallVector<Value> {
       SmallVector<Value> at = toValues({row, step});
       Value lhs = vector::LoadOp::create(e, words, memref, at);
       if (center) {
@@ -111,13 +113,22 @@ void PackedLhs::sumAndCenter(Emitter &e, Value totals,
             memref, at);
       }
       Bits ones(e, multiplier.buildOnes(e));
-      Value exists = buildMask(e, problem.lanes, steps.size() - step);
+      if (!isWhole)
+        ones = ones.where(buildMask(e, problem.lanes, steps.size() - step), 0);
       // Added apart, so that no step waits for the multiplier's latency.
-      Bits own(e, multiplier.multiplyAdd(e, lhs, ones.where(exists, 0), zeros));
-      return {own + Bits(e, sum[0])};
+      Bits own(e, multiplier.multiplyAdd(e, lhs, ones, zeros));
+      return {own + Bits(e, sum)};
     };
-    Value partial =
-        e.loop(0, steps.size(), problem.lanes, zeros, addVector).front();
+    auto addVectors = [&](Span span, Value sum, bool areWhole) {
+      return e
+          .loop(span.begin, span.end, problem.lanes, sum,
+                [&](Index step, ValueRange before) {
+                  return addVector(step, before[0], areWhole);
+                })
+          .front();
+    };
+    Value partial = addVectors({e.index(0), wholeEnd}, zeros, true);
+    partial = addVectors({wholeEnd, steps.size()}, partial, false);
     if (!problem.sumsLhs)
       return;
     Bits total(
