@@ -56,6 +56,13 @@ def test_many_blocks_in_every_dimension(kernel, target, rng):
         assert_same_values(kernel.run(a, b, bias, target), expected)
 
 
+def test_one_row_in_strips_of_its_own_width(target, rng):
+    for threads, shape in [(1, (1, 65536 + 4211, 7)), (1, (1, 8300, 1103)), (3, (1, 70001, 33))]:
+        mp.set_num_threads(threads)
+        a, b, _ = F16.draw(rng, small_integers, *shape)
+        assert_same_values(F16.run(a, b, None, target), narrow(product(a, b), F16.out))
+
+
 @each_kernel
 def test_bits_do_not_depend_on_threads(kernel, target, rng):
     for shape in [(1, 1103, 523), (5, 300, 1103), (131, 150, 270), (700, 9, 300)]:
@@ -74,7 +81,7 @@ def test_bits_do_not_depend_on_other_rows_or_columns(kernel, target, rng):
     for m in [*range(1, 15), 31, 121]:
         rows = rng.choice(250, m)
         assert_same_bits(kernel.run(a[rows], b, bias, target), whole[rows])
-    for n in (1, 7, 17):
+    for n in (1, 7, 8, 9, 16, 17, 24, 25):
         part = kernel.run(a[:20], b[:, :n], None if bias is None else bias[:n], target)
         assert_same_bits(part, whole[:20, :n])
 

@@ -1,9 +1,11 @@
 #include "Blocks.h"
 
+#include "MatrixTile.h"
 #include "Packing.h"
 #include "Streaming.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -12,6 +14,30 @@ Index Blocks::balanceDepth() const {
   Index depth = max(problem.depth, 1);
   Index count = ceilDiv(depth, byRegime(&Blocking::blockK));
   return roundUp(ceilDiv(depth, count), std::max(kBlockMultiple, segment));
+}
+
+Value Blocks::hasLargeDest() const {
+  constexpr int64_t kCachedElements = 2 << 20;
+  return problem.batch.size * problem.rows.size * problem.columns >
+         kCachedElements;
+}
+
+// Float weights do without: they are seldom narrow, and the first call of a
+// linear layer would have to compile more tiles.
+Value Blocks::hasNarrowEnd() const {
+  if (schedule.tileN == schedule.lanes ||
+      (hasPanels && !ContractOp(problem.op).isInteger()))
+    return e.intConstant(e.getI1Type(), 0);
+  Index last = problem.columns + (schedule.tileN - 1);
+  return last % schedule.tileN < schedule.lanes;
+}
+
+// In a loop, scratch memory is as large as a bound on its size, which this
+// would loosen.
+Index Blocks::getWidening() const {
+  if (problem.op->getParentOfType<LoopLikeOpInterface>())
+    return e.index(1);
+  return e.select(streamsOneRow, fewRows, 1);
 }
 
 std::pair<Index, Index> BlockPosition::getNext(Index end) const {
@@ -82,11 +108,15 @@ ContractionScratch::ContractionScratch(const Blocks &blocks, Index workers)
           roundUp(e.index(slab + slab / schedule.tileN), kBlockMultiple)),
       operandType);
   // A tile prefetches the sums of the next.
-  sums = allocate(true, (rows + schedule.tileM) * sumsStride, accType);
+  Index prefetchedRows = e.select(blocks.streamsOneRow, 0, schedule.tileM);
+  sums = allocate(true, (rows + prefetchedRows) * sumsStride, accType);
   lhsSums = allocate(problem.sumsLhs, roundUp(rows, kBlockMultiple), accType);
   stage = allocate(blocks.layout == RhsLayout::AlongK,
                    e.index(StreamedStrip::getStageSize(problem)),
                    problem.rhs.getElementType());
+  squares = allocate(schedule.usesMatrixUnit(),
+                     e.index(MatrixTiles::kScratchRows * kMatrixSide),
+                     e.getI32Type());
 }
 
 std::optional<ContractionScratch::Buffer>
@@ -118,7 +148,9 @@ WorkerScratch ContractionScratch::view(Index worker) const {
       .sums = share(sums, {asDynamic(rows), asDynamic(sumsStride)},
                     {asDynamic(sumsStride)}),
       .lhsSums = share(lhsSums, {asDynamic(roundUp(rows, kBlockMultiple))}, {}),
-      .stage = share(stage, {StreamedStrip::getStageSize(blocks.problem)}, {})};
+      .stage = share(stage, {StreamedStrip::getStageSize(blocks.problem)}, {}),
+      .squares = share(squares, {MatrixTiles::kScratchRows, kMatrixSide},
+                       {kMatrixSide})};
 }
 
 namespace {

@@ -35,10 +35,13 @@ struct Blocks {
   Index blockM =
       e.select(isShallow, std::min(schedule.shallowBlockM, schedule.blockM),
                schedule.blockM);
-  /// Prefetching it only pays if it is too large to stay in the cache.
-  Value prefetchesDest =
-      e.both(isShallow, problem.batch.size *problem.rows.size *problem.columns >
-                            int64_t{1} << 21);
+  Value prefetchesDest = e.both(isShallow, hasLargeDest());
+  /// Whether the last column of tiles is one vector wide.
+  Value endsNarrow = hasNarrowEnd();
+  Value streamsOneRow =
+      layout == RhsLayout::AlongN
+          ? e.both(hasFewRows, equal(problem.rows.size + extraRows, 1))
+          : e.intConstant(e.getI1Type(), 0);
   /// Whether shallow blocks share a packed slab of the right operand.
   Value keepsRhs = e.both(isShallow, problem.rows.size > max(blockM, fewRows));
 
@@ -46,9 +49,10 @@ struct Blocks {
                            schedule.getManyRowsGranule());
   Index blockK = balanceDepth();
   Value splitsDepth = blockK < problem.depth;
-  Index stripN = byRegime(&Blocking::stripN);
+  Index stripN = byRegime(&Blocking::stripN) * getWidening();
   /// With one block of K no sums wait, so each strip reuses the same scratch.
-  Index blockN = e.select(splitsDepth, byRegime(&Blocking::blockN), stripN);
+  Index blockN = e.select(splitsDepth,
+                          byRegime(&Blocking::blockN) * getWidening(), stripN);
   /// A slab has the elements of a strip that is a whole block deep.
   Index slabN = e.select(keepsRhs,
                          max(e.index(schedule.many.blockK) / blockK, 1) *
@@ -66,6 +70,12 @@ struct Blocks {
 private:
   /// The size of equal blocks that cover K.
   Index balanceDepth() const;
+  /// Whether the result is too large to stay in the cache.
+  Value hasLargeDest() const;
+  Value hasNarrowEnd() const;
+  /// A single row has room for the sums of as many more columns as it has fewer
+  /// rows, and reads the right operand in runs that much longer.
+  Index getWidening() const;
 };
 
 /// Where the loop nest stands.
@@ -95,6 +105,8 @@ struct WorkerScratch {
   Value sums, lhsSums;
   /// For `StreamedStrip::emitAlongK`.
   Value stage;
+  /// For `MatrixTiles`.
+  Value squares;
 };
 
 /// Allocates the scratch memory of all workers.
@@ -116,7 +128,7 @@ private:
   Index workers;
   /// The matrix unit takes as many rows at once as steps, so it rounds them up.
   Index rows, lhsRows, lhsStride, rhsPanels, rhsPanelStride, sumsStride;
-  std::optional<Buffer> lhs, rhs, sums, lhsSums, stage;
+  std::optional<Buffer> lhs, rhs, sums, lhsSums, stage, squares;
 };
 
 /// The panels of the right operand that `matrix` reads, as `[column / W, row,

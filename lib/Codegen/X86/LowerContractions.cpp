@@ -60,8 +60,6 @@ public:
       guardPanels(e, problem);
     Index workers = countWorkers(problem);
     ContractionScratch scratch(blocks, workers);
-    if (schedule.usesMatrixUnit())
-      matrixTiles.emplace(e, problem, workers);
     Index smallest =
         min(min(problem.batch.size, problem.rows.size), problem.columns);
     e.when(smallest > 0, [&] {
@@ -73,9 +71,10 @@ public:
                       problem.batch.place(problem.getOrigin(e), part.matrix);
                   if (blocks.hasPanels)
                     panels = viewPanels(e, problem, matrix);
-                  if (!matrixTiles)
+                  if (!schedule.usesMatrixUnit())
                     return emitPart(matrix, part);
-                  matrixTiles->enclose(worker, blocks.hasFewRows,
+                  matrixTiles.emplace(e, problem, own.squares);
+                  matrixTiles->enclose(blocks.hasFewRows,
                                        [&] { emitPart(matrix, part); });
                 });
     });
@@ -204,8 +203,15 @@ private:
         if (problem.needsEpilogue())
           e.when(blocks.prefetchesDest,
                  [&] { prefetchDest(at, columns.begin + n); });
-        matrixTiles ? multiplySquares(at, columns.begin + n, place + n)
-                    : multiplyColumn(at, columns.begin + n, place + n);
+        if (matrixTiles)
+          return multiplySquares(at, columns.begin + n, place + n);
+        auto multiply = [&](int64_t width, int64_t unroll) {
+          multiplyColumn(at, columns.begin + n, place + n, width, unroll);
+        };
+        e.when(
+            e.both(blocks.endsNarrow, columns.size() - n <= schedule.lanes),
+            [&] { multiply(schedule.lanes, (schedule.unroll + 1) / 2); },
+            [&] { multiply(schedule.tileN, schedule.unroll); });
       });
     });
   }
@@ -222,7 +228,8 @@ private:
 
   /// The rows are cut into tiles whose heights differ by 1 at most: a short
   /// tile has too few chains of sums to keep the multipliers busy.
-  void multiplyColumn(Position at, Index n, Index place) {
+  void multiplyColumn(Position at, Index n, Index place, int64_t width,
+                      int64_t unroll) {
     if (!problem.needsEpilogue()) {
       Point start =
           advance(at.getRowStart(e.index(0)), problem.n, at.blockColumns.begin);
@@ -247,7 +254,7 @@ private:
       Index above = e.select(isTall, 0, numTall);
       e.dispatch(low + 1 - pass, lowest, highest, [&](int64_t height) {
         runTiles(at, schedule.many,
-                 {height, schedule.tileN, schedule.unroll, multiplier, nullptr,
+                 {height, width, unroll, multiplier, nullptr,
                   blocks.packsRhs ? Prefetch::None : Prefetch::NextColumn},
                  n, place, span, above, total);
       });
@@ -255,6 +262,7 @@ private:
   }
 
   void multiplySquares(const Position &at, Index n, Index place) {
+    recordSquares(blocks);
     matrixTiles->multiply(
         {.lhs = viewLhs(schedule.many),
          .rhs = blocks.packsRhs ? own.rhs : panels,
@@ -285,7 +293,14 @@ private:
     else if (blocks.layout == RhsLayout::AlongKUnordered)
       strip.emitDots(e);
     else
-      strip.emitAlongN(e);
+      e.when(
+          blocks.streamsOneRow,
+          [&] {
+            StreamedStrip one = strip;
+            one.rows = e.index(1);
+            one.emitAlongN(e);
+          },
+          [&] { strip.emitAlongN(e); });
   }
 
   void finishStrip(const Position &at) {
@@ -307,7 +322,6 @@ private:
   Problem problem;
   const Schedule &schedule;
   RegisterTiles &tiles;
-  std::optional<MatrixTiles> matrixTiles;
   Value scales;
   Blocks blocks;
   /// Up to this column, tiles write the result itself, and no epilogue runs.
@@ -320,6 +334,7 @@ private:
   // The operands of the register tiles, in the part that is being emitted.
   WorkerScratch own;
   Value panels;
+  std::optional<MatrixTiles> matrixTiles;
 };
 
 struct LowerX86ContractionsPass

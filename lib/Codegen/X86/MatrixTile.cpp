@@ -5,7 +5,6 @@
 #include "MatrixTile.h"
 
 #include "Partition.h"
-#include "mp/Numerics/Summation.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -15,46 +14,11 @@ using namespace mlir::mp;
 
 /// The first register of each kind.
 constexpr int64_t kSums = 0, kLhs = 4, kRhs = 6;
-/// After the unit's own scratch memory comes that of `padRhs`.
-constexpr int64_t kScratchRows = MatrixUnit::kScratchRows + 2 * kMatrixSide;
 
-MatrixTiles::MatrixTiles(Emitter &e, const Problem &problem, Index workers)
-    : e(e), problem(problem),
-      all(memref::AllocOp::create(
-          e,
-          MemRefType::get({ShapedType::kDynamic, kMatrixSide}, e.getI32Type()),
-          Value(workers * kScratchRows), e.getI64IntegerAttr(64))) {}
-
-void MatrixTiles::enclose(Index worker, Value hasFewRows,
-                          function_ref<void()> body) {
-  auto fold = [&](IndexLike first, int64_t second) {
-    return SmallVector<OpFoldResult>{first.resolve(e).getFolded(),
-                                     e.getIndexAttr(second)};
-  };
-  own = memref::SubViewOp::create(e, all, fold(worker * kScratchRows, 0),
-                                  fold(kScratchRows, kMatrixSide), fold(1, 1));
-  unit.emplace(e, problem.multiplier, own);
-  e.when(hasFewRows, nullptr, [&] { unit->configure(); });
+void MatrixTiles::enclose(Value hasFewRows, function_ref<void()> body) {
+  e.when(hasFewRows, nullptr, [&] { unit.configure(); });
   body();
-  e.when(hasFewRows, nullptr, [&] { unit->release(); });
-}
-
-/// Blocks of K are whole squares, so they do not show in the order.
-void MatrixTiles::recordOrder() {
-  ContractOp op = problem.op;
-  if (op.isInteger())
-    return;
-  Formula length = Formula::length();
-  int64_t group = problem.multiplier.getGroup();
-  Summation order;
-  order.addChain(min(ceilDiv(length, group), kMatrixSide), "alternate terms")
-      .addTree(group, "chains")
-      .addChain(ceilDiv(length, group * kMatrixSide),
-                "steps of " + Twine(group * kMatrixSide) + " terms");
-  order.fusesProducts = problem.multiplier.isFused();
-  if (problem.multiplier.hasMatrixInstruction())
-    order.arithmetic = Arithmetic::Flushing;
-  recordSum(op.getLoc(), order);
+  e.when(hasFewRows, nullptr, [&] { unit.release(); });
 }
 
 // Zeros on the right alone would still make NaN of an infinity left here.
@@ -72,14 +36,16 @@ MatrixTiles::Pair MatrixTiles::padRhs(const Pair &squares, Index rows) {
   VectorType type = problem.multiplier.getOperandType();
   auto pad = [&](int64_t j) {
     Square padded = {
-        own, {e.index(MatrixUnit::kScratchRows + j * kMatrixSide), e.index(0)}};
+        scratch,
+        {e.index(MatrixUnit::kScratchRows + j * kMatrixSide), e.index(0)}};
     e.loop(0, rows, 1, [&](Index k) {
       Value words = vector::LoadOp::create(e, type, squares[j].memref,
                                            squares[j].getRow(k));
-      vector::StoreOp::create(e, words, own, padded.getRow(k));
+      vector::StoreOp::create(e, words, scratch, padded.getRow(k));
     });
     e.loop(rows, roundUp(rows, kMatrixSide), 1, [&](Index k) {
-      vector::StoreOp::create(e, e.intConstant(type, 0), own, padded.getRow(k));
+      vector::StoreOp::create(e, e.intConstant(type, 0), scratch,
+                              padded.getRow(k));
     });
     return padded;
   };
@@ -121,22 +87,20 @@ void MatrixTiles::emitTile(const MatrixCall &call, int64_t height, Index row,
   // own. Each comes as late as it can, to overlap the other multiplications.
   auto step = [&](Index k, const Pair &rhs) {
     for (int64_t i = 0; i < height; ++i) {
-      unit->load(kLhs + i, {call.lhs, {row + i * kMatrixSide, k}},
-                 /*passesThrough=*/true);
+      unit.load(kLhs + i, {call.lhs, {row + i * kMatrixSide, k}},
+                /*passesThrough=*/true);
       for (int64_t j = 0; j < 2; ++j) {
         if (i == 0)
-          unit->load(kRhs + j, rhs[j]);
-        unit->multiply(kSums + 2 * i + j, kLhs + i, kRhs + j);
+          unit.load(kRhs + j, rhs[j]);
+        unit.multiply(kSums + 2 * i + j, kLhs + i, kRhs + j);
       }
     }
   };
 
   e.when(
       call.resumes,
-      [&] {
-        forEachSum([&](int64_t tile, auto &at) { unit->load(tile, at); });
-      },
-      [&] { forEachSum([&](int64_t tile, auto &) { unit->zero(tile); }); });
+      [&] { forEachSum([&](int64_t tile, auto &at) { unit.load(tile, at); }); },
+      [&] { forEachSum([&](int64_t tile, auto &) { unit.zero(tile); }); });
   Index wholeEnd = roundDown(call.depth, kMatrixSide);
   // The tiles of a column share the prefetching of the next one.
   Span share =
@@ -148,11 +112,10 @@ void MatrixTiles::emitTile(const MatrixCall &call, int64_t height, Index row,
       prefetch(e, getRhs(e, call, kMatrixTileSide, k), share);
   });
   e.when(wholeEnd < call.depth, [&] { step(wholeEnd, edge); });
-  forEachSum([&](int64_t tile, auto &at) { unit->store(tile, at); });
+  forEachSum([&](int64_t tile, auto &at) { unit.store(tile, at); });
 }
 
 void MatrixTiles::multiply(const MatrixCall &call) {
-  recordOrder();
   Index wholeEnd = roundDown(call.depth, kMatrixSide);
   Pair edge = padRhs(getRhs(e, call, 0, wholeEnd), call.depth - wholeEnd);
   Index tallEnd = roundDown(roundUp(call.rows, kMatrixSide), kMatrixTileSide);

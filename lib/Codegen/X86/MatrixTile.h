@@ -25,11 +25,16 @@ struct MatrixCall {
 /// all registers, and each square that is loaded is multiplied twice.
 class MatrixTiles {
 public:
-  /// Allocates scratch memory for each of `workers`.
-  MatrixTiles(Emitter &e, const Problem &problem, Index workers);
+  /// `scratch` is one worker's, and `[kScratchRows, kMatrixSide]` of words.
+  MatrixTiles(Emitter &e, const Problem &problem, Value scratch)
+      : e(e), problem(problem), scratch(scratch),
+        unit(e, problem.multiplier, scratch) {}
+  /// After the unit's own scratch memory comes that of `padRhs`.
+  static constexpr int64_t kScratchRows =
+      MatrixUnit::kScratchRows + 2 * kMatrixSide;
 
-  /// Emits `body`, in which `worker` may multiply unless it `hasFewRows`.
-  void enclose(Index worker, Value hasFewRows, function_ref<void()> body);
+  /// Emits `body`, which may multiply unless it `hasFewRows`.
+  void enclose(Value hasFewRows, function_ref<void()> body);
 
   /// Fills each row of a packed left operand up to a whole square with zeros.
   void padLhs(Value lhs, Index rows, Index depth);
@@ -38,7 +43,6 @@ public:
 private:
   using Pair = std::array<Square, 2>;
 
-  void recordOrder();
   /// Copies the first `rows` of each square above rows of zeros.
   Pair padRhs(const Pair &squares, Index rows);
   void emitTile(const MatrixCall &call, int64_t height, Index row,
@@ -46,9 +50,8 @@ private:
 
   Emitter &e;
   const Problem &problem;
-  /// The scratch memory of all workers, and of the one that is being emitted.
-  Value all, own;
-  std::optional<MatrixUnit> unit;
+  Value scratch;
+  MatrixUnit unit;
 };
 
 } // namespace mlir::mp

@@ -5,17 +5,18 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-static void recordOrder(const Blocks &blocks, Summation order,
-                        StringRef batches) {
+/// `batches` says which calls sum so, if others have another order.
+static void recordOrder(const Blocks &blocks, Summation order, bool flushes,
+                        StringRef batches = "there are more than") {
   ContractOp op = blocks.problem.op;
   if (op.isInteger())
     return;
   if (auto when = op->getAttrOfType<StringAttr>(kWhenAttr))
     order.when = when.str();
-  else if (blocks.layout == RhsLayout::AlongKUnordered)
+  else if (blocks.layout == RhsLayout::AlongKUnordered && blocks.fewRows > 0)
     order.when = (batches + " " + Twine(blocks.fewRows) + " rows").str();
   order.fusesProducts = blocks.problem.multiplier.isFused();
-  if (blocks.problem.multiplier.flushesSubnormals())
+  if (flushes)
     order.arithmetic = Arithmetic::Flushing;
   recordSum(op.getLoc(), order);
 }
@@ -31,7 +32,7 @@ void mp::recordChain(const Blocks &blocks) {
     order.addChain(length, "terms, the odd one of each pair first");
   else
     order = Summation::sequential();
-  recordOrder(blocks, order, "there are more than");
+  recordOrder(blocks, order, blocks.problem.multiplier.flushesSubnormals());
 }
 
 void mp::recordDots(const Blocks &blocks) {
@@ -46,5 +47,18 @@ void mp::recordDots(const Blocks &blocks) {
                     "terms in each lane")
           .addTree(schedule.lanes, "lanes")
           .addChain(ceilDiv(length, block), "blocks"),
-      "there are at most");
+      blocks.problem.multiplier.flushesSubnormals(), "there are at most");
+}
+
+void mp::recordSquares(const Blocks &blocks) {
+  Formula length = Formula::length();
+  int64_t group = blocks.problem.multiplier.getGroup();
+  recordOrder(
+      blocks,
+      Summation()
+          .addChain(min(ceilDiv(length, group), kMatrixSide), "alternate terms")
+          .addTree(group, "chains")
+          .addChain(ceilDiv(length, group * kMatrixSide),
+                    "steps of " + Twine(group * kMatrixSide) + " terms"),
+      blocks.problem.multiplier.hasMatrixInstruction());
 }

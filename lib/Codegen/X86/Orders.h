@@ -1,4 +1,4 @@
-// Tells the contract in which order a contraction sums on vectors.
+// Tells the contract in which order a contraction sums.
 
 #ifndef MP_LIB_CODEGEN_X86_ORDERS_H
 #define MP_LIB_CODEGEN_X86_ORDERS_H
@@ -14,6 +14,8 @@ inline constexpr StringLiteral kWhenAttr = "mpk.when";
 void recordChain(const Blocks &blocks);
 /// As dot products, whose lanes run along K.
 void recordDots(const Blocks &blocks);
+/// In the matrix unit. Blocks of K are whole squares, so they do not show.
+void recordSquares(const Blocks &blocks);
 
 } // namespace mlir::mp
 

@@ -48,6 +48,7 @@ void StreamedStrip::emitAlongN(Emitter &e) const {
   constexpr int64_t kSteps = 4, kVectors = 2;
   Scratch scratch{e, *this};
   int64_t lanes = problem.lanes;
+  bool hasOneRow = rows.getConstant() == 1;
 
   auto multiply = [&](Index k, int64_t steps, Index column, int64_t vectors,
                       std::optional<Index> count) {
@@ -55,15 +56,16 @@ void StreamedStrip::emitAlongN(Emitter &e) const {
     for (int64_t step = 0; step < steps; ++step) {
       Point at =
           advance(advance(origin, problem.k, k + step), problem.n, column);
-      if (!count)
+      // One row keeps the hardware prefetcher busy by itself.
+      if (!count && !hasOneRow)
         problem.rhs.prefetch(e, advance(at, problem.k, steps), problem.n);
       for (int64_t i = 0; i < vectors; ++i)
         rhs.push_back(problem.rhs.widen(
             e, problem.rhs.load(e, advance(at, problem.n, i * lanes),
                                 {problem.n, lanes, count})));
     }
-    e.loop(0, rows, 1, [&](Index row) {
-      SmallVector<Value> lhs, sums;
+    auto multiplyRow = [&](Index row) {
+      SmallVector<Value> lhs;
       for (int64_t step = 0; step < steps; ++step)
         lhs.push_back(scratch.loadLhs(row, k + step));
       for (int64_t i = 0; i < vectors; ++i) {
@@ -73,7 +75,8 @@ void StreamedStrip::emitAlongN(Emitter &e) const {
                                                rhs[step * vectors + i], sum);
         scratch.storeSum(sum, row, column + i * lanes);
       }
-    });
+    };
+    hasOneRow ? multiplyRow(e.index(0)) : e.loop(0, rows, 1, multiplyRow);
   };
   Index wholeEnd = roundDown(columns, kVectors * lanes);
   auto sweep = [&](Index k, int64_t steps) {

@@ -12,6 +12,8 @@
 // CHECK:         vector.maskedload %arg0{{.*}} vector<8xf16>
 // the right one is transposed before it is widened,
 // CHECK:         vector.shuffle {{.*}} [0, 16, 1, 17, 2, 18, 3, 19, 8, 24, {{.*}} : vector<16xi16>
+// a last column of tiles may be one vector wide,
+// CHECK:         call @mp.tile.6x8.
 // CHECK:         call @mp.tile.6x16.
 // and the epilogue works on vectors.
 // CHECK:         arith.truncf %{{.*}} : vector<8xf32> to vector<8xf16>
