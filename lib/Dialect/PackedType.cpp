@@ -2,6 +2,8 @@
 
 #include "mp/Dialect/MP.h"
 
+#include "mp/Runtime/PackedFormat.h"
+
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -181,22 +183,20 @@ PackedType PackedType::fromParts(StringRef label, ArrayRef<Type> types) {
     return {};
   MLIRContext *context = panels.getContext();
   SmallVector<int64_t> shape = {ShapedType::kDynamic, panels.getDimSize(1)};
-  Type elementType = panels.getElementType();
-  auto layout = PanelLayout::Panel16V1;
-  int64_t groupSize = kNoScales;
-  if (StringRef rest = label; rest.consume_front("i")) {
-    uint8_t bits = 0;
-    if (rest.consumeInteger(10, bits))
-      return {};
+  using ::mp::runtime::PackedFormat;
+  static_assert(PackedFormat::kPerChannel == kPerChannel && kNoScales == 0);
+  PackedType type;
+  if (auto format = PackedFormat::parse(label.str().c_str());
+      format && format->hasWords()) {
     shape[1] = ShapedType::kDynamic;
-    elementType = IntegerType::get(context, bits);
-    layout = PanelLayout::Word16V1;
-    if (rest.rsplit(' ').second.getAsInteger(10, groupSize))
-      groupSize = rest.ends_with("per_channel") ? kPerChannel : kNoScales;
+    type = get(context, shape, IntegerType::get(context, format->storage.bits),
+               PanelLayout::Word16V1, format->storage.code == MP_TYPE_UINT,
+               format->groupSize);
+  } else {
+    type = getChecked([&] { return emitError(UnknownLoc::get(context)); },
+                      context, ArrayRef(shape), panels.getElementType(),
+                      PanelLayout::Panel16V1, /*isUnsigned=*/false, kNoScales);
   }
-  auto type = getChecked([&] { return emitError(UnknownLoc::get(context)); },
-                         context, ArrayRef(shape), elementType, layout,
-                         label.ends_with("unsigned"), groupSize);
   if (!type || type.getPartsLabel() != label)
     return {};
   SmallVector<Type> expected = type.getPartTypes();

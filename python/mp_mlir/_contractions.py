@@ -4,7 +4,6 @@ from typing import Any, Literal, get_args
 
 from ._dispatch import keywords, op, tensor_type, write_function
 from ._native import Kind, OperandType, PackedWeights
-from ._packing import has_scales
 from ._validation import (
     STORAGE_FLOATS,
     WIDE_FLOATS,
@@ -84,7 +83,7 @@ def _check_operands(
     """Returns those that are present."""
     operands = [lhs, rhs, bias] if bias else [lhs, rhs]
     for operand in operands:
-        if not has_scales(operand):
+        if not operand.has_scales:
             require_dtype(operand, STORAGE_FLOATS)
     require_min_rank(lhs, 1)
     require_min_rank(rhs, 1)
@@ -151,13 +150,13 @@ def _linear(
     reassociate: object,
     flush_subnormals: object,
 ) -> str:
-    if not has_scales(packed) and packed.dtype not in STORAGE_FLOATS:
+    if not packed.has_scales and packed.dtype not in STORAGE_FLOATS:
         raise TypeError(
             "packed must be packed from floats, but was packed from integers: use quantized_matmul"
         )
     operands = _check_operands(x, packed, bias)
-    acc = as_accumulator(acc, [operand for operand in operands if not has_scales(operand)])
-    if has_scales(packed) and acc not in WIDE_FLOATS:
+    acc = as_accumulator(acc, [operand for operand in operands if not operand.has_scales])
+    if packed.has_scales and acc not in WIDE_FLOATS:
         raise TypeError(
             f"acc must hold every f32 value of {packed.dtype} weights, but is {acc}: pass acc='f32'"
         )

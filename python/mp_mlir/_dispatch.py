@@ -51,9 +51,8 @@ def tensor_type(dtype: str, rank: int) -> str:
     return f"tensor<{'?x' * rank}{dtype}>"
 
 
-def packed_type(dtype: str, layout: str) -> str:
-    """A layout of words starts with its storage type."""
-    return f"!mp.packed<?x?x{layout if 'word16' in layout else f'{dtype}, {layout}'}>"
+def packed_type(format_: str) -> str:
+    return f"!mp.packed<?x?x{format_}>"
 
 
 def keywords(**present: bool) -> list[str]:
@@ -101,8 +100,8 @@ def write_function(
             uses += f" {operand.name} " if operand.name in introduced else ", "
         uses += f"%{operand.name}"
         types.append(
-            packed_type(operand.dtype, operand.layout)
-            if operand.layout
+            packed_type(operand.format)
+            if operand.format
             else tensor_type(operand.dtype, operand.rank)
         )
         arguments[operand.name] = types[-1]

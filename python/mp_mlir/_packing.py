@@ -65,10 +65,6 @@ def restore_weights(layout: str, parts: list[Any]) -> PackedWeights:
     return _native.import_parts(layout, parts)
 
 
-def has_scales(operand: OperandType) -> bool:
-    return "per_channel" in operand.layout or "group" in operand.layout
-
-
 def _as_groups(group_size: object) -> str:
     if group_size is None:
         return "per_channel"
@@ -81,7 +77,7 @@ def _as_groups(group_size: object) -> str:
     return f"group {math.floor(group_size)}"
 
 
-def _choose_layout(w: OperandType, dtype: str, group_size: object) -> str:
+def _choose_format(w: OperandType, dtype: str, group_size: object) -> str:
     if w.dtype in STORAGE_FLOATS and dtype in _DEFAULT_GROUP_SIZES:
         groups = _as_groups(_DEFAULT_GROUP_SIZES[dtype] if group_size is None else group_size)
         return f"{dtype}, word16_v1, {groups}"
@@ -98,7 +94,7 @@ def _choose_layout(w: OperandType, dtype: str, group_size: object) -> str:
             f"but is {group_size!r}"
         )
     if dtype in PACKED_FLOATS:
-        return "panel16_v1"
+        return f"{dtype}, panel16_v1"
     return "i8, word16_v1, unsigned" if dtype == "u8" else f"{dtype}, word16_v1"
 
 
@@ -107,20 +103,20 @@ def _pack(w: OperandType, dtype: object, transposed: object, group_size: object)
     require_dtype(w, (*STORAGE_FLOATS, *_INTEGERS))
     require_rank(w, 2)
     dtype = as_dtype("dtype", dtype, (*PACKED_FLOATS, "i4", *_INTEGERS))
-    result = packed_type(dtype, _choose_layout(w, dtype, group_size))
+    result = packed_type(_choose_format(w, dtype, group_size))
     clauses = keywords(transposed=as_flag("transposed", transposed) != w.flipped)
     return write_function("pack_weights", [w], clauses, result)
 
 
 @op(packed=Kind.PACKED)
 def _unpack(packed: OperandType) -> str:
-    dtype = "f32" if has_scales(packed) else packed.dtype
+    dtype = "f32" if packed.has_scales else packed.dtype
     return write_function("unpack_weights", [packed], [], tensor_type(dtype, 2))
 
 
 @op(packed=Kind.PACKED, indices=Kind.ARRAY)
 def _lookup(packed: OperandType, indices: OperandType, out_dtype: object) -> str:
-    if packed.dtype in _INTEGERS and not has_scales(packed):
+    if packed.dtype in _INTEGERS and not packed.has_scales:
         raise TypeError(f"packed must hold floats or have scales, but holds plain {packed.dtype}")
     require_dtype(indices, ("i32", "i64"))
     result = tensor_type(as_dtype("out_dtype", out_dtype, FLOATS), indices.rank + 1)

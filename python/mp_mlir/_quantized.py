@@ -7,7 +7,6 @@ from typing import Any, Literal, get_args
 from ._contractions import get_product_rank, is_transposed
 from ._dispatch import Parameter, is_unsigned, keywords, op, tensor_type, write_function
 from ._native import Kind, OperandType, PackedWeights
-from ._packing import has_scales
 from ._validation import (
     FLOATS,
     STORAGE_FLOATS,
@@ -188,9 +187,9 @@ def _choose_result(
 
 
 def _is_b_transposed(b: OperandType, transpose_b: object) -> bool:
-    if not b.layout:
+    if not b.format:
         return is_transposed(b, transpose_b)
-    if has_scales(b) or b.dtype in STORAGE_FLOATS:
+    if b.has_scales or b.dtype in STORAGE_FLOATS:
         raise TypeError("b must be packed from integers, but was packed from floats: use linear")
     if as_flag("transpose_b", transpose_b):
         raise ValueError("transpose_b must be False for packed weights, which are always [N, K]")

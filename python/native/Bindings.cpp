@@ -157,7 +157,8 @@ static void bindDispatcher(nb::module_ &module) {
       .def_ro("dtype", &OperandType::dtype)
       .def_ro("rank", &OperandType::rank)
       .def_ro("flipped", &OperandType::flipped)
-      .def_ro("layout", &OperandType::layout);
+      .def_ro("format", &OperandType::format)
+      .def_ro("has_scales", &OperandType::hasScales);
 
   nb::class_<Dispatcher>(module, "Dispatcher")
       .def(nb::init<std::vector<Dispatcher::Parameter>, nb::callable>(),

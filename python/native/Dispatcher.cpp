@@ -10,7 +10,7 @@
 namespace mp::python {
 
 /// An OperandType as bytes to hash. The storage type and the group size of
-/// packed weights settle their layout.
+/// packed weights settle their format.
 struct Dispatcher::Signature {
   MpDataType dtype{};
   uint16_t rank = 0;
@@ -54,9 +54,10 @@ nb::list Dispatcher::describe(std::span<const Signature> signatures,
                      : formatType(signatures[i].dtype),
         .rank = signatures[i].rank,
         .flipped = signatures[i].flipped,
-        .layout = kind == Kind::Packed
-                      ? std::get<const PackedWeights *>(*operand)->getLayout()
-                      : ""});
+        .format = kind == Kind::Packed
+                      ? std::get<const PackedWeights *>(*operand)->getFormat()
+                      : "",
+        .hasScales = signatures[i].groupSize != 0});
     ++operand;
   }
   return types;

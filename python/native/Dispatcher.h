@@ -15,8 +15,9 @@ struct OperandType {
   size_t rank = 0;
   /// Whether the kernel gets it with its last two dimensions swapped.
   bool flipped = false;
-  /// Empty unless it is packed.
-  std::string layout;
+  /// Empty unless it is packed, and then like "f16, panel16_v1".
+  std::string format;
+  bool hasScales = false;
 };
 
 class Dispatcher {

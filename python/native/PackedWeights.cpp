@@ -2,7 +2,6 @@
 
 #include "Operand.h"
 
-#include <charconv>
 #include <cstring>
 
 namespace mp::python {
@@ -10,13 +9,6 @@ namespace mp::python {
 static constexpr MpDataType kI32 = {MP_TYPE_INT, 32, 1},
                             kI64 = {MP_TYPE_INT, 64, 1},
                             kF32 = {MP_TYPE_FLOAT, 32, 1};
-
-static bool consume(std::string_view &text, std::string_view prefix) {
-  bool matches = text.starts_with(prefix);
-  if (matches)
-    text.remove_prefix(prefix.size());
-  return matches;
-}
 
 static bool isSize(const Array &part) {
   return part.shape.empty() && !part.isOnDevice() &&
@@ -36,25 +28,18 @@ static int64_t readSize(const Array &part) {
 bool PackedWeights::readLayout(std::span<const Array> parts) {
   if (parts.size() < 2 || !isSize(parts[1]))
     return false;
-  if (!hasWords()) {
-    storage = parts[0].dtype;
-    return parts.size() == 2 && isPanels(parts[0], storage);
-  }
-
-  std::string_view rest = layout;
-  for (uint8_t bits : {4, 8, 16})
-    if (!storage.bits && consume(rest, concat("i", int{bits}, ", word16_v1")))
-      storage = {MP_TYPE_INT, bits, 1};
-  if (consume(rest, ", unsigned"))
-    storage.code = MP_TYPE_UINT;
-  else if (consume(rest, ", per_channel"))
-    groupSize = kPerChannel;
-  else if (consume(rest, ", group "))
-    rest = {std::from_chars(rest.begin(), rest.end(), groupSize).ptr,
-            rest.end()};
-  return storage.bits && rest.empty() && parts.size() == (groupSize ? 4 : 3) &&
+  bool hasFloats = layout == runtime::PackedFormat::kPanelLayout;
+  format =
+      hasFloats ? concat(formatType(parts[0].dtype), ", ", layout) : layout;
+  auto known = runtime::PackedFormat::parse(format.c_str());
+  if (!known || known->hasWords() == hasFloats)
+    return false;
+  parsed = *known;
+  if (hasFloats)
+    return parts.size() == 2 && isPanels(parts[0], parsed.storage);
+  return parts.size() == (parsed.groupSize ? 4 : 3) &&
          isPanels(parts[0], kI32) && isSize(parts[2]) &&
-         (!groupSize || isPanels(parts[3], kF32));
+         (!parsed.groupSize || isPanels(parts[3], kF32));
 }
 
 PackedWeights::PackedWeights(const char *layout, std::span<Array> parts,

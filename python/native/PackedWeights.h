@@ -6,6 +6,7 @@
 #include "Array.h"
 
 #include "mp-c/Weights.h"
+#include "mp/Runtime/PackedFormat.h"
 
 #include <vector>
 
@@ -28,7 +29,9 @@ public:
 
   /// As in `MpTensorSpec`: "panel16_v1", or like "i4, word16_v1, group 128".
   const std::string &getLayout() const { return layout; }
-  bool hasWords() const { return layout != "panel16_v1"; }
+  /// The same, but always with the storage type: "f16, panel16_v1".
+  const std::string &getFormat() const { return format; }
+  bool hasWords() const { return parsed.hasWords(); }
   Library getLibrary() const { return library; }
   std::span<const MpTensor> getDescriptors() const { return descriptors; }
 
@@ -37,10 +40,9 @@ public:
   /// One for each part, and null for those in the CPU's memory.
   std::span<const nb::object> getDeviceArrays() const { return deviceArrays; }
 
-  MpDataType getStorageType() const { return storage; }
-  /// How many weights share a scale: 0 without scales, or `kPerChannel`.
-  int64_t getGroupSize() const { return groupSize; }
-  static constexpr int64_t kPerChannel = -1;
+  MpDataType getStorageType() const { return parsed.storage; }
+  /// As in `PackedFormat`.
+  int64_t getGroupSize() const { return parsed.groupSize; }
   /// N and K.
   std::array<int64_t, 2> getShape() const { return shape; }
   /// The size of the panels and the scales, padding included.
@@ -50,9 +52,8 @@ private:
   /// Sets what the layout says, and returns whether `parts` fit it.
   bool readLayout(std::span<const Array> parts);
 
-  std::string layout;
-  MpDataType storage{};
-  int64_t groupSize = 0;
+  std::string layout, format;
+  runtime::PackedFormat parsed;
   Library library;
   std::array<int64_t, 2> shape{};
   int64_t bytes = 0;

@@ -72,7 +72,7 @@ Array torch::importArray(nb::handle tensor, const char *name, Access access,
                     : dlpack::importArray(source.attr("detach")(), name, arena);
   if (lacksStorage(source, array))
     raise(PyExc_TypeError, name,
-          " must be a dense array in CPU or CUDA memory, ", "but this ",
+          " must be a dense array in CPU or CUDA memory, but this ",
           getTypeName(tensor), " has no storage");
   array.library = Library::Torch;
   array.readOnly = false;

@@ -150,6 +150,19 @@ def test_pickle_and_copy(rng):
 
 
 @pytest.mark.parametrize(
+    "layout",
+    [
+        *(f"i8, word16_v1, group {size}" for size in ("-1", "7", "016", "16,", 2**31)),
+        *("i16, word16_v1, per_channel", "i8, word16_v2, per_channel", "f32, panel16_v1"),
+    ],
+)
+def test_a_pickle_of_an_unknown_layout_is_refused(layout):
+    restore, (_, parts) = mp.pack_weights(np.ones((3, 16), np.float32), "i8").__reduce__()
+    with pytest.raises(TypeError, match=f"4 part.* of '{layout}'"):
+        restore(layout, parts)
+
+
+@pytest.mark.parametrize(
     ("part", "change", "message"),
     [
         (1, lambda n: n + 16, "N of 'packed' must match its number of panels"),

@@ -1,82 +1,32 @@
 #include "Matrix.h"
 
+#include "mp/Runtime/PackedFormat.h"
+
 #include <algorithm>
 #include <cinttypes>
-#include <cstdio>
-#include <cstring>
-#include <initializer_list>
 
 using namespace mp::weights;
+using mp::runtime::PackedFormat;
 
 constexpr int64_t kPanelWidth = 16;
 constexpr size_t kAlignment = 64;
-constexpr char kPanelLayout[] = "panel16_v1";
+constexpr MpDataType kWord = {MP_TYPE_INT, 32, 1}, kSize = {MP_TYPE_INT, 64, 1},
+                     kScale = {MP_TYPE_FLOAT, 32, 1};
 
-namespace {
-struct ElementType {
-  const char *name, *nameInFile;
-  MpDataType dtype;
-};
-
-struct Format {
-  const ElementType *panels = nullptr;
-  /// How many values one element of the panels holds.
-  int64_t valuesPerElement = 1;
-  /// 0 without scales, and INT64_MAX for one a row.
-  int64_t groupSize = 0;
-};
-} // namespace
-
-constexpr ElementType kWord = {"i32", "I32", {MP_TYPE_INT, 32, 1}};
-constexpr ElementType kFloats[] = {
-    {"f32", "F32", {MP_TYPE_FLOAT, 32, 1}},
-    {"f16", "F16", {MP_TYPE_FLOAT, 16, 1}},
-    {"bf16", "BF16", {MP_TYPE_BFLOAT, 16, 1}},
-    {"f8E4M3FN", "F8_E4M3", {MP_TYPE_FLOAT8_E4M3FN, 8, 1}},
-    {"f8E5M2", "F8_E5M2", {MP_TYPE_FLOAT8_E5M2, 8, 1}}};
-constexpr MpDataType kSize = {MP_TYPE_INT, 64, 1};
-
-/// Steps over `words` if `text` starts with all of them.
-static bool consume(const char *&text,
-                    std::initializer_list<const char *> words) {
-  const char *rest = text;
-  for (const char *word : words) {
-    if (strncmp(rest, word, strlen(word)) != 0)
-      return false;
-    rest += strlen(word);
+/// Of a type that panels or scales can have.
+static const char *getNameInFile(MpDataType type) {
+  switch (type.code) {
+  case MP_TYPE_FLOAT:
+    return type.bits == 32 ? "F32" : "F16";
+  case MP_TYPE_BFLOAT:
+    return "BF16";
+  case MP_TYPE_FLOAT8_E4M3FN:
+    return "F8_E4M3";
+  case MP_TYPE_FLOAT8_E5M2:
+    return "F8_E5M2";
+  default:
+    return "I32";
   }
-  text = rest;
-  return true;
-}
-
-/// Takes the spelling that `PackedType` prints, which kernels compare.
-static bool parseFormat(const char *text, Format &format) {
-  for (const ElementType &type : kFloats)
-    if (consume(text, {type.name, ", ", kPanelLayout})) {
-      format.panels = &type;
-      return !*text;
-    }
-
-  int bits = consume(text, {"i4"})    ? 4
-             : consume(text, {"i8"})  ? 8
-             : consume(text, {"i16"}) ? 16
-                                      : 0;
-  if (!bits || !consume(text, {", word16_v1"}))
-    return false;
-  format = {&kWord, 32 / bits, 0};
-  if (consume(text, {", unsigned"}))
-    return bits == 8 && !*text;
-  if (consume(text, {", per_channel"})) {
-    format.groupSize = INT64_MAX;
-  } else if (consume(text, {", group "})) {
-    char *end = nullptr;
-    format.groupSize = strtoll(text, &end, 10);
-    if (*text < '1' || *text > '9' || format.groupSize % 16 != 0 ||
-        format.groupSize > INT32_MAX)
-      return false;
-    text = end;
-  }
-  return !*text && bits != (format.groupSize ? 16 : 4);
 }
 
 static int64_t ceilDiv(int64_t size, int64_t step) {
@@ -89,8 +39,8 @@ static size_t pad(size_t bytes) {
 
 MpStatus Matrix::describe(const char *text, int64_t rows, int64_t depth,
                           const Reporter &reporter) {
-  Format parsed;
-  if (!parseFormat(text, parsed))
+  std::optional<PackedFormat> parsed = PackedFormat::parse(text);
+  if (!parsed)
     return reporter.fail(
         MP_ERROR_UNSUPPORTED,
         "unknown format '%.100s': this version of mp has those such as "
@@ -104,8 +54,8 @@ MpStatus Matrix::describe(const char *text, int64_t rows, int64_t depth,
   snprintf(format, sizeof(format), "%s", text);
   n = rows;
   k = depth;
-  bool hasWords = parsed.panels == &kWord;
-  weights = {hasWords ? format : kPanelLayout, 0, parts};
+  bool hasWords = parsed->hasWords();
+  weights = {hasWords ? format : PackedFormat::kPanelLayout, 0, parts};
   numBlocks = 0;
 
   auto addPart = [&](void *data, MpDataType dtype, int64_t *shape) {
@@ -114,8 +64,7 @@ MpStatus Matrix::describe(const char *text, int64_t rows, int64_t depth,
             data, {MP_DEVICE_CPU, 0}, shape ? 3 : 0, dtype, shape, nullptr, 0});
   };
   bool overflows = false;
-  auto addBlock = [&](const char *suffix, const ElementType &type,
-                      int64_t length) {
+  auto addBlock = [&](const char *suffix, MpDataType type, int64_t length) {
     int64_t *shape = shapes[numBlocks];
     shape[0] = ceilDiv(n, kPanelWidth);
     shape[1] = length;
@@ -124,16 +73,17 @@ MpStatus Matrix::describe(const char *text, int64_t rows, int64_t depth,
     overflows |= __builtin_mul_overflow(shape[0], shape[1], &bytes) ||
                  bytes > int64_t{1} << 54;
     blocks[numBlocks++] = {
-        suffix, type.nameInFile, addPart(nullptr, type.dtype, shape),
-        static_cast<size_t>(bytes) * kPanelWidth * (type.dtype.bits / 8)};
+        suffix, getNameInFile(type), addPart(nullptr, type, shape),
+        static_cast<size_t>(bytes) * kPanelWidth * (type.bits / 8)};
   };
-  addBlock(".panels", *parsed.panels, ceilDiv(k, parsed.valuesPerElement));
+  MpDataType panels = hasWords ? kWord : parsed->storage;
+  addBlock(".panels", panels, ceilDiv(k, panels.bits / parsed->storage.bits));
   addPart(&n, kSize, nullptr);
   if (hasWords)
     addPart(&k, kSize, nullptr);
-  if (parsed.groupSize)
-    addBlock(".scales", kFloats[0],
-             parsed.groupSize == INT64_MAX ? 1 : ceilDiv(k, parsed.groupSize));
+  if (int64_t group = parsed->groupSize)
+    addBlock(".scales", kScale,
+             group == PackedFormat::kPerChannel ? 1 : ceilDiv(k, group));
   if (overflows)
     return reporter.fail(
         MP_ERROR_OVERFLOW,
@@ -187,12 +137,13 @@ MpStatus Matrix::view(const MpPackedWeights &other, const Reporter &reporter) {
       other.parts[0].ndim != 3 || !other.parts[0].shape)
     return refuse();
   const MpTensor &panels = other.parts[0];
-  bool hasWords = strcmp(other.layout, kPanelLayout) != 0;
+  bool hasWords = strcmp(other.layout, PackedFormat::kPanelLayout) != 0;
   char text[sizeof(format)];
-  snprintf(text, sizeof(text), "%s", other.layout);
-  for (const ElementType &type : kFloats)
-    if (!hasWords && isSameType(type.dtype, panels.dtype))
-      snprintf(text, sizeof(text), "%s, %s", type.name, kPanelLayout);
+  if (hasWords)
+    snprintf(text, sizeof(text), "%s", other.layout);
+  else
+    snprintf(text, sizeof(text), "%s, %s",
+             mp::runtime::TypeName(panels.dtype).get(), other.layout);
   int64_t rows = readSize(other, 1);
   int64_t depth = hasWords ? readSize(other, 2) : panels.shape[1];
   if (rows < 0 || depth < 0)

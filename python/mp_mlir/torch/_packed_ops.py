@@ -8,14 +8,14 @@ import torch
 
 from .._contractions import linear
 from .._native import PackedWeights
-from .._packing import lookup_weights
+from .._packing import PACKED_FLOATS, lookup_weights
 from ._dtypes import choose_accumulator
 
 # Only tensors can be inputs of a graph, so a tensor with a key stands in for the packed weights.
 _PACKED: dict[int, PackedWeights] = {}
 _KEYS = itertools.count()
 _FORMAT = re.compile(
-    r"(\d+)x(\d+)x(?:(f8E4M3FN|f8E5M2|f16|bf16|f32), panel16_v1"
+    rf"(\d+)x(\d+)x(?:({'|'.join(PACKED_FLOATS)}), panel16_v1"
     r"|i[48], word16_v1, (?:per_channel|group \d+))",
     re.ASCII,
 )
