@@ -2,6 +2,8 @@
 
 #include "mp/Codegen/Common/Passes.h"
 
+#include "mp/Dialect/MP.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/Support/MathExtras.h"
@@ -46,7 +48,9 @@ static LogicalResult checkType(Location location, Type type) {
       integer && integer.getWidth() > kMaxIntegerBits)
     return emitError(location) << type << " has more than the limit of "
                                << kMaxIntegerBits << " bits";
-  auto shaped = dyn_cast<ShapedType>(type);
+  auto packed = dyn_cast<mp::PackedType>(type);
+  ShapedType shaped =
+      packed ? packed.getPanelsType() : dyn_cast<ShapedType>(type);
   if (!shaped || !shaped.hasRank())
     return success();
   if (shaped.getRank() > kMaxRank)
@@ -75,7 +79,8 @@ static LogicalResult checkTypes(Operation *op) {
 static uint64_t countConstantBytes(Operation *op) {
   uint64_t total = 0;
   for (NamedAttribute attribute : op->getAttrs())
-    if (auto elements = dyn_cast<ElementsAttr>(attribute.getValue()))
+    if (auto elements = dyn_cast<ElementsAttr>(attribute.getValue());
+        elements && !llvm::is_contained(elements.getShapedType().getShape(), 0))
       total = llvm::SaturatingAdd(total, countBytes(elements.getShapedType()));
   return total;
 }

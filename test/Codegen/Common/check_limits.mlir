@@ -50,3 +50,17 @@ func.func @integer(%x: tensor<2xi8>) {
   %0 = arith.extsi %x : tensor<2xi8> to tensor<2xi257>
   return
 }
+
+// -----
+
+// expected-error @+1 {{'!mp.packed<1x288230376151711744xf16, panel16_v1>' is too large to address}}
+func.func @panels(%w: !mp.packed<1x288230376151711744xf16, panel16_v1>) {
+  return
+}
+
+// -----
+
+func.func @empty_constant() {
+  %0 = arith.constant dense<> : tensor<0x1073741824xf32>
+  return
+}
