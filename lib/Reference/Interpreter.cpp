@@ -93,45 +93,58 @@ static LogicalResult verifyTypesCovered(Operation *op, TypeRange types) {
   return success();
 }
 
-/// `entered` maps each function seen so far to whether its walk has ended.
-static LogicalResult verifyCovered(func::FuncOp function,
-                                   DenseMap<Operation *, bool> &entered,
-                                   int depth = 0) {
-  // Bounds the stack, as mp-check-limits does for kernels.
-  constexpr int kMaxCallDepth = 200;
-  if (depth > kMaxCallDepth)
-    return emitNotCovered(function)
-           << "calls that nest deeper than the limit of " << kMaxCallDepth;
-  if (function.isExternal())
-    return emitNotCovered(function)
-           << "@" << function.getName() << ", which has no body";
-  if (failed(verifyTypesCovered(function, function.getArgumentTypes())))
-    return failure();
+namespace {
+class Coverage {
+public:
+  /// Returns how deep the calls of `function` nest.
+  FailureOr<int> verify(func::FuncOp function, int numCallers = 0) {
+    auto seen = depths.find(function);
+    int known = seen == depths.end() ? 0 : seen->second;
+    if (numCallers + known > kMaxCallDepth)
+      return emitNotCovered(function)
+             << "calls that nest deeper than the limit of " << kMaxCallDepth;
+    if (seen != depths.end())
+      return known;
+    if (function.isExternal())
+      return emitNotCovered(function)
+             << "@" << function.getName() << ", which has no body";
+    if (failed(verifyTypesCovered(function, function.getArgumentTypes())))
+      return failure();
 
-  entered[function] = false;
-  for (Operation &op : function.front()) {
-    if (!isa<func::ReturnOp>(op) && !getOpTable().lookup(&op))
-      return emitNotCovered(&op) << "'" << op.getName() << "'";
-    if (failed(verifyTypesCovered(&op, op.getResultTypes())))
-      return failure();
-    auto call = dyn_cast<func::CallOp>(op);
-    if (!call)
-      continue;
-    auto callee = cast<func::FuncOp>(call.resolveCallable());
-    auto seen = entered.find(callee);
-    if (seen != entered.end() && !seen->second)
-      return emitNotCovered(call) << "recursive calls";
-    if (seen == entered.end() &&
-        failed(verifyCovered(callee, entered, depth + 1)))
-      return failure();
+    entered.insert(function);
+    int depth = 0;
+    for (Operation &op : function.front()) {
+      if (!isa<func::ReturnOp>(op) && !getOpTable().lookup(&op))
+        return emitNotCovered(&op) << "'" << op.getName() << "'";
+      if (failed(verifyTypesCovered(&op, op.getResultTypes())))
+        return failure();
+      auto call = dyn_cast<func::CallOp>(op);
+      if (!call)
+        continue;
+      auto callee = cast<func::FuncOp>(call.resolveCallableInTable(&symbols));
+      if (entered.contains(callee) && !depths.contains(callee))
+        return emitNotCovered(call) << "recursive calls";
+      FailureOr<int> own = verify(callee, numCallers + 1);
+      if (failed(own))
+        return failure();
+      depth = std::max(depth, *own + 1);
+    }
+    return depths[function] = depth;
   }
-  entered[function] = true;
-  return success();
-}
+
+private:
+  /// Bounds the stack, as mp-check-limits does for kernels.
+  static constexpr int kMaxCallDepth = 200;
+
+  SymbolTableCollection symbols;
+  DenseSet<Operation *> entered;
+  /// Of the functions whose walk has ended.
+  DenseMap<Operation *, int> depths;
+};
+} // namespace
 
 LogicalResult reference::verifyCovered(func::FuncOp function) {
-  DenseMap<Operation *, bool> entered;
-  return ::verifyCovered(function, entered);
+  return Coverage().verify(function);
 }
 
 Outcome reference::interpret(func::FuncOp function, ArrayRef<SharedTensor> args,

@@ -157,6 +157,14 @@ def test_the_limits_of_calls(tmp_path):
         mp.compile(chain_calls(80, calls=2))
 
 
+def test_the_interpreter_counts_calls_that_it_has_seen_before(tmp_path):
+    source = chain_calls(250).replace("@f0() {", "@f() { call @f125() : () -> ()")
+    (tmp_path / "deep.mlir").write_text(source)
+    flat = "func.func @f() { return }"
+    done = call("mp-run", "-", "--check-against", tmp_path / "deep.mlir", text=flat)
+    assert "calls that nest deeper than the limit of 200" in done.stderr
+
+
 def test_the_limit_of_arguments():
     with pytest.raises(mp.CompileError, match="more than the limit of 4096 arguments and results"):
         mp.compile(f"func.func @f({', '.join(f'%a{i}: i8' for i in range(4097))}) {{ return }}")
