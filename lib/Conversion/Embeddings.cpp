@@ -13,37 +13,14 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-/// The first op of the block before which the bags can be checked. So a
-/// function that updates several sets of tables checks all before it writes.
-/// Unlike mp-delay-state-writes, this also holds within a loop or a branch, and
-/// in a host's own pipeline.
-static Operation *findEarliestPoint(const BagOperands &bags) {
-  Block *block = bags.op->getBlock();
-  Operation *point = &block->front();
-  for (Value value :
-       {bags.tables, bags.layout, bags.features, bags.indices, bags.offsets}) {
-    Operation *producer = value ? value.getDefiningOp() : nullptr;
-    if (!producer || producer->getBlock() != block ||
-        producer->isBeforeInBlock(point))
-      continue;
-    if (producer != point && producer->hasTrait<OpTrait::ConstantLike>())
-      producer->moveBefore(point);
-    else
-      point = producer->getNextNode();
-  }
-  return point;
-}
-
-/// Runs `emit` before `point`, and marks what it emits as in bounds.
-static void emitInBounds(Emitter &e, Operation *point,
-                         function_ref<void()> emit) {
+/// Marks what `emit` puts before `point` as in bounds.
+static void emitInBounds(Operation *point, function_ref<void()> emit) {
   Operation *last = point->getPrevNode();
-  e.setInsertionPoint(point);
   emit();
   for (Operation *op = point->getPrevNode(); op != last; op = op->getPrevNode())
     if (op->getNumRegions() > 0 || isa<tensor::ExtractOp, memref::LoadOp,
                                        memref::StoreOp, memref::SubViewOp>(op))
-      op->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
+      op->setDiscardableAttr(kInBoundsAttr, UnitAttr::get(op->getContext()));
 }
 
 /// A memref for `result`, whose type may be more static than `sizes`.
@@ -107,17 +84,13 @@ void mp::lowerEmbeddingOps(ModuleOp module) {
             EmbeddingBagUpdateOp>(op))
       ops.push_back(op);
   });
-  // Backward, so that checks that move to one point keep the ops' order.
-  for (Operation *op : llvm::reverse(ops))
+  for (Operation *op : ops)
     TypeSwitch<Operation *>(op)
         .Case<EmbeddingBagOp, EmbeddingBagWeightsGradOp, EmbeddingBagRowsGradOp,
               EmbeddingBagUpdateOp>([](auto typed) {
           Emitter e(typed);
-          BagOperands operands(typed);
-          std::optional<Bags> bags;
-          emitInBounds(e, findEarliestPoint(operands),
-                       [&] { bags.emplace(e, operands); });
-          emitInBounds(e, typed, [&] { emitBody(*bags, typed); });
+          emitInBounds(typed,
+                       [&] { emitBody(Bags(e, BagOperands(typed)), typed); });
           typed.erase();
         });
 }
