@@ -43,13 +43,14 @@ class Program(StateSteps):
             b, n, transpose_b = x, m, not transpose_a
         else:
             n, own = self._add_dim(), batch[self._rng.integers(len(batch) + 1) :]
-            b = self._add_argument(
-                self._pick(list(DTYPES)), *own, *((n, k) if transpose_b else (k, n))
-            )
+            dtype = x.dtype if self._flip(0.4) else self._pick(list(DTYPES))
+            b = self._add_argument(dtype, *own, *((n, k) if transpose_b else (k, n)))
         operands = [x, b, self._add_argument("f32", n)][: 2 + self._flip()]
         flags = ["transpose_a"] * transpose_a + ["transpose_b"] * transpose_b
-        flags += ["reassociate"] * self._flip(0.15)
-        clauses = f"acc {self._choose_acc(*operands)} {' '.join(flags)}"
+        flags += [flag for flag in ("reassociate", "flush_subnormals") if self._flip(0.15)]
+        # A sum may be as narrow as its operands.
+        is_narrow = len({value.dtype for value in operands}) == 1 and self._flip()
+        clauses = f"acc {x.dtype if is_narrow else self._choose_acc(*operands)} {' '.join(flags)}"
         return self._emit("matmul", operands, clauses, [self._add_result(*batch, m, n)])
 
     def _pack(self, n, k):

@@ -57,3 +57,4 @@ def test_the_generator_draws_every_op_that_runs():
         op for op in re.findall(r"^### `(mp\.\w+)`", declared, re.M) if f"{op} " not in drawn
     }
     assert missing == {"mp.packed_constant", "mp.packed_dim"}
+    assert set(re.findall(r"acc (\w+)", drawn)) == {"f16", "bf16", "f32", "f64", "i32", "i64"}
