@@ -109,6 +109,12 @@ def test_other_exporters(wrap, rng):
     assert_same_bits(result, mp.matmul(a, b))
 
 
+def test_an_exporter_that_returns_no_capsule():
+    broken = type("Broken", (), {"__dlpack__": lambda self, **_: 7})()
+    with pytest.raises(TypeError, match=r"a.__dlpack__\(\) must return a capsule .* returned 7"):
+        mp.matmul(broken, np.ones(2, np.float32))
+
+
 @pytest.mark.parametrize("wrap", [_Exporter, memoryview])
 def test_other_exporters_as_out(wrap):
     a, out = np.ones((3, 3), np.float32), np.zeros((3, 3), np.float32)

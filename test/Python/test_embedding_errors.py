@@ -161,6 +161,7 @@ MISTAKES = {
     "at least one table": lambda: Tables([]),
     r"tables\[0\] must have rank 2": lambda: Tables(TABLE),
     r"tables\[0\] must be an array, but is list": lambda: Tables([[[1.0]]]),
+    "must hold numbers, but has dtype object": lambda: Tables([TABLE.astype(object)]),
     r"tables\[0\] must be a dense tensor on the CPU": lambda: Tables([torch.eye(2).to_sparse()]),
     r"tables\[1\] must have dtype float32": lambda: Tables([TABLE, TABLE.astype(np.float16)]),
     "without a row_format, the tables' dtype": lambda: Tables([BYTES]),

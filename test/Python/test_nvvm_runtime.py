@@ -193,6 +193,15 @@ def test_an_exporter_from_before_dlpack_1_is_told_the_stream(add):
     assert old.streams == [1, a.stream]
 
 
+def test_a_result_needs_a_library_that_can_make_it(add):
+    class Bare(ptxsim.DeviceArray):
+        __array_namespace__ = property()
+
+    a = ptxsim.to_device(np.ones(4, np.float32))
+    with pytest.raises(TypeError, match="like this Bare, as it has no __array_namespace__"):
+        add(Bare(a._layout), a)
+
+
 def test_a_graph_cannot_capture_a_step_that_the_host_counts(monkeypatch):
     stream = ptxsim.create_stream()
     monkeypatch.setattr(ptxsim.DeviceArray, "stream", stream)

@@ -176,6 +176,17 @@ def test_a_failed_freeze_changes_nothing(arguments, error, message):
     assert {type(parameter) for parameter in model.parameters()} == {nn.Parameter}
 
 
+def test_a_lazy_module_must_have_run():
+    with pytest.raises(ValueError, match="0 has no weights yet: call it once first"):
+        mpt.freeze(nn.Sequential(nn.LazyLinear(4)))
+
+
+def test_the_ops_take_no_other_text_for_a_format():
+    handle, text = torch.empty((), device="meta"), "4x4xf16, panel16_v1>, %x: tensor<f32"
+    with pytest.raises(ValueError, match="does not describe packed float weights"):
+        torch.ops.mp.unpack(handle, text, torch.float32)
+
+
 def test_export(tmp_path, ids):
     odd, name = "a é} %", 'run "it"\\'
     inner = Tied()
@@ -225,3 +236,6 @@ def test_export_refuses_and_writes_nothing(tmp_path):
     with pytest.raises(ValueError, match=r"path must end in \.mlir"):
         mpt.export(nn.ReLU(), (x,), tmp_path / "model.safetensors")
     assert not list(tmp_path.iterdir())
+    path.mkdir()
+    with pytest.raises(IsADirectoryError, match="path must name a file"):
+        mpt.export(nn.ReLU(), (x,), path)

@@ -198,17 +198,18 @@ def test_saving_keeps_links_and_permissions(path):
 
 def test_wrong_arguments(path):
     packed = pack("f16")
-    for error, call in [
-        (FileNotFoundError, lambda: mp.load_weights(path.with_name("missing"))),
-        (FileNotFoundError, lambda: mp.save_weights(path.with_name("missing") / "w", {})),
-        (IsADirectoryError, lambda: mp.load_weights(path.parent)),
-        (IsADirectoryError, lambda: mp.save_weights(path.parent, {})),
-        (ValueError, lambda: mp.load_weights(path, library="jax")),
-        (TypeError, lambda: mp.save_weights(path, packed)),
-        (TypeError, lambda: mp.save_weights(path, {0: packed})),
-        (TypeError, lambda: mp.save_weights(path, {"w": MATRIX})),
-        (ValueError, lambda: mp.save_weights(path, {"a\0b": packed})),
+    missing = path.with_name("missing")
+    for error, message, call in [
+        (FileNotFoundError, "missing", lambda: mp.load_weights(missing)),
+        (FileNotFoundError, "missing", lambda: mp.save_weights(missing / "w", {})),
+        (IsADirectoryError, path.parent.name, lambda: mp.load_weights(path.parent)),
+        (IsADirectoryError, path.parent.name, lambda: mp.save_weights(path.parent, {})),
+        (ValueError, "'torch', but is 'jax'", lambda: mp.load_weights(path, library="jax")),
+        (TypeError, "must map names to", lambda: mp.save_weights(path, packed)),
+        (TypeError, "string, but one is 0", lambda: mp.save_weights(path, {0: packed})),
+        (TypeError, "but is ndarray", lambda: mp.save_weights(path, {"w": MATRIX})),
+        (ValueError, "null character", lambda: mp.save_weights(path, {"a\0b": packed})),
     ]:
-        with pytest.raises(error):
+        with pytest.raises(error, match=message):
             call()
     assert list(mp.load_weights(path)) == ["w"]

@@ -70,6 +70,14 @@ reject("first at [16, 2]: got 7, expected 51", PACK, [weights], [panels, np.arra
 panels[1, 2, 1] = 7
 reject("zeros as padding, but has 7 at [1, 2, 1]", PACK, [weights], [panels, np.array(17)])
 
+# Scales have a row for each group.
+GROUPED = identity("!mp.packed<?x?xi8, word16_v1, group 16>")
+parts = [np.zeros((1, 8, 16), np.int32), np.array(3), np.array(32), np.zeros((1, 2, 16), "f")]
+accept(GROUPED, parts, parts)
+reject(
+    "scales of shape [1, 2, 16], but has [1, 1, 16]", GROUPED, parts, [*parts[:3], parts[3][:, :1]]
+)
+
 # Bad calls.
 reject("argument 1 (b) must have type f32, but has f64", MATMUL, [a, b.astype(float)], [a @ b])
 reject("argument 0 (a) must have rank 2, but has rank 1", MATMUL, [a[0], b], [a @ b])
