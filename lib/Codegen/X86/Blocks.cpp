@@ -1,5 +1,6 @@
 #include "Blocks.h"
 
+#include "Layout.h"
 #include "MatrixTile.h"
 #include "Packing.h"
 #include "Streaming.h"
@@ -153,54 +154,38 @@ WorkerScratch ContractionScratch::view(Index worker) const {
                        {kMatrixSide})};
 }
 
-namespace {
-/// How an operand lies in memory.
-struct Layout {
-  Emitter &e;
-  const Access &access;
-  memref::ExtractStridedMetadataOp metadata =
-      memref::ExtractStridedMetadataOp::create(e, access.getMemRef());
-  int64_t rank = std::ssize(metadata.getStrides());
-
-  Index getSize(int64_t dim) { return e.dim(access.getMemRef(), dim); }
-  Index getStride(int64_t dim) { return e.index(metadata.getStrides()[dim]); }
-  int64_t getWidth() {
-    return cast<MemRefType>(access.getMemRef().getType()).getShape().back();
-  }
-
-  Value view(const Point &start, ArrayRef<IndexLike> sizes,
-             ArrayRef<IndexLike> strides) {
-    Index offset = e.index(metadata.getOffset());
-    for (auto [i, stride] :
-         llvm::zip_equal(access.getIndices(e, start), metadata.getStrides()))
-      offset = offset + e.index(i) * e.index(stride);
-    return buildView(e, metadata.getBaseBuffer(), offset, sizes, strides);
-  }
-};
-} // namespace
+static int64_t getPanelWidth(Value panels) {
+  return cast<MemRefType>(panels.getType()).getShape().back();
+}
 
 // A constant stride between the rows of a panel frees the tile's registers.
 void mp::guardPanels(Emitter &e, const Problem &problem) {
-  Layout panels = {e, problem.rhs.getAccess()};
-  e.guard(e.either(equal(panels.getStride(panels.rank - 2), panels.getWidth()),
-                   e.either(panels.getSize(panels.rank - 2) <= 1,
-                            equal(problem.columns, 0))),
-          "each panel of packed weights must be contiguous");
+  Value panels = problem.rhs.getAccess().getMemRef();
+  Layout layout(e, panels);
+  int64_t row = layout.getRank() - 2;
+  e.guard(
+      e.either(equal(layout.getStride(row), getPanelWidth(panels)),
+               e.either(e.dim(panels, row) <= 1, equal(problem.columns, 0))),
+      "each panel of packed weights must be contiguous");
 }
 
 Value mp::viewPanels(Emitter &e, const Problem &problem, const Point &matrix) {
-  Layout panels = {e, problem.rhs.getAccess()};
-  int64_t width = panels.getWidth();
-  return panels.view(matrix,
-                     {asDynamic(ceilDiv(problem.columns, width)),
-                      asDynamic(panels.getSize(panels.rank - 2)), width},
-                     {panels.getStride(panels.rank - 3), width});
+  const Access &access = problem.rhs.getAccess();
+  Value panels = access.getMemRef();
+  Layout layout(e, panels);
+  int64_t row = layout.getRank() - 2, width = getPanelWidth(panels);
+  Index offset = layout.getOffset(access.getIndices(e, matrix));
+  return buildView(e, layout.getBase(), offset,
+                   {asDynamic(ceilDiv(problem.columns, width)),
+                    asDynamic(e.dim(panels, row)), width},
+                   {layout.getStride(row - 1), width});
 }
 
 Value mp::viewDest(Emitter &e, const Problem &problem, const Point &start) {
-  Layout dest = {e, problem.dest};
-  return dest.view(start,
+  Layout layout(e, problem.dest.getMemRef());
+  Index offset = layout.getOffset(problem.dest.getIndices(e, start));
+  return buildView(e, layout.getBase(), offset,
                    {asDynamic(problem.rows.size - start[problem.lastM]),
                     asDynamic(problem.columns - start[problem.n])},
-                   {dest.getStride(problem.lastM)});
+                   {layout.getStride(problem.lastM)});
 }

@@ -1,5 +1,6 @@
 #include "MatrixUnit.h"
 
+#include "Layout.h"
 #include "mp/Codegen/Common/Access.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -41,14 +42,12 @@ void MatrixUnit::call(const Twine &name, ArrayRef<int64_t> tiles,
 }
 
 SmallVector<Value> MatrixUnit::getAddress(const Square &square) {
-  auto parts = memref::ExtractStridedMetadataOp::create(e, square.memref);
-  Index offset = e.index(parts.getOffset());
-  for (auto [i, stride] : llvm::zip_equal(square.corner, parts.getStrides()))
-    offset = offset + i * e.index(stride);
+  Layout layout(e, square.memref);
+  Index offset = layout.getOffset(toValues(square.corner));
   Index base = e.index(
-      memref::ExtractAlignedPointerAsIndexOp::create(e, parts.getBaseBuffer())
+      memref::ExtractAlignedPointerAsIndexOp::create(e, layout.getBase())
           .getResult());
-  Index stride = e.index(parts.getStrides().take_back(2).front());
+  Index stride = layout.getStride(layout.getRank() - 2);
   return {LLVM::IntToPtrOp::create(
               e, LLVM::LLVMPointerType::get(e.getContext()),
               e.convertInteger(base + offset * kElementBytes, e.getI64Type())),
