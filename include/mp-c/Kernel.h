@@ -98,7 +98,7 @@ typedef struct MpContext {
   void (*deallocate)(void *allocator, void *memory);
   void *allocator;
 
-  /* Scratch memory of any alignment. With it, a call allocates nothing. */
+  /* Scratch memory of any alignment. With it, only a self-check allocates. */
   void *workspace;
   size_t workspace_size;
 
