@@ -5,6 +5,7 @@
 #include "Lowering.h"
 #include "mp/Conversion/Passes.h"
 #include "mp/Dialect/Attributes.h"
+#include "mp/Dialect/Constants.h"
 #include "mp/Dialect/DeclaredRange.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -136,6 +137,8 @@ struct ToLinalgPass : mp::impl::ToLinalgPassBase<ToLinalgPass> {
 LogicalResult mp::convertToLinalg(ModuleOp module,
                                   const ToLinalgOptions &options) {
   MLIRContext *context = module.getContext();
+  if (failed(checkSplatsToPack(module)))
+    return failure();
   lowerStateOps(module);
   lowerAttentionOps(module, options.tileAttention);
   lowerRowOps(module, RowForm::Fused);

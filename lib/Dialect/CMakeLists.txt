@@ -2,6 +2,7 @@ mp_add_layer(MPDialect
   AttentionOps.cpp
   Attributes.cpp
   CastOps.cpp
+  Constants.cpp
   ContractionOps.cpp
   DeclaredRange.cpp
   Dialect.cpp

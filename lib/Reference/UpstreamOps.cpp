@@ -1,6 +1,7 @@
 // The few upstream ops that join mp ops into a program.
 
 #include "Frame.h"
+#include "mp/Dialect/Constants.h"
 #include "mp/Dialect/MP.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -29,6 +30,12 @@ static LogicalResult readResource(Operation *op,
 FailureOr<Tensor> mp::reference::readConstant(Operation *op, TypedAttr value,
                                               Frame &frame) {
   auto shaped = dyn_cast<ShapedType>(value.getType());
+  if (isa<SplatElementsAttr>(value) &&
+      !llvm::is_contained(shaped.getShape(), 0) &&
+      countBytes(shaped) > kMaxConstantBytes)
+    return frame.fail(op, MP_ERROR_MEMORY)
+           << "stands for more than the limit of " << kMaxConstantBytes
+           << " bytes: pass large constants as arguments";
   FailureOr<Tensor> tensor =
       frame.allocate(op, getElementTypeOrSelf(value.getType()),
                      shaped ? shaped.getShape() : ArrayRef<int64_t>());

@@ -4,6 +4,7 @@
 
 #include "WeightErrors.h"
 #include "mp/Analysis/RangeAnalysis.h"
+#include "mp/Dialect/Constants.h"
 #include "mp/Numerics/Contract.h"
 #include "mp/Numerics/SumError.h"
 
@@ -206,7 +207,8 @@ static const char *findObstacle(Value weights, DenseElementsAttr source) {
     return std::abs(weight.convertToDouble()) <=
            std::numeric_limits<float>::max();
   };
-  return llvm::all_of(source.getValues<APFloat>(), fitsF32)
+  return (source.isSplat() ? fitsF32(source.getSplatValue<APFloat>())
+                           : llvm::all_of(source.getValues<APFloat>(), fitsF32))
              ? nullptr
              : "one of them is not finite in f32";
 }
@@ -222,6 +224,8 @@ struct SelectPrecisionPass
                 "mp-select-precision needs a finite 'budget' above 0");
       return signalPassFailure();
     }
+    if (failed(checkSplatsToPack(getOperation())))
+      return signalPassFailure();
     llvm::SetVector<Value> candidates;
     getOperation()->walk([&](LinearOp linear) {
       Value weights = linear.getWeights();

@@ -25,7 +25,11 @@ public:
   /// Fails if the new type has to clamp a weight near this row.
   FailureOr<Row> getRow(int64_t n);
 
-  int64_t getNumRows() const { return source.getType().getDimSize(transposed); }
+  /// The first row of a splat stands for all.
+  int64_t getNumRows() const {
+    int64_t count = source.getType().getDimSize(transposed);
+    return source.isSplat() ? std::min<int64_t>(count, 1) : count;
+  }
   int64_t getDepth() const { return source.getType().getDimSize(!transposed); }
 
 private:

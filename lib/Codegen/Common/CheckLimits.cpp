@@ -2,6 +2,7 @@
 
 #include "mp/Codegen/Common/Passes.h"
 
+#include "mp/Dialect/Constants.h"
 #include "mp/Dialect/MP.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -14,10 +15,9 @@ namespace mlir::mp {
 } // namespace mlir::mp
 
 using namespace mlir;
+using namespace mlir::mp;
 
 constexpr int64_t kMaxRank = 32;
-/// Object code reaches its data by 32-bit offsets.
-constexpr uint64_t kMaxConstantBytes = uint64_t{1} << 30;
 constexpr uint64_t kMaxOps = 200'000;
 /// LLVM takes vectors and integers apart, in time that grows with their size.
 constexpr uint64_t kMaxVectorElements = 4096;
@@ -26,29 +26,12 @@ constexpr unsigned kMaxIntegerBits = 256;
 constexpr unsigned kMaxParameters = 4096;
 constexpr int64_t kMaxCallDepth = 200;
 
-/// Without sizes that are 0 or dynamic, since the others still make strides.
-static uint64_t multiplySizes(ShapedType type) {
-  uint64_t product = 1;
-  for (int64_t size : type.getShape())
-    product =
-        llvm::SaturatingMultiply<uint64_t>(product, std::max<int64_t>(size, 1));
-  return product;
-}
-
-static uint64_t countBytes(ShapedType type) {
-  Type element = type.getElementType();
-  uint64_t bytes = element.isIntOrFloat()
-                       ? llvm::divideCeil(element.getIntOrFloatBitWidth(), 8)
-                       : 8;
-  return llvm::SaturatingMultiply(bytes, multiplySizes(type));
-}
-
 static LogicalResult checkType(Location location, Type type) {
   if (auto integer = dyn_cast<IntegerType>(type);
       integer && integer.getWidth() > kMaxIntegerBits)
     return emitError(location) << type << " has more than the limit of "
                                << kMaxIntegerBits << " bits";
-  auto packed = dyn_cast<mp::PackedType>(type);
+  auto packed = dyn_cast<PackedType>(type);
   ShapedType shaped =
       packed ? packed.getPanelsType() : dyn_cast<ShapedType>(type);
   if (!shaped || !shaped.hasRank())
@@ -60,7 +43,8 @@ static LogicalResult checkType(Location location, Type type) {
   if (countBytes(shaped) > INT64_MAX)
     return emitError(location)
            << type << " is too large to address: the limit is 2^63 - 1 bytes";
-  if (isa<VectorType>(type) && multiplySizes(shaped) > kMaxVectorElements)
+  if (isa<VectorType>(type) &&
+      multiplySizes(shaped.getShape()) > kMaxVectorElements)
     return emitError(location)
            << type << " has more than the limit of " << kMaxVectorElements
            << " elements: use a tensor";
@@ -148,9 +132,7 @@ struct CheckLimitsPass : mp::impl::CheckLimitsPassBase<CheckLimitsPass> {
     auto check = [&](Operation *op) -> WalkResult {
       bytes = llvm::SaturatingAdd(bytes, countConstantBytes(op));
       if (bytes > kMaxConstantBytes)
-        return emitError(op->getLoc())
-               << "the constants take more than the limit of "
-               << kMaxConstantBytes << " bytes: pass large ones as arguments";
+        return refuseConstants(op);
       if (auto function = dyn_cast<func::FuncOp>(op);
           function && failed(checkFunction(function, sizes)))
         return failure();
