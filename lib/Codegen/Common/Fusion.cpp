@@ -64,7 +64,68 @@ void mp::populateSizeResolutionPatterns(RewritePatternSet &patterns) {
                                                          patterns.getContext());
 }
 
+namespace {
+/// Follows sizes back through linalg ops and casts, as the patterns do. They
+/// would walk a whole chain again for each question.
+class SizeOrigins {
+public:
+  using Size = std::pair<Value, int64_t>;
+
+  Size get(Size size) const { return origins.lookup_or(size, size); }
+
+  /// Ops must come in the order in which they run.
+  void add(tensor::CastOp op) {
+    if (auto type = dyn_cast<RankedTensorType>(op.getSource().getType());
+        type && op.getType().hasRank())
+      for (int64_t dim = 0; dim < type.getRank(); ++dim)
+        if (op.getType().isDynamicDim(dim))
+          origins.insert({{op, dim}, get({op.getSource(), dim})});
+  }
+
+  void add(LinalgOp op) {
+    for (OpResult result : op->getResults())
+      for (auto [dim, loop] : llvm::enumerate(
+               op.getIndexingMapMatchingResult(result).getResults()))
+        if (isa<AffineDimExpr>(loop) &&
+            cast<ShapedType>(result.getType()).isDynamicDim(dim))
+          if (Size first = findFirst(op, loop); first.first)
+            origins.insert({{result, dim}, get(first)});
+  }
+
+private:
+  static Size findFirst(LinalgOp op, AffineExpr loop) {
+    for (OpOperand &operand : op->getOpOperands())
+      if (auto dim =
+              op.getMatchingIndexingMap(&operand).getResultPosition(loop))
+        return isa<TensorType>(operand.get().getType())
+                   ? Size(operand.get(), *dim)
+                   : Size();
+    return {};
+  }
+
+  DenseMap<Size, Size> origins;
+};
+} // namespace
+
+static void askOrigins(Operation *root) {
+  SizeOrigins origins;
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    TypeSwitch<Operation *>(op)
+        .Case<tensor::CastOp, LinalgOp>([&](auto step) { origins.add(step); })
+        .Case([&](tensor::DimOp question) {
+          std::optional<int64_t> asked = question.getConstantIndex();
+          if (!asked)
+            return;
+          auto [tensor, dim] = origins.get({question.getSource(), *asked});
+          question.getSourceMutable().assign(tensor);
+          if (dim != *asked)
+            question.getIndexMutable().assign(Value(Emitter(op).index(dim)));
+        });
+  });
+}
+
 void mp::resolveSizes(Operation *root) {
+  askOrigins(root);
   RewritePatternSet patterns(root->getContext());
   populateSizeResolutionPatterns(patterns);
   (void)applyPatternsGreedily(root, std::move(patterns));

@@ -113,3 +113,19 @@ func.func @nor_are_sums_in_gradients(%x: tensor<4x8xf32>, %s: tensor<4xf32>, %g:
       -> tensor<4x8xf32>, tensor<8xf32>, tensor<8xf32>
   return %dx : tensor<4x8xf32>
 }
+
+// A size is followed through a chain to the argument that it comes from.
+
+// CHECK-LABEL: @size_of_chain(
+// CHECK-SAME:    %[[X:[a-z0-9]*]]:
+// CHECK-NEXT:    %[[ONE:.*]] = arith.constant 1 : index
+// CHECK-NEXT:    %[[SIZE:.*]] = tensor.dim %[[X]], %[[ONE]]
+// CHECK-NEXT:    return %[[SIZE]]
+func.func @size_of_chain(%x: tensor<4x?xf32>, %out: tensor<?x4xf32>, %y: tensor<?x?xf32>) -> index {
+  %zero = arith.constant 0 : index
+  %0 = linalg.transpose ins(%x : tensor<4x?xf32>) outs(%out : tensor<?x4xf32>) permutation = [1, 0]
+  %1 = tensor.cast %0 : tensor<?x4xf32> to tensor<?x?xf32>
+  %2 = linalg.abs ins(%1 : tensor<?x?xf32>) outs(%y : tensor<?x?xf32>) -> tensor<?x?xf32>
+  %size = tensor.dim %2, %zero : tensor<?x?xf32>
+  return %size : index
+}
