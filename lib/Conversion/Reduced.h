@@ -4,10 +4,34 @@
 #define MP_LIB_CONVERSION_REDUCED_H
 
 #include "Lowering.h"
+#include "mp/Dialect/Attributes.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::mp {
+
+/// A tensor without elements may have more rows than there is memory for their
+/// partial results. This gives `value`, with no rows if that is so.
+inline Value dropEmptyRows(Emitter &e, Value value) {
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  if (!type || type.getRank() < 2 || !type.isDynamicDim(0))
+    return value;
+  SmallVector<Index> sizes = e.dims(value);
+  Value rows = sizes.front();
+  for (Index size : llvm::drop_begin(sizes))
+    sizes.front() = e.select(size > 0, sizes.front(), 0);
+  if (Value(sizes.front()) == rows)
+    return value;
+  SmallVector<OpFoldResult> zeros(sizes.size(), e.getIndexAttr(0));
+  SmallVector<OpFoldResult> ones(sizes.size(), e.getIndexAttr(1));
+  auto slice = tensor::ExtractSliceOp::create(
+      e, type, value, zeros,
+      conformSizes(e, e.getLoc(), type,
+                   llvm::map_to_vector(sizes, std::mem_fn(&Index::getFolded))),
+      ones);
+  slice->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
+  return slice;
+}
 
 /// Combines `start` and `key` of each element. It takes one dimension at a
 /// time, as back ends have fast code for a reduction over one loop.
@@ -15,6 +39,7 @@ template <typename Combiner>
 Index buildReduced(Emitter &e, Value value, Type word, int64_t start,
                    function_ref<Value(Value)> key) {
   bool hasKeys = false;
+  value = dropEmptyRows(e, value);
   while (auto type = dyn_cast<RankedTensorType>(value.getType())) {
     if (type.getRank() == 0) {
       value = tensor::ExtractOp::create(e, value, ValueRange());

@@ -94,6 +94,16 @@ public:
     return frame.checkShape(op, name, tensor, shape);
   }
 
+  /// Operands without elements may have any number of queries and keys. So this
+  /// drops the rows unless a result `needsScores`, and else fails if the scores
+  /// of one row do not fit in memory.
+  LogicalResult prepare(bool needsScores) {
+    if (!needsScores)
+      numRows = 0;
+    return success(numRows == 0 || succeeded(frame.allocate(
+                                       op, query.getElementType(), {numKeys})));
+  }
+
   /// The shape with `columns` for each query.
   SmallVector<int64_t> getRowsShape(int64_t columns) const {
     SmallVector<int64_t> shape(query.getShape());
@@ -179,9 +189,9 @@ public:
   const Tensor &query, &key, &value;
   const int64_t numQueries = query.getShape().end()[-2],
                 numKeys = key.getShape().end()[-2],
-                numRows = llvm::product_of(query.getShape().drop_back()),
                 depth = query.getShape().back(),
                 width = value.getShape().back();
+  int64_t numRows = llvm::product_of(query.getShape().drop_back());
   Interval scale = {};
 
 private:
@@ -231,14 +241,18 @@ static LogicalResult evaluateAttention(AttentionOp op, Frame &frame) {
   Attention a(op, frame);
   if (failed(a.check()))
     return failure();
-  std::array results = {
-      frame.allocate(op, getElementTypeOrSelf(op.getResult()),
-                     a.getRowsShape(a.width)),
-      frame.allocate(op, op.getAcc(), a.query.getShape().drop_back())};
+  std::array results = {frame.allocate(op, getElementTypeOrSelf(op.getResult()),
+                                       a.getRowsShape(a.width)),
+                        frame.allocate(op, op.getAcc(),
+                                       op.getLogsumexp()
+                                           ? a.query.getShape().drop_back()
+                                           : ArrayRef<int64_t>())};
   auto &[result, logsumexp] = results;
   if (failed(result) || failed(logsumexp))
     return failure();
 
+  if (failed(a.prepare(op.getLogsumexp() || result->getNumElements() > 0)))
+    return failure();
   for (int64_t row = 0; row < a.numRows; ++row) {
     Weights weights = a.weigh(row);
     for (int64_t e = 0; e < a.width && !weights.seesNothing; ++e) {
@@ -248,7 +262,8 @@ static LogicalResult evaluateAttention(AttentionOp op, Frame &frame) {
                   weights.isHidden[j]);
       (sum.getTotal() / weights.total).store(*result, row * a.width + e);
     }
-    getLogSumExp(a, weights).store(*logsumexp, row);
+    if (op.getLogsumexp())
+      getLogSumExp(a, weights).store(*logsumexp, row);
   }
   return frame.setResults(op, results);
 }
@@ -269,6 +284,8 @@ static LogicalResult evaluateAttentionGrad(AttentionGradOp op, Frame &frame) {
     sums.emplace_back(operand->getNumElements(), IntervalSum(a.precision));
   }
 
+  if (failed(a.prepare(a.key.getNumElements() + a.value.getNumElements() > 0)))
+    return failure();
   for (int64_t row = 0; row < a.numRows; ++row) {
     Weights weights = a.weigh(row);
     std::vector<Interval> dP = a.multiply(dy, row, a.value);

@@ -33,7 +33,8 @@ public:
     return set(result, share(std::move(tensor)));
   }
 
-  /// Defines the results of `op` as the first of `tensors`.
+  /// Defines the results of `op` as the first of `tensors`. Results that
+  /// nothing uses may be left out at the end.
   LogicalResult setResults(Operation *op,
                            MutableArrayRef<FailureOr<Tensor>> tensors);
 

@@ -41,7 +41,7 @@ LogicalResult Frame::set(Value result, SharedTensor tensor) {
 
 LogicalResult Frame::setResults(Operation *op,
                                 MutableArrayRef<FailureOr<Tensor>> tensors) {
-  for (auto [result, tensor] : llvm::zip_first(op->getResults(), tensors))
+  for (auto [result, tensor] : llvm::zip(op->getResults(), tensors))
     if (failed(set(result, std::move(*tensor))))
       return failure();
   return success();

@@ -84,8 +84,12 @@ static Statistics center(const Rows &rows, const Row &x) {
 static LogicalResult evaluateLayerNorm(LayerNormOp op, Frame &frame) {
   Rows rows(op, op.getX(), Along::Trailing, frame);
   if (!rows.hasColumns("weight", op.getWeight()) ||
-      !rows.hasColumns("bias", op.getBias()) || !rows.addElements(op.getY()) ||
-      !rows.addRows(op.getMean()) || !rows.addRows(op.getVariance()))
+      !rows.hasColumns("bias", op.getBias()) || !rows.addElements(op.getY()))
+    return failure();
+  if (rows.countFilledRows() == 0 && op.getMean().use_empty() &&
+      op.getVariance().use_empty())
+    return rows.finish();
+  if (!rows.addRows(op.getMean()) || !rows.addRows(op.getVariance()))
     return failure();
 
   for (int64_t row = 0; row < rows.numRows; ++row) {
@@ -115,7 +119,7 @@ static LogicalResult evaluateLayerNormGrad(LayerNormGradOp op, Frame &frame) {
 
   std::vector dweight = rows.startColumnSums();
   std::vector dbias = dweight;
-  for (int64_t row = 0; row < rows.numRows; ++row) {
+  for (int64_t row = 0; row < rows.countFilledRows(); ++row) {
     Row dy = rows.loadRow(op.getDy(), row), x = rows.loadRow(op.getX(), row);
     Interval mean = rows.load(op.getMean(), row);
     Interval r =
@@ -156,7 +160,7 @@ static LogicalResult evaluateRmsNorm(RmsNormOp op, Frame &frame) {
       !rows.addElements(op.getY()))
     return failure();
 
-  for (int64_t row = 0; row < rows.numRows; ++row) {
+  for (int64_t row = 0; row < rows.countFilledRows(); ++row) {
     Row x = rows.loadRow(op.getX(), row);
     Interval r = getInverseRms(rows, x, op.getEpsilon());
     Row y = rows.generate(
@@ -174,7 +178,7 @@ static LogicalResult evaluateRmsNormGrad(RmsNormGradOp op, Frame &frame) {
     return failure();
 
   std::vector dweight = rows.startColumnSums();
-  for (int64_t row = 0; row < rows.numRows; ++row) {
+  for (int64_t row = 0; row < rows.countFilledRows(); ++row) {
     Row dy = rows.loadRow(op.getDy(), row), x = rows.loadRow(op.getX(), row);
     Interval r = getInverseRms(rows, x, op.getEpsilon());
     Row h = rows.generate([&](int64_t n) { return x[n] * r; });
@@ -197,7 +201,7 @@ static LogicalResult evaluateSoftmax(SoftmaxOp op, Frame &frame) {
   if (!rows.addElements(op.getY()))
     return failure();
 
-  for (int64_t row = 0; row < rows.numRows; ++row) {
+  for (int64_t row = 0; row < rows.countFilledRows(); ++row) {
     Row x = rows.loadRow(op.getX(), row);
     Interval greatest = rows.constant(-std::numeric_limits<Real>::infinity());
     for (const Interval &element : x)
@@ -217,7 +221,7 @@ static LogicalResult evaluateSoftmaxGrad(SoftmaxGradOp op, Frame &frame) {
   if (!rows.hasElements("dy", op.getDy()) || !rows.addElements(op.getDx()))
     return failure();
 
-  for (int64_t row = 0; row < rows.numRows; ++row) {
+  for (int64_t row = 0; row < rows.countFilledRows(); ++row) {
     Row dy = rows.loadRow(op.getDy(), row), y = rows.loadRow(op.getY(), row);
     Interval dot = rows.sum([&](int64_t n) { return dy[n] * y[n]; }).getTotal();
     Row dx = rows.generate([&](int64_t n) { return y[n] * (dy[n] - dot); });

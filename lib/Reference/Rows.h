@@ -86,6 +86,9 @@ public:
     return sum(term).getAverage();
   }
 
+  /// The rows that have elements. There may be any number of empty ones.
+  int64_t countFilledRows() const { return numColumns > 0 ? numRows : 0; }
+
   /// An empty sum for each column.
   std::vector<IntervalSum> startColumnSums() const {
     return std::vector(

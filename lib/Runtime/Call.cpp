@@ -113,6 +113,7 @@ private:
   int64_t *strides = nullptr;
   int64_t *plan = nullptr;
   void **buffers = nullptr;
+  bool isIdle = false;
 };
 } // namespace
 
@@ -141,12 +142,17 @@ MpStatus Frame::prepare(void *stack, const MpContext *context,
   if (MpStatus status =
           impl.plan(&call, call.views, call.context.num_threads, plan))
     return status;
-  const int64_t *sizes = plan;
+  isIdle = impl.onlyWritesResults != 0;
+  int64_t *sizes = plan;
   for (int32_t i = 0; i < kernel.num_results; ++i) {
     if (MpStatus status = checkSizes(call, kernel.num_args + i, sizes))
       return status;
-    sizes += kernel.results[i].ndim;
+    int64_t *end = sizes + kernel.results[i].ndim;
+    isIdle = isIdle && std::find(sizes, end, 0) != end;
+    sizes = end;
   }
+  if (isIdle)
+    std::fill_n(plan + numResultSizes, impl.numBuffers, 0);
   return MP_OK;
 }
 
@@ -229,6 +235,8 @@ MpStatus Frame::runOnDevice(const MpTensor *args, const MpTensor *results,
 }
 
 MpStatus Frame::runWithScratch(size_t bytes) {
+  if (isIdle)
+    return MP_OK;
   Scratch scratch(call);
   if (MpStatus status = scratch.acquire(bytes))
     return status;

@@ -38,6 +38,9 @@ struct MpKernelImpl {
   int64_t numBuffers;
   /// Null for a kernel that runs on the CPU.
   const MpDeviceCode *deviceCode = nullptr;
+  /// Not zero if `run` can neither fail, nor warn, nor change state. A call
+  /// whose results are all empty then needs neither it nor its buffers.
+  int64_t onlyWritesResults = 0;
 };
 
 inline constexpr size_t kMpBufferAlignment = 64;

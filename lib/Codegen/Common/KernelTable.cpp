@@ -75,33 +75,31 @@ LLVM::GlobalOp mp::addKernelRecord(LLVMSymbols &symbols, func::FuncOp kernel,
 
   FunctionType type = getKernelType(kernel);
   unsigned numArgs = type.getNumInputs(), numResults = type.getNumResults();
-  LLVM::GlobalOp record =
-      symbols.addConstant(name + ".kernel", [&](Emitter &in) {
-        auto specs = [&](TypeRange types, unsigned first) {
-          return symbols.addressOfArray(in, name + ".specs", types.size(),
-                                        [&](Emitter &inside, size_t i) {
-                                          return buildSpec(
-                                              inside, symbols, types[i],
-                                              kernel.getArgAttrDict(first + i),
-                                              deviceCode != nullptr);
-                                        });
-        };
-        auto address = [&](LLVM::LLVMFuncOp function) -> Value {
-          return LLVM::AddressOfOp::create(in, function);
-        };
-        Value publicPart = buildStruct(
-            in,
-            {symbols.addressOfString(in, name), buildInteger(in, 32, numArgs),
+  auto buildRecord = [&](Emitter &in) {
+    auto specs = [&](TypeRange types, unsigned first) {
+      return symbols.addressOfArray(
+          in, name + ".specs", types.size(), [&](Emitter &inside, size_t i) {
+            return buildSpec(inside, symbols, types[i],
+                             kernel.getArgAttrDict(first + i),
+                             deviceCode != nullptr);
+          });
+    };
+    auto address = [&](LLVM::LLVMFuncOp function) -> Value {
+      return LLVM::AddressOfOp::create(in, function);
+    };
+    Value publicPart = buildStruct(
+        in, {symbols.addressOfString(in, name), buildInteger(in, 32, numArgs),
              buildInteger(in, 32, numResults), specs(type.getInputs(), 0),
              specs(type.getResults(), numArgs), address(entries[0]),
              address(entries[1]), address(entries[2])});
-        return buildStruct(
-            in, {publicPart, address(plan), address(run),
-                 buildInteger(in, 64,
-                              kernel.getNumArguments() - numArgs - numResults),
-                 deviceCode ? LLVM::AddressOfOp::create(in, deviceCode)
-                            : buildNull(in)});
-      });
+    return buildStruct(
+        in,
+        {publicPart, address(plan), address(run),
+         buildInteger(in, 64, kernel.getNumArguments() - numArgs - numResults),
+         deviceCode ? LLVM::AddressOfOp::create(in, deviceCode) : buildNull(in),
+         buildInteger(in, 64, kernel->hasAttr(kOnlyWritesResultsAttr))});
+  };
+  LLVM::GlobalOp record = symbols.addConstant(name + ".kernel", buildRecord);
 
   for (auto [entry, entryName] : llvm::zip_equal(entries, entryNames)) {
     e.setInsertionPointToEnd(&entry.front());

@@ -11,6 +11,10 @@
 
 namespace mlir::mp {
 
+/// On a planned kernel: what the field of that name in its record says.
+inline constexpr StringLiteral kOnlyWritesResultsAttr =
+    "mpk.only_writes_results";
+
 /// The descriptor's type for elements of `type`, if the ABI has one.
 std::optional<MpDataType> getAbiType(Type type);
 

@@ -2,6 +2,8 @@
 
 #include "mp/Codegen/Common/Passes.h"
 
+#include "mp/Support/Emitter.h"
+
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -18,16 +20,26 @@ using namespace mlir;
 namespace {
 struct LowerToLoopsPass : mp::impl::LowerToLoopsPassBase<LowerToLoopsPass> {
   void runOnOperation() override {
-    IRRewriter rewriter(&getContext());
     getOperation().walk([&](linalg::LinalgOp op) {
-      rewriter.setInsertionPoint(op);
-      if (!op.hasPureBufferSemantics() ||
-          failed(linalg::linalgOpToLoops(rewriter, op)))
+      if (!op.hasPureBufferSemantics())
+        return;
+      // Loops around an empty one may be of any length.
+      mp::Emitter e(op);
+      Value runs = e.intConstant(e.getI1Type(), 1);
+      if (op.getNumLoops() > 1)
+        for (Range range : llvm::drop_begin(op.createLoopRanges(e, e.getLoc())))
+          runs = e.both(runs, e.index(range.size) > 0);
+      LogicalResult lowered = success();
+      e.when(runs, [&] {
+        IRRewriter rewriter(e);
+        lowered = linalg::linalgOpToLoops(rewriter, op);
+      });
+      if (failed(lowered))
         return;
       if (!isa<linalg::FillOp>(op))
         emitRemark(op.getLoc(), "this op fits no kernel family, and runs as "
                                 "plain loops on one thread");
-      rewriter.eraseOp(op);
+      op.erase();
     });
   }
 };

@@ -2,6 +2,7 @@
 
 #include "mp/Codegen/Common/Passes.h"
 
+#include "KernelTable.h"
 #include "PlanSlice.h"
 #include "SizeBounds.h"
 #include "mp/Codegen/Common/KernelOps.h"
@@ -35,6 +36,15 @@ static func::FuncOp createPlan(func::FuncOp kernel) {
   return plan;
 }
 
+static bool onlyWritesResults(func::FuncOp kernel) {
+  WalkResult walk = kernel.walk([](Operation *op) -> WalkResult {
+    return failure(isa<cf::AssertOp, WarnOp>(op));
+  });
+  return !walk.wasInterrupted() &&
+         llvm::none_of(getKernelType(kernel).getInputs(),
+                       llvm::IsaPred<MemRefType>);
+}
+
 namespace {
 
 /// Builds the plan of a kernel: its guards, and the sizes of its results and
@@ -50,6 +60,8 @@ public:
   /// Returns the plan, which is in no module yet, and makes the kernel obey it.
   FailureOr<func::FuncOp> run() {
     moveGuards();
+    if (onlyWritesResults(kernel))
+      kernel->setDiscardableAttr(kOnlyWritesResultsAttr, e.getUnitAttr());
     if (failed(planResults()) || failed(planBuffers())) {
       plan.erase();
       return failure();

@@ -92,6 +92,9 @@ static void launchLinalg(linalg::LinalgOp op) {
            [&](Index i) { emitLoops(advance(point, loop, i), depth + 1); });
   };
   LoopGroup points(e, parallel, [&](unsigned loop) { return sizes[loop]; });
+  // Loops around an empty one may be of any length.
+  for (unsigned loop : serial)
+    points.size = e.select(sizes[loop] > 0, points.size, 0);
   launchEach(e, "linalg", points.size, [&](Index flat) {
     emitLoops(points.place(Point(sizes.size(), e.index(0)), flat), 0);
   });

@@ -50,6 +50,11 @@ public:
 
   void emit() {
     bool reducesRows = !op.getOps<ReduceRowsOp>().empty();
+    // An empty tensor may have any number of rows.
+    if (reducesRows &&
+        llvm::all_of(llvm::seq(op.getDests().size()),
+                     [&](size_t i) { return getDest(i).variesAlong(column); }))
+      rows.size = e.select(equal(columns, 0), 0, rows.size);
     Index chunks = max(min(rows.size / kChunkRows, kMaxChunks), 1);
     Index pieces = reducesColumns || hasRowDests
                        ? e.index(1)

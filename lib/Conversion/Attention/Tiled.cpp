@@ -60,6 +60,9 @@ public:
     Index count = numBlocks * numChunks * sharedHeads;
     for (Index size : ArrayRef(sizes).take_front(a.getNumBatchDims()))
       count = count * size;
+    // An empty result may have any number of rows.
+    if (!op.getLogsumexp())
+      count = e.select(sizes.back() > 0, count, 0);
     auto forall = scf::ForallOp::create(e, ArrayRef<OpFoldResult>(Value(count)),
                                         results, std::nullopt);
     forall->setDiscardableAttr(kCostAttr, e.getI64IntegerAttr(kBlockCost));

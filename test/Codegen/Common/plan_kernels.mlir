@@ -10,6 +10,7 @@
 // CHECK:         arith.maxui
 // CHECK-LABEL: func.func @chain(
 // CHECK-SAME:    %[[A:[a-z0-9]*]]: memref<?xi8>, %[[B:[a-z0-9]*]]: memref<?xi8>) attributes
+// CHECK-NOT:     mpk.only_writes_results
 // CHECK-SAME:    mpk.plan = @chain.plan
 // CHECK-NOT:     "sizes"
 // CHECK:         memref.view %[[A]]
@@ -33,6 +34,17 @@ func.func @chain(%x: memref<?xf32>, %limit: index, %y: memref<?xf32>) -> index
   %isNumber = arith.cmpf ord, %first, %first : f32
   cf.assert %isNumber, "data"
   memref.copy %c, %y : memref<?xf32> to memref<?xf32>
+  return %n : index
+}
+
+// -----
+
+// CHECK-LABEL: func.func @copy(
+// CHECK-SAME:    mpk.only_writes_results
+func.func @copy(%x: memref<4xf32>, %y: memref<4xf32>) -> index
+    attributes {mpk.kernel = (tensor<4xf32>) -> tensor<4xf32>} {
+  %n = arith.constant 4 : index
+  memref.copy %x, %y : memref<4xf32> to memref<4xf32>
   return %n : index
 }
 

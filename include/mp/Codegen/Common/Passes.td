@@ -181,7 +181,9 @@ def PlanKernelsPass : Pass<"mp-plan-kernels", "::mlir::ModuleOp"> {
     of its allocations; allocations whose lifetimes do not overlap share one.
     So a call checks and allocates before it writes, and a failure leaks nothing.
 
-    A size that depends on the elements of a tensor is refused.
+    A size that depends on the elements of a tensor is refused. A kernel that is
+    left with no guard, warning or state says `mpk.only_writes_results`, and the
+    runtime skips it if those are all empty.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect",
