@@ -1,7 +1,9 @@
 mp_add_tool(mp-opt mp-opt/mp-opt.cpp)
 mp_add_tool(mp-compile mp-compile/mp-compile.cpp)
 add_subdirectory(mp-run)
-mp_add_tool(mp-lsp-server mp-lsp-server/mp-lsp-server.cpp)
+mp_add_tool(mp-lsp-server
+  mp-lsp-server/ScreenedInput.cpp
+  mp-lsp-server/mp-lsp-server.cpp)
 
 # libmp starts it, and looks for it in its own folder.
 block()

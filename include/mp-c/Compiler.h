@@ -39,9 +39,10 @@ typedef struct MpCompileOptions {
 } MpCompileOptions;
 
 /* Compiles MLIR text or bytecode. Each public function becomes a kernel.
- * Returns MP_ERROR_COMPILE for refused IR, MP_ERROR_VALUE for an unknown target
- * and MP_ERROR_UNSUPPORTED for one that this CPU cannot run, each with a
- * diagnostic, and then sets `*module` to NULL. */
+ * Returns MP_ERROR_COMPILE for refused IR, MP_ERROR_VALUE for an unknown
+ * target, MP_ERROR_UNSUPPORTED for one that this CPU cannot run, and
+ * MP_ERROR_MEMORY if the limits of the process leave too little memory, each
+ * with a diagnostic, and then sets `*module` to NULL. */
 MpStatus mpCompile(const char *source, size_t length,
                    const MpCompileOptions *options, MpModule **module);
 

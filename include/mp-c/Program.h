@@ -1,5 +1,6 @@
 /* Parses, transforms and prints MLIR before it is compiled. Any thread may use
- * a program, but only one at a time. */
+ * a program, but only one at a time. Like mpCompile, each step returns
+ * MP_ERROR_MEMORY if too little memory is left for it. */
 
 #ifndef MP_C_PROGRAM_H
 #define MP_C_PROGRAM_H

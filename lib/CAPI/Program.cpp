@@ -2,6 +2,7 @@
 
 #include "Module.h"
 #include "mp/Compiler/ForkGuard.h"
+#include "mp/Compiler/Memory.h"
 #include "mp/Compiler/Parse.h"
 #include "mp/Pipelines/Pipelines.h"
 
@@ -39,6 +40,8 @@ MpStatus mpParse(const char *source, size_t length,
     return MP_ERROR_VALUE;
   if (!program || (!source && length > 0))
     return refuseNull(*resolved, "mpParse", program ? "source" : "program");
+  if (failed(MemoryCheck(*resolved).beforeParsing({source, length})))
+    return MP_ERROR_MEMORY;
   auto parsed = ParsedSource::parse({source, length}, *resolved);
   if (!parsed)
     return MP_ERROR_COMPILE;
@@ -69,6 +72,9 @@ MpStatus mpProgramRunPasses(MpProgram *program, const char *pipeline) {
     return MP_ERROR_VALUE;
   if (!pipeline)
     return refuseNull(program->options, "mpProgramRunPasses", "pipeline");
+  MemoryCheck memory(program->options);
+  if (failed(memory.beforeUsing(program->module)))
+    return MP_ERROR_MEMORY;
   registerKnownPasses();
   auto pm = PassManager::on<ModuleOp>(program->module.getContext(),
                                       OpPassManager::Nesting::Implicit);
@@ -79,22 +85,26 @@ MpStatus mpProgramRunPasses(MpProgram *program, const char *pipeline) {
     return MP_ERROR_VALUE;
   }
   OwningOpRef<ModuleOp> copy = program->module.clone();
+  pm.addInstrumentation(memory.beforePasses());
   if (failed(pm.run(*copy)))
-    return MP_ERROR_COMPILE;
+    return memory.getStatus();
   program->module = *copy;
   program->transformed = std::move(copy);
   return MP_OK;
 }
 
-static FailureOr<std::string> encode(ModuleOp module, MpEncoding encoding) {
+static MpStatus encode(const MpProgram &program, MpEncoding encoding,
+                       std::string &bytes) {
   ForkGuard guard;
-  std::string bytes;
+  ModuleOp module = program.module;
+  if (failed(MemoryCheck(program.options).beforeUsing(module)))
+    return MP_ERROR_MEMORY;
   llvm::raw_string_ostream os(bytes);
   if (encoding == MP_ENCODING_TEXT)
     module.print(os);
   else if (failed(writeBytecodeToFile(module, os)))
-    return failure();
-  return bytes;
+    return MP_ERROR_COMPILE;
+  return MP_OK;
 }
 
 MpStatus mpProgramWrite(const MpProgram *program, MpEncoding encoding,
@@ -109,10 +119,10 @@ MpStatus mpProgramWrite(const MpProgram *program, MpEncoding encoding,
                                Twine(encoding));
     return MP_ERROR_VALUE;
   }
-  FailureOr<std::string> bytes = encode(program->module, encoding);
-  if (failed(bytes))
-    return MP_ERROR_COMPILE;
-  write(user, bytes->data(), bytes->size());
+  std::string bytes;
+  if (MpStatus status = encode(*program, encoding, bytes))
+    return status;
+  write(user, bytes.data(), bytes.size());
   return MP_OK;
 }
 
@@ -125,7 +135,8 @@ MpStatus mpProgramCompile(const MpProgram *program, MpModule **module) {
   if (!module)
     return refuseNull(program->options, "mpProgramCompile", "module");
   // Bytecode keeps the locations, and is what the cache takes as its key.
-  FailureOr<std::string> bytes = encode(program->module, MP_ENCODING_BYTECODE);
-  return failed(bytes) ? MP_ERROR_COMPILE
-                       : MpModule::compile(*bytes, program->options, module);
+  std::string bytes;
+  if (MpStatus status = encode(*program, MP_ENCODING_BYTECODE, bytes))
+    return status;
+  return MpModule::compile(bytes, program->options, module);
 }

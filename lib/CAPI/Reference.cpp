@@ -1,6 +1,7 @@
 #include "mp-c/Reference.h"
 
 #include "mp/Compiler/ForkGuard.h"
+#include "mp/Compiler/Memory.h"
 #include "mp/Compiler/Parse.h"
 #include "mp/Compiler/Target.h"
 #include "mp/Reference/Check.h"
@@ -28,6 +29,9 @@ MpStatus mpCheck(const char *source, size_t length,
     return MP_ERROR_VALUE;
   }
 
+  MemoryCheck memory(*resolved);
+  if (failed(memory.beforeParsing({source, length})))
+    return MP_ERROR_MEMORY;
   std::unique_ptr<ParsedSource> parsed =
       ParsedSource::parse({source, length}, *resolved);
   if (!parsed)
@@ -37,8 +41,13 @@ MpStatus mpCheck(const char *source, size_t length,
     resolved->emitError(Twine("there is no function @") + name);
     return MP_ERROR_VALUE;
   }
+  // The model of the target comes from lowering a copy.
+  if (failed(memory.beforeUsing(parsed->getModule())))
+    return MP_ERROR_MEMORY;
   // These threads end with the context, so they are no hazard to a later fork.
-  function.getContext()->enableMultithreading(mpGetNumThreads() > 1);
+  // LLVM aborts if it cannot start one.
+  function.getContext()->enableMultithreading(mpGetNumThreads() > 1 &&
+                                              !isMemoryLimited());
   return reference::checkCall(function, args, results,
                               target->getModel(parsed->getModule()))
       .status;

@@ -18,7 +18,9 @@ mp_add_layer(MPCompiler
   FreezeLoopInputs.cpp
   Load.cpp
   Lower.cpp
+  MemoryCheck.cpp
   Options.cpp
+  OutOfMemory.cpp
   Parse.cpp
   ReadSource.cpp
   Screen.cpp

@@ -33,6 +33,14 @@ static std::string getEntryPath(StringRef directory, StringRef key) {
   return (directory + "/llvmcache-" + key).str();
 }
 
+size_t mp::getCacheEntrySize(StringRef directory, StringRef key) {
+  uint64_t size = 0;
+  return fs::file_size(getEntryPath(directory, key), size) ||
+                 size > kMaxCacheBytes
+             ? 0
+             : size;
+}
+
 std::optional<CompiledObject> mp::readCacheEntry(StringRef directory,
                                                  StringRef key) {
   // Without O_NONBLOCK, a FIFO of this name would hang the caller.

@@ -4,6 +4,7 @@
 #include "mp/Compiler/Cache.h"
 #include "mp/Compiler/Emit.h"
 #include "mp/Compiler/Lower.h"
+#include "mp/Compiler/Memory.h"
 #include "mp/Compiler/Parse.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -54,10 +55,9 @@ static LogicalResult dump(const FailureOr<std::string> &contents,
   return success();
 }
 
-static FailureOr<CompiledObject> compile(StringRef source,
-                                         const CompileOptions &options,
-                                         const Target &target,
-                                         const std::string &dumpStem) {
+static FailureOr<CompiledObject>
+compile(StringRef source, const CompileOptions &options, const Target &target,
+        const std::string &dumpStem, MemoryCheck &memory) {
   CompiledObject object;
   bool sawError = false;
   CompileOptions recording = options;
@@ -67,12 +67,15 @@ static FailureOr<CompiledObject> compile(StringRef source,
     options.diagnose(severity, text);
   };
   auto runStages = [&]() -> FailureOr<std::string> {
+    if (failed(memory.beforeParsing(source)))
+      return failure();
     auto parsed = ParsedSource::parse(source, recording);
     if (!parsed)
       return failure();
-    auto lowered = lowerToLLVMDialect(parsed->getModule(), options.target,
-                                      options.checkRanges);
-    if (failed(lowered))
+    auto lowered =
+        lowerToLLVMDialect(parsed->getModule(), options.target,
+                           options.checkRanges, memory.beforePasses());
+    if (failed(lowered) || failed(memory.beforeUsing(*lowered->module)))
       return failure();
     object.contracts =
         llvm::formatv("{0}", llvm::json::Value(lowered->contracts));
@@ -94,7 +97,7 @@ static FailureOr<CompiledObject> compile(StringRef source,
 
   // Upstream passes sometimes fail in silence, or go on after an error.
   FailureOr<std::string> bytes = runStages();
-  if (failed(bytes) && !sawError)
+  if (failed(bytes) && !sawError && memory.getStatus() != MP_ERROR_MEMORY)
     options.emitError("cannot compile " + options.sourceName +
                       ": a pass failed without a message");
   if (failed(bytes) || sawError)
@@ -136,7 +139,11 @@ MpStatus mp::compileUnchecked(StringRef source, const CompileOptions &options,
   std::string key = getCacheKey(source, options, *target);
   std::string dumpStem = getDumpStem(options, key);
   bool hasCache = !options.cacheDirectory.empty();
+  MemoryCheck memory(options);
   if (hasCache && dumpStem.empty()) {
+    if (failed(memory.beforeLoading(
+            getCacheEntrySize(options.cacheDirectory, key))))
+      return MP_ERROR_MEMORY;
     if (std::optional<JitModule> cached = loadCached(options, key)) {
       module = std::move(*cached);
       return MP_OK;
@@ -144,9 +151,9 @@ MpStatus mp::compileUnchecked(StringRef source, const CompileOptions &options,
   }
 
   FailureOr<CompiledObject> object =
-      compile(source, options, *target, dumpStem);
-  if (failed(object))
-    return MP_ERROR_COMPILE;
+      compile(source, options, *target, dumpStem, memory);
+  if (failed(object) || failed(memory.beforeLoading(object->bytes.size())))
+    return memory.getStatus();
   auto code = LoadedObject::load(object->bytes);
   if (!code) {
     options.emitError(llvm::toString(code.takeError()));

@@ -105,6 +105,7 @@ Error OutputFile::prepare() {
   // A file system without permissions or links is no reason to fail.
   std::ignore = fs::setPermissions(temporary, *permissions);
   backup = temporary + ".old";
+  sys::RemoveFileOnSignal(backup);
   if (!fs::create_hard_link(destination, backup))
     return Error::success();
   return errorCodeToError(fs::copy_file(destination, backup));

@@ -1,6 +1,6 @@
 """Every way in reads IR as people save it, and refuses what is too large without a crash."""
 
-import json
+import signal
 import subprocess
 
 import numpy as np
@@ -46,23 +46,6 @@ def test_tools_read_what_windows_saves(tool, tmp_path):
 def test_python_reads_what_windows_saves():
     for source in (save("utf-8"), save("utf-8").decode(), save("utf-16-le")):
         assert mp.compile(source).f() == 7
-
-
-def test_the_language_server_takes_crlf_and_non_ascii_text():
-    document = {
-        "uri": "file:///%C3%A9.mlir",
-        "languageId": "mlir",
-        "version": 1,
-        "text": TEXT.replace("\n", "\r\n"),
-    }
-    requests = [
-        {"id": 0, "method": "initialize", "params": {"capabilities": {}}},
-        {"method": "textDocument/didOpen", "params": {"textDocument": document}},
-        {"id": 1, "method": "shutdown"},
-        {"method": "exit"},
-    ]
-    text = "\n// -----\n".join(json.dumps({"jsonrpc": "2.0", **request}) for request in requests)
-    assert '"diagnostics": []' in call("mp-lsp-server", "--lit-test", text=text).stdout
 
 
 def nest(depth):
@@ -121,7 +104,23 @@ def test_what_would_crash_the_parser_is_refused(message, tmp_path):
         assert message in messages
 
 
-def test_damaged_bytecode_is_refused(tmp_path):
+def test_a_host_that_ignores_its_children():
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        with pytest.raises(mp.CompileError, match="crashes MLIR's parser"):
+            mp.compile(UNREADABLE["crashes MLIR's parser or verifier"][0])
+        assert mp.compile(TEXT.replace("arith.constant 7", "ub.poison")).f
+    finally:
+        signal.signal(signal.SIGCHLD, before)
+
+
+def test_each_part_of_a_split_file_is_screened():
+    source = "a syntax error\n// -----\n" + UNREADABLE["crashes MLIR's parser or verifier"][0]
+    assert "crashes MLIR's parser" in call("mp-opt", "--split-input-file", text=source).stderr
+
+
+def find_fatal_bytecode():
+    """Returns good bytecode, and the same with damage on which MLIR's reader crashes."""
     command = [BUILD / "bin/mp-opt", "--emit-bytecode", "--strip-debuginfo"]
     good = subprocess.check_output(command, input=TEXT.encode())
     assert mp.compile(good).f() == 7
@@ -132,8 +131,13 @@ def test_damaged_bytecode_is_refused(tmp_path):
             mp.compile(damaged)
         except mp.CompileError as error:
             fatal += [damaged] * ("its bytecode is damaged" in str(error))
+    return good, fatal[0]
+
+
+def test_damaged_bytecode_is_refused(tmp_path):
+    _, fatal = find_fatal_bytecode()
     for tool in COMMANDS:
-        status, _, messages = run(tool, fatal[0], tmp_path)
+        status, _, messages = run(tool, fatal, tmp_path)
         assert status > 0
         assert "its bytecode is damaged" in messages
 

@@ -3,6 +3,7 @@
 #include "mp/Compiler/Aot.h"
 #include "mp/Compiler/CommandLine.h"
 #include "mp/Compiler/Files.h"
+#include "mp/Compiler/Memory.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FileSystem.h"
@@ -80,6 +81,7 @@ static Error write(const Flags &flags, const AotOutput &output) {
 }
 
 int main(int argc, char **argv) {
+  exitWhenOutOfMemory("mp-compile");
   InitLLVM llvm(argc, argv);
   removeUpstreamOptions();
   Flags flags;

@@ -1,6 +1,7 @@
 // mlir-opt with the mp dialect, its passes and its pipelines.
 
 #include "mp/Compiler/Files.h"
+#include "mp/Compiler/Memory.h"
 #include "mp/Pipelines/Pipelines.h"
 
 #include "mlir/InitAllPasses.h"
@@ -18,6 +19,7 @@ static int fail(const Twine &message) {
 }
 
 int main(int argc, char **argv) {
+  mp::exitWhenOutOfMemory("mp-opt");
   DialectRegistry registry;
   mp::registerDialects(registry);
   registerAllPasses();
@@ -33,7 +35,8 @@ int main(int argc, char **argv) {
   auto input = mp::readSource(inputPath);
   if (!input)
     return fail(toString(input.takeError()));
-  if (llvm::Error fault = mp::screenSource((*input)->getBuffer()))
+  if (llvm::Error fault =
+          mp::screenSource((*input)->getBuffer(), config.inputSplitMarker()))
     return fail("cannot read " + inputPath + ": " + toString(std::move(fault)));
   std::string error;
   auto output = openOutputFile(outputPath, &error);

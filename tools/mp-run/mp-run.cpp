@@ -3,6 +3,7 @@
 #include "Inputs.h"
 #include "Oracle.h"
 #include "Outputs.h"
+#include "mp/Compiler/Memory.h"
 
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/WithColor.h"
@@ -139,6 +140,7 @@ static Error runTool(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+  mp::exitWhenOutOfMemory("mp-run");
   llvm::InitLLVM init(argc, argv);
   // LLVM's handler would report a limit on the size of files as a crash.
   std::signal(SIGXFSZ, SIG_IGN);

@@ -1,11 +1,13 @@
 // Reads a source from stdin on behalf of libmp, which only asks whether that
-// ends in a signal.
+// crashes. It prints one byte before reading and one after. An argument is the
+// marker between texts that are each read on their own.
 
 #include "mp/Pipelines/Pipelines.h"
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <fstream>
@@ -14,10 +16,8 @@
 
 using namespace mlir;
 
-/// At a hard limit the signal would be SIGKILL, which says nothing of its
-/// cause.
 static void limit(int resource, rlim_t amount) {
-  rlimit both{amount, amount + 1};
+  rlimit both{amount, amount};
   setrlimit(resource, &both);
 }
 
@@ -32,27 +32,18 @@ static void limitResources(size_t inputBytes) {
   limit(RLIMIT_CORE, 0);
 }
 
-int main() {
-  auto input = llvm::MemoryBuffer::getSTDIN();
-  if (!input)
-    return EXIT_FAILURE;
-  // Resources are read in place, and must be aligned.
-  StringRef bytes = (*input)->getBuffer();
-  auto aligned = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
-      bytes.size(), "", llvm::Align(4096));
-  if (!aligned)
-    return EXIT_FAILURE;
-  llvm::copy(bytes, aligned->getBufferStart());
-
-  DialectRegistry registry;
-  mp::registerDialects(registry);
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-  limitResources(bytes.size());
+static void read(StringRef source, MLIRContext &context) {
+  // Text needs a final NUL. Resources are read in place, and must be aligned.
+  auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
+      source.size(), "", llvm::Align(4096));
+  if (!copy)
+    return;
+  llvm::copy(source, copy->getBufferStart());
   Block block;
   ParserConfig config(&context, /*verifyAfterParse=*/false);
-  if (failed(parseSourceString(aligned->getMemBufferRef().getBuffer(), &block,
+  if (failed(parseSourceString(copy->getMemBufferRef().getBuffer(), &block,
                                config)))
-    return EXIT_FAILURE;
+    return;
   // Printing visits the attributes that no verifier looks at.
   for (Operation &op : block)
     if (succeeded(verify(&op)))
@@ -60,5 +51,29 @@ int main() {
                                   .assumeVerified()
                                   .elideLargeElementsAttrs()
                                   .elideLargeResourceString());
+}
+
+static void markProgress() { (llvm::outs() << '.').flush(); }
+
+int main(int argc, char **argv) {
+  auto input = llvm::MemoryBuffer::getSTDIN();
+  if (!input)
+    return EXIT_FAILURE;
+  StringRef source = (*input)->getBuffer();
+  StringRef splitMarker = argc > 1 ? argv[1] : "";
+
+  DialectRegistry registry;
+  mp::registerDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  // The language server reads on past them, and so can mp-opt.
+  context.allowUnregisteredDialects();
+  limitResources(source.size());
+  markProgress();
+  if (splitMarker.empty())
+    read(source, context);
+  else
+    for (StringRef text : llvm::split(source, splitMarker))
+      read(text, context);
+  markProgress();
   return EXIT_SUCCESS;
 }

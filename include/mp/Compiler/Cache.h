@@ -31,6 +31,9 @@ struct CompiledObject {
 std::string getCacheKey(llvm::StringRef source, const CompileOptions &options,
                         const Target &target);
 
+/// The bytes that `readCacheEntry` would read.
+size_t getCacheEntrySize(llvm::StringRef directory, llvm::StringRef key);
+
 std::optional<CompiledObject> readCacheEntry(llvm::StringRef directory,
                                              llvm::StringRef key);
 

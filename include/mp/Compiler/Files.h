@@ -22,8 +22,10 @@ llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readSource(llvm::StringRef path);
 
 /// Refuses a prepared source on which MLIR's readers or verifiers would crash
-/// or hang. It may start a process to find out.
-llvm::Error screenSource(llvm::StringRef source);
+/// or hang. It may start a process to find out. A `splitMarker` that is not
+/// empty separates texts that are each read on their own.
+llvm::Error screenSource(llvm::StringRef source,
+                         llvm::StringRef splitMarker = "");
 
 struct FileToWrite {
   std::string path;
