@@ -28,7 +28,9 @@ def _run(name, source, suffix, *flags):
         path, output = Path(folder, "input" + suffix), Path(folder, "output")
         path.write_text(source)
         command = [find_tool(name), *flags, path, "-o", output]
-        result = subprocess.run(command, capture_output=True, text=True)
+        # nvcc crashes if a sanitizer's library is preloaded.
+        environment = {**os.environ, "LD_PRELOAD": ""}
+        result = subprocess.run(command, env=environment, capture_output=True, text=True)
         assert result.returncode == 0, result.stdout + result.stderr
         return output.read_bytes(), result.stdout + result.stderr
 
