@@ -195,7 +195,7 @@ def test_mistakes_are_named(message):
         MISTAKES[message]()
 
 
-TWO_UPDATES = """
+UPDATE = """
 !w = memref<6xf32>
 !i = tensor<2xi32>
 !g = tensor<2x2xf32>
@@ -210,6 +210,8 @@ func.func private @update(%w: !w, %i: !i, %g: !g) {
       pooling sum bounds error index i32 acc f32 : !w, !g
   return
 }
+"""
+TWO_UPDATES = """
 func.func @f(%w: !w, %all: tensor<4xi32>, %g: !g, %scales: tensor<2xf32>) -> tensor<2x2xi8> {
   %first = tensor.extract_slice %all[0] [2] [1] : tensor<4xi32> to !i
   call @update(%w, %first, %g) : (!w, !i, !g) -> ()
@@ -222,11 +224,33 @@ func.func @f(%w: !w, %all: tensor<4xi32>, %g: !g, %scales: tensor<2xf32>) -> ten
 
 
 def test_a_later_op_fails_before_an_earlier_one_writes():
-    f, w = mp.compile(TWO_UPDATES).f, np.zeros(6, np.float32)
+    f, w = mp.compile(UPDATE + TWO_UPDATES).f, np.zeros(6, np.float32)
     with pytest.raises(IndexError, match="index 3"):
         f(w, np.int32([0, 1, 1, 3]), TABLE[:2], TABLE[0])
     with pytest.raises(ValueError, match="finite"):
         f(w, np.int32([0, 1, 1, 2]), TABLE[:2], TABLE[0] * np.inf)
     assert not w.any()
     f(w, np.int32([0, 1, 1, 2]), TABLE[:2], TABLE[0])
+    assert w.tolist() == [-0.5, -0.5, -1, -1, -0.5, -0.5]
+
+
+TWO_UPDATES_IN_A_BRANCH = """
+func.func @f(%w: !w, %first: !i, %second: !i, %g: !g, %count: i32) {
+  %zero = arith.constant 0 : i32
+  %taken = arith.cmpi ne, %count, %zero : i32
+  scf.if %taken {
+    func.call @update(%w, %first, %g) : (!w, !i, !g) -> ()
+    func.call @update(%w, %second, %g) : (!w, !i, !g) -> ()
+  }
+  return
+}
+"""
+
+
+def test_a_later_op_of_a_branch_fails_before_an_earlier_one_writes():
+    f, w = mp.compile(UPDATE + TWO_UPDATES_IN_A_BRANCH).f, np.zeros(6, np.float32)
+    with pytest.raises(IndexError, match="index 3"):
+        f(w, np.int32([0, 1]), np.int32([1, 3]), TABLE[:2], 1)
+    assert not w.any()
+    f(w, np.int32([0, 1]), np.int32([1, 2]), TABLE[:2], 1)
     assert w.tolist() == [-0.5, -0.5, -1, -1, -0.5, -0.5]

@@ -18,6 +18,32 @@ namespace mlir::mp {
 using namespace mlir;
 using namespace mlir::mp;
 
+static void delayWrites(Block &block) {
+  SetVector<Operation *> delayed;
+  Footprint ofDelayed;
+  Operation *lastGuard = nullptr;
+  size_t numToMove = 0;
+  auto usesDelayed = [&](Operation *op) -> WalkResult {
+    return success(llvm::none_of(op->getOperands(), [&](Value operand) {
+      return delayed.contains(operand.getDefiningOp());
+    }));
+  };
+  for (Operation &op : block.without_terminator()) {
+    Footprint own(&op);
+    if (llvm::any_of(own.written, isState) || own.disturbs(ofDelayed) ||
+        ofDelayed.disturbs(own) || op.walk(usesDelayed).wasInterrupted()) {
+      delayed.insert(&op);
+      ofDelayed.add(own);
+    } else if (own.hasGuard) {
+      lastGuard = &op;
+      numToMove = delayed.size();
+    }
+  }
+  for (Operation *op :
+       llvm::reverse(delayed.getArrayRef().take_front(numToMove)))
+    op->moveAfter(lastGuard);
+}
+
 namespace {
 struct DelayStateWritesPass
     : mp::impl::DelayStateWritesPassBase<DelayStateWritesPass> {
@@ -33,30 +59,7 @@ struct DelayStateWritesPass
       return;
     // A guard on the size of what is read from state need not wait for it.
     resolveSizes(getOperation());
-    Block &body = getOperation().front();
-    SetVector<Operation *> delayed;
-    Footprint ofDelayed;
-    Operation *lastGuard = nullptr;
-    size_t numToMove = 0;
-    auto usesDelayed = [&](Operation *op) -> WalkResult {
-      return success(llvm::none_of(op->getOperands(), [&](Value operand) {
-        return delayed.contains(operand.getDefiningOp());
-      }));
-    };
-    for (Operation &op : body.without_terminator()) {
-      Footprint own(&op);
-      if (llvm::any_of(own.written, isState) || own.disturbs(ofDelayed) ||
-          ofDelayed.disturbs(own) || op.walk(usesDelayed).wasInterrupted()) {
-        delayed.insert(&op);
-        ofDelayed.add(own);
-      } else if (own.hasGuard) {
-        lastGuard = &op;
-        numToMove = delayed.size();
-      }
-    }
-    for (Operation *op :
-         llvm::reverse(delayed.getArrayRef().take_front(numToMove)))
-      op->moveAfter(lastGuard);
+    getOperation().walk([](Block *block) { delayWrites(*block); });
   }
 };
 } // namespace

@@ -15,6 +15,18 @@ func.func @behind_a_guard(%state: memref<i32>, %other: memref<i1>, %x: i32) -> i
   return %twice : i32
 }
 
+// CHECK-LABEL: func @inside_a_branch(
+// CHECK-NEXT:    scf.if
+// CHECK-NEXT:      cf.assert
+// CHECK-NEXT:      memref.store
+func.func @inside_a_branch(%state: memref<i32>, %x: i32, %taken: i1, %holds: i1) {
+  scf.if %taken {
+    memref.store %x, %state[] : memref<i32>
+    cf.assert %holds, "must hold"
+  }
+  return
+}
+
 // CHECK-LABEL: func @guard_reads_the_write(
 // CHECK:         memref.store
 // CHECK:         cf.assert
