@@ -101,9 +101,8 @@ class Estimator {
 public:
   /// Counts calls as inlined, unless they recurse or go too deep.
   double estimate(Operation *root, int depth = 0) {
-    constexpr int kMaxDepth = 200;
     if (auto [found, isNew] = known.try_emplace(root);
-        !isNew || depth > kMaxDepth)
+        !isNew || depth > kMaxCallDepth)
       return found->second;
     double bytes = 0;
     root->walk([&](Operation *op) {

@@ -3,6 +3,7 @@
 #include "mp/Reference/Interpreter.h"
 
 #include "Frame.h"
+#include "mp/Dialect/Limits.h"
 #include "mp/Dialect/MP.h"
 
 using namespace mlir;
@@ -133,9 +134,6 @@ public:
   }
 
 private:
-  /// Bounds the stack, as mp-check-limits does for kernels.
-  static constexpr int kMaxCallDepth = 200;
-
   SymbolTableCollection symbols;
   DenseSet<Operation *> entered;
   /// Of the functions whose walk has ended.

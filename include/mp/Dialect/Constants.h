@@ -4,13 +4,12 @@
 #ifndef MP_DIALECT_CONSTANTS_H
 #define MP_DIALECT_CONSTANTS_H
 
+#include "mp/Dialect/Limits.h"
+
 #include "mlir/IR/BuiltinAttributeInterfaces.h"
 #include "mlir/IR/Operation.h"
 
 namespace mlir::mp {
-
-/// Object code reaches its data by 32-bit offsets.
-inline constexpr uint64_t kMaxConstantBytes = uint64_t{1} << 30;
 
 /// These saturate, and take a size of 0 or `?` as 1, since the other sizes
 /// still make strides.

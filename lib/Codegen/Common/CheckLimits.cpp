@@ -24,7 +24,6 @@ constexpr uint64_t kMaxVectorElements = 4096;
 constexpr unsigned kMaxIntegerBits = 256;
 /// A call keeps their descriptors on the stack.
 constexpr unsigned kMaxParameters = 4096;
-constexpr int64_t kMaxCallDepth = 200;
 
 static LogicalResult checkType(Location location, Type type) {
   if (auto integer = dyn_cast<IntegerType>(type);
