@@ -41,8 +41,7 @@ set_property(SOURCE Aot/Embedded.cpp PROPERTY COMPILE_DEFINITIONS
   MP_RUNTIME_DIR="${runtime}" MP_C_HEADER_DIR="${headers}")
 add_dependencies(MPCompiler mp-runtime-bitcode)
 
-set(probes Bf16Products ByteProducts Lookups Rounding Rows ScaledWeights
-  Updates)
+set(probes Bf16Products ByteProducts)
 set(probe_dir ${CMAKE_CURRENT_SOURCE_DIR}/SelfCheck/Probes)
 list(TRANSFORM probes REPLACE .+ ${probe_dir}/\\0.mlir)
 set_property(SOURCE SelfCheck/Paths.cpp PROPERTY OBJECT_DEPENDS ${probes})

@@ -10,20 +10,10 @@
 
 using namespace mp;
 
-static uint64_t draw(MpDataType type, size_t position, std::mt19937_64 &bits) {
-  if (type.code != MP_TYPE_FLOAT && type.code != MP_TYPE_BFLOAT)
+static uint64_t draw(MpDataType type, std::mt19937_64 &bits) {
+  if (type.code != MP_TYPE_BFLOAT)
     return bits();
-  int64_t most = type.bits == 32 ? 127 : 7;
-  int64_t whole = position % 16 == 0
-                      ? most
-                      : static_cast<int64_t>(bits() % (2 * most)) - most;
-  auto wide = std::bit_cast<uint32_t>(static_cast<float>(whole));
-  if (type.bits == 32 || whole == 0)
-    return wide;
-  if (type.code == MP_TYPE_BFLOAT)
-    return wide >> 16;
-  // The bias of an f16's exponent is less by 112.
-  return (wide >> 16 & 0x8000) | (((wide & 0x7FFFFFFF) >> 13) - (112 << 10));
+  return std::bit_cast<uint32_t>(static_cast<float>(bits() % 15) - 7) >> 16;
 }
 
 static size_t countBytes(const MpTensor &tensor) {
@@ -44,7 +34,7 @@ static void fill(std::span<MpTensor> tensors, char *memory) {
   for (MpTensor &tensor : tensors) {
     size_t width = tensor.dtype.bits / 8, bytes = countBytes(tensor);
     for (size_t i = 0; i < bytes / width; ++i) {
-      uint64_t element = draw(tensor.dtype, i, bits);
+      uint64_t element = draw(tensor.dtype, bits);
       memcpy(memory + i * width, &element, width);
     }
     tensor.data = memory;

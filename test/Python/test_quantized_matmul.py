@@ -22,9 +22,11 @@ from integers import (
 from oracle import assert_same_bits, narrow
 
 ROUNDINGS = ["nearest_even", "single", "double"]
+# One for each integer instruction: the two that are named after CPUs have VNNI of 256 and 512 bits.
+LEVELS = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "alderlake", "cascadelake", "host"]
 
 
-@pytest.fixture(params=["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "cascadelake", "host"])
+@pytest.fixture(params=LEVELS)
 def level(request):
     if not mp.target_runs_here(request.param):
         pytest.skip(f"this CPU cannot run {request.param}")

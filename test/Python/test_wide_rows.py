@@ -38,11 +38,9 @@ def compile_to_llvm(source, target, folder):
 
 @pytest.fixture(scope="module")
 def wide(tmp_path_factory):
-    """It runs its probe at that width too, and so has no target if the probe is wrong."""
     folder = tmp_path_factory.mktemp("wide")
     code = compile_to_llvm(SOURCE, "x86-64-v4", folder)
     assert "<32 x float>" in code
-    assert "AVX-512 in row programs is not trusted" in code
     code = re.sub(r'"x86-64-v4" "target-features"="[^"]*"', '"x86-64-v3"', code)
     # Empty assembly that hides a value would need it in one register.
     code = re.sub(r'call <[^>]+> asm sideeffect "", "=v,0"\((.+?)\).*', r"freeze \1", code)
@@ -81,5 +79,5 @@ def test_softmax(wide, rng):
 
 
 def test_proven_paths_carry_no_check(tmp_path):
-    code = compile_to_llvm(SOURCE, "x86-64,x86-64-v3", tmp_path)
+    code = compile_to_llvm(SOURCE, "x86-64,x86-64-v3,x86-64-v4,znver5", tmp_path)
     assert not re.search(r"@\S*(probe|self_check|stderr)", code)

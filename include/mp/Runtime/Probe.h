@@ -2,9 +2,8 @@
 // itself, in the JIT and in a library.
 //
 // A probe's arguments are tensors of static shapes. Integers get random bits.
-// Floats get whole numbers, so that their sums are exact in any order: up to
-// 127 in f32, and up to 7 in 16 bits. Every 16th is the greatest, which makes
-// the scale of such weights 1.
+// Floats must be bf16. They get whole numbers from -7 to 7, so that their
+// sums are exact in any order.
 
 #ifndef MP_RUNTIME_PROBE_H
 #define MP_RUNTIME_PROBE_H

@@ -15,19 +15,16 @@ struct UnprovenPath {
   StringRef feature;
   /// Whether `op`, as `pass` leaves it, takes this path.
   StringRef pass;
-  bool (*isTakenBy)(Operation *op, const X86Target &target);
+  bool (*isTakenBy)(Operation *op);
   /// Kernels that take it, as mp/Runtime/Probe.h describes them.
   StringRef (*getProbe)();
 
   bool usesMatrixUnit() const { return feature.starts_with("amx"); }
-  /// `target` without the paths that would else take over in the probe.
-  std::string isolate(StringRef target) const;
   /// The objection to it if its probe fails.
   std::string describeDifference() const;
 };
 
-/// A path comes before those that it takes work from. Bit i of a `PathSet`
-/// stands for path i.
+/// Bit i of a `PathSet` stands for path i.
 ArrayRef<UnprovenPath> getUnprovenPaths();
 SmallVector<const UnprovenPath *> getMembers(PathSet paths);
 
