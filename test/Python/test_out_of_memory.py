@@ -55,7 +55,8 @@ def run(source, **environment):
     return run_python(PRELUDE + source, **{"MP_CACHE_DIR": "", **environment})
 
 
-@pytest.mark.parametrize(("limit", "target"), [("AS", "host"), ("DATA", "sm_80")])
+# The room grows with the size of a target's tiles, so the host's would differ between machines.
+@pytest.mark.parametrize(("limit", "target"), [("AS", "x86-64"), ("DATA", "sm_80")])
 def test_an_op_under_each_limit(limit, target):
     [room] = run(f"""
 t = "tensor<?x?xf16>"
