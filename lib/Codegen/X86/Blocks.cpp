@@ -18,7 +18,6 @@ Index Blocks::balanceDepth() const {
 }
 
 Value Blocks::hasLargeDest() const {
-  constexpr int64_t kCachedElements = 2 << 20;
   return problem.batch.size * problem.rows.size * problem.columns >
          kCachedElements;
 }

@@ -63,7 +63,8 @@ static void complete(Schedule &s, ContractOp op, const X86Target &target) {
   suggest(s.tileN, 2 * s.lanes);
   int64_t registers = target.getNumVectorRegisters();
   suggest(s.tileM, target.hasFma() ? registers * 3 / 8 : registers / 4);
-  suggest(s.unroll, 4);
+  // A larger tile hides its loop in fewer steps, which compile faster.
+  suggest(s.unroll, registers > 16 ? 2 : 4);
 
   // The block of the left operand stays in half of L2 while columns stream by.
   // Panels cost nothing to read again, so they get fewer rows and more of K.

@@ -7,6 +7,9 @@
 
 namespace mlir::mp {
 
+/// An operand or a result of more elements is taken to come from memory.
+inline constexpr int64_t kCachedElements = 2 << 20;
+
 struct Problem {
   Problem(Emitter &e, ContractOp op, const Multiplier &multiplier);
 

@@ -77,6 +77,8 @@ private:
             after = multiplyRow(row, k + step, stepsPerRow, after);
           return after;
         });
+    if (unrolled == 1)
+      return sums;
     Index rest = unrolledEnd;
     if (shape.expansion && shape.expansion->getExcess() > 0)
       rest = e.select(removeExcess(sums), unrolledEnd, begin);

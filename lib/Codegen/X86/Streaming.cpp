@@ -227,13 +227,18 @@ private:
   /// Prefetches as many lines of the next columns as a block has used, in the
   /// order of memory, which is faster than that of their use. `cursor` is a
   /// column and a k. Wider elements leave the hardware time to do this itself,
-  /// unless a column is too short for it to see a stream.
+  /// unless a column is too short for it to see a stream, or more streams come
+  /// from memory than it follows.
   SmallVector<Value> prefetch(ValueRange cursor) {
-    constexpr int64_t kShortLines = 16;
+    constexpr int64_t kShortLines = 16, kStreams = 16;
     if (rhs.getAccess().getElementBits() <= 16)
       return prefetchLines(cursor);
+    Value isNeeded = linesEnd <= kShortLines * line;
+    if (stageColumns > kStreams)
+      isNeeded = e.either(isNeeded, strip.problem.columns * strip.problem.depth >
+                                        kCachedElements);
     return e.choose(
-        linesEnd <= kShortLines * line, cursor.getTypes(),
+isNeeded, cursor.getTypes(),
         [&] { return prefetchLines(cursor); },
         [&] { return SmallVector<Value>(cursor); });
   }
