@@ -160,8 +160,8 @@ void Access::store(Emitter &e, Value vector, const Point &point,
     vector::StoreOp::create(e, vector, memref, getIndices(e, point));
 }
 
-// Into L1, even from far ahead: a prefetch into L2 alone makes a layer norm from
-// memory a fifth slower on Zen 5.
+// Into L1, even from far ahead: a prefetch into L2 alone makes a layer norm
+// from memory a fifth slower on Zen 5.
 void Access::prefetch(Emitter &e, const Point &point, bool forWrite) const {
   memref::PrefetchOp::create(e, memref, getIndices(e, point), forWrite,
                              /*localityHint=*/3, /*isDataCache=*/true);

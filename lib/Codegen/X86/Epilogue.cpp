@@ -26,12 +26,11 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
                       const FinishedSums &block) {
   ContractOp op = problem.op;
   int64_t lanes = problem.lanes;
-  VectorType sumType = problem.multiplier.getSumType();
   Index vectorsEnd = roundDown(block.columns, lanes);
-  // Integers are multiplied so fast that the loop around a short epilogue
-  // shows.
+  // Two vectors at once, where the loop around a short epilogue shows: integers
+  // are multiplied fast, and two vectors of 16-bit results are rounded as one.
   constexpr size_t kShort = 8;
-  bool isShort = op.isInteger() &&
+  bool isShort = (op.isInteger() || problem.dest.getElementBits() == 16) &&
                  op.getEpilogue().front().getOperations().size() <= kShort;
   Index pairsEnd = isShort ? roundDown(block.columns, 2 * lanes) : e.index(0);
   e.loop(0, block.rows, 1, [&](Index row) {
@@ -40,15 +39,16 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
     // across the stores.
     SmallVector<Value> invariants;
     for (const Access &extra : problem.extras)
-      invariants.push_back(extra.variesAlong(problem.n)
-                               ? nullptr
-                               : extra.load(e, start, {problem.n, lanes}));
+      invariants.push_back(
+          extra.variesAlong(problem.n)
+              ? Value()
+              : memref::LoadOp::create(e, extra.getMemRef(),
+                                       extra.getIndices(e, start)));
     Value lhsSum =
-        op.isInteger()
-            ? broadcast(e, loadLhsSum(e, problem, block.lhsSums, row), lanes)
-            : nullptr;
+        op.isInteger() ? loadLhsSum(e, problem, block.lhsSums, row) : nullptr;
 
-    auto finish = [&](Index column, std::optional<Index> count) {
+    auto finish = [&](Index column, int64_t width, std::optional<Index> count) {
+      auto sumType = VectorType::get(width, op.getAccType());
       auto loadSums = [&](Index from) -> Value {
         return vector::LoadOp::create(
             e, sumType, block.sums,
@@ -60,12 +60,13 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
                                        : e.intConstant(sumType, 0));
         arguments = {Bits(e, arguments[0]) -
                          rhsSum * problem.multiplier.getLhsShift(),
-                     lhsSum, rhsSum};
+                     broadcast(e, lhsSum, width), rhsSum};
       }
       Point at = advance(start, problem.n, column);
-      Lanes along = {problem.n, lanes, count};
+      Lanes along = {problem.n, width, count};
       for (auto [extra, known] : llvm::zip_equal(problem.extras, invariants))
-        arguments.push_back(known ? known : extra.load(e, at, along));
+        arguments.push_back(known ? broadcast(e, known, width)
+                                  : extra.load(e, at, along));
       for (auto [argument, element] :
            llvm::zip_equal(arguments, op.getEpilogue().getArguments()))
         if (element.getType().isInteger(1))
@@ -73,16 +74,14 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
               arith::CmpIOp::create(e, arith::CmpIPredicate::ne, argument,
                                     e.intConstant(argument.getType(), 0));
       problem.dest.store(
-          e, emitOnVectors(e, op.getEpilogue().front(), arguments, lanes), at,
+          e, emitOnVectors(e, op.getEpilogue().front(), arguments, width), at,
           along);
     };
-    e.loop(0, pairsEnd, 2 * lanes, [&](Index column) {
-      finish(column, std::nullopt);
-      finish(column + lanes, std::nullopt);
-    });
+    e.loop(0, pairsEnd, 2 * lanes,
+           [&](Index column) { finish(column, 2 * lanes, std::nullopt); });
     e.loop(pairsEnd, vectorsEnd, lanes,
-           [&](Index column) { finish(column, std::nullopt); });
+           [&](Index column) { finish(column, lanes, std::nullopt); });
     e.when(vectorsEnd < block.columns,
-           [&] { finish(vectorsEnd, block.columns - vectorsEnd); });
+           [&] { finish(vectorsEnd, lanes, block.columns - vectorsEnd); });
   });
 }

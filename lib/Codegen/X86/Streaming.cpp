@@ -235,11 +235,11 @@ private:
       return prefetchLines(cursor);
     Value isNeeded = linesEnd <= kShortLines * line;
     if (stageColumns > kStreams)
-      isNeeded = e.either(isNeeded, strip.problem.columns * strip.problem.depth >
-                                        kCachedElements);
+      isNeeded =
+          e.either(isNeeded, strip.problem.columns * strip.problem.depth >
+                                 kCachedElements);
     return e.choose(
-isNeeded, cursor.getTypes(),
-        [&] { return prefetchLines(cursor); },
+        isNeeded, cursor.getTypes(), [&] { return prefetchLines(cursor); },
         [&] { return SmallVector<Value>(cursor); });
   }
 
