@@ -17,16 +17,16 @@ llvm::Expected<aot::Probe> aot::addProbe(llvm::Module &library,
                               .moveInto(probe.digest))
     return error;
 
-  std::string problem;
+  std::string problem, isolated = path.isolate(target);
   auto parsed = ParsedSource::parse(path.getProbe(), getProbeOptions(problem));
   if (!parsed)
     return failedToCompile(problem);
   FailureOr<LoweredModule> lowered =
-      lowerToLLVMDialect(parsed->getModule(), target, /*checkRanges=*/false);
+      lowerToLLVMDialect(parsed->getModule(), isolated, /*checkRanges=*/false);
   if (failed(lowered))
     return failedToCompile(problem);
   auto generator = CodeGenerator::create(
-      *lowered->module, llvm::cantFail(X86Target::get(target)));
+      *lowered->module, llvm::cantFail(X86Target::get(isolated)));
   if (failed(generator))
     return failedToCompile(problem);
   if (llvm::Error error = addKernels(library, (*generator)->getModule(),

@@ -1,7 +1,6 @@
 #include "Paths.h"
 
 #include "../Embed.h"
-#include "mp/Codegen/Common/KernelOps.h"
 #include "mp/Dialect/Attributes.h"
 
 #include "mlir/Pass/Pass.h"
@@ -18,22 +17,26 @@ struct Probes {
 MP_EMBED(Probes, bf16Products, MP_PROBE_DIR "/Bf16Products.mlir")
 MP_EMBED(Probes, byteProducts, MP_PROBE_DIR "/ByteProducts.mlir")
 
-template <bool OfIntegers>
-static bool hasMatrixTiles(Operation *op) {
-  auto schedule = op->getAttrOfType<DictionaryAttr>(kScheduleAttr);
-  auto depth = schedule ? schedule.getAs<IntegerAttr>("tile_k") : nullptr;
-  auto product = dyn_cast<ContractOp>(op);
-  return product && product.isInteger() == OfIntegers && depth &&
-         depth.getInt() > 1;
+static bool exceedsOne(ContractOp product, StringRef entry) {
+  auto schedule = product->getAttrOfType<DictionaryAttr>(kScheduleAttr);
+  auto number = schedule ? schedule.getAs<IntegerAttr>(entry) : nullptr;
+  return number && number.getInt() > 1;
 }
 
-constexpr StringRef kScheduled = "mp-choose-x86-schedule";
+template <bool OfIntegers>
+static bool hasMatrixTiles(ContractOp product, const X86Target &) {
+  return product.isInteger() == OfIntegers && exceedsOne(product, "tile_k");
+}
+
+static bool hasNarrowDots(ContractOp product, const X86Target &target) {
+  return product.isInteger() && exceedsOne(product, "dot_k") &&
+         target.getVectorBits() == 256;
+}
 
 constexpr UnprovenPath kPaths[] = {
-    {"AMX on bf16", "amx-bf16", kScheduled, hasMatrixTiles<false>,
-     Probes::bf16Products},
-    {"AMX on bytes", "amx-int8", kScheduled, hasMatrixTiles<true>,
-     Probes::byteProducts},
+    {"AMX on bf16", "amx-bf16", hasMatrixTiles<false>, Probes::bf16Products},
+    {"AMX on bytes", "amx-int8", hasMatrixTiles<true>, Probes::byteProducts},
+    {"AVX-VNNI", "avxvnni", hasNarrowDots, Probes::byteProducts},
 };
 
 ArrayRef<UnprovenPath> mp::getUnprovenPaths() { return kPaths; }
@@ -44,6 +47,13 @@ SmallVector<const UnprovenPath *> mp::getMembers(PathSet paths) {
     if (paths >> i & 1)
       members.push_back(&path);
   return members;
+}
+
+std::string UnprovenPath::isolate(StringRef target) const {
+  std::string name = target.str();
+  for (const UnprovenPath *other = kPaths; other->feature != feature; ++other)
+    name = X86Target::without(name, other->feature);
+  return name;
 }
 
 std::string UnprovenPath::describeDifference() const {
@@ -57,10 +67,13 @@ struct PathWatcher : PassInstrumentation {
       : target(std::move(target)), paths(paths) {}
 
   void runAfterPass(Pass *pass, Operation *root) override {
-    for (auto [i, path] : llvm::enumerate(kPaths))
-      if (path.pass == pass->getArgument() && target.has(path.feature))
-        root->walk(
-            [&](Operation *op) { paths |= PathSet{path.isTakenBy(op)} << i; });
+    if (pass->getArgument() != "mp-choose-x86-schedule")
+      return;
+    root->walk([&](ContractOp product) {
+      for (auto [i, path] : llvm::enumerate(kPaths))
+        if (target.has(path.feature) && path.isTakenBy(product, target))
+          paths |= PathSet{1} << i;
+    });
   }
 
   X86Target target;

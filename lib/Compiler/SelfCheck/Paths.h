@@ -3,6 +3,7 @@
 #ifndef MP_LIB_COMPILER_SELFCHECK_PATHS_H
 #define MP_LIB_COMPILER_SELFCHECK_PATHS_H
 
+#include "mp/Codegen/Common/KernelOps.h"
 #include "mp/Codegen/X86/Target.h"
 #include "mp/Compiler/Lower.h"
 
@@ -13,18 +14,20 @@ struct UnprovenPath {
   StringRef name;
   /// What it needs, and so what a target gives up to avoid it.
   StringRef feature;
-  /// Whether `op`, as `pass` leaves it, takes this path.
-  StringRef pass;
-  bool (*isTakenBy)(Operation *op);
+  /// Whether a product takes this path, once it is scheduled.
+  bool (*isTakenBy)(ContractOp product, const X86Target &target);
   /// Kernels that take it, as mp/Runtime/Probe.h describes them.
   StringRef (*getProbe)();
 
   bool usesMatrixUnit() const { return feature.starts_with("amx"); }
+  /// `target` without the paths that would else take over in the probe.
+  std::string isolate(StringRef target) const;
   /// The objection to it if its probe fails.
   std::string describeDifference() const;
 };
 
-/// Bit i of a `PathSet` stands for path i.
+/// A path comes before those that it takes work from. Bit i of a `PathSet`
+/// stands for path i.
 ArrayRef<UnprovenPath> getUnprovenPaths();
 SmallVector<const UnprovenPath *> getMembers(PathSet paths);
 

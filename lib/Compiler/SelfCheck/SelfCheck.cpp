@@ -1,5 +1,6 @@
 #include "SelfCheck.h"
 
+#include "Paths.h"
 #include "Probe.h"
 #include "mp/Compiler/ForkGuard.h"
 #include "mp/Runtime/Library.h"
@@ -86,8 +87,8 @@ static Verdict judge(const UnprovenPath &path, StringRef target,
         ::mp::runtime::requestMatrixUnit()))
     return Objection{"amx-tile",
                      "the system does not let this process use AMX"};
-  llvm::Expected<bool> matches =
-      matchesPortableCode(path.getProbe(), target, cacheDirectory);
+  llvm::Expected<bool> matches = matchesPortableCode(
+      path.getProbe(), path.isolate(target), cacheDirectory);
   if (!matches)
     return Objection{path.feature,
                      path.name.str() + " cannot be checked now: " +
@@ -98,28 +99,24 @@ static Verdict judge(const UnprovenPath &path, StringRef target,
   return std::nullopt;
 }
 
-bool mlir::mp::stepAside(const UnprovenPath &path, std::string &target,
-                         const CompileOptions &options) {
-  std::optional<Verdict> known = Verdicts::find(&path, target);
-  Verdict objection = known.value_or(std::nullopt);
-  if (!known || (objection && !objection->isFinal))
-    objection = Verdicts::add(&path, target,
-                              judge(path, target, options.cacheDirectory));
-  if (!objection)
-    return false;
-  target = X86Target::without(target, objection->feature);
-  if (!objection->isFinal || Verdicts::claimWarning(objection->feature))
-    options.diagnose(MP_SEVERITY_WARNING, "warning: " + objection->reason +
-                                              "; compiling for target '" +
-                                              target + "' instead");
-  return true;
-}
-
 bool mlir::mp::stepAside(PathSet paths, std::string &target,
                          const CompileOptions &options) {
-  return llvm::any_of(getMembers(paths), [&](const UnprovenPath *path) {
-    return stepAside(*path, target, options);
-  });
+  for (const UnprovenPath *path : getMembers(paths)) {
+    std::optional<Verdict> known = Verdicts::find(path, target);
+    Verdict objection = known.value_or(std::nullopt);
+    if (!known || (objection && !objection->isFinal))
+      objection = Verdicts::add(path, target,
+                                judge(*path, target, options.cacheDirectory));
+    if (!objection)
+      continue;
+    target = X86Target::without(target, objection->feature);
+    if (!objection->isFinal || Verdicts::claimWarning(objection->feature))
+      options.diagnose(MP_SEVERITY_WARNING, "warning: " + objection->reason +
+                                                "; compiling for target '" +
+                                                target + "' instead");
+    return true;
+  }
+  return false;
 }
 
 std::string mlir::mp::recallTarget(ModuleOp source, std::string target) {

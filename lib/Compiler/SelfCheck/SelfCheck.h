@@ -3,7 +3,7 @@
 #ifndef MP_LIB_COMPILER_SELFCHECK_SELFCHECK_H
 #define MP_LIB_COMPILER_SELFCHECK_SELFCHECK_H
 
-#include "Paths.h"
+#include "mp/Compiler/Lower.h"
 #include "mp/Compiler/Options.h"
 
 namespace mlir::mp {
@@ -16,8 +16,6 @@ namespace mlir::mp {
 /// cache keeps the probes' code but no verdict, as other machines may share it.
 /// A probe that cannot run costs only this program the feature.
 bool stepAside(PathSet paths, std::string &target,
-               const CompileOptions &options);
-bool stepAside(const UnprovenPath &path, std::string &target,
                const CompileOptions &options);
 
 /// What this process has made of `target` for `source`.

@@ -9,12 +9,14 @@ using namespace mlir;
 using namespace mlir::mp;
 
 int main() {
+  DenseSet<const char *> probed;
   for (const UnprovenPath &path : getUnprovenPaths()) {
     auto parsed = ParsedSource::parse(path.getProbe(), {});
     if (!parsed)
       return 1;
+    StringRef cpu = path.feature == "avxvnni" ? "alderlake" : "sapphirerapids";
     FailureOr<LoweredModule> lowered = lowerToLLVMDialect(
-        parsed->getModule(), "sapphirerapids", /*checkRanges=*/false);
+        parsed->getModule(), path.isolate(cpu), /*checkRanges=*/false);
     if (failed(lowered))
       return 1;
     llvm::outs() << path.name << " takes";
@@ -22,6 +24,8 @@ int main() {
       llvm::outs() << " [" << taken->name << "]";
     llvm::outs() << "\n";
 
+    if (!probed.insert(path.getProbe().data()).second)
+      continue;
     // AMX would need permission.
     llvm::Expected<bool> matches =
         matchesPortableCode(path.getProbe(), "host:-amx-tile", "");
@@ -32,16 +36,14 @@ int main() {
   }
 
   // A probe fails to compile for a CPU that this one is not.
-  UnprovenPath other = getUnprovenPaths().back();
-  other.name = "a path";
-  other.feature = "avx512f";
   CompileOptions options;
   options.diagnose = [](MpSeverity, const std::string &text) {
     llvm::outs() << text << "\n";
   };
   for (int program = 0; program < 2; ++program) {
     std::string target = "bdver2";
-    if (!stepAside(other, target, options))
+    if (!stepAside(PathSet{1} << (getUnprovenPaths().size() - 1), target,
+                   options))
       return 1;
   }
 }
