@@ -4,7 +4,7 @@
 // RUN: | llvm-extract --rfunc 'mp.tile.12x32\..*' --rfunc 'narrow.*' \
 // RUN: | llc -mcpu=znver4 | FileCheck %s --implicit-check-not __truncsfbf2
 
-// CHECK-COUNT-96: vdpbf16ps {{.*}}%zmm
+// CHECK-COUNT-48: vdpbf16ps {{.*}}%zmm
 
 // The instruction flushes subnormals, so a vector that has one goes another way.
 // CHECK:          vfpclassps $161

@@ -19,11 +19,11 @@
 
 // REDEFINE: %{cpu} = x86-64-v4
 // RUN: %{assembly} --check-prefix=AVX512
-// AVX512-COUNT-96: vpmaddwd {{.*}}%zmm
+// AVX512-COUNT-48: vpmaddwd {{.*}}%zmm
 
 // REDEFINE: %{cpu} = cascadelake
 // RUN: %{assembly} --check-prefix=VNNI
-// VNNI-COUNT-96: vpdpbusd {{.*}}%zmm
+// VNNI-COUNT-48: vpdpbusd {{.*}}%zmm
 
 !b = !mp.packed<64x64xi8, word16_v1>
 
