@@ -10,6 +10,9 @@ using namespace mlir::mp;
 /// Reading or packing an element costs about as much as this many
 /// multiply-adds.
 constexpr int64_t kElementCost = 8;
+/// Two threads that write parts of one row prefetch each other's cache lines,
+/// which costs about this many, however short K is.
+constexpr int64_t kSharedRowCost = 4096;
 /// Waking a thread pays from about this many multiply-adds.
 constexpr int64_t kWorkPerThread = 1 << 18;
 
@@ -87,8 +90,10 @@ void mp::emitParts(Emitter &e, const Problem &problem, Index workers,
                1, workers);
   auto getAcross = [&](Index down) { return min(pieces / down, granules); };
   auto getCost = [&](Index down) {
-    return estimateCost(ceilDiv(rows, down),
-                        ceilDiv(granules, getAcross(down)) * granule);
+    Index height = ceilDiv(rows, down), across = getAcross(down);
+    Index sharing = height * kSharedRowCost / (problem.depth + kElementCost);
+    return estimateCost(height, ceilDiv(granules, across) * granule) +
+           e.select(across > 1, sharing, 0);
   };
   Index down = e.index(
       e.loop(2, min(pieces, rows / minRows) + 1, 1, Value(e.index(1)),
