@@ -124,7 +124,9 @@ ContractionScratch::allocate(bool isNeeded, Index size, Type type) const {
   if (!isNeeded)
     return std::nullopt;
   Emitter &e = blocks.e;
-  size = size + kWorkerGap;
+  // Tiles stride over rows, which the prefetchers follow much further than a
+  // stream.
+  size = size + e.select(workers > 1, 16 * kWorkerGap, 0);
   return Buffer{
       memref::AllocOp::create(e, MemRefType::get({ShapedType::kDynamic}, type),
                               Value(workers * size), e.getI64IntegerAttr(64)),
