@@ -26,9 +26,11 @@ struct LowerToLoopsPass : mp::impl::LowerToLoopsPassBase<LowerToLoopsPass> {
       // Loops around an empty one may be of any length.
       mp::Emitter e(op);
       Value runs = e.intConstant(e.getI1Type(), 1);
-      if (op.getNumLoops() > 1)
-        for (Range range : llvm::drop_begin(op.createLoopRanges(e, e.getLoc())))
+      if (op.getNumLoops() > 1) {
+        SmallVector<Range> ranges = op.createLoopRanges(e, e.getLoc());
+        for (Range range : llvm::drop_begin(ranges))
           runs = e.both(runs, e.index(range.size) > 0);
+      }
       LogicalResult lowered = success();
       e.when(runs, [&] {
         IRRewriter rewriter(e);
