@@ -254,11 +254,19 @@ static Inferred infer(QuantizedMatmulOp op, const RangeQuery &range) {
   return quantize(scaled, p.outZeroPoint, range);
 }
 
+/// The range of an f64 attribute or value.
+static NumericRange getRange(OpFoldResult number, const RangeQuery &range) {
+  if (auto value = dyn_cast<Value>(number))
+    return range(value);
+  return NumericRange::exactly(
+      cast<FloatAttr>(cast<Attribute>(number)).getValueAsDouble());
+}
+
 /// No element exceeds `sqrt(N)` times the root of the mean of the squares.
 template <typename Op>
 static NumericRange normalize(Op op, const RangeQuery &range) {
   FloatLimits limits(op.getAcc());
-  if (op.getEpsilon().convertToDouble() < limits.leastNormal)
+  if (getRange(op.getMixedEpsilon(), range).lo < limits.leastNormal)
     return {};
   NumericRange x = range(op.getX()), length = getRowLength(op, range);
   double most = std::sqrt(length.hi);
@@ -288,8 +296,8 @@ static Inferred infer(LayerNormOp op, OpResult result,
 
 static NumericRange getScores(AttentionOp op, const RangeQuery &range) {
   NumericRange scale = NumericRange::between(0, 1);
-  if (op.getScale()) {
-    scale = NumericRange::exactly(op.getScale()->convertToDouble());
+  if (OpFoldResult given = op.getMixedScale()) {
+    scale = getRange(given, range);
   } else if (int64_t depth = getSizes(op.getQuery()).back(); depth > 0) {
     scale = NumericRange::exactly(1 / std::sqrt(static_cast<double>(depth)));
   }

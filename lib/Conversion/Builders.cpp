@@ -7,6 +7,13 @@
 using namespace mlir;
 using namespace mlir::mp;
 
+Value mp::buildRounded(Emitter &e, OpFoldResult number, Type type) {
+  if (auto value = dyn_cast<Value>(number))
+    return e.convertFloat(value, type);
+  return e.floatConstant(
+      type, cast<FloatAttr>(cast<Attribute>(number)).getValueAsDouble());
+}
+
 Value mp::buildEmpty(Emitter &e, RankedTensorType type, ArrayRef<Index> sizes) {
   SmallVector<Value> dynamic;
   for (auto [declared, size] : llvm::zip_equal(type.getShape(), sizes))

@@ -1,10 +1,11 @@
-// The constraints of mp ops that dynamic sizes leave to run time.
+// The constraints of mp ops that dynamic sizes and scalars leave to run time.
 
 #include "Lowering.h"
 
 #include "mp/Dialect/AttentionOperands.h"
 #include "mp/Dialect/Attributes.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -117,6 +118,8 @@ public:
     }
     for (const RowTensor &result : signature.results)
       requireShape(result.getType().getShape(), getSizes(result));
+    if (auto epsilon = dyn_cast_if_present<Value>(signature.epsilon))
+      requireEpsilon(epsilon, signature.acc);
   }
 
   void insert(AttentionOp attention) {
@@ -157,11 +160,35 @@ public:
     sizes.back() = size(a.key, "key", a.getLengthDim());
     if (a.mask)
       requireMask(a.mask, sizes);
+    if (auto scale = dyn_cast_if_present<Value>(a.scale))
+      requireScale(scale, a.acc);
     sizes.back() = size(a.value, "value", a.getWidthDim());
     return sizes;
   }
 
 private:
+  Value compare(Value a, arith::CmpFPredicate predicate, double b) {
+    return arith::CmpFOp::create(e, predicate, a,
+                                 e.floatConstant(a.getType(), b));
+  }
+
+  void requireEpsilon(Value epsilon, Type acc) {
+    Value rounded = e.convertFloat(epsilon, acc);
+    Value isZero = compare(epsilon, arith::CmpFPredicate::OEQ, 0);
+    Value isPositive = compare(rounded, arith::CmpFPredicate::OGT, 0);
+    Value isFinite = compare(rounded, arith::CmpFPredicate::OLT, INFINITY);
+    require(e.either(isZero, e.both(isPositive, isFinite)),
+            llvm::formatv("{0} must be 0, or positive and finite in {1}",
+                          describeArgument(epsilon).value_or("epsilon"), acc));
+  }
+
+  void requireScale(Value scale, Type acc) {
+    Value magnitude = math::AbsFOp::create(e, e.convertFloat(scale, acc));
+    require(compare(magnitude, arith::CmpFPredicate::OLT, INFINITY),
+            llvm::formatv("{0} must be finite in {1}",
+                          describeArgument(scale).value_or("scale"), acc));
+  }
+
   void requireMask(Value mask, ArrayRef<Size> scores) {
     ArrayRef<int64_t> shape = getSizes(mask);
     for (auto [dim, expected] :

@@ -91,6 +91,9 @@ SmallVector<Value> buildConstantWords(Emitter &e, PackedType type,
 /// zero point within `range`, or none. NaN gives the least value.
 Value buildQuantized(Emitter &e, Value x, Value zeroPoint, IntegerRange range);
 
+/// An f64 attribute or value, rounded to the float `type`.
+Value buildRounded(Emitter &e, OpFoldResult number, Type type);
+
 /// A tensor of `type` without values. `sizes` has an entry for each dimension.
 Value buildEmpty(Emitter &e, RankedTensorType type, ArrayRef<Index> sizes);
 

@@ -27,7 +27,7 @@ public:
     RowExpr excess = c * c;
     RowExpr variance = b.keep(
         b.apply<arith::MaximumFOp>({average(d, d) - excess, b.constant(0)}));
-    RowExpr r = reciprocalRoot(variance, op.getEpsilon());
+    RowExpr r = reciprocalRoot(variance);
     RowExpr y = scaleAndShift((d - c) * r, op.getWeight(), op.getBias());
     return {b.store(y, op.getY()), b.store(m + c, op.getMean()),
             b.store(variance, op.getVariance())};
@@ -36,8 +36,7 @@ public:
   SmallVector<Value> build(LayerNormGradOp op) {
     RowExpr dy = b.load(op.getDy(), Per::Element);
     RowExpr x = b.load(op.getX(), Per::Element);
-    RowExpr r =
-        reciprocalRoot(b.load(op.getVariance(), Per::Row), op.getEpsilon());
+    RowExpr r = reciprocalRoot(b.load(op.getVariance(), Per::Row));
     RowExpr h = (x - b.load(op.getMean(), Per::Row)) * r;
     // This product is rounded for every use, so that it cancels its average.
     RowExpr u = scaleAndShift(dy, op.getWeight());
@@ -51,7 +50,7 @@ public:
 
   SmallVector<Value> build(RmsNormOp op) {
     RowExpr x = b.load(op.getX(), Per::Element);
-    RowExpr r = reciprocalRoot(average(x, x), op.getEpsilon());
+    RowExpr r = reciprocalRoot(average(x, x));
     return {b.store(scaleAndShift(x * r, op.getWeight()), op.getY())};
   }
 
@@ -61,7 +60,7 @@ public:
     RowExpr u = scaleAndShift(dy, op.getWeight());
     // Neither sum needs the other, so one pass gathers both.
     RowExpr overlap = average(u, x);
-    RowExpr r = reciprocalRoot(average(x, x), op.getEpsilon());
+    RowExpr r = reciprocalRoot(average(x, x));
     RowExpr h = x * r;
     RowExpr dx = r * b.multiplyAdd(h, -(r * overlap), u);
     return {b.store(dx, op.getDx()),
@@ -92,9 +91,8 @@ private:
   RowExpr reciprocal(RowExpr a) { return b.constant(1) / a; }
 
   /// Not `math.rsqrt`, which a target may approximate.
-  RowExpr reciprocalRoot(RowExpr a, const APFloat &epsilon) {
-    return reciprocal(
-        b.apply<math::SqrtOp>(a + b.constant(epsilon.convertToDouble())));
+  RowExpr reciprocalRoot(RowExpr a) {
+    return reciprocal(b.apply<math::SqrtOp>(a + b.getEpsilon()));
   }
 
   /// `a * weight + bias`, where either parameter may be null.

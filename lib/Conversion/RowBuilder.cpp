@@ -178,6 +178,10 @@ RowExpr RowBuilder::constant(double value) {
   return wrap(Per::Op, e.floatConstant(signature.acc, value));
 }
 
+RowExpr RowBuilder::getEpsilon() {
+  return wrap(Per::Op, buildRounded(e, signature.epsilon, signature.acc));
+}
+
 RowExpr RowBuilder::getNumColumns() {
   Value count = e.createOrFold<arith::IndexCastOp>(
       e.getI64Type(), Value(sizes[signature.getFirstColumnDim()]));

@@ -52,6 +52,7 @@ public:
   RowExpr keep(RowExpr expr);
 
   RowExpr constant(double value);
+  RowExpr getEpsilon();
   RowExpr getNumColumns();
 
   /// Applies an elementwise op of arith or math.

@@ -24,7 +24,8 @@ static LogicalResult verifyAccumulator(const AttentionOperands &a) {
            << a.acc;
   for (Value operand : a.op->getOperands())
     if (auto type = dyn_cast<FloatType>(getElementTypeOrSelf(operand));
-        type && !holdsExactly(a.acc, type))
+        type && isa<TensorType>(operand.getType()) &&
+        !holdsExactly(a.acc, type))
       return a.op->emitOpError("accumulator ")
              << a.acc << " cannot hold every " << type
              << " value of the operands: use 'acc f64'";
@@ -77,22 +78,33 @@ static LogicalResult verifyMask(const AttentionOperands &a) {
          << formatShape(scores) << ", but has shape " << formatShape(mask);
 }
 
-/// (C1) to (C6).
-static LogicalResult verifyOperands(const AttentionOperands &a) {
-  if (failed(verifyAccumulator(a)) || failed(verifyOperandShapes(a)) ||
-      (a.mask && failed(verifyMask(a))))
-    return failure();
-  if (a.offset && !a.causal)
-    return a.op->emitOpError("an offset needs 'causal'");
-  if (a.scale && !roundTo(a.scale.getValue(), a.acc).isFinite())
-    return a.op->emitOpError("scale must be finite in ")
-           << a.acc << ", but is " << a.scale.getValueAsDouble();
+/// (C6).
+template <typename Op>
+static LogicalResult verifyScalars(Op op) {
+  // The generic form can spell any list of operands.
+  ValueRange rest = op.getScalars().drop_front(op.getOffset() ? 1 : 0);
+  FloatAttr scale = op.getScaleAttr();
+  if (!rest.empty() && (scale || rest.size() > 1 || !rest[0].getType().isF64()))
+    return op.emitOpError("may have one offset and then one scale, which is a "
+                          "number or an f64 operand");
+  if (op.getOffset() && !op.getCausal())
+    return op.emitOpError("an offset needs 'causal'");
+  if (scale && !roundTo(scale.getValue(), op.getAcc()).isFinite())
+    return op.emitOpError("scale must be finite in ")
+           << op.getAcc() << ", but is " << scale.getValueAsDouble();
   return success();
+}
+
+/// (C1) to (C5).
+static LogicalResult verifyOperands(const AttentionOperands &a) {
+  return failure(failed(verifyAccumulator(a)) ||
+                 failed(verifyOperandShapes(a)) ||
+                 (a.mask && failed(verifyMask(a))));
 }
 
 LogicalResult AttentionOp::verify() {
   AttentionOperands a(*this);
-  if (failed(verifyOperands(a)))
+  if (failed(verifyOperands(a)) || failed(verifyScalars(*this)))
     return failure();
   SmallVector<int64_t> shape = getQueryShapeWith(a, a.value, a.getWidthDim());
   if (failed(verifyShape(*this, "result", getResult(), shape)))
@@ -123,7 +135,7 @@ AttentionOp::reifyResultShapes(OpBuilder &builder,
 LogicalResult AttentionGradOp::verify() {
   AttentionOperands a(*this);
   return failure(
-      failed(verifyOperands(a)) ||
+      failed(verifyOperands(a)) || failed(verifyScalars(*this)) ||
       failed(verifyShape(*this, "dy", getDy(),
                          getQueryShapeWith(a, a.value, a.getWidthDim()))) ||
       failed(verifyShape(*this, "dquery", getDquery(), getSizes(a.query))) ||

@@ -15,4 +15,5 @@ mp_add_layer(MPDialect
   QuantizedOps.cpp
   RowSignature.cpp
   StateOps.cpp
+  Syntax.cpp
   Values.cpp)

@@ -2,6 +2,7 @@
 
 #include "mp/Dialect/MP.h"
 
+#include "Syntax.h"
 #include "mp/Dialect/DeclaredRange.h"
 #include "mp/Dialect/Version.h"
 

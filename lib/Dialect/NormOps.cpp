@@ -11,15 +11,20 @@ template <typename Op>
 static RowSignature describeNorm(Op op, SmallVector<RowTensor> operands,
                                  SmallVector<RowTensor> results) {
   llvm::erase_if(operands, [](const RowTensor &given) { return !given.value; });
-  return {std::move(operands), std::move(results),         op.getAcc(),
-          op.getAxis(),        /*spansTrailingDims=*/true, op.getEpsilon()};
+  return {
+      std::move(operands), std::move(results),         op.getAcc(),
+      op.getAxis(),        /*spansTrailingDims=*/true, op.getMixedEpsilon()};
 }
 
 template <typename Op>
 static RowSignature describeSoftmax(Op op, SmallVector<RowTensor> operands,
                                     RowTensor result) {
-  return {std::move(operands),         {result},    op.getAcc(), op.getAxis(),
-          /*spansTrailingDims=*/false, std::nullopt};
+  return {std::move(operands),
+          {result},
+          op.getAcc(),
+          op.getAxis(),
+          /*spansTrailingDims=*/false,
+          /*epsilon=*/nullptr};
 }
 
 RowSignature LayerNormOp::getSignature() {

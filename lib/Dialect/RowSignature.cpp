@@ -122,9 +122,21 @@ private:
 
   /// (C3).
   LogicalResult verifyEpsilon() {
-    if (!signature.epsilon || signature.epsilon->isZero())
+    if (!signature.epsilon)
       return success();
-    const APFloat &epsilon = *signature.epsilon;
+    // The generic form can spell any list of operands.
+    bool isValue = isa<Value>(signature.epsilon);
+    if (op->getNumOperands() != signature.operands.size() + isValue ||
+        op->hasAttrOfType<UnitAttr>("epsilon") != isValue ||
+        op->getOperands().back().getType().isF64() != isValue)
+      return op->emitOpError("must have one epsilon: a number, or a unit "
+                             "attribute and an f64 operand after its tensors");
+    if (isValue)
+      return success();
+    APFloat epsilon =
+        cast<FloatAttr>(cast<Attribute>(signature.epsilon)).getValue();
+    if (epsilon.isZero())
+      return success();
     double given = epsilon.convertToDouble();
     if (!epsilon.isFinite() || epsilon.isNegative())
       return op->emitOpError("epsilon must be finite and not negative, but is ")

@@ -26,6 +26,13 @@ bool mp::hasStaticSizes(Operation *op) {
          llvm::all_of(op->getResults(), isStatic);
 }
 
+Speculation::Speculatability mp::getSpeculatabilityWith(Operation *op,
+                                                        OpFoldResult number) {
+  return hasStaticSizes(op) && !isa_and_present<Value>(number)
+             ? Speculation::Speculatable
+             : Speculation::NotSpeculatable;
+}
+
 Type mp::getValueType(Value value) {
   if (auto packed = dyn_cast<PackedType>(value.getType()))
     return packed.getValueType();

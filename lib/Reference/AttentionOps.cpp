@@ -5,6 +5,7 @@
 #include "DotProduct.h"
 #include "Frame.h"
 #include "Interval.h"
+#include "Number.h"
 #include "mp/Dialect/MP.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -30,7 +31,7 @@ struct Weights {
   Interval total, greatest;
   /// Whether each score is -inf. Then every `p` is 0.
   bool seesNothing;
-  /// Whether a kernel may skip each key.
+  /// Whether each key is left out of every sum.
   std::vector<bool> isHidden;
 };
 
@@ -48,9 +49,9 @@ public:
             frame.getTarget(), /*reassociate=*/false,
             /*flushSubnormals=*/false) {
     double width = static_cast<double>(std::max<int64_t>(depth, 1));
-    scale = constant(
-        toReal(roundTo(precision.type,
-                       op.getScale().value_or(APFloat(1 / std::sqrt(width))))));
+    givenScale = op.getMixedScale() ? readNumber(frame, op.getMixedScale())
+                                    : APFloat(1 / std::sqrt(width));
+    scale = constant(toReal(roundTo(precision.type, givenScale)));
     if (op.getCausal())
       offset = op.getOffset()
                    ? frame.get(op.getOffset())->getBits(0).getSExtValue()
@@ -59,8 +60,12 @@ public:
         mask && mask->getRank() > 0 && getSizes(op.getMask()).back() == 1;
   }
 
-  /// (C2) to (C5).
+  /// (C2) to (C6).
   LogicalResult check() {
+    if (!std::isfinite(scale.value))
+      return frame.fail(op) << "scale must be finite in f"
+                            << APFloat::getSizeInBits(precision.type)
+                            << ", but is " << givenScale.convertToDouble();
     SmallVector<int64_t> shape(query.getShape());
     shape.end()[-2] = numKeys;
     if (query.getRank() > 2) {
@@ -176,15 +181,6 @@ public:
     return weights;
   }
 
-  /// Adds `factor * element`. A kernel that skips a hidden key differs from one
-  /// that does not only if `element` is not finite.
-  void addTerm(IntervalSum &sum, const Interval &factor,
-               const Interval &element, bool isHidden) const {
-    sum.add(isHidden && !std::isfinite(element.getMagnitude())
-                ? Interval::around(precision, 0, kUnbounded)
-                : factor * element);
-  }
-
   const Precision precision;
   const Tensor &query, &key, &value;
   const int64_t numQueries = query.getShape().end()[-2],
@@ -211,6 +207,7 @@ private:
   Frame &frame;
   const Tensor *mask;
   bool maskStretches;
+  APFloat givenScale = APFloat(0.0);
   std::optional<int64_t> offset;
   int64_t group = 1;
   DotProduct dot;
@@ -258,8 +255,8 @@ static LogicalResult evaluateAttention(AttentionOp op, Frame &frame) {
     for (int64_t e = 0; e < a.width && !weights.seesNothing; ++e) {
       IntervalSum sum(a.precision);
       for (int64_t j = 0; j < a.numKeys; ++j)
-        a.addTerm(sum, weights.p[j], a.load(a.value, a.getFirstKey(row) + j, e),
-                  weights.isHidden[j]);
+        if (!weights.isHidden[j])
+          sum.add(weights.p[j] * a.load(a.value, a.getFirstKey(row) + j, e));
       (sum.getTotal() / weights.total).store(*result, row * a.width + e);
     }
     if (op.getLogsumexp())
@@ -290,12 +287,15 @@ static LogicalResult evaluateAttentionGrad(AttentionGradOp op, Frame &frame) {
     Weights weights = a.weigh(row);
     std::vector<Interval> dP = a.multiply(dy, row, a.value);
     IntervalSum overlap(a.precision);
-    for (auto [p, gradient] : llvm::zip_equal(weights.p, dP)) {
-      p = weights.seesNothing ? p : p / weights.total;
-      overlap.add(p * gradient);
+    auto seen = llvm::filter_to_vector(
+        llvm::seq(a.numKeys), [&](int64_t j) { return !weights.isHidden[j]; });
+    for (int64_t j : seen) {
+      if (!weights.seesNothing)
+        weights.p[j] = weights.p[j] / weights.total;
+      overlap.add(weights.p[j] * dP[j]);
     }
     Interval shift = overlap.getTotal();
-    for (int64_t j = 0; j < a.numKeys; ++j) {
+    for (int64_t j : seen) {
       int64_t other = a.getFirstKey(row) + j;
       Interval dS = weights.p[j] * (dP[j] - shift) * a.scale;
       for (int64_t d = 0; d < a.depth; ++d) {

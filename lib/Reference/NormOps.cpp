@@ -83,7 +83,8 @@ static Statistics center(const Rows &rows, const Row &x) {
 
 static LogicalResult evaluateLayerNorm(LayerNormOp op, Frame &frame) {
   Rows rows(op, op.getX(), Along::Trailing, frame);
-  if (!rows.hasColumns("weight", op.getWeight()) ||
+  if (!rows.hasEpsilon(op.getMixedEpsilon()) ||
+      !rows.hasColumns("weight", op.getWeight()) ||
       !rows.hasColumns("bias", op.getBias()) || !rows.addElements(op.getY()))
     return failure();
   if (rows.countFilledRows() == 0 && op.getMean().use_empty() &&
@@ -94,7 +95,7 @@ static LogicalResult evaluateLayerNorm(LayerNormOp op, Frame &frame) {
 
   for (int64_t row = 0; row < rows.numRows; ++row) {
     Statistics statistics = center(rows, rows.loadRow(op.getX(), row));
-    Interval r = rows.reciprocalRoot(statistics.variance, op.getEpsilon());
+    Interval r = rows.reciprocalRoot(statistics.variance);
     Row y = rows.generate([&](int64_t n) {
       Interval scaled =
           rows.scale(statistics.centered[n] * r, op.getWeight(), n);
@@ -109,7 +110,8 @@ static LogicalResult evaluateLayerNorm(LayerNormOp op, Frame &frame) {
 
 static LogicalResult evaluateLayerNormGrad(LayerNormGradOp op, Frame &frame) {
   Rows rows(op, op.getX(), Along::Trailing, frame);
-  if (!rows.hasElements("dy", op.getDy()) ||
+  if (!rows.hasEpsilon(op.getMixedEpsilon()) ||
+      !rows.hasElements("dy", op.getDy()) ||
       !rows.hasRows("mean", op.getMean()) ||
       !rows.hasRows("variance", op.getVariance()) ||
       !rows.hasColumns("weight", op.getWeight()) ||
@@ -122,8 +124,7 @@ static LogicalResult evaluateLayerNormGrad(LayerNormGradOp op, Frame &frame) {
   for (int64_t row = 0; row < rows.countFilledRows(); ++row) {
     Row dy = rows.loadRow(op.getDy(), row), x = rows.loadRow(op.getX(), row);
     Interval mean = rows.load(op.getMean(), row);
-    Interval r =
-        rows.reciprocalRoot(rows.load(op.getVariance(), row), op.getEpsilon());
+    Interval r = rows.reciprocalRoot(rows.load(op.getVariance(), row));
     Row h = rows.generate([&](int64_t n) { return (x[n] - mean) * r; });
     Row u = rows.generate(
         [&](int64_t n) { return rows.scale(dy[n], op.getWeight(), n); });
@@ -145,24 +146,24 @@ static LogicalResult evaluateLayerNormGrad(LayerNormGradOp op, Frame &frame) {
 }
 
 /// The `r` of mp.rms_norm.
-static Interval getInverseRms(const Rows &rows, const Row &x,
-                              const APFloat &epsilon) {
+static Interval getInverseRms(const Rows &rows, const Row &x) {
   Interval squares = rows.average([&](int64_t n) { return x[n] * x[n]; });
   // An interval does not know that a square is never negative.
   if (!squares.isNaN())
     squares = greaterOf(squares, rows.constant(0));
-  return rows.reciprocalRoot(squares, epsilon);
+  return rows.reciprocalRoot(squares);
 }
 
 static LogicalResult evaluateRmsNorm(RmsNormOp op, Frame &frame) {
   Rows rows(op, op.getX(), Along::Trailing, frame);
-  if (!rows.hasColumns("weight", op.getWeight()) ||
+  if (!rows.hasEpsilon(op.getMixedEpsilon()) ||
+      !rows.hasColumns("weight", op.getWeight()) ||
       !rows.addElements(op.getY()))
     return failure();
 
   for (int64_t row = 0; row < rows.countFilledRows(); ++row) {
     Row x = rows.loadRow(op.getX(), row);
-    Interval r = getInverseRms(rows, x, op.getEpsilon());
+    Interval r = getInverseRms(rows, x);
     Row y = rows.generate(
         [&](int64_t n) { return rows.scale(x[n] * r, op.getWeight(), n); });
     rows.storeRow(op.getY(), row, y);
@@ -172,7 +173,8 @@ static LogicalResult evaluateRmsNorm(RmsNormOp op, Frame &frame) {
 
 static LogicalResult evaluateRmsNormGrad(RmsNormGradOp op, Frame &frame) {
   Rows rows(op, op.getX(), Along::Trailing, frame);
-  if (!rows.hasElements("dy", op.getDy()) ||
+  if (!rows.hasEpsilon(op.getMixedEpsilon()) ||
+      !rows.hasElements("dy", op.getDy()) ||
       !rows.hasColumns("weight", op.getWeight()) ||
       !rows.addElements(op.getDx()) || !rows.addColumns(op.getDweight()))
     return failure();
@@ -180,7 +182,7 @@ static LogicalResult evaluateRmsNormGrad(RmsNormGradOp op, Frame &frame) {
   std::vector dweight = rows.startColumnSums();
   for (int64_t row = 0; row < rows.countFilledRows(); ++row) {
     Row dy = rows.loadRow(op.getDy(), row), x = rows.loadRow(op.getX(), row);
-    Interval r = getInverseRms(rows, x, op.getEpsilon());
+    Interval r = getInverseRms(rows, x);
     Row h = rows.generate([&](int64_t n) { return x[n] * r; });
     Row u = rows.generate(
         [&](int64_t n) { return rows.scale(dy[n], op.getWeight(), n); });

@@ -6,6 +6,7 @@
 
 #include "Frame.h"
 #include "Interval.h"
+#include "Number.h"
 #include "mp/Dialect/MP.h"
 #include "mp/Numerics/SumError.h"
 
@@ -44,6 +45,19 @@ public:
   bool hasRows(StringRef name, Value v) { return has(name, v, outerShape); }
   bool hasColumns(StringRef name, Value v) {
     return !v || has(name, v, getParameterShape(v));
+  }
+
+  /// (C3). Keeps the rounded number for `reciprocalRoot`.
+  bool hasEpsilon(OpFoldResult number) {
+    APFloat given = readNumber(frame, number);
+    APFloat rounded = roundTo(precision.type, given);
+    epsilon = toReal(rounded);
+    if (given.isZero() || (rounded.isFiniteNonZero() && epsilon > 0))
+      return true;
+    frame.fail(op) << "epsilon must be 0, or positive and finite in f"
+                   << APFloat::getSizeInBits(precision.type) << ", but is "
+                   << given.convertToDouble();
+    return false;
   }
 
   /// Each allocates a result.
@@ -99,9 +113,8 @@ public:
   Interval constant(Real value) const {
     return Interval::exactly(precision, value);
   }
-  Interval reciprocalRoot(const Interval &a, const APFloat &epsilon) const {
-    Interval rounded = constant(toReal(roundTo(precision.type, epsilon)));
-    return constant(1) / squareRoot(a + rounded);
+  Interval reciprocalRoot(const Interval &a) const {
+    return constant(1) / squareRoot(a + constant(epsilon));
   }
   Interval scale(const Interval &a, Value weight, int64_t column) const {
     return weight ? a * load(weight, column) : a;
@@ -148,6 +161,7 @@ private:
   Frame &frame;
   ArrayRef<int64_t> shape, outerShape, columnShape;
   int64_t numInner = 1;
+  Real epsilon = 0;
   std::vector<Summation> orders;
   std::vector<FailureOr<Tensor>> results;
 };

@@ -38,7 +38,8 @@ def attention(
 ) -> Any:
     """Returns `softmax(scale * q @ k.mT + mask) @ v`, computed in `acc` and rounded once.
 
-    A query that sees no key gives zeros.
+    A query that sees no key gives zeros. Keys and values that `causal` or a boolean mask hides have
+    no effect on it, even if they hold NaN.
 
     Args:
         q, k, v: Arrays `[..., H, L, D]`, `[..., Hk, S, D]` and `[..., Hk, S, E]` of f16, bf16, f32
@@ -57,8 +58,15 @@ def attention(
         raise TypeError("out must be None with return_logsumexp, which gives two results")
     if not _get_batch(q) == _get_batch(k) == _get_batch(v):
         q, k, v = _broadcast_batch(q, k, v)
-    options = (*_describe(mask, causal, offset), scale, acc, out_dtype, return_logsumexp)
-    return _attention((q, k, v, mask, offset), options, target, out)
+    options = (
+        *_describe(mask, causal, offset),
+        scale is not None,
+        acc,
+        out_dtype,
+        return_logsumexp,
+    )
+    scale = 0.0 if scale is None else as_finite("scale", scale, acc)
+    return _attention((q, k, v, mask, offset, scale), options, target, out)
 
 
 def attention_grad(
@@ -83,8 +91,9 @@ def attention_grad(
         q, k, v: As in `attention`, but with the same dimensions before the heads.
         mask, causal, offset, scale, acc, target: As in `attention`.
     """
-    options = (*_describe(mask, causal, offset), scale, acc)
-    return _attention_grad((dy, q, k, v, mask, offset), options, target, None)
+    options = (*_describe(mask, causal, offset), scale is not None, acc)
+    scale = 0.0 if scale is None else as_finite("scale", scale, acc)
+    return _attention_grad((dy, q, k, v, mask, offset, scale), options, target, None)
 
 
 def _get_batch(array: Any) -> tuple[int, ...]:
@@ -125,7 +134,7 @@ def _write(
     results: Mapping[str, str],
     causal: object,
     has_one_column: object,
-    scale: object,
+    has_scale: object,
     acc: object,
 ) -> str:
     """`results` may call the accumulator's type `acc`."""
@@ -149,20 +158,21 @@ def _write(
     acc = as_accumulator(acc, [x for x in [*arrays, mask] if x and x.dtype != "i1"], WIDE_FLOATS)
     if as_flag("causal", causal):
         clauses.append("causal offset %offset")
-    if scale is not None:
-        clauses.append(f"scale {as_finite('scale', scale, acc)}")
+    if has_scale:
+        clauses.append("scale %scale")
     results = {result: type_.replace("acc", acc) for result, type_ in results.items()}
     line = (
         f"%{', %'.join(results)} = mp.{name} {' '.join(clauses)} acc {acc}"
         f" : {', '.join(types.values())} -> {', '.join(results.values())}"
     )
-    return wrap_in_function(name, {**types, "offset": "index"}, [line], results)
+    return wrap_in_function(name, {**types, "offset": "index", "scale": "f64"}, [line], results)
 
 
 _OPERANDS = {
     **dict.fromkeys("qkv", Kind.ARRAY),
     "mask": Kind.OPTIONAL_ARRAY,
     "offset": Kind.SCALAR,
+    "scale": Kind.SCALAR,
 }
 
 
@@ -173,6 +183,7 @@ def _attention(
     v: OperandType,
     mask: OperandType | None,
     _offset: OperandType,
+    _scale: OperandType,
     *options: object,
 ) -> str:
     *shared, out_dtype, return_logsumexp = options
@@ -191,6 +202,7 @@ def _attention_grad(
     v: OperandType,
     mask: OperandType | None,
     _offset: OperandType,
+    _scale: OperandType,
     *options: object,
 ) -> str:
     results = {f"d{x.name}": tensor_type(x.dtype, x.rank) for x in (q, k, v)}

@@ -48,15 +48,16 @@ def layer_norm(
     """
     if out is not None and as_flag("return_stats", return_stats):
         raise TypeError("out must be None with return_stats, which gives three results")
+    eps = as_nonnegative("eps", eps, acc)
     if flat := _flatten(axis, (x, out), (weight, bias)):
         rows, rows_out = flat.data
         result = _layer_norm(
-            (rows, *flat.parameters), (-1, eps, acc, return_stats), target, rows_out
+            (rows, *flat.parameters, eps), (-1, acc, return_stats), target, rows_out
         )
         if return_stats:
             return result[0].reshape(x.shape), *result[1:]
         return result.reshape(x.shape) if out is None else out
-    return _layer_norm((x, weight, bias), (axis, eps, acc, return_stats), target, out)
+    return _layer_norm((x, weight, bias, eps), (axis, acc, return_stats), target, out)
 
 
 def layer_norm_grad(
@@ -81,13 +82,14 @@ def layer_norm_grad(
         mean, variance: What `layer_norm` gives with `return_stats`.
         x, weight, axis, eps, acc, target: As in `layer_norm`.
     """
+    eps = as_nonnegative("eps", eps, acc)
     flat = _flatten(axis, (x, dy), (weight,))
     if flat and get_shape(mean) == get_shape(variance) == x.shape[:axis]:
         rows, rows_dy = flat.data
-        operands = (rows_dy, rows, mean, variance, *flat.parameters)
-        gradients = _layer_norm_grad(operands, (-1, eps, acc), target, None)
+        operands = (rows_dy, rows, mean, variance, *flat.parameters, eps)
+        gradients = _layer_norm_grad(operands, (-1, acc), target, None)
         return _unflatten_gradients(gradients, x, weight, axis)
-    return _layer_norm_grad((dy, x, mean, variance, weight), (axis, eps, acc), target, None)
+    return _layer_norm_grad((dy, x, mean, variance, weight, eps), (axis, acc), target, None)
 
 
 def rms_norm(
@@ -104,11 +106,12 @@ def rms_norm(
 
     The arguments are as in `layer_norm`.
     """
+    eps = as_nonnegative("eps", eps, acc)
     if flat := _flatten(axis, (x, out), (weight,)):
         rows, rows_out = flat.data
-        y = _rms_norm((rows, *flat.parameters), (-1, eps, acc), target, rows_out)
+        y = _rms_norm((rows, *flat.parameters, eps), (-1, acc), target, rows_out)
         return y.reshape(x.shape) if out is None else out
-    return _rms_norm((x, weight), (axis, eps, acc), target, out)
+    return _rms_norm((x, weight, eps), (axis, acc), target, out)
 
 
 def rms_norm_grad(
@@ -125,11 +128,12 @@ def rms_norm_grad(
 
     The arguments and `dweight` are as in `layer_norm_grad`.
     """
+    eps = as_nonnegative("eps", eps, acc)
     if flat := _flatten(axis, (x, dy), (weight,)):
         rows, rows_dy = flat.data
-        gradients = _rms_norm_grad((rows_dy, rows, *flat.parameters), (-1, eps, acc), target, None)
+        gradients = _rms_norm_grad((rows_dy, rows, *flat.parameters, eps), (-1, acc), target, None)
         return _unflatten_gradients(gradients, x, weight, axis)
-    return _rms_norm_grad((dy, x, weight), (axis, eps, acc), target, None)
+    return _rms_norm_grad((dy, x, weight, eps), (axis, acc), target, None)
 
 
 class _Flat(NamedTuple):
@@ -181,7 +185,6 @@ class _Norm:
         x: OperandType,
         parameters: Sequence[OperandType | None],
         axis: object,
-        eps: object,
         acc: object,
     ) -> None:
         require_dtype(x, FLOATS)
@@ -192,8 +195,7 @@ class _Norm:
             if parameter.rank != 1:
                 require_rank(parameter, -axis, "" if axis == -1 else " or 1")
         self.acc = as_accumulator(acc, [x, *self.parameters], WIDE_FLOATS)
-        epsilon = as_nonnegative("eps", eps, self.acc)
-        self.clauses = [f"axis {axis}", f"epsilon {epsilon}", f"acc {self.acc}"]
+        self.clauses = [f"axis {axis}", "epsilon %eps", f"acc {self.acc}"]
         self.outer_rank = x.rank + axis
         self.data_type = tensor_type(x.dtype, x.rank)
         weight = parameters[0]
@@ -210,39 +212,52 @@ class _Norm:
     ) -> str:
         operands = [*operands, *self.parameters]
         return write_function(
-            name, operands, self.clauses, results, introduced=_PARAMETERS, returned=returned
+            name,
+            operands,
+            self.clauses,
+            results,
+            introduced=_PARAMETERS,
+            returned=returned,
+            scalars={"eps": "f64"},
         )
 
 
-@op(x=Kind.ARRAY, weight=Kind.OPTIONAL_ARRAY, bias=Kind.OPTIONAL_ARRAY)
+@op(x=Kind.ARRAY, weight=Kind.OPTIONAL_ARRAY, bias=Kind.OPTIONAL_ARRAY, eps=Kind.SCALAR)
 def _layer_norm(
     x: OperandType,
     weight: OperandType | None,
     bias: OperandType | None,
+    _eps: OperandType,
     axis: object,
-    eps: object,
     acc: object,
     return_stats: object,
 ) -> str:
-    norm = _Norm(x, [weight, bias], axis, eps, acc)
+    norm = _Norm(x, [weight, bias], axis, acc)
     statistic = tensor_type(norm.acc, norm.outer_rank)
     results = {"out": norm.data_type, "mean": statistic, "variance": statistic}
     returned = list(results) if as_flag("return_stats", return_stats) else ["out"]
     return norm.write("layer_norm", [x], results, returned)
 
 
-@op(dy=Kind.ARRAY, x=Kind.ARRAY, mean=Kind.ARRAY, variance=Kind.ARRAY, weight=Kind.OPTIONAL_ARRAY)
+@op(
+    dy=Kind.ARRAY,
+    x=Kind.ARRAY,
+    mean=Kind.ARRAY,
+    variance=Kind.ARRAY,
+    weight=Kind.OPTIONAL_ARRAY,
+    eps=Kind.SCALAR,
+)
 def _layer_norm_grad(
     dy: OperandType,
     x: OperandType,
     mean: OperandType,
     variance: OperandType,
     weight: OperandType | None,
+    _eps: OperandType,
     axis: object,
-    eps: object,
     acc: object,
 ) -> str:
-    norm = _Norm(x, [weight], axis, eps, acc)
+    norm = _Norm(x, [weight], axis, acc)
     require_like(dy, x)
     for statistic in (mean, variance):
         require_dtype(statistic, [norm.acc], ", which is acc")
@@ -251,23 +266,23 @@ def _layer_norm_grad(
     return norm.write("layer_norm_grad", [dy, x, mean, variance], results)
 
 
-@op(x=Kind.ARRAY, weight=Kind.OPTIONAL_ARRAY)
+@op(x=Kind.ARRAY, weight=Kind.OPTIONAL_ARRAY, eps=Kind.SCALAR)
 def _rms_norm(
-    x: OperandType, weight: OperandType | None, axis: object, eps: object, acc: object
+    x: OperandType, weight: OperandType | None, _eps: OperandType, axis: object, acc: object
 ) -> str:
-    norm = _Norm(x, [weight], axis, eps, acc)
+    norm = _Norm(x, [weight], axis, acc)
     return norm.write("rms_norm", [x], {"out": norm.data_type})
 
 
-@op(dy=Kind.ARRAY, x=Kind.ARRAY, weight=Kind.OPTIONAL_ARRAY)
+@op(dy=Kind.ARRAY, x=Kind.ARRAY, weight=Kind.OPTIONAL_ARRAY, eps=Kind.SCALAR)
 def _rms_norm_grad(
     dy: OperandType,
     x: OperandType,
     weight: OperandType | None,
+    _eps: OperandType,
     axis: object,
-    eps: object,
     acc: object,
 ) -> str:
-    norm = _Norm(x, [weight], axis, eps, acc)
+    norm = _Norm(x, [weight], axis, acc)
     require_like(dy, x)
     return norm.write("rms_norm_grad", [dy, x], {"dx": norm.data_type, "dweight": norm.sum_type})

@@ -98,20 +98,26 @@ def as_real(name: str, value: object) -> float:
     return float(value)
 
 
-def as_nonnegative(name: str, value: object, dtype: str) -> str:
-    """Returns the MLIR literal of a number that is zero, or positive and finite in `dtype`."""
-    number, info = as_real(name, value), _FORMATS[dtype]
+def as_nonnegative(name: str, value: object, acc: object) -> float:
+    """Returns a number that is zero, or positive and finite in `acc`."""
+    # Every call comes here, and the usual number suits any accumulator.
+    if type(value) is float and 1e-38 < value < 1e38:
+        return value
+    number, dtype = as_real(name, value), as_dtype("acc", acc, WIDE_FLOATS)
+    info = _FORMATS[dtype]
     if number != 0 and not float(info.smallest_subnormal) <= number <= float(info.max):
         raise ValueError(f"{name} must be 0, or positive and finite in {dtype}, but is {value!r}")
-    return f"{abs(number):.16e}"
+    return number
 
 
-def as_finite(name: str, value: object, dtype: str) -> str:
-    """Returns the MLIR literal of a number that is finite in `dtype`."""
-    number = as_real(name, value)
+def as_finite(name: str, value: object, acc: object) -> float:
+    """Returns a number that is finite in `acc`."""
+    if type(value) is float and -1e38 < value < 1e38:
+        return value
+    number, dtype = as_real(name, value), as_dtype("acc", acc, WIDE_FLOATS)
     if not abs(number) <= float(_FORMATS[dtype].max):
         raise ValueError(f"{name} must be finite in {dtype}, but is {value!r}")
-    return f"{number:.16e}"
+    return number
 
 
 def as_integer(name: str, value: Any) -> int:

@@ -19,6 +19,12 @@ def test_frozen_text_and_bytecode_still_agree(text):
     assert "linalg.generic" in mp_opt(None, bytecode, "--mp-to-linalg")
 
 
+def test_the_generic_form_of_version_1_still_reads():
+    """It spells the sizes of operand segments, which the other text does not."""
+    old = SAMPLES[0].with_suffix(".generic")
+    assert mp_opt(None, old) == mp_opt(None, SAMPLES[0])
+
+
 def test_no_op_lacks_a_sample():
     declarations = (BUILD / "include" / "mp" / "Dialect" / "MPOps.h.inc").read_text()
     ops = set(re.findall(r'"(mp\.\w+)"', declarations))
@@ -31,12 +37,12 @@ def test_a_newer_version_is_refused(tmp_path):
     path = tmp_path / "f.mlirbc"
     mp_opt(PROGRAMS["cast"].write(), "--emit-bytecode", "--strip-debuginfo", "-o", path)
     # Section 7 holds a dialect's version. A small number n is the byte 2n + 1.
-    ours, next_ = b"\x07\x03\x03", b"\x07\x03\x05"
+    ours, next_ = b"\x07\x03\x05", b"\x07\x03\x07"
     assert path.read_bytes().count(ours) == 1
     assert list(mp.compile(path.read_bytes())) == ["f"]
     path.write_bytes(path.read_bytes().replace(ours, next_))
 
-    message = "holds version 2 of the mp dialect, but this build reads up to version 1"
+    message = "holds version 3 of the mp dialect, but this build reads up to version 2"
     done = call("mp-opt", path)
     assert done.returncode == 1
     assert message in done.stderr

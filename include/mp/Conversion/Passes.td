@@ -28,15 +28,17 @@ def ToLinalgPass : Pass<"mp-to-linalg", "::mlir::ModuleOp"> {
       a private function, which back ends may replace.
     - Attention becomes an `scf.forall` over heads and blocks of queries, and in it
       a loop over tiles of keys with a running maximum and sum. Each step is linalg
-      on tensors of the tile's size. Its gradient is as in `mp-decompose`.
+      on tensors of the tile's size. Its gradient has the products of `mp-decompose`.
+      With a boolean mask or `causal`, loops redo a product without the
+      [hidden pairs](attention.md#hidden-keys) if its result is not finite.
     - A slice of state becomes a `memref.subview`, which is written by
       `bufferization.materialize_in_destination` and read by `to_tensor`.
     - Packed weights become their parts, also in signatures.
       Packing of constants is folded first.
     - Reading packed weights, and broadcasting a dynamic batch size, is a
       `linalg.generic` that gathers. Back ends do not materialize it.
-    - Each constraint on a dynamic size, or on the values of a zero point or a
-      scale, becomes a `cf.assert`.
+    - Each constraint on a dynamic size, or on the values of a zero point, a scale
+      or an epsilon, becomes a `cf.assert`.
     - A warning is a call to an empty private function, which back ends replace.
   }];
   let options = [
@@ -79,7 +81,7 @@ def DecomposePass : Pass<"mp-decompose"> {
     Each step in the formula of `mp.layer_norm`, `mp.rms_norm`, `mp.softmax` and
     their gradients becomes a `linalg.generic` whose body is one op: a cast, an
     elementwise op, or the sum or maximum of a reduction. Each constraint on a
-    dynamic size becomes a `cf.assert`. Other `mp` ops stay as they are.
+    dynamic size or a scalar becomes a `cf.assert`. Other `mp` ops stay as they are.
 
     The formulas are those of `mp-to-linalg`, except that every product is
     rounded. A bf16 or f16 result of the two forms differs by at most one unit in
@@ -89,12 +91,17 @@ def DecomposePass : Pass<"mp-decompose"> {
     between them that holds all scores at once. Shared heads of keys and values are
     repeated. The gradient for a dynamic number of heads has a reshape with two
     dynamic sizes, which only the pipelines of `mp` can run.
+
+    With a boolean mask or `causal`, the products read zeros in place of infinities
+    and NaN, and a `linalg.generic` with a loop in its body puts back those that
+    [are not hidden](attention.md#hidden-keys). Nothing outside it branches on data.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
     "::mlir::cf::ControlFlowDialect",
     "::mlir::linalg::LinalgDialect",
     "::mlir::math::MathDialect",
+    "::mlir::scf::SCFDialect",
     "::mlir::tensor::TensorDialect"
   ];
 }

@@ -12,7 +12,7 @@ struct AttentionOperands {
   explicit AttentionOperands(Op op)
       : op(op), query(op.getQuery()), key(op.getKey()), value(op.getValue()),
         mask(op.getMask()), offset(op.getOffset()), causal(op.getCausal()),
-        scale(op.getScaleAttr()), acc(cast<FloatType>(op.getAcc())),
+        scale(op.getMixedScale()), acc(cast<FloatType>(op.getAcc())),
         rank(op.getQuery().getType().getRank()) {}
 
   bool hasHeads() const { return rank > 2; }
@@ -24,10 +24,11 @@ struct AttentionOperands {
   int64_t getWidthDim() const { return rank - 1; }
 
   Operation *op;
-  /// The last two may be null, and so may `scale`.
+  /// The last two may be null.
   Value query, key, value, mask, offset;
   bool causal;
-  FloatAttr scale;
+  /// An f64 attribute, an f64 value, or null for the default.
+  OpFoldResult scale;
   FloatType acc;
   int64_t rank;
 };

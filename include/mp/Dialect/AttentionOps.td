@@ -9,7 +9,7 @@ include "mp/Dialect/MPBase.td"
 class MP_AttentionBase<string mnemonic> : MP_Op<mnemonic, [
     AttrSizedOperandSegments,
     NoMemoryEffect,
-    MP_SpeculatableIfStatic,
+    DeclareOpInterfaceMethods<ConditionallySpeculatable>,
     DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
                               ["reifyResultShapes"]>]> {
   dag attentionArguments = (ins
@@ -17,19 +17,38 @@ class MP_AttentionBase<string mnemonic> : MP_Op<mnemonic, [
     MP_FloatTensor:$key,
     MP_FloatTensor:$value,
     Optional<RankedTensorOf<[I1, MP_Float]>>:$mask,
-    Optional<Index>:$offset,
+    // The offset and then a run-time scale, each if there is one. A group for
+    // each would change the segment sizes that stored IR spells.
+    Variadic<AnyTypeOf<[Index, F64]>>:$scalars,
     UnitAttr:$causal,
     OptionalAttr<F64Attr>:$scale,
     MP_AccumulatorAttr:$acc
   );
   string operandsFormat = [{
     $query `,` $key `,` $value (`mask` $mask^)? (`causal` $causal^)?
-    (`offset` $offset^)? (`scale` $scale^)? `acc` $acc attr-dict `:`
+    custom<AttentionClauses>($scalars, type($scalars), $scale) $acc attr-dict `:`
   }];
   string typesFormat = [{
     type($query) `,` type($key) `,` type($value) (`,` type($mask)^)? `->`
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Null if the op has none.
+    ::mlir::Value getOffset() {
+      return findOfType<::mlir::IndexType>(getScalars());
+    }
+    /// An f64 attribute, an f64 value, or null for the default.
+    ::mlir::OpFoldResult getMixedScale() {
+      if (::mlir::Value value = findOfType<::mlir::FloatType>(getScalars()))
+        return value;
+      return getScaleAttr();
+    }
+  }];
+  let extraClassDefinition = [{
+    ::mlir::Speculation::Speculatability $cppClass::getSpeculatability() {
+      return getSpeculatabilityWith(*this, getMixedScale());
+    }
+  }];
 }
 
 def MP_AttentionOp : MP_AttentionBase<"attention"> {
@@ -46,16 +65,21 @@ def MP_AttentionOp : MP_AttentionBase<"attention"> {
     logsumexp[i] = max(s) + log(sum(p))
     ```
 
-    Neither `s` nor `p` is ever narrowed. `scale` is rounded to `acc`, and
-    defaults to `1 / sqrt(max(D, 1))`. The second result is optional.
+    Neither `s` nor `p` is ever narrowed. The second result is optional.
 
-    A hidden key has the score -inf. A mask of i1 is not added: it hides the keys
-    where it is false. `causal` hides those with `j > i + offset`. The offset is 0
-    by default, as in PyTorch, and `S - L` aligns the last query with the last key.
+    `scale` is rounded to `acc`, and defaults to `1 / sqrt(max(D, 1))`. It is a
+    number, or an f64 value as in `scale %s`, whose type is not listed. Both give
+    the same bits. A value is checked when the kernel is called.
 
-    A query whose scores are all -inf, or that has no keys, gives zeros and a
-    `logsumexp` of -inf. A score of +inf or NaN gives NaN. An infinity or a NaN in
-    the value of a hidden key may give NaN, or be skipped.
+    A mask of i1 is not added: it hides the keys where it is false. `causal` hides
+    those with `j > i + offset`. The offset is 0 by default, as in PyTorch, and
+    `S - L` aligns the last query with the last key. The maximum and the sums leave
+    hidden keys out. So a query's results have the same bits whatever those keys
+    and their values hold, infinities and NaN included. A float mask hides
+    nothing: a NaN stays a NaN when -inf is added.
+
+    A query whose scores are all -inf, or that sees no key, gives zeros and a
+    `logsumexp` of -inf. A score of +inf or NaN gives NaN.
 
     The sum over `d` is that of `mp.matmul`. A target chooses the order of the sums
     over `j`, and may take the keys in tiles of 64 or more, rescaling its sums
@@ -103,8 +127,10 @@ def MP_AttentionGradOp : MP_AttentionBase<"attention_grad"> {
     dvalue[j, e] = narrow(sum_i P[i, j] * dy[i, e])
     ```
 
-    A sum over `i` covers all query heads that share the key. The mask gets no
-    gradient. This op is always decomposed, so its scratch memory grows with L x S.
+    A sum over `i` covers all query heads that share the key. Every sum leaves out
+    the pairs in which key `j` is hidden from query `i`, whatever `dy`, `query`,
+    `key` and `value` hold there. The mask gets no gradient. This op is always
+    decomposed, so its scratch memory grows with L x S.
 
     Constraints:
 

@@ -28,6 +28,18 @@ struct SpeculatableIfStatic : OpTrait::TraitBase<Op, SpeculatableIfStatic> {
   }
 };
 
+/// For an op that also fails the kernel on a bad `number`, if that is a value.
+Speculation::Speculatability getSpeculatabilityWith(Operation *op,
+                                                    OpFoldResult number);
+
+/// The first of `values` whose type is a `T`, or null.
+template <typename T>
+Value findOfType(ValueRange values) {
+  auto found =
+      llvm::find_if(values, [](Value v) { return isa<T>(v.getType()); });
+  return found == values.end() ? nullptr : *found;
+}
+
 } // namespace mlir::mp
 
 #include "mp/Dialect/MPDialect.h.inc"

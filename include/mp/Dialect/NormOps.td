@@ -22,18 +22,19 @@ def MP_RowOpInterface : OpInterface<"RowOpInterface"> {
 class MP_RowOp<string mnemonic, list<Trait> traits>
     : MP_Op<mnemonic, traits # [
         NoMemoryEffect,
-        MP_SpeculatableIfStatic,
+        DeclareOpInterfaceMethods<ConditionallySpeculatable>,
         DeclareOpInterfaceMethods<MP_RowOpInterface>,
         DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
                                   ["reifyResultShapes"]>]> {
   dag rowAttributes = (ins SI64Attr:$axis, MP_AccumulatorAttr:$acc);
-  dag normAttributes = !con(rowAttributes, (ins F64Attr:$epsilon));
   string typesFormat = " `acc` $acc attr-dict `:` type(operands) `->` type(results)";
-  string normFormat = " `axis` $axis `epsilon` $epsilon" # typesFormat;
   let hasVerifier = 1;
   let extraClassDefinition = [{
     ::llvm::LogicalResult $cppClass::verify() {
       return getSignature().verify(*this);
+    }
+    ::mlir::Speculation::Speculatability $cppClass::getSpeculatability() {
+      return getSpeculatabilityWith(*this, getSignature().epsilon);
     }
     ::llvm::LogicalResult $cppClass::reifyResultShapes(
         ::mlir::OpBuilder &builder, ::mlir::ReifiedRankedShapedTypeDims &shapes) {
@@ -43,8 +44,32 @@ class MP_RowOp<string mnemonic, list<Trait> traits>
   }];
 }
 
-def MP_LayerNormOp : MP_RowOp<"layer_norm", [AttrSizedOperandSegments,
-                                             InferShapedTypeOpAdaptor]> {
+// `trailing` holds the op's last parameter and then a run-time epsilon, each if
+// there is one. A unit attribute stands for the latter. An operand group of its
+// own would change the segment sizes that stored IR spells.
+class MP_NormOp<string mnemonic, string lastParameter, list<Trait> traits>
+    : MP_RowOp<mnemonic, traits> {
+  dag normArguments = !con(
+      (ins Variadic<AnyTypeOf<[MP_FloatTensor, F64]>>:$trailing),
+      rowAttributes,
+      (ins AnyAttrOf<[F64Attr, UnitAttr]>:$epsilon));
+  let hasCustomAssemblyFormat = 1;
+  let extraClassDeclaration = [{
+    /// Null if the op has none.
+    ::mlir::Value get}] # lastParameter # [{() {
+      return findOfType<::mlir::TensorType>(getTrailing());
+    }
+    /// An f64 attribute, or an f64 value.
+    ::mlir::OpFoldResult getMixedEpsilon() {
+      if (::mlir::Value value = findOfType<::mlir::FloatType>(getTrailing()))
+        return value;
+      return getEpsilon();
+    }
+  }];
+}
+
+def MP_LayerNormOp : MP_NormOp<"layer_norm", "Bias", [AttrSizedOperandSegments,
+                                                      InferShapedTypeOpAdaptor]> {
   let summary = "Layer normalization, with its statistics";
   let description = [{
     A row is the N elements of the dimensions from `axis` on, and `avg(v)` is
@@ -65,6 +90,9 @@ def MP_LayerNormOp : MP_RowOp<"layer_norm", [AttrSizedOperandSegments,
     empty, or holds an infinity or a NaN, has NaN in every result. Nothing
     guards `sum(x)` and `sum(d * d)` from overflow: values beyond 1e17 may need
     `acc f64`.
+
+    `epsilon` is a number, or an f64 value as in `epsilon %eps`, whose type is not
+    listed. Both give the same bits. A value is checked when the kernel is called.
 
     The target chooses the order of a sum, from its length and the types alone,
     and may fuse a product with the addition that takes it.
@@ -89,20 +117,18 @@ def MP_LayerNormOp : MP_RowOp<"layer_norm", [AttrSizedOperandSegments,
   }];
   let arguments = !con((ins
     MP_FloatTensor:$x,
-    Optional<MP_FloatTensor>:$weight,
-    Optional<MP_FloatTensor>:$bias
-  ), normAttributes);
+    Optional<MP_FloatTensor>:$weight
+  ), normArguments);
   let results = (outs
     MP_FloatTensor:$y,
     MP_FloatTensor:$mean,
     MP_FloatTensor:$variance
   );
-  let assemblyFormat = "$x (`weight` $weight^)? (`bias` $bias^)?" # normFormat;
 }
 
 // The operands do not say which of its two shapes a parameter's gradient has,
 // so the gradients of the norms infer no types.
-def MP_LayerNormGradOp : MP_RowOp<"layer_norm_grad", []> {
+def MP_LayerNormGradOp : MP_NormOp<"layer_norm_grad", "Weight", []> {
   let summary = "Gradients of layer normalization";
   let description = [{
     `mean` and `variance` are the results of `mp.layer_norm`, which also defines
@@ -138,19 +164,16 @@ def MP_LayerNormGradOp : MP_RowOp<"layer_norm_grad", []> {
     MP_FloatTensor:$dy,
     MP_FloatTensor:$x,
     MP_FloatTensor:$mean,
-    MP_FloatTensor:$variance,
-    Optional<MP_FloatTensor>:$weight
-  ), normAttributes);
+    MP_FloatTensor:$variance
+  ), normArguments);
   let results = (outs
     MP_FloatTensor:$dx,
     MP_FloatTensor:$dweight,
     MP_FloatTensor:$dbias
   );
-  let assemblyFormat =
-      "$dy `,` $x `,` $mean `,` $variance (`weight` $weight^)?" # normFormat;
 }
 
-def MP_RmsNormOp : MP_RowOp<"rms_norm", [InferShapedTypeOpAdaptor]> {
+def MP_RmsNormOp : MP_NormOp<"rms_norm", "Weight", [InferShapedTypeOpAdaptor]> {
   let summary = "Root-mean-square normalization";
   let description = [{
     Rows, `avg` and the order of a sum are as in `mp.layer_norm`. All arithmetic
@@ -172,15 +195,11 @@ def MP_RmsNormOp : MP_RowOp<"rms_norm", [InferShapedTypeOpAdaptor]> {
         : tensor<?x4096xbf16>, tensor<4096xbf16> -> tensor<?x4096xbf16>
     ```
   }];
-  let arguments = !con((ins
-    MP_FloatTensor:$x,
-    Optional<MP_FloatTensor>:$weight
-  ), normAttributes);
+  let arguments = !con((ins MP_FloatTensor:$x), normArguments);
   let results = (outs MP_FloatTensor:$y);
-  let assemblyFormat = "$x (`weight` $weight^)?" # normFormat;
 }
 
-def MP_RmsNormGradOp : MP_RowOp<"rms_norm_grad", []> {
+def MP_RmsNormGradOp : MP_NormOp<"rms_norm_grad", "Weight", []> {
   let summary = "Gradients of root-mean-square normalization";
   let description = [{
     Rows, `avg` and the order of a sum are as in `mp.layer_norm`. All arithmetic
@@ -209,13 +228,9 @@ def MP_RmsNormGradOp : MP_RowOp<"rms_norm_grad", []> {
         -> tensor<?x4096xbf16>, tensor<4096xf32>
     ```
   }];
-  let arguments = !con((ins
-    MP_FloatTensor:$dy,
-    MP_FloatTensor:$x,
-    Optional<MP_FloatTensor>:$weight
-  ), normAttributes);
+  let arguments = !con((ins MP_FloatTensor:$dy, MP_FloatTensor:$x),
+                       normArguments);
   let results = (outs MP_FloatTensor:$dx, MP_FloatTensor:$dweight);
-  let assemblyFormat = "$dy `,` $x (`weight` $weight^)?" # normFormat;
 }
 
 def MP_SoftmaxOp : MP_RowOp<"softmax", [InferShapedTypeOpAdaptor]> {

@@ -50,7 +50,8 @@ struct RowSignature {
   int64_t axis;
   /// Whether a row also runs along every dimension after `axis`.
   bool spansTrailingDims;
-  std::optional<APFloat> epsilon;
+  /// An f64 attribute or an f64 value. Null for softmax.
+  OpFoldResult epsilon;
 };
 
 } // namespace mlir::mp

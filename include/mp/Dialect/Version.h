@@ -9,7 +9,7 @@ namespace mlir::mp {
 
 /// Goes up with each release that can write what the one before cannot read.
 /// Every older version stays readable: test/Dialect/Inputs/Frozen has samples.
-inline constexpr uint64_t kDialectVersion = 1;
+inline constexpr uint64_t kDialectVersion = 2;
 
 } // namespace mlir::mp
 

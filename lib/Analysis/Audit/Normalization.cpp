@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/Format.h"
 
@@ -255,7 +256,9 @@ static void checkOptimizer(Audit &audit, EmbeddingBagUpdateOp op) {
 void mp::checkEpsilon(Audit &audit, Operation *op) {
   if (auto norm = dyn_cast<RowOpInterface>(op)) {
     RowSignature signature = norm.getSignature();
-    if (signature.epsilon && signature.epsilon->isZero())
+    auto value = dyn_cast_if_present<Value>(signature.epsilon);
+    if (value ? getConstant(audit, value) == 0
+              : signature.epsilon && isZeroFloat(signature.epsilon))
       reportEpsilon(audit, op, 0, signature.acc);
   } else if (auto update = dyn_cast<EmbeddingBagUpdateOp>(op)) {
     checkOptimizer(audit, update);

@@ -26,7 +26,7 @@ AttentionSteps::AttentionSteps(Emitter &e, const AttentionOperands &operands,
 Value AttentionSteps::buildScale(Emitter &e,
                                  const AttentionOperands &operands) {
   if (operands.scale)
-    return e.floatConstant(operands.acc, operands.scale.getValueAsDouble());
+    return buildRounded(e, operands.scale, operands.acc);
   Index depth = max(e.dim(operands.query, operands.getWidthDim()), 1);
   Value wide = e.createOrFold<arith::SIToFPOp>(
       e.getF64Type(), e.convertInteger(depth, e.getI64Type()));
