@@ -215,6 +215,69 @@ def test_pytorchs_encoder_layer_is_compiled_for_inference(is_frozen):
     assert compiled.source.count("mp.linear") == 3 * is_frozen
 
 
+@pytest.mark.parametrize("is_frozen", [False, True], ids=["plain", "frozen"])
+def test_an_encoder_layer_adds_its_float_masks(is_frozen):
+    layer = nn.TransformerEncoderLayer(8, 2, 16, dropout=0, batch_first=True)
+    x, bias, padding = torch.randn(2, 5, 8), torch.randn(5, 5), torch.randn(2, 5)
+    bias[1, 2] = -torch.inf
+    masks = [(bias, None), (None, padding), (bias, padding)]
+    expected = [layer(x, *pair) for pair in masks]
+    layer.eval().requires_grad_(False)
+    if is_frozen:
+        mpt.freeze(layer, "f32")
+
+    def function(x):
+        return [layer(x, *pair) for pair in masks]
+
+    assert_same((function if is_frozen else Compiled(function))(x), expected)
+
+
+def test_ops_of_pytorch_that_return_another_dtype_than_tracing_said():
+    def function(x, gain, means, variances):
+        narrow = gain.bfloat16()
+        y = F.group_norm(x.bfloat16(), 2, gain, gain) * 2
+        return F.batch_norm(y, means, variances, narrow, narrow, training=True) * 2
+
+    x, gain, dy = torch.randn(3, 4, 5), torch.randn(4), torch.randn(3, 4, 5).bfloat16()
+    compiled, results = Compiled(function), []
+    for f in (compiled, function):
+        statistics = torch.zeros(4).bfloat16(), torch.ones(4).bfloat16()
+        y = f(x.requires_grad_(), gain, *statistics)
+        results.append((y, statistics, torch.autograd.grad(y, x, dy)))
+    # The regions only convert and double, and so give the bits of PyTorch.
+    assert_same(*results, rtol=0, atol=0)
+    assert "native_group_norm_backward" in compiled.fallbacks
+
+
+@torch.library.custom_op("tests::product", mutates_args=())
+def opaque_product(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    return a @ b
+
+
+opaque_product.register_fake(lambda a, b: a @ b)
+
+
+def test_explain_counts_products_that_stay_in_pytorch():
+    def function(a, b):
+        branch = torch.cond(a.sum() > 0, torch.mm, lambda a, b: a[:, :1] + b[:1], (a, b))
+        return (
+            *(torch._int_mm(a.char(), b.char()), torch.addmv(a[:, 0], a, a[0]), a.cumsum(0)),
+            *(torch.addbmm(b[0], a[None], b[None]), opaque_product(a, b), branch, a @ b),
+        )
+
+    explanation = mpt.explain(function, torch.ones(20, 8), torch.ones(8, 16))
+    whole = 2 * 20 * 8 * 16
+    assert {op.op: (op.flops, op.is_estimated) for op in explanation.fallbacks} == {
+        "_int_mm": (whole, False),
+        "addmv": (2 * 20 * 8, False),
+        "cumsum": (0, False),
+        "addbmm": (whole, True),
+        "tests.product": (whole, True),
+        "cond": (whole, True),
+    }
+    assert "with about 19.8% of the FLOPs" in str(explanation)
+
+
 def test_explain_sees_what_is_compiled_already():
     model, x = nn.Linear(16, 24).requires_grad_(False), torch.randn(5, 16)
     model.forward = torch.compile(model.forward, backend="mp")

@@ -8,7 +8,9 @@ import weakref
 from pathlib import Path
 
 import pytest
+import safetensors
 import torch
+from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.nn import functional as F
 from transformers.pytorch_utils import Conv1D
@@ -225,6 +227,41 @@ def test_export_keeps_inputs_apart_that_had_one_example(tmp_path):
     (x, y), path = torch.randn(2, 4), tmp_path / "model.mlir"
     mpt.export(nn.MSELoss(), (x,), path, kwargs={"target": x})
     torch.testing.assert_close(mp.compile(path.read_text())["forward"](x, y), F.mse_loss(x, y))
+
+
+def test_export_replaces_only_its_own_weights(tmp_path):
+    x, path, beside = torch.ones(2, 4), tmp_path / "model.mlir", tmp_path / "model.safetensors"
+    linear, packed = nn.Linear(4, 4), mp.pack_weights(torch.ones(4, 4), "f32")
+
+    def add_to_an_export():
+        mpt.export(linear, (x,), path)
+        path.unlink()
+        with safetensors.safe_open(beside, "pt") as file:
+            metadata, tensors = file.metadata(), {"mine": x, **load_file(beside)}
+        save_file(tensors, beside, metadata)
+
+    for write in (
+        lambda: save_file(linear.state_dict(), beside),
+        lambda: beside.write_bytes(b""),
+        lambda: mp.save_weights(beside, {"mine": packed}),
+        add_to_an_export,
+    ):
+        write()
+        before = beside.read_bytes()
+        with pytest.raises(FileExistsError, match="no export to this path wrote"):
+            mpt.export(linear, (x,), path)
+        assert (list(tmp_path.iterdir()), beside.read_bytes()) == ([beside], before)
+        beside.unlink()
+
+    for model, names in (
+        (linear, ["weight"]),
+        (nn.ReLU(), []),
+        (nn.Sequential(linear), ["0.weight"]),
+    ):
+        mpt.export(model, (x,), path)
+        assert list(mp.load_weights(beside)) == names
+    path.unlink()
+    mpt.export(nn.Sequential(linear), (x,), path)
 
 
 def test_export_refuses_and_writes_nothing(tmp_path):

@@ -162,6 +162,15 @@ def test_sums_of_16_bits_do_not_stall_and_variance_does_not_cancel():
     assert (total, columns.tolist(), variance) == (4096, [2048, 2048], 0)
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
+def test_a_variance_that_fits_its_type_is_finite(dtype):
+    x = torch.zeros(3, 600)
+    # What overflows f32 is the sum of the squares, one square, and the sum of the elements.
+    x[0, ::2], x[1, 7], x[2] = 4e18, 1e20, 2e38
+    x = x.to(dtype)
+    assert_same(Compiled(lambda x: x.var(1))(x), x.double().var(1).to(dtype))
+
+
 @both_shapes
 def test_products(dynamic):
     def function(x, w, bias, y):
@@ -248,6 +257,42 @@ def test_an_overlap_that_tracing_did_not_see_is_refused():
     with pytest.raises(ValueError, match="must not overlap"):
         compiled(cache, cache[0])
     assert cache.eq(1).all()
+
+
+@both_shapes
+@pytest.mark.parametrize("trains", [False, True], ids=["inference", "training"])
+def test_any_update_of_an_input_that_begins_to_overlap_is_refused(dynamic, trains):
+    def function(x, y, gain):
+        return (x.mul_(5) + y) * gain
+
+    def draw():
+        return torch.arange(48.0).view(6, 8)
+
+    compiled, gain = Compiled(function, dynamic), torch.ones((), requires_grad=trains)
+    compiled(draw()[:3, :3], draw()[:3, :3], gain)
+    memory = draw()
+    for x, y in [(memory, memory[2:, 2:]), (memory[1:], torch.from_numpy(memory.numpy()))]:
+        with pytest.raises(ValueError, match="l_x_ is updated, so it must not overlap l_y_"):
+            compiled(x[:3, :3], y[:3, :3], gain)
+    assert torch.equal(memory, draw())
+    # Blocks of columns lie between each other, but share no element.
+    assert_same(
+        *(f(m[:3, :3], m[:3, 3:6], gain) for f, m in [(compiled, memory), (function, draw())])
+    )
+
+
+def test_inputs_that_overlapped_in_tracing_may_move():
+    def function(x, y):
+        return x.mul_(5) + y
+
+    compiled = Compiled(function)
+    for first, second, is_shared in [(0, 1, True), (0, 1, True), (2, 0, True), (0, 1, False)]:
+        results = []
+        for f in (compiled, function):
+            a = torch.arange(6.0)
+            b = a if is_shared else -a
+            results.append((f(a[first : first + 3], b[second : second + 3]), a, b))
+        assert_same(*results)
 
 
 def test_updates_that_cannot_be_in_a_kernel():

@@ -12,6 +12,7 @@ import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch._aot_autograd.utils import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._guards import TracingContext
 from torch.fx import Graph, GraphModule, Node
 
 from .._compiler import target_runs_here
@@ -22,6 +23,7 @@ from ._inplace import restore_updates, update_in_place
 from ._lowering import Options, UnsupportedError
 from ._lowering.region import Argument
 from ._lowering.sizes import get_memory_order
+from ._overlap import guard_overlap
 from ._partition import Partition, Region
 from ._rewrites import list_decompositions, simplify
 
@@ -119,7 +121,7 @@ class CompiledGraph:
             operands = [
                 adapt(a.node, *a.adapter) if a.adapter else get(a.node) for a in step.arguments
             ]
-            call = graph.call_function(_name_kernel(step.function), tuple(operands))
+            call = graph.call_function(_wrap_kernel(step), tuple(operands))
             for position, node in enumerate(step.results):
                 many = len(step.results) > 1
                 result = graph.call_function(operator.getitem, (call, position)) if many else call
@@ -141,11 +143,23 @@ def _permute_result(result: torch.Tensor, dims: list[int]) -> torch.Tensor:
     return result.permute(dims).detach()
 
 
-def _name_kernel(function: Function) -> Callable[..., Any]:
-    """A graph can only call what has a name."""
+def _wrap_kernel(kernel: Kernel) -> Callable[..., Any]:
+    """Converts arguments to their traced dtypes, which some ops of PyTorch do not really return.
+
+    Such a tensor may have come through views, or from the forward pass, so any may be one.
+    """
+    function = kernel.function
+    dtypes = [getattr(argument.node.meta["val"], "dtype", None) for argument in kernel.arguments]
 
     def region(*arguments: object) -> Any:
-        return function(*arguments)
+        try:
+            return function(*arguments)
+        except TypeError:
+            converted = [
+                argument.to(dtype) if isinstance(argument, torch.Tensor) else argument
+                for argument, dtype in zip(arguments, dtypes, strict=True)
+            ]
+        return function(*converted)
 
     return region
 
@@ -159,17 +173,26 @@ def compile_with(
     if not target_runs_here(options.target) or options.target.startswith("sm_"):
         raise ValueError(f"target must be a CPU that this one can run, but is {options.target!r}")
 
+    updates: list[bool] = []
+
+    def compile_forward(graph: GraphModule, examples: Sequence[Any]) -> Any:
+        metadata: Any = TracingContext.get().fw_metadata
+        updates.extend(info.mutates_data for info in metadata.input_info)
+        return compile_graph(graph, examples)
+
     def compile_graph(graph: GraphModule, examples: Sequence[Any]) -> Any:
         compiled = CompiledGraph(graph, options)
         observe(compiled)
         return make_boxed_func(compiled.link())
 
-    return aot_autograd(
-        fw_compiler=compile_graph,
+    compiled = aot_autograd(
+        fw_compiler=compile_forward,
+        bw_compiler=compile_graph,
         decompositions=list_decompositions(),
         partition_fn=min_cut_rematerialization_partition,
         keep_inference_input_mutations=True,
     )(module, inputs)
+    return guard_overlap(compiled, module, inputs, updates)
 
 
 def backend(

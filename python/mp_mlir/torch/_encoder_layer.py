@@ -30,8 +30,10 @@ def encode(
 ) -> Tensor:
     """Stands for `aten._transformer_encoder_layer_fwd` on a tensor that is not nested."""
     if mask is not None:
-        # That op hides a key wherever the mask is not 0, and adds nothing to a score.
-        mask = (mask[:, None, None] if mask_type == _KEY_PADDING else mask) == 0
+        mask = mask[:, None, None] if mask_type == _KEY_PADDING else mask
+        # The layer adds a float mask to the scores, as its documentation says and as it does in
+        # training. PyTorch's own kernel of this op hides each key whose entry is not 0.
+        mask = mask.to(x.dtype) if mask.is_floating_point() else mask == 0
 
     def attend(x: Tensor) -> Tensor:
         qkv = functional.linear(x, qkv_weight, qkv_bias).view(

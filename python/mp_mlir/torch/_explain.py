@@ -12,7 +12,7 @@ import torch._functorch.config
 from torch.fx import GraphModule, Node
 
 from ._backend import CompiledGraph, Kernel, compile_with, read_options
-from ._flops import count_flops
+from ._flops import count_flops, is_estimated
 from ._lowering.region import get_op_name
 from ._partition import list_modules
 
@@ -32,12 +32,16 @@ class CompiledRegion:
 
 @dataclass(frozen=True)
 class Fallback:
-    """An op that stays in PyTorch. `module` is the innermost that it is in, if any."""
+    """An op that stays in PyTorch. `module` is the innermost that it is in, if any.
+
+    If it may be a product that has no formula, `flops` is an estimate from its tensors' sizes.
+    """
 
     op: str
     reason: str
     module: str | None
     flops: int
+    is_estimated: bool = False
 
 
 @dataclass
@@ -59,9 +63,10 @@ class Explanation:
         kernels: dict[str, list[CompiledRegion]] = {}
         for region in self.regions:
             kernels.setdefault(region.mlir, []).append(region)
+        about = "about " * any(fallback.is_estimated for fallback in self.fallbacks)
         lines = [
             f"{len(self.regions)} region(s) in {len(kernels)} kernel(s), "
-            f"with {self.compiled_share:.1%} of the FLOPs"
+            f"with {about}{self.compiled_share:.1%} of the FLOPs"
         ]
         for first, *others in kernels.values():
             place = f" in {first.layer}" if first.layer else ""
@@ -99,7 +104,9 @@ def list_fallbacks(refused: Mapping[Node, str]) -> list[Fallback]:
         elif op.startswith("mp.") and reason == "it has no lowering":
             reason = "it calls an mp kernel of its own"
         module = next((_ROOT.sub("", path) for path, _ in list_modules(node)[::-1]), None)
-        fallbacks.append(Fallback(op, reason, module or None, count_flops(node)))
+        fallbacks.append(
+            Fallback(op, reason, module or None, count_flops(node), is_estimated(node))
+        )
     return fallbacks
 
 

@@ -1,10 +1,11 @@
 """Writes a whole model as MLIR and a file of packed weights."""
 
 import functools
+import json
 import operator
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from torch.fx import Graph, Node
 from torch.utils._pytree import tree_map_only
 
 from .._validation import FLOATS, FilePath, as_dtype, as_path, as_text
-from .._weight_files import save_weights
+from .._weight_files import load_weights, save_weights
 from ._backend import partition_graph, read_options
 from ._explain import list_fallbacks
 from ._freeze import copy_structure, list_matrices
@@ -153,6 +154,7 @@ def export(
 
     Raises:
         ValueError: An op cannot be compiled, or the model changes a tensor. Nothing is written.
+        FileExistsError: The .safetensors file is not from an earlier export. Nothing is written.
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, but is {type(model).__name__}")
@@ -198,13 +200,38 @@ def export(
     except UnsupportedError as error:
         raise ValueError(f"cannot export the model, as {error}") from None
 
+    weights_path, weights = (
+        source_path.with_suffix(".safetensors"),
+        {labels[n]: w for n, w in packed.items()},
+    )
+    if os.path.lexists(weights_path) and not _is_exported(weights_path, source_path, weights):
+        raise FileExistsError(
+            f"the weights would replace {str(weights_path)!r}, which no export to this path wrote: "
+            "choose another path, or remove that file"
+        )
     with tempfile.TemporaryDirectory(dir=source_path.parent) as folder:
         draft = Path(folder) / "draft"
         draft.write_text(source)
-        save_weights(
-            source_path.with_suffix(".safetensors"), {labels[n]: w for n, w in packed.items()}
-        )
+        save_weights(weights_path, weights)
         draft.replace(source_path)
+
+
+def _is_exported(path: Path, source_path: Path, names: Collection[str]) -> bool:
+    """Whether it has only packed weights: those that `source_path` takes, or just `names`."""
+    if not path.is_file():
+        return False
+    try:
+        stored = load_weights(path).keys()
+    except ValueError:
+        return False
+    with path.open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+    metadata = header.pop("__metadata__")
+    tensors = {f"{name}.{part}" for name in stored for part in ("panels", "scales")}
+    if not header.keys() <= tensors or not all(key.startswith("mp.") for key in metadata):
+        return False
+    source = source_path.read_text(errors="replace") if source_path.is_file() else ""
+    return stored == set(names) or all(f"mp.name = {quote(name)}" in source for name in stored)
 
 
 def _drop_checks(graph: Graph) -> None:

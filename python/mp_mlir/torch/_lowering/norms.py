@@ -84,10 +84,11 @@ def _variance(
 ) -> Value:
     if not isinstance(correction, Number | None):
         raise UnsupportedError("its correction is dynamic")
-    value = w.cast(w.value(x), widen(get_dtype(x)))
+    # As in PyTorch, the sums are in f64, where they cannot overflow if the variance fits f32.
+    value = w.cast(w.value(x), "f64")
     dims = _list_dims(dim, value.rank)
-    # The second round removes the rounding error of the mean, as in mp.layer_norm.
-    for _ in range(2):
+    # A second round removes the rounding error of the mean, as in mp.layer_norm.
+    for _ in range(2 if get_dtype(x) == "f64" else 1):
         value = w.map(Scalar.__sub__, [value, _average(w, value, dims)], value.dtype)
     squares = w.map(lambda d: d * d, [value], value.dtype)
     return _finish(w, node, _average(w, squares, dims, 1 if correction is None else correction))
