@@ -36,6 +36,8 @@ fuzz:
 	@scripts/build.sh
 	.venv/bin/lit -sv --param runs=$(RUNS) build/test/Fuzz
 	MP_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/test_generated.py
+	MP_TORCH_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/test_torch_generated.py
+	$(PYTEST) test/Python/fuzz_opinfo.py
 
 leaks:
 	@scripts/setup.sh test

@@ -176,8 +176,8 @@ def compile_with(
     updates: list[bool] = []
 
     def compile_forward(graph: GraphModule, examples: Sequence[Any]) -> Any:
-        metadata: Any = TracingContext.get().fw_metadata
-        updates.extend(info.mutates_data for info in metadata.input_info)
+        if (context := TracingContext.try_get()) and context.fw_metadata:
+            updates.extend(info.mutates_data for info in context.fw_metadata.input_info)
         return compile_graph(graph, examples)
 
     def compile_graph(graph: GraphModule, examples: Sequence[Any]) -> Any:

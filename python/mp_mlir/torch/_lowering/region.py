@@ -53,13 +53,16 @@ def get_op_name(node: Node) -> str:
     return getattr(node.target, "__name__", str(node.target))
 
 
-def _find_key(node: Node) -> str | None:
-    name = get_op_name(node)
+def _find_key(name: str) -> str | None:
     return next((key for key in (name, name.rpartition(".")[0]) if key in _RULES), None)
 
 
+def has_rule(op: object) -> bool:
+    return _find_key(str(op)) is not None
+
+
 def is_free(node: Node) -> bool:
-    return _find_key(node) in _FREE
+    return _find_key(get_op_name(node)) in _FREE
 
 
 def get_dtype(of: Node | torch.dtype) -> str:
@@ -126,7 +129,7 @@ class RegionWriter(TensorBody):
             source: Any = node.args[0]
             result = self.value(source)[node.args[1]]  # type: ignore[index]
         else:
-            key = _find_key(node)
+            key = _find_key(get_op_name(node))
             if key is None:
                 raise UnsupportedError("it has no lowering")
             rule, signature = _RULES[key]

@@ -1,0 +1,122 @@
+"""The part of PyTorch's own database of ops and samples that the back end lowers.
+
+`make fuzz` runs this, in a process of its own: importing the database changes PyTorch's settings.
+"""
+
+import itertools
+import re
+import warnings
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+
+from mp_mlir.torch._lowering.region import has_rule
+from mp_mlir.torch._rewrites import list_decompositions
+from torch_bounds import Bounds
+from tracing import Compiled
+
+with warnings.catch_warnings(action="ignore"):
+    from torch.testing._internal.common_methods_invocations import op_db
+
+# Many samples use what PyTorch has deprecated.
+pytestmark = pytest.mark.filterwarnings("ignore", "error:a region stays in PyTorch")
+
+DTYPES = [torch.float32, torch.bfloat16, torch.int64, torch.bool]
+# Tracing costs more than running, so one function has several samples.
+SAMPLES, BATCH = 36, 12
+DECOMPOSED = list_decompositions()
+
+
+class Recorder(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.ops = set()
+
+    def __torch_dispatch__(self, op, types, arguments=(), keywords=None):
+        self.ops.add(op)
+        return op(*arguments, **keywords or {})
+
+
+def is_lowered(info):
+    """Whether the first sample that takes any op takes only those that the back end knows."""
+    for dtype in [dtype for dtype in DTYPES if dtype in info.supported_dtypes("cpu")][:1]:
+        for sample in itertools.islice(info.sample_inputs("cpu", dtype), 4):
+            with Recorder() as recorder:
+                result = info(sample.input, *sample.args, **sample.kwargs)
+            if recorder.ops:
+                gives_tensors = all(map(torch.is_tensor, tree_leaves(result)))
+                return gives_tensors and all(
+                    has_rule(op) or op in DECOMPOSED for op in recorder.ops
+                )
+    return False
+
+
+with warnings.catch_warnings(action="ignore"):
+    CASES = [
+        pytest.param(info, dtype, id=f"{info.full_name}-{dtype}".replace("torch.", ""))
+        for info in op_db
+        if not re.search("dropout|jiterator", info.name) and is_lowered(info)
+        for dtype in DTYPES
+        if dtype in info.supported_dtypes("cpu")
+    ]
+
+
+def evaluate(function, tensors):
+    """The results, and the gradients of a weighted sum of them."""
+    results = tree_leaves(function(*tensors))
+    roots = [y for y in results if y.requires_grad]
+    generator = torch.Generator().manual_seed(0)
+    seeds = [torch.randn(y.shape, generator=generator).to(y.dtype) for y in roots]
+    leaves = [x for x in tensors if x.requires_grad]
+    gradients = roots and torch.autograd.grad(roots, leaves, seeds, materialize_grads=True)
+    return [*results, *gradients]
+
+
+def check(op, samples):
+    leaves, structure = tree_flatten([(s.input, s.args, s.kwargs) for s in samples])
+    tensors = [x.detach().requires_grad_(x.requires_grad) for x in leaves if torch.is_tensor(x)]
+    others = [None if torch.is_tensor(x) else [x] for x in leaves]
+
+    def function(*tensors):
+        given = iter(tensors)
+        calls = tree_unflatten([x[0] if x else next(given) for x in others], structure)
+        return [op(first, *rest, **keywords) for first, rest, keywords in calls]
+
+    actual, expected = evaluate(Compiled(function), tensors), evaluate(function, tensors)
+    for position, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
+        try:
+            torch.testing.assert_close(ours, theirs, equal_nan=True)
+        except AssertionError:
+            # Sums that cancel need more than PyTorch's default tolerances.
+            with Bounds() as bounds:
+                exact = evaluate(function, tensors)[position]
+            ball = bounds[exact.detach()]
+            is_same = torch.isclose(ours, theirs, rtol=0, atol=0, equal_nan=True)
+            is_near = ball.contains(ours) & ball.radius.isfinite()
+            if ours.dtype != theirs.dtype or not (is_same | is_near).all():
+                raise
+
+
+@pytest.mark.parametrize(("info", "dtype"), CASES)
+def test_op(info, dtype):
+    trains = info.supports_autograd and dtype == torch.float32
+    samples = list(info.sample_inputs("cpu", dtype, requires_grad=trains))
+    if dtype == torch.float32:
+        # These add infinities, NaN, extremes and other layouts.
+        extra = itertools.islice(info.reference_inputs("cpu", dtype), len(samples), 400)
+        groups = [
+            samples,
+            [
+                s
+                for s in extra
+                if all(t.numel() < 10**5 for t in tree_leaves(s.input) if torch.is_tensor(t))
+            ],
+        ]
+    else:
+        groups = [samples]
+    for group in groups:
+        chosen = group[:: -(-len(group) // SAMPLES) or 1]
+        for start in range(0, len(chosen), BATCH):
+            check(info.op, chosen[start : start + BATCH])
