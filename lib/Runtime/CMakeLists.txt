@@ -1,9 +1,9 @@
 # Needs libc alone, so that it can be linked into any C program.
 find_package(Threads REQUIRED)
 add_library(MPRuntime OBJECT
-  Call.cpp Cpu.cpp CudaCall.cpp CudaDriver.cpp CudaStaging.cpp Descriptors.cpp
-  Dispatch.cpp Message.cpp OpenMP.cpp Probe.cpp Scratch.cpp Sort.cpp
-  Threads.cpp)
+  Call.cpp Cpu.cpp CpuQuota.cpp CudaCall.cpp CudaDriver.cpp CudaStaging.cpp
+  Descriptors.cpp Dispatch.cpp Message.cpp OpenMP.cpp Probe.cpp Scratch.cpp
+  Sort.cpp Threads.cpp)
 target_link_libraries(MPRuntime PUBLIC MPHeaders Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(MPRuntime PRIVATE
   -fno-exceptions -fno-rtti -fvisibility-inlines-hidden)

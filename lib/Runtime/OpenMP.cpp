@@ -1,5 +1,7 @@
 #include "OpenMP.h"
 
+#include "CpuQuota.h"
+
 #include <atomic>
 #include <climits>
 #include <cstdio>
@@ -90,6 +92,14 @@ static bool findFunction(void *handle, const char *name, Function *&function) {
   return function;
 }
 
+/// OpenMP counts the processors of the machine, though a container may have the
+/// time of only a few. More threads than that are throttled.
+static int findDefaultLimit(int numProcessors) {
+  const char *chosen = getenv("OMP_NUM_THREADS");
+  int quota = chosen && chosen[0] ? INT_MAX : readCpuQuota();
+  return quota < numProcessors ? quota : INT_MAX;
+}
+
 static bool adopt(void *handle, Origin origin) {
   OpenMP found;
   int (*getNumProcessors)();
@@ -104,6 +114,7 @@ static bool adopt(void *handle, Origin origin) {
   if (origin == Private && fallback && fallback->parallel == found.parallel)
     return false;
   found.numProcessors = getNumProcessors();
+  found.defaultLimit = findDefaultLimit(found.numProcessors);
 
   auto *record = static_cast<OpenMP *>(malloc(sizeof(OpenMP)));
   if (!record)

@@ -16,6 +16,8 @@ struct OpenMP {
   int (*getThreadNum)();
   int (*inParallel)();
   int numProcessors;
+  /// The most threads that a call has by default.
+  int defaultLimit;
 };
 
 /// Returns the library in use, or null if there is none.

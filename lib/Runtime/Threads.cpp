@@ -20,7 +20,8 @@ int64_t runtime::resolveNumThreads(int64_t requested) {
   int64_t count = requested > 0 ? requested : defaultNumThreads.load();
   if (count <= 0) {
     const OpenMP *openMP = getOpenMP();
-    count = openMP ? openMP->getMaxThreads() : 1;
+    count =
+        openMP ? std::min(openMP->getMaxThreads(), openMP->defaultLimit) : 1;
   }
   return std::min(count, kMaxThreads);
 }

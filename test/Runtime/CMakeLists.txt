@@ -11,7 +11,7 @@ set_target_properties(mp-fenced-call PROPERTIES
 
 # These link the runtime as a C program would, without the C++ library.
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
-foreach(name cpu interface openmp)
+foreach(name cpu interface openmp quota)
   add_executable(mp-test-${name} ${name}.cpp)
   target_include_directories(mp-test-${name} PRIVATE ../Harness)
   target_compile_options(mp-test-${name} PRIVATE -fno-exceptions)
@@ -22,8 +22,11 @@ endforeach()
 add_library(gomp-mock MODULE Inputs/MockOpenMP.c)
 set_target_properties(gomp-mock PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-target_compile_definitions(mp-test-openmp PRIVATE
-  MOCK_OPENMP="$<TARGET_FILE:gomp-mock>")
+foreach(name openmp quota)
+  target_compile_definitions(mp-test-${name} PRIVATE
+    MOCK_OPENMP="$<TARGET_FILE:gomp-mock>")
+endforeach()
+target_link_options(mp-test-quota PRIVATE LINKER:--wrap=fopen)
 
 add_executable(mp-test-late-load late-load.c)
 target_include_directories(mp-test-late-load PRIVATE ../Harness)
