@@ -145,8 +145,8 @@ static void writePrototype(raw_ostream &os, const Kernel &kernel,
   os << ");\n";
 }
 
-/// The prefixes `a` and `a_b` can both give `a_b_c`. A linker would take one of
-/// the two functions for both, and say nothing.
+/// Two libraries can have one prefix, and the prefixes `a` and `a_b` can both
+/// give `a_b_c`. One file cannot call both.
 static void writeClashCheck(raw_ostream &os, StringRef symbol) {
   os << llvm::formatv(
       "#ifdef MP_DECLARES_{0}\n"
@@ -155,12 +155,27 @@ static void writeClashCheck(raw_ostream &os, StringRef symbol) {
       symbol);
 }
 
+/// A linker takes the first definition of a symbol that several archives or
+/// shared libraries have, and says nothing. With the unique names, it takes the
+/// right shared library, and it loads both archives and reports their clash.
+static void writeRenames(raw_ostream &os, const Interface &interface) {
+  os << "/* Binds calls to this very library, even if another has its prefix. "
+        "To swap in\n * other builds without compiling again, define "
+        "MP_PLAIN_SYMBOLS. */\n"
+        "#ifndef MP_PLAIN_SYMBOLS\n";
+  for (const std::string &symbol : interface.getSymbols())
+    os << "#pragma redefine_extname " << symbol << ' '
+       << interface.getUniqueName(symbol) << '\n';
+  os << "#endif\n\n";
+}
+
 static std::string writeDeclarations(const Description &library) {
   const Interface &interface = library.interface;
   std::string text;
   llvm::raw_string_ostream os(text);
   for (const Kernel &kernel : interface.kernels)
     writeClashCheck(os, kernel.symbol);
+  writeRenames(os, interface);
   for (const Kernel &kernel : interface.kernels) {
     writeComment(os, kernel, library.variants);
     for (MpEntry entry : kEntries)

@@ -161,6 +161,21 @@ std::string Interface::getContractsSymbol() const {
   return prefix + kContractsSuffix.str();
 }
 
+std::vector<std::string> Interface::getSymbols() const {
+  std::vector<std::string> symbols = {getTableSymbol(), getTargetSymbol(),
+                                      getContractsSymbol()};
+  for (const Kernel &kernel : kernels) {
+    for (MpEntry entry : kEntries)
+      symbols.push_back(kernel.getSymbol(entry));
+    symbols.push_back(kernel.getRecordSymbol());
+  }
+  return symbols;
+}
+
+std::string Interface::getUniqueName(StringRef symbol) const {
+  return llvm::formatv("{0}_{1:x-16}", symbol, digest);
+}
+
 std::string Kernel::getSymbol(MpEntry entry) const {
   if (entry == MpEntry::Call)
     return symbol;

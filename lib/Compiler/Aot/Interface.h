@@ -63,8 +63,16 @@ struct Interface {
   std::string getTargetSymbol() const;
   std::string getContractsSymbol() const;
 
+  /// Every symbol above, and those of the kernels.
+  std::vector<std::string> getSymbols() const;
+  /// A second name for `symbol`, which no other library has. The header makes
+  /// its callers use it.
+  std::string getUniqueName(StringRef symbol) const;
+
   std::string prefix;
   std::vector<Kernel> kernels;
+  /// Of the library's code and constants.
+  uint64_t digest = 0;
 };
 
 /// The `MpKernel` of each kernel of `table`.

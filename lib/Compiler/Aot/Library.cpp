@@ -11,6 +11,7 @@
 #include "llvm/Linker/Linker.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/xxhash.h"
 #include "llvm/Transforms/IPO/ConstantMerge.h"
 #include "llvm/Transforms/IPO/GlobalDCE.h"
 
@@ -22,6 +23,13 @@ namespace aot = mlir::mp::aot;
 static Expected<std::unique_ptr<Module>> readBitcode(StringRef bytes,
                                                      Module &library) {
   return parseBitcodeFile(MemoryBufferRef(bytes, "mp"), library.getContext());
+}
+
+static std::string writeBitcode(const Module &module) {
+  std::string bytes;
+  raw_string_ostream os(bytes);
+  WriteBitcodeToFile(module, os);
+  return bytes;
 }
 
 static Error link(Module &library, std::unique_ptr<Module> other) {
@@ -49,10 +57,8 @@ static void hide(GlobalValue &symbol, const Twine &scope) {
 Expected<GlobalVariable *>
 aot::addKernels(Module &library, const Module &kernels, StringRef target) {
   constexpr StringLiteral kTable = "mp_kernels", kLinkedTable = "mp.table";
-  std::string bytes;
-  raw_string_ostream os(bytes);
-  WriteBitcodeToFile(kernels, os);
-  Expected<std::unique_ptr<Module>> copy = readBitcode(bytes, library);
+  Expected<std::unique_ptr<Module>> copy =
+      readBitcode(writeBitcode(kernels), library);
   if (!copy)
     return copy.takeError();
 
@@ -244,7 +250,7 @@ static bool isSystemSymbol(const std::string &name) {
   return system && dlsym(system, name.c_str());
 }
 
-Error aot::finishLibrary(Module &library, const Interface &interface,
+Error aot::finishLibrary(Module &library, Interface &interface,
                          ArrayRef<Variant> variants, bool singleThreaded) {
   auto runtime = readBitcode(
       singleThreaded ? getSingleThreadedRuntime() : getRuntime(), library);
@@ -275,6 +281,12 @@ Error aot::finishLibrary(Module &library, const Interface &interface,
     symbol->setDSOLocal(false);
   }
   prune(library);
+  interface.digest = xxh3_64bits(writeBitcode(library));
+  for (auto &[name, symbol] : exporter.exports)
+    GlobalAlias::create(symbol->getValueType(), /*AddressSpace=*/0,
+                        GlobalValue::ExternalLinkage,
+                        interface.getUniqueName(name),
+                        symbol->getAliaseeObject());
   // For debuggers and profilers.
   for (Function &function : library)
     if (!function.isDeclaration())

@@ -22,8 +22,9 @@ llvm::Expected<llvm::GlobalVariable *> addKernels(llvm::Module &library,
                                                   StringRef target);
 
 /// Adds the runtime, and leaves the symbols of `interface` as the only ones
-/// that a linker sees. `variants` are in the order of preference.
-llvm::Error finishLibrary(llvm::Module &library, const Interface &interface,
+/// that a linker sees. `variants` are in the order of preference. Sets the
+/// interface's digest.
+llvm::Error finishLibrary(llvm::Module &library, Interface &interface,
                           ArrayRef<Variant> variants, bool singleThreaded);
 
 } // namespace mlir::mp::aot
