@@ -11,6 +11,9 @@ extern "C" {
 
 typedef struct MpModule MpModule;
 
+/* A status that only a compilation returns. */
+enum { MP_ERROR_CANCELLED = 10 };
+
 typedef int32_t MpSeverity;
 enum { MP_SEVERITY_ERROR = 0, MP_SEVERITY_WARNING = 1, MP_SEVERITY_REMARK = 2 };
 
@@ -36,6 +39,11 @@ typedef struct MpCompileOptions {
   /* If not zero, each call checks the ranges that arguments declare with
    * `mp.range`, and fails with MP_ERROR_VALUE on a value outside. */
   int64_t check_ranges;
+
+  /* Called with `user` on the compiling thread, between passes and between the
+   * functions of code generation. If it returns other than zero, the
+   * compilation ends with MP_ERROR_CANCELLED, and caches nothing. */
+  int (*is_cancelled)(void *user);
 } MpCompileOptions;
 
 /* Compiles MLIR text or bytecode. Each public function becomes a kernel.

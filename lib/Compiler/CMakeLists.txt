@@ -11,6 +11,7 @@ mp_add_layer(MPCompiler
   BuildId.cpp
   Cache.cpp
   CacheEntry.cpp
+  Cancellation.cpp
   Compiler.cpp
   Diagnostics.cpp
   Emit.cpp
@@ -22,6 +23,7 @@ mp_add_layer(MPCompiler
   Options.cpp
   OutOfMemory.cpp
   Parse.cpp
+  PruneCache.cpp
   ReadSource.cpp
   Screen.cpp
   ScreenText.cpp

@@ -2,11 +2,12 @@
 
 #include "BuildId.h"
 #include "CacheEntry.h"
+#include "PruneCache.h"
+#include "mp/Compiler/Files.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/CachePruning.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -18,8 +19,6 @@ using namespace mlir::mp;
 using llvm::StringRef;
 namespace fs = llvm::sys::fs;
 
-constexpr uint64_t kMaxCacheBytes = uint64_t{1} << 30;
-
 std::string mp::getCacheKey(StringRef source, const CompileOptions &options,
                             const Target &target) {
   return llvm::toHex(digest({getCompilerBuildId(), target.getFingerprint(),
@@ -28,9 +27,8 @@ std::string mp::getCacheKey(StringRef source, const CompileOptions &options,
                      /*LowerCase=*/true);
 }
 
-/// `pruneCache` considers only files with this prefix.
 static std::string getEntryPath(StringRef directory, StringRef key) {
-  return (directory + "/llvmcache-" + key).str();
+  return (directory + "/" + kEntryPrefix + key).str();
 }
 
 size_t mp::getCacheEntrySize(StringRef directory, StringRef key) {
@@ -66,35 +64,12 @@ std::optional<CompiledObject> mp::readCacheEntry(StringRef directory,
   return decodeEntry(key, (*buffer)->getBuffer());
 }
 
-static void prune(StringRef directory) {
-  // `pruneCache` ends the process where it cannot learn the free space.
-  if (!fs::disk_space(directory))
-    return;
-  llvm::CachePruningPolicy policy;
-  policy.Interval = std::chrono::minutes(1);
-  policy.Expiration = std::chrono::days(30);
-  policy.MaxSizeBytes = kMaxCacheBytes;
-  policy.MaxSizeFiles = 10000;
-  llvm::pruneCache(directory, policy);
-}
-
 void mp::writeCacheEntry(StringRef directory, StringRef key,
                          const CompiledObject &object) {
   if (fs::create_directories(directory, /*IgnoreExisting=*/true, fs::owner_all))
     return;
-
-  // Not fs::TempFile, which installs signal handlers in the host process. What
-  // a killed writer leaves behind is pruned as an entry is.
-  std::string path = getEntryPath(directory, key);
-  std::string temporary = path + ".XXXXXX";
-  int file = mkostemp(temporary.data(), O_CLOEXEC);
-  if (file < 0)
-    return;
-  llvm::raw_fd_ostream os(file, /*shouldClose=*/true);
-  os << encodeEntry(key, object);
-  os.close();
-  if (os.has_error() || fs::rename(temporary, path))
-    unlink(temporary.c_str());
-  os.clear_error();
-  prune(directory);
+  // An entry that cannot be written costs a recompile.
+  std::ignore = replaceFile(getEntryPath(directory, key),
+                            encodeEntry(key, object), /*mode=*/0600);
+  pruneEntries(directory);
 }

@@ -1,8 +1,10 @@
 #include "mp/Compiler/Compiler.h"
 
+#include "Cancellation.h"
 #include "SelfCheck/SelfCheck.h"
 #include "mp/Compiler/Cache.h"
 #include "mp/Compiler/Emit.h"
+#include "mp/Compiler/Files.h"
 #include "mp/Compiler/Lower.h"
 #include "mp/Compiler/Memory.h"
 #include "mp/Compiler/Parse.h"
@@ -29,19 +31,14 @@ static std::string getDumpStem(const CompileOptions &options, StringRef key) {
   return (Twine(directory) + "/" + name + "-" + key.take_front(8)).str();
 }
 
-static std::error_code writeFile(StringRef path, StringRef contents) {
+/// The name has the key, so a file that is there already is this dump, or what
+/// the user has made of it.
+static std::error_code writeFile(const std::string &path, StringRef contents) {
+  if (llvm::sys::fs::exists(path))
+    return {};
   std::error_code error =
       llvm::sys::fs::create_directories(llvm::sys::path::parent_path(path));
-  if (error)
-    return error;
-  llvm::raw_fd_ostream os(path, error);
-  if (error)
-    return error;
-  os << contents;
-  os.close();
-  error = os.error();
-  os.clear_error();
-  return error;
+  return error ? error : replaceFile(path, contents);
 }
 
 static LogicalResult dump(const FailureOr<std::string> &contents,
@@ -57,7 +54,8 @@ static LogicalResult dump(const FailureOr<std::string> &contents,
 
 static FailureOr<CompiledObject>
 compile(StringRef source, const CompileOptions &options, const Target &target,
-        const std::string &dumpStem, MemoryCheck &memory) {
+        const std::string &dumpStem, MemoryCheck &memory,
+        Cancellation &cancellation) {
   CompiledObject object;
   bool sawError = false;
   CompileOptions recording = options;
@@ -72,10 +70,11 @@ compile(StringRef source, const CompileOptions &options, const Target &target,
     auto parsed = ParsedSource::parse(source, recording);
     if (!parsed)
       return failure();
-    auto lowered =
-        lowerToLLVMDialect(parsed->getModule(), options.target,
-                           options.checkRanges, memory.beforePasses());
-    if (failed(lowered) || failed(memory.beforeUsing(*lowered->module)))
+    auto lowered = lowerToLLVMDialect(
+        parsed->getModule(), options.target, options.checkRanges,
+        cancellation.beforePasses(memory.beforePasses()));
+    if (failed(lowered) || cancellation.poll() ||
+        failed(memory.beforeUsing(*lowered->module)))
       return failure();
     object.contracts =
         llvm::formatv("{0}", llvm::json::Value(lowered->contracts));
@@ -84,19 +83,22 @@ compile(StringRef source, const CompileOptions &options, const Target &target,
     if (!dumpStem.empty() && target.gpu)
       (void)dump(getPtx(module).str(), dumpStem + ".ptx", options);
     auto generator = CodeGenerator::create(module, target.cpu);
-    if (failed(generator))
+    if (failed(generator) || cancellation.poll())
       return failure();
+    auto emit = [&](OutputFormat format) {
+      return (*generator)->emit(format, [&] { return cancellation.poll(); });
+    };
     if (!dumpStem.empty() &&
-        (failed(dump((*generator)->emit(OutputFormat::LLVMIR), dumpStem + ".ll",
-                     options)) ||
-         failed(dump((*generator)->emit(OutputFormat::Assembly),
-                     dumpStem + ".s", options))))
+        (failed(dump(emit(OutputFormat::LLVMIR), dumpStem + ".ll", options)) ||
+         failed(dump(emit(OutputFormat::Assembly), dumpStem + ".s", options))))
       return failure();
-    return (*generator)->emit(OutputFormat::Object);
+    return emit(OutputFormat::Object);
   };
 
   // Upstream passes sometimes fail in silence, or go on after an error.
   FailureOr<std::string> bytes = runStages();
+  if (cancellation.hasHappened())
+    return failure();
   if (failed(bytes) && !sawError && memory.getStatus() != MP_ERROR_MEMORY)
     options.emitError("cannot compile " + options.sourceName +
                       ": a pass failed without a message");
@@ -150,8 +152,14 @@ MpStatus mp::compileUnchecked(StringRef source, const CompileOptions &options,
     }
   }
 
+  Cancellation cancellation(options);
   FailureOr<CompiledObject> object =
-      compile(source, options, *target, dumpStem, memory);
+      compile(source, options, *target, dumpStem, memory, cancellation);
+  if (cancellation.hasHappened()) {
+    options.emitError("the compilation of " + options.sourceName +
+                      " was cancelled");
+    return MP_ERROR_CANCELLED;
+  }
   if (failed(object) || failed(memory.beforeLoading(object->bytes.size())))
     return memory.getStatus();
   auto code = LoadedObject::load(object->bytes);

@@ -8,10 +8,12 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/DiagnosticHandler.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Pass.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/Cloning.h"
@@ -116,7 +118,37 @@ CodeGenerator::create(ModuleOp module, const X86Target &target) {
   return generator;
 }
 
-FailureOr<std::string> CodeGenerator::emit(OutputFormat format) {
+namespace {
+/// LLVM's code generator takes one function after another through all of its
+/// passes, and cannot be stopped. So this last pass empties those yet to come.
+struct SkipIfCancelled : llvm::FunctionPass {
+  SkipIfCancelled(function_ref<bool()> poll, bool &isCancelled)
+      : FunctionPass(id), poll(poll), isCancelled(isCancelled) {}
+
+  bool runOnFunction(llvm::Function &done) override {
+    if (isCancelled || !poll())
+      return false;
+    isCancelled = true;
+    llvm::LLVMContext &context = done.getContext();
+    for (llvm::Function &function : llvm::make_range(
+             std::next(done.getIterator()), done.getParent()->end())) {
+      if (function.isDeclaration())
+        continue;
+      function.dropAllReferences();
+      new llvm::UnreachableInst(
+          context, llvm::BasicBlock::Create(context, "", &function));
+    }
+    return true;
+  }
+
+  static inline char id = 0;
+  function_ref<bool()> poll;
+  bool &isCancelled;
+};
+} // namespace
+
+FailureOr<std::string> CodeGenerator::emit(OutputFormat format,
+                                           function_ref<bool()> isCancelled) {
   SmallString<0> bytes;
   llvm::raw_svector_ostream os(bytes);
   if (format == OutputFormat::LLVMIR) {
@@ -129,6 +161,7 @@ FailureOr<std::string> CodeGenerator::emit(OutputFormat format) {
   for (llvm::Function &function : *copy)
     if (!function.isDeclaration())
       freezeLoopInputs(function);
+  bool wasCancelled = false;
   {
     llvm::legacy::PassManager passes;
     if (machine->addPassesToEmitFile(passes, os, nullptr,
@@ -136,9 +169,11 @@ FailureOr<std::string> CodeGenerator::emit(OutputFormat format) {
                                          ? llvm::CodeGenFileType::ObjectFile
                                          : llvm::CodeGenFileType::AssemblyFile))
       return emitError(location, "this build of LLVM cannot emit x86 code");
+    if (isCancelled)
+      passes.add(new SkipIfCancelled(isCancelled, wasCancelled));
     passes.run(*copy);
   }
-  if (llvmContext->getDiagHandlerPtr()->HasErrors)
+  if (wasCancelled || llvmContext->getDiagHandlerPtr()->HasErrors)
     return failure();
   return std::string(bytes);
 }

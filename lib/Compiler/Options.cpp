@@ -68,6 +68,11 @@ CompileOptions::get(const MpCompileOptions *options) {
       ForkGuard suspended(/*blocksForks=*/false);
       known.diagnose(known.user, severity, text.c_str());
     };
+  if (known.is_cancelled)
+    result.isCancelled = [known] {
+      ForkGuard suspended(/*blocksForks=*/false);
+      return known.is_cancelled(known.user) != 0;
+    };
 
   llvm::StringRef bytes(reinterpret_cast<const char *>(options), size);
   size_t unknown = bytes.find_first_not_of('\0', sizeof(known));

@@ -1,7 +1,9 @@
-// Writes all output files or none: each goes to a temporary file beside its
-// destination, and only when all are complete are they renamed.
+// Writes all output files or none: each goes to a pending file beside its
+// destination, and only when all are complete do they get their names.
 
 #include "mp/Compiler/Files.h"
+
+#include "mp/Runtime/PendingFile.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -11,7 +13,11 @@
 
 using namespace llvm;
 using mlir::mp::FileToWrite;
+using mp::runtime::PendingFile;
 namespace fs = llvm::sys::fs;
+
+/// Pending files beyond these take a name, so as not to run out of descriptors.
+constexpr size_t kMaxOpenFiles = 128;
 
 namespace {
 class OutputFile {
@@ -23,9 +29,11 @@ public:
   ~OutputFile();
 
   /// Does all that can be done without changing the destination.
-  Error prepare();
-  Error commit();
-  /// Undoes `commit`, where a file took the data.
+  Error prepare(bool mayStayOpen);
+  /// Writes a device or a pipe, which cannot be undone.
+  Error stream() const;
+  Error commit(bool mayRollBack);
+  /// Undoes `commit`.
   void rollBack();
 
   bool isSameFileAs(const OutputFile &other) const {
@@ -34,7 +42,8 @@ public:
 
 private:
   Error resolveDestination();
-  Error writeTo(StringRef file, fs::CreationDisposition disposition) const;
+  Error writeTo(raw_fd_ostream &os) const;
+  Error keepOldFile();
 
   StringRef path;
   function_ref<void(raw_ostream &)> write;
@@ -43,27 +52,25 @@ private:
   /// `path` without symbolic links.
   SmallString<128> destination;
   /// Holds the data between `prepare` and `commit`.
-  std::string temporary;
+  PendingFile pending;
   /// Another name for the file that was at the destination, if any.
   std::string backup;
 };
 } // namespace
 
-OutputFile::~OutputFile() {
-  for (const std::string &leftover : {temporary, backup})
-    if (!leftover.empty())
-      std::ignore = fs::remove(leftover);
+static Error checkErrno(bool hasSucceeded) {
+  return hasSucceeded ? Error::success() : errorCodeToError(errnoAsErrorCode());
 }
 
-Error OutputFile::writeTo(StringRef file,
-                          fs::CreationDisposition disposition) const {
-  std::error_code error;
-  raw_fd_ostream os(file, error, disposition);
-  if (error)
-    return errorCodeToError(error);
+OutputFile::~OutputFile() {
+  if (!backup.empty())
+    std::ignore = fs::remove(backup);
+}
+
+Error OutputFile::writeTo(raw_fd_ostream &os) const {
   write(os);
-  os.close();
-  error = os.error();
+  os.flush();
+  std::error_code error = os.error();
   os.clear_error();
   return errorCodeToError(error);
 }
@@ -85,36 +92,57 @@ Error OutputFile::resolveDestination() {
   return errorCodeToError(error);
 }
 
-Error OutputFile::prepare() {
+Error OutputFile::prepare(bool mayStayOpen) {
   if (Error error = resolveDestination())
     return error;
   if (isStream)
     return Error::success();
-
-  // Not `fs::TempFile`, which replaces a % in the name of a directory too.
-  SmallString<32> name;
-  fs::createUniquePath("/.mp-%%%%%%%%%%%%", name, /*MakeAbsolute=*/false);
-  temporary = (sys::path::parent_path(destination) + name).str();
-  sys::RemoveFileOnSignal(temporary);
-  if (Error error = writeTo(temporary, fs::CD_CreateNew))
+  if (Error error = checkErrno(pending.create(destination.c_str())))
     return error;
+  auto guardName = [&] {
+    if (*pending.getName())
+      sys::RemoveFileOnSignal(pending.getName());
+  };
+  guardName();
+  // A file system without permissions is no reason to fail.
+  if (ErrorOr<fs::perms> permissions = fs::getPermissions(destination))
+    std::ignore = fs::setPermissions(pending.getDescriptor(), *permissions);
+  raw_fd_ostream os(pending.getDescriptor(), /*shouldClose=*/false);
+  if (Error error = writeTo(os))
+    return error;
+  if (Error error = checkErrno(mayStayOpen || pending.close()))
+    return error;
+  guardName();
+  return Error::success();
+}
 
-  ErrorOr<fs::perms> permissions = fs::getPermissions(destination);
-  if (!permissions)
+Error OutputFile::stream() const {
+  if (!isStream)
     return Error::success();
-  // A file system without permissions or links is no reason to fail.
-  std::ignore = fs::setPermissions(temporary, *permissions);
-  backup = temporary + ".old";
+  std::error_code error;
+  raw_fd_ostream os(path, error, fs::CD_OpenExisting);
+  return error ? errorCodeToError(error) : writeTo(os);
+}
+
+Error OutputFile::keepOldFile() {
+  // The folder is no part of the model, since it may have a % in its name.
+  SmallString<64> name;
+  fs::createUniquePath(Twine("/") + PendingFile::kPrefix + "%%%%%%%%%%%%.old",
+                       name, /*MakeAbsolute=*/false);
+  backup = (sys::path::parent_path(destination) + name).str();
   sys::RemoveFileOnSignal(backup);
   if (!fs::create_hard_link(destination, backup))
     return Error::success();
   return errorCodeToError(fs::copy_file(destination, backup));
 }
 
-Error OutputFile::commit() {
+Error OutputFile::commit(bool mayRollBack) {
   if (isStream)
-    return writeTo(path, fs::CD_OpenExisting);
-  return errorCodeToError(fs::rename(temporary, destination));
+    return Error::success();
+  if (mayRollBack && fs::exists(destination))
+    if (Error error = keepOldFile())
+      return error;
+  return checkErrno(pending.commit());
 }
 
 void OutputFile::rollBack() {
@@ -135,19 +163,36 @@ Error mlir::mp::writeFiles(ArrayRef<FileToWrite> wanted) {
 
   std::deque<OutputFile> files;
   for (size_t i = 0; i < wanted.size(); ++i) {
-    if (Error error = files.emplace_back(wanted[i]).prepare())
+    if (Error error = files.emplace_back(wanted[i]).prepare(i < kMaxOpenFiles))
       return explain(i, std::move(error));
     for (size_t j = 0; j < i; ++j)
       if (files[i].isSameFileAs(files[j]))
         return explain(
             i, createStringError(Twine(wanted[j].label) + " goes there too"));
   }
+  // A pipe may block for any time, so no backup exists yet.
+  for (size_t i = 0; i < files.size(); ++i)
+    if (Error error = files[i].stream())
+      return explain(i, std::move(error));
   for (size_t i = 0; i < files.size(); ++i) {
-    if (Error error = files[i].commit()) {
+    if (Error error = files[i].commit(/*mayRollBack=*/i + 1 < files.size())) {
       for (size_t j = 0; j < i; ++j)
         files[j].rollBack();
       return explain(i, std::move(error));
     }
   }
   return Error::success();
+}
+
+std::error_code mlir::mp::replaceFile(const std::string &path,
+                                      StringRef contents, unsigned mode) {
+  PendingFile file;
+  if (!file.create(path.c_str(), mode))
+    return errnoAsErrorCode();
+  raw_fd_ostream os(file.getDescriptor(), /*shouldClose=*/false,
+                    /*unbuffered=*/true);
+  os << contents;
+  std::error_code error = os.error();
+  os.clear_error();
+  return error || file.commit() ? error : errnoAsErrorCode();
 }

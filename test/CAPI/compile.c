@@ -1,5 +1,6 @@
 // mpCompile's options, statuses and diagnostics.
 
+// RUN: rm -rf %t && mkdir %t && cd %t
 // RUN: mp-test-compile 2>&1 | FileCheck %s --match-full-lines
 
 #include "Harness.h"
@@ -7,6 +8,7 @@
 #include "mp-c/Reference.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static void print(void *user, MpSeverity severity, const char *message) {
   REQUIRE(severity == MP_SEVERITY_ERROR && strlen(message) < 4096);
@@ -90,7 +92,7 @@ static void testOptionVersions(void) {
     int64_t later;
   } newer = {makeOptions(), 1};
   newer.known.size = sizeof(newer);
-  // CHECK-NEXT: error: the compile options set a field at byte 56, but this library knows only the first 56
+  // CHECK-NEXT: error: the compile options set a field at byte 64, but this library knows only the first 64
   checkFails("", &newer.known, MP_ERROR_VALUE);
 
   MpModule *module;
@@ -134,6 +136,33 @@ static void testModulesAreIndependent(void) {
   mpModuleDestroy(NULL);
 }
 
+static int pollsLeft;
+static int countDown(void *user) { return --pollsLeft < 0; }
+
+static void testCancellation(void) {
+  MpCompileOptions options = makeOptions();
+  options.target = "x86-64";
+  options.cache_dir = "";
+  options.is_cancelled = countDown;
+  size_t length = strlen(kMatmulSource);
+  MpModule *module;
+  pollsLeft = 1000000;
+  REQUIRE(mpCompile(kMatmulSource, length, &options, &module) == MP_OK);
+  mpModuleDestroy(module);
+
+  // Before the first pass, before a later one, and in code generation.
+  // CHECK-COUNT-3: error: the compilation of <source> was cancelled
+  // CHECK-NOT: {{.+}}
+  int polls[] = {0, 9, 1000000 - pollsLeft - 3};
+  options.cache_dir = "cache";
+  for (int i = 0; i < 3; ++i) {
+    pollsLeft = polls[i];
+    checkFails(kMatmulSource, &options, MP_ERROR_CANCELLED);
+    REQUIRE(pollsLeft == -1);
+  }
+  REQUIRE(access("cache", F_OK) != 0);
+}
+
 int main(void) {
   // In order with what the default handler prints to stderr.
   setvbuf(stdout, NULL, _IONBF, 0);
@@ -142,5 +171,6 @@ int main(void) {
   testTargets();
   testOptionVersions();
   testModulesAreIndependent();
+  testCancellation();
   return 0;
 }

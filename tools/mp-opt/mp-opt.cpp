@@ -5,10 +5,8 @@
 #include "mp/Pipelines/Pipelines.h"
 
 #include "mlir/InitAllPasses.h"
-#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/ToolOutputFile.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace mlir;
@@ -38,12 +36,19 @@ int main(int argc, char **argv) {
   if (llvm::Error fault =
           mp::screenSource((*input)->getBuffer(), config.inputSplitMarker()))
     return fail("cannot read " + inputPath + ": " + toString(std::move(fault)));
-  std::string error;
-  auto output = openOutputFile(outputPath, &error);
-  if (!output)
-    return fail(error);
-  if (failed(MlirOptMain(output->os(), std::move(*input), registry, config)))
+  // The output may be the input, or an earlier result, which a failure spares.
+  bool isStdout = outputPath == "-";
+  std::string result;
+  llvm::raw_string_ostream os(result);
+  if (failed(
+          MlirOptMain(isStdout ? static_cast<raw_ostream &>(llvm::outs()) : os,
+                      std::move(*input), registry, config)))
     return EXIT_FAILURE;
-  output->keep();
+  if (isStdout)
+    return EXIT_SUCCESS;
+  if (llvm::Error error = mp::writeFiles(
+          mp::FileToWrite{outputPath, "the result",
+                          [&](raw_ostream &file) { file << result; }}))
+    return fail(toString(std::move(error)));
   return EXIT_SUCCESS;
 }

@@ -28,7 +28,9 @@ public:
   ~CodeGenerator();
 
   /// Returns the bytes of a file. An object is position-independent ELF.
-  FailureOr<std::string> emit(OutputFormat format);
+  /// Fails in silence once `isCancelled`, which it asks between functions.
+  FailureOr<std::string> emit(OutputFormat format,
+                              function_ref<bool()> isCancelled = nullptr);
 
   llvm::Module &getModule() { return *llvmModule; }
 

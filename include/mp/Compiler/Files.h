@@ -37,6 +37,11 @@ struct FileToWrite {
 /// Writes all files. After a failure, every file is as it was.
 llvm::Error writeFiles(llvm::ArrayRef<FileToWrite> files);
 
+/// Writes one file atomically. Unlike `writeFiles`, it installs no signal
+/// handler, so it may run in any host.
+std::error_code replaceFile(const std::string &path, llvm::StringRef contents,
+                            unsigned mode = 0666);
+
 } // namespace mlir::mp
 
 #endif // MP_COMPILER_FILES_H

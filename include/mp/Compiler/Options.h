@@ -44,6 +44,8 @@ struct CompileOptions {
   DiagnosticSink diagnose = printDiagnostic;
   /// Whether each call checks the ranges that arguments declare.
   bool checkRanges = false;
+  /// Whether the caller wants the compilation to end. May be null.
+  std::function<bool()> isCancelled;
 };
 
 } // namespace mlir::mp

@@ -1,5 +1,5 @@
 add_library(MPWeightsObjects OBJECT
-  Json.cpp Matrix.cpp Read.cpp Support.cpp Write.cpp)
+  Json.cpp Matrix.cpp PendingFile.cpp Read.cpp Support.cpp Write.cpp)
 target_link_libraries(MPWeightsObjects PRIVATE MPHeaders)
 target_compile_options(MPWeightsObjects PRIVATE
   -fno-exceptions -fno-rtti -fvisibility-inlines-hidden)

@@ -1,14 +1,14 @@
 // Writes packed weights as a safetensors file.
 
 #include "Matrix.h"
+#include "mp/Runtime/PendingFile.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <cinttypes>
-#include <climits>
 #include <cstdio>
 #include <cstring>
+#include <fcntl.h>
 #include <span>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -88,23 +88,6 @@ static bool writeContents(FILE *file, Contents contents) {
          fsync(fileno(file)) == 0;
 }
 
-/// Creates a file in the folder of `destination`, and names it in `path`.
-static FILE *createBeside(const char *destination, std::span<char> path) {
-  static std::atomic<unsigned> counter;
-  const char *slash = strrchr(destination, '/');
-  int folder = slash ? static_cast<int>(slash + 1 - destination) : 0;
-  FILE *file = nullptr;
-  do {
-    if (snprintf(path.data(), path.size(), "%.*s.mp-%d-%u", folder, destination,
-                 getpid(), counter++) >= std::ssize(path)) {
-      errno = ENAMETOOLONG;
-      return nullptr;
-    }
-    file = fopen(path.data(), "wbxe");
-  } while (!file && errno == EEXIST);
-  return file;
-}
-
 static bool replaceFile(const char *path, Contents contents) {
   // A link keeps pointing at the file, and the file keeps its permissions.
   Owned<char> resolved(realpath(path, nullptr));
@@ -118,20 +101,21 @@ static bool replaceFile(const char *path, Contents contents) {
   if (exists && access(destination, W_OK) != 0)
     return false;
 
-  char temporary[PATH_MAX];
-  FILE *file = createBeside(destination, temporary);
-  if (!file)
+  mp::runtime::PendingFile pending;
+  if (!pending.create(destination))
     return false;
   if (exists)
-    fchmod(fileno(file), old.st_mode & 0777);
-  bool isWritten = writeContents(file, contents);
+    fchmod(pending.getDescriptor(), old.st_mode & 0777);
+  int copy = fcntl(pending.getDescriptor(), F_DUPFD_CLOEXEC, 0);
+  if (copy < 0)
+    return false;
+  FILE *file = fdopen(copy, "wb");
+  bool isWritten = file && writeContents(file, contents);
   int cause = errno;
-  if (fclose(file) == 0 && isWritten && rename(temporary, destination) == 0)
-    return true;
-  cause = isWritten ? errno : cause;
-  unlink(temporary);
+  // All is on the disk by now, or is to be discarded.
+  file ? fclose(file) : close(copy);
   errno = cause;
-  return false;
+  return isWritten && pending.commit();
 }
 
 MpStatus mpWeightsSave(const char *path, size_t count, const char *const *names,
