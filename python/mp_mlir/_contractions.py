@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 from ._dispatch import keywords, op, tensor_type, write_function
 from ._native import Kind, OperandType, PackedWeights
 from ._validation import (
+    FLOATS,
     STORAGE_FLOATS,
     WIDE_FLOATS,
     as_accumulator,
@@ -39,7 +40,7 @@ def matmul(
         a, b: Arrays of fp8, f16, bf16, f32 or f64. Ranks and broadcasting follow NumPy.
         bias: One value per column.
         acc: The type of the sum. It must hold every value of the operands.
-        out_dtype: By default the type of `a` and `b`, or `acc` if they differ.
+        out_dtype: By default the type of `a` and `b`, or `acc` if they differ or are fp8.
         transpose_a, transpose_b: Swap the last two dimensions of an operand.
         reassociate: Let the order of a sum depend on the other sizes.
         flush_subnormals: Allow instructions that flush subnormals to zero.
@@ -70,7 +71,7 @@ def linear(
         packed: The `[N, K]` weights `w`, from `pack_weights`.
         bias: An array of shape `[N]`.
         activation: Applied before the rounding.
-        out_dtype: By default the type of `x`.
+        out_dtype: By default the type of `x`, or `acc` if that is fp8.
         acc, reassociate, flush_subnormals, out, target: As in `matmul`.
     """
     options = (acc, activation, out_dtype, reassociate, flush_subnormals)
@@ -97,6 +98,13 @@ def _permissions(reassociate: object, flush_subnormals: object) -> list[str]:
         reassociate=as_flag("reassociate", reassociate),
         flush_subnormals=as_flag("flush_subnormals", flush_subnormals),
     )
+
+
+def _choose_result(out_dtype: object, operands: str, acc: str) -> str:
+    if out_dtype is not None:
+        return as_dtype("out_dtype", out_dtype, STORAGE_FLOATS)
+    # A sum of ordinary values overflows fp8: f8E4M3FN ends at 448.
+    return operands if operands in FLOATS else acc
 
 
 def is_transposed(operand: OperandType, flag: object) -> bool:
@@ -126,8 +134,6 @@ def _matmul(
 ) -> str:
     operands = _check_operands(a, b, bias)
     acc = as_accumulator(acc, operands)
-    if out_dtype is None:
-        out_dtype = a.dtype if a.dtype == b.dtype else acc
     clauses = [
         f"acc {acc}",
         *keywords(
@@ -135,7 +141,8 @@ def _matmul(
         ),
         *_permissions(reassociate, flush_subnormals),
     ]
-    result = tensor_type(as_dtype("out_dtype", out_dtype, STORAGE_FLOATS), get_product_rank(a, b))
+    dtype = _choose_result(out_dtype, a.dtype if a.dtype == b.dtype else acc, acc)
+    result = tensor_type(dtype, get_product_rank(a, b))
     return write_function("matmul", operands, clauses, result)
 
 
@@ -163,5 +170,5 @@ def _linear(
     clauses = [f"acc {acc}", *_permissions(reassociate, flush_subnormals)]
     if activation is not None:
         clauses.append(f"activation {as_choice('activation', activation, get_args(Activation))}")
-    dtype = x.dtype if out_dtype is None else as_dtype("out_dtype", out_dtype, STORAGE_FLOATS)
+    dtype = _choose_result(out_dtype, x.dtype, acc)
     return write_function("linear", operands, clauses, tensor_type(dtype, x.rank))

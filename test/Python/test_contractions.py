@@ -250,3 +250,11 @@ class TestInputsThatBrokeOtherSystems:
         x = np.array([[1 + 2.0**-20], [1e30]], np.float32)
         y = LINEAR.run(x, np.ones((1, 1), np.float16), np.zeros(1, np.float32), target)
         assert_same_bits(y, x)
+
+
+@pytest.mark.parametrize(("dtype", "acc"), [("f8E4M3FN", "f32"), ("f8E5M2", "f64")])
+def test_an_fp8_product_has_the_type_of_its_sum(dtype, acc):
+    x = narrow(np.full((2, 300), 16.0), dtype)
+    expected = narrow(np.full((2, 2), 300 * 256.0), acc)
+    assert_same_bits(mp.matmul(x, x.T, acc=acc), expected)
+    assert_same_bits(mp.linear(x, mp.pack_weights(x, dtype), acc=acc), expected)
