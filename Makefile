@@ -27,8 +27,8 @@ run: build
 test:
 	@scripts/setup.sh test
 	@scripts/build.sh
-	.venv/bin/lit -sv build/test
-	$(PYTEST) --dist loadfile test/Python
+	.venv/bin/lit -sv --xunit-xml-output build/lit.xml build/test
+	$(PYTEST) --dist loadfile --junit-xml build/pytest.xml test/Python
 
 # These three go on where `make test` stops. See docs/testing.md.
 fuzz:

@@ -37,8 +37,9 @@ def target(request):
 @pytest.fixture(params=["x86-64", "x86-64-v3", "host"])
 def row_target(request):
     """One target for each width of vectors, for the tests that compile many row programs."""
+    # Without AVX-512, the host's vectors are no wider than those of x86-64-v3.
     if request.param == "x86-64-v3" and not mp.target_runs_here("x86-64-v4"):
-        pytest.skip("the host's vectors are no wider than those of x86-64-v3")
+        pytest.skip("this CPU cannot run x86-64-v4")
     return request.param
 
 

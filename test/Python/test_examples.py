@@ -88,7 +88,7 @@ def test_benchmarks_time_any_shape():
 
 def test_benchmarks_hold_the_peers_to_avx2_and_draw_a_chart(tmp_path):
     if not mp.target_runs_here("x86-64-v3"):
-        pytest.skip("this CPU has no AVX2")
+        pytest.skip("this CPU cannot run x86-64-v3")
     options = ["--avx2", "--chart", str(tmp_path / "chart.svg"), "--seconds", "0.01"]
     output = run("-m", "benchmarks", "--sweep", "--filter", "^softmax 1x768", *options)
     assert re.search(r"target x86-64-v3, PyTorch \S+ with AVX2$", output[0])

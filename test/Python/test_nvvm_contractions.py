@@ -72,7 +72,7 @@ def test_random_values_give_one_result(kernel, rng):
 def test_the_fma_tile_has_the_bits_of_the_cpu(kernel, rng):
     operands = kernel.draw(rng, normal, 35, 70, 130)
     if not mp.target_runs_here("x86-64-v3"):
-        pytest.skip("this CPU has no FMA")
+        pytest.skip("this CPU cannot run x86-64-v3")
     assert_same_bits(kernel.run(*operands, TARGET), kernel.run(*operands, "x86-64-v3"))
 
 
@@ -210,7 +210,7 @@ def test_schedules(dtype, flags, schedule, rng):
 
 def test_an_activation_has_the_bits_of_the_cpu(rng):
     if not mp.target_runs_here("x86-64-v3"):
-        pytest.skip("this CPU has no FMA")
+        pytest.skip("this CPU cannot run x86-64-v3")
     x, w, bias = LINEAR.draw(rng, normal, 20, 40, 9)
     packed = mp.pack_weights(w, transposed=True)
     on_gpu, on_cpu = (

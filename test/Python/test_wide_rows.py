@@ -10,7 +10,9 @@ import pytest
 import mp_mlir as mp
 from processes import BUILD, find_clang
 
-pytestmark = pytest.mark.skipif(not mp.target_runs_here("x86-64-v3"), reason="needs AVX2")
+pytestmark = pytest.mark.skipif(
+    not mp.target_runs_here("x86-64-v3"), reason="this CPU cannot run x86-64-v3"
+)
 
 SOURCE = """
 !x = tensor<?x?xbf16>
