@@ -27,12 +27,14 @@ nanobind_add_module(mp-python NOMINSIZE NB_SUPPRESS_WARNINGS
   native/DLPack.cpp
   native/Errors.cpp
   native/Function.cpp
+  native/Gil.cpp
   native/Module.cpp
   native/NumPy.cpp
   native/Operand.cpp
   native/PackedWeights.cpp
   native/Scalar.cpp
   native/Torch.cpp
+  native/Turn.cpp
   native/WeightFiles.cpp)
 target_link_libraries(mp-python PRIVATE mp Python::NumPy)
 # With assertions, nanobind checks the GIL at every change of a reference count.

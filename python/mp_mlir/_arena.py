@@ -12,6 +12,7 @@ from ._cuda import is_on_device
 from ._memory import (
     allocate_zeros,
     assign,
+    duplicate,
     get_dtype,
     is_tensor,
     view_anywhere,
@@ -96,6 +97,11 @@ class Arena:
             shapes = [shape[:1] for shape in self.shapes]
             return Arena(allocate_zeros(size, dtype, self.flat), starts, shapes)
         return Arena(allocate_zeros(self.flat.shape[0], dtype, self.flat), self.starts, self.shapes)
+
+    def duplicate(self) -> "Arena":
+        flat = duplicate(self.view())
+        is_view = is_tensor(self.flat) and not is_tensor(flat)
+        return Arena(view_as_tensor(flat) if is_view else flat, self.starts, self.shapes)
 
     def view(self) -> Any:
         """A NumPy array, unless the memory is a device's."""

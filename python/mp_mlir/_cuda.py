@@ -46,8 +46,10 @@ def get_export_options(array: Any) -> dict[str, int]:
     return {"stream": _get_stream(array) or _DEFAULT_STREAM} if is_on_device(array) else {}
 
 
-def join_streams(arrays: list[Any]) -> tuple[int, bool]:
-    """Returns a stream on which all of one device's arrays are ready, and whether to wait for it.
+def join_streams(arrays: list[Any]) -> tuple[int, bool, bool]:
+    """Returns a stream on which all of one device's arrays are ready.
+
+    Then come whether to wait for it, and whether a CUDA graph may be capturing it.
 
     A library that works on another stream, or does not say on which, could otherwise read a result
     or reuse memory before the kernels have run.
@@ -61,7 +63,15 @@ def join_streams(arrays: list[Any]) -> tuple[int, bool]:
     for array, stream in zip(others, streams, strict=True):
         if (stream or _DEFAULT_STREAM) != chosen:
             _export_again(array, chosen)
-    return chosen, any(stream != chosen for stream in streams)
+    return chosen, any(stream != chosen for stream in streams), _may_be_capturing(chosen)
+
+
+def _may_be_capturing(stream: int) -> bool:
+    if stream == _DEFAULT_STREAM:
+        return False
+    status = ctypes.c_int()
+    error = _open_driver().cuStreamIsCapturing(ctypes.c_void_p(stream), ctypes.byref(status))
+    return bool(error or status.value)
 
 
 def _export_again(array: Any, stream: int) -> None:

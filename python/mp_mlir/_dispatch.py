@@ -35,8 +35,9 @@ def op(**operands: Kind) -> Callable[[Callable[..., str]], Op]:
     return decorate
 
 
-# Calls that spell the same options differently share a kernel.
-@functools.cache
+# Calls that spell the same options differently share a kernel. One that no cache and no call holds
+# is unloaded, and comes back from the cache on disk.
+@functools.lru_cache(maxsize=256)
 def compile_function(source: str, target: str) -> Function:
     (function,) = _native.compile(source.encode(), target, None)
     return function

@@ -1,6 +1,7 @@
 """EmbeddingTables."""
 
 import functools
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, get_args
 
@@ -20,6 +21,7 @@ from ._memory import (
     view_as_numpy,
     view_as_tensor,
 )
+from ._native import Turn
 from ._optimizers import Optimizer
 from ._validation import FLOATS, as_choice, as_dtype, as_flag, as_integer, as_seed, as_text, holds
 
@@ -33,6 +35,8 @@ class EmbeddingTables:
 
     With T features and B samples, `offsets` has `T * B + 1` elements, and bag `(t, b)` is
     `indices[offsets[t * B + b] : offsets[t * B + b + 1]]`. Each may be i32 or i64.
+
+    Any thread may call any method. Lookups run side by side, and an update runs alone.
 
     Args:
         tables: `[rows, D]` arrays of one dtype, which are copied into one buffer. That, and the
@@ -187,7 +191,10 @@ class EmbeddingTables:
 
     def state_dict(self, *, tables: bool = True, copy: bool = True) -> dict[str, Any]:
         """Returns the optimizer's state, the step and perhaps the tables, as copies or views."""
-        state = {name: duplicate(x) if copy else x for name, x in self._list_state(tables).items()}
+        state = self._list_state(tables)
+        if copy:
+            with self._take_turn(writes=False):
+                state = {name: duplicate(x) for name, x in state.items()}
         if not is_tensor(self._arena.flat):
             return state
         return {name: x if is_tensor(x) else view_as_tensor(x) for name, x in state.items()}
@@ -231,18 +238,41 @@ class EmbeddingTables:
             given[name] = duplicate(array) if is_ours else array
         if not 0 <= given["step"] < 2**62:
             raise ValueError(f"state['step'] must be from 0 up to 2^62, but is {given['step']}")
-        for name, target in own.items():
-            assign(target, given[name])
+        with self._take_turn(writes=True):
+            for name, target in own.items():
+                assign(target, given[name])
 
     def __getstate__(self) -> dict[str, Any]:
         # Copies of the views would no longer be views.
-        return {name: value for name, value in vars(self).items() if name != "_views"}
+        state = {name: value for name, value in vars(self).items() if name != "_views"}
+        # A pickler reads the arrays after this returns, when another thread may be updating them.
+        # Shared memory must stay shared.
+        flat = self._arena.flat
+        is_shared = is_on_device(flat) or (is_tensor(flat) and flat.is_shared())
+        if self._optimizer is None or is_shared or threading.active_count() == 1:
+            return state
+        with self._take_turn(writes=False):
+            return state | {
+                "_arena": self._arena.duplicate(),
+                "_states": {name: arena.duplicate() for name, arena in self._states.items()},
+                "_step": self._step.copy(),
+            }
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def __repr__(self) -> str:
         return (
             f"<EmbeddingTables: {len(self._layout)} table(s) of {get_dtype(self._arena.view())}, "
             f"{len(self._features)} feature(s), pooling {self._options.pooling!r}>"
         )
+
+    def _take_turn(self, *, writes: bool) -> Turn:
+        """Excludes the kernels of other threads, as those exclude each other."""
+        arenas = (self._arena, *self._states.values())
+        return Turn([self._step, *(arena.flat for arena in arenas)], writes=writes)
 
     def _describe_batch(self, indices: Any, offsets: Any, weights: Any) -> tuple[Any, ...]:
         """The operands that every kernel starts with."""

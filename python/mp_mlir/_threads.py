@@ -8,7 +8,7 @@ from . import _native
 def set_num_threads(n: int | None) -> None:
     """Sets the most threads that a call uses, for the whole process. No result depends on it.
 
-    None restores the default, which is OpenMP's.
+    None restores the default, which is OpenMP's or PyTorch's, within a container's CPU quota.
     """
     if n is None:
         _native.set_num_threads(0)

@@ -1,5 +1,6 @@
 #include "Array.h"
 
+#include "Gil.h"
 #include "mp/Runtime/TypeName.h"
 
 #include <algorithm>
@@ -167,7 +168,7 @@ static void copyFromDimension(size_t dim, const Array &target, std::byte *to,
 void Array::copyFrom(const Array &source) const {
   if (isEmpty())
     return;
-  nb::gil_scoped_release release;
+  WithoutGil released;
   switch (getItemSize()) {
   case 1:
     return copyFromDimension<1>(0, *this, data, source, source.data);

@@ -69,6 +69,10 @@ struct Array {
   Library library = Library::NumPy;
   bool byteSwapped = false;
   bool readOnly = false;
+  /// Whether the kernel updates it in place.
+  bool isState = false;
+  /// Whether autograd expects to differentiate what is computed from it.
+  bool needsGradient = false;
 
   /// The caller's object, if this is state or on a device.
   nb::object source;
@@ -89,6 +93,11 @@ void requireCpuMemory(bool isOnDevice, const char *name);
 
 inline bool isSameType(MpDataType x, MpDataType y) {
   return x.code == y.code && x.bits == y.bits;
+}
+
+inline bool isFloat(MpDataType dtype) {
+  return dtype.code != MP_TYPE_INT && dtype.code != MP_TYPE_UINT &&
+         dtype.code != MP_TYPE_BOOL;
 }
 
 /// The MLIR name of a supported type, with "u8" and the like for unsigned ones.

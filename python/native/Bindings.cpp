@@ -1,7 +1,10 @@
 // The extension module mp_mlir._native. _native.pyi gives its types.
 
 #include "Dispatcher.h"
+#include "Gil.h"
 #include "NumPy.h"
+#include "Torch.h"
+#include "Turn.h"
 #include "WeightFiles.h"
 
 #include <nanobind/stl/optional.h>
@@ -11,6 +14,9 @@
 
 using namespace mp::python;
 using namespace nb::literals;
+
+/// For each function that calls back into Python.
+constexpr nb::call_guard<ParkAtExit> kParks;
 
 static nb::tuple getShape(const PackedWeights &weights) {
   return nb::make_tuple(weights.getShape()[0], weights.getShape()[1]);
@@ -68,9 +74,10 @@ static void bindPackedWeights(nb::module_ &module) {
                                                   "target"_a = target);
           },
           nb::kw_only(), "out"_a = nb::none(), "target"_a.none() = "host",
+          kParks,
           "Returns the values that kernels use as an [N, K] array: of f32 if "
           "there are scales, else of the storage type.")
-      .def("__reduce__", reduce)
+      .def("__reduce__", reduce, kParks)
       .def("__repr__", [](const PackedWeights &self) {
         std::string_view layout = self.getLayout();
         layout.remove_prefix(layout.find(getLayoutName(self)));
@@ -78,7 +85,8 @@ static void bindPackedWeights(nb::module_ &module) {
                       formatShape(self.getShape()), " ", std::string(layout),
                       ">");
       });
-  module.def("import_parts", PackedWeights::importParts, "layout"_a, "parts"_a);
+  module.def("import_parts", PackedWeights::importParts, "layout"_a, "parts"_a,
+             kParks);
   module.def("save_weights", saveWeights, "path"_a, "names"_a, "weights"_a);
   module.def("load_weights", loadWeights, "path"_a, "for_torch"_a);
 }
@@ -111,14 +119,14 @@ static void bindFunction(nb::module_ &module) {
           [](const Function &self, const nb::args &args, nb::handle out) {
             return self.call(args, {.out = out});
           },
-          "args"_a, "out"_a = nb::none(),
+          "args"_a, "out"_a = nb::none(), kParks,
           "Returns None, the one result, or a tuple of results.")
       .def(
           "check",
           [](const Function &self, const nb::args &args, nb::handle out) {
             return self.call(args, {.out = out, .check = true});
           },
-          "args"_a, "out"_a = nb::none(),
+          "args"_a, "out"_a = nb::none(), kParks,
           "Calls the function, and raises AssertionError unless the reference "
           "interpreter agrees with its results.")
       .def("__repr__", [](const Function &self) {
@@ -133,7 +141,8 @@ static void bindFunction(nb::module_ &module) {
             std::string(source.c_str(), source.size()), std::move(target),
             std::move(sourceName), checkRanges));
       },
-      "source"_a, "target"_a, "source_name"_a.none(), "check_ranges"_a = false);
+      "source"_a, "target"_a, "source_name"_a.none(), "check_ranges"_a = false,
+      kParks);
   module.def(
       "load",
       [](const nb::bytes &path) {
@@ -164,13 +173,21 @@ static void bindDispatcher(nb::module_ &module) {
       .def(nb::init<std::vector<Dispatcher::Parameter>, nb::callable>(),
            "parameters"_a, "build"_a)
       .def("call", &Dispatcher::call, "operands"_a, "options"_a,
-           "target"_a.none(), "out"_a.none());
+           "target"_a.none(), "out"_a.none(), kParks);
+
+  nb::class_<TurnOnArrays>(module, "Turn")
+      .def(nb::init<const nb::list &, bool>(), "arrays"_a, nb::kw_only(),
+           "writes"_a)
+      .def("__enter__", &TurnOnArrays::enter)
+      .def("__exit__", &TurnOnArrays::exit);
 }
 
 NB_MODULE(_native, module) {
-  // An op's dispatcher and its kernels last as long as the process.
+  // An op's dispatcher lasts as long as the process.
   nb::set_leak_warnings(false);
   numpy::initialize();
+  watchExit();
+  Turn::watchForks();
 
   module.attr("CompileError") = getCompileError();
   bindPackedWeights(module);
@@ -191,7 +208,10 @@ NB_MODULE(_native, module) {
       "counts"_a);
   module.def("set_checking", setChecking, "enabled"_a);
   module.def("set_num_threads", mpSetNumThreads, "count"_a);
-  module.def("get_num_threads", mpGetNumThreads);
+  module.def("get_num_threads", [] {
+    torch::adoptThreadCount();
+    return mpGetNumThreads();
+  });
   module.def(
       "target_runs_here",
       [](const char *target) { return mpTargetRunsHere(target) != 0; },

@@ -1,5 +1,7 @@
 #include "DLPack.h"
 
+#include "Gil.h"
+
 #include "mp-c/Cuda.h"
 
 #include <algorithm>
@@ -85,18 +87,19 @@ Array dlpack::importArray(const ExchangeApi &api, nb::handle object,
 
 static nb::object requestCapsule(nb::handle object) {
   nb::object method = object.attr("__dlpack__");
-  nb::object options =
-      nb::module_::import_("mp_mlir._cuda").attr("get_export_options")(object);
+  nb::object options = callPython(
+      nb::module_::import_("mp_mlir._cuda").attr("get_export_options"), object);
   try {
-    return method(nb::arg("max_version") = nb::make_tuple(
-                      dlpack::kVersion.major, dlpack::kVersion.minor),
-                  **options);
+    return callPython(method,
+                      nb::arg("max_version") = nb::make_tuple(
+                          dlpack::kVersion.major, dlpack::kVersion.minor),
+                      **options);
   } catch (nb::python_error &error) {
     // Exporters from before DLPack 1.0 lack the keyword.
     if (!error.matches(PyExc_TypeError))
       throw;
   }
-  return method(**options);
+  return callPython(method, **options);
 }
 
 Array dlpack::importArray(nb::handle object, const char *name, Arena &arena) {

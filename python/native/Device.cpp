@@ -1,5 +1,6 @@
 #include "Device.h"
 
+#include "Gil.h"
 #include "NumPy.h"
 
 #include "mp-c/Compiler.h"
@@ -63,17 +64,19 @@ Device::Stream Device::joinStreams(const Operands &operands,
   }
   for (const Array *array : others)
     add(array);
-  auto joined = nb::cast<nb::tuple>(getHelper("join_streams")(arrays));
+  auto joined =
+      nb::cast<nb::tuple>(callPython(getHelper("join_streams"), arrays));
   return {PyLong_AsVoidPtr(nb::object(joined[0]).ptr()),
-          nb::cast<bool>(joined[1])};
+          nb::cast<bool>(joined[1]), nb::cast<bool>(joined[2])};
 }
 
 void Device::wait(Stream stream) const {
-  getHelper("wait")(id, reinterpret_cast<uintptr_t>(stream.handle));
+  callPython(getHelper("wait"), id, reinterpret_cast<uintptr_t>(stream.handle));
 }
 
 void Device::deferReports(MpContext &context) const {
-  nb::object records = getHelper("get_addresses", "mp_mlir._reports")(id);
+  nb::object records =
+      callPython(getHelper("get_addresses", "mp_mlir._reports"), id);
   auto get = [&](int i) {
     return PyLong_AsVoidPtr(nb::object(records[i]).ptr());
   };
@@ -82,7 +85,7 @@ void Device::deferReports(MpContext &context) const {
 }
 
 void Device::pollWarnings(int stackLevel) const {
-  getHelper("poll_warnings", "mp_mlir._reports")(id, stackLevel);
+  callPython(getHelper("poll_warnings", "mp_mlir._reports"), id, stackLevel);
 }
 
 /// What NumPy, ml_dtypes and PyTorch all call a type.
@@ -102,8 +105,8 @@ Array Device::allocate(MpDataType dtype, std::span<const int64_t> shape,
   nb::list sizes;
   for (int64_t size : shape)
     sizes.append(size);
-  nb::object object = getHelper("allocate")(like, nb::tuple(sizes),
-                                            getCommonName(dtype).c_str());
+  nb::object object = callPython(getHelper("allocate"), like, nb::tuple(sizes),
+                                 getCommonName(dtype).c_str());
   return importFromAnywhere(object, "a result", Access::Read, arena);
 }
 

@@ -16,6 +16,8 @@ public:
     void *handle = nullptr;
     /// Whether the library of some array would not queue its work behind ours.
     bool needsWait = false;
+    /// Whether launches may be going into a CUDA graph.
+    bool isCapturing = false;
   };
 
   /// Empty if all operands are in the CPU's memory.

@@ -1,6 +1,7 @@
 #include "Dispatcher.h"
 
 #include "Device.h"
+#include "Gil.h"
 #include "NumPy.h"
 
 #include <algorithm>
@@ -18,6 +19,9 @@ struct Dispatcher::Signature {
   bool flipped = false;
   int64_t groupSize = 0;
 };
+
+/// How many keys an op keeps. Beyond that, the oldest goes.
+constexpr size_t kMaxFunctions = 128;
 
 /// Arrays have the methods of numbers too.
 static bool isNumber(nb::handle object) {
@@ -90,8 +94,12 @@ nb::object Dispatcher::findFunction(std::span<const Signature> signatures,
   if (!function.is_valid()) {
     // An option that cannot be hashed is wrong, and `build` can say which.
     PyErr_Clear();
-    function = build(describe(signatures, operands), options, target);
+    function =
+        callPython(build, describe(signatures, operands), options, target);
     functions[key] = function;
+    // A call holds its function, so none that is running is unloaded.
+    if (functions.size() > kMaxFunctions)
+      nb::del(functions[nb::borrow((*functions.begin()).first)]);
   }
   // Dropping the old key may run Python, so that comes after the entry is
   // whole.

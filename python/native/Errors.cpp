@@ -1,5 +1,7 @@
 #include "Errors.h"
 
+#include "Gil.h"
+
 namespace mp::python {
 
 nb::handle getCompileError() {
@@ -68,6 +70,7 @@ std::string describeWarnings(const int64_t *counts) {
 }
 
 void warn(const std::string &message, int stackLevel) {
+  ParkAtExit park;
   if (PyErr_WarnFormat(PyExc_RuntimeWarning, stackLevel, "%s",
                        message.c_str()) != 0)
     throw nb::python_error();

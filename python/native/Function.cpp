@@ -1,7 +1,9 @@
 #include "Function.h"
 
+#include "Gil.h"
 #include "Scalar.h"
 #include "Torch.h"
+#include "Turn.h"
 
 #include <algorithm>
 #include <cstring>
@@ -48,6 +50,12 @@ Function::Function(std::shared_ptr<const Module> module, const MpKernel &kernel)
   for (const auto *slots : {&parameters, &results})
     for (const Slot &slot : *slots)
       isCuda |= (slot.specs[0].flags & MP_SPEC_CUDA) != 0;
+  for (const Slot &parameter : parameters)
+    writesFloats |=
+        parameter.kind == Kind::State && isFloat(parameter.specs[0].dtype);
+  for (const Slot &result : results)
+    writesFloats |=
+        result.kind != Kind::Packed && isFloat(result.specs[0].dtype);
 }
 
 std::string Function::formatSignature() const {
@@ -98,12 +106,16 @@ std::span<MpTensor> Function::describeArguments(Operands &operands,
       requireCpuMemory(!isCuda && packed.getDeviceArray().is_valid(), name);
       next = std::ranges::copy(packed.getDescriptors(), next).out;
     } else if (parameters[i].kind == Kind::Scalar) {
-      *next++ = importScalar(std::get<nb::handle>(operands[i]), spec.dtype,
-                             name, arena)
-                    .describe(arena);
+      nb::handle number = std::get<nb::handle>(operands[i]);
+      if (writesFloats && torch::isTensor(number) &&
+          torch::needsGradient(number))
+        torch::refuseGradient(getName(), name);
+      *next++ = importScalar(number, spec.dtype, name, arena).describe(arena);
     } else {
       auto &array = std::get<Array>(operands[i]);
       requireCpuMemory(!isCuda && array.isOnDevice(), name);
+      if (writesFloats && array.needsGradient)
+        torch::refuseGradient(getName(), name);
       if (!array.isKernelReadable())
         array = array.isOnDevice() ? makeReadable(array, name, arena)
                                    : array.clone(Lifetime::Short, arena);
@@ -172,7 +184,7 @@ void Function::run(const MpContext &context, const MpTensor *args,
                    Device::Stream stream) const {
   MpStatus status = MP_OK;
   {
-    nb::gil_scoped_release release;
+    WithoutGil released;
     status = kernel->call(&context, args, outputs);
   }
   // A call that failed may have queued launches too.
@@ -262,9 +274,11 @@ nb::object Function::call(Operands &operands, const CallOptions &options,
   MpContext context{};
   context.size = sizeof(context);
   context.report = &report;
+  torch::adoptThreadCount();
   if (module->wasLoaded())
     context.num_threads = mpGetNumThreads();
 
+  std::optional<Turn> turn(&operands);
   const MpTensor *given = describeArguments(operands, arena).data();
   std::optional<Device> device = isCuda ? Device::find(operands) : std::nullopt;
   auto forKernel = [&](const MpTensor *tensors, const MpTensorSpec *specs,
@@ -313,6 +327,9 @@ nb::object Function::call(Operands &operands, const CallOptions &options,
     stream = device->joinStreams(operands, written);
     context.cuda_stream = stream.handle;
     device->deferReports(context);
+    // A CUDA graph can be replayed at any time, and does not say when it ends.
+    if (stream.isCapturing)
+      Module::keepForEver(module);
   }
   const MpTensor *outputs =
       forKernel(targets, kernel->results, kernel->num_results);
@@ -325,6 +342,7 @@ nb::object Function::call(Operands &operands, const CallOptions &options,
     markStateWritten(operands);
   if (checks)
     check(given, targets, stateBefore, arena);
+  turn.reset();
   if (std::string text = describeWarnings(report.warnings); !text.empty())
     warn(concat(getName(), ": ", text), options.stackLevel);
   if (device)

@@ -72,6 +72,9 @@ private:
   size_t numSizes = 0;
   bool hasState = false;
   bool isCuda = false;
+  /// Whether a gradient could flow back from what it computes. None does from
+  /// integers, or from packed weights, which are a frozen copy.
+  bool writesFloats = false;
 };
 
 } // namespace mp::python

@@ -1,7 +1,10 @@
 #include "Module.h"
 
+#include "Gil.h"
 #include "mp-c/Contract.h"
 #include "mp-c/Reference.h"
+
+#include <set>
 
 namespace mp::python {
 
@@ -23,6 +26,7 @@ struct Module::Diagnostics {
   }
 
   std::string errors, warnings;
+  InCompiler *call = nullptr;
 };
 
 MpCompileOptions Module::getOptions(Diagnostics &diagnostics) const {
@@ -45,11 +49,17 @@ Module::Module(std::string source, std::string target,
   MpModule *compiled = nullptr;
   MpStatus status = MP_OK;
   {
-    nb::gil_scoped_release release;
+    InCompiler call;
+    diagnostics.call = &call;
+    options.is_cancelled = [](void *user) -> int {
+      return static_cast<Diagnostics *>(user)->call->isInterrupted();
+    };
     status = mpCompile(this->source.data(), this->source.size(), &options,
                        &compiled);
   }
   module.reset(compiled);
+  if (status == MP_ERROR_CANCELLED)
+    throw nb::python_error();
   if (status != MP_OK)
     raiseStatus(status, diagnostics.errors);
   if (!diagnostics.warnings.empty())
@@ -64,6 +74,11 @@ Module::Module(const char *path) {
   if (status != MP_OK)
     raiseFileStatus(status, diagnostics.errors.c_str(), path);
   module.reset(loaded);
+}
+
+void Module::keepForEver(const std::shared_ptr<const Module> &module) {
+  static auto *kept = new std::set<std::shared_ptr<const Module>>;
+  kept->insert(module);
 }
 
 std::span<const MpKernel *const> Module::getKernels() const {
@@ -84,7 +99,7 @@ void Module::check(const MpKernel &kernel, const MpTensor *args,
   MpCompileOptions options = getOptions(diagnostics);
   MpStatus status = MP_OK;
   {
-    nb::gil_scoped_release release;
+    InCompiler call;
     status = mpCheck(source.data(), source.size(), &options, kernel.name, args,
                      results);
   }

@@ -22,6 +22,8 @@ public:
   /// Loads a library that mp-compile made.
   explicit Module(const char *path);
 
+  static void keepForEver(const std::shared_ptr<const Module> &module);
+
   std::span<const MpKernel *const> getKernels() const;
   /// JSON, or null for a library that this CPU cannot run.
   const char *findContract(const MpKernel &kernel) const;

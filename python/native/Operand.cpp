@@ -39,6 +39,7 @@ static Array importState(nb::handle object, const char *name, Arena &arena) {
           "aligned, in native byte order, and have innermost stride 1 and no ",
           "negative stride");
   state.source = nb::borrow(object);
+  state.isState = true;
   return state;
 }
 

@@ -97,10 +97,8 @@ static std::optional<uint64_t> encodeInteger(nb::handle number,
 
 Array importScalar(nb::handle number, MpDataType dtype, const char *name,
                    Arena &arena) {
-  bool isFloat = dtype.code != MP_TYPE_INT && dtype.code != MP_TYPE_UINT &&
-                 dtype.code != MP_TYPE_BOOL;
-  std::optional<uint64_t> bits =
-      isFloat ? encodeFloat(number, dtype) : encodeInteger(number, dtype);
+  std::optional<uint64_t> bits = isFloat(dtype) ? encodeFloat(number, dtype)
+                                                : encodeInteger(number, dtype);
   if (!bits) {
     bool isNumber =
         !PyErr_Occurred() || PyErr_ExceptionMatches(PyExc_OverflowError);
@@ -109,7 +107,7 @@ Array importScalar(nb::handle number, MpDataType dtype, const char *name,
       raise(PyExc_OverflowError, name, " must fit ", formatType(dtype),
             ", but is ", nb::str(number).c_str());
     raise(PyExc_TypeError, name, " must be ",
-          isFloat ? "a number" : "an integer", " (", formatType(dtype),
+          isFloat(dtype) ? "a number" : "an integer", " (", formatType(dtype),
           "), but is ", getTypeName(number));
   }
 

@@ -1,6 +1,7 @@
 #include "Torch.h"
 
 #include "DLPack.h"
+#include "Gil.h"
 #include "NumPy.h"
 
 namespace mp::python {
@@ -8,7 +9,10 @@ namespace mp::python {
 namespace {
 /// What we use of PyTorch. The references are never dropped.
 struct Torch {
-  nb::handle module, tensorType, isNeg, incrementVersion;
+  nb::handle module, tensorType, isNeg, incrementVersion, isGradEnabled,
+      forwardAd;
+  /// Names of attributes.
+  nb::handle requiresGrad, currentLevel;
   /// Null in older releases.
   const dlpack::ExchangeApi *exchange = nullptr;
 };
@@ -16,9 +20,14 @@ struct Torch {
 
 static Torch loaded;
 
+static nb::handle intern(const char *text) {
+  return stealOrThrow(PyUnicode_InternFromString(text)).release();
+}
+
 /// Looks for a PyTorch that someone else has imported.
 static bool findTorch() {
-  nb::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+  static nb::handle name = intern("torch");
+  nb::handle module = PyDict_GetItem(PyImport_GetModuleDict(), name.ptr());
   // Another thread may still be importing it.
   if (!module.is_valid() || !nb::hasattr(module, "autograd"))
     return false;
@@ -30,6 +39,10 @@ static bool findTorch() {
       .isNeg = keep(type.attr("is_neg")),
       .incrementVersion =
           keep(module.attr("autograd").attr("graph").attr("increment_version")),
+      .isGradEnabled = keep(module.attr("is_grad_enabled")),
+      .forwardAd = keep(module.attr("autograd").attr("forward_ad")),
+      .requiresGrad = intern("requires_grad"),
+      .currentLevel = intern("_current_level"),
       .exchange = dlpack::findExchangeApi(type)};
   return true;
 }
@@ -51,10 +64,33 @@ static bool lacksStorage(nb::handle tensor, const Array &array) {
                          array.getItemSize());
 }
 
+/// True inside `__torch_dispatch__`, where autograd has recorded the outer op.
+static bool isBelowAutograd() {
+  nb::object core = loaded.module.attr("_C");
+  return nb::cast<bool>(core.attr("_dispatch_tls_is_dispatch_key_excluded")(
+      core.attr("DispatchKey").attr("AutogradFunctionality")));
+}
+
+/// Whether it is a dual tensor of forward mode.
+static bool hasTangent(nb::handle tensor) {
+  PyObject *level = PyDict_GetItemWithError(
+      PyModule_GetDict(loaded.forwardAd.ptr()), loaded.currentLevel.ptr());
+  return level && PyLong_AsLong(level) >= 0 && !isBelowAutograd() &&
+         !loaded.forwardAd.attr("unpack_dual")(tensor)
+              .attr("tangent")
+              .is_none();
+}
+
+bool torch::needsGradient(nb::handle tensor) {
+  bool isRecorded = nb::getattr(tensor, loaded.requiresGrad).is(Py_True) &&
+                    loaded.isGradEnabled().is(Py_True);
+  return isRecorded ? !isBelowAutograd() : hasTangent(tensor);
+}
+
 Array torch::importArray(nb::handle tensor, const char *name, Access access,
                          Arena &arena) {
-  if (access == Access::Write && nb::cast<bool>(tensor.attr("requires_grad")) &&
-      nb::cast<bool>(loaded.module.attr("is_grad_enabled")()))
+  bool isDifferentiated = needsGradient(tensor);
+  if (access == Access::Write && isDifferentiated)
     raise(PyExc_ValueError, name, " requires grad, but autograd cannot record ",
           "this call: pass ", name, ".detach()");
 
@@ -76,10 +112,28 @@ Array torch::importArray(nb::handle tensor, const char *name, Access access,
           getTypeName(tensor), " has no storage");
   array.library = Library::Torch;
   array.readOnly = false;
+  array.needsGradient = isDifferentiated;
   return array;
 }
 
-void torch::markWritten(nb::handle tensor) { loaded.incrementVersion(tensor); }
+void torch::refuseGradient(const char *function, const char *name) {
+  raise(PyExc_ValueError, name, " requires grad, but autograd cannot record ",
+        function, ", so the gradient would be lost: to train, use the modules ",
+        "of mp_mlir.torch or torch.compile(backend=\"mp\"); otherwise pass ",
+        name, ".detach(), or call under torch.no_grad()");
+}
+
+void torch::adoptThreadCount() {
+  static thread_local bool hasAdopted = false;
+  if (hasAdopted || !(loaded.module.is_valid() || findTorch()))
+    return;
+  hasAdopted = true;
+  loaded.module.attr("get_num_threads")();
+}
+
+void torch::markWritten(nb::handle tensor) {
+  callPython(loaded.incrementVersion, tensor);
+}
 
 nb::object torch::exportArray(Array array) {
   // Weights from a file may get here before any tensor has been seen.

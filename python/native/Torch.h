@@ -8,11 +8,21 @@
 
 namespace mp::python::torch {
 
-/// The other functions may be used once this has said yes.
+/// OpenMP keeps a thread count for each thread, and PyTorch applies that of
+/// `torch.set_num_threads` only when the thread first uses it. This is such a
+/// use, if PyTorch has been imported.
+void adoptThreadCount();
+
+/// The functions below may be used once this has said yes.
 bool isTensor(nb::handle object);
 
 Array importArray(nb::handle tensor, const char *name, Access access,
                   Arena &arena);
+
+/// Whether autograd is recording what is computed from it.
+bool needsGradient(nb::handle tensor);
+/// Raises the error for the argument `name`, which needs a gradient.
+[[noreturn]] void refuseGradient(const char *function, const char *name);
 
 /// Tells autograd that the tensor's values have changed.
 void markWritten(nb::handle tensor);

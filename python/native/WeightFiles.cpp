@@ -1,5 +1,7 @@
 #include "WeightFiles.h"
 
+#include "Gil.h"
+
 namespace mp::python {
 
 void saveWeights(const nb::bytes &path, const std::vector<std::string> &names,
@@ -21,7 +23,7 @@ void saveWeights(const nb::bytes &path, const std::vector<std::string> &names,
   MpStatus status = MP_OK;
   {
     // Taking the GIL back keeps `errno`.
-    nb::gil_scoped_release release;
+    WithoutGil released;
     status = mpWeightsSave(file, count, texts.data(), pointers.data(), &report);
   }
   if (status != MP_OK)

@@ -114,3 +114,41 @@ def step(i):
 report(step, 10, {COMPILES // 2})
 """)
     assert growth < 4_000
+
+
+def test_kernels_beyond_the_bounds_are_unloaded():
+    # Each key asks for the source of one kernel under another name, from the cache on disk.
+    output = run_python("""
+        import threading, numpy as np, mp_mlir as mp
+        from mp_mlir import _dispatch, _native
+
+        def count_code():
+            return sum(" r-xp 00000000 00:00 0 \\n" in line for line in open("/proc/self/maps"))
+
+        compile_ = _native.compile
+        _native.compile = lambda source, *rest: compile_(source.split(b"//")[0], *rest)
+
+        @_dispatch.op(x=_native.Kind.ARRAY)
+        def narrow(x, key):
+            text = _dispatch.write_function("cast", [x], ["rounding nearest_even"], "tensor<?xf16>")
+            return f"{text}// {key}"
+
+        def fill(keys):
+            for key in keys:
+                assert narrow((x[:2],), (key,), "host", None).tolist() == [1, 1]
+
+        def serve():
+            while not stop.is_set():
+                served.append(narrow((x,), ("served",), "host", None)[-1])
+
+        x, stop, served = np.ones(2**20, np.float32), threading.Event(), []
+        (worker := threading.Thread(target=serve)).start()
+        fill(range(700))
+        stop.set(), worker.join()
+        fill([0])
+        print(count_code(), *set(served))
+    """)
+    count, *values = output[0].split()
+    # Those of the process, and at most the 64 that the op has used last.
+    assert 256 <= int(count) <= 256 + 64
+    assert values == ["1.0"]

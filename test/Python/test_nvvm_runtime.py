@@ -217,6 +217,28 @@ def test_a_graph_cannot_capture_a_step_that_the_host_counts(monkeypatch):
     assert (t.step, t.tables[0].numpy().min()) == (1, 0)
 
 
+def test_a_kernel_that_a_graph_has_captured_stays_loaded(monkeypatch):
+    stream = ptxsim.create_stream()
+    monkeypatch.setattr(ptxsim.DeviceArray, "stream", stream)
+    source = """func.func @f(%x: tensor<2xf32>) -> tensor<2xf32> {
+      %c = arith.constant dense<[1.0, 2.0]> : tensor<2xf32>
+      %y = arith.addf %x, %c : tensor<2xf32>
+      return %y : tensor<2xf32>
+    }"""
+    x, y = (ptxsim.to_device(np.ones(2, np.float32)) for _ in range(2))
+    dropped, captured = (mp.compile(source, TARGET).f for _ in range(2))
+    dropped(x, out=y), captured(x, out=y)
+    with ptxsim.capturing(stream):
+        captured(x, out=y)
+    # Unloading frees the constant.
+    gc.collect()
+    before = ptxsim.live_allocations()
+    del captured
+    assert ptxsim.live_allocations() == before
+    del dropped
+    assert ptxsim.live_allocations() < before
+
+
 def test_pytorch_tensors():
     """test_torch_cuda.py, but for graphs, which the simulator cannot replay."""
     printed = run_python("""

@@ -128,3 +128,23 @@ def test_a_second_process_reads_the_cache(tmp_path):
     assert entries
     assert run_python(source, MP_CACHE_DIR=str(tmp_path)) == ["3.0"]
     assert list_cache() == entries
+
+
+def test_the_count_of_pytorch_reaches_other_threads():
+    source = """
+        import os, numpy as np, mp_mlir as mp
+        from concurrent.futures import ThreadPoolExecutor
+
+        def count_new_threads():
+            before = set(os.listdir("/proc/self/task"))
+            mp.cast(np.ones(2**22, np.float32), "f16")
+            return len(set(os.listdir("/proc/self/task")) - before)
+
+        early, late, asking = (ThreadPoolExecutor(1) for _ in range(3))
+        print(early.submit(mp.get_num_threads).result())
+        import torch
+        torch.set_num_threads(2)
+        print(*(pool.submit(count_new_threads).result() for pool in (early, late)))
+        print(asking.submit(mp.get_num_threads).result())
+    """
+    assert run_python(source, OMP_NUM_THREADS="4") == ["4", "1 1", "2"]

@@ -1,5 +1,8 @@
 """PyTorch tensors, and what DLPack does not say of them."""
 
+import itertools
+import warnings
+
 import numpy as np
 import pytest
 import torch
@@ -55,11 +58,72 @@ def test_negative_bit():
         mp.matmul(values, values, out=negated)
 
 
-def test_tensors_that_require_grad_are_read_as_data():
+_SCALE = """func.func @f(%x: tensor<?x?xf32>, %s: f32) -> tensor<?x?xf32> {
+  %y = linalg.map ins(%x : tensor<?x?xf32>) outs(%x : tensor<?x?xf32>) (%a: f32, %b: f32) {
+    %p = arith.mulf %a, %s : f32
+    linalg.yield %p : f32
+  }
+  return %y : tensor<?x?xf32>
+}"""
+_ONES, _FIRST_TWO = torch.ones(4, 4), (torch.arange(2), torch.tensor([0, 2]))
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("a", lambda w: mp.matmul(w * 2, _ONES)),
+        ("b", lambda w: mp.matmul(_ONES.numpy(), w)),
+        ("a", lambda w: mp.matmul(w[:, ::2], _ONES[:2], out=torch.empty(4, 4))),
+        ("x", lambda w: mp.linear(w, mp.pack_weights(_ONES))),
+        ("x", lambda w: mp.cast(w, "f16")),
+        ("x", mp.softmax),
+        ("weight", lambda w: mp.rms_norm(_ONES, w[0])),
+        ("scale", lambda w: mp.dequantize(_ONES.to(torch.int8), w[0, 0].abs() + 1)),
+        ("per_sample_weights", lambda w: mp.EmbeddingTables([w]).forward(*_FIRST_TWO, w[0, :2])),
+        ("x", lambda w: mp.compile(_SCALE).f(w, 2)),
+        ("s", lambda w: mp.compile(_SCALE).f(_ONES, w[0, 0])),
+    ],
+    ids=itertools.count(),
+)
+def test_no_gradient_is_dropped(name, call):
     w = torch.nn.Parameter(_integers(4, 4))
-    result = mp.matmul(w * 2, w)
-    assert not result.requires_grad
-    assert torch.equal(result, w * 2 @ w)
+    with pytest.raises(ValueError, match=rf"^{name} requires grad, .* pass {name}\.detach\(\)"):
+        call(w)
+    expected = call(w.detach()).tolist()
+    for mode in (torch.no_grad, torch.inference_mode):
+        with mode():
+            assert call(w).tolist() == expected
+
+
+def test_no_tangent_is_dropped():
+    forward_ad = torch.autograd.forward_ad
+    with warnings.catch_warnings(action="ignore"), forward_ad.dual_level():
+        with pytest.raises(ValueError, match="b requires grad"):
+            mp.matmul(_ONES, forward_ad.make_dual(_ONES, _ONES))
+        assert torch.equal(mp.matmul(_ONES, _ONES), 4 * _ONES)
+
+
+def test_results_without_a_gradient_take_a_parameter():
+    w = torch.nn.Parameter(_integers(4, 4))
+    assert torch.equal(mp.pack_weights(w).unpack().float(), w)
+    assert torch.equal(mp.quantize(w, 1.0).float(), w)
+
+
+def test_an_autograd_function_can_call_ops():
+    class Square(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, w):
+            ctx.save_for_backward(w)
+            return mp.matmul(w, w)
+
+        @staticmethod
+        def backward(ctx, grad):
+            (w,) = ctx.saved_tensors
+            return mp.matmul(grad, w.T) + mp.matmul(w.T, grad)
+
+    w = torch.nn.Parameter(_integers(4, 4))
+    got, expected = (torch.autograd.grad(y.sum(), w)[0] for y in (Square.apply(w), w @ w))
+    assert torch.equal(got, expected)
 
 
 def test_out_that_requires_grad():
@@ -142,6 +206,7 @@ def test_torch_without_the_exchange_api():
         import torch, mp_mlir as mp
         del torch.Tensor.__dlpack_c_exchange_api__
         a = torch.ones(1, 1, dtype=torch.bfloat16, requires_grad=True)
+        torch.set_grad_enabled(False)
         print(mp.matmul(a, 3 * a))
         print(mp.matmul(a, 2 * a, out=torch.zeros_like(a)))
     """)

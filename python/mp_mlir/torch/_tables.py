@@ -79,7 +79,8 @@ class Table(torch.nn.Module):
         # As a buffer is loaded, but never by assignment, which would leave the kernels' copy.
         holder = torch.nn.Module()
         holder.register_buffer("weight", self.weight)
-        holder._load_from_state_dict(state, prefix, {}, *rest)
+        with self._tables._take_turn(writes=True):
+            holder._load_from_state_dict(state, prefix, {}, *rest)
 
 
 class EmbeddingTables(torch.nn.Module):
@@ -171,6 +172,16 @@ class EmbeddingTables(torch.nn.Module):
         self._tables, self._flat = tables, tables._arena.flat
         self._layout = torch.from_numpy(tables._layout)
         self._features = torch.from_numpy(tables._features)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The tables may be pickled from a snapshot, and lookups must then read that.
+        state: dict[str, Any] = super().__getstate__()  # type: ignore[no-untyped-call]
+        del state["_flat"]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self._flat = self._tables._arena.flat
 
     def __getitem__(self, feature: int | str) -> Table:
         table = self._modules[str(feature)]

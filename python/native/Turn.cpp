@@ -1,0 +1,101 @@
+#include "Turn.h"
+
+#include "Gil.h"
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <utility>
+
+namespace mp::python {
+
+/// The turns that are held or waited for, from the newest on.
+static Turn *newest = nullptr;
+/// Counts the turns that have ended while others were in the queue.
+static std::atomic<int> departures;
+
+template <typename Predicate>
+static bool anyArray(const Operands &operands, Predicate predicate) {
+  return std::ranges::any_of(operands, [&](const Operand &operand) {
+    const auto *array = std::get_if<Array>(&operand);
+    return array && predicate(*array);
+  });
+}
+
+bool Turn::conflictsWith(const Turn &other) const {
+  if (!writes && !other.writes)
+    return false;
+  return !operands || !other.operands ||
+         anyArray(*operands, [&](const Array &a) {
+           return anyArray(*other.operands, [&](const Array &b) {
+             return (a.isState || b.isState) && a.mayOverlap(b);
+           });
+         });
+}
+
+bool Turn::mustWait() const {
+  // Threads that were stopped for good may hold turns.
+  if (!earlier || isFinalizing())
+    return false;
+  bool isBlocked = false;
+  for (const Turn *other = earlier; other; other = other->earlier) {
+    // Those in between may be waiting for this thread's outer turn.
+    if (other->thread == thread)
+      return false;
+    isBlocked = isBlocked || conflictsWith(*other);
+  }
+  return isBlocked;
+}
+
+Turn::Turn(const Operands *operands)
+    : operands(operands),
+      writes(operands && anyArray(*operands, std::mem_fn(&Array::isState))),
+      earlier(std::exchange(newest, this)) {
+  while (mustWait()) {
+    int seen = departures;
+    WithoutGil released;
+    departures.wait(seen);
+  }
+}
+
+Turn::~Turn() {
+  // A thread that is being ended no longer has the GIL.
+  parkIfEnded();
+  Turn **link = &newest;
+  while (*link && *link != this)
+    link = &(*link)->earlier;
+  // A forked child has forgotten those of other threads.
+  if (!*link)
+    return;
+  *link = earlier;
+  if (link != &newest) {
+    ++departures;
+    departures.notify_all();
+  }
+}
+
+void Turn::watchForks() {
+  static thread_local std::optional<Turn> fork;
+  auto forgetOtherThreads = [] {
+    for (Turn **link = &newest; *link;)
+      if ((*link)->thread == std::this_thread::get_id())
+        link = &(*link)->earlier;
+      else
+        *link = (*link)->earlier;
+    fork.reset();
+  };
+  nb::module_::import_("os").attr("register_at_fork")(
+      nb::arg("before") = nb::cpp_function([] { fork.emplace(nullptr); }),
+      nb::arg("after_in_parent") = nb::cpp_function([] { fork.reset(); }),
+      nb::arg("after_in_child") = nb::cpp_function(forgetOtherThreads));
+}
+
+TurnOnArrays::TurnOnArrays(const nb::list &arrays, bool writes) {
+  for (nb::handle object : arrays) {
+    Array array = importFromAnywhere(object, "state", Access::Read, arena);
+    array.isState = writes;
+    operands.emplace_back(std::move(array));
+  }
+}
+
+} // namespace mp::python
