@@ -35,7 +35,8 @@ nanobind_add_module(mp-python NOMINSIZE NB_SUPPRESS_WARNINGS
   native/Scalar.cpp
   native/Torch.cpp
   native/Turn.cpp
-  native/WeightFiles.cpp)
+  native/WeightFiles.cpp
+  ${PROJECT_SOURCE_DIR}/lib/Runtime/Weights/PendingFile.cpp)
 target_link_libraries(mp-python PRIVATE mp Python::NumPy)
 # With assertions, nanobind checks the GIL at every change of a reference count.
 if(NOT CMAKE_BUILD_TYPE)

@@ -55,6 +55,9 @@ def is_expected(message: str) -> bool:
 def list_skips(report: str) -> Iterator[tuple[str, str]]:
     for test in ElementTree.parse(report).iter("testcase"):
         for skip in test.findall("skipped"):
+            # A test that fails as expected has run.
+            if skip.get("type") == "pytest.xfail":
+                continue
             yield f"{test.get('classname')} {test.get('name')}", skip.get("message", "")
 
 

@@ -7,6 +7,8 @@
 #include "Turn.h"
 #include "WeightFiles.h"
 
+#include "mp/Runtime/PendingFile.h"
+
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -89,6 +91,23 @@ static void bindPackedWeights(nb::module_ &module) {
              kParks);
   module.def("save_weights", saveWeights, "path"_a, "names"_a, "weights"_a);
   module.def("load_weights", loadWeights, "path"_a, "for_torch"_a);
+}
+
+static void bindPendingFile(nb::module_ &module) {
+  module.def(
+      "replace_file",
+      [](const nb::bytes &path, const nb::callable &write) {
+        mp::runtime::PendingFile file;
+        if (file.create(path.c_str())) {
+          callPython(write, file.getDescriptor());
+          if (file.commit())
+            return;
+        }
+        raiseFileStatus(MP_ERROR_FILE, "", path.c_str());
+      },
+      "path"_a, "write"_a,
+      "Gives `write` a descriptor. If it returns, that file appears at "
+      "`path`.");
 }
 
 static std::vector<Function>
@@ -191,6 +210,7 @@ NB_MODULE(_native, module) {
 
   module.attr("CompileError") = getCompileError();
   bindPackedWeights(module);
+  bindPendingFile(module);
   bindFunction(module);
   bindDispatcher(module);
   module.def(

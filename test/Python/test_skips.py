@@ -25,6 +25,7 @@ def test_pytest(tmp_path):
         f"def test_true(): pytest.skip('this CPU cannot run {lacking}')\n"
         "def test_false(): pytest.skip('this CPU cannot run x86-64')\n"
         "def test_tool(): pytest.skip('ptxas is missing')\n"
+        "def test_known(): pytest.xfail('it has run')\n"
     )
     run(sys.executable, "-m", "pytest", "--junit-xml", "report.xml", folder=tmp_path)
     done = check(tmp_path)

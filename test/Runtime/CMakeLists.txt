@@ -11,13 +11,16 @@ set_target_properties(mp-fenced-call PROPERTIES
 
 # These link the runtime as a C program would, without the C++ library.
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
-foreach(name cpu interface openmp quota)
+foreach(name cpu interface openmp pending-file quota)
   add_executable(mp-test-${name} ${name}.cpp)
   target_include_directories(mp-test-${name} PRIVATE ../Harness)
   target_compile_options(mp-test-${name} PRIVATE -fno-exceptions)
   target_link_libraries(mp-test-${name} PRIVATE MPRuntime)
   set_target_properties(mp-test-${name} PROPERTIES LINKER_LANGUAGE C)
 endforeach()
+
+target_link_libraries(mp-test-pending-file PRIVATE mp-weights)
+target_link_options(mp-test-pending-file PRIVATE LINKER:--wrap=open)
 
 add_library(gomp-mock MODULE Inputs/MockOpenMP.c)
 set_target_properties(gomp-mock PROPERTIES

@@ -6,9 +6,10 @@
 // RUN: mp-test-openmp nested
 // RUN: mp-test-openmp many-threads
 // RUN: env OMP_NUM_THREADS=5 OMP_THREAD_LIMIT=2 mp-test-openmp small-team
-// RUN: mp-test-openmp loaded-before
-// RUN: mp-test-openmp loaded-after
 // RUN: mp-test-openmp loaded-globally
+// The variable keeps a CPU quota from capping the mock's count.
+// RUN: env OMP_NUM_THREADS=37 mp-test-openmp loaded-before
+// RUN: env OMP_NUM_THREADS=37 mp-test-openmp loaded-after
 
 #include "Check.h"
 #include "mp/Runtime/Interface.h"

@@ -4,7 +4,6 @@ import functools
 import json
 import operator
 import os
-import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Graph, Node
 from torch.utils._pytree import tree_map_only
 
+from .._native import replace_file
 from .._validation import FLOATS, FilePath, as_dtype, as_path, as_text
 from .._weight_files import load_weights, save_weights
 from ._backend import partition_graph, read_options
@@ -209,11 +209,13 @@ def export(
             f"the weights would replace {str(weights_path)!r}, which no export to this path wrote: "
             "choose another path, or remove that file"
         )
-    with tempfile.TemporaryDirectory(dir=source_path.parent) as folder:
-        draft = Path(folder) / "draft"
-        draft.write_text(source)
+
+    def write(descriptor: int) -> None:
+        with open(descriptor, "w", closefd=False) as file:
+            file.write(source)
         save_weights(weights_path, weights)
-        draft.replace(source_path)
+
+    replace_file(as_path(source_path), write)
 
 
 def _is_exported(path: Path, source_path: Path, names: Collection[str]) -> bool:
