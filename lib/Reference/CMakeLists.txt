@@ -4,14 +4,24 @@ mp_add_layer(MPReference
   Batch.cpp
   CastOps.cpp
   Check.cpp
+  ConstantOps.cpp
   ContractionOps.cpp
+  ControlOps.cpp
+  Coverage.cpp
   Descriptors.cpp
   DotProduct.cpp
   EmbeddingOps.cpp
   EmbeddingUpdate.cpp
+  Evaluate.cpp
+  FloatBounds.cpp
+  FloatOps.cpp
+  Frame.cpp
+  IntegerOps.cpp
   Interpreter.cpp
   Interval.cpp
+  LinalgOps.cpp
   MatmulOperand.cpp
+  MemoryOps.cpp
   NormOps.cpp
   PackedParts.cpp
   PackingOps.cpp
@@ -19,5 +29,7 @@ mp_add_layer(MPReference
   QuantizedMatmul.cpp
   Rounding.cpp
   StateOps.cpp
+  SumBounds.cpp
   Tensor.cpp
-  UpstreamOps.cpp)
+  TensorOps.cpp
+  View.cpp)

@@ -34,7 +34,7 @@ static std::string getResultLabel(func::FuncOp function, unsigned position) {
 namespace {
 /// A result, or state.
 struct Output {
-  Value value;
+  Location loc;
   Type type;
   std::string label;
 };
@@ -47,15 +47,14 @@ static Type getBoundaryType(func::FuncOp function, BlockArgument argument) {
 
 static SmallVector<Output> getOutputs(func::FuncOp function) {
   SmallVector<Output> outputs;
-  for (auto [i, result] :
-       llvm::enumerate(function.front().getTerminator()->getOperands()))
-    outputs.push_back(
-        {result,
-         getBoundaryType(result.getType(), function.getResultAttrDict(i)),
-         getResultLabel(function, i)});
+  auto exit = dyn_cast<func::ReturnOp>(function.getBody().back().back());
+  for (auto [i, type] : llvm::enumerate(function.getResultTypes()))
+    outputs.push_back({exit ? exit.getOperand(i).getLoc() : function.getLoc(),
+                       getBoundaryType(type, function.getResultAttrDict(i)),
+                       getResultLabel(function, i)});
   for (BlockArgument argument : function.getArguments())
     if (isa<MemRefType>(argument.getType()))
-      outputs.push_back({argument, getBoundaryType(function, argument),
+      outputs.push_back({argument.getLoc(), getBoundaryType(function, argument),
                          getArgumentLabel(function, argument.getArgNumber())});
   return outputs;
 }
@@ -79,7 +78,7 @@ static LogicalResult setSignedness(SharedTensor &tensor, Type type,
 }
 
 Outcome reference::interpretCall(func::FuncOp function, const MpTensor *args,
-                                 const TargetModel &target) {
+                                 const TargetModel &target, Purpose purpose) {
   if (failed(verifyCovered(function)))
     return {MP_ERROR_UNSUPPORTED, {}};
   SmallVector<SharedTensor> values;
@@ -96,7 +95,7 @@ Outcome reference::interpretCall(func::FuncOp function, const MpTensor *args,
       return {MP_ERROR_MEMORY, {}};
     values.push_back(std::move(*value));
   }
-  Outcome outcome = interpret(function, values, target);
+  Outcome outcome = interpret(function, values, target, purpose);
   for (auto [tensor, type] :
        llvm::zip(outcome.results, getOutputTypes(function)))
     if (failed(setSignedness(tensor, type, function.getLoc())))
@@ -152,17 +151,19 @@ static llvm::Error compare(const Tensor &got, const Tensor &expected,
 Verdict reference::checkCall(func::FuncOp function, const MpTensor *args,
                              const MpTensor *results,
                              const TargetModel &target) {
-  Outcome outcome = interpretCall(function, args, target);
+  Outcome outcome = interpretCall(function, args, target, Purpose::Check);
   Verdict verdict{outcome.status};
   if (outcome.status != MP_OK)
     return verdict;
-  for (auto [output, expected] :
-       llvm::zip_equal(getOutputs(function), outcome.results)) {
+  for (auto [i, output] : llvm::enumerate(getOutputs(function))) {
     llvm::Expected<SharedTensor> got = readValue(output.type, results);
     bool isReadable = static_cast<bool>(got);
-    if (llvm::Error error =
-            isReadable ? compare(**got, *expected, verdict) : got.takeError()) {
-      emitError(output.value.getLoc())
+    if (isReadable && outcome.isUndecided) {
+      verdict.numUnbounded += (*got)->getNumElements();
+    } else if (llvm::Error error =
+                   isReadable ? compare(**got, *outcome.results[i], verdict)
+                              : got.takeError()) {
+      emitError(output.loc)
           << output.label << " " << toString(std::move(error));
       verdict.status = MP_ERROR_VALUE;
     }

@@ -1,29 +1,36 @@
 #include "DotProduct.h"
 
-#include <cmath>
+#include "mp/Dialect/MP.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::reference;
 
-DotProduct::DotProduct(Operation *op, FloatType type, const Terms &terms,
-                       const TargetModel &target, bool reassociate,
-                       bool flushSubnormals)
-    : acc(type.getFloatSemantics()), limits(acc),
-      fused(target.fusesMultiplyAdd && type.getWidth() >= 32),
-      mayReorder(reassociate || target.reordersSums),
-      flushSubnormals(flushSubnormals),
-      judgesKernel(target.findOrders != nullptr) {
-  std::vector<Summation> orders = {Summation::sequential()};
-  if (!isExact())
-    orders = target.getOrders(op);
+static SumModel getModel(Operation *op, FloatType acc, const Terms &terms,
+                         std::vector<Summation> orders, bool flushSubnormals) {
   for (Summation &order : orders)
     if (flushSubnormals && order.arithmetic == Arithmetic::Nearest)
       order.arithmetic = Arithmetic::Flushing;
-  error = SumError::get(terms, orders);
-  if (error.tensorCoreOperand)
-    leastFactor = FloatFormat(error.tensorCoreOperand).smallestNormal;
+  SumModel model(acc, terms, orders);
+  model.hasHiddenFactors = llvm::any_of(op->getOperandTypes(), [](Type type) {
+    auto packed = dyn_cast<PackedType>(type);
+    return packed && packed.hasScales();
+  });
+  return model;
 }
+
+DotProduct::DotProduct(Operation *op, FloatType type, const Terms &terms,
+                       const TargetModel &target, bool reassociate,
+                       bool flushSubnormals)
+    : acc(type.getFloatSemantics()),
+      fused(target.fusesMultiplyAdd && type.getWidth() >= 32),
+      mayReorder(reassociate || target.reordersSums),
+      flushSubnormals(flushSubnormals),
+      judgesKernel(target.findOrders != nullptr),
+      model(getModel(op, type, terms,
+                     isExact() ? std::vector{Summation::sequential()}
+                               : target.getOrders(op),
+                     flushSubnormals)) {}
 
 DotProduct::Line DotProduct::load(const Tensor &tensor, int64_t start,
                                   int64_t stride, int64_t length) const {
@@ -63,69 +70,12 @@ APFloat DotProduct::sum(const Line &a, const Line &b, const Line &bias) const {
   return total;
 }
 
-namespace {
-/// What the terms of a sum contribute to its error bound.
-struct TermBounds {
-  /// The sum of the finite terms, in `Real`.
-  Real total = 0;
-  /// The most that the magnitudes of the finite terms add up to.
-  Real magnitude = 0;
-  /// The most that the operands' allowances move the exact sum.
-  Real inherited = 0;
-  /// Whether some term is NaN, or infinite, in every correct kernel.
-  bool hasNaN = false, hasInfinity = false;
-
-  void add(const Element &a, const Element &b, Real leastFactor = 0) {
-    Real left = toReal(a.value), x = std::abs(left), dx = a.allowance;
-    Real right = toReal(b.value), y = std::abs(right), dy = b.allowance;
-    if ((std::isnan(x) && dx != kUnbounded) ||
-        (std::isnan(y) && dy != kUnbounded)) {
-      hasNaN = true;
-    } else if (dx == kUnbounded || dy == kUnbounded) {
-      inherited = kUnbounded;
-    } else if (std::isinf(x) || std::isinf(y)) {
-      hasInfinity = true;
-      // The other factor could be zero, or have either sign.
-      if ((dx != 0 && dx >= x) || (dy != 0 && dy >= y))
-        inherited = kUnbounded;
-    } else {
-      auto raise = [&](Real v) { return v > 0 ? std::max(v, leastFactor) : v; };
-      total += left * right;
-      magnitude += raise(x + dx) * raise(y + dy);
-      inherited += x * dy + dx * y + dx * dy;
-    }
-  }
-};
-} // namespace
-
 Element DotProduct::addAllowance(const APFloat &chain, const Line &a,
                                  const Line &b, const Line &bias) const {
   TermBounds terms;
   for (auto [x, y] : llvm::zip_equal(a.elements, b.elements))
-    terms.add(x, y, leastFactor);
+    terms.addProduct(x, y, model.leastFactor);
   for (const Element &addend : bias.elements)
-    terms.add(addend, {APFloat::getOne(acc)});
-  if (terms.hasNaN)
-    return {chain};
-
-  int64_t length = std::ssize(a.elements);
-  Real ownError =
-      static_cast<Real>(length + 1) * std::numeric_limits<Real>::epsilon() / 2;
-  Real rounding =
-      (error.relative.evaluate(length) + ownError) * terms.magnitude +
-      error.absolute.evaluate(length);
-  bool cannotOverflow = terms.magnitude + rounding <= limits.largest;
-  if (!cannotOverflow || terms.inherited == kUnbounded ||
-      (!chain.isFinite() && !terms.hasInfinity))
-    return {chain, kUnbounded};
-  if (terms.hasInfinity)
-    return {chain};
-  // The bound is around the exact sum, and an allowance is around the value.
-  APFloat value = judgesKernel
-                      ? roundTo(acc, APFloat(static_cast<double>(terms.total)))
-                      : chain;
-  Real distance = std::abs(toReal(value) - terms.total);
-  // A zero may have either sign.
-  return {value,
-          std::max(terms.inherited + rounding + distance, limits.smallest / 2)};
+    terms.add(addend);
+  return terms.bound(chain, std::ssize(a.elements), model, judgesKernel);
 }

@@ -3,8 +3,7 @@
 #ifndef MP_LIB_REFERENCE_DOTPRODUCT_H
 #define MP_LIB_REFERENCE_DOTPRODUCT_H
 
-#include "Rounding.h"
-#include "mp/Numerics/SumError.h"
+#include "SumBounds.h"
 #include "mp/Reference/Interpreter.h"
 
 namespace mlir::mp::reference {
@@ -38,13 +37,10 @@ private:
                        const Line &bias) const;
 
   const llvm::fltSemantics &acc;
-  FloatLimits limits;
   bool fused, mayReorder, flushSubnormals;
   /// Whether the result is there to judge a kernel's, and not for itself.
   bool judgesKernel;
-  /// As in the contract, and what it counts a subnormal factor as.
-  SumError error;
-  Real leastFactor = 0;
+  SumModel model;
 };
 
 } // namespace mlir::mp::reference

@@ -1,100 +1,147 @@
 // What the evaluation of an op sees of the interpreter.
-//
-// To cover a family of ops, write a file with one `evaluate` function for each
-// and an `add...Ops` function that lists them, and call that in `getOpTable`.
 
 #ifndef MP_LIB_REFERENCE_FRAME_H
 #define MP_LIB_REFERENCE_FRAME_H
 
+#include "OpTable.h"
+#include "View.h"
 #include "mp/Reference/Interpreter.h"
 
 #include "llvm/ADT/DenseMap.h"
 
+#include <map>
+#include <variant>
+
 namespace mlir::mp::reference {
+
+/// A scalar; a tensor, a vector or packed weights; or a memref.
+using Datum = std::variant<Scalar, SharedTensor, View>;
+using Data = SmallVector<Datum, 2>;
+
+/// What the frames of one run share.
+struct Run {
+  const TargetModel &target;
+  Purpose purpose;
+  Outcome outcome = {};
+  /// How often the ops in progress have called `Frame::doubt`.
+  int64_t numDoubts = 0;
+  /// The memory of each `memref.global`.
+  std::map<Operation *, SharedTensor> globals = {};
+};
 
 /// The values of one call of one function.
 class Frame {
 public:
-  Frame(const TargetModel &target, Outcome &outcome)
-      : target(target), outcome(outcome) {}
+  explicit Frame(Run &run) : run(run) {}
 
-  const TargetModel &getTarget() const { return target; }
+  Run &getRun() const { return run; }
+  const TargetModel &getTarget() const { return run.target; }
 
-  const SharedTensor &get(Value value) const { return values.at(value); }
+  //===--------------------------------------------------------------------===//
+  // Reading values
 
-  /// The elements of a memref, to be written.
+  const Datum &getDatum(Value value) const { return values.at(value); }
+  const Scalar &getScalar(Value value) const {
+    return std::get<Scalar>(getDatum(value));
+  }
+  /// To an op of `OpTable::add`, scalars and memrefs are tensors too.
+  const SharedTensor &get(Value value) const {
+    return std::get<SharedTensor>(getDatum(value));
+  }
+  /// The elements of a memref, for an op of `OpTable::add` to write.
   Tensor &getState(Value memref) const {
     return const_cast<Tensor &>(*get(memref));
   }
+  /// A memref, or all of a tensor.
+  View getView(Value value) const;
 
-  /// Defines `result`. Fails if its type has other static sizes than `tensor`.
-  LogicalResult set(Value result, SharedTensor tensor);
-  LogicalResult set(Value result, Tensor tensor) {
-    return set(result, share(std::move(tensor)));
+  /// An integer that steers the op, such as a position or a bound. If it is in
+  /// doubt, so is all that the op computes.
+  const APInt &steer(Value integer);
+  int64_t getIndex(OpFoldResult index);
+  SmallVector<int64_t> getIndices(ValueRange indices);
+  /// `sizes`, whose dynamic entries are those of `dynamic`.
+  SmallVector<int64_t> getIndices(ArrayRef<int64_t> sizes, ValueRange dynamic);
+
+  /// The value of an operand. The frame gives it up if this is its last use.
+  Datum take(OpOperand &operand);
+  Data take(MutableArrayRef<OpOperand> operands);
+  /// A memref, or a tensor with the operand's elements that nothing else holds.
+  FailureOr<View> takeToWrite(OpOperand &operand);
+
+  //===--------------------------------------------------------------------===//
+  // Defining values
+
+  void setScalar(Value value, Scalar scalar) {
+    values[value] = std::move(scalar);
   }
+  /// Fails if the type of `value` has other static sizes. A tensor may stand
+  /// for a scalar or for new memory, and a view for a copy of its elements.
+  LogicalResult set(Value value, Datum datum);
+  LogicalResult set(Value value, Tensor tensor) {
+    return set(value, share(std::move(tensor)));
+  }
+  LogicalResult setAll(ValueRange targets, FailureOr<Data> data);
 
   /// Defines the results of `op` as the first of `tensors`. Results that
   /// nothing uses may be left out at the end.
   LogicalResult setResults(Operation *op,
                            MutableArrayRef<FailureOr<Tensor>> tensors);
 
-  /// Fails unless `tensor`, which messages call `name`, has `shape`.
-  LogicalResult checkShape(Operation *op, StringRef name, const Tensor &tensor,
-                           ArrayRef<int64_t> shape);
-
   /// Makes a tensor of zeros, or emits an error at `op`.
   FailureOr<Tensor> allocate(Operation *op, Type elementType,
                              ArrayRef<int64_t> shape);
+  /// Makes a tensor of the elements of `view`.
+  FailureOr<Tensor> copy(Operation *op, const View &view);
+  /// `datum` as a tensor, which is a copy only if it must be. `type` is that of
+  /// a scalar.
+  FailureOr<SharedTensor> toTensor(Operation *op, Type type,
+                                   const Datum &datum);
+
+  //===--------------------------------------------------------------------===//
+  // Guards
 
   /// Starts the error that ends the run with `status`.
   InFlightDiagnostic fail(Operation *op, MpStatus status = MP_ERROR_VALUE);
 
-  void warn(int kind, int64_t count) { outcome.warnings[kind] += count; }
+  /// Fails unless `tensor`, which messages call `name`, has `shape`.
+  LogicalResult checkShape(Operation *op, StringRef name, const Tensor &tensor,
+                           ArrayRef<int64_t> shape);
+
+  /// The position in the base of `view` of its element at `index`.
+  FailureOr<int64_t> locate(Operation *op, const View &view,
+                            ArrayRef<int64_t> index);
+
+  /// Says that a correct kernel may take another path through the op in
+  /// progress. Its results and the memory that it writes can then be anything.
+  void doubt() { ++run.numDoubts; }
+
+  void warn(int kind, int64_t count) { run.outcome.warnings[kind] += count; }
   void countClamped(int64_t count) { warn(MP_WARNING_CLAMPED, count); }
 
-  /// Evaluates `function` in a frame of its own.
-  FailureOr<SmallVector<SharedTensor>> call(func::FuncOp function,
-                                            ArrayRef<SharedTensor> args);
+  //===--------------------------------------------------------------------===//
+  // Evaluating ops
+
+  LogicalResult evaluate(Operation *op);
+  LogicalResult
+  evaluateElementwise(Operation *op,
+                      function_ref<LogicalResult(const Step &)> evaluator);
+  /// Returns the operands of the terminator that leaves `region`.
+  FailureOr<Data> evaluate(Region &region, Data args = {});
+
+  /// Lets `datum` have any value. That of a memref is the memory.
+  LogicalResult doubtAll(Operation *op, Datum &datum);
 
 private:
-  const TargetModel &target;
-  Outcome &outcome;
-  DenseMap<Value, SharedTensor> values;
+  LogicalResult evaluateOnTensors(Operation *op, const OpTable::Entry &entry);
+  LogicalResult doubtEffects(Operation *op);
+
+  Run &run;
+  DenseMap<Value, Datum> values;
 };
 
-/// How to evaluate each op that the interpreter covers.
-class OpTable {
-public:
-  using Evaluator = std::function<LogicalResult(Operation *, Frame &)>;
-
-  template <typename Op>
-  void add(LogicalResult (*evaluate)(Op, Frame &)) {
-    evaluators[TypeID::get<Op>()] = [evaluate](Operation *op, Frame &frame) {
-      return evaluate(cast<Op>(op), frame);
-    };
-  }
-
-  /// Returns null for an op that is not covered.
-  const Evaluator *lookup(Operation *op) const {
-    auto found = evaluators.find(op->getName().getTypeID());
-    return found == evaluators.end() ? nullptr : &found->second;
-  }
-
-private:
-  DenseMap<TypeID, Evaluator> evaluators;
-};
-
-void addAttentionOps(OpTable &table);
-void addCastOps(OpTable &table);
-void addContractionOps(OpTable &table);
-void addEmbeddingOps(OpTable &table);
-void addEmbeddingUpdateOp(OpTable &table);
-void addNormOps(OpTable &table);
-void addPackingOps(OpTable &table);
-void addQuantizedMatmulOp(OpTable &table);
-void addQuantizeOps(OpTable &table);
-void addStateOps(OpTable &table);
-void addUpstreamOps(OpTable &table);
+/// The operands through which `op`, or an op in it, may write memory.
+SmallVector<Value> getWrittenMemory(Operation *op);
 
 /// Reads the elements of the constant `value` of `op`.
 FailureOr<Tensor> readConstant(Operation *op, TypedAttr value, Frame &frame);

@@ -1,4 +1,4 @@
-// What the quantized ops share. An integer's allowance is zero or unbounded.
+// What the quantized ops share.
 
 #ifndef MP_LIB_REFERENCE_INTEGERS_H
 #define MP_LIB_REFERENCE_INTEGERS_H

@@ -64,6 +64,6 @@ static LogicalResult evaluateAffine(Op op, Frame &frame) {
 }
 
 void reference::addQuantizeOps(OpTable &table) {
-  table.add(evaluateAffine<QuantizeOp>);
-  table.add(evaluateAffine<DequantizeOp>);
+  table.add(evaluateAffine<QuantizeOp>, IntegerDoubts::Followed);
+  table.add(evaluateAffine<DequantizeOp>, IntegerDoubts::Followed);
 }

@@ -172,5 +172,5 @@ static LogicalResult evaluateMatmul(QuantizedMatmulOp op, Frame &frame) {
 }
 
 void reference::addQuantizedMatmulOp(OpTable &table) {
-  table.add(evaluateMatmul);
+  table.add(evaluateMatmul, IntegerDoubts::Followed);
 }

@@ -1,10 +1,39 @@
 #include "Rounding.h"
 
+#include <array>
 #include <cmath>
+#include <cstring>
 
 using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::reference;
+
+static_assert(std::numeric_limits<Real>::digits == 64, "Real must be an f80");
+constexpr unsigned kRealBytes = 10;
+
+Real reference::toReal(const APFloat &value) {
+  // APFloat's conversions take several times as long as the CPU's.
+  if (&value.getSemantics() == &APFloat::IEEEsingle())
+    return value.bitcastToAPInt().bitsToFloat();
+  if (&value.getSemantics() == &APFloat::IEEEdouble())
+    return value.bitcastToAPInt().bitsToDouble();
+  if (APFloat::semanticsSizeInBits(value.getSemantics()) < 32)
+    return value.convertToDouble();
+  APInt bits = roundTo(APFloat::x87DoubleExtended(), value).bitcastToAPInt();
+  Real real = 0;
+  std::memcpy(&real, bits.getRawData(), kRealBytes);
+  return real;
+}
+
+APFloat reference::fromReal(const llvm::fltSemantics &type, Real value,
+                            llvm::RoundingMode mode) {
+  if (mode == APFloat::rmNearestTiesToEven && &type == &APFloat::IEEEsingle())
+    return APFloat(static_cast<float>(value));
+  std::array<uint64_t, 2> words = {};
+  std::memcpy(words.data(), &value, kRealBytes);
+  APFloat wide(APFloat::x87DoubleExtended(), APInt(8 * kRealBytes, words));
+  return roundTo(type, wide, mode);
+}
 
 FloatLimits::FloatLimits(const llvm::fltSemantics &type)
     : epsilon(std::ldexp(
@@ -50,8 +79,8 @@ reference::applyMonotonic(const Element &element,
   for (Real step : {-element.allowance, element.allowance}) {
     // A kernel's value has the element's type, so rounding an end to that type
     // leaves none out.
-    APFloat end(static_cast<double>(toReal(element.value) + step));
-    APFloat image = function(roundTo(element.value.getSemantics(), end));
+    APFloat image = function(
+        fromReal(element.value.getSemantics(), toReal(element.value) + step));
     if (image.bitwiseIsEqual(result.value))
       continue;
     // A type without infinity overflows to NaN.
@@ -60,9 +89,9 @@ reference::applyMonotonic(const Element &element,
     if (image.isNaN())
       continue;
     // Zeros of two signs are no distance apart, and yet not the same bits.
-    result.allowance = std::max({result.allowance,
-                                 std::abs(toReal(image) - toReal(result.value)),
-                                 FloatLimits(image.getSemantics()).smallest});
+    result.allowance =
+        std::max({result.allowance,
+                  std::abs(toReal(image) - toReal(result.value)), kEitherZero});
   }
   return result;
 }

@@ -7,10 +7,18 @@
 
 namespace mlir::mp::reference {
 
+/// The allowance of a zero that may have either sign.
+inline constexpr Real kEitherZero = std::numeric_limits<Real>::min();
+
 /// One element of a float tensor.
 struct Element {
   APFloat value;
   Real allowance = 0;
+
+  static Element of(const llvm::fltSemantics &type, const Scalar &scalar) {
+    return {APFloat(type, scalar.bits), scalar.allowance};
+  }
+  Scalar toScalar() const { return {value.bitcastToAPInt(), allowance}; }
 
   static Element load(const Tensor &tensor, int64_t position) {
     return {tensor.getFloat(position), tensor.getAllowance(position)};
@@ -21,7 +29,10 @@ struct Element {
   }
 };
 
-inline Real toReal(const APFloat &value) { return value.convertToDouble(); }
+/// Exact for every type up to f80.
+Real toReal(const APFloat &value);
+APFloat fromReal(const llvm::fltSemantics &type, Real value,
+                 llvm::RoundingMode mode = APFloat::rmNearestTiesToEven);
 
 /// The constants of a float type that error bounds are made of.
 struct FloatLimits {

@@ -20,13 +20,23 @@ using namespace mlir::mp::reference;
 static_assert(std::endian::native == std::endian::little,
               "elements are read as the low bytes of a uint64_t");
 
-static unsigned getBitWidth(Type type) {
+unsigned reference::getBitWidth(Type type) {
+  if (auto complex = dyn_cast<ComplexType>(type))
+    return 2 * getBitWidth(complex.getElementType());
   return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
 }
 
-static int64_t getByteWidth(Type type) { return (getBitWidth(type) + 7) / 8; }
+static int64_t getByteWidth(Type type) {
+  return std::max((getBitWidth(type) + 7) / 8, 1U);
+}
 
 bool Tensor::supports(Type type) {
+  if (auto complex = dyn_cast<ComplexType>(type))
+    type = complex.getElementType();
+  return type.isIntOrIndexOrFloat();
+}
+
+static bool fitsDescriptor(Type type) {
   if (isa<FloatType>(type))
     return isStorageFloat(type);
   return type.isIntOrIndex() &&
@@ -81,23 +91,24 @@ llvm::Expected<Tensor> Tensor::copyAs(Type type) const {
 
 APInt Tensor::getBits(int64_t position) const {
   assert(position >= 0 && position < numElements);
-  uint64_t bits = 0;
-  std::memcpy(&bits, data + position * elementBytes, elementBytes);
-  return APInt(elementBits, elementBits == 1 ? bits != 0 : bits);
+  SmallVector<uint64_t, 4> words(llvm::divideCeil(elementBytes, 8));
+  std::memcpy(words.data(), data + position * elementBytes, elementBytes);
+  if (elementBits > 64)
+    return APInt(elementBits, words);
+  return APInt(elementBits, elementBits == 1 ? words[0] != 0 : words[0],
+               /*isSigned=*/false, /*implicitTrunc=*/true);
 }
 
 void Tensor::setBits(int64_t position, const APInt &bits) {
   assert(position >= 0 && position < numElements);
   assert(bits.getBitWidth() == elementBits);
-  uint64_t word = bits.getZExtValue();
-  std::memcpy(data + position * elementBytes, &word, elementBytes);
+  std::memcpy(data + position * elementBytes, bits.getRawData(), elementBytes);
 }
 
 void Tensor::copyElement(int64_t position, const Tensor &source,
                          int64_t sourcePosition) {
   assert(source.elementType == elementType);
-  setBits(position, source.getBits(sourcePosition));
-  setAllowance(position, source.getAllowance(sourcePosition));
+  store(position, source.load(sourcePosition));
 }
 
 void Tensor::gather(const char *source, ArrayRef<int64_t> strides) {
@@ -124,6 +135,15 @@ void Tensor::setAllowance(int64_t position, Real allowance) {
   if (!hasAllowances())
     reserveAllowances();
   allowances[position] = allowance;
+}
+
+bool Tensor::isInDoubt() const {
+  return llvm::any_of(allowances, [](Real allowance) { return allowance > 0; });
+}
+
+void Tensor::trimAllowances() {
+  if (!isInDoubt())
+    allowances = std::vector<Real>();
 }
 
 template <typename T>
@@ -165,7 +185,7 @@ std::optional<TensorPattern> TensorPattern::get(Type type) {
   } else if (auto packed = dyn_cast<PackedType>(type)) {
     pattern = {packed.getValueType(), llvm::to_vector(packed.getShape())};
   }
-  if (!Tensor::supports(pattern.elementType))
+  if (!fitsDescriptor(pattern.elementType))
     return std::nullopt;
   return pattern;
 }

@@ -48,7 +48,7 @@ def describe(array):
         byte_offset=64,
         device_type=1,
         ndim=array.ndim,
-        code={"i": 0, "u": 1, "f": 2}[array.dtype.kind],
+        code={"i": 0, "u": 1, "f": 2, "b": 6}[array.dtype.kind],
         bits=8 * array.itemsize,
         lanes=1,
         shape=sizes(*array.shape),

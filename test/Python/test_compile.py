@@ -211,13 +211,15 @@ def test_refused_ir():
 
 
 def test_checked_reaches_the_interpreter_and_then_stops():
+    # A kernel drops what nothing uses, and the interpreter evaluates it.
     count_bits = mp.compile("""
         func.func @f(%x: i32) -> i32 {
+          %unused = tensor.empty() : tensor<4611686018427387904xi8>
           %y = math.ctpop %x : i32
           return %y : i32
         }""").f
-    with pytest.raises(NotImplementedError, match=r"math\.ctpop"):
+    with pytest.raises(MemoryError):
         count_bits.check(7)
-    with pytest.raises(NotImplementedError, match=r"math\.ctpop"), mp.testing.checked():
+    with pytest.raises(MemoryError), mp.testing.checked():
         count_bits(7)
     assert count_bits(7) == 3

@@ -100,5 +100,5 @@ for size in (-1, 2**62):
 reject("there is no function @g", MATMUL, [a, b], [a @ b], name="g")
 reject("unknown target 'z80'", MATMUL, [a, b], [a @ b], target="z80")
 reject("error", "not MLIR", [], [], status=COMPILE)
-negate = function({"a": MATRIX}, [MATRIX], f"%0 = arith.negf %a : {MATRIX}")
-reject("does not cover 'arith.negf'", negate, [a], [-a], status=UNSUPPORTED)
+negate = function({"a": "f32"}, ["f32"], "%0 = llvm.fneg %a : f32")
+reject("does not cover 'llvm.fneg'", negate, [a[0, 1, ...]], [a[0, 1, ...]], status=UNSUPPORTED)

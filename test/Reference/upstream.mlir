@@ -1,4 +1,4 @@
-// The upstream ops that the interpreter covers, and its refusal of the rest.
+// Constants and calls, and the interpreter's refusal of what no kernel takes.
 
 // DEFINE: %{run} = mp-run %s --target reference --entry
 
@@ -60,8 +60,8 @@ func.func @wrong_cast(%x: tensor<?xf32>) -> tensor<4xf32> {
 }
 
 func.func private @negate(%x: f32) -> f32 {
-  // OP: upstream.mlir:[[@LINE+1]]:8: error: the reference interpreter does not cover 'arith.negf'
-  %0 = arith.negf %x : f32
+  // OP: upstream.mlir:[[@LINE+1]]:8: error: the reference interpreter does not cover 'llvm.fneg'
+  %0 = llvm.fneg %x : f32
   return %0 : f32
 }
 
@@ -71,18 +71,10 @@ func.func @other_op(%x: f32) -> f32 {
   return %0 : f32
 }
 
-// RUN: not %{run} branch 2>&1 | FileCheck %s --check-prefix BRANCH
-// BRANCH: error: the reference interpreter does not cover 'cf.br'
-func.func @branch() {
-  cf.br ^next
-^next:
-  return
-}
-
 // RUN: not %{run} other_type 2>&1 | FileCheck %s --check-prefix TYPE
-// TYPE: error: the reference interpreter does not cover values of type 'vector<2xf32>'
+// TYPE: error: the reference interpreter does not cover values of type 'vector<[2]xf32>'
 func.func @other_type() {
-  %0 = arith.constant dense<1.0> : vector<2xf32>
+  %0 = arith.constant dense<1.0> : vector<[2]xf32>
   return
 }
 

@@ -18,7 +18,8 @@ SmallVector<Type> getOutputTypes(func::FuncOp function);
 /// Interprets `function` on descriptors that are laid out as for its kernel,
 /// and leaves them as they are. The outcome has the types of `getOutputTypes`.
 Outcome interpretCall(func::FuncOp function, const MpTensor *args,
-                      const TargetModel &target);
+                      const TargetModel &target,
+                      Purpose purpose = Purpose::Run);
 
 struct Verdict {
   /// As in `Outcome`; also MP_ERROR_VALUE for a result that is wrong.

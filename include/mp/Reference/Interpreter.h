@@ -15,6 +15,10 @@
 
 namespace mlir::mp::reference {
 
+/// Whether the results are wanted for themselves, or to judge those of a kernel
+/// whose call has succeeded.
+enum class Purpose : uint8_t { Run, Check };
+
 struct Outcome {
   /// MP_OK, or else an error was emitted: MP_ERROR_UNSUPPORTED for IR that the
   /// interpreter does not cover, MP_ERROR_MEMORY for a tensor that is too
@@ -24,6 +28,9 @@ struct Outcome {
   SmallVector<SharedTensor> results;
   /// As in `MpReport`.
   std::array<int64_t, MP_MAX_WARNINGS> warnings = {};
+  /// With `Purpose::Check`: a guard failed that another correct execution may
+  /// pass. There are then no results, and no error.
+  bool isUndecided = false;
 };
 
 /// Emits an error at the first op or type that the interpreter does not cover,
@@ -33,7 +40,7 @@ LogicalResult verifyCovered(func::FuncOp function);
 /// Evaluates a verified function. `args` must fit the types of its arguments,
 /// and those that are state change in place.
 Outcome interpret(func::FuncOp function, ArrayRef<SharedTensor> args,
-                  const TargetModel &target);
+                  const TargetModel &target, Purpose purpose = Purpose::Run);
 
 } // namespace mlir::mp::reference
 

@@ -21,11 +21,27 @@ using Real = long double;
 /// The allowance of an element that may have any value, NaN included.
 inline constexpr Real kUnbounded = std::numeric_limits<Real>::infinity();
 
-/// A row-major array in host byte order. A scalar has rank 0, packed weights
-/// are their `[N, K]` matrix, and an i1 takes a byte.
-///
-/// Each element has an allowance: how far a correct kernel's value can be from
-/// it. Zero means the same bits, or any NaN for a NaN.
+/// One number, of a type that its user knows. The low half of a complex number
+/// is its real part.
+struct Scalar {
+  APInt bits;
+  /// How far a correct kernel's value can be from this one. Zero means the same
+  /// bits, or any NaN for a NaN. That of an integer is zero or unbounded.
+  Real allowance = 0;
+
+  static Scalar ofIndex(int64_t index) {
+    return {APInt(64, index, /*isSigned=*/true)};
+  }
+
+  bool isInDoubt() const { return allowance != 0; }
+};
+
+/// The width of `Scalar::bits` for a type that `Tensor` supports.
+unsigned getBitWidth(Type type);
+
+/// A row-major array of scalars in host byte order, each with its allowance. A
+/// scalar argument has rank 0, packed weights are their `[N, K]` matrix, and an
+/// element takes whole bytes.
 class Tensor {
 public:
   /// Whether a tensor can have elements of `type`.
@@ -64,6 +80,14 @@ public:
   APInt getBits(int64_t position) const;
   void setBits(int64_t position, const APInt &bits);
 
+  Scalar load(int64_t position) const {
+    return {getBits(position), getAllowance(position)};
+  }
+  void store(int64_t position, const Scalar &scalar) {
+    setBits(position, scalar.bits);
+    setAllowance(position, scalar.allowance);
+  }
+
   APFloat getFloat(int64_t position) const {
     return APFloat(*semantics, getBits(position));
   }
@@ -87,6 +111,12 @@ public:
   void setAllowance(int64_t position, Real allowance);
   /// Lets several threads set the allowances of different elements.
   void reserveAllowances() { allowances.resize(numElements); }
+  /// Lets every element have any value.
+  void doubtAll() { allowances.assign(numElements, kUnbounded); }
+  /// Whether some allowance is not zero.
+  bool isInDoubt() const;
+  /// Frees the allowances if all are zero.
+  void trimAllowances();
 
   /// Spells an element with enough digits to tell it from its neighbors.
   std::string formatElement(int64_t position) const;
@@ -112,21 +142,21 @@ private:
 };
 
 /// A tensor that any number of SSA values can share. Only that of a memref
-/// changes once it is shared.
+/// changes while it is shared.
 using SharedTensor = std::shared_ptr<const Tensor>;
 
 inline SharedTensor share(Tensor tensor) {
   return std::make_shared<const Tensor>(std::move(tensor));
 }
 
-/// What an IR type asks of the tensor that stands for one of its values.
+/// What the type of an argument or a result asks of its tensor.
 struct TensorPattern {
   Type elementType;
   /// May have dynamic sizes.
   SmallVector<int64_t> shape;
 
   /// Fails unless `type` is a ranked tensor or memref, packed weights or a
-  /// scalar, with elements that `Tensor` supports.
+  /// scalar, with elements that a descriptor can have.
   static std::optional<TensorPattern> get(Type type);
 
   bool admits(ArrayRef<int64_t> sizes) const;

@@ -25,12 +25,11 @@ func.func @pack() -> (!mp.packed<2x2xf16, panel16_v1>, index) {
 // EXACT: result 0: tensor<3x17xf32>
 // EXACT: check passed: 51 identical, 0 within their allowance
 
-// Lowered IR takes the same arguments, and only its source can check it.
+// Lowered IR takes the same arguments. Only its source says in which order it sums.
 // RUN: mp-opt %s --mp-to-linalg -o %t.mlir
 // RUN: mp-run %t.mlir %{layer} --check-against %s | FileCheck %s --check-prefix EXACT
-// RUN: not mp-run %t.mlir %{layer} --check 2>&1 | FileCheck %s --check-prefix LOWERED
-// LOWERED: error: the reference interpreter does not cover
-// LOWERED: nothing was checked. If this IR was lowered from mp ops, name their file with --check-against
+// RUN: mp-run %t.mlir %{layer} --check | FileCheck %s --check-prefix LOWERED
+// LOWERED: check passed: {{[0-9]+}} identical
 
 // RUN: mp-run %s %{layer} --bench --threads 3 | FileCheck %s --check-prefix BENCH
 // BENCH: bench: median {{[0-9.]+}} us, fastest {{[0-9.]+}} us, {{[0-9]+}} runs on 3 threads

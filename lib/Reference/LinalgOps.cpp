@@ -1,0 +1,264 @@
+// Every structured op of linalg, as the loop nest that its interface describes.
+//
+// The loops run in order. Only a float sum, whose body yields `addf(old,
+// term)`, may take any order in a kernel, and fuse the product that is its
+// term.
+
+#include "Frame.h"
+#include "SumBounds.h"
+#include "mp/Dialect/Attributes.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::mp;
+using namespace mlir::mp::reference;
+using linalg::LinalgOp;
+
+static int64_t evaluate(AffineExpr expr, ArrayRef<int64_t> point) {
+  if (auto loop = dyn_cast<AffineDimExpr>(expr))
+    return point[loop.getPosition()];
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return constant.getValue();
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  int64_t a = evaluate(binary.getLHS(), point);
+  int64_t b = evaluate(binary.getRHS(), point);
+  // An index that has no value is out of bounds.
+  int64_t result = -1;
+  if (expr.getKind() == AffineExprKind::Add)
+    return llvm::AddOverflow(a, b, result) ? -1 : result;
+  if (expr.getKind() == AffineExprKind::Mul)
+    return llvm::MulOverflow(a, b, result) ? -1 : result;
+  if (b <= 0)
+    return result;
+  if (expr.getKind() == AffineExprKind::Mod)
+    return llvm::mod(a, b);
+  return expr.getKind() == AffineExprKind::FloorDiv
+             ? llvm::divideFloorSigned(a, b)
+             : llvm::divideCeilSigned(a, b);
+}
+
+namespace {
+
+/// The terms that a float sum has added to each element of its result.
+class Sums {
+public:
+  /// Returns null unless the body adds to the `result`-th destination.
+  static std::unique_ptr<Sums> match(LinalgOp op, unsigned result,
+                                     const TargetModel &target) {
+    OpOperand *dest = op.getDpsInitOperand(result);
+    auto sum =
+        op.getMatchingYieldValue(dest)->get().getDefiningOp<arith::AddFOp>();
+    if (!sum || op.getMatchingIndexingMap(dest).isPermutation() ||
+        !op.payloadUsesValueFromOperand(dest))
+      return nullptr;
+    Value old = op.getMatchingBlockArgument(dest);
+    if (!old.hasOneUse() || !sum->hasOneUse() ||
+        !llvm::is_contained(sum->getOperands(), old))
+      return nullptr;
+    return std::make_unique<Sums>(op, sum->getOperand(sum.getLhs() == old),
+                                  target);
+  }
+
+  Sums(LinalgOp op, Value term, const TargetModel &target)
+      : term(term), product(term.getDefiningOp<arith::MulFOp>()),
+        type(cast<FloatType>(term.getType())),
+        flushes(op->hasAttr(kFlushSubnormalsAttr)),
+        model(type, getTerms(),
+              getAllowedOrders(op, target.reordersSums && product &&
+                                       type.getWidth() <= 32)) {}
+
+  /// Takes note of the term that the body has just added to `old`.
+  void add(int64_t position, const Scalar &old, const Frame &frame) {
+    auto read = [&](const Scalar &scalar) {
+      Element element = Element::of(type.getFloatSemantics(), scalar);
+      return flushes ? allowFlushToZero(element) : element;
+    };
+    auto &[terms, length] = sums[position];
+    if (length++ == 0)
+      terms.add(read(old));
+    if (product)
+      terms.addProduct(read(frame.getScalar(product.getLhs())),
+                       read(frame.getScalar(product.getRhs())),
+                       model.leastFactor);
+    else
+      terms.add(read(frame.getScalar(term)));
+  }
+
+  /// Gives the chains in `dest` their allowances.
+  void finish(const View &dest) {
+    Tensor &memory = dest.getMemory();
+    dest.forEach([&](int64_t position) {
+      APFloat chain = memory.getFloat(position);
+      if (auto sum = sums.find(position); sum != sums.end())
+        sum->second.terms.bound(chain, sum->second.length, model)
+            .store(memory, position);
+      // A kernel may add the old value to an empty sum.
+      else if (chain.isNegZero() && memory.getAllowance(position) == 0)
+        memory.setAllowance(position, kEitherZero);
+    });
+  }
+
+private:
+  Terms getTerms() const {
+    Terms terms =
+        product ? Terms::ofProducts(type, type, type) : Terms::ofValues(type);
+    terms.hasAddend = true;
+    return terms;
+  }
+
+  struct Sum {
+    TermBounds terms;
+    int64_t length = 0;
+  };
+
+  Value term;
+  arith::MulFOp product;
+  FloatType type;
+  bool flushes;
+  SumModel model;
+  DenseMap<int64_t, Sum> sums;
+};
+
+/// How the loops reach an operand that is a tensor or a memref.
+struct Access {
+  OpOperand *operand;
+  View view;
+  /// Null if the body does not read the operand.
+  Value argument;
+  /// What a step of each loop adds to the position, and the dimensions whose
+  /// index is more than a loop.
+  SmallVector<int64_t> strides = {};
+  SmallVector<std::pair<unsigned, AffineExpr>> others = {};
+  /// Of a destination.
+  Value yielded = nullptr;
+  std::unique_ptr<Sums> sums = nullptr;
+  /// At the current point.
+  int64_t position = 0;
+};
+
+class LoopNest {
+public:
+  LoopNest(LinalgOp op, Frame &frame)
+      : op(op), frame(frame), body(*op.getBlock()),
+        sizes(op.getNumLoops(), -1) {}
+
+  LogicalResult run() {
+    for (auto [operand, map] :
+         llvm::zip(op->getOpOperands(), op.getIndexingMapsArray()))
+      if (failed(addOperand(operand, map)))
+        return failure();
+    if (failed(forEachIndex(
+            sizes, [&](ArrayRef<int64_t> point) { return visit(point); })))
+      return failure();
+    for (Access &access : accesses) {
+      if (access.sums)
+        access.sums->finish(access.view);
+      if (!access.yielded || !isa<TensorType>(access.operand->get().getType()))
+        continue;
+      access.view.getMemory().trimAllowances();
+      if (failed(frame.set(op.getTiedOpResult(access.operand), access.view)))
+        return failure();
+    }
+    return success();
+  }
+
+private:
+  LogicalResult addOperand(OpOperand &operand, AffineMap map) {
+    unsigned number = operand.getOperandNumber();
+    Value argument = op.getMatchingBlockArgument(&operand);
+    if (!isa<TensorType, BaseMemRefType>(operand.get().getType()))
+      return frame.set(argument, frame.getDatum(operand.get()));
+
+    bool isDest = op.isDpsInit(&operand);
+    FailureOr<View> view =
+        isDest ? frame.takeToWrite(operand) : frame.getView(operand.get());
+    if (failed(view))
+      return failure();
+    Access &access = accesses.emplace_back(
+        &operand, std::move(*view), argument.use_empty() ? nullptr : argument);
+    if (isDest) {
+      access.yielded = op.getMatchingYieldValue(&operand)->get();
+      access.sums =
+          Sums::match(op, number - op.getNumDpsInputs(), frame.getTarget());
+    }
+    access.strides.assign(sizes.size(), 0);
+    for (auto [dim, expr] : llvm::enumerate(map.getResults())) {
+      auto loop = dyn_cast<AffineDimExpr>(expr);
+      if (!loop) {
+        access.others.emplace_back(dim, expr);
+        continue;
+      }
+      int64_t &size = sizes[loop.getPosition()], own = access.view.sizes[dim];
+      if (size >= 0 && size != own)
+        return frame.fail(op) << "dimension " << dim << " of operand " << number
+                              << " must be " << size << ", but is " << own;
+      size = own;
+      access.strides[loop.getPosition()] += access.view.strides[dim];
+    }
+    return success();
+  }
+
+  LogicalResult locate(Access &access, ArrayRef<int64_t> point) {
+    const View &view = access.view;
+    access.position = std::inner_product(point.begin(), point.end(),
+                                         access.strides.begin(), view.offset);
+    for (auto [dim, expr] : access.others) {
+      int64_t index = evaluate(expr, point);
+      if (index < 0 || index >= view.sizes[dim])
+        return frame.fail(op) << "dimension " << dim << " of operand "
+                              << access.operand->getOperandNumber()
+                              << " is too small for the indices used on it";
+      access.position += index * view.strides[dim];
+    }
+    return success();
+  }
+
+  LogicalResult visit(ArrayRef<int64_t> point) {
+    for (Access &access : accesses) {
+      if (failed(locate(access, point)))
+        return failure();
+      if (access.argument)
+        frame.setScalar(access.argument,
+                        access.view.base->load(access.position));
+    }
+    for (Operation &step : body.without_terminator()) {
+      if (auto index = dyn_cast<linalg::IndexOp>(step))
+        frame.setScalar(index, Scalar::ofIndex(point[index.getDim()]));
+      else if (failed(frame.evaluate(&step)))
+        return failure();
+    }
+    for (Access &access : accesses) {
+      if (!access.yielded)
+        continue;
+      Scalar value = frame.getScalar(access.yielded);
+      if (access.sums) {
+        access.sums->add(access.position, frame.getScalar(access.argument),
+                         frame);
+        // `finish` sets it.
+        value.allowance = 0;
+      }
+      access.view.getMemory().store(access.position, value);
+    }
+    return success();
+  }
+
+  LinalgOp op;
+  Frame &frame;
+  Block &body;
+  SmallVector<int64_t> sizes;
+  std::vector<Access> accesses;
+};
+
+} // namespace
+
+void reference::addLinalgOps(OpTable &table) {
+  table.addUpstream<
+#define GET_OP_LIST
+#include "mlir/Dialect/Linalg/IR/LinalgStructuredOps.cpp.inc"
+      >([](Operation *op, Frame &frame) {
+    return LoopNest(cast<LinalgOp>(op), frame).run();
+  });
+}
