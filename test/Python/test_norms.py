@@ -155,6 +155,7 @@ def test_out(op, rng):
         assert_same_bits(out, expected)
 
 
+@torch.no_grad()
 def test_torch_in_gives_torch_out(rng):
     op = LayerNorm("f32", axis=1)
     operands = op.draw(rng, (4, 5, 7))
