@@ -25,6 +25,7 @@ mp_add_layer(MPCodegenCommon
   KernelTable.cpp
   LLVMSymbols.cpp
   LegalizeSource.cpp
+  Lifetime.cpp
   LowerToLoops.cpp
   MakeKernels.cpp
   Math/Arithmetic.cpp

@@ -3,13 +3,13 @@
 #include "mp/Codegen/Common/Passes.h"
 
 #include "KernelTable.h"
+#include "Lifetime.h"
 #include "PlanSlice.h"
 #include "SizeBounds.h"
 #include "mp/Codegen/Common/KernelOps.h"
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Bufferization/Transforms/BufferViewFlowAnalysis.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -76,12 +76,6 @@ public:
   }
 
 private:
-  /// The first and the last op, at the top level of the kernel, that use
-  /// memory.
-  struct Lifetime {
-    Operation *first, *last;
-  };
-
   struct Buffer {
     Value argument;
     /// In the plan.
@@ -127,21 +121,6 @@ private:
                          "scalars that the function is given");
     }
     return success();
-  }
-
-  Lifetime getLifetime(memref::AllocOp alloc, BufferViewFlowAnalysis &flow) {
-    Block &body = kernel.front();
-    Lifetime lifetime = {body.getTerminator(), &body.front()};
-    for (Value alias : flow.resolve(alloc)) {
-      for (Operation *user : alias.getUsers()) {
-        Operation *top = body.findAncestorOpInBlock(*user);
-        if (top->isBeforeInBlock(lifetime.first))
-          lifetime.first = top;
-        if (lifetime.last->isBeforeInBlock(top))
-          lifetime.last = top;
-      }
-    }
-    return lifetime;
   }
 
   /// `size` in the plan or, if it changes from one iteration to the next, the
@@ -210,7 +189,6 @@ private:
   }
 
   LogicalResult planBuffers() {
-    BufferViewFlowAnalysis flow(kernel);
     SmallVector<std::tuple<memref::AllocOp, Lifetime, Value>> allocs;
     WalkResult walk = kernel.walk([&](memref::AllocOp alloc) -> WalkResult {
       Value bytes = planBytes(alloc);
@@ -219,7 +197,12 @@ private:
         return emitError(alloc.getLoc(),
                          "the size of a temporary must follow from the sizes "
                          "and scalars that the function is given");
-      allocs.emplace_back(alloc, getLifetime(alloc, flow), bytes);
+      Lifetime lifetime = findLifetime(alloc, kernel.front());
+      if (lifetime.crossesIterations)
+        return emitError(alloc.getLoc(),
+                         "memory that a loop allocates cannot outlive its "
+                         "iteration: allocate it before the loop");
+      allocs.emplace_back(alloc, lifetime, bytes);
       return WalkResult::advance();
     });
     if (walk.wasInterrupted())

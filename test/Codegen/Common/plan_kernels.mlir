@@ -65,3 +65,79 @@ func.func @temporary_size(%x: memref<index>) attributes {mpk.kernel = (tensor<in
   %0 = memref.alloc(%n) : memref<?xf32>
   return
 }
+
+// -----
+
+// A cast, a pointer and a value that a branch yields each keep a temporary
+// alive while the next one is written.
+
+// CHECK-LABEL: func.func @followed(
+// CHECK-SAME:    %[[A:[a-z0-9]*]]: memref<?xi8>, %[[B:[a-z0-9]*]]: memref<?xi8>, %[[C:[a-z0-9]*]]: memref<?xi8>, %[[D:[a-z0-9]*]]: memref<?xi8>) attributes
+// CHECK:         memref.view %[[A]]
+// CHECK:         memref.view %[[B]]
+// CHECK:         memref.view %[[C]]
+// CHECK:         memref.view %[[D]]
+// CHECK:         llvm.load
+// CHECK:         memref.view %[[A]]
+func.func @followed(%flag: i1, %byte: i8) attributes {mpk.kernel = (i1, i8) -> ()} {
+  %a = memref.alloc() : memref<i1>
+  memref.store %flag, %a[] : memref<i1>
+  %bytes = builtin.unrealized_conversion_cast %a : memref<i1> to memref<i8>
+  %b = memref.alloc() : memref<i8>
+  memref.store %byte, %b[] : memref<i8>
+  %address = memref.extract_aligned_pointer_as_index %b : memref<i8> -> index
+  %word = arith.index_cast %address : index to i64
+  %pointer = llvm.inttoptr %word : i64 to !llvm.ptr
+  %c = memref.alloc() : memref<i8>
+  memref.store %byte, %c[] : memref<i8>
+  %chosen = scf.if %flag -> memref<i8> {
+    scf.yield %c : memref<i8>
+  } else {
+    scf.yield %bytes : memref<i8>
+  }
+  %d = memref.alloc() : memref<i8>
+  memref.store %byte, %d[] : memref<i8>
+  %0 = memref.load %chosen[] : memref<i8>
+  %1 = llvm.load %pointer : !llvm.ptr -> i8
+  %e = memref.alloc() : memref<i8>
+  memref.store %1, %e[] : memref<i8>
+  return
+}
+
+// -----
+
+// Nothing is known of what these two uses do with the address.
+
+// CHECK-LABEL: func.func @unknown(
+// CHECK-SAME:    %[[A:[a-z0-9]*]]: memref<?xi8>, %[[B:[a-z0-9]*]]: memref<?xi8>, %[[C:[a-z0-9]*]]: memref<?xi8>) attributes
+// CHECK:         memref.view %[[A]]
+// CHECK:         memref.view %[[B]]
+// CHECK:         memref.view %[[C]]
+// CHECK:         memref.view %[[C]]
+func.func private @external(memref<i8>)
+func.func @unknown(%byte: i8, %shelf: memref<memref<i8>>)
+    attributes {mpk.kernel = (i8, memref<memref<i8>>) -> ()} {
+  %a = memref.alloc() : memref<i8>
+  call @external(%a) : (memref<i8>) -> ()
+  %b = memref.alloc() : memref<i8>
+  memref.store %b, %shelf[] : memref<memref<i8>>
+  %c = memref.alloc() : memref<i8>
+  memref.store %byte, %c[] : memref<i8>
+  %d = memref.alloc() : memref<i8>
+  memref.store %byte, %d[] : memref<i8>
+  return
+}
+
+// -----
+
+func.func @carried(%first: memref<i8>, %n: index) attributes {mpk.kernel = (memref<i8>, index) -> ()} {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %last = scf.for %i = %c0 to %n step %c1 iter_args(%before = %first) -> memref<i8> {
+    // expected-error @below {{memory that a loop allocates cannot outlive its iteration}}
+    %next = memref.alloc() : memref<i8>
+    memref.copy %before, %next : memref<i8> to memref<i8>
+    scf.yield %next : memref<i8>
+  }
+  return
+}

@@ -180,6 +180,8 @@ def PlanKernelsPass : Pass<"mp-plan-kernels", "::mlir::ModuleOp"> {
     of each scratch buffer. The kernel takes those buffers as arguments in place
     of its allocations; allocations whose lifetimes do not overlap share one.
     So a call checks and allocates before it writes, and a failure leaks nothing.
+    A lifetime follows the address through views, casts, arithmetic, regions and
+    calls. After any other use, it lasts to the end of the kernel.
 
     A size that depends on the elements of a tensor is refused. A kernel that is
     left with no guard, warning or state says `mpk.only_writes_results`, and the
