@@ -59,6 +59,12 @@ static void addKernelFormation(OpPassManager &pm, bool tileAttention,
   pm.addPass(createCanonicalizerPass());
 }
 
+/// From kernels on memrefs and vectors to a plan and a body for each.
+static void addPlanning(OpPassManager &pm) {
+  pm.addPass(createPlanKernelsPass());
+  pm.addNestedPass<func::FuncOp>(createVerifyPlansPass());
+}
+
 /// Leaves only what the conversions to the LLVM dialect take.
 static void addExpansion(OpPassManager &pm) {
   pm.addNestedPass<func::FuncOp>(createExpandReshapesPass());
@@ -112,7 +118,7 @@ void mp::buildX86PlanPipeline(OpPassManager &pm, const ToX86Options &options) {
   pm.addNestedPass<func::FuncOp>(createThreadX86LoopsPass());
   pm.addNestedPass<func::FuncOp>(createVectorizeX86RowOpsPass({cpu}));
   pm.addNestedPass<func::FuncOp>(createLowerToLoopsPass());
-  pm.addPass(createPlanKernelsPass());
+  addPlanning(pm);
 }
 
 void mp::buildToX86Pipeline(OpPassManager &pm, const ToX86Options &options) {
@@ -133,7 +139,7 @@ void mp::buildNVVMPlanPipeline(OpPassManager &pm,
   pm.addNestedPass<func::FuncOp>(createMapNVVMLoopsPass());
   pm.addNestedPass<func::FuncOp>(createLowerToLoopsPass());
   pm.addPass(createOffloadNVVMScalarsPass());
-  pm.addPass(createPlanKernelsPass());
+  addPlanning(pm);
 }
 
 void mp::buildToNVVMPipeline(OpPassManager &pm, const ToNVVMOptions &options) {

@@ -51,5 +51,6 @@ mp_add_layer(MPCodegenCommon
   SizeBounds.cpp
   SumOfProducts.cpp
   TensorGuards.cpp
+  VerifyPlans.cpp
   WorkerBuffers.cpp
   WriteResultsInPlace.cpp)

@@ -194,6 +194,16 @@ def PlanKernelsPass : Pass<"mp-plan-kernels", "::mlir::ModuleOp"> {
   ];
 }
 
+def VerifyPlansPass : Pass<"mp-verify-plans", "::mlir::func::FuncOp"> {
+  let summary = "Refuse a plan in which live temporaries share memory";
+  let description = [{
+    Traces each access of a planned kernel back to the temporaries that it may
+    touch. Those of one scratch buffer must take turns: no top-level op accesses
+    two of them, and none is accessed again after another has been. The pass
+    shares no code with `mp-plan-kernels`, and runs in every compilation.
+  }];
+}
+
 def ExpandMathPass : Pass<"mp-expand-math", "::mlir::func::FuncOp"> {
   let summary = "Expand math functions into arithmetic";
   let description = [{
