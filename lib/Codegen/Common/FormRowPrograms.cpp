@@ -100,7 +100,7 @@ private:
     // The first member that has a loop has it from an operand made before.
     for (LinalgOp member : members)
       for (OpOperand &operand : member->getOpOperands())
-        if (auto dim = group.getMap(operand).getResultPosition(loop))
+        if (std::optional<unsigned> dim = group.findSpannedDim(operand, loop))
           return e.dim(operand.get(), *dim);
     return e.index(1);
   }

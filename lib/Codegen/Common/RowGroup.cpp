@@ -61,8 +61,18 @@ namespace {
 struct TensorAccess {
   Value tensor;
   SmallVector<AffineExpr> position;
+  /// For each of those dimensions, the loop that has its size, or null.
+  SmallVector<AffineExpr> spans;
 };
 } // namespace
+
+/// The one of `loops` that runs over the whole of a dimension which an op
+/// indexes with `expr`, or null.
+static AffineExpr getSpan(AffineExpr expr, ArrayRef<AffineExpr> loops) {
+  if (!isa<AffineDimExpr>(expr))
+    return nullptr;
+  return dyn_cast<AffineDimExpr>(expr.replaceDims(loops));
+}
 
 /// In terms of `loops`, or of the op's own loops if there are none.
 static SmallVector<TensorAccess> getAccesses(LinalgOp op,
@@ -71,16 +81,19 @@ static SmallVector<TensorAccess> getAccesses(LinalgOp op,
   for (OpOperand &operand : op->getOpOperands()) {
     if (op.isScalar(&operand))
       continue;
-    SmallVector<AffineExpr> position;
+    SmallVector<AffineExpr> position, spans;
     for (auto [expr, size] :
          llvm::zip(op.getMatchingIndexingMap(&operand).getResults(),
-                   getSizes(operand.get())))
-      if (size != 1)
-        position.push_back(expr.replaceDims(loops));
+                   getSizes(operand.get()))) {
+      if (size == 1)
+        continue;
+      position.push_back(expr.replaceDims(loops));
+      spans.push_back(getSpan(expr, loops));
+    }
     if (op.payloadUsesValueFromOperand(&operand))
-      accesses.push_back({stripAliases(operand.get()), position});
+      accesses.push_back({stripAliases(operand.get()), position, spans});
     if (op.isDpsInit(&operand))
-      accesses.push_back({op.getTiedOpResult(&operand), position});
+      accesses.push_back({op.getTiedOpResult(&operand), position, spans});
   }
   return accesses;
 }
@@ -147,6 +160,16 @@ AffineMap RowGroup::getMap(OpOperand &operand) const {
       getLoops(op), {}, numLoops, 0);
 }
 
+std::optional<unsigned> RowGroup::findSpannedDim(OpOperand &operand,
+                                                 AffineExpr loop) const {
+  auto op = cast<LinalgOp>(operand.getOwner());
+  AffineMap map = op.getMatchingIndexingMap(&operand);
+  for (auto [dim, expr] : llvm::enumerate(map.getResults()))
+    if (getSpan(expr, getLoops(op)) == loop)
+      return dim;
+  return std::nullopt;
+}
+
 static SmallVector<AffineExpr> getReduced(LinalgOp op,
                                           ArrayRef<AffineExpr> loops) {
   SmallVector<unsigned> dims;
@@ -181,7 +204,7 @@ bool RowGroup::coversLoops(LinalgOp op, const Loops &loops) const {
          matchFill(op.getDpsInits().front());
 }
 
-/// Two loops have the same size if they index the same dimension of a tensor.
+/// Two loops have the same size if they span the same dimension of a tensor.
 std::optional<RowGroup::Loops> RowGroup::matchLoops(LinalgOp op) const {
   Loops loops(op.getNumLoops());
   for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))
@@ -201,10 +224,9 @@ std::optional<RowGroup::Loops> RowGroup::matchLoops(LinalgOp op) const {
         for (const TensorAccess &access : own) {
           if (access.tensor != known.tensor)
             continue;
-          for (auto [mine, theirs] : llvm::zip(access.position, known.position))
-            if (auto loop = dyn_cast<AffineDimExpr>(mine);
-                loop && !loops[loop.getPosition()] &&
-                isa<AffineDimExpr>(theirs))
+          for (auto [mine, theirs] : llvm::zip(access.spans, known.spans))
+            if (auto loop = dyn_cast_if_present<AffineDimExpr>(mine);
+                loop && !loops[loop.getPosition()])
               loops[loop.getPosition()] = theirs;
         }
       }

@@ -33,6 +33,10 @@ public:
   }
   /// Where the group's loops access an operand of a member.
   AffineMap getMap(OpOperand &operand) const;
+  /// A dimension of `operand` that has the size of `loop`. Its map cannot tell,
+  /// as a window `o + k` reads `k` once a loop `o` of size 1 is dropped.
+  std::optional<unsigned> findSpannedDim(OpOperand &operand,
+                                         AffineExpr loop) const;
   bool reducesRows(linalg::LinalgOp member) const;
   bool contains(Operation *op) const { return members.contains(op); }
 

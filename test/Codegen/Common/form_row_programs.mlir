@@ -81,3 +81,25 @@ func.func @dynamic_broadcast(%x: tensor<?x?xf32>, %init: tensor<?xf32>, %wide: t
   %y = linalg.sub ins(%x, %each : tensor<?x?xf32>, tensor<?x?xf32>) outs(%x : tensor<?x?xf32>) -> tensor<?x?xf32>
   return %y : tensor<?x?xf32>
 }
+
+// A single window spans 4 of the 7 columns. The sum of all 7 has another length,
+// and so another program.
+
+// CHECK-LABEL: func.func @single_window(
+// CHECK-DAG:     %[[FOUR:.*]] = arith.constant 4 : index
+// CHECK-DAG:     %[[SEVEN:.*]] = arith.constant 7 : index
+// CHECK:         mpk.rows {{.*}} sizes(%[[FOUR]])
+// CHECK:         mpk.rows {{.*}} sizes(%[[SEVEN]])
+func.func @single_window(%x: tensor<7xf32>, %window: tensor<4xf32>, %a: tensor<1xf32>, %b: tensor<f32>)
+    -> (tensor<1xf32>, tensor<f32>) {
+  %0 = linalg.generic {
+      indexing_maps = [affine_map<(o, k) -> (2 * o + k)>, affine_map<(o, k) -> (k)>, affine_map<(o, k) -> (o)>],
+      iterator_types = ["parallel", "reduction"]}
+      ins(%x, %window : tensor<7xf32>, tensor<4xf32>) outs(%a : tensor<1xf32>) {
+  ^bb0(%element: f32, %unused: f32, %sofar: f32):
+    %next = arith.maximumf %sofar, %element : f32
+    linalg.yield %next : f32
+  } -> tensor<1xf32>
+  %1 = linalg.reduce { arith.addf } ins(%x : tensor<7xf32>) outs(%b : tensor<f32>) dimensions = [0]
+  return %0, %1 : tensor<1xf32>, tensor<f32>
+}
