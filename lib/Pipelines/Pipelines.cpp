@@ -61,6 +61,7 @@ static void addKernelFormation(OpPassManager &pm, bool tileAttention,
 
 /// From kernels on memrefs and vectors to a plan and a body for each.
 static void addPlanning(OpPassManager &pm) {
+  pm.addNestedPass<func::FuncOp>(createWidenAccessesPass());
   pm.addPass(createPlanKernelsPass());
   pm.addNestedPass<func::FuncOp>(createVerifyPlansPass());
 }

@@ -92,8 +92,7 @@ int64_t Access::getElementBits() const {
 bool Access::isContiguousAlong(unsigned loop) const {
   ArrayRef<AffineExpr> position = map.getResults();
   auto type = dyn_cast<MemRefType>(memref.getType());
-  // A vector of i1 is packed into bits, and a memref of it is not.
-  return !position.empty() && !getElementType().isInteger(1) &&
+  return !position.empty() &&
          position.back() == getAffineDimExpr(loop, map.getContext()) &&
          llvm::none_of(
              position.drop_back(),

@@ -49,8 +49,10 @@ mp_add_layer(MPCodegenCommon
   RowStep.cpp
   RuntimeCalls.cpp
   SizeBounds.cpp
+  Storage.cpp
   SumOfProducts.cpp
   TensorGuards.cpp
   VerifyPlans.cpp
+  WidenAccesses.cpp
   WorkerBuffers.cpp
   WriteResultsInPlace.cpp)

@@ -1,6 +1,7 @@
 #include "DeviceCode.h"
 
 #include "mp/Codegen/Common/KernelOps.h"
+#include "mp/Codegen/Common/Storage.h"
 
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
@@ -24,13 +25,6 @@ static void convertGlobals(ModuleOp module) {
       LLVMConversionTarget(*context), std::move(patterns));
 }
 
-/// The size of a dense memref of a static shape, which `op` uses.
-static int64_t getStaticBytes(Operation *op, MemRefType type) {
-  return type.getNumElements() *
-         static_cast<int64_t>(
-             DataLayout::closest(op).getTypeSize(type.getElementType()));
-}
-
 DeviceCode::DeviceCode(LLVMSymbols &symbols, ModuleOp module,
                        ArrayRef<func::FuncOp> functions) {
   auto binaries = module.getOps<gpu::BinaryOp>();
@@ -43,8 +37,9 @@ DeviceCode::DeviceCode(LLVMSymbols &symbols, ModuleOp module,
           *getConstantIntValue(launch.getDynamicSharedMemorySize());
     });
     function.walk([&](memref::GetGlobalOp constant) {
+      MemRefType type = constant.getType();
       constantBytes[constant.getNameAttr().getAttr()] =
-          getStaticBytes(constant, constant.getType());
+          type.getNumElements() * getByteSize(type.getElementType());
     });
   }
   convertGlobals(module);
@@ -99,8 +94,8 @@ DeviceCode::DeviceCode(LLVMSymbols &symbols, ModuleOp module,
 static Value lowerCopy(EntryBuilder &b, gpu::MemcpyOp copy, Value call) {
   Emitter &e = b.e;
   bool toHost = copy.getDst().getDefiningOp<memref::AllocaOp>();
-  auto element = MemRefType::get({}, copy.getDst().getType().getElementType());
-  Index bytes = e.dim(copy.getDst(), 0) * getStaticBytes(copy, element);
+  Index bytes = e.dim(copy.getDst(), 0) *
+                getByteSize(copy.getDst().getType().getElementType());
   return b.symbols.callRuntime(
       e, toHost ? "mp_rt_cuda_read" : "mp_rt_cuda_write", e.getI32Type(),
       {call, b.getData(copy.getDst()), b.getData(copy.getSrc()),

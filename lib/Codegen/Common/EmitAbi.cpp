@@ -62,6 +62,10 @@ private:
     auto field = [&](ViewField which) {
       return load(pointer, views, position * kNumViewFields + which);
     };
+    if (type.isInteger(1))
+      return arith::CmpIOp::create(e, arith::CmpIPredicate::ne,
+                                   load(e.getI8Type(), field(kData), 0),
+                                   e.intConstant(e.getI8Type(), 0));
     auto memref = dyn_cast<MemRefType>(type);
     if (!memref)
       return cast(load(converter.convertType(type), field(kData), 0), type);

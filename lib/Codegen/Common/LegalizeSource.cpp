@@ -81,6 +81,13 @@ static WalkResult legalizeAny(Operation *op) {
   if (!llvm::is_contained(kDialects, op->getName().getDialectNamespace()))
     return emitError(op->getLoc()) << "cannot compile '" << op->getName()
                                    << "': a kernel takes no op of its dialect";
+  for (Type type : op->getResultTypes())
+    if (Type element = getElementTypeOrSelf(type);
+        isa<ShapedType>(type) && !element.isIntOrIndexOrFloat() &&
+        !isa<ComplexType, VectorType>(element))
+      return emitError(op->getLoc())
+             << "cannot compile elements of type " << element
+             << ": a kernel stores numbers and vectors";
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<func::FuncOp, ShapedDimOpInterface, linalg::SoftmaxOp,
             memref::AllocaOp, arith::ConstantOp>(

@@ -7,6 +7,7 @@
 #include "PlanSlice.h"
 #include "SizeBounds.h"
 #include "mp/Codegen/Common/KernelOps.h"
+#include "mp/Codegen/Common/Storage.h"
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -14,7 +15,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Interfaces/DataLayoutInterfaces.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_PLANKERNELSPASS
@@ -164,10 +164,7 @@ private:
 
   /// The bytes of `alloc` in the plan, saturated if they overflow.
   Value planBytes(memref::AllocOp alloc) {
-    auto elementBytes =
-        static_cast<int64_t>(DataLayout::closest(alloc).getTypeSize(
-            alloc.getType().getElementType()));
-    Value bytes = e.index(elementBytes);
+    Value bytes = e.index(getByteSize(alloc.getType().getElementType()));
     for (OpFoldResult size : alloc.getMixedSizes()) {
       Value factor = isa<Value>(size) ? planSize(alloc, cast<Value>(size))
                                       : Value(e.index(size));

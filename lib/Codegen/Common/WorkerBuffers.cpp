@@ -2,8 +2,7 @@
 
 #include "SizeBounds.h"
 #include "mp/Codegen/Common/ReplaceBuffer.h"
-
-#include "mlir/Interfaces/DataLayoutInterfaces.h"
+#include "mp/Codegen/Common/Storage.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -82,8 +81,7 @@ Value mp::boundBytes(memref::AllocOp alloc, scf::ParallelOp loop) {
     return nullptr;
   Hoister hoister(loop);
   Emitter e(alloc);
-  Index bytes = e.index(static_cast<int64_t>(
-      DataLayout::closest(alloc).getTypeSize(type.getElementType())));
+  Index bytes = e.index(getByteSize(type.getElementType()));
   for (OpFoldResult size : alloc.getMixedSizes()) {
     Value bound = buildUpperBound(
         e, e.index(size), [&](Value value) { return hoister.hoist(value); });

@@ -117,13 +117,6 @@ nvvm::scanOverLanes(Index lane, Value value, Value identity,
   return {before, value};
 }
 
-int64_t nvvm::getByteSize(Type type) {
-  if (type.isIndex())
-    return 8;
-  return static_cast<int64_t>(
-      llvm::PowerOf2Ceil(llvm::divideCeil(type.getIntOrFloatBitWidth(), 8)));
-}
-
 Index nvvm::exclusiveOr(Index a, IndexLike b) {
   Emitter &e = a.getEmitter();
   Value left = a, right = b.resolve(e);

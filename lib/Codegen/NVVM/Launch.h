@@ -4,6 +4,7 @@
 #define MP_LIB_CODEGEN_NVVM_LAUNCH_H
 
 #include "Instructions.h"
+#include "mp/Codegen/Common/Storage.h"
 
 namespace mlir::mp::nvvm {
 
@@ -56,9 +57,6 @@ scanOverLanes(Index lane, Value value, Value identity,
 /// A scalar or a vector as integers of the same width, and back.
 Value toBits(Emitter &e, Value value);
 Value fromBits(Emitter &e, Value bits, Type type);
-
-/// The bytes of a scalar in memory.
-int64_t getByteSize(Type type);
 
 Index exclusiveOr(Index a, IndexLike b);
 

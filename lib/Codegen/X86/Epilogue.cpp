@@ -67,12 +67,6 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
       for (auto [extra, known] : llvm::zip_equal(problem.extras, invariants))
         arguments.push_back(known ? broadcast(e, known, width)
                                   : extra.load(e, at, along));
-      for (auto [argument, element] :
-           llvm::zip_equal(arguments, op.getEpilogue().getArguments()))
-        if (element.getType().isInteger(1))
-          argument =
-              arith::CmpIOp::create(e, arith::CmpIPredicate::ne, argument,
-                                    e.intConstant(argument.getType(), 0));
       problem.dest.store(
           e, emitOnVectors(e, op.getEpilogue().front(), arguments, width), at,
           along);

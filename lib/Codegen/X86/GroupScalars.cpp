@@ -11,37 +11,13 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-/// A vector of integers is packed into bits, and a memref of them is not. So
-/// odd widths are stored as a power of two of whole bytes.
-static Type getStoredType(Type type) {
-  auto integer = dyn_cast<IntegerType>(type);
-  return integer ? IntegerType::get(
-                       type.getContext(),
-                       std::max(llvm::bit_ceil(integer.getWidth()), 8U))
-                 : type;
-}
-
-/// Converts to the stored type, or back.
-static Value convert(Emitter &e, Value value, Type element) {
-  Type from = getElementTypeOrSelf(value);
-  if (from == element)
-    return value;
-  auto vector = dyn_cast<VectorType>(value.getType());
-  Type type = vector ? vector.clone(element) : element;
-  if (from.getIntOrFloatBitWidth() < element.getIntOrFloatBitWidth())
-    return arith::ExtUIOp::create(e, type, value);
-  return arith::TruncIOp::create(e, type, value);
-}
-
 static Value loadVector(Emitter &e, Value memref, ArrayRef<Index> at,
-                        int64_t width, Type element) {
+                        int64_t width) {
   auto type = VectorType::get(width, getElementTypeOrSelf(memref));
-  return convert(e, vector::LoadOp::create(e, type, memref, toValues(at)),
-                 element);
+  return vector::LoadOp::create(e, type, memref, toValues(at));
 }
 
 static void store(Emitter &e, Value value, Value memref, ArrayRef<Index> at) {
-  value = convert(e, value, getElementTypeOrSelf(memref));
   if (isa<VectorType>(value.getType()))
     vector::StoreOp::create(e, value, memref, toValues(at));
   else
@@ -52,9 +28,8 @@ GroupScalars::GroupScalars(RowProgram &program, Index workers)
     : program(program), e(program.e) {
   const RowPasses &passes = program.passes;
   auto allocate = [&](Value value, ArrayRef<int64_t> shape) -> Value {
-    return memref::AllocOp::create(
-        e, MemRefType::get(shape, getStoredType(value.getType())),
-        Value(workers), e.getI64IntegerAttr(64));
+    return memref::AllocOp::create(e, MemRefType::get(shape, value.getType()),
+                                   Value(workers), e.getI64IntegerAttr(64));
   };
   Block &body = *program.op.getBody();
   SmallVector<Value> values(body.getArguments());
@@ -84,10 +59,8 @@ void GroupScalars::load(Row &row, int64_t number) const {
     if (int64_t pass = program.passes.getPass(value);
         pass > 0 && pass <= number)
       row.scalars.map(
-          value, convert(e,
-                         memref::LoadOp::create(
-                             e, memory, toValues({row.worker, row.member})),
-                         value.getType()));
+          value, memref::LoadOp::create(e, memory,
+                                        toValues({row.worker, row.member})));
 }
 
 void GroupScalars::gather(const Row &row, int64_t number,
@@ -110,7 +83,7 @@ Value GroupScalars::reduceRegisters(ReduceOp reduction, Index worker,
   for (int64_t member = 0; member < width; ++member)
     registers.push_back(loadVector(e, partials.lookup(reduction),
                                    {worker, min(count - 1, member), e.index(0)},
-                                   width, reduction.getType()));
+                                   width));
   for (int64_t half = width / 2; half > 0; half /= 2) {
     SmallVector<int64_t> first, second;
     for (int64_t lane = 0; lane < width; ++lane) {
@@ -135,7 +108,7 @@ void GroupScalars::finishPass(Index worker, Index count, int64_t number) const {
     if (Value known = vectors.lookupOrNull(value))
       return known;
     if (Value memory = carried.lookup(value))
-      return loadVector(e, memory, slot, width, value.getType());
+      return loadVector(e, memory, slot, width);
     if (value.getParentBlock() == program.op.getBody())
       value = e.clone(*value.getDefiningOp())->getResult(0);
     return broadcast(e, value, width);

@@ -6,18 +6,6 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-/// Booleans are read as the bytes that hold them, since a vector of i1 is
-/// packed into bits. Both memrefs have one type in LLVM, so the cast vanishes.
-static Access getExtra(Emitter &e, ContractOp op, unsigned input) {
-  Value memref = op.getInputs()[input];
-  auto type = cast<MemRefType>(memref.getType());
-  if (type.getElementType().isInteger(1))
-    memref =
-        UnrealizedConversionCastOp::create(e, type.clone(e.getI8Type()), memref)
-            .getResult(0);
-  return {memref, op.getMap(input), op.getSymbols()};
-}
-
 Problem::Problem(Emitter &e, ContractOp op, const Multiplier &multiplier)
     : op(op), multiplier(multiplier),
       lanes(multiplier.getSumType().getNumElements()),
@@ -37,7 +25,7 @@ Problem::Problem(Emitter &e, ContractOp op, const Multiplier &multiplier)
   if (!rows.loops.empty())
     lastM = rows.loops.back();
   for (unsigned i = op.getFirstExtra(); i < op.getInputs().size(); ++i)
-    extras.push_back(getExtra(e, op, i));
+    extras.emplace_back(op.getInputs()[i], op.getMap(i), op.getSymbols());
 }
 
 bool Problem::needsEpilogue() const {

@@ -172,6 +172,17 @@ def LowerToLoopsPass : Pass<"mp-lower-to-loops", "::mlir::func::FuncOp"> {
   ];
 }
 
+def WidenAccessesPass : Pass<"mp-widen-accesses", "::mlir::func::FuncOp"> {
+  let summary = "Load and store elements in the width that memory gives them";
+  let description = [{
+    A memref pads each element to a power of two of whole bytes, but LLVM packs
+    the lanes of a vector into bits. So each access of a type such as i1, i4, i48
+    or f80 becomes one of the integer that fills its room. An i1 is true if its
+    byte is not zero, and is written as 0 or 1.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
 def PlanKernelsPass : Pass<"mp-plan-kernels", "::mlir::ModuleOp"> {
   let summary = "Split off what a kernel can know before it touches data";
   let description = [{
@@ -310,6 +321,7 @@ def LegalizeSourcePass : Pass<"mp-legalize-source", "::mlir::ModuleOp"> {
     | `memref.alloca` | `memref.alloc`, which takes scratch memory and can fail |
     | a `dense_resource` of one element | `dense` |
     | an op of a dialect other than `mp`, `affine`, `arith`, `bufferization`, `builtin`, `cf`, `complex`, `func`, `index`, `linalg`, `math`, `memref`, `scf`, `tensor`, `ub` and `vector` | an error |
+    | a tensor or memref of anything but numbers or vectors | an error |
     | a function of one block that does not end in `return` | an error |
     | `tensor.dim` or `memref.dim` of anything but a constant below the rank | an error |
     | `linalg.softmax` of anything but floats | an error |
