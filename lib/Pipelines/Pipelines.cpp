@@ -54,6 +54,7 @@ static void addKernelFormation(OpPassManager &pm, bool tileAttention,
 
   pm.addNestedPass<func::FuncOp>(createWriteResultsInPlacePass());
   pm.addNestedPass<func::FuncOp>(createAdoptResultBuffersPass());
+  pm.addNestedPass<func::FuncOp>(createKeepDestinationsPass());
   pm.addPass(bufferization::createOneShotBufferizePass());
   addCleanup(pm);
   pm.addPass(createCanonicalizerPass());

@@ -21,6 +21,7 @@ mp_add_layer(MPCodegenCommon
   GuardFailure.cpp
   GuardShapes.cpp
   IsolateContractions.cpp
+  KeepDestinations.cpp
   KernelOps.cpp
   KernelTable.cpp
   LLVMSymbols.cpp

@@ -57,7 +57,24 @@ std::optional<Reduction> mp::matchReduction(LinalgOp op) {
                    combiner};
 }
 
+/// Upstream takes the size of a result from the last index that the op writes,
+/// which for a map such as `2 * i` may lie anywhere in the destination.
+static LogicalResult askDestination(tensor::DimOp dim,
+                                    PatternRewriter &rewriter) {
+  auto op = dim.getSource().getDefiningOp<LinalgOp>();
+  if (!op)
+    return failure();
+  OpOperand *dest =
+      op.getDpsInitOperand(cast<OpResult>(dim.getSource()).getResultNumber());
+  if (op.getMatchingIndexingMap(dest).isProjectedPermutation())
+    return failure();
+  rewriter.modifyOpInPlace(dim,
+                           [&] { dim.getSourceMutable().assign(dest->get()); });
+  return success();
+}
+
 void mp::populateSizeResolutionPatterns(RewritePatternSet &patterns) {
+  patterns.add(askDestination, /*benefit=*/2);
   memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
   tensor::DimOp::getCanonicalizationPatterns(patterns, patterns.getContext());
   bufferization::ToTensorOp::getCanonicalizationPatterns(patterns,

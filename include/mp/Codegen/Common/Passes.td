@@ -159,6 +159,17 @@ def AdoptResultBuffersPass
   let summary = "Build a result in the caller's memory, not in a `memref.alloc`";
 }
 
+def KeepDestinationsPass
+    : Pass<"mp-keep-destinations", "::mlir::func::FuncOp"> {
+  let summary = "Keep the elements of a destination that a linalg op skips";
+  let description = [{
+    Bufferization takes a destination that the body does not use for one that is
+    overwritten, and neither copies nor protects it. That is wrong for an op that
+    writes a diagonal, or has a loop that may be empty. This pass gives such a
+    body a dead use of the old element, so it must directly precede bufferization.
+  }];
+}
+
 def LowerToLoopsPass : Pass<"mp-lower-to-loops", "::mlir::func::FuncOp"> {
   let summary = "Lower the linalg that no kernel family took to plain loops";
   let description = [{
