@@ -4,6 +4,7 @@
 
 #include "mp/Support/Emitter.h"
 
+#include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -13,8 +14,6 @@ using namespace mlir::mp;
 /// memref or a scalar.
 static void replaceByRows(Operation *op, Value source, Value dest) {
   auto type = cast<MemRefType>(dest.getType());
-  if (!type.getElementType().isIntOrIndexOrFloat())
-    return;
   Emitter e(op);
   SmallVector<Value> sizes = toValues(e.dims(dest)), inputs;
   if (sizes.empty())
@@ -34,8 +33,15 @@ static void replaceByRows(Operation *op, Value source, Value dest) {
 }
 
 void mp::makeRowProgram(memref::CopyOp copy) {
-  if (llvm::all_of(copy->getOperandTypes(), llvm::IsaPred<MemRefType>))
-    replaceByRows(copy, copy.getSource(), copy.getTarget());
+  if (!llvm::all_of(copy->getOperandTypes(), llvm::IsaPred<MemRefType>))
+    return;
+  if (getElementTypeOrSelf(copy.getTarget()).isIntOrIndexOrFloat())
+    return replaceByRows(copy, copy.getSource(), copy.getTarget());
+  // Upstream would call `memrefCopy`, of its own runtime.
+  OpBuilder builder(copy);
+  linalg::makeMemRefCopyOp(builder, copy.getLoc(), copy.getSource(),
+                           copy.getTarget());
+  copy.erase();
 }
 
 void mp::makeFillRowProgram(linalg::LinalgOp op) {
@@ -50,6 +56,7 @@ void mp::makeFillRowProgram(linalg::LinalgOp op) {
     return;
   OpOperand *dest = op.getDpsInitOperand(0);
   if (op.getMatchingIndexingMap(dest).isPermutation() &&
+      scalar->getType().isIntOrIndexOrFloat() &&
       scalar->getType() == getElementTypeOrSelf(dest->get()))
     replaceByRows(op, *scalar, dest->get());
 }

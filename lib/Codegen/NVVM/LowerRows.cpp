@@ -140,6 +140,11 @@ private:
 
 struct LowerNVVMRowsPass
     : Launching<mp::impl::LowerNVVMRowsPassBase<LowerNVVMRowsPass>> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Launching::getDependentDialects(registry);
+    registry.insert<linalg::LinalgDialect>();
+  }
+
   void runOnOperation() override {
     getOperation().walk(makeRowProgram);
     getOperation().walk([&](RowsOp op) {

@@ -235,6 +235,11 @@ struct LowerX86RowsPass
     : WithX86Target<mp::impl::LowerX86RowsPassBase<LowerX86RowsPass>> {
   using WithX86Target::WithX86Target;
 
+  void getDependentDialects(DialectRegistry &registry) const override {
+    WithX86Target::getDependentDialects(registry);
+    registry.insert<linalg::LinalgDialect>();
+  }
+
   void runOnOperation() override {
     getOperation().walk(makeRowProgram);
     getOperation().walk(makeFillRowProgram);

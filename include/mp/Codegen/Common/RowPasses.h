@@ -65,8 +65,9 @@ private:
   int64_t cost = 0;
 };
 
-/// Replaces a copy of scalars by a row program. Bufferization copies a tensor
-/// where it cannot use it in place.
+/// Replaces a copy of scalars by a row program, and one of complex numbers or
+/// vectors by linalg. Bufferization copies a tensor where it cannot use it in
+/// place.
 void makeRowProgram(memref::CopyOp copy);
 /// The same for `op`, if it fills several rows of a memref with one scalar.
 void makeFillRowProgram(linalg::LinalgOp op);
