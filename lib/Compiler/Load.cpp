@@ -16,6 +16,17 @@ using mlir::mp::LoadedObject;
 
 /// Does not search the process: this library may have been loaded privately,
 /// and whether a kernel links should not depend on what else the host holds.
+static ExecutorAddr findSystemSymbol(StringRef name) {
+  // A search of libm covers libc, which it depends on. LLVM calls libgcc for
+  // some arithmetic on 128 bits.
+  static std::array libraries = {dlopen("libm.so.6", RTLD_LAZY),
+                                 dlopen("libgcc_s.so.1", RTLD_LAZY)};
+  for (void *library : libraries)
+    if (void *symbol = library ? dlsym(library, name.str().c_str()) : nullptr)
+      return ExecutorAddr::fromPtr(symbol);
+  return {};
+}
+
 static ExecutorAddr findSymbol(StringRef name) {
   auto address = [](auto *pointer) { return ExecutorAddr::fromPtr(pointer); };
   if (name.starts_with("mp_rt_"))
@@ -34,17 +45,15 @@ static ExecutorAddr findSymbol(StringRef name) {
         .Case("mp_rt_cuda_context_field", address(mp_rt_cuda_context_field))
         .Case("mp_rt_cuda_constant", address(mp_rt_cuda_constant))
         .Default({});
-  // A search of libm covers libc, which it depends on.
-  static void *libm = dlopen("libm.so.6", RTLD_LAZY);
-  return libm ? address(dlsym(libm, name.str().c_str())) : ExecutorAddr();
+  return findSystemSymbol(name);
 }
 
-static Expected<SymbolMap> resolveImports(ExecutionSession &session,
-                                          MemoryBufferRef buffer) {
-  auto file = object::ObjectFile::createObjectFile(buffer);
+/// Fails at the first undefined symbol of `object` that `resolve` lacks.
+static Error resolveImports(StringRef object,
+                            function_ref<bool(StringRef)> resolve) {
+  auto file = object::ObjectFile::createObjectFile({object, "kernels"});
   if (!file)
     return file.takeError();
-  SymbolMap imports;
   for (const object::SymbolRef &symbol : (*file)->symbols()) {
     Expected<uint32_t> flags = symbol.getFlags();
     if (!flags)
@@ -54,16 +63,18 @@ static Expected<SymbolMap> resolveImports(ExecutionSession &session,
     Expected<StringRef> name = symbol.getName();
     if (!name)
       return name.takeError();
-    if (*name == "_GLOBAL_OFFSET_TABLE_")
-      continue;
-    ExecutorAddr address = findSymbol(*name);
-    if (!address)
+    if (*name != "_GLOBAL_OFFSET_TABLE_" && !resolve(*name))
       return createStringError("the compiled code needs '" + *name +
-                               "', which is not in the mp runtime, libc or "
-                               "libm");
-    imports[session.intern(*name)] = {address, JITSymbolFlags::Exported};
+                               "', which is not in the mp runtime, libc, libm "
+                               "or libgcc");
   }
-  return imports;
+  return Error::success();
+}
+
+Error mlir::mp::checkImports(StringRef object, const StringSet<> &ofRuntime) {
+  return resolveImports(object, [&](StringRef name) {
+    return ofRuntime.contains(name) || findSystemSymbol(name);
+  });
 }
 
 Expected<std::unique_ptr<LoadedObject>> LoadedObject::load(StringRef object) {
@@ -83,12 +94,17 @@ Expected<std::unique_ptr<LoadedObject>> LoadedObject::load(StringRef object) {
       [cause](Error error) { *cause += ": " + toString(std::move(error)); });
 
   auto buffer = MemoryBuffer::getMemBufferCopy(object, "kernels");
-  Expected<SymbolMap> imports = resolveImports(session, *buffer);
-  if (!imports)
-    return imports.takeError();
+  SymbolMap imports;
+  auto addImport = [&](StringRef name) {
+    ExecutorAddr address = findSymbol(name);
+    imports[session.intern(name)] = {address, JITSymbolFlags::Exported};
+    return !address.isNull();
+  };
+  if (Error error = resolveImports(buffer->getBuffer(), addImport))
+    return error;
   JITDylib &library = session.createBareJITDylib("kernels");
-  if (!imports->empty())
-    if (Error error = library.define(absoluteSymbols(std::move(*imports))))
+  if (!imports.empty())
+    if (Error error = library.define(absoluteSymbols(std::move(imports))))
       return error;
   if (Error error = loaded->linker->add(library, std::move(buffer)))
     return error;

@@ -3,7 +3,7 @@
 // A symbol of the process, but of neither libc nor libm.
 // RUN: sed s/erff/mpCompile/ %s | not mp-test-emit host load 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=IMPORT
-// IMPORT: error: the compiled code needs 'mpCompile', which is not in the mp runtime, libc or libm
+// IMPORT: error: the compiled code needs 'mpCompile', which is not in the mp runtime, libc, libm or libgcc
 
 // RUN: sed s/@mp_kernels/@other/ %s | not mp-test-emit host load 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=TABLE

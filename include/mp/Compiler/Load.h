@@ -6,6 +6,7 @@
 #include "mp-c/Kernel.h"
 
 #include "llvm/ADT/StringRef.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Error.h"
 
 #include <memory>
@@ -20,7 +21,7 @@ namespace mlir::mp {
 /// Owns the memory of a module's kernels.
 class LoadedObject {
 public:
-  /// Links `object` against the runtime, libc and libm.
+  /// Links `object` against the runtime, libc, libm and libgcc.
   static llvm::Expected<std::unique_ptr<LoadedObject>>
   load(llvm::StringRef object);
   ~LoadedObject();
@@ -34,6 +35,11 @@ private:
   std::unique_ptr<llvm::orc::ObjectLinkingLayer> linker;
   const MpKernelTable *kernels = nullptr;
 };
+
+/// Fails if `object`, which holds its own runtime, needs a symbol that a C
+/// compiler would not link. `ofRuntime` are those that the runtime needs.
+llvm::Error checkImports(llvm::StringRef object,
+                         const llvm::StringSet<> &ofRuntime);
 
 } // namespace mlir::mp
 

@@ -8,6 +8,7 @@
 #include "Names.h"
 #include "Probes.h"
 #include "mp/Compiler/Emit.h"
+#include "mp/Compiler/Load.h"
 #include "mp/Compiler/Lower.h"
 #include "mp/Compiler/Parse.h"
 #include "mp/Compiler/Target.h"
@@ -56,7 +57,8 @@ private:
   LogicalResult chooseVariants();
   LogicalResult compileVariant(ModuleOp source, Variant &variant,
                                llvm::Module &library);
-  FailureOr<std::string> emit(CodeGenerator &generator);
+  FailureOr<std::string> emit(CodeGenerator &generator,
+                              const llvm::StringSet<> &runtimeImports);
 
   LogicalResult check(llvm::Error error) const {
     return error ? fail(toString(std::move(error))) : success();
@@ -203,7 +205,17 @@ LogicalResult AotCompiler::compileVariant(ModuleOp source, Variant &variant,
   return success();
 }
 
-FailureOr<std::string> AotCompiler::emit(CodeGenerator &generator) {
+static llvm::StringSet<> listImports(const llvm::Module &module) {
+  llvm::StringSet<> names;
+  for (const llvm::GlobalValue &symbol : module.global_values())
+    if (symbol.isDeclaration())
+      names.insert(symbol.getName());
+  return names;
+}
+
+FailureOr<std::string>
+AotCompiler::emit(CodeGenerator &generator,
+                  const llvm::StringSet<> &runtimeImports) {
   if (aotOptions.format == AotFormat::Ptx)
     return ptx;
   if (aotOptions.format == AotFormat::LLVMIR)
@@ -211,7 +223,9 @@ FailureOr<std::string> AotCompiler::emit(CodeGenerator &generator) {
   if (aotOptions.format == AotFormat::Assembly)
     return generator.emit(OutputFormat::Assembly);
   FailureOr<std::string> object = generator.emit(OutputFormat::Object);
-  if (failed(object) || aotOptions.format == AotFormat::Object)
+  if (failed(object) || failed(check(checkImports(*object, runtimeImports))))
+    return failure();
+  if (aotOptions.format == AotFormat::Object)
     return object;
   llvm::Expected<std::string> library =
       aotOptions.format == AotFormat::Archive
@@ -244,10 +258,14 @@ FailureOr<AotOutput> AotCompiler::compile(StringRef source) {
     if (failed(compileVariant(module, variant, library)) || sawError)
       return failure();
   Interface interface = Interface::read(*variants[0].table, module, prefix);
+  llvm::StringSet<> kernelImports = listImports(library);
   if (failed(check(finishLibrary(library, interface, variants,
                                  aotOptions.singleThreaded))))
     return failure();
-  FailureOr<std::string> code = emit(**generator);
+  llvm::StringSet<> runtimeImports = listImports(library);
+  for (StringRef name : kernelImports.keys())
+    runtimeImports.erase(name);
+  FailureOr<std::string> code = emit(**generator, runtimeImports);
   if (failed(code))
     return failure();
   Description description{options.sourceName, interface, variants,
