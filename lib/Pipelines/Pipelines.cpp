@@ -31,6 +31,7 @@ static void addKernelFormation(OpPassManager &pm, bool tileAttention,
                                bool checkRanges) {
   pm.addPass(createCheckLimitsPass());
   pm.addPass(createLegalizeSourcePass());
+  pm.addNestedPass<func::FuncOp>(createDefineValuesPass());
   if (checkRanges)
     pm.addNestedPass<func::FuncOp>(createCheckRangesPass());
   pm.addPass(createToLinalgPass({tileAttention}));

@@ -143,14 +143,14 @@ Index Emitter::evaluate(AffineExpr expr, ArrayRef<Index> dims,
   }
 }
 
-static Value splat(Emitter &e, Type type, TypedAttr scalar) {
-  if (auto vector = dyn_cast<VectorType>(type))
-    scalar = DenseElementsAttr::get(vector, scalar);
-  return arith::ConstantOp::create(e, scalar);
+Value Emitter::splat(Type type, TypedAttr scalar) {
+  if (auto shaped = dyn_cast<ShapedType>(type))
+    scalar = DenseElementsAttr::get(shaped, scalar);
+  return arith::ConstantOp::create(*this, scalar);
 }
 
 Value Emitter::floatConstant(Type type, double value) {
-  return splat(*this, type, getFloatAttr(getElementTypeOrSelf(type), value));
+  return splat(type, getFloatAttr(getElementTypeOrSelf(type), value));
 }
 
 Value Emitter::intConstant(Type type, int64_t value) {
@@ -158,7 +158,7 @@ Value Emitter::intConstant(Type type, int64_t value) {
   // Beyond 64 bits, the builder would fill a signless integer with zeros.
   unsigned width = element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
   APInt bits = APInt(64, value, /*isSigned=*/true).sextOrTrunc(width);
-  return splat(*this, type, getIntegerAttr(element, bits));
+  return splat(type, getIntegerAttr(element, bits));
 }
 
 static Type withElementType(Type type, Type elementType) {

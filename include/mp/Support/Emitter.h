@@ -90,7 +90,8 @@ public:
   Index evaluate(AffineExpr expr, ArrayRef<Index> dims,
                  ValueRange symbols = {});
 
-  /// A constant of a scalar type, or a splat of a vector type.
+  /// A constant of a scalar type, or a splat of a shaped type.
+  Value splat(Type type, TypedAttr scalar);
   Value floatConstant(Type type, double value);
   Value intConstant(Type type, int64_t value);
   /// Extends or rounds a float, or a vector of them, to `elementType`.

@@ -7,8 +7,10 @@ mp_add_layer(MPCodegenCommon
   CheckLowered.cpp
   Combiner.cpp
   ContractionLoops.cpp
+  DefineValues.cpp
   DelayStateWrites.cpp
   DeviceCode.cpp
+  Divisions.cpp
   EmitAbi.cpp
   EntryBuilder.cpp
   ExpandAggregates.cpp
@@ -53,6 +55,7 @@ mp_add_layer(MPCodegenCommon
   Storage.cpp
   SumOfProducts.cpp
   TensorGuards.cpp
+  VectorGuards.cpp
   VerifyPlans.cpp
   WidenAccesses.cpp
   WorkerBuffers.cpp

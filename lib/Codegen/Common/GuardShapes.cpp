@@ -2,8 +2,10 @@
 
 #include "mp/Codegen/Common/Passes.h"
 
+#include "Divisions.h"
 #include "Gather.h"
 #include "TensorGuards.h"
+#include "VectorGuards.h"
 #include "mp/Dialect/Attributes.h"
 #include "mp/Support/Emitter.h"
 
@@ -13,6 +15,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_GUARDSHAPESPASS
@@ -22,37 +25,22 @@ namespace mlir::mp {
 using namespace mlir;
 using namespace mlir::mp;
 
-/// Whether `value` is plainly above zero.
-static bool isPositive(Value value) {
-  Operation *op = value.getDefiningOp();
-  if (isa_and_present<arith::MaxSIOp>(op))
-    return llvm::any_of(op->getOperands(), isPositive);
-  if (isa_and_present<arith::MinSIOp>(op))
-    return llvm::all_of(op->getOperands(), isPositive);
-  return getConstantIntValue(value).value_or(0) > 0;
-}
-
-/// The CPU traps on a divisor of zero, and on a quotient that does not fit.
-static void guardDivision(Operation *op) {
-  Value dividend = op->getOperand(0), divisor = op->getOperand(1);
-  Type type = divisor.getType();
-  if (!type.isIntOrIndex() || isPositive(divisor))
-    return;
-  Emitter e(op);
-  auto differs = [&](Value value, const APInt &number) -> Value {
-    return arith::CmpIOp::create(
-        e, arith::CmpIPredicate::ne, value,
-        arith::ConstantOp::create(e, e.getIntegerAttr(type, number)));
-  };
-  unsigned width = type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
-  StringRef name = op->getName().getStringRef();
-  e.guard(differs(divisor, APInt::getZero(width)),
-          name + ": the divisor must not be zero");
-  if (isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp>(op))
-    return;
-  Value isAboveLeast = differs(dividend, APInt::getSignedMinValue(width));
-  e.guard(e.either(isAboveLeast, differs(divisor, APInt::getAllOnes(width))),
-          name + ": the quotient must fit its type");
+/// A loop with any other step would never end, or run backward out of bounds.
+static void guardSteps(LoopLikeOpInterface loop) {
+  for (OpFoldResult step :
+       loop.getLoopSteps().value_or(SmallVector<OpFoldResult>())) {
+    auto value = dyn_cast<Value>(step);
+    if (!value || isPositive(value))
+      continue;
+    Emitter e(loop);
+    auto counted = dyn_cast<scf::ForOp>(*loop);
+    bool isUnsigned = counted && counted.getUnsignedCmp();
+    e.guard(arith::CmpIOp::create(e,
+                                  isUnsigned ? arith::CmpIPredicate::ugt
+                                             : arith::CmpIPredicate::sgt,
+                                  value, e.intConstant(value.getType(), 0)),
+            loop->getName().getStringRef() + ": the step must be positive");
+  }
 }
 
 namespace {
@@ -170,7 +158,8 @@ struct GuardShapesPass : mp::impl::GuardShapesPassBase<GuardShapesPass> {
   void runOnOperation() override {
     SmallVector<linalg::LinalgOp> linalgOps;
     SetVector<Operation *> tensorOps;
-    SmallVector<Operation *> divisions;
+    SmallVector<Operation *> divisions, vectorOps;
+    SmallVector<LoopLikeOpInterface> loops;
     getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (op->hasAttr(kInBoundsAttr))
         return WalkResult::skip();
@@ -180,10 +169,13 @@ struct GuardShapesPass : mp::impl::GuardShapesPassBase<GuardShapesPass> {
                                bufferization::BufferizationDialect>(
                    op->getDialect()))
         tensorOps.insert(op);
-      else if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp,
-                   arith::RemUIOp, arith::FloorDivSIOp, arith::CeilDivSIOp,
-                   arith::CeilDivUIOp>(op))
+      else if (isDivision(op))
         divisions.push_back(op);
+      else if (isa_and_present<vector::VectorDialect>(op->getDialect()) &&
+               !isa<vector::MaskOp>(op->getParentOp()))
+        vectorOps.push_back(op);
+      else if (auto loop = dyn_cast<LoopLikeOpInterface>(op))
+        loops.push_back(loop);
       return WalkResult::advance();
     });
 
@@ -197,6 +189,8 @@ struct GuardShapesPass : mp::impl::GuardShapesPassBase<GuardShapesPass> {
 
     llvm::for_each(tensorOps, guardTensorOp);
     llvm::for_each(divisions, guardDivision);
+    llvm::for_each(vectorOps, guardVectorOp);
+    llvm::for_each(loops, guardSteps);
   }
 };
 

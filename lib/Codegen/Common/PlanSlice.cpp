@@ -1,5 +1,6 @@
 #include "PlanSlice.h"
 
+#include "Divisions.h"
 #include "SizeBounds.h"
 #include "mp/Codegen/Common/KernelOps.h"
 
@@ -7,19 +8,6 @@
 
 using namespace mlir;
 using namespace mlir::mp;
-
-/// The plan runs ops that the kernel may have run only under a condition.
-static void avoidZeroDivisor(Operation *division) {
-  Emitter before(division);
-  Value divisor = division->getOperand(1);
-  Value isZero =
-      arith::CmpIOp::create(before, arith::CmpIPredicate::eq, divisor,
-                            before.intConstant(divisor.getType(), 0));
-  division->setOperand(
-      1, arith::SelectOp::create(before, isZero,
-                                 before.intConstant(divisor.getType(), 1),
-                                 divisor));
-}
 
 PlanSlice::PlanSlice(func::FuncOp kernel, func::FuncOp plan, Emitter &e)
     : kernel(kernel), numArgs(plan.getNumArguments()), e(e) {
@@ -49,10 +37,9 @@ Value PlanSlice::copy(Value value) {
     return nullptr;
   }
   Operation *clone = e.clone(*op, copies);
-  if (isa<arith::DivUIOp, arith::DivSIOp, arith::RemUIOp, arith::RemSIOp,
-          arith::CeilDivUIOp, arith::CeilDivSIOp, arith::FloorDivSIOp>(op) &&
-      !isSpeculatable(clone))
-    avoidZeroDivisor(clone);
+  // The plan runs ops that the kernel may have run only under a condition.
+  if (isDivision(clone))
+    disarmDivision(clone);
   return copies.lookup(value);
 }
 

@@ -1,5 +1,6 @@
 #include "mp/Codegen/Common/WorkerBuffers.h"
 
+#include "Divisions.h"
 #include "SizeBounds.h"
 #include "mp/Codegen/Common/ReplaceBuffer.h"
 #include "mp/Codegen/Common/Storage.h"
@@ -52,20 +53,15 @@ public:
     Operation *op = value.getDefiningOp();
     if (!op || op->getNumRegions() > 0 || stuck.contains(op))
       return false;
-    bool divides = isa<arith::DivUIOp, arith::RemUIOp>(op);
-    if ((!divides && !isPure(op)) ||
+    if ((!isDivision(op) && !isPure(op)) ||
         !llvm::all_of(op->getOperands(), [&](Value v) { return hoist(v); })) {
       stuck.insert(op);
       return false;
     }
     op->moveBefore(loop);
     // It now runs even where the loop would not have reached it.
-    if (divides) {
-      Emitter e(op);
-      Value divisor = op->getOperand(1);
-      op->setOperand(1, e.createOrFold<arith::MaxUIOp>(
-                            divisor, e.intConstant(divisor.getType(), 1)));
-    }
+    if (isDivision(op))
+      disarmDivision(op);
     return true;
   }
 

@@ -55,3 +55,28 @@ func.func @divisions(%a: i32, %b: i32) -> i32 {
   %1 = arith.remui %0, %positive : i32
   return %1 : i32
 }
+
+// CHECK-LABEL: @vectors
+// CHECK:       cf.assert %{{.*}}, "vector.load: out-of-bounds access"
+// CHECK:       vector.load
+// CHECK:       vector.reduction <and>
+// CHECK:       cf.assert %{{.*}}, "arith.divui: the divisor must not be zero"
+// CHECK:       cf.assert %{{.*}}, "vector.maskedstore: out-of-bounds access"
+// CHECK:       cf.assert %{{.*}}, "vector.extract: out-of-bounds access"
+func.func @vectors(%m: memref<?xi32>, %i: index, %mask: vector<4xi1>, %d: vector<4xi32>) -> i32 {
+  %0 = vector.load %m[%i] : memref<?xi32>, vector<4xi32>
+  %1 = arith.divui %0, %d : vector<4xi32>
+  vector.maskedstore %m[%i], %mask, %1 : memref<?xi32>, vector<4xi1>, vector<4xi32>
+  %2 = vector.extract %1[%i] : i32 from vector<4xi32>
+  return %2 : i32
+}
+
+// CHECK-LABEL: @step
+// CHECK:       cf.assert %{{.*}}, "scf.for: the step must be positive"
+func.func @step(%m: memref<i32>, %x: i32, %n: index, %step: index) {
+  %c0 = arith.constant 0 : index
+  scf.for %i = %c0 to %n step %step {
+    memref.store %x, %m[] : memref<i32>
+  }
+  return
+}

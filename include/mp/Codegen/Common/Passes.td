@@ -5,6 +5,26 @@
 
 include "mlir/Pass/PassBase.td"
 
+def DefineValuesPass : Pass<"mp-define-values", "::mlir::func::FuncOp"> {
+  let summary = "Give a value to each result that upstream leaves as poison";
+  let description = [{
+    LLVM may turn whatever depends on poison into anything, a guard included. This
+    pass runs before any folding, so constants and run-time data get the same value.
+
+    | Op | Value |
+    | -- | ----- |
+    | `fptosi` or `fptoui` out of range | the nearest integer of the type; 0 for NaN |
+    | `shli` or `shrui` by the width or more, read as unsigned | 0 |
+    | `shrsi` by as much | the sign in every bit |
+    | an op with `overflow<nsw, nuw>` or `exact` | that of the plain op, which wraps |
+    | an op with `fastmath` | that of the plain op, but `contract` and `reassoc` stay |
+    | `ub.poison` | 0 |
+
+    The `index` and `affine` ops that could trap, overflow or access memory become
+    their `arith`, `scf` and `memref` forms, and so get the same values and guards.
+  }];
+}
+
 def ExpandAggregatesPass
     : Pass<"mp-expand-aggregates", "::mlir::func::FuncOp"> {
   let summary = "Decompose linalg ops that stand for several, such as softmax";
@@ -33,7 +53,8 @@ def GuardShapesPass : Pass<"mp-guard-shapes", "::mlir::func::FuncOp"> {
     out of bounds. This pass adds a `cf.assert` for each such assumption, before
     any other pass can rely on it. A gather whose indices follow from the loops
     is checked once; any other `tensor.extract` is checked where it stands, and
-    so is an access of a memref, and an integer division, on which a CPU can trap.
+    so are an access of a memref or of a vector's lane, a loop's step, and an
+    integer division, on which a CPU can trap.
     Ops that say `mp.in_bounds` are left alone.
   }];
   let dependentDialects = [
