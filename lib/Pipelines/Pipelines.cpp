@@ -45,6 +45,7 @@ static void addKernelFormation(OpPassManager &pm, bool tileAttention,
     pm.addPass(createDropGuardsPass());
   pm.addPass(createKeepRuntimeCallsPass());
   pm.addPass(createInlinerPass({}, [](OpPassManager &) {}));
+  pm.addNestedPass<func::FuncOp>(createScalarizeShapesPass());
   pm.addNestedPass<func::FuncOp>(createDelayStateWritesPass());
   pm.addNestedPass<func::FuncOp>(createFormContractionsPass());
   pm.addNestedPass<func::FuncOp>(createFormRowProgramsPass());

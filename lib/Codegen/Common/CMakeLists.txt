@@ -51,6 +51,7 @@ mp_add_layer(MPCodegenCommon
   RowPasses.cpp
   RowStep.cpp
   RuntimeCalls.cpp
+  ScalarizeShapes.cpp
   SizeBounds.cpp
   Storage.cpp
   SumOfProducts.cpp

@@ -75,6 +75,17 @@ def KeepRuntimeCallsPass : Pass<"mp-keep-runtime-calls", "::mlir::ModuleOp"> {
   }];
 }
 
+def ScalarizeShapesPass : Pass<"mp-scalarize-shapes", "::mlir::func::FuncOp"> {
+  let summary = "Compute on scalars the sizes that a front end keeps in tensors";
+  let description = [{
+    ONNX's `Shape`, `Gather` and `Concat` put sizes into small tensors, whose
+    elements a plan cannot read. A `tensor.extract` from a tensor of at most 64
+    elements gets its scalar directly, if that is made of scalars and constants by
+    slices, reshapes, concatenations and linalg.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
 def DelayStateWritesPass
     : Pass<"mp-delay-state-writes", "::mlir::func::FuncOp"> {
   let summary = "Move writes to memref arguments behind the guards that follow";
