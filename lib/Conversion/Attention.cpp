@@ -9,16 +9,11 @@ using namespace mlir::mp;
 
 static SmallVector<Value> build(Emitter &e, Operation *op, bool tiled) {
   if (auto gradient = dyn_cast<AttentionGradOp>(op))
-    return buildDecomposed(e, gradient);
+    return buildDecomposed(e, gradient, /*mayBranch=*/tiled);
   auto attention = cast<AttentionOp>(op);
-  // A tile of a tensor whose type says that it is empty would not verify.
-  auto isEmpty = [](Value operand) {
-    return isa<TensorType>(operand.getType()) &&
-           llvm::is_contained(getSizes(operand), 0);
-  };
-  return tiled && llvm::none_of(op->getOperands(), isEmpty)
+  return tiled && llvm::none_of(op->getOperands(), isStaticallyEmpty)
              ? buildTiled(e, attention)
-             : buildDecomposed(e, attention);
+             : buildDecomposed(e, attention, /*mayBranch=*/tiled);
 }
 
 void mp::lowerAttentionOps(Operation *root, bool tiled) {

@@ -1,6 +1,7 @@
 mp_add_layer(MPConversion
   Attention.cpp
   Attention/Decomposed.cpp
+  Attention/Hidden.cpp
   Attention/Steps.cpp
   Attention/Tiled.cpp
   Attention/Transposes.cpp

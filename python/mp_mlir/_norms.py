@@ -21,6 +21,8 @@ from ._validation import (
 from ._views import get_shape, merge_last
 
 _PARAMETERS = ("weight", "bias")
+# The usual call has no time for `_flatten`. Any other object that equals -1 comes to the same.
+_LAST = -1
 
 
 def layer_norm(
@@ -49,7 +51,7 @@ def layer_norm(
     if out is not None and as_flag("return_stats", return_stats):
         raise TypeError("out must be None with return_stats, which gives three results")
     eps = as_nonnegative("eps", eps, acc)
-    if flat := _flatten(axis, (x, out), (weight, bias)):
+    if axis is not _LAST and (flat := _flatten(axis, (x, out), (weight, bias))):
         rows, rows_out = flat.data
         result = _layer_norm(
             (rows, *flat.parameters, eps), (-1, acc, return_stats), target, rows_out
@@ -83,7 +85,7 @@ def layer_norm_grad(
         x, weight, axis, eps, acc, target: As in `layer_norm`.
     """
     eps = as_nonnegative("eps", eps, acc)
-    flat = _flatten(axis, (x, dy), (weight,))
+    flat = axis is not _LAST and _flatten(axis, (x, dy), (weight,))
     if flat and get_shape(mean) == get_shape(variance) == x.shape[:axis]:
         rows, rows_dy = flat.data
         operands = (rows_dy, rows, mean, variance, *flat.parameters, eps)
@@ -107,7 +109,7 @@ def rms_norm(
     The arguments are as in `layer_norm`.
     """
     eps = as_nonnegative("eps", eps, acc)
-    if flat := _flatten(axis, (x, out), (weight,)):
+    if axis is not _LAST and (flat := _flatten(axis, (x, out), (weight,))):
         rows, rows_out = flat.data
         y = _rms_norm((rows, *flat.parameters, eps), (-1, acc), target, rows_out)
         return y.reshape(x.shape) if out is None else out
@@ -129,7 +131,7 @@ def rms_norm_grad(
     The arguments and `dweight` are as in `layer_norm_grad`.
     """
     eps = as_nonnegative("eps", eps, acc)
-    if flat := _flatten(axis, (x, dy), (weight,)):
+    if axis is not _LAST and (flat := _flatten(axis, (x, dy), (weight,))):
         rows, rows_dy = flat.data
         gradients = _rms_norm_grad((rows_dy, rows, *flat.parameters, eps), (-1, acc), target, None)
         return _unflatten_gradients(gradients, x, weight, axis)
@@ -147,8 +149,7 @@ def _flatten(axis: Any, data: Sequence[Any], parameters: Sequence[Any]) -> _Flat
     Returns None if there is nothing to merge, if it takes a copy, or if a shape is wrong: the
     kernel then reports the shapes that the caller knows.
     """
-    # The exact type goes first, as the usual call has no time for an abstract class.
-    if (type(axis) is int and axis == -1) or not isinstance(axis, Integral):
+    if not isinstance(axis, Integral):
         return None
     shape = get_shape(data[0])
     if shape is None or not -len(shape) <= int(axis) < len(shape):

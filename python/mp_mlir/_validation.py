@@ -71,6 +71,8 @@ def _is_scalar_type(value: object) -> bool:
 
 
 def as_flag(name: str, value: object) -> bool:
+    if type(value) is bool:
+        return value
     # Kernels are looked up by equality, so what equals a bool must count as one.
     if isinstance(value, Real | np.bool_) and value in (0, 1):
         return bool(value)

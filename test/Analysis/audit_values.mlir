@@ -123,6 +123,12 @@ func.func @epsilon(%v: f16, %w: f32, %x: tensor<4xf32>) {
   // expected-warning@+2 {{the epsilon is zero in f32}}
   // expected-note@+1 {{cure: use at least 1.2e-38}}
   %5 = mp.rms_norm %x axis 0 epsilon 0.0 acc f32 : tensor<4xf32> -> tensor<4xf32>
+  %none = arith.constant 0.0 : f64
+  // expected-warning@+2 {{the epsilon is zero in f32}}
+  // expected-note@+1 {{cure}}
+  %6 = mp.rms_norm %x axis 0 epsilon %none acc f32 : tensor<4xf32> -> tensor<4xf32>
+  %unknown = arith.extf %w : f32 to f64
+  %7 = mp.rms_norm %x axis 0 epsilon %unknown acc f32 : tensor<4xf32> -> tensor<4xf32>
   return
 }
 

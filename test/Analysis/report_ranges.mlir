@@ -191,3 +191,20 @@ func.func @attention(%q: !x {mp.range = [-2, 2]}, %v: !x {mp.range = [1, 3]}, %a
   %z = mp.attention %any, %q, %v acc f32 : !x, !x, !x -> !x
   return %y, %lse, %z : !x, tensor<16xf32>, !x
 }
+
+// -----
+
+// An epsilon that may be zero bounds nothing, and any scale may overflow.
+!x = tensor<4x64xf16>
+func.func @run_time_numbers(%x: !x {mp.range = [0, 1]}, %small: f64 {mp.range = [1.0e-6, 1.0]},
+                            %any: f64) -> (!x, !x, !x, !x) {
+  // expected-remark@+1 {{is in [-8.0078125, 8.0078125]}}
+  %0 = mp.rms_norm %x axis -1 epsilon %small acc f32 : !x -> !x
+  // expected-remark@+1 {{is in [-inf, inf] or NaN}}
+  %1 = mp.rms_norm %x axis -1 epsilon %any acc f32 : !x -> !x
+  // expected-remark-re@+1 {{is in [{{[^N]+$}}}}
+  %2 = mp.attention %x, %x, %x scale %small acc f32 : !x, !x, !x -> !x
+  // expected-remark@+1 {{or NaN}}
+  %3 = mp.attention %x, %x, %x scale %any acc f32 : !x, !x, !x -> !x
+  return %0, %1, %2, %3 : !x, !x, !x, !x
+}

@@ -1,5 +1,7 @@
 """Draws valid programs of several mp ops, and arguments for them."""
 
+import numpy as np
+
 from generator_state import StateSteps
 from oracle import DTYPES, FLOATS
 
@@ -26,6 +28,32 @@ class Program(StateSteps):
 
     def _add_parameter(self, x, dims):
         return self._add_argument(self._pick([x.dtype, "f32"]), *dims) if self._flip() else None
+
+    def _add_number(self, *choices):
+        """Spells an epsilon or a scale: as a number, a constant or an argument."""
+        number = self._pick(choices)
+        if self._flip(0.6):
+            return f"{number:e}" if self._flip() else self._add_constant("f64", f"{number:e}")
+        argument = self._add_argument("f64", kind="scalar")
+        self._drawers.append(lambda rng, _: {argument: float(rng.choice(choices))})
+        return argument.name
+
+    def _spoil_hidden(self, mask, causal, queries, *operands):
+        """Has some keys hidden from all queries, and puts infinities and NaN in their rows."""
+
+        def draw(rng, sizes):
+            drawn = {v: self._draw(rng, v.dtype, [sizes[d] for d in v.dims]) for v in operands}
+            shape = sizes[queries], sizes[operands[0].dims[-2]]
+            seen = np.tri(*shape, dtype=bool) if causal else np.ones(shape, bool)
+            if mask and mask.dtype == "i1":
+                drawn[mask] = self._draw(rng, "i1", shape) & self._draw(rng, "i1", shape[1])
+                seen &= drawn[mask]
+            for v in operands:
+                spoiled = ~seen.any(0)[:, None] & (rng.random(drawn[v].shape) < 0.3)
+                drawn[v][spoiled] = rng.choice([np.nan, np.inf, -np.inf], spoiled.sum())
+            return drawn
+
+        self._drawers.append(draw)
 
     def _cast(self, x):
         def cast(value, dtype):
@@ -93,7 +121,7 @@ class Program(StateSteps):
 
     def _layer_norm(self, x):
         axis, acc = self._pick([-1, -1, -2]), self._choose_acc(x)
-        row, clauses = x.dims[axis:], f"axis {axis} epsilon 1.0e-2 acc {acc}"
+        row, clauses = x.dims[axis:], f"axis {axis} epsilon {self._add_number(0.01, 0.3)} acc {acc}"
         weight, bias = self._add_parameter(x, row), self._add_parameter(x, row)
         stats = [self._add_value(acc, *x.dims[:axis]) for _ in range(2)]
         results = [self._add_value(x.dtype, *x.dims), *stats]
@@ -106,7 +134,7 @@ class Program(StateSteps):
 
     def _rms_norm(self, x):
         weight = self._add_parameter(x, x.dims[-1:])
-        clauses = f"axis -1 epsilon 1.0e-2 acc {self._choose_acc(x)}"
+        clauses = f"axis -1 epsilon {self._add_number(0.01, 0.3)} acc {self._choose_acc(x)}"
         results = [self._add_value(x.dtype, *x.dims)]
         if self._flip(0.7):
             return self._emit("rms_norm", [x], clauses, results, weight=weight)
@@ -129,7 +157,9 @@ class Program(StateSteps):
         mask = (
             self._add_argument(self._pick(["i1", "f16"]), queries, keys) if self._flip() else None
         )
-        clauses = f"{self._maybe('causal')} scale 0.25 acc {self._choose_acc(x, k, v)}"
+        causal, scale = self._maybe("causal"), self._add_number(0.25, -0.1)
+        self._spoil_hidden(mask, causal, queries, k, v)
+        clauses = f"{causal} scale {scale} acc {self._choose_acc(x, k, v)}"
         result = self._add_result(*heads, queries, columns)
         y = self._emit("attention", [x, k, v], clauses, [result], mask=mask)
         if self._flip(0.7):

@@ -157,6 +157,12 @@ PROGRAMS = {
         x="tensor<BxMxNxf16>",
         g="tensor<Nxf16>",
     ),
+    "given_epsilon": Program(
+        "%x: tensor<MxNxf32>",
+        """
+        %e = arith.constant 0.25 : f64
+        %y = mp.rms_norm %x axis -1 epsilon %e acc f32 : tensor<MxNxf32> -> tensor<MxNxf32>""",
+    ),
     "rms_norm_grad": _single(
         "rms_norm_grad %dy, %x weight %g axis -1 epsilon 1.0e-6 acc f32 : {dy}, {x}, {g}",
         "tensor<MxNxf32>, tensor<Nxf32>",

@@ -56,6 +56,7 @@ def count_outside_loops(text):
         ("cast", "cast", [4, 16], EVERY_SIZE, "tile_using_for"),
         ("layer_norm", "layer_norm", [5], "", "num_threads"),
         ("rms_norm", "rms_norm", [2, 4], "", "tile_using_forall"),
+        ("given_epsilon", "rms_norm", [4], EVERY_SIZE, "tile_using_for"),
         ("softmax", "softmax", [2, 0, 16], EVERY_SIZE, "tile_using_for"),
         ("softmax_grad", "softmax_grad", [4], "", "tile_using_for"),
         ("quantized_packed", "quantized_matmul", [4, 24], "", "fuse"),

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::mp {
@@ -68,8 +69,29 @@ static void decomposeConcats(func::FuncOp function) {
     resolveSizes(function);
 }
 
+/// If `tensor` is the result of a loop that amends another op's, and whatever
+/// else reads that takes single elements before the loop, returns that.
+static Value lookThroughAmendment(Value tensor) {
+  auto loop = tensor.getDefiningOp<scf::ForallOp>();
+  if (!loop)
+    return tensor;
+  OpOperand *init = loop.getTiedOpOperand(cast<OpResult>(tensor));
+  auto isHarmless = [&](OpOperand &use) {
+    Operation *reader =
+        loop->getBlock()->findAncestorOpInBlock(*use.getOwner());
+    return &use == init || isa<tensor::DimOp>(use.getOwner()) ||
+           (isa<tensor::ExtractOp>(use.getOwner()) && reader &&
+            reader->isBeforeInBlock(loop));
+  };
+  return init->get().getDefiningOp<DestinationStyleOpInterface>() &&
+                 llvm::all_of(init->get().getUses(), isHarmless)
+             ? init->get()
+             : tensor;
+}
+
 /// The first of the insertions that fill `tensor`, or else `tensor` itself.
 static Value findFirstWrite(Value tensor) {
+  tensor = lookThroughAmendment(tensor);
   while (auto insert = tensor.getDefiningOp<tensor::InsertSliceOp>()) {
     Value dest = insert.getDest();
     if (!dest.hasOneUse() || !dest.getDefiningOp<tensor::InsertSliceOp>())

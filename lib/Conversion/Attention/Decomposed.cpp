@@ -1,6 +1,9 @@
 // Attention and its gradient as whole products, with a softmax between them.
 
+#include "Hidden.h"
 #include "Steps.h"
+#include "Transposes.h"
+#include "mp/Dialect/Attributes.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -8,15 +11,62 @@
 using namespace mlir;
 using namespace mlir::mp;
 
+/// Whether `scalar` follows from sizes and a kernel's scalar arguments alone.
+static bool needsNoData(Value scalar) {
+  SetVector<Value> sources;
+  sources.insert(scalar);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Value source = sources[i];
+    Operation *op = source.getDefiningOp();
+    if (!op) {
+      auto function =
+          dyn_cast<func::FuncOp>(source.getParentBlock()->getParentOp());
+      if (!function || !function.isPublic())
+        return false;
+    } else if (isa_and_present<arith::ArithDialect>(op->getDialect())) {
+      sources.insert_range(op->getOperands());
+    } else if (!isa<ShapedDimOpInterface>(op)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// Cuts off the keys and values that `causal` hides from every query, such as
+/// the unused end of a cache. Returns whether none of those is left.
+static bool dropUnseenKeys(Emitter &e, AttentionOperands &a) {
+  // A GPU would wait for a size that comes from data. A product reads through
+  // a linalg op that only moves elements, but not through a slice of it.
+  if (!a.causal || (a.offset && !needsNoData(a.offset)) ||
+      a.key.getDefiningOp<linalg::LinalgOp>() ||
+      a.value.getDefiningOp<linalg::LinalgOp>() ||
+      llvm::any_of(a.op->getOperands(), isStaticallyEmpty))
+    return false;
+  Index keys = e.dim(a.key, a.getLengthDim());
+  Index offset = AttentionSteps::buildOffset(e, a);
+  Index end = min(e.dim(a.query, a.getLengthDim()) + offset, keys);
+  if (end.getConstant() && end.getConstant() == keys.getConstant())
+    return true;
+  for (Value *tensor : {&a.key, &a.value}) {
+    SmallVector<Extent> extents;
+    for (Index size : e.dims(*tensor))
+      extents.push_back({e.index(0), size});
+    extents[a.getLengthDim()].size = end;
+    *tensor = buildSlice(e, *tensor, extents);
+    tensor->getDefiningOp()->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
+  }
+  return true;
+}
+
 namespace {
 
 class Decomposition {
 public:
-  Decomposition(Emitter &e, const AttentionOperands &a)
-      : e(e), a(a), scale(AttentionSteps::buildScale(e, a)),
-        steps(e, a, scale, getExtents()), key(repeatHeads(a.key)),
-        value(repeatHeads(a.value)) {
-    Value queries, keys, limit;
+  Decomposition(Emitter &e, const AttentionOperands &a, bool mayBranch,
+                Value hidesAny)
+      : e(e), a(a), mayBranch(mayBranch), hidesAny(hidesAny),
+        scale(AttentionSteps::buildScale(e, a)),
+        steps(e, a, scale, getExtents()), key(repeatHeads(a.key)) {
     if (a.causal) {
       queries = count(a.query);
       keys = count(a.key);
@@ -31,27 +81,39 @@ public:
   }
 
   SmallVector<Value> build(AttentionOp op) {
-    Value sums = multiply(weights, value, Transposed::Neither);
-    SmallVector<Value> results = {steps.buildQuotient(
-        sums, total, buildLike(sums, getElementTypeOrSelf(op.getResult())))};
+    Type type = getElementTypeOrSelf(op.getResult());
+    SmallVector<Value> results = {sumOverPairs(
+        weights, a.value, /*repeated=*/nullptr, Transposed::Neither, type,
+        total, [&](ValueRange x) { return steps.divide(x[0], x[1], type); })};
     if (op.getLogsumexp())
       results.push_back(steps.buildLogSumExp(greatest, total));
     return results;
   }
 
   SmallVector<Value> build(AttentionGradOp op) {
-    Value p = steps.buildQuotient(weights, total, buildLike(weights, a.acc));
-    Value dP = multiply(op.getDy(), value, Transposed::Rhs);
+    auto seen = [&](Value x) {
+      return steps.buildSeen(x, queries, keys, limit);
+    };
+    // A hidden weight is zero already, unless its whole row is not finite. That
+    // sets off `redoIfNotFinite`, which reads no hidden weight.
+    auto asWeights = [&](Value x) { return mayBranch ? x : seen(x); };
+    Value p = asWeights(
+        steps.buildQuotient(weights, total, buildLike(weights, a.acc)));
+    Value dP =
+        seen(multiply(op.getDy(), repeatHeads(a.value), Transposed::Rhs));
     Value dS = steps.map({p, dP, steps.buildSum(p, dP)}, [&](ValueRange x) {
       Value centered = arith::SubFOp::create(e, x[1], x[2]);
       return arith::MulFOp::create(e, arith::MulFOp::create(e, x[0], centered),
                                    scale);
     });
+    dS = asWeights(dS);
+
+    Type type = getElementTypeOrSelf(op.getDquery());
     return {
-        narrow(multiply(dS, key, Transposed::Neither), op.getDquery()),
-        narrow(sumHeads(multiply(dS, a.query, Transposed::Lhs)), op.getDkey()),
-        narrow(sumHeads(multiply(p, op.getDy(), Transposed::Lhs)),
-               op.getDvalue())};
+        sumOverPairs(dS, a.key, key, Transposed::Neither, type, {},
+                     [&](ValueRange x) { return e.convertFloat(x[0], type); }),
+        sumOverQueries(dS, a.query, op.getDkey()),
+        sumOverQueries(p, op.getDy(), op.getDvalue())};
   }
 
 private:
@@ -78,6 +140,69 @@ private:
                             return e.convertInteger(position[0],
                                                     e.getI64Type());
                           });
+  }
+
+  /// `finish` of the product of `pairs` and `factor` without the hidden pairs.
+  /// `repeated`, if there is one, is `factor` with a head for each of theirs.
+  Value sumOverPairs(Value pairs, Value factor, Value repeated,
+                     Transposed transposed, Type type, ArrayRef<Value> extras,
+                     AttentionSteps::Body finish) {
+    // A hidden term may turn a sum that has underflowed from -0 into +0.
+    auto finishSum = [&](ValueRange x) {
+      SmallVector<Value> elements(x);
+      if (steps.mayHide())
+        elements[0] = arith::AddFOp::create(e, x[0], e.floatConstant(a.acc, 0));
+      return finish(elements);
+    };
+    bool sumsQueries = transposed == Transposed::Lhs;
+    bool sharesHeads = !sumsQueries && mayShareHeads();
+    auto describe = [&] {
+      return PairProduct{
+          .steps = steps,
+          .weights = read(pairs, sumsQueries ? a.rank : a.getLengthDim(),
+                          sumsQueries ? a.getLengthDim() : a.rank),
+          .factor = read(factor, a.rank, a.getWidthDim()),
+          .group = sharesHeads
+                       ? max(getGroupedShape(factor)[a.getHeadDim() + 1], 1)
+                       : e.index(1),
+          .sumsQueries = sumsQueries,
+          .extras = SmallVector<Value>(extras),
+          .finish = finishSum};
+    };
+
+    if (steps.mayHide() && !mayBranch) {
+      Value finite = buildFinite(
+          e, steps, sharesHeads ? groupHeads(factor) : factor, hidesAny);
+      Value sums = multiply(pairs, sharesHeads ? mergeHeads(finite) : finite,
+                            transposed);
+      return restoreNonFinite(e, describe(), hidesAny, sums,
+                              buildLike(sums, type));
+    }
+
+    SmallVector<Value> inputs = {
+        multiply(pairs, repeated ? repeated : repeatHeads(factor), transposed)};
+    inputs.append(extras.begin(), extras.end());
+    Value result = steps.update(buildLike(inputs[0], type), inputs, finishSum);
+    return steps.mayHide() ? redoIfNotFinite(e, describe(), result, result)
+                           : result;
+  }
+
+  /// The gradient `result` of the key or the value.
+  Value sumOverQueries(Value pairs, Value factor, Value result) {
+    Type type = mayShareHeads() ? Type(a.acc) : getElementTypeOrSelf(result);
+    Value sums =
+        sumOverPairs(pairs, factor, factor, Transposed::Lhs, type, {},
+                     [&](ValueRange x) { return e.convertFloat(x[0], type); });
+    return mayShareHeads() ? narrow(sumHeads(sums), result) : sums;
+  }
+
+  /// A tensor whose rows and columns are these loops of a product.
+  Operand read(Value tensor, int64_t rowLoop, int64_t columnLoop) {
+    SmallVector<AffineExpr> position = readInPlace(tensor).position;
+    position[a.getLengthDim()] = e.getAffineDimExpr(rowLoop);
+    position[a.getWidthDim()] = e.getAffineDimExpr(columnLoop);
+    auto [source, map] = lookThroughTransposes(e, tensor);
+    return {source, permute(map, position)};
   }
 
   Value multiply(Value lhs, Value rhs, Transposed transposed) {
@@ -125,22 +250,26 @@ private:
     return shape;
   }
 
-  Value repeatHeads(Value tensor) {
-    if (!mayShareHeads())
-      return tensor;
+  /// Repeats each head of a key or a value, as `[..., Hk, H / Hk, S, D]`.
+  Value groupHeads(Value tensor) {
     Value init =
         buildEmpty(e, getElementTypeOrSelf(tensor), getGroupedShape(tensor));
     AffineMap identity = e.getMultiDimIdentityMap(a.rank + 1);
-    linalg::GenericOp repeated = buildGeneric(
-        e, tensor, init, {identity.dropResult(a.getHeadDim() + 1), identity},
-        [](ValueRange x) { return x[0]; });
-    return tensor::CollapseShapeOp::create(e, repeated.getResult(0),
-                                           getGroups());
+    return buildGeneric(e, tensor, init,
+                        {identity.dropResult(a.getHeadDim() + 1), identity},
+                        [](ValueRange x) { return x[0]; })
+        .getResult(0);
+  }
+
+  Value mergeHeads(Value grouped) {
+    return tensor::CollapseShapeOp::create(e, grouped, getGroups());
+  }
+
+  Value repeatHeads(Value tensor) {
+    return mayShareHeads() ? mergeHeads(groupHeads(tensor)) : tensor;
   }
 
   Value sumHeads(Value gradient) {
-    if (!mayShareHeads())
-      return gradient;
     SmallVector<Index> shape = getGroupedShape(gradient);
     auto type = cast<RankedTensorType>(buildEmpty(e, a.acc, shape).getType());
     gradient = e.createOrFold<tensor::CastOp>(
@@ -161,20 +290,37 @@ private:
 
   Emitter &e;
   const AttentionOperands &a;
+  bool mayBranch;
+  /// False if the sizes show that no pair is hidden.
+  Value hidesAny;
   Value scale;
   AttentionSteps steps;
   /// With a head for each of the query's.
-  Value key, value;
+  Value key;
+  /// What `buildScores` takes if the op is causal.
+  Value queries, keys, limit;
   /// The `max(s)`, `p` and `sum(p)` of the formula.
   Value greatest, weights, total;
 };
 
 } // namespace
 
-SmallVector<Value> mp::buildDecomposed(Emitter &e, AttentionOp op) {
-  return Decomposition(e, AttentionOperands(op)).build(op);
+SmallVector<Value> mp::buildDecomposed(Emitter &e, AttentionOp op,
+                                       bool mayBranch) {
+  AttentionOperands a(op);
+  Value hidesAny = e.intConstant(e.getI1Type(), 1);
+  if (dropUnseenKeys(e, a)) {
+    // A single query sees all the keys that are left.
+    Index queries = e.dim(a.query, a.getLengthDim());
+    a.causal = queries.getConstant() != 1;
+    if (!a.mask || !getElementTypeOrSelf(a.mask).isInteger())
+      hidesAny = queries > 1;
+  }
+  return Decomposition(e, a, mayBranch, hidesAny).build(op);
 }
 
-SmallVector<Value> mp::buildDecomposed(Emitter &e, AttentionGradOp op) {
-  return Decomposition(e, AttentionOperands(op)).build(op);
+SmallVector<Value> mp::buildDecomposed(Emitter &e, AttentionGradOp op,
+                                       bool mayBranch) {
+  Value hidesAny = e.intConstant(e.getI1Type(), 1);
+  return Decomposition(e, AttentionOperands(op), mayBranch, hidesAny).build(op);
 }

@@ -18,6 +18,14 @@ Value mp::buildEmpty(Emitter &e, Type elementType, ArrayRef<Index> sizes) {
   return buildEmpty(e, RankedTensorType::get(shape, elementType), sizes);
 }
 
+Value mp::buildElement(Emitter &e, const Operand &operand,
+                       ArrayRef<Index> point) {
+  SmallVector<Value> position;
+  for (AffineExpr expr : operand.position)
+    position.push_back(e.evaluate(expr, point));
+  return tensor::ExtractOp::create(e, operand.value, position);
+}
+
 AttentionSteps::AttentionSteps(Emitter &e, const AttentionOperands &operands,
                                Value scale, ArrayRef<Extent> extents)
     : e(e), operands(operands), scale(scale), extents(extents),
@@ -73,35 +81,73 @@ Operand AttentionSteps::readMask() {
   return mask;
 }
 
-Value AttentionSteps::buildScores(Value products, Value queries, Value keys,
-                                  Value limit) {
+bool AttentionSteps::hasBooleanMask() const {
+  return operands.mask && getElementTypeOrSelf(operands.mask).isInteger();
+}
+
+Value AttentionSteps::buildIsSeen(ArrayRef<Index> position) {
+  SmallVector<Index> whole;
+  for (auto [extent, own] : llvm::zip_equal(extents, position))
+    whole.push_back(extent.first + own);
+  Value isSeen = e.intConstant(e.getI1Type(), 1);
+  if (operands.causal)
+    isSeen = whole.back() <= whole.end()[-2] + buildOffset(e, operands);
+  if (!hasBooleanMask())
+    return isSeen;
+  SmallVector<Index> sizesOfMask = e.dims(operands.mask);
+  SmallVector<Value> inMask;
+  for (auto [size, index] : llvm::zip_equal(
+           sizesOfMask, ArrayRef(whole).take_back(sizesOfMask.size())))
+    inMask.push_back(e.select(equal(size, 1), 0, index));
+  return e.both(isSeen, tensor::ExtractOp::create(e, operands.mask, inMask));
+}
+
+Value AttentionSteps::hide(Value x, Operand mask, Value queries, Value keys,
+                           Value limit, double hidden,
+                           function_ref<Value(Value, Value)> shown) {
   auto along = [&](Value positions, int64_t loop) {
     return Operand{positions, {e.getAffineDimExpr(loop)}};
   };
-  SmallVector<Operand> inputs = {readInPlace(products), readMask(),
+  SmallVector<Operand> inputs = {readInPlace(x), std::move(mask),
                                  along(queries, operands.getLengthDim()),
                                  along(keys, operands.getWidthDim())};
-  auto body = [&](ValueRange x) {
-    Value score = arith::MulFOp::create(e, x[0], scale);
+  auto body = [&](ValueRange elements) {
+    Value result = shown(elements[0], elements[1]);
     auto showIf = [&](Value condition) {
-      score = arith::SelectOp::create(
-          e, condition, score,
-          e.floatConstant(operands.acc,
-                          -std::numeric_limits<double>::infinity()));
+      result = arith::SelectOp::create(e, condition, result,
+                                       e.floatConstant(operands.acc, hidden));
     };
-    if (x[1] && x[1].getType().isInteger())
-      showIf(x[1]);
-    else if (x[1])
-      score =
-          arith::AddFOp::create(e, score, e.convertFloat(x[1], operands.acc));
+    if (hasBooleanMask())
+      showIf(elements[1]);
     if (operands.causal)
-      showIf(arith::CmpIOp::create(e, arith::CmpIPredicate::sle, x[3],
-                                   arith::AddIOp::create(e, x[2], limit)));
-    return score;
+      showIf(
+          arith::CmpIOp::create(e, arith::CmpIPredicate::sle, elements[3],
+                                arith::AddIOp::create(e, elements[2], limit)));
+    return result;
   };
   return buildLoops(e, operands.rank, inputs,
                     buildEmpty(e, operands.acc, sizes), body)
       .getResult(0);
+}
+
+Value AttentionSteps::buildScores(Value products, Value queries, Value keys,
+                                  Value limit) {
+  auto shown = [&](Value product, Value mask) -> Value {
+    Value score = arith::MulFOp::create(e, product, scale);
+    if (!mask || hasBooleanMask())
+      return score;
+    return arith::AddFOp::create(e, score, e.convertFloat(mask, operands.acc));
+  };
+  return hide(products, readMask(), queries, keys, limit,
+              -std::numeric_limits<double>::infinity(), shown);
+}
+
+Value AttentionSteps::buildSeen(Value x, Value queries, Value keys,
+                                Value limit) {
+  if (!mayHide())
+    return x;
+  return hide(x, hasBooleanMask() ? readMask() : Operand(), queries, keys,
+              limit, 0, [](Value element, Value) { return element; });
 }
 
 Value AttentionSteps::fill(ArrayRef<Index> shape, double number) {
@@ -131,8 +177,9 @@ Value AttentionSteps::update(Value init, ArrayRef<Value> inputs, Body body) {
 }
 
 Value AttentionSteps::reduce(ArrayRef<Value> inputs, Value init, Body body) {
-  linalg::GenericOp op = buildLoops(
-      e, operands.rank, llvm::map_to_vector(inputs, readInPlace), init, body);
+  linalg::GenericOp op =
+      buildLoops(e, getSizes(init).size() + 1,
+                 llvm::map_to_vector(inputs, readInPlace), init, body);
   op->setDiscardableAttr(kAlongRowAttr, e.getUnitAttr());
   return op.getResult(0);
 }
@@ -159,16 +206,20 @@ Value AttentionSteps::buildSum(Value a, Value b) {
   });
 }
 
+Value AttentionSteps::divide(Value x, Value total, Type type) {
+  Value zero = e.floatConstant(operands.acc, 0);
+  Value isEmpty =
+      arith::CmpFOp::create(e, arith::CmpFPredicate::OEQ, total, zero);
+  Value quotient = arith::DivFOp::create(e, x, total);
+  return e.convertFloat(arith::SelectOp::create(e, isEmpty, zero, quotient),
+                        type);
+}
+
 Value AttentionSteps::buildQuotient(Value x, Value total, Value init,
                                     AffineMap map) {
   AffineMap identity = e.getMultiDimIdentityMap(operands.rank);
   auto body = [&](ValueRange elements) {
-    Value zero = e.floatConstant(operands.acc, 0);
-    Value isEmpty =
-        arith::CmpFOp::create(e, arith::CmpFPredicate::OEQ, elements[1], zero);
-    Value quotient = arith::DivFOp::create(e, elements[0], elements[1]);
-    return e.convertFloat(arith::SelectOp::create(e, isEmpty, zero, quotient),
-                          getElementTypeOrSelf(init));
+    return divide(elements[0], elements[1], getElementTypeOrSelf(init));
   };
   return buildGeneric(e, {x, total}, init,
                       {identity, identity.dropResult(operands.getWidthDim()),

@@ -16,6 +16,15 @@ struct Extent {
 /// A tensor of `sizes`, which is static where they are numbers.
 Value buildEmpty(Emitter &e, Type elementType, ArrayRef<Index> sizes);
 
+/// A slice of a tensor whose type says that it is empty would not verify.
+inline bool isStaticallyEmpty(Value value) {
+  return isa<TensorType>(value.getType()) &&
+         llvm::is_contained(getSizes(value), 0);
+}
+
+/// The element of `operand` where the loops stand at `point`.
+Value buildElement(Emitter &e, const Operand &operand, ArrayRef<Index> point);
+
 /// The linalg ops of a softmax over some of the scores. The loops are the
 /// dimensions of the scores, and a row is one query of one head.
 class AttentionSteps {
@@ -34,6 +43,14 @@ public:
   /// element of `keys` exceeds the query's of `queries` by more than `limit`.
   Value buildScores(Value products, Value queries, Value keys, Value limit);
 
+  /// Whether a boolean mask, or that or `causal`, may hide a key from a query.
+  bool hasBooleanMask() const;
+  bool mayHide() const { return operands.causal || hasBooleanMask(); }
+  /// Whether neither hides the pair at a position among these scores.
+  Value buildIsSeen(ArrayRef<Index> position);
+  /// `x`, with zeros for the hidden pairs. The rest is as in `buildScores`.
+  Value buildSeen(Value x, Value queries, Value keys, Value limit);
+
   /// For each row, the least finite value. A maximum that starts there, and not
   /// at -inf, can be subtracted from -inf.
   Value buildLeast();
@@ -46,6 +63,8 @@ public:
   /// Sets `init` to `x / total`, or to zeros in a row whose total is 0. `map`
   /// says where the loops write it.
   Value buildQuotient(Value x, Value total, Value init, AffineMap map = {});
+  /// The same for one element, which is rounded to `type`.
+  Value divide(Value x, Value total, Type type);
   Value buildLogSumExp(Value greatest, Value total);
 
   /// A tensor of the accumulator type with the shape of the first input. Inputs
@@ -53,13 +72,18 @@ public:
   Value map(ArrayRef<Value> inputs, Body body);
   /// The same in place of `init`, whose element `body` gets last.
   Value update(Value init, ArrayRef<Value> inputs, Body body);
+  /// Combines the last dimension of the inputs into `init`.
+  Value reduce(ArrayRef<Value> inputs, Value init, Body body);
   Value fill(ArrayRef<Index> shape, double number);
 
+  ArrayRef<Index> getScoreSizes() const { return sizes; }
   ArrayRef<Index> getRowSizes() const { return ArrayRef(sizes).drop_back(); }
 
 private:
   Operand readMask();
-  Value reduce(ArrayRef<Value> inputs, Value init, Body body);
+  /// `shown(x, mask)` for the pairs that are seen, and `hidden` for the others.
+  Value hide(Value x, Operand mask, Value queries, Value keys, Value limit,
+             double hidden, function_ref<Value(Value, Value)> shown);
 
   Emitter &e;
   const AttentionOperands &operands;
@@ -69,9 +93,10 @@ private:
 };
 
 /// Each gives the results of its op, in types that may differ in what is
-/// static.
-SmallVector<Value> buildDecomposed(Emitter &e, AttentionOp op);
-SmallVector<Value> buildDecomposed(Emitter &e, AttentionGradOp op);
+/// static. `mayBranch` allows control flow on the data outside of linalg ops.
+SmallVector<Value> buildDecomposed(Emitter &e, AttentionOp op, bool mayBranch);
+SmallVector<Value> buildDecomposed(Emitter &e, AttentionGradOp op,
+                                   bool mayBranch);
 SmallVector<Value> buildTiled(Emitter &e, AttentionOp op);
 
 } // namespace mlir::mp

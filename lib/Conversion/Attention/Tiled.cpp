@@ -6,15 +6,18 @@
 //       m' = max(m, s); p = exp(s - m')              a row program
 //       l = l * exp(m - m') + sum(p)
 //       y = y * exp(m - m') + p v                    a contraction
+//       if y is not finite, redo p v without the hidden keys
 //     result = y / l
 //
 // Tiles of keys start at multiples of one size, and hidden keys add zeros. So
 // the result of a query does not depend on the queries beside it.
 
+#include "Hidden.h"
 #include "Steps.h"
 #include "Transposes.h"
 #include "mp/Dialect/Attributes.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -149,14 +152,9 @@ private:
                  Index columns) {
     SmallVector<Index> shape(steps.getRowSizes());
     shape.push_back(columns);
-    constexpr auto kFusable = arith::FastMathFlags::contract;
     return buildLoops(e, a.rank + 1, {lhs, rhs}, steps.fill(shape, 0),
-                      [&](ValueRange x) -> Value {
-                        Value left = e.convertFloat(x[0], a.acc);
-                        Value product = arith::MulFOp::create(
-                            e, left, e.convertFloat(x[1], a.acc), kFusable);
-                        return arith::AddFOp::create(e, x[2], product,
-                                                     kFusable);
+                      [&](ValueRange x) {
+                        return buildMultiplyAdd(e, x[2], x[0], x[1]);
                       })
         .getResult(0);
   }
@@ -203,10 +201,43 @@ private:
     greatest = steps.update(before[0], own, getGreater);
     Operand values =
         readHead(value, block, keys, sizes.back(), summed, loops.back());
+    PairProduct product = {.steps = steps,
+                           .weights = {weights, summedLoops()},
+                           .factor = values,
+                           .group = e.index(1),
+                           .sumsQueries = false,
+                           .extras = {shrink, before[2]},
+                           .finish = accumulate};
+    return {greatest, total, addValues(product, block, keys)};
+  }
+
+  /// `y * shrink + p v`, in the place of `y`.
+  Value addValues(const PairProduct &product, const Block &block, Extent keys) {
+    AttentionSteps &steps = product.steps;
+    Value shrink = product.extras[0], y = product.extras[1];
     Value mixed =
-        multiply(steps, {weights, summedLoops()}, values, sizes.back());
-    return {greatest, total,
-            steps.update(before[2], {mixed, shrink}, accumulate)};
+        multiply(steps, product.weights, product.factor, sizes.back());
+    if (!steps.mayHide())
+      return steps.update(y, {mixed, shrink}, product.finish);
+    Value sums = steps.update(buildEmpty(e, a.acc, e.dims(y)),
+                              {mixed, shrink, y}, product.finish);
+
+    // All rows of a tile read the same values, so the first speaks for them.
+    SmallVector<Extent> row(a.rank, {e.index(0), e.index(1)});
+    // Below the diagonal, only a mask hides keys.
+    Index lastSeen = block.rows.back().first + offset;
+    row.back().size =
+        steps.hasBooleanMask()
+            ? sizes.back()
+            : e.select(keys.first + keys.size - 1 > lastSeen, sizes.back(), 0);
+    Value first = buildSlice(e, sums, row);
+    Value zero = steps.fill(SmallVector<Index>(a.rank - 1, e.index(1)), 0);
+    Value probe = steps.reduce(first, zero, [&](ValueRange x) -> Value {
+      return arith::AddFOp::create(e, x[1], x[0]);
+    });
+    return bufferization::MaterializeInDestinationOp::create(
+               e, redoIfNotFinite(e, product, sums, probe), y)
+        .getResult();
   }
 
   void buildBlock(scf::ForallOp forall, AffineMap layout) {
@@ -226,20 +257,12 @@ private:
 
     Value init = buildEmpty(e, getElementTypeOrSelf(op.getResult()),
                             permute(layout, shape));
-    insert(forall, 0, steps.buildQuotient(state[2], state[1], init, layout),
-           permute(layout, own));
+    insertInParallel(e, forall, 0,
+                     steps.buildQuotient(state[2], state[1], init, layout),
+                     permute(layout, own));
     if (op.getLogsumexp())
-      insert(forall, 1, steps.buildLogSumExp(state[0], state[1]), block.rows);
-  }
-
-  void insert(scf::ForallOp forall, unsigned result, Value tile,
-              ArrayRef<Extent> extents) {
-    SliceBounds bounds(extents);
-    OpBuilder::InsertionGuard guard(e);
-    e.setInsertionPointToEnd(forall.getTerminator().getBody());
-    tensor::ParallelInsertSliceOp::create(
-        e, tile, forall.getRegionIterArgs()[result], bounds.offsets,
-        bounds.sizes, bounds.strides);
+      insertInParallel(e, forall, 1, steps.buildLogSumExp(state[0], state[1]),
+                       block.rows);
   }
 
   /// Where a product reads its left operand.

@@ -21,6 +21,16 @@ Value mp::buildSlice(Emitter &e, Value tensor, ArrayRef<Extent> extents) {
                                         bounds.strides);
 }
 
+void mp::insertInParallel(Emitter &e, scf::ForallOp forall, unsigned result,
+                          Value tile, ArrayRef<Extent> extents) {
+  SliceBounds bounds(extents);
+  OpBuilder::InsertionGuard guard(e);
+  e.setInsertionPointToEnd(forall.getTerminator().getBody());
+  tensor::ParallelInsertSliceOp::create(
+      e, tile, forall.getRegionIterArgs()[result], bounds.offsets, bounds.sizes,
+      bounds.strides);
+}
+
 Operand Transposed::read(Emitter &e, ArrayRef<Extent> extents,
                          ArrayRef<AffineExpr> position) const {
   return {buildSlice(e, source, permute(map, extents)), permute(map, position)};

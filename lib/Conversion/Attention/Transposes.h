@@ -5,6 +5,8 @@
 
 #include "Steps.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 namespace mlir::mp {
 
 /// Upstream's `applyPermutationMap` takes only what can be made from a number.
@@ -22,6 +24,10 @@ struct SliceBounds {
 };
 
 Value buildSlice(Emitter &e, Value tensor, ArrayRef<Extent> extents);
+
+/// Makes `tile` that part of a result of `forall`.
+void insertInParallel(Emitter &e, scf::ForallOp forall, unsigned result,
+                      Value tile, ArrayRef<Extent> extents);
 
 /// A tensor whose elements are those of `source`.
 struct Transposed {
