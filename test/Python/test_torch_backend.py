@@ -249,6 +249,11 @@ def test_ops_of_pytorch_that_return_another_dtype_than_tracing_said():
     assert "native_group_norm_backward" in compiled.fallbacks
 
 
+def test_a_gradient_of_zeros_that_has_no_memory():
+    x, compiled = torch.randn(5, requires_grad=True), Compiled(lambda x: x.sin() * 3)
+    assert torch.autograd.grad(compiled(x).sgn().sum(), x)[0].tolist() == [0] * 5
+
+
 @torch.library.custom_op("tests::product", mutates_args=())
 def opaque_product(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     return a @ b

@@ -184,6 +184,13 @@ def test_products(dynamic):
     assert "tensor.collapse_shape" not in check(function, *inputs, dynamic=dynamic).source
 
 
+def test_a_term_whose_factor_is_zero_does_not_count():
+    def function(x, nan):
+        return torch.addmm(nan, x, x, beta=0), torch.addmm(x, nan, x, alpha=0)
+
+    check(function, torch.ones(4, 4), torch.full((4, 4), math.nan), fallbacks=["addmm"])
+
+
 def test_the_accumulator_is_an_option():
     ones = torch.ones(1, 4096).half()
     assert Compiled(lambda a: a @ a.t())(ones) == 4096

@@ -143,6 +143,11 @@ def _permute_result(result: torch.Tensor, dims: list[int]) -> torch.Tensor:
     return result.permute(dims).detach()
 
 
+def _conform(tensor: torch.Tensor, dtype: Any) -> torch.Tensor:
+    # Autograd has tensors of zeros without memory.
+    return torch.zeros(tensor.shape, dtype=dtype) if tensor._is_zerotensor() else tensor.to(dtype)
+
+
 def _wrap_kernel(kernel: Kernel) -> Callable[..., Any]:
     """Converts arguments to their traced dtypes, which some ops of PyTorch do not really return.
 
@@ -156,7 +161,7 @@ def _wrap_kernel(kernel: Kernel) -> Callable[..., Any]:
             return function(*arguments)
         except TypeError:
             converted = [
-                argument.to(dtype) if isinstance(argument, torch.Tensor) else argument
+                _conform(argument, dtype) if isinstance(argument, torch.Tensor) else argument
                 for argument, dtype in zip(arguments, dtypes, strict=True)
             ]
         return function(*converted)

@@ -78,6 +78,8 @@ def _addmm(
 ) -> Value:
     if not isinstance(alpha, Number) or not isinstance(beta, Number):
         raise UnsupportedError("one of its factors is dynamic")
+    if alpha == 0:
+        raise UnsupportedError("its product does not count")
     if alpha == beta == 1 and get_shape(c) == get_shape(node)[-1:]:
         return _multiply(w, node, w.value(a), w.value(b), w.value(c))
     total = _multiply(w, node, w.value(a), w.value(b), None, rounds=False)
