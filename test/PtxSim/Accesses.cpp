@@ -72,6 +72,18 @@ static Action decodeLoad(Decoder &decoder) {
   };
 }
 
+/// The registers of a store's `source` that have more bits than it takes.
+static std::vector<Register> findTruncated(const Operand *source, Type type) {
+  std::vector<Register> registers;
+  if (source)
+    for (const Operand &part :
+         source->parts.empty() ? std::vector{*source} : source->parts)
+      if (part.kind == Operand::InRegister &&
+          part.type.getBytes() > type.getBytes())
+        registers.push_back(part.reg);
+  return registers;
+}
+
 static Action decodeStore(Decoder &decoder) {
   Space space = takeSpace(decoder);
   dropCacheHints(decoder);
@@ -79,11 +91,16 @@ static Action decodeStore(Decoder &decoder) {
   size_t count = takeVectorSize(decoder);
   Type type = decoder.takeType();
   Address address = decoder.address();
+  std::vector<Register> truncated = findTruncated(decoder.peek(), type);
   std::vector<Register> sources = decoder.sources(type);
   size_t size = type.getBytes(), width = size * count;
   if (sources.size() != count || width == 0 || width > 16)
     decoder.refuse();
-  return [=](Warp &warp, Mask mask) {
+  return [=, &floats = decoder.kernel.floatResults](Warp &warp, Mask mask) {
+    for (Register source : truncated)
+      if (floats.contains(source))
+        fail(Status::LaunchFailed, "ptxas 13.0 would convert this float to an "
+                                   "integer, and not store its low bits");
     warp.launch.clock.fenced |= fences;
     Request request(warp, space, Access::Store, width);
     forEachLane(mask, [&](int lane) {

@@ -26,6 +26,8 @@ void Decoder::refuse() const {
 }
 
 void Decoder::decode() {
+  if (hasFloatType() && peek() && peek()->kind == Operand::InRegister)
+    kernel.floatResults.insert(peek()->reg);
   Action &run = instruction.run = decodeControl();
   for (auto family : {decodeMove, decodeComparison, decodeConversion,
                       decodeAccess, decodeCollective, decodeMma,

@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -72,6 +73,8 @@ struct Kernel {
   Register registerCount = 0;
   std::map<uint64_t, Register> constants;
   std::map<std::string, Register, std::less<>> specialRegisters;
+  /// What float instructions write.
+  std::set<Register> floatResults;
   std::vector<Variable> parameters, sharedVariables, localVariables;
   std::optional<Dim3> requiredBlock, largestBlock;
   size_t staticSharedBytes = 0;

@@ -104,6 +104,7 @@ FAULTS = {
         "@%first ret; ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r0}, [%s];",
         "needs all 32 lanes",
     ),
+    "low bits of a float": ("add.f32 %r0, %t, %t; st.local.b8 [frame], %r0;", "convert this float"),
     "trap": ("@%first trap;", "trapped"),
     "hang": ("A: bra A;", "TIMEOUT.*hangs"),
 }

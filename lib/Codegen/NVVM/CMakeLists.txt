@@ -22,6 +22,7 @@ mp_add_layer(MPCodegenNVVM
   Mailbox.cpp
   MapLoops.cpp
   MultiplyAdds.cpp
+  NarrowStores.cpp
   OffloadScalars.cpp
   OutlineKernels.cpp
   Ptxas.cpp

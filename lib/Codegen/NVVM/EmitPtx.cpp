@@ -4,6 +4,7 @@
 #include "mp/Codegen/NVVM/Passes.h"
 
 #include "Dialects.h"
+#include "NarrowStores.h"
 #include "Ptxas.h"
 #include "mp/Codegen/Common/KernelOps.h"
 #include "mp/Codegen/Common/NarrowFloats.h"
@@ -92,7 +93,7 @@ static FailureOr<std::string> compile(gpu::GPUModuleOp device,
   passes.run(*module);
   if (context.getDiagHandlerPtr()->HasErrors)
     return failure();
-  return std::string(ptx);
+  return nvvm::maskNarrowStores(ptx);
 }
 
 namespace {
