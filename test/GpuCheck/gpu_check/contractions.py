@@ -1,5 +1,6 @@
 """Matrix products."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -68,6 +69,36 @@ def _matmul_in_f16() -> Case:
     body = "%c = mp.matmul %a, %b acc f16 : {a}, {b} -> {c}"
     source = write_function(name, {"a": matrix, "b": matrix}, body, {"c": matrix})
     return Case(name, source, make_trial, _SMALL[:2], [(4096, 4096, 2048)])
+
+
+def _tensor_core_model(dtype: str) -> Case:
+    """Holds the hardware to the bound that the contracts promise, on inputs that strain it."""
+
+    def draw(bench: Bench, rows: int, k: int) -> Tensor:
+        x = bench.normal(rows, k)
+        x[1::4] = x[1::4].abs()
+        # These reach the subnormals of f16.
+        x[2::4] *= 2.0 ** bench.integers(-24, 8, *x[2::4].shape, dtype=torch.float32)
+        # After a product of 1 come many just under a power of two, near the last bit that is kept.
+        steps = bench.integers(-14, -10, len(x[3::4]), 1, dtype=torch.float32)
+        x[3::4] = 2.0**steps * (1 - torch.finfo(DTYPES[dtype]).eps / 2)
+        x[3::4, 0] = 1
+        return x.to(DTYPES[dtype])
+
+    def make_trial(bench: Bench, m: int, n: int, k: int) -> Trial:
+        a, b = draw(bench, m, k), draw(bench, n, k)
+        x, y = (z.double().abs().clamp(min=torch.finfo(z.dtype).smallest_normal) for z in (a, b))
+        error = x @ y.T * math.expm1(math.ceil(k / 16) * 12 * 2.0**-23)
+        expected = Expected(a.double() @ b.double().T, error)
+        return Trial([a, b], [expected], lambda: a.float() @ b.float().T)
+
+    name, matrix = f"tensor_core_model_{dtype}", tensor(dtype)
+    # One kernel is enough.
+    schedule = "block_m = 32, block_n = 32, warp_m = 16, warp_n = 16, min_blocks = 0, few_rows = 0"
+    body = f"%c = mp.matmul %a, %b acc f32 transpose_b {{{{mp.schedule = {{{{{schedule}}}}}}}}}"
+    body += " : {a}, {b} -> {c}"
+    source = write_function(name, {"a": matrix, "b": matrix}, body, {"c": tensor("f32")})
+    return Case(name, source, make_trial, [(64, 64, 16), (64, 64, 8), (32, 32, 1024)], [])
 
 
 _LAYOUTS = {
@@ -205,6 +236,8 @@ CASES = [
     _matmul("f32"),
     _matmul_in_f16(),
     _matmul_of_fp8(),
+    _tensor_core_model("f16"),
+    _tensor_core_model("bf16"),
     *(_packing(storage) for storage in _LAYOUTS),
     _lookup("f16"),
     _linear("f32", "f16"),
