@@ -52,6 +52,7 @@ static void addKernelFormation(OpPassManager &pm, bool tileAttention,
   pm.addNestedPass<func::FuncOp>(createProtectStateReadsPass());
   pm.addPass(createMakeKernelsPass());
   pm.addNestedPass<func::FuncOp>(createResolveControlFlowPass());
+  pm.addNestedPass<func::FuncOp>(createKeepDestinationsPass());
   addCleanup(pm);
 
   pm.addNestedPass<func::FuncOp>(createWriteResultsInPlacePass());

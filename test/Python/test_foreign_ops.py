@@ -339,3 +339,19 @@ def test_a_partly_written_tensor_keeps_its_size_as_a_destination(build):
         }}""")
     a, b = f(np.ones(2, np.float32), np.zeros(70, np.float32))
     assert (a.tolist(), b.tolist()) == ([1, 0, 1] + [0] * 67, [5] * 70)
+
+
+@pytest.mark.parametrize("position", ["i, i", "i, 0"])
+def test_a_copy_of_a_part_is_no_identity(build, position):
+    f = build(f"""
+        !t = tensor<3x3xi32>
+        func.func @f(%x: !t, %into: !t) -> !t {{
+          %r = {generic([position, position], "p")} ins(%x : !t) outs(%into : !t) {{
+          ^bb0(%element: i32, %old: i32):
+            linalg.yield %element : i32
+          }} -> !t
+          return %r : !t
+        }}""")
+    x, into = np.arange(9, dtype=np.int32).reshape(3, 3), np.full((3, 3), -1, np.int32)
+    written = np.eye(3) if position == "i, i" else [1, 0, 0]
+    np.testing.assert_array_equal(f(x, into), np.where(written, x, into))

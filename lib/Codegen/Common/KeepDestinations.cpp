@@ -27,6 +27,22 @@ static bool writesAll(linalg::LinalgOp op, OpOperand &dest) {
   });
 }
 
+/// Canonicalization replaces a copy by its input if all its maps are equal,
+/// though they may reach only a diagonal. An unused scalar has another map.
+static void hideFromCopyElision(linalg::GenericOp op) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  if (!llvm::all_equal(maps))
+    return;
+  OpBuilder builder(op);
+  Value unused = arith::ConstantIndexOp::create(builder, op.getLoc(), 0);
+  unsigned position = op.getNumDpsInputs();
+  op.getInputsMutable().append(unused);
+  op.getBlock()->insertArgument(position, unused.getType(), op.getLoc());
+  maps.insert(maps.begin() + position,
+              AffineMap::get(op.getNumLoops(), 0, op.getContext()));
+  op.setIndexingMapsAttr(builder.getAffineMapArrayAttr(maps));
+}
+
 static void keep(linalg::LinalgOp op, OpOperand &dest) {
   auto builder = OpBuilder::atBlockBegin(op.getBlock());
   Value old = op.getMatchingBlockArgument(&dest);
@@ -46,9 +62,15 @@ struct KeepDestinationsPass
     : mp::impl::KeepDestinationsPassBase<KeepDestinationsPass> {
   void runOnOperation() override {
     getOperation().walk([](linalg::LinalgOp op) {
-      for (OpOperand &dest : op.getDpsInitsMutable())
-        if (isa<TensorType>(dest.get().getType()) && !writesAll(op, dest))
-          keep(op, dest);
+      bool isPartial = false;
+      for (OpOperand &dest : op.getDpsInitsMutable()) {
+        if (!isa<TensorType>(dest.get().getType()) || writesAll(op, dest))
+          continue;
+        isPartial = true;
+        keep(op, dest);
+      }
+      if (auto generic = dyn_cast<linalg::GenericOp>(*op); generic && isPartial)
+        hideFromCopyElision(generic);
     });
   }
 };

@@ -195,10 +195,18 @@ def KeepDestinationsPass
     : Pass<"mp-keep-destinations", "::mlir::func::FuncOp"> {
   let summary = "Keep the elements of a destination that a linalg op skips";
   let description = [{
-    Bufferization takes a destination that the body does not use for one that is
-    overwritten, and neither copies nor protects it. That is wrong for an op that
-    writes a diagonal, or has a loop that may be empty. This pass gives such a
-    body a dead use of the old element, so it must directly precede bufferization.
+    Upstream assumes that a linalg op writes the whole of its destination. That is
+    wrong for an op that writes a diagonal, or has a loop that may be empty. This
+    pass hides such an op from three shortcuts:
+
+    | Upstream | is stopped by |
+    | -------- | ------------- |
+    | canonicalizes a copy with equal maps to its input | an unused scalar input |
+    | bufferizes an unread destination without its contents | a dead use in the body |
+    | takes the result's size from the indices written | a cast of the result |
+
+    Canonicalization undoes the last two, so the pass runs before it and again
+    directly before bufferization.
   }];
 }
 
