@@ -355,3 +355,21 @@ def test_a_copy_of_a_part_is_no_identity(build, position):
     x, into = np.arange(9, dtype=np.int32).reshape(3, 3), np.full((3, 3), -1, np.int32)
     written = np.eye(3) if position == "i, i" else [1, 0, 0]
     np.testing.assert_array_equal(f(x, into), np.where(written, x, into))
+
+
+def test_a_product_is_summed_where_its_map_says():
+    f = mp.compile(f"""
+        !v = tensor<3xi32>
+        func.func @f(%a: tensor<3x3xi32>, %v: !v) -> !v {{
+          %r = {generic(["i, j", "i", "j"], "pr")}
+              ins(%a, %v : tensor<3x3xi32>, !v) outs(%v : !v) {{
+          ^bb0(%x: i32, %y: i32, %sum: i32):
+            %centered = arith.subi %x, %y : i32
+            %product = arith.muli %centered, %y : i32
+            %next = arith.addi %sum, %product : i32
+            linalg.yield %next : i32
+          }} -> !v
+          return %r : !v
+        }}""").f
+    a, v = np.arange(9, dtype=np.int32).reshape(3, 3), np.array([1, 2, 3], np.int32)
+    np.testing.assert_array_equal(f(a, v), v + v @ (a - v[:, None]))

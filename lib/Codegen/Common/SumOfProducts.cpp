@@ -5,6 +5,7 @@
 #include "mp/Dialect/MP.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -79,9 +80,11 @@ Operation *mp::matchSummedProduct(LinalgOp op) {
   Value acc = op.getRegionOutputArgs().front();
   if (!isa_and_present<arith::AddFOp, arith::AddIOp>(sum) ||
       !isAccumulator(acc.getType()) || !resultMap.isProjectedPermutation() ||
-      resultMap.getNumResults() != op.getNumParallelLoops() ||
       !llvm::is_contained(sum->getOperands(), acc))
     return nullptr;
+  for (auto [loop, kind] : llvm::enumerate(op.getIteratorTypesArray()))
+    if (resultMap.isFunctionOfDim(loop) != linalg::isParallelIterator(kind))
+      return nullptr;
   Operation *product =
       sum->getOperand(sum->getOperand(0) == acc ? 1 : 0).getDefiningOp();
   return isa_and_present<arith::MulFOp, arith::MulIOp>(product) ? product
