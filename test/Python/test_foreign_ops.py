@@ -373,3 +373,31 @@ def test_a_product_is_summed_where_its_map_says():
         }}""").f
     a, v = np.arange(9, dtype=np.int32).reshape(3, 3), np.array([1, 2, 3], np.int32)
     np.testing.assert_array_equal(f(a, v), v + v @ (a - v[:, None]))
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        "%r = tensor.extract_slice %x[0] [5] [%stride] : tensor<?xi8> to tensor<5xi8>",
+        f"""%empty = tensor.empty() : tensor<5xi8>
+        %r = {generic(["i"], "p")} outs(%empty : tensor<5xi8>) {{
+        ^bb0(%old: i8):
+          %i = linalg.index 0 : index
+          %at = arith.muli %i, %stride : index
+          %element = tensor.extract %x[%at] : tensor<?xi8>
+          linalg.yield %element : i8
+        }} -> tensor<5xi8>""",
+    ],
+    ids=["slice", "gather"],
+)
+def test_a_stride_cannot_wrap_around_into_bounds(read):
+    f = mp.compile(f"""
+        func.func @f(%x: tensor<?xi8>, %stride: index) -> tensor<5xi8> {{
+          {read}
+          return %r : tensor<5xi8>
+        }}""").f
+    x = np.arange(9, dtype=np.int8)
+    assert f(x, 2).tolist() == [0, 2, 4, 6, 8]
+    for stride in 3, -1, 2**62, 2**62 + 1, -(2**62), -(2**63):
+        with pytest.raises(ValueError, match=r"out-of-bounds|too small"):
+            f(x, stride)

@@ -138,6 +138,11 @@ private:
     if (expr.getKind() == AffineExprKind::Mod)
       return {e.index(0),
               e.select(a.low >= 0, min(a.high, b.high - 1), b.high - 1)};
+    // A product that is out of any bounds must not wrap around into them.
+    if (expr.getKind() == AffineExprKind::Mul && !b.low.getConstant()) {
+      Index most = e.index(int64_t{1} << 62) / max(a.high, 1) + 1;
+      b.low = b.high = min(max(b.low, -1), most);
+    }
     // Products and quotients are monotonic, as one side is invariant.
     AffineExpr operation = getAffineBinaryOpExpr(
         expr.getKind(), e.getAffineSymbolExpr(0), e.getAffineSymbolExpr(1));

@@ -3,6 +3,7 @@
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/RuntimeVerifiableOpInterface.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -93,6 +94,21 @@ public:
       require(equal(from, to), "the source must have the destination's shape");
   }
 
+  /// The check of a slice's last element could wrap around into the bounds.
+  void requireShortReach(OffsetSizeAndStrideOpInterface slice, Value whole) {
+    for (auto [dim, size, stride] :
+         llvm::enumerate(slice.getMixedSizes(), slice.getMixedStrides())) {
+      if (isOneInteger(stride) ||
+          (isa<Attribute>(size) && isa<Attribute>(stride)))
+        continue;
+      Index most = e.dim(whole, dim) / max(e.index(size) - 1, 1);
+      require(e.either(e.index(size) <= 1,
+                       e.both(e.index(stride) <= most,
+                              e.index(stride) >= e.index(0) - most)),
+              "the slice runs out-of-bounds along dimension " + Twine(dim));
+    }
+  }
+
 private:
   void require(Value condition, const Twine &message) {
     e.guard(condition, op->getName().getStringRef() + ": " + message);
@@ -143,6 +159,15 @@ void mp::guardTensorOp(Operation *op) {
             tensor::InsertSliceOp, tensor::ParallelInsertSliceOp,
             bufferization::MaterializeInDestinationOp>(
           [](auto typed) { Guards(typed).insert(typed); });
+
+  TypeSwitch<Operation *>(op)
+      .Case<tensor::ExtractSliceOp, memref::SubViewOp>([](auto slice) {
+        Guards(slice).requireShortReach(slice, slice.getSource());
+      })
+      .Case<tensor::InsertSliceOp, tensor::ParallelInsertSliceOp>(
+          [](auto slice) {
+            Guards(slice).requireShortReach(slice, slice.getDest());
+          });
 
   if (auto verifiable = dyn_cast<RuntimeVerifiableOpInterface>(op)) {
     // Only while it is verified: bufferization pairs slices by their operands.
