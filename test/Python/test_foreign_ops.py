@@ -401,3 +401,19 @@ def test_a_stride_cannot_wrap_around_into_bounds(read):
     for stride in 3, -1, 2**62, 2**62 + 1, -(2**62), -(2**63):
         with pytest.raises(ValueError, match=r"out-of-bounds|too small"):
             f(x, stride)
+
+
+@pytest.mark.parametrize(
+    ("bits", "stored", "expected"),
+    [(1, "0200FF01", [1, 0, 1, 1]), (4, "01020F00", [1, 2, 15, 0]), (12, "FF0F" * 4, [4095] * 4)],
+)
+def test_resources_of_padded_integers(build, bits, stored, expected):
+    f = build(f"""
+        func.func @f(%x: tensor<4xi64>) -> tensor<4xi64> {{
+          %narrow = arith.constant dense_resource<blob> : tensor<4xi{bits}>
+          %wide = arith.extui %narrow : tensor<4xi{bits}> to tensor<4xi64>
+          %r = arith.addi %wide, %x : tensor<4xi64>
+          return %r : tensor<4xi64>
+        }}
+        {{-# dialect_resources: {{ builtin: {{ blob: "0x02000000{stored}" }} }} #-}}""")
+    assert f(np.zeros(4, np.int64)).tolist() == expected

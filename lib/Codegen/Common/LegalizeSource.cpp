@@ -2,6 +2,7 @@
 
 #include "mp/Codegen/Common/Passes.h"
 
+#include "mp/Codegen/Common/Storage.h"
 #include "mp/Dialect/MP.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -10,6 +11,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -62,13 +64,34 @@ static LogicalResult legalize(memref::AllocaOp alloca) {
   return success();
 }
 
+/// LLVM's translation takes no resource of padded elements, such as a mask. It
+/// is read as the integers that fill their room.
+static void readAsStorage(arith::ConstantOp constant,
+                          DenseResourceElementsAttr resource) {
+  ShapedType type = resource.getType();
+  Type element = type.getElementType();
+  if (!element.isSignlessInteger() ||
+      element.getIntOrFloatBitWidth() == 8 * mp::getByteSize(element))
+    return;
+  mp::Emitter e(constant);
+  ShapedType storage =
+      type.clone(e.getIntegerType(8 * mp::getByteSize(element)));
+  Value stored = arith::ConstantOp::create(
+      e, DenseResourceElementsAttr::get(storage, resource.getRawHandle()));
+  constant.replaceAllUsesWith(mp::fromStorage(e, stored, element));
+  constant.erase();
+}
+
 /// Upstream aborts on a resource of rank 0, which a reshape may also make, and
 /// on one of a dynamic shape.
 static LogicalResult legalize(arith::ConstantOp constant) {
   auto resource = dyn_cast<DenseResourceElementsAttr>(constant.getValue());
-  if (!resource ||
-      (resource.getType().hasStaticShape() && resource.getNumElements() != 1))
+  if (!resource)
     return success();
+  if (resource.getType().hasStaticShape() && resource.getNumElements() != 1) {
+    readAsStorage(constant, resource);
+    return success();
+  }
   DenseElementsAttr elements = mp::getConstantElements(constant);
   if (!elements)
     return emitError(constant.getLoc(),

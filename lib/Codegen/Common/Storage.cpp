@@ -23,3 +23,14 @@ int64_t mp::getByteSize(Type element) {
   return vector.getNumElements() / lanes *
          roundToBytes(lanes * getBitWidth(vector.getElementType()));
 }
+
+Value mp::fromStorage(Emitter &e, Value stored, Type element) {
+  if (element.isInteger(1))
+    return arith::CmpIOp::create(e, arith::CmpIPredicate::ne, stored,
+                                 e.intConstant(stored.getType(), 0));
+  Type bits = e.getIntegerType(element.getIntOrFloatBitWidth());
+  if (auto shaped = dyn_cast<ShapedType>(stored.getType()))
+    bits = shaped.clone(bits);
+  Value narrow = arith::TruncIOp::create(e, bits, stored);
+  return element.isInteger() ? narrow : e.bitcast(narrow, element);
+}

@@ -28,13 +28,6 @@ namespace mlir::mp {
 using namespace mlir;
 using namespace mlir::mp;
 
-static Value fromStorage(Emitter &e, Value stored, Type element) {
-  if (element.isInteger(1))
-    return arith::CmpIOp::create(e, arith::CmpIPredicate::ne, stored,
-                                 e.intConstant(stored.getType(), 0));
-  return Bits(e, stored).truncate(element.getIntOrFloatBitWidth()).as(element);
-}
-
 /// `data` is the operand of `op`, if any, that has elements of the memref.
 static void widen(Operation *op, OpOperand *data) {
   OpOperand &memref = *llvm::find_if(

@@ -371,6 +371,7 @@ def LegalizeSourcePass : Pass<"mp-legalize-source", "::mlir::ModuleOp"> {
     | -- | ------- |
     | `memref.alloca` | `memref.alloc`, which takes scratch memory and can fail |
     | a `dense_resource` of one element | `dense` |
+    | one of padded integers, such as i1 | one of whole bytes, and a conversion |
     | an op of a dialect other than `mp`, `affine`, `arith`, `bufferization`, `builtin`, `cf`, `complex`, `func`, `index`, `linalg`, `math`, `memref`, `scf`, `tensor`, `ub` and `vector` | an error |
     | a tensor or memref of anything but numbers or vectors | an error |
     | a function of one block that does not end in `return` | an error |

@@ -1,9 +1,9 @@
-// How much room an element takes in memory.
+// How elements lie in memory.
 
 #ifndef MP_CODEGEN_COMMON_STORAGE_H
 #define MP_CODEGEN_COMMON_STORAGE_H
 
-#include "mlir/IR/Types.h"
+#include "mp/Support/Emitter.h"
 
 namespace mlir::mp {
 
@@ -11,6 +11,10 @@ namespace mlir::mp {
 /// two of whole bytes. `DataLayout::getTypeSize` leaves out the padding, and
 /// says 6 for an i48.
 int64_t getByteSize(Type element);
+
+/// The values of type `element` that lie in `stored`, wider integers that fill
+/// their room. Every byte but 0 is a true i1.
+Value fromStorage(Emitter &e, Value stored, Type element);
 
 } // namespace mlir::mp
 
