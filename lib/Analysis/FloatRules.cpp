@@ -41,7 +41,7 @@ static NumericRange withLibraryError(const NumericRange &y, Type type) {
   FloatLimits limits(type);
   // Narrower types are computed in f32, and rounded.
   return y.withError(16 * std::min(limits.unitRoundoff, 0x1p-24),
-                     limits.leastPositive);
+                     4 * limits.leastPositive);
 }
 
 static NumericRange applyIncreasing(const NumericRange &x, double (*f)(double),

@@ -5,6 +5,8 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/Utils/InferIntRangeCommon.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 #include <cmath>
 
@@ -53,6 +55,17 @@ static bool mayWrap(Operation *op, const NumericRange &result) {
              ConstantIntRanges::maxRange(result.bits->smin().getBitWidth());
 }
 
+/// Upstream would trust `nsw` and `nuw`, but these ops wrap all the same.
+static std::optional<ConstantIntRanges>
+inferWrapping(Operation *op, ArrayRef<ConstantIntRanges> operands) {
+  return TypeSwitch<Operation *, std::optional<ConstantIntRanges>>(op)
+      .Case([&](arith::AddIOp) { return intrange::inferAdd(operands); })
+      .Case([&](arith::SubIOp) { return intrange::inferSub(operands); })
+      .Case([&](arith::MulIOp) { return intrange::inferMul(operands); })
+      .Case([&](arith::ShLIOp) { return intrange::inferShl(operands); })
+      .Default(std::nullopt);
+}
+
 static std::optional<NumericRange> askUpstream(OpResult result,
                                                const RangeQuery &range) {
   auto op = dyn_cast<InferIntRangeInterface>(result.getOwner());
@@ -71,10 +84,14 @@ static std::optional<NumericRange> askUpstream(OpResult result,
   if (isa<arith::CeilDivSIOp>(op) && operands[0].smin().isMinSignedValue())
     return std::nullopt;
   std::optional<NumericRange> found;
-  op.inferResultRanges(operands, [&](Value value, const auto &bits) {
+  auto take = [&](Value value, const ConstantIntRanges &bits) {
     if (value == result)
       found = NumericRange::ofBits(bits, origin.tightness);
-  });
+  };
+  if (std::optional<ConstantIntRanges> bits = inferWrapping(op, operands))
+    take(result, *bits);
+  else
+    op.inferResultRanges(operands, take);
   if (!found)
     return std::nullopt;
   found->sources = origin.sources;

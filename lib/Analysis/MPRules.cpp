@@ -263,8 +263,10 @@ static NumericRange getRange(OpFoldResult number, const RangeQuery &range) {
 }
 
 /// No element exceeds `sqrt(N)` times the root of the mean of the squares.
+/// `excess` is the share by which cancellation may raise that.
 template <typename Op>
-static NumericRange normalize(Op op, const RangeQuery &range) {
+static NumericRange normalize(Op op, const RangeQuery &range,
+                              double excess = 0) {
   FloatLimits limits(op.getAcc());
   if (getRange(op.getMixedEpsilon(), range).lo < limits.leastNormal)
     return {};
@@ -272,8 +274,9 @@ static NumericRange normalize(Op op, const RangeQuery &range) {
   double most = std::sqrt(length.hi);
   NumericRange y =
       NumericRange::between(-most, most, Tightness::Reached)
-          .withError(std::min((length.hi + 8) * limits.unitRoundoff, 1.0));
-  if (length.tightness == Tightness::Loose)
+          .withError(std::min((length.hi + 8) * limits.unitRoundoff, 1.0) +
+                     excess);
+  if (length.tightness == Tightness::Loose || excess > 1)
     y.tightness = Tightness::Loose;
   y.sources = x.sources;
   y.mayBeNaN = x.mayBeNaN || length.lo == 0 ||
@@ -285,13 +288,32 @@ static Inferred infer(RmsNormOp op, const RangeQuery &range) {
   return normalize(op, range);
 }
 
+/// Rounding can make a variance too small, even zero, where the mean of a row
+/// dwarfs its spread. docs/numerics.md derives this share.
+static std::optional<double> getCancellation(LayerNormOp op,
+                                             const RangeQuery &range) {
+  FloatLimits limits(op.getAcc());
+  double length = getRowLength(op, range).hi;
+  double gamma = std::expm1((length + 8) * limits.unitRoundoff);
+  // A row with an infinity gives only NaN.
+  double most = std::min(range(op.getX()).getMagnitude(),
+                         FloatLimits(op.getX().getType()).largest);
+  double epsilon = getRange(op.getMixedEpsilon(), range).lo;
+  if (gamma > 1.0 / 16 || length * most * most > limits.largest / 8 ||
+      epsilon < limits.leastNormal)
+    return std::nullopt;
+  return 6 * gamma + 4 * gamma * most * std::sqrt(gamma / epsilon);
+}
+
 static Inferred infer(LayerNormOp op, OpResult result,
                       const RangeQuery &range) {
   if (result == op.getVariance())
     return NumericRange{0, kInfinity};
-  if (result != op.getY() || !range.options.boundsLayerNorms)
+  std::optional<double> excess =
+      range.options.ignoresCancellation ? 0 : getCancellation(op, range);
+  if (result != op.getY() || !excess)
     return std::nullopt;
-  return normalize(op, range) + range(op.getBias(), 0);
+  return normalize(op, range, *excess) + range(op.getBias(), 0);
 }
 
 static NumericRange getScores(AttentionOp op, const RangeQuery &range) {

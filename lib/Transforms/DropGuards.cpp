@@ -47,7 +47,7 @@ namespace {
 struct DropGuardsPass : mp::impl::DropGuardsPassBase<DropGuardsPass> {
   void runOnOperation() override {
     SmallVector<cf::AssertOp> proved;
-    RangeAnalysis ranges(getOperation(), {.boundsLayerNorms = false});
+    RangeAnalysis ranges(getOperation());
     getOperation()->walk([&](cf::AssertOp guard) {
       if (!guard->hasAttr(kRangeCheckAttr) &&
           !ranges.lookup(guard.getArg(), guard).contains(0))

@@ -140,7 +140,7 @@ struct NarrowIndicesPass : mp::impl::NarrowIndicesPassBase<NarrowIndicesPass> {
     });
     DenseSet<Operation *> symbols = findAffineIndices(getOperation());
 
-    RangeAnalysis ranges(getOperation(), {.boundsLayerNorms = false});
+    RangeAnalysis ranges(getOperation());
     SmallVector<Operation *> proved;
     getOperation()->walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (checks.contains(op))

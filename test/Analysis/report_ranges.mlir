@@ -54,7 +54,8 @@ func.func @implied(%x: !x, %g: tensor<64xf16> {mp.range = [0, 2]},
     -> (!x, !x, !x, !x) {
   // expected-remark@+1 {{is in [0, 1] or NaN}}
   %p = mp.softmax %x axis -1 acc f32 : !x -> !x
-  // expected-remark@+1 {{is in [-15.0078125, 17.015625] or NaN}}
+  // Elements as large as 65504 may lose their variance to rounding.
+  // expected-remark@+1 {{is in [-26.796875, 28.796875] or NaN}}
   %y, %mean, %variance = mp.layer_norm %x weight %g bias %b axis -1 epsilon 1.0e-5 acc f32
       : !x, tensor<64xf16>, tensor<64xf16> -> !x, tensor<?xf32>, tensor<?xf32>
   // expected-remark@+1 {{is in [-8.0078125, 8.0078125] or NaN}}

@@ -54,3 +54,25 @@ func.func @order(%i: i32, %flag: i1, %x: f32) {
   cf.assert %3, "NaN"
   return
 }
+
+// Integers wrap, whatever their flags promise.
+// CHECK-LABEL: @promises(
+// CHECK-COUNT-4: cf.assert
+func.func @promises(%x: i32 {mp.range = [1, 2147483647]}) {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %minus = arith.constant -1 : i32
+  %a = arith.addi %x, %x overflow<nsw> : i32
+  %b = arith.subi %x, %minus overflow<nsw> : i32
+  %c = arith.muli %x, %x overflow<nsw> : i32
+  %d = arith.shli %x, %one overflow<nsw> : i32
+  %0 = arith.cmpi sge, %a, %zero : i32
+  %1 = arith.cmpi sge, %b, %zero : i32
+  %2 = arith.cmpi sge, %c, %zero : i32
+  %3 = arith.cmpi sge, %d, %zero : i32
+  cf.assert %0, "sum"
+  cf.assert %1, "difference"
+  cf.assert %2, "product"
+  cf.assert %3, "shift"
+  return
+}

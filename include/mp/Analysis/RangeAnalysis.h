@@ -13,11 +13,12 @@ namespace mlir::mp {
 class RangeQuery;
 struct RangeContext;
 
-/// What the analysis assumes, besides the ranges that arguments declare.
+/// What the analysis assumes, besides the ranges that arguments declare. A
+/// proof takes the defaults, which assume nothing.
 struct RangeOptions {
-  /// That a layer norm's result is bounded by its width, weight and bias.
+  /// That a layer norm's result is bounded by its width, weight and bias alone.
   /// Rounding can break that where the mean of a row dwarfs its spread.
-  bool boundsLayerNorms = true;
+  bool ignoresCancellation = false;
   /// That no dynamic size is larger, nor a sum whose length is dynamic.
   std::optional<int64_t> maxDynamicSize = std::nullopt;
   /// That no float argument without a declared range has a larger magnitude.

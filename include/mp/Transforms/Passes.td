@@ -73,9 +73,9 @@ def SelectPrecisionPass : Pass<"mp-select-precision", "::mlir::ModuleOp"> {
 
     The bound adds what the changes of the actual weights can do to an input in its
     range, and the error of the arithmetic on any target. Ranges come from the
-    [range analysis](audit.md), so arguments mostly need an `mp.range`. It takes a layer norm's result
-    to be bounded by its width, weight and bias, which rounding can break in a
-    nearly constant row. The budget is for each op alone: errors are not followed from one
+    [range analysis](audit.md), so arguments mostly need an `mp.range`. That holds behind
+    a layer norm too, whose result can be large where the mean of a row dwarfs its
+    spread. The budget is for each op alone: errors are not followed from one
     op to the next.
   }];
   let options = [

@@ -128,7 +128,8 @@ struct AuditPass : mp::impl::AuditPassBase<AuditPass> {
   void runOnOperation() override {
     if (failed(verifyOptions()))
       return signalPassFailure();
-    RangeOptions options{.maxDynamicSize = maxDynamicSize.getValue()};
+    RangeOptions options{.ignoresCancellation = true,
+                         .maxDynamicSize = maxDynamicSize.getValue()};
     if (maxMagnitude > 0)
       options.maxMagnitude = maxMagnitude.getValue();
     RangeAnalysis ranges(getOperation(), options);
