@@ -15,9 +15,11 @@ static std::string getTypeCode(Type type) {
     return "i8";
   if (type.isInteger(1))
     return "b1";
+  if (isa<Float8E5M2Type>(type))
+    return "f1";
   std::string bytes = std::to_string(type.getIntOrFloatBitWidth() / 8);
   // NumPy lacks these, and saves those of ml_dtypes as opaque bytes.
-  if (isa<BFloat16Type, Float8E4M3FNType, Float8E5M2Type>(type))
+  if (isa<BFloat16Type, Float8E4M3FNType>(type))
     return "V" + bytes;
   if (isa<FloatType>(type))
     return "f" + bytes;
@@ -39,7 +41,7 @@ static std::string getTypeName(StringRef code) {
     return (kind + Twine(8 * bytes)).str();
   return llvm::StringSwitch<std::string>(code)
       .Case("b1", "bool")
-      .Case("V1", "an 8-bit float")
+      .Case("V1", "float8_e4m3fn or another 8-bit type of ml_dtypes")
       .Case("V2", "bfloat16")
       .StartsWith("O", "pickled Python objects")
       .StartsWith("U", "strings")
@@ -50,19 +52,31 @@ static std::string getTypeName(StringRef code) {
 static std::string getTypeName(Type type) {
   if (isa<Float8E4M3FNType>(type))
     return "float8_e4m3fn";
-  return getTypeName(isa<Float8E5M2Type>(type) ? "f1" : getTypeCode(type));
+  return getTypeName(getTypeCode(type));
+}
+
+static Error checkType(const NpyHeader &header, Type type) {
+  std::string expected = getTypeName(type);
+  StringRef code = StringRef(header.descr).ltrim("<>|=");
+  bool isFp8 = isa<Float8E4M3FNType, Float8E5M2Type>(type);
+  // ml_dtypes saves `<V1`. This is what is left of any 8-bit type once NumPy
+  // has loaded it.
+  if (isFp8 && header.field.empty() && header.descr == "|V1")
+    return makeError(
+        "expected {0}, but found bytes that do not say their type: "
+        "if it is that, save array.view(ml_dtypes.{0})",
+        expected);
+  if (header.field.empty() ? code == getTypeCode(type)
+                           : isFp8 && header.field == expected)
+    return Error::success();
+  return makeError("expected {0}, but found {1}", expected,
+                   header.field.empty() ? getTypeName(code) : header.field);
 }
 
 static Error checkHeader(const NpyHeader &header,
                          const TensorPattern &pattern) {
-  StringRef code = StringRef(header.descr).ltrim("<>|=");
-  std::string expectedCode = getTypeCode(pattern.elementType);
-  // ml_dtypes saves its float8_e5m2 under a code that NumPy cannot load.
-  if (code == "f1" && isa<Float8E5M2Type>(pattern.elementType))
-    code = "V1";
-  if (code != expectedCode)
-    return makeError("expected {0}, but found {1}",
-                     getTypeName(pattern.elementType), getTypeName(code));
+  if (Error error = checkType(header, pattern.elementType))
+    return error;
   if (header.shape.size() != pattern.shape.size())
     return makeError("expected rank {0}, shape {1}, but found rank {2}, shape "
                      "{3}",
@@ -126,9 +140,15 @@ Expected<Tensor> run::readNpy(StringRef file, const TensorPattern &pattern) {
 }
 
 void run::writeNpy(raw_ostream &os, const Tensor &tensor) {
+  Type type = tensor.getElementType();
   char order = tensor.getElementBytes() == 1 ? '|' : '<';
-  NpyHeader header{order + getTypeCode(tensor.getElementType()),
-                   /*fortranOrder=*/false, llvm::to_vector(tensor.getShape())};
+  NpyHeader header{order + getTypeCode(type), /*fortranOrder=*/false,
+                   llvm::to_vector(tensor.getShape())};
+  // NumPy cannot load `f1`, and `V1` alone does not say the type.
+  if (isa<Float8E4M3FNType, Float8E5M2Type>(type)) {
+    header.descr = "|V1";
+    header.field = getTypeName(type);
+  }
   header.write(os);
   os.write(tensor.getBytes().data(), tensor.getBytes().size());
 }

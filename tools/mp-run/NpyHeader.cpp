@@ -36,9 +36,11 @@ private:
 
   Expected<StringRef> parseString();
   Expected<SmallVector<int64_t>> parseShape();
+  Error parseRecord();
   Error parseEntry();
 
   StringRef rest;
+  StringRef field;
   std::optional<StringRef> descr;
   std::optional<bool> fortranOrder;
   std::optional<SmallVector<int64_t>> shape;
@@ -75,6 +77,19 @@ Expected<SmallVector<int64_t>> DictionaryParser::parseShape() {
   return sizes;
 }
 
+/// `('float8_e5m2', '|V1')]`: opaque bytes, with the name of their type.
+Error DictionaryParser::parseRecord() {
+  auto read = [&](StringRef before) {
+    return consume(before) ? expectedToOptional(parseString()) : std::nullopt;
+  };
+  field = read("(").value_or("");
+  descr = read(",");
+  if (!field.empty() && descr == "|V1" && consume(")") && consume("]"))
+    return Error::success();
+  return makeError("expected an array of numbers, but found one of "
+                   "records: save one field of it");
+}
+
 Error DictionaryParser::parseEntry() {
   StringRef key;
   if (Error error = parseString().moveInto(key))
@@ -83,10 +98,7 @@ Error DictionaryParser::parseEntry() {
     return unexpected("':'");
 
   if (key == "descr" && !descr) {
-    if (consume("["))
-      return makeError("expected an array of numbers, but found one of "
-                       "records: save one field of it");
-    return parseString().moveInto(descr);
+    return consume("[") ? parseRecord() : parseString().moveInto(descr);
   }
   if (key == "fortran_order" && !fortranOrder) {
     fortranOrder = consume("True");
@@ -114,7 +126,7 @@ Expected<NpyHeader> DictionaryParser::parse() {
     return unexpected("only spaces after '}'");
   if (!descr || !fortranOrder || !shape)
     return unexpected("all of 'descr', 'fortran_order' and 'shape'");
-  return NpyHeader{descr->str(), *fortranOrder, *shape};
+  return NpyHeader{descr->str(), *fortranOrder, *shape, field.str()};
 }
 
 /// Names the files that are most often mistaken for a .npy file.
@@ -163,9 +175,12 @@ Expected<NpyHeader> NpyHeader::consume(StringRef &file) {
 }
 
 void NpyHeader::write(raw_ostream &os) const {
+  std::string type = "'" + descr + "'";
+  if (!field.empty())
+    type = "[('" + field + "', " + type + ")]";
   std::string text = llvm::formatv(
-      "{{'descr': '{0}', 'fortran_order': {1}, 'shape': ({2:$[, ]}{3}), }",
-      descr, fortranOrder ? "True" : "False",
+      "{{'descr': {0}, 'fortran_order': {1}, 'shape': ({2:$[, ]}{3}), }", type,
+      fortranOrder ? "True" : "False",
       llvm::make_range(shape.begin(), shape.end()),
       shape.size() == 1 ? "," : "");
 

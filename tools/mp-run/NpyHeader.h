@@ -12,6 +12,8 @@ struct NpyHeader {
   std::string descr;
   bool fortranOrder = false;
   SmallVector<int64_t> shape;
+  /// If an element is a record of one field: its name. `descr` is its type.
+  std::string field = {};
 
   /// Parses the header at the start of `file`, and leaves the data in `file`.
   static Expected<NpyHeader> consume(StringRef &file);

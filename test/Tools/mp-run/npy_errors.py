@@ -100,3 +100,20 @@ for position in range(GOOD.index(b"}") + 2):
     Path("bad.npy").write_bytes(damaged)
     process = run(SOURCE, "--input", "bad.npy")
     assert (process.returncode, process.stdout) in [(1, ""), (0, intact.stdout)], damaged
+
+# No 8-bit float passes for another, and bytes pass for none.
+E4M3, E5M2 = "float8_e4m3fn", "float8_e5m2"
+UNNAMED = "bytes that do not say their type: if it is that, save array.view(ml_dtypes."
+for element, saved, message in [
+    ("f8E5M2", ml_dtypes.float8_e4m3fn, f"expected {E5M2}, but found {E4M3} or another"),
+    ("f8E5M2", ml_dtypes.float8_e5m2fnuz, f"expected {E5M2}, but found {E4M3} or another"),
+    ("f8E5M2", [(E4M3, "V1")], f"expected {E5M2}, but found {E4M3}"),
+    ("f8E5M2", "V1", f"{UNNAMED}{E5M2})"),
+    ("f8E4M3FN", ml_dtypes.float8_e5m2, f"expected {E4M3}, but found {E5M2}"),
+    ("f8E4M3FN", [(E5M2, "V1")], f"expected {E4M3}, but found {E5M2}"),
+    ("f8E4M3FN", "V1", f"{UNNAMED}{E4M3})"),
+    ("f8E4M3FN", np.uint8, f"expected {E4M3}, but found uint8"),
+    ("i8", [(E4M3, "V1")], f"expected int8, but found {E4M3}"),
+]:
+    np.save("bytes.npy", np.arange(3, dtype=np.uint8).view(saved))
+    fail(message, identity(f"tensor<3x{element}>"), "--input", "bytes.npy")

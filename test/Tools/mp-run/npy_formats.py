@@ -53,11 +53,12 @@ halves = np.array([1.5, -2], FLOATS["bf16"])
 assert b"'<V2'" in encode(halves)
 round_trip("tensor<2xbf16>", [encode(halves.view("V2"))], halves)
 
-# Both 8-bit floats come back as opaque bytes, which NumPy can load.
+# Both 8-bit floats come back as bytes with the name of their type, which NumPy can load.
 patterns = np.arange(256, dtype=np.uint8)
 for name, dtype in [("f8E4M3FN", ml_dtypes.float8_e4m3fn), ("f8E5M2", ml_dtypes.float8_e5m2)]:
-    files = [encode(patterns.view(saved)) for saved in (dtype, "V1")]
-    round_trip(tensor_type("?", name), files, patterns.view("V1"))
+    named = patterns.view([(dtype.__name__, "V1")])
+    round_trip(tensor_type("?", name), [encode(patterns.view(dtype)), encode(named)], named)
+    assert_same_bits(np.load("out0.npy").view(dtype), patterns.view(dtype))
 
 # Headers as other writers spell them.
 matrix = np.float32([[1, 2]])
