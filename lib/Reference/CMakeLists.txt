@@ -13,6 +13,7 @@ mp_add_layer(MPReference
   EmbeddingOps.cpp
   EmbeddingUpdate.cpp
   Evaluate.cpp
+  Expand.cpp
   FloatBounds.cpp
   FloatOps.cpp
   Frame.cpp
@@ -32,4 +33,5 @@ mp_add_layer(MPReference
   SumBounds.cpp
   Tensor.cpp
   TensorOps.cpp
+  VectorOps.cpp
   View.cpp)

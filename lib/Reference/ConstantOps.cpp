@@ -27,6 +27,16 @@ static LogicalResult readResource(Operation *op,
   return success();
 }
 
+static void readNumbers(ElementsAttr elements, Tensor &tensor) {
+  int64_t position = 0;
+  if (tensor.isFloat())
+    for (const APFloat &element : elements.getValues<APFloat>())
+      tensor.setFloat(position++, element);
+  else
+    for (const APInt &element : elements.getValues<APInt>())
+      tensor.setBits(position++, element);
+}
+
 static void readComplex(DenseElementsAttr elements, Tensor &tensor) {
   int64_t position = 0;
   if (auto floats = elements.tryGetValues<std::complex<APFloat>>();
@@ -58,17 +68,12 @@ FailureOr<Tensor> mp::reference::readConstant(Operation *op, TypedAttr value,
   if (auto parts = dyn_cast<DenseElementsAttr>(value);
       parts && isa<ComplexType>(parts.getElementType())) {
     readComplex(parts, *tensor);
-  } else if (auto floats = dyn_cast<DenseFPElementsAttr>(value)) {
-    int64_t position = 0;
-    for (const APFloat &element : floats)
-      tensor->setFloat(position++, element);
-  } else if (auto integers = dyn_cast<DenseIntElementsAttr>(value)) {
-    int64_t position = 0;
-    for (const APInt &element : integers)
-      tensor->setBits(position++, element);
   } else if (auto resource = dyn_cast<DenseResourceElementsAttr>(value)) {
     if (failed(readResource(op, resource, *tensor, frame)))
       return failure();
+  } else if (isa<DenseIntOrFPElementsAttr, SparseElementsAttr>(value) &&
+             !isa<ComplexType>(tensor->getElementType())) {
+    readNumbers(cast<ElementsAttr>(value), *tensor);
   } else {
     return frame.fail(op, MP_ERROR_UNSUPPORTED)
            << "has a kind of value that the reference interpreter does not "

@@ -4,7 +4,9 @@
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 
 using namespace mlir;
@@ -18,11 +20,17 @@ const OpTable &OpTable::get() {
          {addAttentionOps, addCastOps, addContractionOps, addEmbeddingOps,
           addEmbeddingUpdateOp, addNormOps, addPackingOps, addQuantizedMatmulOp,
           addQuantizeOps, addStateOps, addConstantOps, addControlOps,
-          addFloatOps, addIntegerOps, addLinalgOps, addMemoryOps, addTensorOps})
+          addFloatOps, addIntegerOps, addLinalgOps, addMemoryOps, addTensorOps,
+          addVectorOps})
       add(table);
     return table;
   }();
   return table;
+}
+
+bool OpTable::covers(Operation *op) const {
+  return lookup(op) || op->hasTrait<OpTrait::IsTerminator>() ||
+         isa<tensor::ParallelInsertSliceOp, linalg::IndexOp>(op);
 }
 
 LogicalResult Frame::evaluateElementwise(

@@ -1,4 +1,4 @@
-// Elementwise ops on floats. Of their flags only `contract` has a meaning.
+// Elementwise ops on floats. Flags that promise something have no effect.
 
 #include "FloatBounds.h"
 #include "Frame.h"
@@ -67,13 +67,15 @@ static LogicalResult define(const Step &step, const APFloat &value,
 // Ops that round once, or not at all
 //===----------------------------------------------------------------------===//
 
-/// With `contract`, the op that uses `value` may take the exact result instead.
+/// With `contract` or `reassoc`, the op that uses `value` may take the exact
+/// result instead.
 static Real allowContraction(const Step &step, const Operands &x,
                              RealFunction function, const APFloat &value) {
   arith::FastMathFlagsAttr flags =
       cast<arith::ArithFastMathInterface>(step.op).getFastMathFlagsAttr();
   if (!flags ||
-      !bitEnumContainsAll(flags.getValue(), arith::FastMathFlags::contract))
+      !bitEnumContainsAny(flags.getValue(), arith::FastMathFlags::contract |
+                                                arith::FastMathFlags::reassoc))
     return 0;
   std::optional<Ends> exact = x.getImage(function);
   if (!exact || !value.isFinite())

@@ -119,6 +119,16 @@ LogicalResult Frame::setAll(ValueRange targets, FailureOr<Data> data) {
   return success();
 }
 
+LogicalResult Frame::build(OpResult result, ArrayRef<int64_t> sizes,
+                           function_ref<LogicalResult(const View &)> fill) {
+  FailureOr<Tensor> tensor =
+      allocate(result.getOwner(), getElementTypeOrSelf(result), sizes);
+  if (failed(tensor))
+    return failure();
+  View elements = View::of(share(std::move(*tensor)));
+  return failed(fill(elements)) ? failure() : set(result, std::move(elements));
+}
+
 LogicalResult Frame::setResults(Operation *op,
                                 MutableArrayRef<FailureOr<Tensor>> tensors) {
   for (auto [result, tensor] : llvm::zip(op->getResults(), tensors))

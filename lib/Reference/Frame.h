@@ -83,6 +83,14 @@ public:
   }
   LogicalResult setAll(ValueRange targets, FailureOr<Data> data);
 
+  /// Defines `result` as new elements of `sizes`, which `fill` writes.
+  LogicalResult build(OpResult result, ArrayRef<int64_t> sizes,
+                      function_ref<LogicalResult(const View &)> fill);
+  /// Defines the result of an op that wrote `dest`. On a memref it has none.
+  LogicalResult finishWrite(Operation *op, const View &dest) {
+    return op->getNumResults() > 0 ? set(op->getResult(0), dest) : success();
+  }
+
   /// Defines the results of `op` as the first of `tensors`. Results that
   /// nothing uses may be left out at the end.
   LogicalResult setResults(Operation *op,

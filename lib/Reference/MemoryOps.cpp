@@ -56,7 +56,23 @@ static LogicalResult evaluateMetadata(memref::ExtractStridedMetadataOp op,
   return frame.setAll(op.getResults(), std::move(results));
 }
 
+static LogicalResult evaluateUpdate(memref::GenericAtomicRMWOp op,
+                                    Frame &frame) {
+  View view = frame.getView(op.getMemref());
+  FailureOr<int64_t> at =
+      frame.locate(op, view, frame.getIndices(op.getIndices()));
+  if (failed(at))
+    return failure();
+  Scalar old = view.base->load(*at);
+  FailureOr<Data> next = frame.evaluate(op.getRegion(), {old});
+  if (failed(next))
+    return failure();
+  view.getMemory().store(*at, std::get<Scalar>(next->front()));
+  return frame.set(op, old);
+}
+
 void reference::addMemoryOps(OpTable &table) {
+  table.addUpstream(evaluateUpdate);
   table.addUpstream<bufferization::ToTensorOp, bufferization::ToBufferOp,
                     bufferization::CloneOp>(evaluateClone);
   table.addUpstream<bufferization::MaterializeInDestinationOp, memref::CopyOp>(

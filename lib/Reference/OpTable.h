@@ -74,7 +74,10 @@ public:
     ((entries[TypeID::get<Ops>()].evaluateScalar = evaluate), ...);
   }
 
-  /// Returns null for an op that is not covered.
+  /// Also true of the ops that the op around them evaluates.
+  bool covers(Operation *op) const;
+
+  /// Returns null for an op that has no evaluator.
   const Entry *lookup(Operation *op) const {
     auto found = entries.find(op->getName().getTypeID());
     return found == entries.end() ? nullptr : &found->second;
@@ -102,6 +105,7 @@ void addIntegerOps(OpTable &table);
 void addLinalgOps(OpTable &table);
 void addMemoryOps(OpTable &table);
 void addTensorOps(OpTable &table);
+void addVectorOps(OpTable &table);
 
 } // namespace mlir::mp::reference
 

@@ -17,17 +17,6 @@ using namespace mlir::mp::reference;
 // New tensors
 //===----------------------------------------------------------------------===//
 
-/// Defines the result of `op` as a tensor of `sizes` that `fill` writes.
-static LogicalResult build(Operation *op, ArrayRef<int64_t> sizes, Frame &frame,
-                           function_ref<LogicalResult(const View &)> fill) {
-  FailureOr<Tensor> tensor =
-      frame.allocate(op, getElementTypeOrSelf(op->getResult(0)), sizes);
-  if (failed(tensor))
-    return failure();
-  View result = View::of(share(std::move(*tensor)));
-  return failed(fill(result)) ? failure() : frame.set(op->getResult(0), result);
-}
-
 template <typename Op>
 static SmallVector<int64_t> getSizes(Op op, ValueRange dynamic, Frame &frame) {
   return frame.getIndices(op.getType().getShape(), dynamic);
@@ -35,11 +24,12 @@ static SmallVector<int64_t> getSizes(Op op, ValueRange dynamic, Frame &frame) {
 
 template <typename Op>
 static LogicalResult evaluateEmpty(Op op, Frame &frame) {
-  return build(op, getSizes(op, op.getDynamicSizes(), frame), frame,
-               [](const View &result) {
-                 result.getMemory().doubtAll();
-                 return success();
-               });
+  return frame.build(op->getResult(0),
+                     getSizes(op, op.getDynamicSizes(), frame),
+                     [](const View &result) {
+                       result.getMemory().doubtAll();
+                       return success();
+                     });
 }
 
 static LogicalResult evaluateAllocTensor(bufferization::AllocTensorOp op,
@@ -49,22 +39,25 @@ static LogicalResult evaluateAllocTensor(bufferization::AllocTensorOp op,
 }
 
 static LogicalResult evaluateSplat(tensor::SplatOp op, Frame &frame) {
-  return build(op, getSizes(op, op.getDynamicSizes(), frame), frame,
-               [&](const View &result) {
-                 const Scalar &value = frame.getScalar(op.getInput());
-                 result.forEach(
-                     [&](int64_t at) { result.getMemory().store(at, value); });
-                 return success();
-               });
+  return frame.build(op->getResult(0),
+                     getSizes(op, op.getDynamicSizes(), frame),
+                     [&](const View &result) {
+                       const Scalar &value = frame.getScalar(op.getInput());
+                       result.forEach([&](int64_t at) {
+                         result.getMemory().store(at, value);
+                       });
+                       return success();
+                     });
 }
 
 template <typename Op>
 static LogicalResult evaluateFromElements(Op op, Frame &frame) {
-  return build(op, op.getType().getShape(), frame, [&](const View &result) {
-    for (auto [position, element] : llvm::enumerate(op.getElements()))
-      result.getMemory().store(position, frame.getScalar(element));
-    return success();
-  });
+  return frame.build(
+      op->getResult(0), op.getType().getShape(), [&](const View &result) {
+        for (auto [position, element] : llvm::enumerate(op.getElements()))
+          result.getMemory().store(position, frame.getScalar(element));
+        return success();
+      });
 }
 
 /// Writes what the region of `op` yields for each index that `isWanted`.
@@ -85,10 +78,11 @@ static LogicalResult generate(Operation *op, const View &result, Frame &frame,
 }
 
 static LogicalResult evaluateGenerate(tensor::GenerateOp op, Frame &frame) {
-  return build(op, getSizes(op, op.getDynamicExtents(), frame), frame,
-               [&](const View &result) {
-                 return generate(op, result, frame, [](auto) { return true; });
-               });
+  return frame.build(
+      op->getResult(0), getSizes(op, op.getDynamicExtents(), frame),
+      [&](const View &result) {
+        return generate(op, result, frame, [](auto) { return true; });
+      });
 }
 
 /// Copies `source` into `result`, with its first element at `start`.
@@ -107,7 +101,7 @@ static LogicalResult evaluatePad(tensor::PadOp op, Frame &frame) {
     if (before < 0 || size < 0 || llvm::AddOverflow(size, before, size) ||
         llvm::AddOverflow(size, own, size))
       return frame.fail(op) << "the padding must not be negative";
-  return build(op, sizes, frame, [&](const View &result) {
+  return frame.build(op->getResult(0), sizes, [&](const View &result) {
     place(source, result, low);
     return generate(op, result, frame, [&](ArrayRef<int64_t> index) {
       return llvm::any_of(llvm::zip(index, low, source.getShape()),
@@ -129,7 +123,7 @@ static LogicalResult evaluateConcat(tensor::ConcatOp op, Frame &frame) {
       return failure();
   }
   sizes[axis] = total;
-  return build(op, sizes, frame, [&](const View &result) {
+  return frame.build(op->getResult(0), sizes, [&](const View &result) {
     SmallVector<int64_t> start(sizes.size(), 0);
     for (Value input : op.getInputs()) {
       place(*frame.get(input), result, start);
@@ -164,12 +158,6 @@ static LogicalResult evaluateLoad(Op op, Frame &frame) {
   return failed(at) ? failure() : frame.set(op, source.base->load(*at));
 }
 
-/// Defines the result of `op`, which one on a memref lacks.
-static LogicalResult finishWrite(Operation *op, const View &dest,
-                                 Frame &frame) {
-  return op->getNumResults() ? frame.set(op->getResult(0), dest) : success();
-}
-
 template <typename Op>
 static LogicalResult evaluateStore(Op op, Frame &frame) {
   FailureOr<View> dest = frame.takeToWrite(op->getOpOperand(1));
@@ -180,7 +168,7 @@ static LogicalResult evaluateStore(Op op, Frame &frame) {
   if (failed(at))
     return failure();
   dest->getMemory().store(*at, frame.getScalar(op->getOperand(0)));
-  return finishWrite(op, *dest, frame);
+  return frame.finishWrite(op, *dest);
 }
 
 //===----------------------------------------------------------------------===//

@@ -1,10 +1,12 @@
 """Linalg that torch-mlir makes here and now, through widening and mp-to-x86."""
 
 import copy
+import subprocess
 
 import pytest
 
 import mp_mlir as mp
+from processes import BUILD
 from programs import call, mp_opt
 
 torch = pytest.importorskip("torch")
@@ -60,3 +62,35 @@ def test_f16_models_match_pytorch(make, shape, contractions):
         result = mp.compile(text).main(x)
         assert result.dtype == torch.half
         assert (result.double() - expected).abs().max() <= allowed
+
+
+def make_convolutions():
+    nn = torch.nn
+    first = [nn.Conv2d(2, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2)]
+    second = [nn.Conv2d(4, 4, 2, groups=2), nn.SiLU(), nn.AvgPool2d(2), nn.Flatten()]
+    return nn.Sequential(*first, *second, nn.Linear(16, 5), nn.LogSoftmax(1)).eval()
+
+
+@pytest.mark.parametrize(
+    ("make", "shape"),
+    [
+        (make_mlp, (3, 64)),
+        (lambda: Attention(16, 2), (2, 7, 16)),
+        (make_convolutions, (2, 2, 10, 10)),
+    ],
+    ids=["mlp", "attention", "convolutions"],
+)
+def test_the_interpreter_checks_every_element(make, shape, tmp_path):
+    torch.manual_seed(0)
+    model, x = make().requires_grad_(False), torch.randn(shape)
+    text = to_linalg(model, x)
+    checked = call("mp-run", "-", "--check", text=text)
+    assert "check passed" in checked.stdout
+    assert "could not be checked" not in checked.stderr
+
+    # The allowances are far below a change of 1% in one layer.
+    list(model.parameters())[-2].mul_(1.01)
+    (tmp_path / "other.mlir").write_text(to_linalg(model, x))
+    command = [BUILD / "bin/mp-run", "-", "--check-against", tmp_path / "other.mlir"]
+    wrong = subprocess.run(command, input=text, text=True, capture_output=True, check=False)
+    assert "differs from the reference" in wrong.stderr

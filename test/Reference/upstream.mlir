@@ -29,8 +29,8 @@ func.func @elided() -> tensor<3xf16> {
   return %0 : tensor<3xf16>
 }
 
-// RUN: not %{run} sparse 2>&1 | FileCheck %s --check-prefix SPARSE
-// SPARSE: error: 'arith.constant' op has a kind of value that the reference interpreter does not cover
+// RUN: %{run} sparse | FileCheck %s --match-full-lines --check-prefix SPARSE
+// SPARSE: 0 2 0
 func.func @sparse() -> tensor<3xf16> {
   %0 = arith.constant sparse<[[1]], [2.0]> : tensor<3xf16>
   return %0 : tensor<3xf16>

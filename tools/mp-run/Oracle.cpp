@@ -47,8 +47,7 @@ Expected<Execution> run::interpret(const Program &program,
 Error run::verifyCheckable(const Program &program) {
   if (succeeded(reference::verifyCovered(program.function)))
     return Error::success();
-  return makeError("nothing was checked. If this IR was lowered from mp ops, "
-                   "name their file with --check-against");
+  return makeError("nothing was checked");
 }
 
 Error run::check(const Program &program, const Descriptors &args,
@@ -67,6 +66,7 @@ Error run::check(const Program &program, const Descriptors &args,
   if (verdict.numUnbounded > 0)
     llvm::WithColor::warning(llvm::errs(), "mp-run")
         << formatCount(verdict.numUnbounded, "element")
-        << " could not be checked, because an overflow may or may not happen\n";
+        << " could not be checked, because a correct kernel may give any "
+           "value\n";
   return Error::success();
 }
