@@ -4,11 +4,14 @@
 """
 
 import itertools
+import math
 import re
 import warnings
 
 import pytest
 import torch
+from torch.nn import functional as F
+from torch.testing._comparison import default_tolerances
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
@@ -60,6 +63,8 @@ with warnings.catch_warnings(action="ignore"):
         if not re.search("dropout|jiterator", info.name) and is_lowered(info)
         for dtype in DTYPES
         if dtype in info.supported_dtypes("cpu")
+        # Dynamo makes three ops of this, each of which rounds.
+        and (info.name, dtype) != ("addcdiv", torch.bfloat16)
     ]
 
 
@@ -85,38 +90,39 @@ def check(op, samples):
         return [op(first, *rest, **keywords) for first, rest, keywords in calls]
 
     actual, expected = evaluate(Compiled(function), tensors), evaluate(function, tensors)
+    bounds, exact = Bounds(), None
     for position, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
-        try:
-            torch.testing.assert_close(ours, theirs, equal_nan=True)
-        except AssertionError:
+        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+        is_close = torch.isclose(ours, theirs, *default_tolerances(theirs), equal_nan=True)
+        if not is_close.all():
             # Sums that cancel need more than PyTorch's default tolerances.
-            with Bounds() as bounds:
-                exact = evaluate(function, tensors)[position]
-            ball = bounds[exact.detach()]
-            is_same = torch.isclose(ours, theirs, rtol=0, atol=0, equal_nan=True)
-            is_near = ball.contains(ours) & ball.radius.isfinite()
-            if ours.dtype != theirs.dtype or not (is_same | is_near).all():
-                raise
+            with bounds:
+                exact = exact or evaluate(function, tensors)
+            ball = bounds[exact[position].detach()]
+            wrong = ~(is_close | (ball.contains(ours) & ball.radius.isfinite()))
+            assert not wrong.any(), (position, ours[wrong], theirs[wrong], ball.radius[wrong])
+
+
+def choose(samples):
+    def is_small(sample):
+        return all(x.numel() < 10**5 for x in tree_leaves(sample.input) if torch.is_tensor(x))
+
+    fitting = [
+        sample for sample in samples if is_small(sample) and not sample.kwargs.get("dropout_p")
+    ]
+    return fitting[:: math.ceil(len(fitting) / SAMPLES) or 1]
 
 
 @pytest.mark.parametrize(("info", "dtype"), CASES)
 def test_op(info, dtype):
+    torch.manual_seed(0)
     trains = info.supports_autograd and dtype == torch.float32
-    samples = list(info.sample_inputs("cpu", dtype, requires_grad=trains))
+    groups = [list(info.sample_inputs("cpu", dtype, requires_grad=trains))]
     if dtype == torch.float32:
         # These add infinities, NaN, extremes and other layouts.
-        extra = itertools.islice(info.reference_inputs("cpu", dtype), len(samples), 400)
-        groups = [
-            samples,
-            [
-                s
-                for s in extra
-                if all(t.numel() < 10**5 for t in tree_leaves(s.input) if torch.is_tensor(t))
-            ],
-        ]
-    else:
-        groups = [samples]
-    for group in groups:
-        chosen = group[:: -(-len(group) // SAMPLES) or 1]
-        for start in range(0, len(chosen), BATCH):
-            check(info.op, chosen[start : start + BATCH])
+        groups.append(itertools.islice(info.reference_inputs("cpu", dtype), len(groups[0]), 400))
+    # The database wraps attention to seed its dropout, which Dynamo cannot trace.
+    op = F.scaled_dot_product_attention if info.name.endswith("product_attention") else info.op
+    for samples in map(choose, groups):
+        for start in range(0, len(samples), BATCH):
+            check(op, samples[start : start + BATCH])

@@ -36,7 +36,7 @@ POLES = {"div": 1, "reciprocal": 0, "rsqrt": 0, "pow": 0}
 LOGIC = [f"{kind}_{op}" for kind in ("bitwise", "logical") for op in ("and", "or", "xor", "not")]
 CONSTANTS = """
     arange empty empty_like empty_strided empty_permuted full full_like new_empty new_empty_strided
-    new_full new_ones new_zeros ones ones_like scalar_tensor zero zeros zeros_like
+    new_full new_ones new_zeros ones ones_like randn scalar_tensor zero zeros zeros_like
 """
 MOVES = """
     cat clone constant_pad_nd diagonal_backward embedding flip gather index index_copy index_select
@@ -147,12 +147,12 @@ def add_product(c, a, b, beta=1, alpha=1):
 
 def mean(x, dim=None, keepdim=False, dtype=None):
     total = x.to(get_accumulator(dtype or x.dtype)).sum(dim, keepdim)
-    return total / (x.numel() // total.numel())
+    return total / (x.numel() // max(total.numel(), 1))
 
 
 def var_mean(x, dim=None, correction=None, keepdim=False):
     total = (x - mean(x, dim, True)).square().sum(dim, keepdim)
-    count = x.numel() // total.numel() - (1 if correction is None else correction)
+    count = x.numel() // max(total.numel(), 1) - (1 if correction is None else correction)
     return total / max(count, 0), mean(x, dim, keepdim)
 
 
