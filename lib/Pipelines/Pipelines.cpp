@@ -10,7 +10,6 @@
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
-#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
@@ -58,7 +57,7 @@ static void addKernelFormation(OpPassManager &pm, bool tileAttention,
   pm.addNestedPass<func::FuncOp>(createWriteResultsInPlacePass());
   pm.addNestedPass<func::FuncOp>(createAdoptResultBuffersPass());
   pm.addNestedPass<func::FuncOp>(createKeepDestinationsPass());
-  pm.addPass(bufferization::createOneShotBufferizePass());
+  pm.addPass(createBufferizePass());
   addCleanup(pm);
   pm.addPass(createCanonicalizerPass());
 }
@@ -98,6 +97,7 @@ static bool hasFma(StringRef cpu) {
 
 /// From planned kernels to the LLVM dialect and the kernel ABI.
 static void addX86Lowering(OpPassManager &pm, const std::string &cpu) {
+  pm.addPass(createConvertComplexToStandardPass());
   // Math on 16-bit floats leaves conversions, which the next step expands.
   pm.addNestedPass<func::FuncOp>(createExpandMathPass({hasFma(cpu)}));
   pm.addNestedPass<func::FuncOp>(createExpandX86FloatsPass({cpu}));
@@ -152,6 +152,7 @@ void mp::buildToNVVMPipeline(OpPassManager &pm, const ToNVVMOptions &options) {
   pm.addPass(createOutlineNVVMKernelsPass());
 
   OpPassManager &device = pm.nest("gpu.module");
+  device.addPass(createConvertComplexToStandardPass());
   device.addNestedPass<func::FuncOp>(createExpandMathPass());
   device.addNestedPass<func::FuncOp>(createExpandNVVMFloatsPass());
   device.addPass(createCSEPass());

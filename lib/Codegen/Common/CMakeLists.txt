@@ -3,6 +3,8 @@ mp_add_layer(MPCodegenCommon
   AdoptResultBuffers.cpp
   Aliases.cpp
   BodySlice.cpp
+  Bufferize.cpp
+  CarriedTensors.cpp
   CheckLimits.cpp
   CheckLowered.cpp
   Combiner.cpp

@@ -7,7 +7,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -54,6 +54,14 @@ static LogicalResult legalize(linalg::SoftmaxOp softmax) {
     return success();
   return emitError(softmax.getLoc())
          << "'linalg.softmax' needs floats, but has " << element;
+}
+
+/// Upstream's analyses take it that a map never reads its destination.
+static LogicalResult legalize(linalg::MapOp map) {
+  if (map.getBody()->getArguments().back().use_empty())
+    return success();
+  IRRewriter rewriter(map);
+  return linalg::generalizeNamedOp(rewriter, map);
 }
 
 /// The stack has no room that a kernel could check, and scratch memory has.
@@ -113,7 +121,7 @@ static WalkResult legalizeAny(Operation *op) {
              << ": a kernel stores numbers and vectors";
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<func::FuncOp, ShapedDimOpInterface, linalg::SoftmaxOp,
-            memref::AllocaOp, arith::ConstantOp>(
+            linalg::MapOp, memref::AllocaOp, arith::ConstantOp>(
           [](auto typed) { return legalize(typed); })
       .Default(success());
 }

@@ -2,11 +2,11 @@
 
 #include "mp/Codegen/Common/Passes.h"
 
+#include "CarriedTensors.h"
 #include "Fusion.h"
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -21,81 +21,18 @@ namespace mlir::mp {
 using namespace mlir;
 using namespace mlir::mp;
 
-/// The tensors that a loop nest in the block of `buffer` passes through on its
-/// way from there to `next`, without `next`. Empty if there is no such way.
-static SmallVector<Value> findWayThroughLoops(Value buffer, Value next) {
-  SmallVector<Value> way;
-  bool hasLoop = false;
-  while (next != buffer) {
-    auto result = dyn_cast<OpResult>(next);
-    Operation *op = next.getDefiningOp();
-    if (!op || op->getBlock() != buffer.getParentBlock())
-      return {};
-    hasLoop |= isa<scf::ForOp, scf::ForallOp>(op);
-    if (auto loop = dyn_cast<scf::ForOp>(op))
-      next = loop.getTiedLoopInit(result)->get();
-    else if (auto update = dyn_cast<DestinationStyleOpInterface>(op))
-      next = update.getTiedOpOperand(result)->get();
-    else
-      return {};
-    way.push_back(next);
-  }
-  return hasLoop ? way : SmallVector<Value>();
-}
-
-static bool isUsedOnce(Value tensor) {
-  return llvm::count_if(tensor.getUsers(), [](Operation *user) {
-           return !isa<tensor::DimOp>(user);
-         }) == 1;
-}
-
-/// Makes each tensor of `passed` end up in the buffer of its peer in `carried`.
-static void carryInPlace(Operation *terminator, ValueRange carried,
-                         MutableOperandRange passed) {
-  Emitter e(terminator);
-  StringRef loop = terminator->getParentOp()->getName().getStringRef();
-  SmallVector<std::pair<Value, OpOperand *>> tensors;
-  for (auto [buffer, next] : llvm::zip_equal(carried, passed)) {
-    auto type = dyn_cast<RankedTensorType>(buffer.getType());
-    if (!type)
-      continue;
-    for (int64_t dim = 0; dim < type.getRank(); ++dim)
-      e.guard(equal(e.dim(next.get(), dim), e.dim(buffer, dim)),
-              loop + ": a tensor must keep its shape from one iteration to "
-                     "the next");
-    // An inner loop that nothing disturbs works in the buffer already, and
-    // bufferization refuses to copy its result onto itself.
-    SmallVector<Value> way = findWayThroughLoops(buffer, next.get());
-    if (!way.empty() && llvm::all_of(way, isUsedOnce) && isUsedOnce(next.get()))
-      continue;
-    // What moves to another buffer is saved before any buffer is overwritten.
-    if (!way.empty() ||
-        (next.get() != buffer && llvm::is_contained(carried, next.get())))
-      next.set(bufferization::AllocTensorOp::create(e, type, ValueRange(),
-                                                    next.get()));
-    tensors.emplace_back(buffer, &next);
-  }
-  for (auto [buffer, next] : tensors)
-    next->set(bufferization::MaterializeInDestinationOp::create(e, next->get(),
-                                                                buffer)
-                  .getResult());
-}
-
 /// Whether both regions of `loop` take, and pass on, what it starts with.
 static bool isUniform(scf::WhileOp loop) {
   return loop.getResultTypes() == loop.getInits().getTypes();
 }
 
-static void carryThroughLoop(Operation *op) {
-  if (auto loop = dyn_cast<scf::ForOp>(op)) {
-    auto yield = cast<scf::YieldOp>(loop.getBody()->getTerminator());
-    carryInPlace(yield, loop.getRegionIterArgs(), yield.getResultsMutable());
-  } else if (auto loop = dyn_cast<scf::WhileOp>(op); loop && isUniform(loop)) {
-    carryInPlace(loop.getConditionOp(), loop.getBeforeArguments(),
-                 loop.getConditionOp().getArgsMutable());
-    carryInPlace(loop.getYieldOp(), loop.getAfterArguments(),
-                 loop.getYieldOp().getResultsMutable());
-  }
+static void guardCarriedShapes(Block *body) {
+  if (auto loop = dyn_cast<scf::WhileOp>(body->getParentOp());
+      loop && !isUniform(loop))
+    return;
+  for (CarriedTensor tensor : getCarriedTensors(*body))
+    if (tensor.keepsType())
+      tensor.guardShape();
 }
 
 /// The value that `carried` starts as, if a loop carries it.
@@ -114,7 +51,7 @@ static Value getInitialValue(Value carried) {
   return nullptr;
 }
 
-/// Sound only because `carryInPlace` has guarded each loop.
+/// Sound only because `guardCarriedShapes` has guarded each loop.
 static LogicalResult resolveThroughLoop(tensor::DimOp dim,
                                         PatternRewriter &rewriter) {
   Value init = getInitialValue(dim.getSource());
@@ -180,7 +117,7 @@ struct ResolveControlFlowPass
     : mp::impl::ResolveControlFlowPassBase<ResolveControlFlowPass> {
   void runOnOperation() override {
     getOperation().walk(expandSwitch);
-    getOperation().walk(carryThroughLoop);
+    getOperation().walk(guardCarriedShapes);
     RewritePatternSet patterns(&getContext());
     populateSizeResolutionPatterns(patterns);
     patterns.add(resolveThroughLoop);

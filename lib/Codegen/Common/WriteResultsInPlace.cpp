@@ -56,7 +56,11 @@ static void decomposeConcats(func::FuncOp function) {
   for (auto copy :
        function.getOps<bufferization::MaterializeInDestinationOp>()) {
     auto concat = copy.getSource().getDefiningOp<tensor::ConcatOp>();
-    if (!concat || !copy.getRestrict())
+    // The verifier takes a slice without elements for one out of bounds.
+    if (!concat || !copy.getRestrict() ||
+        llvm::any_of(concat.getInputs().getTypes(), [](Type input) {
+          return llvm::is_contained(cast<ShapedType>(input).getShape(), 0);
+        }))
       continue;
     IRRewriter rewriter(concat);
     if (auto parts = concat.decomposeOperation(rewriter); succeeded(parts)) {

@@ -1,9 +1,8 @@
 // RUN: mp-opt %s --mp-resolve-control-flow | FileCheck %s
 
 // CHECK-LABEL: @loop
-// CHECK:       scf.for {{.*}} iter_args(%[[CARRIED:.*]] = %arg0)
+// CHECK:       scf.for {{.*}} iter_args(%{{.*}} = %arg0)
 // CHECK:         cf.assert %{{.*}}, "scf.for: a tensor must keep its shape
-// CHECK:         bufferization.materialize_in_destination %arg1 in %[[CARRIED]]
 // CHECK:       %[[SIZE:.*]] = tensor.dim %arg0
 // CHECK:       return %{{.*}}, %[[SIZE]]
 func.func @loop(%x: tensor<?xf32>, %next: tensor<?xf32>, %n: index) -> (tensor<?xf32>, index) {

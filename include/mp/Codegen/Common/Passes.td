@@ -160,16 +160,14 @@ def MakeKernelsPass : Pass<"mp-make-kernels", "::mlir::ModuleOp"> {
 
 def ResolveControlFlowPass
     : Pass<"mp-resolve-control-flow", "::mlir::func::FuncOp"> {
-  let summary = "Give tensors that cross scf ops a size and a buffer";
+  let summary = "Give tensors that cross scf ops a size";
   let description = [{
-    A tensor that an `scf.for` or an `scf.while` carries is written back into one
-    buffer, and a guard checks that it keeps its shape. The size of a result of
-    `scf.if` is computed in its branches, and a switch becomes such branches. So
-    the plan of a kernel can know both.
+    A guard checks that a tensor that an `scf.for` or an `scf.while` carries keeps
+    its shape. The size of a result of `scf.if` is computed in its branches, and a
+    switch becomes such branches. So the plan of a kernel can know both.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect",
-    "::mlir::bufferization::BufferizationDialect",
     "::mlir::cf::ControlFlowDialect",
     "::mlir::tensor::TensorDialect"
   ];
@@ -184,6 +182,20 @@ def WriteResultsInPlacePass
     A result that is made before a guard on data is copied after it instead.
   }];
   let dependentDialects = ["::mlir::bufferization::BufferizationDialect"];
+}
+
+def BufferizePass : Pass<"mp-bufferize", "::mlir::ModuleOp"> {
+  let summary = "Bufferize, with one buffer for each tensor that a loop carries";
+  let description = [{
+    This is upstream's `one-shot-bufferize`. Where its analysis finds that a loop
+    passes on a tensor in another buffer than the one it got, the tensor is copied
+    back. So no allocation outlives its iteration, and a plan can give it one place.
+  }];
+  let dependentDialects = [
+    "::mlir::bufferization::BufferizationDialect",
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::memref::MemRefDialect"
+  ];
 }
 
 def AdoptResultBuffersPass
@@ -372,6 +384,7 @@ def LegalizeSourcePass : Pass<"mp-legalize-source", "::mlir::ModuleOp"> {
     | `memref.alloca` | `memref.alloc`, which takes scratch memory and can fail |
     | a `dense_resource` of one element | `dense` |
     | one of padded integers, such as i1 | one of whole bytes, and a conversion |
+    | a `linalg.map` that reads its destination | `linalg.generic` |
     | an op of a dialect other than `mp`, `affine`, `arith`, `bufferization`, `builtin`, `cf`, `complex`, `func`, `index`, `linalg`, `math`, `memref`, `scf`, `tensor`, `ub` and `vector` | an error |
     | a tensor or memref of anything but numbers or vectors | an error |
     | a function of one block that does not end in `return` | an error |
