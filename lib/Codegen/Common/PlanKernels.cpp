@@ -114,7 +114,7 @@ private:
   LogicalResult planResults() {
     Operation *terminator = kernel.front().getTerminator();
     for (Value size : terminator->getOperands()) {
-      planned.push_back(slice.copy(size));
+      planned.push_back(slice.copyAgreed(size));
       if (!planned.back())
         return emitError(terminator->getLoc(),
                          "the size of a result must follow from the sizes and "
@@ -132,7 +132,7 @@ private:
     Value bound = buildUpperBound(
         at, size, [&](Value value) { return !!slice.copy(value); });
     if (!bound)
-      return nullptr;
+      return slice.copyAgreed(size);
     at.guard(at.both(at.index(size) >= 0, at.index(size) <= at.index(bound)),
              "a temporary is larger than the memory that was planned for it");
     return slice.copy(bound);

@@ -4,7 +4,7 @@
 #include "SizeBounds.h"
 #include "mp/Codegen/Common/KernelOps.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -18,19 +18,29 @@ Value PlanSlice::copy(Value value) {
   if (Value known = copies.lookupOrNull(value))
     return known;
   Operation *op = value.getDefiningOp();
-  if (auto branch = dyn_cast_if_present<scf::IfOp>(op))
-    return copyChoice(branch, cast<OpResult>(value).getResultNumber());
+  if (auto branch = dyn_cast_if_present<scf::IfOp>(op)) {
+    unsigned result = cast<OpResult>(value).getResultNumber();
+    return copyChoice(value, branch.getCondition(),
+                      branch.thenYield().getOperand(result),
+                      branch.elseYield().getOperand(result));
+  }
   if (!op || op->getNumRegions() != 0 || !isMemoryEffectFree(op) ||
       unplannable.contains(op))
     return nullptr;
   if (Value size = copyResultSize(op))
     return size;
-  if (auto dim = dyn_cast<memref::DimOp>(op))
+  if (auto dim = dyn_cast<memref::DimOp>(op)) {
     if (Value size = resolveReshapedSize(dim)) {
       if (Value planned = copy(size))
         copies.map(value, planned);
       return copies.lookupOrNull(value);
     }
+    if (auto branch = dim.getSource().getDefiningOp<scf::IfOp>())
+      return copyBranchSize(dim, branch);
+  }
+  if (auto select = dyn_cast<arith::SelectOp>(op); select && requiresAgreement)
+    return copyChoice(value, select.getCondition(), select.getTrueValue(),
+                      select.getFalseValue());
   if (!llvm::all_of(op->getOperands(),
                     [&](Value operand) { return copy(operand); })) {
     unplannable.insert(op);
@@ -43,17 +53,47 @@ Value PlanSlice::copy(Value value) {
   return copies.lookup(value);
 }
 
-Value PlanSlice::copyChoice(scf::IfOp branch, unsigned result) {
-  if (!branch.getResult(result).getType().isIntOrIndex())
+Value PlanSlice::copyAgreed(Value size) {
+  if (Value exact = copy(size))
+    return exact;
+  llvm::SaveAndRestore agreeing(requiresAgreement, true);
+  unplannable.clear();
+  return copy(size);
+}
+
+Value PlanSlice::copyChoice(Value choice, Value condition, Value then,
+                            Value otherwise) {
+  if (!choice.getType().isIntOrIndex())
     return nullptr;
-  Value condition = copy(branch.getCondition());
-  Value then = copy(branch.thenYield().getOperand(result));
-  Value otherwise = copy(branch.elseYield().getOperand(result));
-  if (!condition || !then || !otherwise)
+  then = copy(then);
+  otherwise = copy(otherwise);
+  if (!then || !otherwise)
     return nullptr;
-  Value choice = arith::SelectOp::create(e, condition, then, otherwise);
-  copies.map(branch.getResult(result), choice);
-  return choice;
+  if (Value known = copy(condition)) {
+    then = arith::SelectOp::create(e, known, then, otherwise);
+  } else if (then != otherwise) {
+    if (!requiresAgreement || !choice.getType().isIndex())
+      return nullptr;
+    Value agree = equal(e.index(then), e.index(otherwise));
+    if (getConstantIntValue(agree) == 0)
+      return nullptr;
+    e.guard(agree, "tensor data chooses between two sizes, so they must be "
+                   "equal");
+  }
+  copies.map(choice, then);
+  return then;
+}
+
+Value PlanSlice::copyBranchSize(memref::DimOp dim, scf::IfOp branch) {
+  std::optional<int64_t> position = dim.getConstantIndex();
+  if (!position)
+    return nullptr;
+  auto getSize = [&](scf::YieldOp yield) -> Value {
+    unsigned result = cast<OpResult>(dim.getSource()).getResultNumber();
+    return Emitter(yield).dim(yield.getOperand(result), *position);
+  };
+  return copyChoice(dim, branch.getCondition(), getSize(branch.thenYield()),
+                    getSize(branch.elseYield()));
 }
 
 /// If `op` asks a result for its size, gives the size that it will have.

@@ -6,6 +6,7 @@
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -19,9 +20,13 @@ public:
 
   /// Computes `value` in the plan. Returns null if that needs tensor data.
   Value copy(Value value);
+  /// The same, but where tensor data chooses between two sizes, the plan fails
+  /// unless they are equal.
+  Value copyAgreed(Value size);
 
 private:
-  Value copyChoice(scf::IfOp branch, unsigned result);
+  Value copyChoice(Value choice, Value condition, Value then, Value otherwise);
+  Value copyBranchSize(memref::DimOp dim, scf::IfOp branch);
   Value copyResultSize(Operation *op);
   ValueRange getResults();
 
@@ -31,6 +36,7 @@ private:
   /// From values of the kernel to those of the plan.
   IRMapping copies;
   DenseSet<Operation *> unplannable;
+  bool requiresAgreement = false;
 };
 
 } // namespace mlir::mp
