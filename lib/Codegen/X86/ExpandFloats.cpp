@@ -5,6 +5,7 @@
 #include "PassTarget.h"
 #include "mp/Codegen/Common/Access.h"
 #include "mp/Codegen/Common/NarrowFloats.h"
+#include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -60,17 +61,47 @@ static Value roundWithBF16Instruction(Emitter &e, Value x,
       .front();
 }
 
+/// An f80 as an f64 whose last bit says whether it is exact. Rounding that to
+/// fewer digits gives what rounding the f80 would.
+static Value roundToOdd(Emitter &e, Value x) {
+  Value nearest = e.convertFloat(x, e.getF64Type());
+  Value before = math::AbsFOp::create(e, x);
+  Value after =
+      math::AbsFOp::create(e, e.convertFloat(nearest, getElementTypeOrSelf(x)));
+  auto compare = [&](arith::CmpFPredicate predicate) -> Value {
+    return arith::CmpFOp::create(e, predicate, after, before);
+  };
+  Bits bits(e, nearest);
+  Bits truncated = (bits - 1).where(compare(arith::CmpFPredicate::OGT), bits);
+  return (truncated | 1)
+      .where(compare(arith::CmpFPredicate::ONE), bits)
+      .as(e.getF64Type());
+}
+
 static LogicalResult expandConversion(Operation *op, const X86Target &target) {
+  Emitter e(op);
   Value x = op->getOperand(0);
   Type from = getElementTypeOrSelf(x),
        to = getElementTypeOrSelf(op->getResult(0));
+  // The x87 converts f80 from and to f64, to nearest. The rest goes through
+  // f64.
+  if (to.isF80() && isStorageFloat(from)) {
+    op->setOperand(0, FloatConversion{.hasF16 = false, .hasBF16 = false}.emit(
+                          e, x, e.getF64Type()));
+    return success();
+  }
+  if (from.isF80() && isStorageFloat(to)) {
+    if (to.isF64() && !cast<arith::TruncFOp>(op).getRoundingmode())
+      return success();
+    if (!to.isF64())
+      op->setOperand(0, x = roundToOdd(e, x));
+  }
   FailureOr<FloatConversion> matched = matchFloatConversion(op, "x86");
   if (failed(matched))
     return failure();
   FloatConversion conversion = *matched;
   conversion.hasF16 = target.has("f16c");
   conversion.hasBF16 = false;
-  Emitter e(op);
   auto vector = dyn_cast<VectorType>(x.getType());
   bool hasInstruction = target.has("avx512bf16") && from.isF32() &&
                         to.isBF16() &&

@@ -1,0 +1,78 @@
+"""Tensor ops and element types that other front ends bring, on both targets."""
+
+import numpy as np
+import pytest
+
+import gpu
+import mp_mlir as mp
+from oracle import assert_same_values, narrow
+
+on_both = pytest.mark.parametrize("device", ["host", gpu.TARGET])
+
+
+def _compile_map(device, source, result, body):
+    """Applies `body`, which takes %x and gives %y, to each element."""
+    text = f"""
+        func.func @f(%xs: tensor<?x{source}>, %dest: tensor<?x{result}>) -> tensor<?x{result}> {{
+          %ys = linalg.map ins(%xs : tensor<?x{source}>) outs(%dest : tensor<?x{result}>)
+              (%x: {source}, %old: {result}) {{
+            {body}
+            linalg.yield %y : {result}
+          }}
+          return %ys : tensor<?x{result}>
+        }}"""
+    return mp.compile(text, device).f
+
+
+@on_both
+def test_parts_without_elements(device):
+    f = mp.compile(
+        """
+        !none = tensor<0xi32>
+        !two = tensor<2xi32>
+        func.func @f(%none: !none, %x: !two) -> (!two, !two, tensor<4x0xi32>) {
+          %joined = tensor.concat dim(0) %x, %none : (!two, !none) -> !two
+          %seven = arith.constant 7 : i32
+          %padded = tensor.pad %none low[2] high[0] {
+          ^bb0(%i: index):
+            tensor.yield %seven : i32
+          } : !none to !two
+          %rows = tensor.expand_shape %none [[0, 1]] output_shape [2, 0]
+              : !none into tensor<2x0xi32>
+          %more = tensor.concat dim(0) %rows, %rows
+              : (tensor<2x0xi32>, tensor<2x0xi32>) -> tensor<4x0xi32>
+          return %joined, %padded, %more : !two, !two, tensor<4x0xi32>
+        }""",
+        device,
+    ).f
+    results = f(np.empty(0, np.int32), np.array([1, 2], np.int32))
+    assert [result.tolist() for result in results] == [[1, 2], [7, 7], [[]] * 4]
+
+
+@on_both
+def test_complex_ops_beyond_the_four_of_arithmetic(device):
+    body = """
+        %z = complex.create %x, %x : complex<f32>
+        %conjugate = complex.conj %z : complex<f32>
+        %negative = complex.neg %conjugate : complex<f32>
+        %is_zero = complex.eq %z, %negative : complex<f32>
+        %length = complex.abs %negative : complex<f32>
+        %real = complex.re %negative : complex<f32>
+        %sum = arith.addf %length, %real : f32
+        %y = arith.select %is_zero, %old, %sum : f32"""
+    x = np.array([0, 1, -3, 1e30], np.float32)  # The last one's square overflows.
+    y = _compile_map(device, "f32", "f32", body)(x, np.full_like(x, 7))
+    np.testing.assert_allclose(y, np.where(x == 0, 7, np.abs(x) * 2**0.5 - x), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("dtype", "digits"), [("f8E5M2", 3), ("bf16", 8), ("f32", 24)])
+def test_f80_is_rounded_once(dtype, digits):
+    """The sum lies beside a tie, by less than an f64 can hold."""
+    body = f"""
+        %tie = arith.constant {1 + 2.0**-digits:.30e} : f80
+        %wide = arith.extf %x : f32 to f80
+        %sum = arith.addf %tie, %wide : f80
+        %y = arith.truncf %sum : f80 to {dtype}"""
+    x = np.array([2.0**-60, 0, -(2.0**-60), np.inf, np.nan], np.float32)
+    expected = narrow([1 + 2.0 ** (1 - digits), 1, 1, np.inf, np.nan], dtype)
+    assert_same_values(_compile_map("host", "f32", dtype, body)(x, expected), expected)
