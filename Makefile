@@ -35,7 +35,7 @@ fuzz:
 	@scripts/setup.sh test
 	@scripts/build.sh
 	.venv/bin/lit -sv --param runs=$(RUNS) build/test/Fuzz
-	MP_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/test_generated.py
+	MP_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/test_generated.py test/Python/test_generated_linalg.py
 	MP_TORCH_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/test_torch_generated.py
 	$(PYTEST) test/Python/fuzz_opinfo.py
 

@@ -10,7 +10,7 @@ import numpy as np
 from oracle import DTYPES
 
 # On both sides of a vector, a panel and a register tile.
-_SIZES = [1, 1, 2, 3, 4, 5, 7, 8, 9, 13, 15, 16, 17, 31, 33, 47, 65]
+SIZES = [1, 1, 2, 3, 4, 5, 7, 8, 9, 13, 15, 16, 17, 31, 33, 47, 65]
 
 
 @dataclass(frozen=True)
@@ -39,16 +39,20 @@ class Writer:
     def draw_arguments(self, rng):
         """Gives the dynamic dimensions new sizes, of which one may be zero."""
         sizes = {dim: int(rng.choice(choices)) for dim, choices in self._choices.items()}
-        if rng.random() < 0.15:
+        if rng.random() < 0.15 and sizes:
             sizes[rng.choice(list(sizes))] = 0
         sizes |= self._static
         drawn = {}
         for draw in self._drawers:
             drawn |= draw(rng, sizes)
-        return [
-            drawn[v] if v in drawn else self._draw(rng, v.dtype, [sizes[d] for d in v.dims])
-            for v in self._arguments
-        ]
+        for v in self._arguments:
+            if v not in drawn:
+                array = self._draw(rng, v.dtype, [self._measure(d, sizes) for d in v.dims])
+                drawn[v] = array[()] if v.kind == "scalar" else array
+        return [drawn[v] for v in self._arguments]
+
+    def _measure(self, dim, sizes):
+        return sizes[dim]
 
     @staticmethod
     def _draw(rng, dtype, shape):
@@ -67,7 +71,7 @@ class Writer:
     def _maybe(self, text):
         return text if self._flip() else ""
 
-    def _add_dim(self, choices=_SIZES):
+    def _add_dim(self, choices=SIZES):
         dim = f"d{len(self._choices)}"
         self._choices[dim] = choices
         if self._flip(0.4):

@@ -11,17 +11,24 @@ _libc = ctypes.CDLL(None)
 _libc.mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
 
-def fence(array, at_end):
-    """Copies an array to where it starts or ends at a page that faults on any access."""
-    page = mmap.PAGESIZE
-    inner = -(-array.nbytes // page) * page
+def fence(array, at_end, strides=None):
+    """Copies an array to where it starts or ends at a page that faults on any access.
+
+    The copy is row-major unless it gets `strides`. Their gaps hold NaNs.
+    """
+    page, size = mmap.PAGESIZE, array.nbytes
+    if strides and size:
+        size = array.itemsize + int(np.dot(np.subtract(array.shape, 1), strides))
+    inner = -(-size // page) * page
     memory = np.frombuffer(mmap.mmap(-1, inner + 2 * page), np.uint8)
     for offset in (0, page + inner):
         assert _libc.mprotect(memory.ctypes.data + offset, page, 0) == 0
-    start = page + (inner - array.nbytes if at_end else 0)
-    fenced = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-    fenced[...] = array
-    return fenced
+    memory[page : page + inner] = 0xFF
+    start = page + (inner - size if at_end else 0)
+    # As bits, or NumPy would turn each true byte into 1.
+    bits = np.ndarray(array.shape, f"V{array.itemsize}", memory, start, strides if size else None)
+    bits[...] = array.view(bits.dtype)
+    return bits.view(array.dtype)
 
 
 def call_fenced(source, target, arguments, results, at_end):

@@ -1,43 +1,21 @@
-"""Generated programs against the interpreter, on every target, between guard pages.
+"""Generated programs of mp ops against the interpreter, on every target."""
 
-MP_PROGRAMS=FIRST:END chooses other seeds; `make fuzz` runs a few hundred.
-"""
-
-import os
 import re
 
 import numpy as np
 import pytest
 
 import gpu
-import mp_mlir as mp
+from generated import check_program, get_seeds
 from generator import Program
-from guard_pages import call_fenced, fence
-from oracle import assert_same_bits
 from processes import ROOT
 
-SEEDS = range(*map(int, os.environ.get("MP_PROGRAMS", "0:4").split(":")))
+SEEDS = get_seeds("0:4")
 
 
 def check(seed, target):
     rng = np.random.default_rng(seed)
-    program = Program(rng, length=rng.integers(2, 6))
-    print(program)
-    function = mp.compile(str(program), target).f
-    for at_end in (True, False, True):
-        arguments = program.draw_arguments(rng)
-        print([np.shape(argument) for argument in arguments])
-        # State changes in these copies.
-        copies = [fence(a, at_end) if isinstance(a, np.ndarray) else a for a in arguments]
-        mp.set_num_threads(1)
-        results = function.check(*copies)
-        if target == gpu.TARGET:
-            continue  # The simulator checks each access itself.
-        results = results if isinstance(results, tuple) else [results]
-        mp.set_num_threads(3)
-        again = call_fenced(str(program), target, arguments, results, at_end)
-        for got, expected in zip(again, [*copies, *results], strict=True):
-            assert_same_bits(got, np.asarray(expected))
+    check_program(Program(rng, length=rng.integers(2, 6)), rng, target, calls=3, threads=3)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -1,0 +1,39 @@
+"""Runs a generated program against the interpreter, between guard pages."""
+
+import os
+
+import numpy as np
+
+import gpu
+import mp_mlir as mp
+from guard_pages import call_fenced, fence
+from oracle import assert_same_bits
+
+
+def get_seeds(default):
+    """MP_PROGRAMS=FIRST:END chooses others, as `make fuzz` does."""
+    return range(*map(int, os.environ.get("MP_PROGRAMS", default).split(":")))
+
+
+def check_program(program, rng, target, *, calls, threads):
+    """Calls it with new arguments each time."""
+    print(program)
+    function = mp.compile(str(program), target).f
+    for call in range(calls):
+        arguments, at_end = program.draw_arguments(rng), call % 2 == 0
+        print([np.shape(argument) for argument in arguments])
+        # State changes in these copies.
+        copies = [
+            fence(a, at_end, a.strides) if isinstance(a, np.ndarray) else a for a in arguments
+        ]
+        mp.set_num_threads(1)
+        results = function.check(*copies)
+        results = results if isinstance(results, tuple) else [results]
+        for result in map(np.asarray, results):
+            assert result.dtype != np.bool_ or (result.view(np.uint8) <= 1).all()
+        if target == gpu.TARGET:
+            continue  # The simulator checks each access itself.
+        mp.set_num_threads(threads)
+        again = call_fenced(str(program), target, arguments, results, at_end)
+        for got, expected in zip(again, [*copies, *results], strict=True):
+            assert_same_bits(got, np.asarray(expected))

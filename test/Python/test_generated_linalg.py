@@ -1,0 +1,35 @@
+"""Generated linalg graphs against the interpreter, on x86 and on the simulated GPU."""
+
+import numpy as np
+import pytest
+
+import gpu
+import mp_mlir as mp
+from conftest import TARGETS
+from generated import check_program, get_seeds
+from linalg_generator import Graph
+
+SEEDS = get_seeds("0:200")
+# What docs/nvvm.md says that a GPU lacks.
+GPU_LIMITS = ("cannot compile 'arith.remf' for NVVM", "NVVM has no 'f80'")
+
+
+def check(seed, target):
+    print(f"// seed {seed} on {target}")
+    rng = np.random.default_rng(seed)
+    check_program(Graph(rng), rng, target, calls=2, threads=2 + seed % 3)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_on_x86(seed):
+    target = TARGETS[seed % len(TARGETS)]
+    check(seed, target if mp.target_runs_here(target) else "host")
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_on_the_simulated_gpu(seed):
+    try:
+        check(seed, gpu.TARGET)
+    except mp.CompileError as error:
+        if not any(limit in str(error) for limit in GPU_LIMITS):
+            raise
