@@ -10,6 +10,7 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/Errno.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -65,6 +66,14 @@ static bool crashesReader(int input, std::string splitMarker) {
 
 static Error tryReading(StringRef source, StringRef splitMarker,
                         StringRef verdict) {
+  // Each checked call of a function reads its source again.
+  static thread_local BLAKE3Result<> lastPassed = {};
+  BLAKE3 hasher;
+  hasher.update(std::to_string(splitMarker.size()) + ":" + splitMarker.str());
+  hasher.update(source);
+  BLAKE3Result<> hash = hasher.final();
+  if (hash == lastPassed)
+    return Error::success();
   int input = memfd_create("mp-source", MFD_CLOEXEC);
   if (input < 0)
     return Error::success();
@@ -73,8 +82,10 @@ static Error tryReading(StringRef source, StringRef splitMarker,
   os.seek(0);
   bool crashes = !os.has_error() && crashesReader(input, splitMarker.str());
   os.clear_error();
-  if (!crashes)
+  if (!crashes) {
+    lastPassed = hash;
     return Error::success();
+  }
   // The reader has the limits of this process.
   constexpr size_t kReaderBytes = 1 << 28;
   return createStringError(
