@@ -5,7 +5,7 @@ import pytest
 
 import gpu
 import mp_mlir as mp
-from oracle import assert_same_values, narrow
+from oracle import assert_same_bits, assert_same_values, narrow
 
 on_both = pytest.mark.parametrize("device", ["host", gpu.TARGET])
 
@@ -76,3 +76,56 @@ def test_f80_is_rounded_once(dtype, digits):
     x = np.array([2.0**-60, 0, -(2.0**-60), np.inf, np.nan], np.float32)
     expected = narrow([1 + 2.0 ** (1 - digits), 1, 1, np.inf, np.nan], dtype)
     assert_same_values(_compile_map("host", "f32", dtype, body)(x, expected), expected)
+
+
+@on_both
+@pytest.mark.parametrize("dtype", ["bf16", "f32", "f64"])
+@pytest.mark.parametrize("op", ["maximumf", "minimumf"])
+def test_extremes_order_the_two_zeros(device, op, dtype):
+    a, b = narrow([0.0, 0.0, -0.0, -0.0], dtype), narrow([0.0, -0.0, 0.0, -0.0], dtype)
+    expected = narrow([0.0] + [0.0 if op == "maximumf" else -0.0] * 2 + [-0.0], dtype)
+    body = f"%y = arith.{op} %x, %old : {dtype}"
+    assert_same_bits(_compile_map(device, dtype, dtype, body)(a, b), expected)
+    for first, zero in enumerate(["0.0", "-0.0"]):
+        body = f"%zero = arith.constant {zero} : {dtype} %y = arith.{op} %x, %zero : {dtype}"
+        assert_same_bits(_compile_map(device, dtype, dtype, body)(a, b)[::2], expected[first::2])
+
+
+@on_both
+@pytest.mark.parametrize(("op", "sign"), [("fptosi", -1), ("fptoui", 1)])
+def test_a_cast_to_i1_rounds_toward_zero(device, op, sign):
+    x = sign * np.array([0, 0.5, 1, 1.5, 7, -0.5, -1, np.nan], np.float32)
+    f = _compile_map(device, "f32", "i1", f"%y = arith.{op} %x : f32 to i1")
+    assert f(x, np.zeros(8, bool)).tolist() == [False] * 2 + [True] * 3 + [False] * 3
+
+
+@on_both
+def test_a_complex_element_reaches_a_later_op(device):
+    f = mp.compile(
+        """
+        !v = tensor<3xf32>
+        !z = tensor<3xcomplex<f32>>
+        func.func @f(%x: !v, %y: !v, %i: index) -> !v {
+          %empty = tensor.empty() : !z
+          %zs = linalg.map { complex.create } ins(%x, %y : !v, !v) outs(%empty : !z)
+          %z = tensor.extract %zs[%i] : !z
+          %r = linalg.map ins(%zs : !z) outs(%x : !v) (%w: complex<f32>, %old: f32) {
+            %product = complex.mul %w, %z : complex<f32>
+            %imaginary = complex.im %product : complex<f32>
+            linalg.yield %imaginary : f32
+          }
+          return %r : !v
+        }""",
+        device,
+    ).f
+    z = np.array([1 + 2j, 3 - 1j, -2 + 5j], np.complex64)
+    assert_same_values(f(z.real, z.imag, 1), (z * z[1]).imag)
+
+
+def test_a_function_that_would_lose_digits_of_f80_is_refused():
+    body = """
+        %wide = arith.extf %x : f64 to f80
+        %less = math.expm1 %wide : f80
+        %y = arith.truncf %less : f80 to f64"""
+    with pytest.raises(mp.CompileError, match=r"'math\.expm1' takes no float wider than f64"):
+        _compile_map("host", "f64", "f64", body)

@@ -9,15 +9,19 @@ from conftest import TARGETS
 from generated import check_program, get_seeds
 from linalg_generator import Graph
 
-SEEDS = get_seeds("0:200")
-# What docs/nvvm.md says that a GPU lacks.
-GPU_LIMITS = ("cannot compile 'arith.remf' for NVVM", "NVVM has no 'f80'")
+SEEDS = get_seeds("0:300")
+# The refusals that docs/design.md and docs/nvvm.md list.
+LIMITS = ("takes no float wider than f64", "'arith.remf' for NVVM", "NVVM has no 'f80'")
 
 
 def check(seed, target):
     print(f"// seed {seed} on {target}")
     rng = np.random.default_rng(seed)
-    check_program(Graph(rng), rng, target, calls=2, threads=2 + seed % 3)
+    try:
+        check_program(Graph(rng), rng, target, calls=2, threads=2 + seed % 3)
+    except mp.CompileError as error:
+        if not any(limit in str(error) for limit in LIMITS):
+            raise
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -28,8 +32,4 @@ def test_on_x86(seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_on_the_simulated_gpu(seed):
-    try:
-        check(seed, gpu.TARGET)
-    except mp.CompileError as error:
-        if not any(limit in str(error) for limit in GPU_LIMITS):
-            raise
+    check(seed, gpu.TARGET)

@@ -218,7 +218,12 @@ static bool defineCast(Operation *op) {
     return false;
   bool isUnsigned = isa<arith::FPToUIOp>(op);
   unsigned width = to.getIntOrFloatBitWidth();
-  correctResult(op, [&](Emitter &e, Value result) {
+  correctResult(op, [&](Emitter &e, Value result) -> Value {
+    // LLVM's NVPTX takes every number but 0 for true, where 0.5 must give 0.
+    if (width == 1)
+      return arith::CmpFOp::create(
+          e, isUnsigned ? arith::CmpFPredicate::OGE : arith::CmpFPredicate::OLE,
+          x, e.floatConstant(x.getType(), isUnsigned ? 1 : -1));
     // No float lies between an end of the integers and the one next inside it.
     auto saturate = [&](arith::CmpFPredicate beyond, const APSInt &end) {
       APFloat limit(from.getFloatSemantics());

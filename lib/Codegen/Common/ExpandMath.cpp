@@ -56,7 +56,8 @@ static UnaryFunction getUnaryFunction(Operation *op) {
 static std::optional<double> getConstant(Value value) {
   while (auto broadcast = value.getDefiningOp<vector::BroadcastOp>())
     value = broadcast.getSource();
-  if (APFloat number(0.0); matchPattern(value, m_ConstantFloat(&number)))
+  if (APFloat number(0.0); matchPattern(value, m_ConstantFloat(&number)) &&
+                           APFloat::getSizeInBits(number.getSemantics()) <= 64)
     return number.convertToDouble();
   if (APInt number; matchPattern(value, m_ConstantInt(&number)))
     return number.signedRoundToDouble();
@@ -118,9 +119,9 @@ static Value expandComparison(Operation *op) {
   const llvm::fltSemantics &semantics =
       cast<FloatType>(getElementTypeOrSelf(magnitude)).getFloatSemantics();
   auto compare = [&](arith::CmpFPredicate predicate, const APFloat &limit) {
-    return arith::CmpFOp::create(
-        e, predicate, magnitude,
-        e.floatConstant(magnitude.getType(), limit.convertToDouble()));
+    FloatAttr scalar = e.getFloatAttr(getElementTypeOrSelf(magnitude), limit);
+    return arith::CmpFOp::create(e, predicate, magnitude,
+                                 e.splat(magnitude.getType(), scalar));
   };
   APFloat largest = APFloat::getLargest(semantics);
   if (isa<math::IsInfOp>(op))
@@ -128,6 +129,24 @@ static Value expandComparison(Operation *op) {
   Value isFinite = compare(arith::CmpFPredicate::OLE, largest);
   return e.both(isFinite, compare(arith::CmpFPredicate::OGE,
                                   APFloat::getSmallestNormalized(semantics)));
+}
+
+/// LLVM's maximum and minimum spend instructions on the order of the two zeros.
+/// Against a constant, as in a ReLU, one comparison mostly does.
+static Value expandBound(Operation *op) {
+  bool isMaximum = isa<arith::MaximumFOp>(op);
+  if (!isMaximum && !isa<arith::MinimumFOp>(op))
+    return {};
+  Value x = op->getOperand(0), bound = op->getOperand(1);
+  std::optional<double> number = getConstant(bound);
+  if (!number || std::isnan(*number) ||
+      (*number == 0 && std::signbit(*number) == isMaximum))
+    return {};
+  Emitter e(op);
+  Value stays = arith::CmpFOp::create(
+      e, isMaximum ? arith::CmpFPredicate::UGT : arith::CmpFPredicate::ULT, x,
+      bound);
+  return arith::SelectOp::create(e, stays, x, bound);
 }
 
 /// The results of `op` if it is a function that is approximated, or none.
@@ -144,14 +163,37 @@ static SmallVector<Value> expandFunction(Operation *op, bool hasFma) {
   });
 }
 
-/// Whether `op` is math on scalars or vectors of f64 or of a narrower float.
-static bool isFloatMath(Operation *op) {
+/// The width of the floats, if `op` is math on scalars or vectors of them.
+static std::optional<unsigned> getFloatMathWidth(Operation *op) {
   if (!isa_and_present<math::MathDialect>(op->getDialect()))
-    return false;
+    return std::nullopt;
   Type type = op->getOperand(0).getType();
   auto element = dyn_cast<FloatType>(getElementTypeOrSelf(type));
-  return isa<FloatType, VectorType>(type) && element &&
-         element.getWidth() <= 64;
+  if (!element || !isa<FloatType, VectorType>(type))
+    return std::nullopt;
+  return element.getWidth();
+}
+
+static LogicalResult expand(Operation *op, bool hasFma) {
+  SmallVector<Value> results;
+  if (std::optional<unsigned> width = getFloatMathWidth(op)) {
+    if (*width <= 64)
+      results = expandFunction(op, hasFma);
+    // Upstream has no call for these, or spells them so that digits cancel.
+    else if (isa<math::ExpM1Op, math::Log1pOp, math::ErfOp, math::ErfcOp,
+                 math::CbrtOp, math::AsinhOp, math::AcoshOp, math::AtanhOp>(op))
+      return emitError(op->getLoc())
+             << "'" << op->getName() << "' takes no float wider than f64";
+    if (Value result = expandComparison(op))
+      results = {result};
+  } else if (Value result = expandBound(op)) {
+    results = {result};
+  }
+  if (!results.empty()) {
+    op->replaceAllUsesWith(results);
+    op->erase();
+  }
+  return success();
 }
 
 namespace {
@@ -160,15 +202,8 @@ struct ExpandMathPass : mp::impl::ExpandMathPassBase<ExpandMathPass> {
 
   void runOnOperation() override {
     getOperation().walk([&](Operation *op) {
-      if (!isFloatMath(op))
-        return;
-      SmallVector<Value> results = expandFunction(op, hasFma);
-      if (Value result = expandComparison(op))
-        results = {result};
-      if (results.empty())
-        return;
-      op->replaceAllUsesWith(results);
-      op->erase();
+      if (failed(expand(op, hasFma)))
+        signalPassFailure();
     });
   }
 };

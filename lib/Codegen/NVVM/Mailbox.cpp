@@ -5,11 +5,15 @@
 #include "Launch.h"
 #include "mp/Support/Bits.h"
 
+#include "mlir/Dialect/Complex/IR/Complex.h"
+
 using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::nvvm;
 
 bool nvvm::fitsMailbox(Type type) {
+  if (auto complex = dyn_cast<ComplexType>(type))
+    type = complex.getElementType();
   return type.isIndex() ||
          (type.isIntOrFloat() && type.getIntOrFloatBitWidth() <= 64);
 }
@@ -24,6 +28,25 @@ static Value take(Emitter &e, Type type, Value box, int64_t slot) {
   return fromBits(
       e, word.truncate(type.isIndex() ? 64 : type.getIntOrFloatBitWidth()),
       type);
+}
+
+/// A complex number leaves a launch as its two parts.
+static void splitComplexResults(gpu::LaunchOp launch) {
+  for (Operation &op : launch.getBody().front())
+    for (Value number : op.getResults()) {
+      if (!isa<ComplexType>(number.getType()))
+        continue;
+      for (OpOperand &use : llvm::make_early_inc_range(number.getUses())) {
+        if (launch->isAncestor(use.getOwner()))
+          continue;
+        Emitter e(launch.getBody().front().getTerminator());
+        Value real = complex::ReOp::create(e, number);
+        Value imaginary = complex::ImOp::create(e, number);
+        e.setInsertionPoint(use.getOwner());
+        use.set(
+            complex::CreateOp::create(e, number.getType(), real, imaginary));
+      }
+    }
 }
 
 static ValueRange getDetails(cf::AssertOp guard) {
@@ -41,6 +64,7 @@ public:
   explicit Mailbox(gpu::LaunchOp op)
       : op(op), kernel(op->getParentOfType<func::FuncOp>()), e(op),
         entry(&kernel.front().front()) {
+    splitComplexResults(op);
     for (Operation &inner : op.getBody().front())
       for (Value result : inner.getResults())
         if (llvm::any_of(result.getUses(),
