@@ -45,6 +45,7 @@ mp_add_layer(MPCodegenCommon
   PlanKernels.cpp
   PlanSlice.cpp
   ProtectStateReads.cpp
+  RankReducingSlices.cpp
   ReplaceBuffer.cpp
   ResolveControlFlow.cpp
   RowCopies.cpp

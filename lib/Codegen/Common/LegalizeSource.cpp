@@ -2,6 +2,7 @@
 
 #include "mp/Codegen/Common/Passes.h"
 
+#include "RankReducingSlices.h"
 #include "mp/Codegen/Common/Storage.h"
 #include "mp/Dialect/MP.h"
 
@@ -123,6 +124,11 @@ static WalkResult legalizeAny(Operation *op) {
       .Case<func::FuncOp, ShapedDimOpInterface, linalg::SoftmaxOp,
             linalg::MapOp, memref::AllocaOp, arith::ConstantOp>(
           [](auto typed) { return legalize(typed); })
+      .Case<tensor::ExtractSliceOp, tensor::InsertSliceOp,
+            tensor::ParallelInsertSliceOp>([](auto slice) {
+        mp::splitRankReduction(slice);
+        return success();
+      })
       .Default(success());
 }
 

@@ -385,6 +385,7 @@ def LegalizeSourcePass : Pass<"mp-legalize-source", "::mlir::ModuleOp"> {
     | a `dense_resource` of one element | `dense` |
     | one of padded integers, such as i1 | one of whole bytes, and a conversion |
     | a `linalg.map` that reads its destination | `linalg.generic` |
+    | a slice that drops a dimension of size 1 after one that it keeps | a slice of full rank, and a reshape |
     | an op of a dialect other than `mp`, `affine`, `arith`, `bufferization`, `builtin`, `cf`, `complex`, `func`, `index`, `linalg`, `math`, `memref`, `scf`, `tensor`, `ub` and `vector` | an error |
     | a tensor or memref of anything but numbers or vectors | an error |
     | a function of one block that does not end in `return` | an error |
