@@ -172,8 +172,9 @@ void Relay::deliver(Index base, Index k, bool isAligned,
     for (int64_t field = 0; field < fields; ++field) {
       Index row = top + field;
       Value values = factor.expand(e, elements, row % perWord, window.type);
-      // The copies have cleared all else that lies beyond an edge.
-      if (factor.fieldBits)
+      // The copies have cleared what lies beyond an edge, but for a line that
+      // rows on both sides of it share.
+      if (data.sharingRows > 1)
         values =
             arith::SelectOp::create(e, row < window.countValid(k).first, values,
                                     buildZeros(e, width, window.type));
