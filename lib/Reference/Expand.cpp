@@ -42,20 +42,6 @@ static LogicalResult expandSoftmax(linalg::SoftmaxOp op,
   return results;
 }
 
-/// The plain formula, as for a quotient.
-static LogicalResult expandMagnitude(complex::AbsOp op,
-                                     PatternRewriter &rewriter) {
-  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-  auto square = [&](Value x) {
-    return arith::MulFOp::create(b, x, x, op.getFastmath());
-  };
-  Value sum = arith::AddFOp::create(
-      b, square(complex::ReOp::create(b, op.getComplex())),
-      square(complex::ImOp::create(b, op.getComplex())));
-  rewriter.replaceOpWithNewOp<math::SqrtOp>(op, sum);
-  return success();
-}
-
 static LogicalResult expandUpdate(memref::AtomicRMWOp op,
                                   PatternRewriter &rewriter) {
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
@@ -121,9 +107,7 @@ LogicalResult CoveredFunction::expand() {
   RewritePatternSet patterns(context);
   populateAffineToStdConversionPatterns(patterns);
   affine::populateAffineExpandIndexOpsPatterns(patterns);
-  populateComplexToStandardConversionPatterns(
-      patterns, complex::ComplexRangeFlags::basic);
-  patterns.add(expandMagnitude, /*benefit=*/2);
+  populateComplexToStandardConversionPatterns(patterns);
   patterns.add(expandSoftmax);
   patterns.add(expandUpdate);
   patterns.add(expandReduction);
