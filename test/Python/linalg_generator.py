@@ -30,7 +30,7 @@ class TensorSteps(LinalgSteps):
             offsets.append(offset)
             sizes.append(size)
             strides.append(stride)
-        dims = [size for size in sizes if size != 1] if self._flip(0.4) else sizes
+        dims = [n for n in sizes if n != 1 or self._flip(0.3)] if self._flip() else sizes
         return dims, " ".join(map(self._list_sizes, (offsets, sizes, strides)))
 
     def _extract_slice(self, x, dims, where):

@@ -34,10 +34,13 @@ _PREDICATES = {
     "float": "oeq ogt ogt oge olt olt ole one ord ueq ugt uge ult ule une uno",
     "integer": "eq ne slt sle sgt sge ult ule ugt uge",
 }
-# What an op may promise. A kernel must not believe it.
-_FLAGS = dict.fromkeys(_name("arith", "addi subi muli shli"), "overflow<nsw, nuw>")
-_FLAGS |= dict.fromkeys(_name("arith", "shrui shrsi divsi divui"), "exact")
-_FLAGS |= dict.fromkeys(_name("arith", "addf subf mulf divf"), "fastmath<nnan,ninf>")
+# What an op may promise, which a kernel must not believe, and what it may allow.
+_FLAGS = dict.fromkeys(_name("arith", "addi subi muli shli"), ["overflow<nsw, nuw>"])
+_FLAGS |= dict.fromkeys(_name("arith", "shrui shrsi divsi divui"), ["exact"])
+_FLAGS |= dict.fromkeys(
+    _name("arith", "addf subf mulf divf"),
+    [f"fastmath<{flags}>" for flags in ("nnan,ninf", "fast", "contract")],
+)
 
 
 def get_kind(dtype):
@@ -54,7 +57,7 @@ class Scalars(GraphWriter):
 
     def _apply(self, op, *operands):
         dtype = operands[-1].dtype
-        flag = f" {_FLAGS[op]}" if op in _FLAGS and self._flip(0.06) else ""
+        flag = f" {self._pick(_FLAGS[op])}" if op in _FLAGS and self._flip(0.08) else ""
         return self._op(f"{op} {self._names(operands)}{flag} : {dtype}", dtype)
 
     def _select(self, condition, a, b):

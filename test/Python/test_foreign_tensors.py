@@ -91,6 +91,20 @@ def test_extremes_order_the_two_zeros(device, op, dtype):
         assert_same_bits(_compile_map(device, dtype, dtype, body)(a, b)[::2], expected[first::2])
 
 
+def test_extremes_of_f80():
+    a = np.array([0.0, -0.0, 1, 2, np.nan, 1])
+    b = np.array([-0.0, 0.0, 2, 1, 1, np.nan])
+    for op, zero, number in [("maximumf", 0.0, 2), ("minimumf", -0.0, 1)]:
+        body = f"""
+            %a = arith.extf %x : f64 to f80
+            %b = arith.extf %old : f64 to f80
+            %c = arith.{op} %a, %b : f80
+            %y = arith.truncf %c : f80 to f64"""
+        y = _compile_map("host", "f64", "f64", body)(a, b)
+        assert_same_bits(y[:4], np.array([zero, zero, number, number]))
+        assert np.isnan(y[4:]).all()
+
+
 @on_both
 @pytest.mark.parametrize(("op", "sign"), [("fptosi", -1), ("fptoui", 1)])
 def test_a_cast_to_i1_rounds_toward_zero(device, op, sign):
@@ -129,3 +143,94 @@ def test_a_function_that_would_lose_digits_of_f80_is_refused():
         %y = arith.truncf %less : f80 to f64"""
     with pytest.raises(mp.CompileError, match=r"'math\.expm1' takes no float wider than f64"):
         _compile_map("host", "f64", "f64", body)
+
+
+@on_both
+@pytest.mark.parametrize(("op", "within"), [("shli", [-8, -16, 0]), ("shrui", [-8, 2**63 - 4, 1])])
+def test_a_shift_reads_all_bits_of_its_amount(device, op, within):
+    amounts = np.array([0, 1, 63, 64, 2**32, 2**32 + 1, -(2**63), -1])
+    f = _compile_map(device, "i64", "i64", f"%y = arith.{op} %x, %old : i64")
+    assert f(np.full(8, -8), amounts).tolist() == within + [0] * 5
+
+
+@on_both
+def test_a_scalar_of_an_odd_width_reaches_a_body(device):
+    f = mp.compile(
+        """
+        !v = tensor<3xi32>
+        func.func @f(%xs: !v, %n: i32) -> !v {
+          %narrow = arith.trunci %n : i32 to i24
+          %ys = linalg.map ins(%xs : !v) outs(%xs : !v) (%x: i32, %old: i32) {
+            %term = arith.trunci %x : i32 to i24
+            %sum = arith.addi %term, %narrow : i24
+            %y = arith.extsi %sum : i24 to i32
+            linalg.yield %y : i32
+          }
+          return %ys : !v
+        }""",
+        device,
+    ).f
+    assert f(np.arange(3, dtype=np.int32), 2**24 + 2**23 - 2).tolist() == [
+        2**23 - 2,
+        2**23 - 1,
+        -(2**23),
+    ]
+
+
+@on_both
+def test_a_slice_keeps_one_unit_dimension_and_drops_another(device):
+    f = mp.compile(
+        """
+        !all = tensor<2x2x2xi32>
+        !part = tensor<1x2xi32>
+        func.func @f(%x: !all, %new: !part) -> (!part, !all) {
+          %c0 = arith.constant 0 : index
+          %old = tensor.extract_slice %x[1, 0, %c0][1, 2, 1][1, 1, 1] : !all to !part
+          %y = tensor.insert_slice %new into %x[1, 0, %c0][1, 2, 1][1, 1, 1] : !part into !all
+          return %old, %y : !part, !all
+        }""",
+        device,
+    ).f
+    old, y = f(np.arange(8, dtype=np.int32).reshape(2, 2, 2), np.array([[-1, -2]], np.int32))
+    assert (old.tolist(), y.ravel().tolist()) == ([[4, 6]], [0, 1, 2, 3, -1, 5, -2, 7])
+
+
+@on_both
+def test_ops_that_upstream_folds_to_a_wrong_shape(device):
+    f = mp.compile(
+        """
+        !v = tensor<?xi32>
+        !none = tensor<2x0x1xi32>
+        func.func @f(%x: !v, %y: tensor<?x0xi32>, %z: !none) -> (!v, !v, !none) {
+          %zeros = arith.xori %x, %x : !v
+          %flat = tensor.collapse_shape %y [[0, 1]] : tensor<?x0xi32> into !v
+          %ones = arith.constant dense<1> : !none
+          %sum = arith.addi %z, %ones : !none
+          return %zeros, %flat, %sum : !v, !v, !none
+        }""",
+        device,
+    ).f
+    results = f(*(np.ones(shape, np.int32) for shape in [3, (4, 0), (2, 0, 1)]))
+    assert [result.tolist() for result in results] == [[0, 0, 0], [], [[], []]]
+
+
+@on_both
+def test_factors_that_repeat_along_k(device):
+    """A tile's steps beyond K must count as zeros, though they would read the same elements."""
+    f = mp.compile(
+        """
+        !row = tensor<31xf32>
+        !wide = tensor<3x31xf32>
+        !c = tensor<31x31xf32>
+        func.func @f(%a: !row, %b: !row) -> !c {
+          %empty = tensor.empty() : !wide
+          %as = linalg.broadcast ins(%a : !row) outs(%empty : !wide) dimensions = [0]
+          %bs = linalg.broadcast ins(%b : !row) outs(%empty : !wide) dimensions = [0]
+          %c = mp.matmul %as, %bs acc f32 transpose_a : !wide, !wide -> !c
+          return %c : !c
+        }""",
+        device,
+    ).f
+    a = np.arange(1, 32, dtype=np.float32)
+    b = np.where(a == 5, np.inf, a)
+    assert_same_values(f(a, b), 3 * np.outer(a, b))

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_BUFFERIZEPASS
@@ -91,6 +92,26 @@ static LogicalResult insertCopies(Operation *root,
   return success();
 }
 
+/// Upstream gives the buffer a size of 0 where the type has a dynamic one.
+static void replaceEmptyCollapse(tensor::CollapseShapeOp op) {
+  if (!llvm::is_contained(op.getSrcType().getShape(), 0))
+    return;
+  Emitter e(op);
+  SmallVector<Value> sizes;
+  for (auto [group, declared] : llvm::zip_equal(
+           op.getReassociationIndices(), op.getResultType().getShape())) {
+    if (ShapedType::isStatic(declared))
+      continue;
+    Index size = e.index(1);
+    for (int64_t dim : group)
+      size = size * e.dim(op.getSrc(), dim);
+    sizes.push_back(size);
+  }
+  op.replaceAllUsesWith(
+      AllocTensorOp::create(e, op.getResultType(), sizes).getResult());
+  op.erase();
+}
+
 /// A concatenation or a padding copies each input to a part of its result. The
 /// verifier takes a part without elements for one that is out of bounds.
 static void eraseEmptyCopy(memref::CopyOp copy) {
@@ -106,6 +127,7 @@ static void eraseEmptyCopy(memref::CopyOp copy) {
 namespace {
 struct BufferizePass : mp::impl::BufferizePassBase<BufferizePass> {
   void runOnOperation() override {
+    getOperation().walk(replaceEmptyCollapse);
     OneShotBufferizationOptions options;
     options.allowReturnAllocsFromLoops = true;
     OneShotAnalysisState analysis(getOperation(), options);

@@ -133,7 +133,14 @@ static LogicalResult respellAsArith(Operation *root) {
   linalg::populateElementwiseToLinalgConversionPatterns(patterns);
 
   ConversionTarget target(*root->getContext());
-  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  // Upstream folds `xori %x, %x` to a constant even if its shape is dynamic.
+  target.markUnknownOpDynamicallyLegal([](Operation *op) {
+    return !OpTrait::hasElementwiseMappableTraits(op) ||
+           llvm::none_of(op->getResultTypes(), [](Type type) {
+             auto tensor = dyn_cast<RankedTensorType>(type);
+             return tensor && !tensor.hasStaticShape();
+           });
+  });
   target.addDynamicallyLegalDialect<affine::AffineDialect>(isTame);
   target.addDynamicallyLegalOp<arith::FPToSIOp, arith::FPToUIOp, arith::ShLIOp,
                                arith::ShRSIOp, arith::ShRUIOp>(
@@ -148,7 +155,9 @@ static LogicalResult respellAsArith(Operation *root) {
   respell<index::ShlOp, arith::ShLIOp>(target, patterns);
   respell<index::ShrSOp, arith::ShRSIOp>(target, patterns);
   respell<index::ShrUOp, arith::ShRUIOp>(target, patterns);
-  return applyPartialConversion(root, target, std::move(patterns));
+  ConversionConfig config;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  return applyPartialConversion(root, target, std::move(patterns), config);
 }
 
 /// A bound on `value` as an unsigned number, from the few ops that make it.
@@ -199,6 +208,20 @@ static bool defineShift(Operation *op) {
   Value most = before.intConstant(type, width - 1);
   if (isa<arith::ShRSIOp>(op)) {
     op->setOperand(1, arith::MinUIOp::create(before, amount, most));
+    return true;
+  }
+  // LLVM's NVPTX drops the select, and shifts by the low 32 bits of the amount.
+  // So a wide type is shifted as far as it can be, and then once more.
+  if (width > 32) {
+    op->setOperand(1, arith::MinUIOp::create(before, amount, most));
+    correctResult(op, [&](Emitter &e, Value shifted) -> Value {
+      Value excess = arith::SubIOp::create(e, amount, op->getOperand(1));
+      Operation *again = e.clone(*op);
+      Emitter at(again);
+      again->setOperands({shifted, arith::MinUIOp::create(
+                                       at, excess, at.intConstant(type, 1))});
+      return again->getResult(0);
+    });
     return true;
   }
   correctResult(op, [&](Emitter &e, Value shifted) -> Value {

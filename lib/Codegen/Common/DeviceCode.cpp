@@ -149,7 +149,12 @@ void DeviceCode::lowerCalls(EntryBuilder &b, LLVM::LLVMFuncOp entry) const {
       int64_t number = getConstant(constant.getNameAttr().getAttr());
       Value data = b.symbols.callRuntime(e, "mp_rt_cuda_constant", b.pointer,
                                          {call, e.intConstant(b.i64, number)});
-      constant.replaceAllUsesWith(b.buildMemRef(constant.getType(), data, {}));
+      // Upstream calls the strides of an array without elements dynamic.
+      auto anyStride = [&](ViewField, int64_t) {
+        return e.intConstant(b.i64, 0);
+      };
+      constant.replaceAllUsesWith(
+          b.buildMemRef(constant.getType(), data, anyStride));
     } else if (auto copy = dyn_cast<gpu::MemcpyOp>(op)) {
       returnOnFailure(e, lowerCopy(b, copy, call));
     } else {

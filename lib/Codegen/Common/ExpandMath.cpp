@@ -131,6 +131,22 @@ static Value expandComparison(Operation *op) {
                                   APFloat::getSmallestNormalized(semantics)));
 }
 
+/// LLVM cannot select its own maximum or minimum of f80.
+static Value expandWideExtreme(Operation *op, arith::CmpFPredicate wins) {
+  Emitter e(op);
+  Value a = op->getOperand(0), b = op->getOperand(1);
+  auto getSign = [&](Value x) {
+    return math::CopySignOp::create(e, e.floatConstant(x.getType(), 1), x);
+  };
+  Value isTie = arith::CmpFOp::create(e, arith::CmpFPredicate::OEQ, a, b);
+  Value byValue = arith::CmpFOp::create(e, wins, a, b);
+  Value bySign = arith::CmpFOp::create(e, wins, getSign(a), getSign(b));
+  Value isFirst = arith::SelectOp::create(e, isTie, bySign, byValue);
+  Value isNaN = arith::CmpFOp::create(e, arith::CmpFPredicate::UNO, b, b);
+  return arith::SelectOp::create(e, isNaN, b,
+                                 arith::SelectOp::create(e, isFirst, a, b));
+}
+
 /// LLVM's maximum and minimum spend instructions on the order of the two zeros.
 /// Against a constant, as in a ReLU, one comparison mostly does.
 static Value expandBound(Operation *op) {
@@ -138,14 +154,15 @@ static Value expandBound(Operation *op) {
   if (!isMaximum && !isa<arith::MinimumFOp>(op))
     return {};
   Value x = op->getOperand(0), bound = op->getOperand(1);
+  auto wins = isMaximum ? arith::CmpFPredicate::UGT : arith::CmpFPredicate::ULT;
+  if (getElementTypeOrSelf(x).isF80())
+    return expandWideExtreme(op, wins);
   std::optional<double> number = getConstant(bound);
   if (!number || std::isnan(*number) ||
       (*number == 0 && std::signbit(*number) == isMaximum))
     return {};
   Emitter e(op);
-  Value stays = arith::CmpFOp::create(
-      e, isMaximum ? arith::CmpFPredicate::UGT : arith::CmpFPredicate::ULT, x,
-      bound);
+  Value stays = arith::CmpFOp::create(e, wins, x, bound);
   return arith::SelectOp::create(e, stays, x, bound);
 }
 
@@ -175,20 +192,20 @@ static std::optional<unsigned> getFloatMathWidth(Operation *op) {
 }
 
 static LogicalResult expand(Operation *op, bool hasFma) {
+  std::optional<unsigned> width = getFloatMathWidth(op);
+  if (!width)
+    return success();
+  // Upstream has no call for these, or spells them so that digits cancel.
+  if (*width > 64 &&
+      isa<math::ExpM1Op, math::Log1pOp, math::ErfOp, math::ErfcOp, math::CbrtOp,
+          math::AsinhOp, math::AcoshOp, math::AtanhOp>(op))
+    return emitError(op->getLoc())
+           << "'" << op->getName() << "' takes no float wider than f64";
   SmallVector<Value> results;
-  if (std::optional<unsigned> width = getFloatMathWidth(op)) {
-    if (*width <= 64)
-      results = expandFunction(op, hasFma);
-    // Upstream has no call for these, or spells them so that digits cancel.
-    else if (isa<math::ExpM1Op, math::Log1pOp, math::ErfOp, math::ErfcOp,
-                 math::CbrtOp, math::AsinhOp, math::AcoshOp, math::AtanhOp>(op))
-      return emitError(op->getLoc())
-             << "'" << op->getName() << "' takes no float wider than f64";
-    if (Value result = expandComparison(op))
-      results = {result};
-  } else if (Value result = expandBound(op)) {
+  if (Value result = expandComparison(op))
     results = {result};
-  }
+  else if (*width <= 64)
+    results = expandFunction(op, hasFma);
   if (!results.empty()) {
     op->replaceAllUsesWith(results);
     op->erase();
@@ -204,6 +221,12 @@ struct ExpandMathPass : mp::impl::ExpandMathPassBase<ExpandMathPass> {
     getOperation().walk([&](Operation *op) {
       if (failed(expand(op, hasFma)))
         signalPassFailure();
+    });
+    getOperation().walk([](Operation *op) {
+      if (Value result = expandBound(op)) {
+        op->getResult(0).replaceAllUsesWith(result);
+        op->erase();
+      }
     });
   }
 };

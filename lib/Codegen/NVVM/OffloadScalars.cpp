@@ -103,6 +103,9 @@ private:
 
   /// A loop or a branch that the host runs.
   LogicalResult offloadInside(Operation *op) {
+    for (Type type : op->getResultTypes())
+      if (isa<FloatType>(type) && !fitsMailbox(type))
+        return emitError(op->getLoc()) << "NVVM has no " << type;
     if (!isa<RegionBranchOpInterface>(op))
       return emitError(op->getLoc())
              << "cannot compile '" << op->getName() << "' for this target";

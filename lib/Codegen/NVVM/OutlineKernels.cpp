@@ -5,7 +5,8 @@
 #include "mp/Codegen/NVVM/Passes.h"
 
 #include "Dialects.h"
-#include "mp/Support/Emitter.h"
+#include "mp/Codegen/Common/Storage.h"
+#include "mp/Support/Bits.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -39,8 +40,26 @@ static void replacePositions(Emitter &e, gpu::LaunchOp launch) {
         arith::IndexCastUIOp::create(e, e.getIndexType(), special));
 }
 
+/// A parameter in PTX has 8, 16, 32 or 64 bits. LLVM widens only an i1 itself.
+static void widenOddIntegers(gpu::LaunchOp launch) {
+  SetVector<Value> used;
+  getUsedValuesDefinedAbove(launch.getBody(), used);
+  for (Value value : used) {
+    auto type = dyn_cast<IntegerType>(value.getType());
+    if (!type || type.getWidth() == 1 || matchPattern(value, m_Constant()) ||
+        type.getWidth() == 8 * getByteSize(type))
+      continue;
+    Emitter e(launch);
+    Bits wide = Bits(e, value).zeroExtend(8 * getByteSize(type));
+    e.setInsertionPointToStart(&launch.getBody().front());
+    replaceAllUsesInRegionWith(value, wide.truncate(type.getWidth()),
+                               launch.getBody());
+  }
+}
+
 static void outline(gpu::LaunchOp launch, SymbolTable &device,
                     LLVM::GlobalOp shared) {
+  widenOddIntegers(launch);
   Region &region = launch.getBody();
   SetVector<Value> used;
   getUsedValuesDefinedAbove(region, used);

@@ -86,3 +86,17 @@ func.func @other_types_stay(%x: f80, %y: tensor<4xf32>) -> (f80, tensor<4xf32>) 
   %1 = math.exp %y : tensor<4xf32>
   return %0, %1 : f80, tensor<4xf32>
 }
+
+// Only where the constant is the zero that wins does one comparison do.
+// CHECK-LABEL: @bounds
+// CHECK:       arith.cmpf ugt, %arg0
+// CHECK-NEXT:  arith.select
+// CHECK-NEXT:  arith.minimumf %arg0
+// CHECK-NEXT:  arith.maximumf %arg0, %arg1
+func.func @bounds(%x: f32, %y: f32) -> (f32, f32, f32) {
+  %zero = arith.constant 0.0 : f32
+  %0 = arith.maximumf %x, %zero : f32
+  %1 = arith.minimumf %x, %zero : f32
+  %2 = arith.maximumf %x, %y : f32
+  return %0, %1, %2 : f32, f32, f32
+}
