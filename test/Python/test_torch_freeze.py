@@ -141,6 +141,14 @@ def test_a_frozen_model_can_be_copied_saved_and_converted(ids):
     assert torch.equal(model(ids), expected)
 
 
+def test_an_overlap_is_refused_beside_frozen_weights():
+    layer, memory = mpt.freeze(nn.Linear(4, 4).requires_grad_(False)), torch.ones(3, 4)
+    compiled = Compiled(lambda w, x, y: w(x.mul_(2)) + y)
+    compiled(layer, torch.ones(2, 4), torch.ones(2, 4))
+    with pytest.raises(ValueError, match="l_x_ is updated, so it must not overlap l_y_"):
+        compiled(layer, memory[:2], memory[1:])
+
+
 def test_a_frozen_weight_cannot_change():
     model = mpt.freeze(Tied())
     weight = model.mix.weight

@@ -233,6 +233,15 @@ def test_lookups(dynamic):
             compiled(table, ids, *others)
 
 
+def test_one_index_into_a_table_of_one_row():
+    """The loop of the lookup runs once, on a buffer of the shape that the other ops have."""
+
+    def function(x, index):
+        return x.exp(), x.relu(), F.embedding(index, x.relu()) * 2
+
+    check(function, torch.randn(1, 9), torch.tensor(0))
+
+
 def test_caches_are_updated_in_place():
     def function(keys, both, x, positions, start):
         keys.index_copy_(1, positions, x * 2)
