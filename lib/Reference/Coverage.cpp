@@ -17,6 +17,8 @@ static InFlightDiagnostic emitNotCovered(Operation *op) {
 static bool isCovered(Type type) {
   if (isa<PackedType>(type))
     return true;
+  if (isa<TensorType, BaseMemRefType>(type))
+    type = getElementTypeOrSelf(type);
   auto vector = dyn_cast<VectorType>(type);
   return Tensor::supports(getElementTypeOrSelf(type)) &&
          !(vector && vector.isScalable());

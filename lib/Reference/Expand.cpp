@@ -25,7 +25,7 @@ using namespace mlir::mp;
 using namespace mlir::mp::reference;
 
 static bool needsExpansion(Operation *op) {
-  return isa<affine::AffineYieldOp>(op) ||
+  return isa<affine::AffineYieldOp, UnrealizedConversionCastOp>(op) ||
          (!OpTable::get().covers(op) &&
           isa_and_present<affine::AffineDialect, complex::ComplexDialect,
                           linalg::LinalgDialect, memref::MemRefDialect,
@@ -40,6 +40,17 @@ static LogicalResult expandSoftmax(linalg::SoftmaxOp op,
   if (succeeded(results))
     rewriter.replaceOp(op, *results);
   return results;
+}
+
+/// Upstream's formulas leave out the cases that `nnan` and `ninf` rule out.
+static void dropPromises(arith::ArithFastMathInterface op) {
+  if (arith::FastMathFlagsAttr flags = op.getFastMathFlagsAttr())
+    op->setAttr(
+        op.getFastMathAttrName(),
+        arith::FastMathFlagsAttr::get(
+            op->getContext(),
+            bitEnumClear(flags.getValue(), arith::FastMathFlags::nnan |
+                                               arith::FastMathFlags::ninf)));
 }
 
 static LogicalResult expandUpdate(memref::AtomicRMWOp op,
@@ -83,6 +94,29 @@ static LogicalResult expandReduction(vector::ReductionOp op,
   return success();
 }
 
+/// Gives the lanes that a reduction leaves out its neutral element.
+static LogicalResult expandMask(vector::MaskOp op, PatternRewriter &rewriter) {
+  auto reduction = dyn_cast_if_present<vector::ReductionOp>(op.getMaskableOp());
+  if (!reduction)
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Value lanes = reduction.getVector();
+  // Two values, or the step that names the neutral element would fold away.
+  Value one = vector::ExtractOp::create(b, lanes, 0);
+  Value other = vector::ExtractOp::create(b, lanes, 0);
+  Value step = vector::makeArithReduction(b, b.getLoc(), reduction.getKind(),
+                                          one, other);
+  Value neutral = vector::BroadcastOp::create(
+      b, lanes.getType(),
+      arith::ConstantOp::create(
+          b, *arith::getNeutralElement(step.getDefiningOp())));
+  rewriter.replaceOpWithNewOp<vector::ReductionOp>(
+      op, reduction.getKind(),
+      arith::SelectOp::create(b, op.getMask(), lanes, neutral),
+      reduction.getAcc());
+  return success();
+}
+
 LogicalResult CoveredFunction::expand() {
   Operation *root = SymbolTable::getNearestSymbolTable(function);
   if (!root)
@@ -98,6 +132,10 @@ LogicalResult CoveredFunction::expand() {
   function = cast<func::FuncOp>(mapping.lookup(function.getOperation()));
   for (auto [original, clone] : mapping.getOperationMap())
     originals[clone] = original;
+  copy->walk(dropPromises);
+  SmallVector<UnrealizedConversionCastOp> casts;
+  copy->walk([&](UnrealizedConversionCastOp op) { casts.push_back(op); });
+  reconcileUnrealizedCasts(casts);
 
   MLIRContext *context = root->getContext();
   context->loadDialect<arith::ArithDialect, math::MathDialect,
@@ -111,6 +149,7 @@ LogicalResult CoveredFunction::expand() {
   patterns.add(expandSoftmax);
   patterns.add(expandUpdate);
   patterns.add(expandReduction);
+  patterns.add(expandMask);
   populateAffineToVectorConversionPatterns(patterns);
   vector::populateVectorContractLoweringPatterns(
       patterns, vector::VectorContractLowering::Dot);

@@ -243,7 +243,7 @@ static LogicalResult approximate(const Step &step, RealFunction function,
   Real exact = function(center.data());
   if (!isBounded)
     return approximate(step, exact, std::nullopt);
-  if (llvm::none_of(step.in, std::mem_fn(&Scalar::isInDoubt)))
+  if (llvm::all_of(ends, [](Ends x) { return x.low == x.high && x.low != 0; }))
     return approximate(step, exact, Ends{exact, exact});
   return approximate(step, exact, getImage(function, ends));
 }
@@ -258,6 +258,14 @@ static Evaluator approximated(RealFunction function,
                        ends,
                        !x.isUnbounded && (!isMonotonic || isMonotonic(ends)));
   };
+}
+
+/// The root of an f128 has more digits than `Real`.
+static LogicalResult evaluateRoot(const Step &step) {
+  constexpr RealFunction kRoot = [](Reals x) { return std::sqrt(x[0]); };
+  static const Evaluator exact = rounded(squareRoot, kRoot);
+  static const Evaluator near = approximated(kRoot);
+  return (step.getResultType().isF128() ? near : exact)(step);
 }
 
 static Real tangent(Reals x) { return std::tan(x[0]); }
@@ -276,14 +284,16 @@ static LogicalResult evaluateIntegerPower(const Step &step) {
 /// No slope of the sine or the cosine exceeds 1.
 static LogicalResult evaluateWave(const Step &step) {
   Operands x(step);
-  Real angle = toReal(x.values[0]), moved = step.in[0].allowance;
+  auto [low, high] = x.getEnds()[0];
+  Real angle = toReal(x.values[0]);
+  Real moved = std::max({step.in[0].allowance, angle - low, high - angle});
   for (unsigned result = 0; result < step.out.size(); ++result) {
     Real y = isa<math::CosOp>(step.op) || result == 1 ? std::cos(angle)
                                                       : std::sin(angle);
     std::optional<Ends> image = Ends{y, y};
     if (x.isUnbounded)
       image = std::nullopt;
-    else if (x.isInDoubt && !std::isnan(y))
+    else if (moved > 0 && !std::isnan(y))
       image = {std::max<Real>(y - moved, -1), std::min<Real>(y + moved, 1)};
     std::ignore = approximate(step, y, image, result);
   }
@@ -416,8 +426,7 @@ static void addRoundedOps(OpTable &table) {
   table.addElementwise<math::CopySignOp>(evaluateCopySign);
   table.addElementwise<math::FmaOp, vector::FMAOp>(
       rounded(multiplyAdd, [](Reals x) { return std::fma(x[0], x[1], x[2]); }));
-  table.addElementwise<math::SqrtOp>(
-      rounded(squareRoot, [](Reals x) { return std::sqrt(x[0]); }));
+  table.addElementwise<math::SqrtOp>(evaluateRoot);
   table.addElementwise<math::AbsFOp>(
       rounded([](Floats x) { return llvm::abs(x[0]); },
               [](Reals x) { return std::abs(x[0]); }));

@@ -16,6 +16,19 @@ View Frame::getView(Value value) const {
   return View::of(get(value));
 }
 
+Scalar Frame::toElement(const Datum &datum) {
+  if (const auto *scalar = std::get_if<Scalar>(&datum))
+    return *scalar;
+  const Tensor &lanes = *std::get<SharedTensor>(datum);
+  unsigned width = getBitWidth(lanes.getElementType());
+  Scalar element{APInt::getZero(width * lanes.getNumElements())};
+  for (int64_t lane = 0; lane < lanes.getNumElements(); ++lane) {
+    element.bits.insertBits(lanes.getBits(lane), lane * width);
+    element.allowance = std::max(element.allowance, lanes.getAllowance(lane));
+  }
+  return element;
+}
+
 const APInt &Frame::steer(Value integer) {
   const Scalar &scalar = getScalar(integer);
   if (scalar.isInDoubt())
@@ -77,13 +90,26 @@ FailureOr<View> Frame::takeToWrite(OpOperand &operand) {
 }
 
 LogicalResult Frame::set(Value value, Datum datum) {
-  if (std::holds_alternative<Scalar>(datum)) {
+  Type type = value.getType();
+  const auto *element = std::get_if<Scalar>(&datum);
+  auto vector = dyn_cast<VectorType>(type);
+  if (element && !vector) {
     values[value] = std::move(datum);
     return success();
   }
-  Type type = value.getType();
   Operation *op = value.getDefiningOp() ? value.getDefiningOp()
                                         : value.getParentBlock()->getParentOp();
+  if (element) {
+    FailureOr<Tensor> lanes =
+        allocate(op, vector.getElementType(), vector.getShape());
+    if (failed(lanes))
+      return failure();
+    unsigned width = getBitWidth(vector.getElementType());
+    for (int64_t lane = 0; lane < lanes->getNumElements(); ++lane)
+      lanes->store(lane, {element->bits.extractBits(width, lane * width),
+                          element->allowance});
+    return set(value, std::move(*lanes));
+  }
   auto *tensor = std::get_if<SharedTensor>(&datum);
   View view =
       tensor ? View::of(std::move(*tensor)) : std::get<View>(std::move(datum));

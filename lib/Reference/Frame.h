@@ -44,6 +44,10 @@ public:
   const Scalar &getScalar(Value value) const {
     return std::get<Scalar>(getDatum(value));
   }
+  /// What a tensor stores for a scalar or a vector. The lanes of a vector lie
+  /// side by side, and share one allowance.
+  Scalar getElement(Value value) const { return toElement(getDatum(value)); }
+  static Scalar toElement(const Datum &datum);
   /// To an op of `OpTable::add`, scalars and memrefs are tensors too.
   const SharedTensor &get(Value value) const {
     return std::get<SharedTensor>(getDatum(value));
@@ -76,7 +80,8 @@ public:
     values[value] = std::move(scalar);
   }
   /// Fails if the type of `value` has other static sizes. A tensor may stand
-  /// for a scalar or for new memory, and a view for a copy of its elements.
+  /// for a scalar or for new memory, a view for a copy of its elements, and an
+  /// element for a vector.
   LogicalResult set(Value value, Datum datum);
   LogicalResult set(Value value, Tensor tensor) {
     return set(value, share(std::move(tensor)));

@@ -51,7 +51,8 @@ public:
     OpOperand *dest = op.getDpsInitOperand(result);
     auto sum =
         op.getMatchingYieldValue(dest)->get().getDefiningOp<arith::AddFOp>();
-    if (!sum || op.getMatchingIndexingMap(dest).isPermutation() ||
+    if (!sum || !isa<FloatType>(sum.getType()) ||
+        op.getMatchingIndexingMap(dest).isPermutation() ||
         !op.payloadUsesValueFromOperand(dest))
       return nullptr;
     Value old = op.getMatchingBlockArgument(dest);
@@ -220,9 +221,10 @@ private:
     for (Access &access : accesses) {
       if (failed(locate(access, point)))
         return failure();
-      if (access.argument)
-        frame.setScalar(access.argument,
-                        access.view.base->load(access.position));
+      if (access.argument &&
+          failed(frame.set(access.argument,
+                           access.view.base->load(access.position))))
+        return failure();
     }
     for (Operation &step : body.without_terminator()) {
       if (auto index = dyn_cast<linalg::IndexOp>(step))
@@ -233,7 +235,7 @@ private:
     for (Access &access : accesses) {
       if (!access.yielded)
         continue;
-      Scalar value = frame.getScalar(access.yielded);
+      Scalar value = frame.getElement(access.yielded);
       if (access.sums) {
         access.sums->add(access.position, frame.getScalar(access.argument),
                          frame);

@@ -71,7 +71,21 @@ static LogicalResult evaluateUpdate(memref::GenericAtomicRMWOp op,
   return frame.set(op, old);
 }
 
+static LogicalResult evaluateDistinct(Operation *op, Frame &frame) {
+  return frame.setAll(op->getResults(), frame.take(op->getOpOperands()));
+}
+
+/// For ops that free memory, prefetch it or ask where it lies, which the
+/// interpreter does not follow.
+static LogicalResult evaluateUnspecified(Operation *op, Frame &frame) {
+  for (Value result : op->getResults())
+    frame.setScalar(
+        result, {APInt::getZero(getBitWidth(result.getType())), kUnbounded});
+  return success();
+}
+
 void reference::addMemoryOps(OpTable &table) {
+  table.addUpstream<memref::DistinctObjectsOp>(evaluateDistinct);
   table.addUpstream(evaluateUpdate);
   table.addUpstream<bufferization::ToTensorOp, bufferization::ToBufferOp,
                     bufferization::CloneOp>(evaluateClone);
@@ -81,6 +95,7 @@ void reference::addMemoryOps(OpTable &table) {
   table.addUpstream(evaluateReinterpret);
   table.addUpstream(evaluateMetadata);
   table.addUpstream<memref::DeallocOp, bufferization::DeallocTensorOp,
-                    memref::PrefetchOp>(
-      [](Operation *, Frame &) { return success(); });
+                    bufferization::DeallocOp, memref::PrefetchOp,
+                    memref::ExtractAlignedPointerAsIndexOp>(
+      evaluateUnspecified);
 }

@@ -3,6 +3,7 @@
 #include "Rounding.h"
 #include "mp/Dialect/MP.h"
 
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Alignment.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -21,6 +22,8 @@ static_assert(std::endian::native == std::endian::little,
               "elements are read as the low bytes of a uint64_t");
 
 unsigned reference::getBitWidth(Type type) {
+  if (auto vector = dyn_cast<VectorType>(type))
+    return vector.getNumElements() * getBitWidth(vector.getElementType());
   if (auto complex = dyn_cast<ComplexType>(type))
     return 2 * getBitWidth(complex.getElementType());
   return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
@@ -55,7 +58,7 @@ std::optional<int64_t> Tensor::getByteSize(Type elementType,
 
 llvm::Expected<Tensor> Tensor::create(Type elementType,
                                       ArrayRef<int64_t> shape) {
-  assert(supports(elementType));
+  assert(supports(getElementTypeOrSelf(elementType)));
   constexpr size_t kCacheLine = 64;
   Tensor tensor;
   std::optional<int64_t> bytes = getByteSize(elementType, shape);

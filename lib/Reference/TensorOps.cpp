@@ -42,7 +42,7 @@ static LogicalResult evaluateSplat(tensor::SplatOp op, Frame &frame) {
   return frame.build(op->getResult(0),
                      getSizes(op, op.getDynamicSizes(), frame),
                      [&](const View &result) {
-                       const Scalar &value = frame.getScalar(op.getInput());
+                       Scalar value = frame.getElement(op.getInput());
                        result.forEach([&](int64_t at) {
                          result.getMemory().store(at, value);
                        });
@@ -55,7 +55,7 @@ static LogicalResult evaluateFromElements(Op op, Frame &frame) {
   return frame.build(
       op->getResult(0), op.getType().getShape(), [&](const View &result) {
         for (auto [position, element] : llvm::enumerate(op.getElements()))
-          result.getMemory().store(position, frame.getScalar(element));
+          result.getMemory().store(position, frame.getElement(element));
         return success();
       });
 }
@@ -72,7 +72,7 @@ static LogicalResult generate(Operation *op, const View &result, Frame &frame,
         op->getRegion(0),
         llvm::to_vector_of<Datum, 2>(llvm::map_range(index, Scalar::ofIndex)));
     if (succeeded(element))
-      result.getMemory().store(position, std::get<Scalar>(element->front()));
+      result.getMemory().store(position, Frame::toElement(element->front()));
     return LogicalResult(element);
   });
 }
@@ -167,7 +167,7 @@ static LogicalResult evaluateStore(Op op, Frame &frame) {
       frame.locate(op, *dest, frame.getIndices(op.getIndices()));
   if (failed(at))
     return failure();
-  dest->getMemory().store(*at, frame.getScalar(op->getOperand(0)));
+  dest->getMemory().store(*at, frame.getElement(op->getOperand(0)));
   return frame.finishWrite(op, *dest);
 }
 

@@ -277,8 +277,18 @@ private:
 };
 } // namespace
 
+static LogicalResult checkElements(Operation *op, Value memory, Frame &frame) {
+  if (!isa<VectorType>(getElementTypeOrSelf(memory)))
+    return success();
+  return frame.fail(op, MP_ERROR_UNSUPPORTED)
+         << "has memory of vectors, which the reference interpreter covers "
+            "only for 'memref.load' and 'memref.store'";
+}
+
 template <typename Op>
 static LogicalResult evaluateLoad(Op op, Frame &frame) {
+  if (failed(checkElements(op, op.getBase(), frame)))
+    return failure();
   Lanes<Op> lanes(op, frame.getView(op.getBase()), frame);
   return generate(op->getResult(0), frame,
                   [&](Lane lane, int64_t position) -> FailureOr<Scalar> {
@@ -299,7 +309,7 @@ static LogicalResult evaluateLoad(Op op, Frame &frame) {
 template <typename Op>
 static LogicalResult evaluateStore(Op op, Frame &frame) {
   FailureOr<View> dest = frame.takeToWrite(op.getBaseMutable());
-  if (failed(dest))
+  if (failed(dest) || failed(checkElements(op, op.getBase(), frame)))
     return failure();
   Lanes<Op> lanes(op, *dest, frame);
   Value value = op.getValueToStore();

@@ -12,8 +12,8 @@ __all__ = ["checked"]
 def checked() -> Iterator[None]:
     """Has the interpreter repeat every op and compiled function that this thread calls.
 
-    A call raises AssertionError if the two disagree, and NotImplementedError if the interpreter
-    lacks one of its ops. The interpreter is thousands of times slower than a kernel.
+    That includes the regions of `torch.compile`. A call raises AssertionError if the two disagree.
+    The interpreter is thousands of times slower than a kernel.
 
         with mp.testing.checked():
             mp.matmul(a, b, acc="f16")

@@ -240,3 +240,15 @@ lanes(
     %v = vector.load %memory[%c0, %c0] : memref<4x6xi32>, !row""",
     np.r_[m[0, 0], row[:4], m[0, 5]],
 )
+lanes(
+    """%least = vector.mask %mask { vector.reduction <minsi>, %row : !row into i32 }
+        : vector<6xi1> -> i32
+    %v = vector.from_elements %least, %x : !v""",
+    np.int32([row[:4].min(), x]),
+)
+lanes(
+    """%rows = memref.alloc() : memref<2x!row>
+    memref.store %row, %rows[%c1] : memref<2x!row>
+    %v = memref.load %rows[%c1] : memref<2x!row>""",
+    row,
+)

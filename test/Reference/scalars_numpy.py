@@ -220,3 +220,13 @@ for op, y in {"add": z + w, "sub": z - w, "mul": z * w, "div": z / w}.items():
         a=np.float32(z.real),
         b=np.float32(z.imag),
     )
+# Neither squares the parts, which would overflow.
+gives(
+    """%z = complex.create %a, %b : complex<f32>
+    %one = complex.div %z, %z : complex<f32>
+    %0 = complex.re %one : complex<f32>
+    %1 = complex.abs %z : complex<f32>""",
+    *np.float32([1, 5 * 2.0**100]),
+    a=np.float32(3 * 2.0**100),
+    b=np.float32(4 * 2.0**100),
+)

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -109,10 +110,21 @@ static LogicalResult legalize(arith::ConstantOp constant) {
   return success();
 }
 
+static bool isScalable(Type type) {
+  return type
+      .walk([](VectorType vector) {
+        return WalkResult(failure(vector.isScalable()));
+      })
+      .wasInterrupted();
+}
+
 static WalkResult legalizeAny(Operation *op) {
   if (!llvm::is_contained(kDialects, op->getName().getDialectNamespace()))
     return emitError(op->getLoc()) << "cannot compile '" << op->getName()
                                    << "': a kernel takes no op of its dialect";
+  if (isa<vector::VectorScaleOp>(op) ||
+      llvm::any_of(op->getResultTypes(), isScalable))
+    return emitError(op->getLoc(), "no target has scalable vectors");
   for (Type type : op->getResultTypes())
     if (Type element = getElementTypeOrSelf(type);
         isa<ShapedType>(type) && !element.isIntOrIndexOrFloat() &&

@@ -74,3 +74,19 @@ func.func @dynamic() {
   %0 = arith.constant dense_resource<__elided__> : tensor<?xf32>
   return
 }
+
+// -----
+
+func.func @vscale() -> index {
+  // expected-error@+1 {{no target has scalable vectors}}
+  %0 = vector.vscale
+  return %0 : index
+}
+
+// -----
+
+func.func @scalable(%x: f32) {
+  // expected-error@+1 {{no target has scalable vectors}}
+  %0 = vector.broadcast %x : f32 to vector<[4]xf32>
+  return
+}

@@ -388,6 +388,7 @@ def LegalizeSourcePass : Pass<"mp-legalize-source", "::mlir::ModuleOp"> {
     | a slice that drops a dimension of size 1 after one that it keeps | a slice of full rank, and a reshape |
     | an op of a dialect other than `mp`, `affine`, `arith`, `bufferization`, `builtin`, `cf`, `complex`, `func`, `index`, `linalg`, `math`, `memref`, `scf`, `tensor`, `ub` and `vector` | an error |
     | a tensor or memref of anything but numbers or vectors | an error |
+    | a scalable vector | an error |
     | a function of one block that does not end in `return` | an error |
     | `tensor.dim` or `memref.dim` of anything but a constant below the rank | an error |
     | `linalg.softmax` of anything but floats | an error |
