@@ -15,12 +15,14 @@ mp_add_layer(MPReference
   Evaluate.cpp
   Expand.cpp
   FloatBounds.cpp
+  FloatConversionOps.cpp
   FloatOps.cpp
   Frame.cpp
   IntegerOps.cpp
   Interpreter.cpp
   Interval.cpp
   LinalgOps.cpp
+  MathOps.cpp
   MatmulOperand.cpp
   MemoryOps.cpp
   NormOps.cpp

@@ -17,11 +17,13 @@ const OpTable &OpTable::get() {
   static const OpTable table = [] {
     OpTable table;
     for (auto *add :
-         {addAttentionOps, addCastOps, addContractionOps, addEmbeddingOps,
-          addEmbeddingUpdateOp, addNormOps, addPackingOps, addQuantizedMatmulOp,
-          addQuantizeOps, addStateOps, addConstantOps, addControlOps,
-          addFloatOps, addIntegerOps, addLinalgOps, addMemoryOps, addTensorOps,
-          addVectorOps})
+         {addAttentionOps,       addCastOps,           addContractionOps,
+          addEmbeddingOps,       addEmbeddingUpdateOp, addNormOps,
+          addPackingOps,         addQuantizedMatmulOp, addQuantizeOps,
+          addStateOps,           addConstantOps,       addControlOps,
+          addFloatConversionOps, addFloatOps,          addMathOps,
+          addIntegerOps,         addLinalgOps,         addMemoryOps,
+          addTensorOps,          addVectorOps})
       add(table);
     return table;
   }();

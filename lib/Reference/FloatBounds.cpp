@@ -82,6 +82,12 @@ std::optional<Ends> reference::getImage(RealFunction function,
   return hasNaN ? Ends{NAN, NAN} : image;
 }
 
+bool reference::staysOnTooth(RealFunction function, Ends x, Real period) {
+  return x.low == x.high || (x.high - x.low < std::abs(period) / 2 &&
+                             function(std::array{x.low, period}.data()) <=
+                                 function(std::array{x.high, period}.data()));
+}
+
 Ends reference::widen(Ends ends, const llvm::fltSemantics &type, Real ulps) {
   auto getError = [&](Real end) -> Real {
     if (end == 0 || !std::isfinite(end))

@@ -26,6 +26,10 @@ using RealFunction = Real (*)(const Real *);
 /// +0 and 1. Fails if only some operands give NaN.
 std::optional<Ends> getImage(RealFunction function, ArrayRef<Ends> operands);
 
+/// Whether the ends lie on one tooth of `function`, which rises but for a jump
+/// in each `period`.
+bool staysOnTooth(RealFunction function, Ends x, Real period);
+
 /// `ends`, moved apart by `ulps` units in the last place of `type`. Zeros and
 /// infinities are exact.
 Ends widen(Ends ends, const llvm::fltSemantics &type, Real ulps);

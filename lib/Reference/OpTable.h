@@ -100,9 +100,11 @@ void addStateOps(OpTable &table);
 
 void addConstantOps(OpTable &table);
 void addControlOps(OpTable &table);
+void addFloatConversionOps(OpTable &table);
 void addFloatOps(OpTable &table);
 void addIntegerOps(OpTable &table);
 void addLinalgOps(OpTable &table);
+void addMathOps(OpTable &table);
 void addMemoryOps(OpTable &table);
 void addTensorOps(OpTable &table);
 void addVectorOps(OpTable &table);

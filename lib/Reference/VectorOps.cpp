@@ -66,7 +66,7 @@ static LogicalResult evaluateTranspose(vector::TransposeOp op, Frame &frame) {
 
 /// The part of `view` whose leading indices `op` gives.
 template <typename Op>
-static FailureOr<View> getPart(Op op, View view, Frame &frame) {
+static FailureOr<View> getPart(Op op, const View &view, Frame &frame) {
   SmallVector<int64_t> index =
       frame.getIndices(op.getStaticPosition(), op.getDynamicPosition());
   size_t count = index.size();
@@ -219,10 +219,11 @@ public:
       for (auto [i, expr] :
            llvm::enumerate(op.getPermutationMap().getResults())) {
         auto dim = dyn_cast<AffineDimExpr>(expr);
-        if (dim &&
-            (index[dim.getPosition()] += lane[i]) >=
-                memory.sizes[dim.getPosition()] &&
-            !op.isDimInBounds(i))
+        if (!dim)
+          continue;
+        unsigned along = dim.getPosition();
+        index[along] += lane[i];
+        if (index[along] >= memory.sizes[along] && !op.isDimInBounds(i))
           return std::optional<int64_t>();
       }
     } else {

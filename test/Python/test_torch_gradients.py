@@ -9,6 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+import mp_mlir as mp
 from torch_bounds import get_unit
 from tracing import Compiled, quiet
 
@@ -90,3 +91,14 @@ def test_gradients(name, dynamic):
         "_scaled_dot_product_flash_attention_for_cpu_backward",
         "new_empty_strided",
     }
+
+
+@pytest.mark.parametrize("name", ["attention", "gelu"])
+def test_the_interpreter_checks_regions_in_both_directions(name):
+    torch.manual_seed(0)
+    model, x = MODELS[name](), torch.randn(2, 5, 24)
+    compiled, dy = Compiled(model), torch.randn_like(model(x))
+    with mp.testing.checked():
+        checked = differentiate(compiled, model, x, dy)
+    assert "linalg.generic" in compiled.source
+    assert all(map(torch.equal, checked, differentiate(compiled, model, x, dy)))
