@@ -178,21 +178,27 @@ def test_a_scalar_of_an_odd_width_reaches_a_body(device):
 
 
 @on_both
-def test_a_slice_keeps_one_unit_dimension_and_drops_another(device):
+@pytest.mark.parametrize(
+    ("where", "taken"),
+    [("[1, 0, %c0][1, 2, 1][1, 1, 1]", [4, 6]), ("[1, 1, %c0][1, 1, 2][3, 3, 1]", [6, 7])],
+)
+def test_a_slice_keeps_one_unit_dimension_and_drops_another(device, where, taken):
     f = mp.compile(
-        """
+        f"""
         !all = tensor<2x2x2xi32>
         !part = tensor<1x2xi32>
-        func.func @f(%x: !all, %new: !part) -> (!part, !all) {
+        func.func @f(%x: !all, %new: !part) -> (!part, !all) {{
           %c0 = arith.constant 0 : index
-          %old = tensor.extract_slice %x[1, 0, %c0][1, 2, 1][1, 1, 1] : !all to !part
-          %y = tensor.insert_slice %new into %x[1, 0, %c0][1, 2, 1][1, 1, 1] : !part into !all
+          %old = tensor.extract_slice %x{where} : !all to !part
+          %y = tensor.insert_slice %new into %x{where} : !part into !all
           return %old, %y : !part, !all
-        }""",
+        }}""",
         device,
     ).f
-    old, y = f(np.arange(8, dtype=np.int32).reshape(2, 2, 2), np.array([[-1, -2]], np.int32))
-    assert (old.tolist(), y.ravel().tolist()) == ([[4, 6]], [0, 1, 2, 3, -1, 5, -2, 7])
+    x = np.arange(8, dtype=np.int32)
+    old, y = f(x.reshape(2, 2, 2), np.array([[-1, -2]], np.int32))
+    x[taken] = -1, -2
+    assert (old.tolist(), y.ravel().tolist()) == ([taken], x.tolist())
 
 
 @on_both
@@ -234,3 +240,11 @@ def test_factors_that_repeat_along_k(device):
     a = np.arange(1, 32, dtype=np.float32)
     b = np.where(a == 5, np.inf, a)
     assert_same_values(f(a, b), 3 * np.outer(a, b))
+
+
+@on_both
+@pytest.mark.parametrize(("op", "last"), [("index_cast", -1), ("index_castui", 2**32 - 1)])
+def test_an_index_loses_its_high_bits_in_an_i32(device, op, last):
+    body = f"%narrow = arith.{op} %x : index to i32 %y = arith.{op} %narrow : i32 to index"
+    x = np.array([5, 2**32 + 5, 2**32 - 1])
+    assert _compile_map(device, "index", "index", body)(x, x).tolist() == [5, 5, last]

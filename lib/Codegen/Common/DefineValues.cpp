@@ -11,7 +11,7 @@
 
 #include "mp/Codegen/Common/Passes.h"
 
-#include "mp/Support/Emitter.h"
+#include "mp/Support/Bits.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -143,7 +143,8 @@ static LogicalResult respellAsArith(Operation *root) {
   });
   target.addDynamicallyLegalDialect<affine::AffineDialect>(isTame);
   target.addDynamicallyLegalOp<arith::FPToSIOp, arith::FPToUIOp, arith::ShLIOp,
-                               arith::ShRSIOp, arith::ShRUIOp>(
+                               arith::ShRSIOp, arith::ShRUIOp,
+                               arith::IndexCastOp, arith::IndexCastUIOp>(
       [](Operation *op) { return !isa<TensorType>(op->getResultTypes()[0]); });
   respell<index::DivSOp, arith::DivSIOp>(target, patterns);
   respell<index::DivUOp, arith::DivUIOp>(target, patterns);
@@ -268,6 +269,30 @@ static bool defineCast(Operation *op) {
   return true;
 }
 
+/// Upstream folds a cast and the cast back to nothing, even if the first loses
+/// bits. So an `arith.trunci` loses them.
+static bool defineIndexCast(Operation *op) {
+  Value x = op->getOperand(0);
+  Type type = op->getResult(0).getType();
+  unsigned width = ConstantIntRanges::getStorageBitwidth(type);
+  if (isa<BaseMemRefType>(type) ||
+      ConstantIntRanges::getStorageBitwidth(x.getType()) <= width ||
+      findUpperBound(x).getActiveBits() < width)
+    return false;
+  Emitter before(op);
+  if (getElementTypeOrSelf(type).isIndex()) {
+    op->setOperand(0, Bits(before, x).truncate(width));
+    return true;
+  }
+  auto vector = dyn_cast<VectorType>(type);
+  Type word = before.getI64Type();
+  op->getResult(0).setType(vector ? vector.clone(word) : word);
+  correctResult(op, [&](Emitter &e, Value wide) -> Value {
+    return Bits(e, wide).truncate(width);
+  });
+  return true;
+}
+
 namespace {
 struct DefineValuesPass : mp::impl::DefineValuesPassBase<DefineValuesPass> {
   void getDependentDialects(DialectRegistry &registry) const override {
@@ -289,6 +314,7 @@ struct DefineValuesPass : mp::impl::DefineValuesPassBase<DefineValuesPass> {
           TypeSwitch<Operation *, bool>(op)
               .Case<arith::FPToSIOp, arith::FPToUIOp>(defineCast)
               .Case<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(defineShift)
+              .Case<arith::IndexCastOp, arith::IndexCastUIOp>(defineIndexCast)
               .Default(false);
       if (auto parent = dyn_cast<linalg::LinalgOp>(op->getParentOp());
           grew && parent)

@@ -6,7 +6,7 @@ using namespace mlir;
 using namespace mlir::mp;
 
 /// The groups of the slice's dimensions that each kept one stands for. Empty
-/// unless a size that may be 1 could change places with one that may not be.
+/// unless upstream could mistake a kept size of 1 for a dropped one.
 template <typename Op>
 static SmallVector<ReassociationIndices> findGroupsAtRisk(Op slice) {
   llvm::SmallBitVector dropped = slice.getDroppedDims();
@@ -24,6 +24,7 @@ static SmallVector<ReassociationIndices> findGroupsAtRisk(Op slice) {
     }
     groups.back().push_back(static_cast<int64_t>(dim));
   }
+  isAtRisk |= keepsOne && dropped.any() && !slice.hasUnitStride();
   return isAtRisk ? groups : SmallVector<ReassociationIndices>();
 }
 

@@ -9,8 +9,10 @@ namespace mlir::mp {
 
 /// When an offset or a size becomes a constant, upstream's canonicalization
 /// drops the first dimensions of size 1, whichever the op dropped. A slice
-/// `[1, 2, 1]` of type 1x2 then ends up as `[1, 1, 2]`. Where that could
-/// happen, these make a slice of full rank and a reshape.
+/// `[1, 2, 1]` of type 1x2 then ends up as `[1, 1, 2]`. On memrefs it tells
+/// them apart by their strides, and crashes if the slice has strides of its
+/// own. Where either could happen, these make a slice of full rank and a
+/// reshape.
 void splitRankReduction(tensor::ExtractSliceOp slice);
 void splitRankReduction(tensor::InsertSliceOp slice);
 void splitRankReduction(tensor::ParallelInsertSliceOp slice);

@@ -18,6 +18,7 @@ def DefineValuesPass : Pass<"mp-define-values", "::mlir::func::FuncOp"> {
     | `shrsi` by as much | the sign in every bit |
     | an op with `overflow<nsw, nuw>` or `exact` | that of the plain op, which wraps |
     | an op with `fastmath` | that of the plain op, but `contract` and `reassoc` stay |
+    | `index_cast` to a narrower type | the low bits, also if it is cast back |
     | `ub.poison` | 0 |
 
     The `index` and `affine` ops that could trap, overflow or access memory become
@@ -385,7 +386,7 @@ def LegalizeSourcePass : Pass<"mp-legalize-source", "::mlir::ModuleOp"> {
     | a `dense_resource` of one element | `dense` |
     | one of padded integers, such as i1 | one of whole bytes, and a conversion |
     | a `linalg.map` that reads its destination | `linalg.generic` |
-    | a slice that drops a dimension of size 1 after one that it keeps | a slice of full rank, and a reshape |
+    | a slice whose dropped dimensions upstream could mistake | a slice of full rank, and a reshape |
     | an op of a dialect other than `mp`, `affine`, `arith`, `bufferization`, `builtin`, `cf`, `complex`, `func`, `index`, `linalg`, `math`, `memref`, `scf`, `tensor`, `ub` and `vector` | an error |
     | a tensor or memref of anything but numbers or vectors | an error |
     | a scalable vector | an error |
