@@ -234,7 +234,8 @@ public:
     FailureOr<int64_t> found = frame.locate(op, memory, index);
     if (failed(found))
       return failure();
-    return std::optional<int64_t>(*found);
+    int64_t at = *found;
+    return std::optional(at);
   }
 
   View memory;

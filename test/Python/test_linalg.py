@@ -144,3 +144,16 @@ def test_an_index_out_of_bounds_fails_the_call():
     for bad in (2, -1):
         with pytest.raises(ValueError, match="out-of-bounds"):
             f(table, np.array([1, 0, bad]))
+
+
+def test_fast_math_regroups_nothing_but_sums(rng):
+    function = mp.compile("""!x = tensor<200xf32>
+    func.func @f(%x: !x) -> !x {
+      %c = arith.constant dense<0.1> : !x
+      %d = arith.constant dense<0.37> : !x
+      %quotient = arith.divf %x, %c fastmath<fast> : !x
+      %y = arith.mulf %quotient, %d fastmath<fast> : !x
+      return %y : !x
+    }""").f
+    x = rng.random(200, np.float32)
+    assert (function.check(x) == x / np.float32(0.1) * np.float32(0.37)).all()

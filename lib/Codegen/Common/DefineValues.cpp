@@ -11,7 +11,9 @@
 
 #include "mp/Codegen/Common/Passes.h"
 
+#include "mp/Codegen/Common/FastMath.h"
 #include "mp/Support/Bits.h"
+#include "mp/Support/Emitter.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -70,13 +72,8 @@ static void dropPromises(Operation *op) {
     op->setAttr(flagged.getIntegerOverflowAttrName(),
                 arith::IntegerOverflowFlagsAttr::get(
                     context, arith::IntegerOverflowFlags::none));
-  if (auto flagged = dyn_cast<arith::ArithFastMathInterface>(op);
-      flagged && flagged.getFastMathFlagsAttr())
-    op->setAttr(flagged.getFastMathAttrName(),
-                arith::FastMathFlagsAttr::get(
-                    context, flagged.getFastMathFlagsAttr().getValue() &
-                                 (arith::FastMathFlags::contract |
-                                  arith::FastMathFlags::reassoc)));
+  keepFastMath(op,
+               arith::FastMathFlags::contract | arith::FastMathFlags::reassoc);
   TypeSwitch<Operation *>(op)
       .Case<arith::DivSIOp, arith::DivUIOp, arith::ShRSIOp, arith::ShRUIOp>(
           [](auto exact) { exact.setIsExact(false); })

@@ -1,5 +1,6 @@
 #include "MultiplyAdds.h"
 
+#include "mp/Codegen/Common/FastMath.h"
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -36,13 +37,7 @@ static void fuse(arith::AddFOp sum) {
 
 void nvvm::settleMultiplyAdds(Operation *root) {
   root->walk(fuse);
-  root->walk([](arith::ArithFastMathInterface op) {
-    if (arith::FastMathFlagsAttr flags = op.getFastMathFlagsAttr())
-      op->setAttr(
-          op.getFastMathAttrName(),
-          arith::FastMathFlagsAttr::get(
-              op->getContext(),
-              bitEnumClear(flags.getValue(),
-                           FastMathFlags::contract | FastMathFlags::reassoc)));
+  root->walk([](Operation *op) {
+    keepFastMath(op, ~(FastMathFlags::contract | FastMathFlags::reassoc));
   });
 }

@@ -4,6 +4,7 @@
 
 #include "PassTarget.h"
 #include "mp/Codegen/Common/Access.h"
+#include "mp/Codegen/Common/FastMath.h"
 #include "mp/Codegen/Common/NarrowFloats.h"
 #include "mp/Support/Bits.h"
 
@@ -128,6 +129,8 @@ struct ExpandX86FloatsPass
   void runOnOperation() override {
     getOperation().walk(widenNarrowArithmetic);
     getOperation().walk([&](Operation *op) {
+      // Sums have their order by now. LLVM would also regroup other ops.
+      keepFastMath(op, ~arith::FastMathFlags::reassoc);
       if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
           failed(expandConversion(op, target)))
         signalPassFailure();
