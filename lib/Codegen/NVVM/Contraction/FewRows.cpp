@@ -28,7 +28,7 @@ namespace {
 
 /// How a block's threads cover the right operand.
 struct Layout {
-  explicit Layout(const Product &product)
+  explicit Layout(const Product &product, int64_t maxRows = kMaxRows)
       : width(kVectorBytes / product.rhs.access.getElementBytes()),
         isKMajor(!product.rhs.fieldBits &&
                  !product.rhs.access.hasVectors(product.n, width)),
@@ -38,7 +38,7 @@ struct Layout {
         across(columns / pieceColumns), deep(kThreads / across) {
     int64_t bytes = width * std::max<int64_t>(getByteSize(product.acc), 4);
     rows = std::clamp<int64_t>(kSumBytes / bytes / (1 + product.lhs.isSummed),
-                               1, kMaxRows);
+                               1, maxRows);
     unroll = std::clamp<int64_t>(kSumBytes / bytes /
                                      product.rhs.getValuesPerElement() /
                                      (product.rhs.isSummed ? 2 : 1),
@@ -58,8 +58,8 @@ struct Layout {
 
 class FewRowsEmitter : Layout {
 public:
-  FewRowsEmitter(Emitter &e, const Product &product)
-      : Layout(product), e(e), product(product), lhs(product.lhs),
+  FewRowsEmitter(Emitter &e, const Product &product, int64_t maxRows)
+      : Layout(product, maxRows), e(e), product(product), lhs(product.lhs),
         rhs(product.rhs), lanesLoop(isKMajor ? product.k : product.n),
         lhsSums(rows), rhsSums(lhsSums + (lhs.isSummed ? rows : 0)),
         numSums(rhsSums + rhs.isSummed), firstRow(e.index(0)),
@@ -98,8 +98,9 @@ private:
     std::optional<Index> count = std::nullopt;
   };
 
+  /// Rows past the last repeat it: a branch would hold up their loads.
   Point getRow(Index row) const {
-    return lhs.free.place(origin, firstRow + row);
+    return lhs.free.place(origin, min(firstRow + row, product.rows - 1));
   }
   Value hasRow(IndexLike row) const { return firstRow + row < product.rows; }
 
@@ -207,18 +208,12 @@ private:
         sums[rhsSums] = add(e, sums[rhsSums], values);
 
     for (int64_t row = 0; row < rows; ++row) {
-      auto addRow = [&] {
-        SmallVector<Value> inputs = loadRow(row, pieces), after = sums;
-        for (auto [x, w] : llvm::zip_equal(inputs, weights)) {
-          after[row] = multiplyAdd(e, x, w, after[row]);
-          if (lhs.isSummed)
-            after[lhsSums + row] = add(e, after[lhsSums + row], x);
-        }
-        return after;
-      };
-      sums = row == 0 ? addRow()
-                      : e.choose(hasRow(row), ValueRange(sums).getTypes(),
-                                 addRow, [&] { return sums; });
+      SmallVector<Value> inputs = loadRow(row, pieces);
+      for (auto [x, w] : llvm::zip_equal(inputs, weights)) {
+        sums[row] = multiplyAdd(e, x, w, sums[row]);
+        if (lhs.isSummed)
+          sums[lhsSums + row] = add(e, sums[lhsSums + row], x);
+      }
     }
     return sums;
   }
@@ -304,5 +299,11 @@ Summation nvvm::getFewRowsOrder(const Product &product) {
 }
 
 void nvvm::launchFewRows(Emitter &e, const Product &product) {
-  FewRowsEmitter(e, product).emit();
+  auto emit = [&](int64_t maxRows) {
+    FewRowsEmitter(e, product, maxRows).emit();
+  };
+  // One row has a kernel of its own, with fewer registers and the same order.
+  if (Layout(product).rows == 1)
+    return emit(1);
+  e.when(product.rows <= 1, [&] { emit(1); }, [&] { emit(kMaxRows); });
 }

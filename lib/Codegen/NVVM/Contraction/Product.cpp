@@ -58,11 +58,13 @@ Value Factor::expand(Emitter &e, Elements elements, Index place,
                      Type type) const {
   if (!fieldBits)
     return widen(e, elements.data, type);
+  // A float's fraction can take a field where it lies in half a word, so the
+  // fields of one half share their shift.
+  int64_t low = scales ? place.getConstant().value_or(0) * fieldBits % 16 : 0;
   auto words = cast<VectorType>(elements.data.getType());
-  Bits shift(e,
-             broadcast(e, e.convertInteger(place * fieldBits, e.getI32Type()),
-                       words.getNumElements()));
-  Bits fields = Bits(e, elements.data) >> shift;
+  Value shift = e.convertInteger(place * fieldBits - low, e.getI32Type());
+  Bits fields = Bits(e, elements.data) >>
+                Bits(e, broadcast(e, shift, words.getNumElements()));
   if (!scales) {
     Bits raised = fields << (32 - fieldBits);
     return widen(e,
@@ -71,14 +73,14 @@ Value Factor::expand(Emitter &e, Elements elements, Index place,
                  type);
   }
   // Conversions are slow. With its sign flipped, a field under the exponent of
-  // 2^23 is a float that is too large by a constant.
-  constexpr int64_t kTwoTo23 = 0x4B000000;
-  int64_t sign = int64_t{1} << (fieldBits - 1);
-  Value raised =
-      ((fields & (2 * sign - 1)) ^ (kTwoTo23 | sign)).as(e.getF32Type());
+  // 2^(23 - low) is a float that is too large by a constant.
+  int64_t sign = int64_t{1} << (fieldBits - 1), exponent = 23 - low;
+  Value raised = ((fields & ((2 * sign - 1) << low)) ^
+                  ((127 + exponent) << 23 | sign << low))
+                     .as(e.getF32Type());
+  auto excess = static_cast<double>((int64_t{1} << exponent) + sign);
   Value values = arith::SubFOp::create(
-      e, raised,
-      e.floatConstant(raised.getType(), static_cast<double>((1 << 23) + sign)));
+      e, raised, e.floatConstant(raised.getType(), excess));
   return widen(e, arith::MulFOp::create(e, values, elements.scales), type);
 }
 
