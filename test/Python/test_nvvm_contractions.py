@@ -78,12 +78,14 @@ def test_the_fma_tile_has_the_bits_of_the_cpu(kernel, rng):
 
 @pytest.mark.parametrize("kernel", [F16, F16_TRANSPOSED, F32], ids=str)
 def test_large_blocks_have_the_bits_of_small_ones(kernel, rng):
-    a, b, bias = kernel.draw(rng, normal, 128 * 10 + 3, 128 * 8 + 8, 24)
+    a, b, bias = kernel.draw(rng, normal, 128 * 12 + 3, 128 * 12 + 8, 24)
     whole, large = launched(lambda: kernel.run(a, b, bias, TARGET))
-    part, small = launched(lambda: kernel.run(a[-20:], b, bias, TARGET))
-    assert (large.grids[0][0], small.grids[0][0]) == (11 * 9, 17)
+    assert large.grids[0][0] == 13 * 13
     assert_near_product(whole, a, b, bias, dtype=kernel.out)
-    assert_same_bits(part, whole[-20:])
+    for rows, blocks in [(64 * 7, 7 * 25), (20, 49)]:
+        part, small = launched(lambda: kernel.run(a[-rows:], b, bias, TARGET))  # noqa: B023
+        assert small.grids[0][0] == blocks
+        assert_same_bits(part, whole[-rows:])
 
 
 @each_kernel

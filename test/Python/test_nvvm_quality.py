@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import mp_mlir as mp
+import ptxsim
 from cuda_tools import assert_clean
 from gpu import TARGET, aligned, get_kinds, launched, unaligned
 from integers import INTEGERS
@@ -91,8 +92,8 @@ def assert_tile_is_pipelined(counts, sector_use):
 def test_tiles(op, dtype, out, kind, compile_clean, rng):
     schedule = "{mp.schedule = {min_blocks = 2}}"
     function = compile_clean(write(f"{op} {schedule}", [matrix(dtype)] * 2, matrix(out)))
-    # Two blocks of 128x128, and one of 64x64.
-    for m, n, blocks in [(128, 256, 2), (64, 64, 1)]:
+    # Two blocks of 128x128, of 64x64, and of 32x32, which bytes lack.
+    for m, n, blocks in [(128, 256, 2), (64, 128, 2), (32, 64, 2)][: 2 if dtype == "i8" else 3]:
         a, b = (rng.integers(-1, 2, shape).astype(TYPES[dtype]) for shape in [(m, 512), (512, n)])
         operands = [x.T if "transpose" in op else x for x in (a, b)]
         result, counts = launched(lambda: function(*map(aligned, operands)))  # noqa: B023
@@ -102,8 +103,20 @@ def test_tiles(op, dtype, out, kind, compile_clean, rng):
 
         result, counts = launched(lambda: function(*map(unaligned, operands)))  # noqa: B023
         np.testing.assert_array_equal(widen(result), product(a, b))
-        # A row of 64 or 128 bytes straddles one sector more than it fills.
-        assert_tile_is_pipelined(counts, 4 / 5 if a.itemsize == 2 else 2 / 3)
+        # A row straddles one sector more than it fills.
+        sectors = min(m, 16 if kind == "fma" else 64) * a.itemsize // 32
+        assert_tile_is_pipelined(counts, sectors / (sectors + 1))
+
+
+def test_no_copy_straddles_the_end_of_an_unaligned_operand(rng):
+    """compute-sanitizer would report it, whatever size it gives."""
+    a, b = (rng.integers(-1, 2, shape).astype(np.float16) for shape in [(33, 77), (77, 131)])
+    operands = ptxsim.to_device(a), ptxsim.to_device(b)
+    result, counts = launched(lambda: mp.matmul(*operands, out_dtype="f32"))
+    np.testing.assert_array_equal(result.numpy(), product(a, b))
+    # Five blocks need the last chunk of a and four that of b, so they load its elements.
+    loads = [site for site in counts.sites if site.text.startswith("ld.global")]
+    assert sum(site.bytes for site in loads) == 5 * 10 + 2 * (8 + 14)
 
 
 def test_tiles_with_zero_points(compile_clean, rng):
@@ -140,7 +153,7 @@ def test_tiles_with_zero_points(compile_clean, rng):
 def test_tiles_of_packed_weights(op, dtype, weights, storage, out, kind, compile_clean, rng):
     schedule = "{mp.schedule = {min_blocks = 2}}"
     function = compile_clean(write(f"{op} {schedule}", [matrix(dtype), weights], matrix(out)))
-    for m, n in [(128, 256), (64, 64)]:
+    for m, n in [(128, 256), (64, 128), (64, 64)]:
         x, w = (rng.integers(-1, 2, (rows, 256)).astype(TYPES[dtype]) for rows in (m, n))
         # This makes each scale 1.
         w[:, ::128] = 7
@@ -234,5 +247,5 @@ def test_a_row_is_read_once(op, dtype, out, compile_clean):
     x = unaligned(zeros(dtype, 9, 1001))
     _, counts = launched(lambda: function(x))
     assert get_sector_use(counts.sites) > 0.6
-    # Lanes past the end of a row read one of its elements again.
+    # Threads past the end of a row read one of its elements again.
     assert counts.global_bytes < 2.1 * x.nbytes

@@ -3,14 +3,18 @@
 !h = tensor<8x8xf16>
 !f = tensor<8x8xf32>
 // CHECK-LABEL: @kinds
-func.func @kinds(%h: !h, %f: !f) -> (!f, !f, !f) {
+func.func @kinds(%h: !h, %f: !f) -> (!f, !f, !f, !f, !f) {
   // CHECK: block_m = 128 : i64, block_n = 128 : i64, few_rows = 8 : i64, min_blocks = 96 : i64, stages = 3 : i64, tile = "mma", warp_m = 64 : i64, warp_n = 64
   %0 = mp.matmul %h, %h acc f32 : !h, !h -> !f
   // CHECK: tile = "fma", warp_m = 32
   %1 = mp.matmul %f, %h acc f32 : !f, !h -> !f
   // CHECK: stages = 4 : i64, tile = "fma"
   %2 = mp.matmul %h, %h acc f32 {mp.schedule = {tile = "fma", stages = 4}} : !h, !h -> !f
-  return %0, %1, %2 : !f, !f, !f
+  // CHECK: min_blocks = 160 : i64, stages = 3 : i64, tile = "fma", warp_m = 64
+  %3 = mp.matmul %f, %f acc f32 : !f, !f -> !f
+  // CHECK: block_m = 32 {{.*}} warp_m = 32
+  %4 = mp.matmul %f, %f acc f32 {mp.schedule = {block_m = 32}} : !f, !f -> !f
+  return %0, %1, %2, %3, %4 : !f, !f, !f, !f, !f
 }
 
 // -----
@@ -32,7 +36,7 @@ func.func @refused(%f: !f) -> (!f, !f, !f, !f, !f, !f, !f, !f, !f) {
   // expected-error @+1 {{stages must be from 2 to 8, but is 1}}
   %6 = mp.matmul %f, %f acc f32 {mp.schedule = {stages = 1}} : !f, !f -> !f
   // expected-error @+1 {{block has 16 warps, but may have 8}}
-  %7 = mp.matmul %f, %f acc f32 {mp.schedule = {block_m = 256}} : !f, !f -> !f
+  %7 = mp.matmul %f, %f acc f32 {mp.schedule = {block_m = 256, warp_m = 32}} : !f, !f -> !f
   // expected-error @+1 {{block needs 131072 bytes of shared memory, but may have 101376}}
   %8 = mp.matmul %f, %f acc f32 {mp.schedule = {stages = 8}} : !f, !f -> !f
   return %0, %1, %2, %3, %4, %5, %6, %7, %8 : !f, !f, !f, !f, !f, !f, !f, !f, !f

@@ -7,7 +7,7 @@
 //       CHECK: gpu.launch {{.*}} function(@mma)
 //       CHECK:   nvvm.cp.async.commit.group
 //       CHECK:   scf.for
-//       CHECK:     nvvm.cp.async.wait.group 1
+//       CHECK:     nvvm.cp.async.wait.group 4
 //       CHECK:     nvvm.barrier0
 // An operand that turns out not to be aligned is shifted into place.
 //       CHECK:       llvm.intr.fshr
@@ -31,6 +31,7 @@ func.func @tiles(%a: memref<64x64xbf16>, %b: memref<64x64xbf16>, %c: memref<64x6
 //       CHECK: cf.assert {{.*}} "the product needs more than 2^31 - 1 blocks: split the batch"
 //       CHECK: function(@few_rows)
 //       CHECK:   nvvm.shfl.sync
+//       CHECK: function(@few_rows)
 //       CHECK: function(@fma)
 //       CHECK: function(@fma)
 func.func @any_rows(%a: memref<?x64xf32>, %b: memref<64x64xf32>, %c: memref<?x64xf32>, %k: index) {

@@ -32,7 +32,7 @@ def ChooseNVVMSchedulePass
     | `block_m`, `block_n` | the part of the result that a block computes |
     | `warp_m`, `warp_n` | the part of that which a warp computes |
     | `stages` | steps of K that shared memory holds at once |
-    | `min_blocks` | a product with fewer blocks than this takes blocks of half the height and width; 0 never does |
+    | `min_blocks` | a product with fewer blocks than this, or whose blocks would be half empty, takes blocks of half the height and width, and by the same rule of a quarter; 0 never does |
     | `few_rows` | a product of at most this many rows takes the kernel that streams the right operand; 0 never does |
 
     ```mlir
@@ -48,7 +48,7 @@ def LowerNVVMContractionsPass : LaunchingPass<"mp-lower-nvvm-contractions"> {
     ahead of its warps' tiles. What is not aligned, or must be widened or unpacked,
     takes one more pass within shared memory. The sums pass through shared memory
     to the epilogue, which writes whole rows. The host chooses among that kernel,
-    a smaller one and the one for few rows, by the sizes.
+    smaller ones and those for few rows, by the sizes.
   }];
 }
 

@@ -199,17 +199,41 @@ static void recordOrder(const Product &product, const Schedule &schedule,
   recordSum(op.getLoc(), order);
 }
 
+/// Whether the blocks would leave multiprocessors idle, or be half empty.
+static Value isTooLarge(Emitter &e, const Product &product,
+                        const Schedule &schedule) {
+  return e.either(countBlocks(product, schedule) < schedule.minBlocks,
+                  e.either(product.rows <= schedule.blockM / 2,
+                           product.columns <= schedule.blockN / 2));
+}
+
+static Index countBlocks(Emitter &e, const Product &product,
+                         ArrayRef<Schedule> choices) {
+  Index blocks = countBlocks(product, choices.front());
+  if (choices.size() == 1)
+    return blocks;
+  Index smaller = countBlocks(e, product, choices.drop_front());
+  return e.select(isTooLarge(e, product, choices.front()), smaller, blocks);
+}
+
+static void launchTiles(Emitter &e, const Product &product,
+                        ArrayRef<Schedule> choices) {
+  auto emit = [&] { TiledEmitter(e, product, choices.front()).emit(); };
+  if (choices.size() == 1)
+    return emit();
+  e.when(
+      isTooLarge(e, product, choices.front()),
+      [&] { launchTiles(e, product, choices.drop_front()); }, emit);
+}
+
 static void lower(ContractOp op, const Schedule &schedule) {
   Emitter e(op);
   Product product(e, op);
-  Value no = e.intConstant(e.getI1Type(), 0);
-  Index blocks = countBlocks(product, schedule);
-  Value isSmall = schedule.minBlocks > 0 ? blocks < schedule.minBlocks : no;
-  Value hasFewRows =
-      schedule.fewRows > 0 ? product.rows <= schedule.fewRows : no;
-  Schedule small = schedule.halve();
-  blocks = e.select(hasFewRows, countFewRowsBlocks(product),
-                    e.select(isSmall, countBlocks(product, small), blocks));
+  Value hasFewRows = schedule.fewRows > 0 ? product.rows <= schedule.fewRows
+                                          : e.intConstant(e.getI1Type(), 0);
+  std::vector<Schedule> choices = schedule.getChoices(op);
+  Index blocks = countBlocks(e, product, choices);
+  blocks = e.select(hasFewRows, countFewRowsBlocks(product), blocks);
   if (Value fits = blocks <= kMaxBlocks; !matchPattern(fits, m_One()))
     cf::AssertOp::create(
         e, fits, "the product needs more than 2^31 - 1 blocks: split the batch")
@@ -224,9 +248,7 @@ static void lower(ContractOp op, const Schedule &schedule) {
       },
       [&] {
         recordOrder(product, schedule, /*hasFewRows=*/false);
-        e.when(
-            isSmall, [&] { TiledEmitter(e, product, small).emit(); },
-            [&] { TiledEmitter(e, product, schedule).emit(); });
+        launchTiles(e, product, choices);
       });
   op.erase();
 }

@@ -56,15 +56,16 @@ Index RawLines::locate(Index line, Index byte) const {
          byte;
 }
 
-/// For the one chunk that begins before the operand does.
-void RawLines::copyFirstChunk(Index to, Index from, Index begin,
+/// For a chunk that begins before the operand does, or ends after it:
+/// compute-sanitizer takes `cp.async` to read all 16 bytes, whatever its size.
+void RawLines::copyOuterChunk(Index to, Index from, Index begin,
                               Value bytes) const {
   Emitter &e = window.e;
   Shared shared(e);
   shared.store(buildZeros(e, kVectorBytes / 4, e.getI32Type()), to);
   int64_t size = access.getElementBytes();
   Index end = e.index(e.convertInteger(bytes, e.getIndexType()));
-  e.loop(begin - from, end, size, [&](Index byte) {
+  e.loop(max(begin - from, 0), end, size, [&](Index byte) {
     shared.store(LLVM::LoadOp::create(e, e.getIntegerType(8 * size),
                                       toPointer(from + byte), size),
                  to + byte);
@@ -83,7 +84,7 @@ void RawLines::copy(Index base, Index k, bool isAligned) const {
   Index byte = thread % threadsPerLine * kVectorBytes;
   Index first = thread / threadsPerLine;
   std::pair<Index, Index> valid = window.countValid(k);
-  Index begin = access.getExtent(e).first;
+  std::pair<Index, Index> extent = access.getExtent(e);
   auto copyChunk = [&](Index line) {
     Index row = line / linesPerRow * sharingRows;
     Index column = line % linesPerRow * length;
@@ -99,8 +100,10 @@ void RawLines::copy(Index base, Index k, bool isAligned) const {
     auto start = [&] { startCopy(e, Shared(e).getPointer(to), from, bytes); };
     if (isAligned)
       return start();
-    e.when(from >= begin, start,
-           [&] { copyFirstChunk(to, from, begin, bytes); });
+    Value isInside =
+        e.both(from >= extent.first, from <= extent.second - kVectorBytes);
+    e.when(e.either(isInside, bytes < 1), start,
+           [&] { copyOuterChunk(to, from, extent.first, bytes); });
   };
   e.loop(e.select(first < linesAtOnce, first, numLines), numLines, linesAtOnce,
          copyChunk);

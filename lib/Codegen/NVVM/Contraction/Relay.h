@@ -32,7 +32,7 @@ public:
 private:
   RawLines(const Window &window, const GlobalAccess &access, int64_t length);
   Index locate(Index line, Index byte) const;
-  void copyFirstChunk(Index to, Index from, Index begin, Value bytes) const;
+  void copyOuterChunk(Index to, Index from, Index begin, Value bytes) const;
 
   const Window &window;
   GlobalAccess access;

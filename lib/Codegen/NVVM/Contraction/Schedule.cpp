@@ -9,6 +9,7 @@
 #include "mp/Dialect/Attributes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_CHOOSENVVMSCHEDULEPASS
@@ -23,6 +24,7 @@ using namespace mlir::mp::nvvm;
 constexpr int64_t kMaxSharedBytes = 99 << 10;
 /// A row of this length has a piece in every bank.
 constexpr int64_t kMmaRowBytes = 128;
+constexpr int64_t kMaxStages = 8;
 
 static constexpr std::pair<StringLiteral, int64_t Schedule::*> kEntries[] = {
     {"block_m", &Schedule::blockM},  {"block_n", &Schedule::blockN},
@@ -93,13 +95,42 @@ Schedule Schedule::halve() const {
   return half;
 }
 
+std::vector<Schedule> Schedule::getChoices(ContractOp op) const {
+  if (minBlocks == 0)
+    return {*this};
+  Schedule small = halve(), tiny = small.halve();
+  // The swizzle cannot keep shorter rows off each other's banks.
+  int64_t rowBytes =
+      std::min(tiny.blockM * getByteSize(getStagedType(op, ContractOp::kLhs)),
+               tiny.blockN * getByteSize(getStagedType(op, ContractOp::kRhs)));
+  if (rowBytes < kMmaRowBytes / 2 ||
+      2 * tiny.getStageBytes(op) > getStageBytes(op))
+    return {*this, small};
+  // Its steps are short, so the copies must run more of them ahead.
+  tiny.stages = std::min(2 * stages, kMaxStages);
+  return {*this, small, tiny};
+}
+
+static bool isAllF32(ContractOp op) {
+  return op.getAccType().isF32() &&
+         getElementTypeOrSelf(op.getInputs()[ContractOp::kLhs]).isF32() &&
+         getElementTypeOrSelf(op.getInputs()[ContractOp::kRhs]).isF32();
+}
+
 static Schedule getDefault(ContractOp op, TileKind tile) {
   Schedule s = {tile, 128, 128, 64, 64, 3, /*minBlocks=*/96, /*fewRows=*/8};
   // Each leaves a thread at most 128 registers of sums.
-  if (tile == TileKind::Fma)
-    s.warpM = 32;
-  else if (op.needsSumOf(ContractOp::kLhs) || op.needsSumOf(ContractOp::kRhs))
+  if (tile == TileKind::Fma) {
+    // Smaller blocks lose little here, so they serve until each multiprocessor
+    // has more than one.
+    s.minBlocks = 160;
+    // Conversions need registers too.
+    if (!isAllF32(op))
+      s.warpM = 32;
+  } else if (op.needsSumOf(ContractOp::kLhs) ||
+             op.needsSumOf(ContractOp::kRhs)) {
     s.warpN = 32;
+  }
   // Sums that round after each step take several instructions, so get fewer
   // too.
   int64_t accBytes = getByteSize(op.getAccType());
@@ -121,8 +152,9 @@ static LogicalResult verifySizes(const Schedule &s, ContractOp op) {
     if (size < least || size > most || !llvm::isPowerOf2_64(size))
       return refuse() << name << " must be a power of 2 from " << least
                       << " to " << most << ", but is " << size;
-  if (s.stages < 2 || s.stages > 8)
-    return refuse() << "stages must be from 2 to 8, but is " << s.stages;
+  if (s.stages < 2 || s.stages > kMaxStages)
+    return refuse() << "stages must be from 2 to " << kMaxStages << ", but is "
+                    << s.stages;
   if (s.getNumThreads() > kMaxThreads)
     return refuse() << "block has " << s.getNumThreads() / kWarpSize
                     << " warps, but may have " << kMaxThreads / kWarpSize;
@@ -167,6 +199,8 @@ FailureOr<Schedule> Schedule::get(ContractOp op) {
     s.*known->second =
         static_cast<int64_t>(number.getValue().getLimitedValue(INT64_MAX));
   }
+  if (!given.contains("warp_m") && s.blockM == s.warpM / 2)
+    s.warpM = s.blockM;
   if (failed(verifySizes(s, op)))
     return failure();
   return s;

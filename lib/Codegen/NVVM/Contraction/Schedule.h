@@ -16,6 +16,8 @@ struct Schedule {
 
   /// Blocks and warps of half the height and width, as far as they can shrink.
   Schedule halve() const;
+  /// This, and the ever smaller ones that the host may take in its place.
+  std::vector<Schedule> getChoices(ContractOp op) const;
 
   int64_t getNumThreads() const;
   /// The type of an operand in shared memory.
