@@ -1,6 +1,7 @@
 #include "GlobalAccess.h"
 
 #include "Launch.h"
+#include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -8,6 +9,16 @@
 using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::nvvm;
+
+Value Stripes::has(int64_t lane) const {
+  Emitter &e = rest.getEmitter();
+  std::optional<int64_t> step = stride.getConstant();
+  if (!step || rest.getConstant())
+    return stride * lane < rest;
+  // One instruction compares 32 bits, and two 64.
+  Bits narrow(e, e.convertInteger(min(rest, INT32_MAX), e.getI32Type()));
+  return narrow.constant(*step * lane) < narrow;
+}
 
 Value Stripes::getMask(int64_t width) const {
   Emitter &e = rest.getEmitter();
@@ -127,10 +138,17 @@ Value GlobalAccess::load(Emitter &e, const Point &point, const Lanes &lanes,
   if (!variesAlong(lanes.loop))
     return broadcast(e, load(e, point), lanes.width);
   SmallVector<Value> elements = {load(e, point)};
-  for (int64_t lane = 1; lane < lanes.width; ++lane) {
-    Index distance = e.select(stripes.has(lane), stripes.stride * lane, 0);
-    elements.push_back(load(e, advance(point, lanes.loop, distance)));
-  }
+  // Each branch becomes a predicate, and the loads then share one address.
+  for (int64_t lane = 1; lane < lanes.width; ++lane)
+    elements.append(e.choose(
+        stripes.has(lane), getElementType(),
+        [&]() -> SmallVector<Value> {
+          return {load(e, advance(point, lanes.loop, stripes.stride * lane))};
+        },
+        [&]() -> SmallVector<Value> {
+          return {
+              arith::ConstantOp::create(e, e.getZeroAttr(getElementType()))};
+        }));
   return vector::FromElementsOp::create(
       e, VectorType::get(lanes.width, getElementType()), elements);
 }

@@ -14,7 +14,7 @@ struct Stripes {
   /// The iterations from the first lane to the edge: at least 1.
   Index rest;
 
-  Value has(int64_t lane) const { return stride * lane < rest; }
+  Value has(int64_t lane) const;
   /// A vector of i1.
   Value getMask(int64_t width) const;
 };
@@ -44,7 +44,7 @@ public:
 
   Value load(Emitter &e, const Point &point) const;
   void store(Emitter &e, Value scalar, const Point &point) const;
-  /// Lanes beyond the count repeat the first one.
+  /// Lanes beyond the count are not read, and hold no meaning.
   Value load(Emitter &e, const Point &point, const Lanes &lanes) const;
   void store(Emitter &e, Value vector, const Point &point,
              const Lanes &lanes) const;

@@ -84,36 +84,53 @@ private:
       RowValues row = startRow(unit / max(vectorsPerRow, 1));
       row.emitScalars(0);
       Index vector = column == 0 ? unit : unit % max(vectorsPerRow, 1);
-      emitPiece(row, passes.getPasses().front(),
-                getOnlyPiece(row.getStart(), vector), {});
+      Piece piece = getOnlyPiece(row.getStart(), vector);
+      emitPiece(row, passes.getPasses().front(), piece, {});
     });
+  }
+
+  /// Loads what a thread needs of a row, and computes nothing.
+  std::pair<RowValues, Piece> loadRow(Index flat, Index number) {
+    RowValues row = startRow(flat);
+    for (ReduceOp reduction : op.getOps<ReduceOp>())
+      row.setScalar(reduction,
+                    getScratch(reduction).load(e, {flat, e.index(0)}));
+    Piece piece = getOnlyPiece(row.getStart(), number);
+    for (Value input : getStreamedInputs())
+      row.getVector(input, piece);
+    return {row, piece};
   }
 
   /// A thread reduces one vector of columns over one chunk of rows.
   void launchChunks(Index chunks) {
     auto reductions = llvm::to_vector(op.getOps<ReduceRowsOp>());
     Index height = ceilDiv(rows.size, chunks), length = max(vectorsPerRow, 1);
+    // The loads of so many rows are in flight together.
+    int64_t atOnce = isAligned ? 4 : 2;
     launchEach(e, "chunks", chunks * vectorsPerRow, [&](Index unit) {
       Index chunk = unit / length, number = unit % length;
+      Index end = min((chunk + 1) * height, rows.size);
+      auto addRows = [&](Index first, ValueRange before) {
+        SmallVector<std::pair<RowValues, Piece>, 0> loaded;
+        for (int64_t i = 0; i < atOnce; ++i)
+          loaded.push_back(loadRow(min(first + i, end - 1), number));
+        SmallVector<Value> after(before);
+        for (int64_t i = 0; i < atOnce; ++i) {
+          auto &[row, piece] = loaded[i];
+          for (int64_t pass = 0; pass < std::ssize(passes.getPasses()); ++pass)
+            row.emitScalars(pass);
+          for (auto [reduction, sum] : llvm::zip_equal(reductions, after)) {
+            Value term = row.getVector(reduction.getValue(), piece);
+            Value next = Combiner{e, reduction}(sum, term);
+            sum = arith::SelectOp::create(e, first + i < end, next, sum);
+          }
+        }
+        return after;
+      };
       SmallVector<Value> sums;
       for (ReduceRowsOp reduction : reductions)
         sums.push_back(Combiner{e, reduction}.getIdentity(width));
-      auto addRow = [&](Index flat, ValueRange before) {
-        RowValues row = startRow(flat);
-        for (ReduceOp reduction : op.getOps<ReduceOp>())
-          row.setScalar(reduction,
-                        getScratch(reduction).load(e, {flat, e.index(0)}));
-        for (int64_t pass = 0; pass < std::ssize(passes.getPasses()); ++pass)
-          row.emitScalars(pass);
-        Piece piece = getOnlyPiece(row.getStart(), number);
-        SmallVector<Value> after;
-        for (auto [reduction, sofar] : llvm::zip_equal(reductions, before))
-          after.push_back(Combiner{e, reduction}(
-              sofar, row.getVector(reduction.getValue(), piece)));
-        return after;
-      };
-      sums = e.loop(chunk * height, min((chunk + 1) * height, rows.size), 1,
-                    sums, addRow);
+      sums = e.loop(chunk * height, end, atOnce, sums, addRows);
       Piece piece = getOnlyPiece(Point(column + 1, e.index(0)), number);
       for (auto [reduction, sum] : llvm::zip_equal(reductions, sums))
         store(getScratch(reduction), sum, {chunk, piece.at[column]}, 1,
@@ -121,19 +138,51 @@ private:
     });
   }
 
+  /// A block takes a few columns. All its threads bring their partial results
+  /// to shared memory at once, and one for each column combines those in order.
   void launchTotals(Index chunks) {
-    launchEach(e, "totals", columns, [&](Index at) {
-      for (unsigned i = 0; i < op.getDests().size(); ++i) {
-        auto reduction = getYielded(i).getDefiningOp<ReduceRowsOp>();
-        if (!reduction)
-          continue;
+    constexpr int64_t kColumns = 16, kDown = kMaxThreads / kColumns;
+    SmallVector<std::pair<unsigned, ReduceRowsOp>> totals;
+    int64_t bytes = 1;
+    for (unsigned i = 0; i < op.getDests().size(); ++i)
+      if (auto reduction = getYielded(i).getDefiningOp<ReduceRowsOp>()) {
+        totals.emplace_back(i, reduction);
+        bytes = std::max(bytes, getByteSize(reduction.getType()));
+      }
+    Index groups = ceilDiv(columns, kColumns);
+    Grid grid = {"totals", min(groups, kMaxBlocks), kMaxThreads,
+                 kMaxChunks * kColumns * bytes};
+    auto emitTotal = [&](const Thread &thread, Index group, unsigned dest,
+                         ReduceRowsOp reduction) {
+      Shared shared(e);
+      Index own = thread.id % kColumns, top = thread.id / kColumns;
+      Index at = group * kColumns + own;
+      auto locate = [&](Index chunk) {
+        return (chunk * kColumns + own) * bytes;
+      };
+      SmallVector<Value> partials;
+      for (int64_t more = 0; more < kMaxChunks; more += kDown)
+        partials.push_back(getScratch(reduction).load(
+            e, {min(top + more, chunks - 1), min(at, columns - 1)}));
+      for (int64_t more = 0; more < kMaxChunks; more += kDown)
+        shared.store(partials[more / kDown], locate(top + more));
+      syncBlock(e);
+      e.when(e.both(equal(top, 0), at < columns), [&] {
         auto add = [&](Index chunk, ValueRange sofar) -> SmallVector<Value> {
           return {Combiner{e, reduction}(
-              sofar[0], getScratch(reduction).load(e, {chunk, at}))};
+              sofar[0], shared.load(reduction.getType(), locate(chunk)))};
         };
-        getDest(i).store(e, e.loop(0, chunks, 1, reduction.getInit(), add)[0],
-                         advance(Point(column + 1, e.index(0)), column, at));
-      }
+        getDest(dest).store(e,
+                            e.loop(0, chunks, 1, reduction.getInit(), add)[0],
+                            advance(Point(column + 1, e.index(0)), column, at));
+      });
+      syncBlock(e);
+    };
+    launch(e, grid, [&](const Thread &thread) {
+      e.loop(thread.block, groups, thread.numBlocks, [&](Index group) {
+        for (auto [dest, reduction] : totals)
+          emitTotal(thread, group, dest, reduction);
+      });
     });
   }
 };

@@ -24,6 +24,12 @@ bool RowProgram::isStreamed(unsigned operand) {
           }));
 }
 
+SmallVector<BlockArgument> RowProgram::getStreamedInputs() {
+  return llvm::filter_to_vector(
+      op.getBody()->getArguments(),
+      [&](BlockArgument input) { return isStreamed(input.getArgNumber()); });
+}
+
 /// One access of the widest streamed type. Two would each use half a sector.
 int64_t RowProgram::chooseWidth() {
   int64_t bytes = 1;
@@ -61,7 +67,7 @@ void RowProgram::store(const GlobalAccess &to, Value vector, const Point &at,
 
 SmallVector<Value> RowProgram::emitPiece(const RowValues &row,
                                          const RowPasses::Pass &pass,
-                                         Piece piece, ValueRange partials) {
+                                         Piece &piece, ValueRange partials) {
   SmallVector<Value> next;
   for (auto [reduction, sofar] : llvm::zip_equal(pass.reductions, partials)) {
     ReduceOp reduce = reduction;

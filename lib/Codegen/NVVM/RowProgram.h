@@ -25,6 +25,8 @@ public:
   }
   /// Whether the operand has other elements for each row and column.
   bool isStreamed(unsigned operand);
+  /// The body's arguments for those inputs.
+  SmallVector<BlockArgument> getStreamedInputs();
 
   /// A matrix with a row for each chunk of a reduction over rows. Those read
   /// the results of the other reductions from a matrix of one column.
@@ -41,7 +43,7 @@ public:
              unsigned loop, const std::optional<Stripes> &stripes);
   /// Does the work of `pass` on one piece, and returns the new `partials`.
   SmallVector<Value> emitPiece(const RowValues &row,
-                               const RowPasses::Pass &pass, Piece piece,
+                               const RowPasses::Pass &pass, Piece &piece,
                                ValueRange partials);
 
   RowsOp op;

@@ -12,6 +12,9 @@
 #include "Launch.h"
 #include "mp/Codegen/Common/Combiner.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
+
 using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::nvvm;
@@ -73,12 +76,15 @@ private:
     return program.getPiece(row.getStart(), at, e.index(kWarpSize));
   }
 
+  SmallVector<Value> getZeros(ArrayRef<Type> types) {
+    return llvm::map_to_vector(types, [&](Type type) -> Value {
+      return arith::ConstantOp::create(e, e.getZeroAttr(type));
+    });
+  }
+
   /// Loads a thread's first pieces of each streamed input, all at once.
   SmallVector<Piece> loadKept(const RowValues &row, const Team &team) {
-    auto inputs = llvm::filter_to_vector(
-        op.getBody()->getArguments(), [&](BlockArgument input) {
-          return program.isStreamed(input.getArgNumber());
-        });
+    SmallVector<BlockArgument> inputs = program.getStreamedInputs();
     SmallVector<Piece> kept;
     if (inputs.empty())
       return kept;
@@ -101,18 +107,43 @@ private:
       }
       return vectors;
     };
-    auto getZeros = [&] {
-      return llvm::map_to_vector(types, [&](Type type) -> Value {
-        return arith::ConstantOp::create(e, e.getZeroAttr(type));
-      });
-    };
     SmallVector<Value> vectors =
-        program.isAligned ? load()
-                          : e.choose(columns > 0, types, load, getZeros);
+        program.isAligned ? load() : e.choose(columns > 0, types, load, [&] {
+          return getZeros(types);
+        });
     for (auto [i, piece] : llvm::enumerate(kept))
       piece.vectors.map(
           inputs, ArrayRef(vectors).slice(i * inputs.size(), inputs.size()));
     return kept;
+  }
+
+  /// Returns the new `partials`. The piece also keeps the results of math
+  /// functions that a later pass needs, such as softmax's exponentials.
+  SmallVector<Value> emitKept(const RowValues &row, const RowPasses::Pass &pass,
+                              Piece &piece, ArrayRef<Value> partials) {
+    auto costly = llvm::filter_to_vector(pass.kept, [](Value value) {
+      return isa<math::MathDialect>(value.getDefiningOp()->getDialect());
+    });
+    SmallVector<Type> types;
+    for (Value value : llvm::concat<const Value>(partials, costly))
+      types.push_back(VectorType::get(width, getElementTypeOrSelf(value)));
+    auto compute = [&] {
+      Piece inside = piece;
+      SmallVector<Value> after = program.emitPiece(row, pass, inside, partials);
+      for (Value value : costly)
+        after.push_back(row.getVector(value, inside));
+      return after;
+    };
+    auto skip = [&] {
+      SmallVector<Value> after(partials);
+      after.append(getZeros(ArrayRef(types).take_back(costly.size())));
+      return after;
+    };
+    SmallVector<Value> results =
+        e.choose(piece.at[column] < columns, types, compute, skip);
+    piece.vectors.map(costly, ArrayRef(results).take_back(costly.size()));
+    results.truncate(partials.size());
+    return results;
   }
 
   void emitRow(const Team &team, Index flat) {
@@ -126,16 +157,14 @@ private:
       SmallVector<Value> partials;
       for (ReduceOp reduction : pass.reductions)
         partials.push_back(Combiner{e, reduction}.getIdentity(width));
-      for (const Piece &piece : kept)
-        partials = e.choose(
-            piece.at[column] < columns, ValueRange(partials).getTypes(),
-            [&] { return program.emitPiece(row, pass, piece, partials); },
-            [&] { return partials; });
-      partials = e.loop(
-          getColumn(team, std::ssize(kept)), columns, team.size * width,
-          partials, [&](Index at, ValueRange sofar) {
-            return program.emitPiece(row, pass, getPiece(row, at), sofar);
-          });
+      for (Piece &piece : kept)
+        partials = emitKept(row, pass, piece, partials);
+      partials =
+          e.loop(getColumn(team, std::ssize(kept)), columns, team.size * width,
+                 partials, [&](Index at, ValueRange sofar) {
+                   Piece piece = getPiece(row, at);
+                   return program.emitPiece(row, pass, piece, sofar);
+                 });
       for (auto [reduction, vector] :
            llvm::zip_equal(pass.reductions, partials)) {
         ReduceOp reduce = reduction;
