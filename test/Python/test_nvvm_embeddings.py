@@ -94,9 +94,10 @@ def test_long_runs_of_one_row_match_float64(rng):
         assert_same_values(ours, narrow(exact.detach(), "f16"))
 
 
-# Keys of one to four digits, and batches of less than a warp up to more stretches than lanes.
+# Keys of one to four digits, and batches of less than a warp up to over 256 stretches.
 @pytest.mark.parametrize(
-    ("rows", "count"), [(1, 1), (3, 700), (255, 31), (256, 257), (70_000, 9000), (2**25, 600)]
+    ("rows", "count"),
+    [(1, 1), (3, 700), (255, 31), (256, 257), (70_000, 9000), (200, 66_000), (2**25, 600)],
 )
 def test_sort_is_stable(rng, rows, count):
     """Unsorted indices would repeat a row, and an unstable sort would round a sum otherwise."""

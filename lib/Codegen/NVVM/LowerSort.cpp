@@ -128,34 +128,44 @@ private:
     });
   }
 
-  /// Gives `write` the sum of the terms before each of `count`.
-  void emitRunningSums(Index lane, Index count, function_ref<Value(Index)> read,
-                       function_ref<void(Index, Value)> write) {
+  /// Gives `write` the sum of the terms before each of `count`, and returns
+  /// that of all. A lane takes several neighbours, whose loads overlap.
+  Index emitRunningSums(Index lane, Index count,
+                        function_ref<Value(Index)> read,
+                        function_ref<void(Index, Value)> write) {
+    constexpr int64_t kPerLane = kDigits / kWarpSize;
     Value zero = e.index(0);
-    e.loop(0, count, kWarpSize, zero, [&](Index first, ValueRange carry) {
-      Index i = first + lane;
-      Value term = e.choose(
-                        i < count, zero.getType(),
-                        [&] { return SmallVector<Value>{read(i)}; },
-                        [&] { return SmallVector<Value>{zero}; })
-                       .front();
+    auto step = [&](Index first, ValueRange carry) -> SmallVector<Value> {
+      Index own = first + lane * kPerLane;
+      SmallVector<Value> sums = {zero};
+      for (int64_t i = 0; i < kPerLane; ++i) {
+        Value term = e.choose(
+            own + i < count, zero.getType(),
+            [&] { return SmallVector<Value>{read(own + i)}; },
+            [&] { return SmallVector<Value>{zero}; })[0];
+        sums.push_back(term);
+      }
+      for (int64_t i = 1; i <= kPerLane; ++i)
+        sums[i] = add(sums[i - 1], sums[i]);
       auto [before, total] = scanOverLanes(
-          lane, term, zero, [&](Value a, Value b) { return add(a, b); });
-      e.when(i < count, [&] { write(i, add(carry[0], before)); });
-      return SmallVector<Value>{add(carry[0], total)};
-    });
+          lane, sums.back(), zero, [&](Value a, Value b) { return add(a, b); });
+      Value start = add(carry[0], before);
+      for (int64_t i = 0; i < kPerLane; ++i)
+        e.when(own + i < count, [&] { write(own + i, add(start, sums[i])); });
+      return {add(carry[0], total)};
+    };
+    return e.index(e.loop(0, count, kWarpSize * kPerLane, zero, step)[0]);
   }
 
   void emitOffsets() {
     launch(e, {"sort_offsets", kDigits, kWarpSize}, [&](const Thread &thread) {
       Index last = stretches.getCount();
-      // The total is the sum before the last row, which so adds nothing.
-      e.when(equal(thread.id, last % kWarpSize),
-             [&] { store(e.index(0), counts, {last, thread.block}); });
-      emitRunningSums(
-          thread.id, last + 1,
+      Index total = emitRunningSums(
+          thread.id, last,
           [&](Index i) { return load(counts, {i, thread.block}); },
           [&](Index i, Value sum) { store(sum, counts, {i, thread.block}); });
+      e.when(equal(thread.id, 0),
+             [&] { store(total, counts, {last, thread.block}); });
     });
   }
 

@@ -22,7 +22,7 @@ using namespace mlir::mp;
 using namespace mlir::mp::nvvm;
 
 constexpr int64_t kWarpsPerBlock = 4;
-/// Each warp has its own copy of a loop's buffers, so their number is bounded.
+/// Each warp has its own copy of a loop's buffers, so such a loop has no more.
 constexpr int64_t kMaxWarps = 8192;
 
 /// Whether threads can run the body at once: all it may do is read and fail.
@@ -138,10 +138,13 @@ static void launchLoop(scf::ParallelOp loop) {
     launchEach(e, "loop", points.size, [&](Index i) { moveBody(points, i); });
     return loop.erase();
   }
+  bool hasBuffers =
+      loop.walk([](memref::AllocOp) { return WalkResult::interrupt(); })
+          .wasInterrupted();
   // The count may depend on data, which neither the plan nor the host knows.
   Value numCopies = e.index(kMaxWarps);
   Index warps = llvm::all_of(loop->getOperands(), isKnownToHost)
-                    ? min(getPoints().size, kMaxWarps)
+                    ? min(getPoints().size, hasBuffers ? kMaxWarps : kMaxBlocks)
                     : e.index(kMaxWarps);
   Grid grid = {"warps", ceilDiv(warps, kWarpsPerBlock),
                kWarpsPerBlock * kWarpSize};
