@@ -9,7 +9,7 @@ from conftest import TARGETS
 from generated import check_program, get_seeds
 from linalg_generator import Graph
 
-SEEDS = get_seeds("0:300")
+SEEDS = get_seeds("0:400")
 # The refusals that docs/design.md and docs/nvvm.md list.
 LIMITS = ("takes no float wider than f64", "'arith.remf' for NVVM", "NVVM has no 'f80'")
 
