@@ -35,12 +35,15 @@ _PREDICATES = {
     "integer": "eq ne slt sle sgt sge ult ule ugt uge",
 }
 # What an op may promise, which a kernel must not believe, and what it may allow.
-_FLAGS = dict.fromkeys(_name("arith", "addi subi muli shli"), ["overflow<nsw, nuw>"])
-_FLAGS |= dict.fromkeys(_name("arith", "shrui shrsi divsi divui"), ["exact"])
-_FLAGS |= dict.fromkeys(
-    _name("arith", "addf subf mulf divf"),
-    [f"fastmath<{flags}>" for flags in ("nnan,ninf", "fast", "contract")],
-)
+_FLAGS = {
+    op: flags
+    for ops, flags in [
+        ("addi subi muli shli", ["overflow<nsw, nuw>"]),
+        ("shrui shrsi divsi divui", ["exact"]),
+        ("addf subf mulf divf", ["fastmath<nnan,ninf>", "fastmath<fast>", "fastmath<contract>"]),
+    ]
+    for op in _name("arith", ops)
+}
 
 
 def get_kind(dtype):

@@ -37,17 +37,19 @@ def test_a_loop_leaves_the_tensors_that_it_starts_from(device, size):
         a, b = a + b, a
 
 
-def test_a_loop_exchanges_tensors_through_views(device):
-    body = """
-        %a, %b = scf.for %i = %c0 to %n step %c1 iter_args(%p = %x, %q = %y) -> (!v, !v) {
+@pytest.mark.parametrize("end", ["%c1", "%n"])
+def test_a_loop_exchanges_tensors_through_views(device, end):
+    """Canonicalization takes the body out of a loop of one iteration."""
+    body = f"""
+        %a, %b = scf.for %i = %c0 to {end} step %c1 iter_args(%p = %x, %q = %y) -> (!v, !v) {{
           %wide = tensor.expand_shape %p [[0, 1]] output_shape [1, 3] : !v into tensor<1x3xf32>
           %row = tensor.extract_slice %wide[0, 0][1, 3][1, 1] : tensor<1x3xf32> to !v
           scf.yield %q, %row : !v, !v
-        }
-        return %a, %b : !v, !v"""
-    f = _compile(device, "!v, !v", body, size=3)
-    for n in range(4):
-        np.testing.assert_array_equal(f(X, Y, n), [Y, X] if n % 2 else [X, Y])
+        }}
+        return %a, %b, %x : !v, !v, !v"""
+    f = _compile(device, "!v, !v, !v", body, size=3)
+    for n in range(4) if end == "%n" else [1]:
+        np.testing.assert_array_equal(f(X, Y, n), [Y, X, X] if n % 2 else [X, Y, X])
 
 
 def test_a_while_loop_starts_from_a_tensor_that_is_read_later(device):

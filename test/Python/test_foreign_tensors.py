@@ -225,21 +225,21 @@ def test_factors_that_repeat_along_k(device):
     """A tile's steps beyond K must count as zeros, though they would read the same elements."""
     f = mp.compile(
         """
-        !row = tensor<31xf32>
-        !wide = tensor<3x31xf32>
-        !c = tensor<31x31xf32>
+        !row = tensor<2x31xf32>
+        !wide = tensor<2x3x31xf32>
+        !c = tensor<2x31x31xf32>
         func.func @f(%a: !row, %b: !row) -> !c {
           %empty = tensor.empty() : !wide
-          %as = linalg.broadcast ins(%a : !row) outs(%empty : !wide) dimensions = [0]
-          %bs = linalg.broadcast ins(%b : !row) outs(%empty : !wide) dimensions = [0]
+          %as = linalg.broadcast ins(%a : !row) outs(%empty : !wide) dimensions = [1]
+          %bs = linalg.broadcast ins(%b : !row) outs(%empty : !wide) dimensions = [1]
           %c = mp.matmul %as, %bs acc f32 transpose_a : !wide, !wide -> !c
           return %c : !c
         }""",
         device,
     ).f
-    a = np.arange(1, 32, dtype=np.float32)
+    a = np.arange(1, 63, dtype=np.float32).reshape(2, 31)  # Its second row is not aligned.
     b = np.where(a == 5, np.inf, a)
-    assert_same_values(f(a, b), 3 * np.outer(a, b))
+    assert_same_values(f(a, b), 3 * a[:, :, None] * b[:, None])
 
 
 @on_both
