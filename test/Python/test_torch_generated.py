@@ -53,11 +53,12 @@ def draw(seed):
         program, bounds = Program(rng, STEPS), Bounds()
         cases = range(1 if program.sizing == "static" else 2)
         try:
-            return program, bounds, [run(program, program.define(), c, bounds) for c in cases]
-        except RuntimeError as error:
-            # An update has changed what a gradient needs.
-            if "inplace" not in str(error):
-                raise
+            for case in cases:
+                run(program, program.define(), case)
+        except RuntimeError:
+            # PyTorch itself has no gradient, as when an update has changed what that needs.
+            continue
+        return program, bounds, [run(program, program.define(), case, bounds) for case in cases]
 
 
 def compare(actual, expected, bounds, slack=1):
