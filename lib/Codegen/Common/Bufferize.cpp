@@ -12,6 +12,8 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/Transforms/Transforms.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_BUFFERIZEPASS
@@ -112,6 +114,18 @@ static void replaceEmptyCollapse(tensor::CollapseShapeOp op) {
   op.erase();
 }
 
+/// Canonicalization turns a concatenation of fills into a fill of a
+/// concatenation, which would copy memory that nothing has written.
+static void foldConcatsOfEmpty(Operation *root) {
+  SmallVector<Operation *> concats;
+  root->walk([&](tensor::ConcatOp op) { concats.push_back(op); });
+  RewritePatternSet patterns(root->getContext());
+  tensor::populateFoldTensorEmptyPatterns(patterns);
+  (void)applyOpPatternsGreedily(concats, std::move(patterns),
+                                GreedyRewriteConfig().setStrictness(
+                                    GreedyRewriteStrictness::ExistingOps));
+}
+
 /// A concatenation or a padding copies each input to a part of its result. The
 /// verifier takes a part without elements for one that is out of bounds.
 static void eraseEmptyCopy(memref::CopyOp copy) {
@@ -127,6 +141,7 @@ static void eraseEmptyCopy(memref::CopyOp copy) {
 namespace {
 struct BufferizePass : mp::impl::BufferizePassBase<BufferizePass> {
   void runOnOperation() override {
+    foldConcatsOfEmpty(getOperation());
     getOperation().walk(replaceEmptyCollapse);
     OneShotBufferizationOptions options;
     options.allowReturnAllocsFromLoops = true;

@@ -42,6 +42,16 @@ func.func @empty_part(%x: tensor<2xf32>, %none: tensor<0xf32>) -> tensor<2xf32> 
   return %y : tensor<2xf32>
 }
 
+// CHECK-LABEL: @nothing_to_copy
+// CHECK-NOT:   memref.copy
+// CHECK:       linalg.fill
+func.func @nothing_to_copy(%v: f32, %n: index) -> tensor<?xf32> {
+  %empty = tensor.empty(%n) : tensor<?xf32>
+  %both = tensor.concat dim(0) %empty, %empty : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
+  %y = linalg.fill ins(%v : f32) outs(%both : tensor<?xf32>) -> tensor<?xf32>
+  return %y : tensor<?xf32>
+}
+
 // -----
 
 func.func @changes_type(%x: tensor<2xf32>, %y: tensor<3xf32>, %again: i1) -> tensor<3xf32> {
