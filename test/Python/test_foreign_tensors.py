@@ -248,3 +248,26 @@ def test_an_index_loses_its_high_bits_in_an_i32(device, op, last):
     body = f"%narrow = arith.{op} %x : index to i32 %y = arith.{op} %narrow : i32 to index"
     x = np.array([5, 2**32 + 5, 2**32 - 1])
     assert _compile_map(device, "index", "index", body)(x, x).tolist() == [5, 5, last]
+
+
+@on_both
+def test_the_angle_of_constant_zeros(device):
+    body = """
+        %zero = arith.constant 0.0 : f32
+        %negative = arith.constant -0.0 : f32
+        %ahead = math.atan2 %zero, %zero : f32
+        %behind = math.atan2 %negative, %negative : f32
+        %is_set = arith.cmpf one, %x, %zero : f32
+        %y = arith.select %is_set, %behind, %ahead : f32"""
+    x = np.array([0, 1], np.float32)
+    assert_same_bits(_compile_map(device, "f32", "f32", body)(x, x), narrow([0, -np.pi], "f32"))
+
+
+def test_integer_powers_of_f80():
+    body = """
+        %base = arith.extf %old : f64 to f80
+        %power = math.fpowi %base, %x : f80, i32
+        %y = arith.truncf %power : f80 to f64"""
+    powers = np.arange(-20, 20, dtype=np.int32)
+    f = _compile_map("host", "i32", "f64", body)
+    assert_same_values(f(powers, np.full(40, -2.0)), (-2.0) ** powers)

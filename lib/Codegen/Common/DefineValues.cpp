@@ -23,6 +23,7 @@
 #include "mlir/Dialect/Index/IR/IndexDialect.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -290,6 +291,26 @@ static bool defineIndexCast(Operation *op) {
   return true;
 }
 
+/// Upstream folds the angle of two zeros to NaN. It is that of a point on the
+/// axis that the sign of x names.
+static bool defineAngle(math::Atan2Op op) {
+  Emitter e(op);
+  Value y = op.getLhs(), x = op.getRhs();
+  auto constant = [&](double number) {
+    return e.splat(x.getType(),
+                   e.getFloatAttr(getElementTypeOrSelf(x), number));
+  };
+  auto isZero = [&](Value value) {
+    return arith::CmpFOp::create(e, arith::CmpFPredicate::OEQ, value,
+                                 constant(0));
+  };
+  Value isOrigin = isZero(x);
+  isOrigin = e.both(isOrigin, isZero(y));
+  op.getRhsMutable().assign(arith::SelectOp::create(
+      e, isOrigin, math::CopySignOp::create(e, constant(1), x), x));
+  return true;
+}
+
 namespace {
 struct DefineValuesPass : mp::impl::DefineValuesPassBase<DefineValuesPass> {
   void getDependentDialects(DialectRegistry &registry) const override {
@@ -312,6 +333,7 @@ struct DefineValuesPass : mp::impl::DefineValuesPassBase<DefineValuesPass> {
               .Case<arith::FPToSIOp, arith::FPToUIOp>(defineCast)
               .Case<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(defineShift)
               .Case<arith::IndexCastOp, arith::IndexCastUIOp>(defineIndexCast)
+              .Case(defineAngle)
               .Default(false);
       if (auto parent = dyn_cast<linalg::LinalgOp>(op->getParentOp());
           grew && parent)

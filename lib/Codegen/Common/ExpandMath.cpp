@@ -180,6 +180,18 @@ static SmallVector<Value> expandFunction(Operation *op, bool hasFma) {
   });
 }
 
+/// LLVM's own takes no vector of exponents. An f80 holds every i64.
+static Value expandWidePower(math::FPowIOp op) {
+  Emitter e(op);
+  Value power = op.getRhs();
+  if (auto vector = dyn_cast<VectorType>(power.getType());
+      getElementTypeOrSelf(power).isIndex())
+    power = arith::IndexCastOp::create(
+        e, vector ? vector.clone(e.getI64Type()) : Type(e.getI64Type()), power);
+  return math::PowFOp::create(e, op.getLhs(),
+                              arith::SIToFPOp::create(e, op.getType(), power));
+}
+
 /// The width of the floats, if `op` is math on scalars or vectors of them.
 static std::optional<unsigned> getFloatMathWidth(Operation *op) {
   if (!isa_and_present<math::MathDialect>(op->getDialect()))
@@ -206,6 +218,8 @@ static LogicalResult expand(Operation *op, bool hasFma) {
     results = {result};
   else if (*width <= 64)
     results = expandFunction(op, hasFma);
+  else if (auto power = dyn_cast<math::FPowIOp>(op))
+    results = {expandWidePower(power)};
   if (!results.empty()) {
     op->replaceAllUsesWith(results);
     op->erase();
