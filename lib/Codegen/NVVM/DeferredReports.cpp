@@ -14,6 +14,9 @@ using namespace mlir::mp::nvvm;
 /// Of a 64-bit integer, with its sign.
 constexpr int64_t kMaxDigits = 20;
 constexpr auto kRelaxed = LLVM::AtomicOrdering::monotonic;
+/// The default is the whole system, which compute-sanitizer refuses on pinned
+/// memory. Only the device's own threads compete for a record.
+constexpr StringLiteral kScope = "device";
 
 static Index readContext(Emitter &e, size_t offset) {
   return e.index(ContextFieldOp::create(e, offset).getResult());
@@ -29,7 +32,7 @@ void nvvm::deferWarning(WarnOp warning) {
       e.when(e.index(e.convertInteger(count, e.getIndexType())) > 0, [&] {
         LLVM::AtomicRMWOp::create(e, LLVM::AtomicBinOp::add,
                                   toPointer(record + kind * sizeof(int64_t)),
-                                  count, kRelaxed);
+                                  count, kRelaxed, kScope);
       });
     });
   };
@@ -127,7 +130,7 @@ void nvvm::recordFailure(Index record, const GuardFailure &failure) {
   Type i32 = e.getI32Type();
   Value outcome = LLVM::AtomicCmpXchgOp::create(
       e, toPointer(record), e.intConstant(i32, MP_OK),
-      e.intConstant(i32, failure.status), kRelaxed, kRelaxed);
+      e.intConstant(i32, failure.status), kRelaxed, kRelaxed, kScope);
   e.when(LLVM::ExtractValueOp::create(e, outcome, 1), [&] {
     writeMessage(record + offsetof(MpCudaFailure, message), failure);
   });

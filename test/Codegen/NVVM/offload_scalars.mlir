@@ -6,7 +6,7 @@
 //       CHECK: cf.assert %arg1, "on the host"
 //       CHECK: function(@scalars)
 //       CHECK:   memref.load %arg0
-//       CHECK:   llvm.cmpxchg
+//       CHECK:   llvm.cmpxchg {{.*}} syncscope("device")
 //       CHECK:   nvvm.exit
 //       CHECK:   gpu.terminator
 //       CHECK: %[[WAITS:.*]] = arith.cmpi eq, %[[RECORD]], %c0
@@ -24,7 +24,7 @@ func.func @guard(%x: memref<i1>, %known: i1) attributes {mpk.kernel = (tensor<i1
 //       CHECK: mpk.context_field 88
 //       CHECK: scf.if
 //       CHECK:   function(@warn)
-//       CHECK:     llvm.atomicrmw add
+//       CHECK:     llvm.atomicrmw add {{.*}} syncscope("device")
 //       CHECK: mpk.context_field 80
 //       CHECK:   gpu.memcpy
 //       CHECK:   mpk.warn 1
