@@ -21,9 +21,16 @@ namespace {
 /// between one vector and single elements.
 class LaneStep : public RowStep {
 public:
-  using RowStep::RowStep;
+  LaneStep(Emitter &e, linalg::LinalgOp op, const RowOpAnalysis &analysis,
+           Index at, const Lanes &lanes)
+      : RowStep(e, op, analysis, at, lanes),
+        isInLoop(!op.getBlock()->getOps<scf::ForOp>().empty()) {}
 
 private:
+  /// The addresses of more elements would cost too many registers.
+  static constexpr int64_t kMaxClamped = 4;
+  bool isInLoop;
+
   Value isVector(const GlobalAccess &access, const Point &point,
                  const Lanes &along) {
     if (!access.hasVectors(along.loop, along.width))
@@ -46,7 +53,24 @@ private:
         isVector(access, point, along),
         VectorType::get(along.width, access.getElementType()),
         [&] { return load({along.loop, along.width}); },
-        [&] { return load(along); })[0];
+        [&] {
+          return isInLoop && along.count && along.width <= kMaxClamped
+                     ? loadClamped(access, point, along)
+                     : load(along);
+        })[0];
+  }
+
+  /// Single elements with no branch for each, which would keep ptxas from
+  /// having the rows of several iterations in flight.
+  SmallVector<Value> loadClamped(const GlobalAccess &access, const Point &point,
+                                 const Lanes &along) {
+    SmallVector<Value> elements = {access.load(e, point)};
+    for (int64_t lane = 1; lane < along.width; ++lane)
+      elements.push_back(
+          access.load(e, advance(point, along.loop,
+                                 e.select(*along.count > lane, lane, 0))));
+    return {vector::FromElementsOp::create(
+        e, VectorType::get(along.width, access.getElementType()), elements)};
   }
 
   void storeLanes(const Access &given, Value vector, const Point &point,

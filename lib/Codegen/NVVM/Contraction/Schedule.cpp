@@ -120,13 +120,13 @@ static bool isAllF32(ContractOp op) {
 static Schedule getDefault(ContractOp op, TileKind tile) {
   Schedule s = {tile, 128, 128, 64, 64, 3, /*minBlocks=*/96, /*fewRows=*/8};
   // Each leaves a thread at most 128 registers of sums.
-  if (tile == TileKind::Fma) {
+  if (tile == TileKind::Fma && isAllF32(op)) {
     // Smaller blocks lose little here, so they serve until each multiprocessor
     // has more than one.
     s.minBlocks = 160;
+  } else if (tile == TileKind::Fma) {
     // Conversions need registers too.
-    if (!isAllF32(op))
-      s.warpM = 32;
+    s.warpM = 32;
   } else if (op.needsSumOf(ContractOp::kLhs) ||
              op.needsSumOf(ContractOp::kRhs)) {
     s.warpN = 32;
