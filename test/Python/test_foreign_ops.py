@@ -1,5 +1,7 @@
 """Upstream ops that no mp op lowers to, against NumPy, on x86 and on the simulated GPU."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -417,3 +419,46 @@ def test_resources_of_padded_integers(build, bits, stored, expected):
         }}
         {{-# dialect_resources: {{ builtin: {{ blob: "0x02000000{stored}" }} }} #-}}""")
     assert f(np.zeros(4, np.int64)).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "access",
+    [
+        "%r = tensor.insert_slice %part into %x[%at] [2] [1] : tensor<2xi32> into !t",
+        "%r = tensor.insert %k into %x[%next] : !t",
+        """%r = scf.forall (%i) in (1) shared_outs(%into = %x) -> !t {
+          scf.forall.in_parallel {
+            tensor.parallel_insert_slice %part into %into[%at] [2] [1] : tensor<2xi32> into !t
+          }
+        }""",
+        "%s = tensor.extract_slice %x[%at] [2] [1] : !t to tensor<2xi32>\n"
+        "%r = tensor.cast %s : tensor<2xi32> to !t",
+        "%e = tensor.extract %x[%next] : !t\n%r = tensor.splat %e[%c1] : !t",
+        "memref.store %k, %m[%next] : !m\n%r = tensor.cast %x : !t to !t",
+        "%e = memref.load %m[%next] : !m\n%r = tensor.splat %e[%c1] : !t",
+        "%e = memref.atomic_rmw addi %k, %m[%next] : (i32, !m) -> i32\n"
+        "%r = tensor.splat %e[%c1] : !t",
+        "%v = memref.subview %m[%at] [2] [1] : !m to !v\n"
+        "linalg.fill ins(%k : i32) outs(%v : !v)\n%r = tensor.cast %x : !t to !t",
+    ],
+    ids=lambda access: re.findall(r"(?:tensor|memref)\.\w+", access)[0],
+)
+def test_each_access_is_guarded_at_both_ends(access):
+    f = mp.compile(f"""
+        !t = tensor<?xi32>
+        !m = memref<?xi32>
+        !v = memref<2xi32, strided<[1], offset: ?>>
+        func.func @f(%x: !t, %m: !m, %at: index) -> !t {{
+          %c1 = arith.constant 1 : index
+          %k = arith.constant 7 : i32
+          %part = arith.constant dense<7> : tensor<2xi32>
+          %next = arith.addi %at, %c1 : index
+          {access}
+          return %r : !t
+        }}""").f
+    x = np.arange(5, dtype=np.int32)
+    for inside in 0, 3:
+        f.check(x, x.copy(), inside)
+    for outside in -2, 4, 10**6, -(10**11), 2**63 - 2:
+        with pytest.raises(ValueError, match=r"out-of-bounds|must lie inside"):
+            f(x, x.copy(), outside)

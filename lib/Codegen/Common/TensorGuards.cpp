@@ -71,9 +71,9 @@ public:
     requireDeclared(sizes);
   }
 
-  void insert(tensor::InsertSliceOp slice) { requireSliceSizes(slice); }
-
-  void insert(tensor::ParallelInsertSliceOp slice) {
+  /// For `tensor.insert_slice` and `tensor.parallel_insert_slice`.
+  template <typename Op>
+  void insert(Op slice) {
     requireSliceSizes(slice);
     for (auto [limit, offset, size, stride] :
          llvm::zip_equal(e.dims(slice.getDest()), slice.getMixedOffsets(),
