@@ -252,6 +252,7 @@ def test_export_replaces_only_its_own_weights(tmp_path):
         lambda: save_file(linear.state_dict(), beside),
         lambda: beside.write_bytes(b""),
         lambda: mp.save_weights(beside, {"mine": packed}),
+        lambda: mp.save_weights(beside, {"weight": packed}),
         add_to_an_export,
     ):
         write()
@@ -268,8 +269,6 @@ def test_export_replaces_only_its_own_weights(tmp_path):
     ):
         mpt.export(model, (x,), path)
         assert list(mp.load_weights(beside)) == names
-    path.unlink()
-    mpt.export(nn.Sequential(linear), (x,), path)
 
 
 def test_export_refuses_and_writes_nothing(tmp_path):

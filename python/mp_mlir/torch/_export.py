@@ -4,7 +4,7 @@ import functools
 import json
 import operator
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -204,7 +204,7 @@ def export(
         source_path.with_suffix(".safetensors"),
         {labels[n]: w for n, w in packed.items()},
     )
-    if os.path.lexists(weights_path) and not _is_exported(weights_path, source_path, weights):
+    if os.path.lexists(weights_path) and not _is_exported(weights_path, source_path):
         raise FileExistsError(
             f"the weights would replace {str(weights_path)!r}, which no export to this path wrote: "
             "choose another path, or remove that file"
@@ -218,9 +218,9 @@ def export(
     replace_file(as_path(source_path), write)
 
 
-def _is_exported(path: Path, source_path: Path, names: Collection[str]) -> bool:
-    """Whether it has only packed weights: those that `source_path` takes, or just `names`."""
-    if not path.is_file():
+def _is_exported(path: Path, source_path: Path) -> bool:
+    """Whether it has only packed weights, all of which `source_path` takes."""
+    if not path.is_file() or not source_path.is_file():
         return False
     try:
         stored = load_weights(path).keys()
@@ -232,8 +232,8 @@ def _is_exported(path: Path, source_path: Path, names: Collection[str]) -> bool:
     tensors = {f"{name}.{part}" for name in stored for part in ("panels", "scales")}
     if not header.keys() <= tensors or not all(key.startswith("mp.") for key in metadata):
         return False
-    source = source_path.read_text(errors="replace") if source_path.is_file() else ""
-    return stored == set(names) or all(f"mp.name = {quote(name)}" in source for name in stored)
+    source = source_path.read_text(errors="replace")
+    return all(f"mp.name = {quote(name)}" in source for name in stored)
 
 
 def _drop_checks(graph: Graph) -> None:
