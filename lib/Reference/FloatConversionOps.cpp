@@ -82,15 +82,19 @@ static LogicalResult decide(const Step &step,
   return success();
 }
 
-/// APFloat saturates, and gives 0 for NaN.
+/// APFloat saturates, and gives 0 for NaN. A narrow type takes the low bits of
+/// an i32.
 static LogicalResult evaluateToInteger(const Step &step) {
-  return decide(step, [&](const APFloat &x) -> APInt {
-    APSInt integer(getBitWidth(step.getResultType()),
-                   /*isUnsigned=*/isa<arith::FPToUIOp>(step.op));
+  unsigned width = getBitWidth(step.getResultType());
+  LogicalResult decided = decide(step, [&](const APFloat &x) -> APInt {
+    APSInt integer(std::max(width, 32U),
+                   /*isUnsigned=*/width >= 32 && isa<arith::FPToUIOp>(step.op));
     bool isExact = false;
     x.convertToInteger(integer, APFloat::rmTowardZero, &isExact);
     return integer;
   });
+  step.out[0].bits = step.out[0].bits.trunc(width);
+  return decided;
 }
 
 static Evaluator classify(bool (APFloat::*test)() const) {

@@ -192,12 +192,14 @@ def hexadecimal(array):
         ("f64", "fptosi", 16),
     ],
 )
-def test_casts_saturate_for_constants_and_data(build, source, op, bits):
+def test_casts_out_of_range_for_constants_and_data(build, source, op, bits):
     integer = np.dtype(f"{'iu'[op == 'fptoui']}{bits // 8}")
-    low, high = np.iinfo(integer).min, np.iinfo(integer).max
+    ends = np.iinfo(integer if bits >= 32 else np.int32)
+    low, high = ends.min, ends.max
     with np.errstate(over="ignore"):
         x = np.array(
-            [np.nan, np.inf, -np.inf, -0.9, -1, 2.9, low, high, 1e30], f"f{int(source[1:]) // 8}"
+            [np.nan, np.inf, -np.inf, -0.9, -1, 200.9, 40000, low, high, 1e30],
+            f"f{int(source[1:]) // 8}",
         )
         x = np.concatenate(
             [x, np.nextafter(x, 0), np.nextafter(x, np.inf), np.nextafter(x, -np.inf)]
@@ -212,7 +214,9 @@ def test_casts_saturate_for_constants_and_data(build, source, op, bits):
         }}""")
     expected = [0 if v != v else int(min(max(v, low), high)) for v in x.tolist()]
     for result in f(x):
-        assert result.view(integer).tolist() == expected
+        np.testing.assert_array_equal(
+            result.view(integer), np.array(expected, ends.dtype).astype(integer)
+        )
 
 
 @pytest.mark.parametrize("bits", [8, 64])

@@ -108,7 +108,7 @@ def test_extremes_of_f80():
 @on_both
 @pytest.mark.parametrize(("op", "sign"), [("fptosi", -1), ("fptoui", 1)])
 def test_a_cast_to_i1_rounds_toward_zero(device, op, sign):
-    x = sign * np.array([0, 0.5, 1, 1.5, 7, -0.5, -1, np.nan], np.float32)
+    x = sign * np.array([0, 0.5, 1, 1.5, 7, -0.5, 2, np.nan], np.float32)
     f = _compile_map(device, "f32", "i1", f"%y = arith.{op} %x : f32 to i1")
     assert f(x, np.zeros(8, bool)).tolist() == [False] * 2 + [True] * 3 + [False] * 3
 

@@ -154,9 +154,16 @@ for dtype in (np.float16, np.float32, np.float64):
     }.items():
         gives(f"%0 = {op} %a : !a", expected, a=a)
 
-    # Casts saturate, and NaN gives 0.
-    for op, low, high in (("fptosi", -128, 127), ("fptoui", 0, 255)):
-        expected = np.clip(np.nan_to_num(a), low, high).astype(np.int64).astype(np.int8)
+    # Casts saturate, and NaN gives 0. A narrow type takes the low bits of an i32.
+    for op, range_of, result in (
+        ("fptosi", np.int32, np.int32),
+        ("fptoui", np.uint32, np.int32),
+        ("fptosi", np.int32, np.int8),
+        ("fptoui", np.int32, np.int8),
+    ):
+        ends = np.iinfo(range_of)
+        expected = np.clip(np.nan_to_num(a.astype(np.float64)), ends.min, ends.max)
+        expected = expected.astype(np.int64).astype(result)
         gives(f"%0 = arith.{op} %a : !a to !r0", expected, a=a)
 
     a = np.concatenate([np.array([0.3], dtype), edges, np.array([0.7], dtype)])

@@ -231,21 +231,31 @@ static bool defineShift(Operation *op) {
   return true;
 }
 
+/// Makes a narrow result the low bits of a conversion to i32, which it returns.
+/// Front ends count on that: torch-mlir converts to unsigned bytes with fptosi.
+static Operation *convertThroughI32(Operation *op) {
+  Emitter e(op);
+  Type type = op->getResult(0).getType(), wide = e.getI32Type();
+  if (auto vector = dyn_cast<VectorType>(type))
+    wide = vector.clone(wide);
+  auto conversion = arith::FPToSIOp::create(e, wide, op->getOperand(0));
+  op->replaceAllUsesWith(arith::TruncIOp::create(e, type, conversion));
+  op->erase();
+  return conversion;
+}
+
 static bool defineCast(Operation *op) {
   Value x = op->getOperand(0);
   auto from = cast<FloatType>(getElementTypeOrSelf(x));
-  Type type = op->getResult(0).getType(), to = getElementTypeOrSelf(type);
   // No target converts such a type.
   if (!APFloat::semanticsHasSignedRepr(from.getFloatSemantics()))
     return false;
+  if (getElementTypeOrSelf(op->getResult(0)).getIntOrFloatBitWidth() < 32)
+    op = convertThroughI32(op);
+  Type type = op->getResult(0).getType(), to = getElementTypeOrSelf(type);
   bool isUnsigned = isa<arith::FPToUIOp>(op);
   unsigned width = to.getIntOrFloatBitWidth();
   correctResult(op, [&](Emitter &e, Value result) -> Value {
-    // LLVM's NVPTX takes every number but 0 for true, where 0.5 must give 0.
-    if (width == 1)
-      return arith::CmpFOp::create(
-          e, isUnsigned ? arith::CmpFPredicate::OGE : arith::CmpFPredicate::OLE,
-          x, e.floatConstant(x.getType(), isUnsigned ? 1 : -1));
     // No float lies between an end of the integers and the one next inside it.
     auto saturate = [&](arith::CmpFPredicate beyond, const APSInt &end) {
       APFloat limit(from.getFloatSemantics());
@@ -328,6 +338,7 @@ struct DefineValuesPass : mp::impl::DefineValuesPassBase<DefineValuesPass> {
     SetVector<linalg::LinalgOp> changed;
     getOperation().walk([&](Operation *op) {
       dropPromises(op);
+      auto parent = dyn_cast_if_present<linalg::LinalgOp>(op->getParentOp());
       bool grew =
           TypeSwitch<Operation *, bool>(op)
               .Case<arith::FPToSIOp, arith::FPToUIOp>(defineCast)
@@ -335,8 +346,7 @@ struct DefineValuesPass : mp::impl::DefineValuesPassBase<DefineValuesPass> {
               .Case<arith::IndexCastOp, arith::IndexCastUIOp>(defineIndexCast)
               .Case(defineAngle)
               .Default(false);
-      if (auto parent = dyn_cast<linalg::LinalgOp>(op->getParentOp());
-          grew && parent)
+      if (grew && parent)
         changed.insert(parent);
     });
     // The name of a named op stands for the body that it had.

@@ -13,16 +13,16 @@ func.func @signed_cast(%x: f32) -> i32 {
 }
 
 // CHECK-LABEL: @constants
-// CHECK-DAG:   %[[LEAST:.*]] = arith.constant -128 : i8
+// CHECK-DAG:   %[[WRAPPED:.*]] = arith.constant -56 : i8
 // CHECK-DAG:   %[[ONES:.*]] = arith.constant -1 : i8
 // CHECK-DAG:   %[[ZERO:.*]] = arith.constant 0 : i8
-// CHECK:       return %[[LEAST]], %[[ONES]], %[[ZERO]], %[[ZERO]], %[[ONES]], %[[ZERO]]
+// CHECK:       return %[[WRAPPED]], %[[ONES]], %[[ZERO]], %[[ZERO]], %[[ONES]], %[[ZERO]]
 func.func @constants() -> (i8, i8, i8, i8, i8, i8) {
-  %low = arith.constant -1.0e9 : f32
-  %high = arith.constant 1.0e9 : f32
+  %byte = arith.constant 200.0 : f32
+  %high = arith.constant 1.0e10 : f32
   %nan = arith.constant 0x7FC00000 : f32
   %minus = arith.constant -3 : i8
-  %0 = arith.fptosi %low : f32 to i8
+  %0 = arith.fptosi %byte : f32 to i8
   %1 = arith.fptoui %high : f32 to i8
   %2 = arith.fptosi %nan : f32 to i8
   %3 = arith.shli %minus, %minus : i8

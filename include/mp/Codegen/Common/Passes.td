@@ -14,6 +14,7 @@ def DefineValuesPass : Pass<"mp-define-values", "::mlir::func::FuncOp"> {
     | Op | Value |
     | -- | ----- |
     | `fptosi` or `fptoui` out of range | the nearest integer of the type; 0 for NaN |
+    | either, to fewer than 32 bits | the low bits of `fptosi` to i32 |
     | `shli` or `shrui` by the width or more, read as unsigned | 0 |
     | `shrsi` by as much | the sign in every bit |
     | an op with `overflow<nsw, nuw>` or `exact` | that of the plain op, which wraps |
