@@ -278,6 +278,12 @@ nb::object Function::call(Operands &operands, const CallOptions &options,
   if (module->wasLoaded())
     context.num_threads = mpGetNumThreads();
 
+  if (std::ranges::any_of(operands, [](const auto &operand) {
+        const auto *array = std::get_if<Array>(&operand);
+        return array && array->library == Library::Torch;
+      }))
+    torch::refuseTracers(getName());
+
   std::optional<Turn> turn(&operands);
   const MpTensor *given = describeArguments(operands, arena).data();
   std::optional<Device> device = isCuda ? Device::find(operands) : std::nullopt;

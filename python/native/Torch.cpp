@@ -10,7 +10,7 @@ namespace {
 /// What we use of PyTorch. The references are never dropped.
 struct Torch {
   nb::handle module, tensorType, isNeg, incrementVersion, isGradEnabled,
-      forwardAd;
+      forwardAd, getTracingState, countDispatchModes;
   /// Names of attributes.
   nb::handle requiresGrad, currentLevel;
   /// Null in older releases.
@@ -41,6 +41,9 @@ static bool findTorch() {
           keep(module.attr("autograd").attr("graph").attr("increment_version")),
       .isGradEnabled = keep(module.attr("is_grad_enabled")),
       .forwardAd = keep(module.attr("autograd").attr("forward_ad")),
+      .getTracingState = keep(module.attr("_C").attr("_get_tracing_state")),
+      .countDispatchModes =
+          keep(module.attr("_C").attr("_len_torch_dispatch_stack")),
       .requiresGrad = intern("requires_grad"),
       .currentLevel = intern("_current_level"),
       .exchange = dlpack::findExchangeApi(type)};
@@ -121,6 +124,24 @@ void torch::refuseGradient(const char *function, const char *name) {
         function, ", so the gradient would be lost: to train, use the modules ",
         "of mp_mlir.torch or torch.compile(backend=\"mp\"); otherwise pass ",
         name, ".detach(), or call under torch.no_grad()");
+}
+
+void torch::refuseTracers(const char *function) {
+  auto getCore = [] { return loaded.module.attr("_C"); };
+  // torch.jit.trace records an autograd function as a whole. Only in there is
+  // forward mode off.
+  bool isTraced = !loaded.getTracingState().is_none() &&
+                  getCore().attr("_is_fwd_grad_enabled")().is(Py_True);
+  if (!isTraced && nb::cast<int64_t>(loaded.countDispatchModes()) > 0)
+    isTraced = !getCore()
+                    .attr("_get_dispatch_mode")(
+                        getCore().attr("_TorchDispatchModeKey").attr("PROXY"))
+                    .is_none();
+  if (isTraced)
+    raise(PyExc_RuntimeError, "a tracer cannot record ", function,
+          ", and would take its result for a constant: use ",
+          "torch.compile(backend=\"mp\"), or call it in a "
+          "torch.library.custom_op");
 }
 
 void torch::adoptThreadCount() {

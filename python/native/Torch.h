@@ -24,6 +24,9 @@ bool needsGradient(nb::handle tensor);
 /// Raises the error for the argument `name`, which needs a gradient.
 [[noreturn]] void refuseGradient(const char *function, const char *name);
 
+/// Raises an error under `torch.jit.trace` or `make_fx`.
+void refuseTracers(const char *function);
+
 /// Tells autograd that the tensor's values have changed.
 void markWritten(nb::handle tensor);
 

@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import mp_mlir as mp
 from processes import run_python
@@ -124,6 +125,21 @@ def test_an_autograd_function_can_call_ops():
     w = torch.nn.Parameter(_integers(4, 4))
     got, expected = (torch.autograd.grad(y.sum(), w)[0] for y in (Square.apply(w), w @ w))
     assert torch.equal(got, expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace")
+@pytest.mark.parametrize("trace", [torch.jit.trace, lambda f, x: make_fx(f)(x)])
+def test_no_result_is_traced_as_a_constant(trace):
+    ones = torch.ones(4, 4)
+    with pytest.raises(RuntimeError, match="would take its result for a constant"):
+        trace(lambda x: mp.matmul(x, ones) + 0, ones)
+
+    @torch.library.custom_op("test::product", mutates_args=())
+    def product(x: torch.Tensor) -> torch.Tensor:
+        return mp.matmul(x, ones)
+
+    product.register_fake(torch.empty_like)
+    assert (trace(lambda x: product(x), ones)(2 * ones) == 8).all()
 
 
 def test_out_that_requires_grad():
