@@ -311,6 +311,10 @@ class Bounds(TorchDispatchMode):
             centre, radius = balls[POLES[name]]
             is_steep = balls[1].centre < 1 if name == "pow" else True
             ball = ball.forget((centre.abs() <= radius) & is_steep)
+        if name == "add" and torch._C._current_graph_task_id() >= 0:
+            # Tracing may reorder the terms of a gradient. This covers any order of three.
+            terms = sum(get_magnitude(term.centre) for term in balls)
+            ball = Ball(ball.centre, ball.radius + 2 * get_unit(dtype) * terms)
         roundings = ROUNDINGS[name]
         if name == "pow" and dtype.itemsize == 2:
             # PyTorch rounds each product of a cube, and a root before its reciprocal.
