@@ -99,7 +99,9 @@ def check(op, samples):
             with bounds:
                 exact = exact or evaluate(function, tensors)
             ball = bounds[exact[position].detach()]
-            wrong = ~(is_close | (ball.contains(ours) & ball.radius.isfinite()))
+            # PyTorch defines no integer for a float that does not fit, and kernels saturate.
+            may_differ = ball.radius.isfinite() | (not ours.is_floating_point())
+            wrong = ~(is_close | (ball.contains(ours) & may_differ))
             assert not wrong.any(), (position, ours[wrong], theirs[wrong], ball.radius[wrong])
 
 
