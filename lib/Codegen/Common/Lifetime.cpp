@@ -37,8 +37,9 @@ public:
 
   Lifetime run() {
     holders.insert(alloc);
-    for (size_t i = 0; i < holders.size(); ++i) {
-      for (OpOperand &use : holders[i].getUses()) {
+    // The set grows on the way.
+    for (size_t done = 0; done < holders.size();) {
+      for (OpOperand &use : holders[done++].getUses()) {
         // A use inside a callee counts at the call.
         if (Operation *top = body.findAncestorOpInBlock(*use.getOwner()))
           extendTo(top);
