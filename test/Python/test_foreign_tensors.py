@@ -91,6 +91,20 @@ def test_extremes_order_the_two_zeros(device, op, dtype):
         assert_same_bits(_compile_map(device, dtype, dtype, body)(a, b)[::2], expected[first::2])
 
 
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+def test_extremes_keep_nan_and_ties(dtype, row_target):
+    values = narrow([np.nan, -np.nan, np.inf, -np.inf, 1.5, -1.5, 1e-40, 0], dtype)
+    a, b = np.repeat(values, len(values)), np.tile(values, len(values))
+    for name in "maximum", "minimum":
+        t = f"tensor<64x{dtype}>"
+        f = mp.compile(
+            f"func.func @f(%a: {t}, %b: {t}) -> {t} {{"
+            f" %r = arith.{name}f %a, %b : {t} return %r : {t} }}",
+            row_target,
+        ).f
+        np.testing.assert_array_equal(f(a, b), getattr(np, name)(a, b))
+
+
 def test_extremes_of_f80():
     a = np.array([0.0, -0.0, 1, 2, np.nan, 1])
     b = np.array([-0.0, 0.0, 2, 1, 1, np.nan])

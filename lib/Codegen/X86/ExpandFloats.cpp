@@ -116,6 +116,31 @@ static LogicalResult expandConversion(Operation *op, const X86Target &target) {
   return success();
 }
 
+/// `maxps` and `minps` are wrong only for equal or unordered operands. There
+/// the OR of their bits is right, being a NaN if one is, and -0 if one is. For
+/// a maximum the signs take AND instead. LLVM's own form has twice the
+/// instructions.
+static void expandExtreme(Operation *op) {
+  Value a = op->getOperand(0), b = op->getOperand(1);
+  Type type = getElementTypeOrSelf(a);
+  if (!type.isF32() && !type.isF64())
+    return;
+  Emitter e(op);
+  bool isMaximum = isa<arith::MaximumFOp>(op);
+  Value wins = arith::CmpFOp::create(
+      e, isMaximum ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLT, a,
+      b);
+  Value ordered = arith::SelectOp::create(e, wins, a, b);
+  Bits first(e, a), second(e, b), merged = first | second;
+  if (isMaximum)
+    merged = merged ^ ((first ^ second) &
+                       (uint64_t{1} << (type.getIntOrFloatBitWidth() - 1)));
+  Value isTie = arith::CmpFOp::create(e, arith::CmpFPredicate::UEQ, a, b);
+  op->replaceAllUsesWith(
+      arith::SelectOp::create(e, isTie, merged.as(type), ordered));
+  op->erase();
+}
+
 namespace {
 struct ExpandX86FloatsPass
     : WithX86Target<mp::impl::ExpandX86FloatsPassBase<ExpandX86FloatsPass>> {
@@ -131,6 +156,8 @@ struct ExpandX86FloatsPass
     getOperation().walk([&](Operation *op) {
       // Sums have their order by now. LLVM would also regroup other ops.
       keepFastMath(op, ~arith::FastMathFlags::reassoc);
+      if (isa<arith::MaximumFOp, arith::MinimumFOp>(op))
+        return expandExtreme(op);
       if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
           failed(expandConversion(op, target)))
         signalPassFailure();

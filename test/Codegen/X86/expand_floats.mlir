@@ -48,3 +48,15 @@ func.func @other_fp8(%a: f32) -> f8E3M4 {
   %0 = arith.truncf %a : f32 to f8E3M4
   return %0 : f8E3M4
 }
+
+// -----
+
+// CHECK-LABEL: @minimum
+// CHECK:       arith.cmpf olt
+// CHECK:       arith.ori
+// CHECK:       arith.cmpf ueq
+// CHECK-NOT:   arith.minimumf
+func.func @minimum(%a: vector<8xf32>, %b: vector<8xf32>) -> vector<8xf32> {
+  %0 = arith.minimumf %a, %b : vector<8xf32>
+  return %0 : vector<8xf32>
+}
