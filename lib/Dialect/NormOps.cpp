@@ -19,10 +19,7 @@ static RowSignature describeNorm(Op op, SmallVector<RowTensor> operands,
 template <typename Op>
 static RowSignature describeSoftmax(Op op, SmallVector<RowTensor> operands,
                                     RowTensor result) {
-  return {std::move(operands),
-          {result},
-          op.getAcc(),
-          op.getAxis(),
+  return {std::move(operands),         {result}, op.getAcc(), op.getAxis(),
           /*spansTrailingDims=*/false,
           /*epsilon=*/nullptr};
 }
