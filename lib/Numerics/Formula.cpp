@@ -165,4 +165,9 @@ Formula log(const Formula &a) {
                           [](Real x, Real) { return std::log(x); });
 }
 
+Formula ceilLog2(const Formula &a) {
+  return Formula::combine("ceil(log2(" + a.text + "))", a, 0,
+                          [](Real x, Real) { return std::ceil(std::log2(x)); });
+}
+
 } // namespace mlir::mp

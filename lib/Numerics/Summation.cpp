@@ -12,6 +12,16 @@ Summation Summation::sequential() {
   return Summation().addChain(Formula::length(), "terms in increasing order");
 }
 
+Summation Summation::inBlocks(Type acc) {
+  if (!sumsInBlocks(acc))
+    return sequential();
+  Formula length = Formula::length();
+  return Summation()
+      .addChain(min(length, kBlockTerms), "terms in increasing order")
+      .addChain(ceilDiv(min(length, kGroupTerms), kBlockTerms), "blocks")
+      .addTreeOfGroups();
+}
+
 Summation Summation::unknown() {
   Summation order = sequential();
   order.stages = {"any order"};
@@ -46,11 +56,15 @@ Summation &Summation::addChain(const Formula &length, const Twine &items) {
   return *this;
 }
 
-Summation &Summation::addTree(int64_t width, const Twine &items) {
-  if (width > 1)
-    stages.push_back(("a tree of " + Twine(width) + " " + items).str());
-  additions = additions + llvm::Log2_64_Ceil(width);
+Summation &Summation::addTree(const Formula &width, const Twine &items) {
+  if (!width.is(1))
+    stages.push_back(("a tree of " + width.getText() + " " + items).str());
+  additions = additions + ceilLog2(width);
   return *this;
+}
+
+Summation &Summation::addTreeOfGroups() {
+  return addTree(ceilDiv(Formula::length(), kGroupTerms), "groups");
 }
 
 // Stages that a short sum leaves idle add zeros.

@@ -38,6 +38,7 @@ public:
   friend Formula exp(const Formula &a);
   friend Formula expm1(const Formula &a);
   friend Formula log(const Formula &a);
+  friend Formula ceilLog2(const Formula &a);
 
 private:
   using Binary = std::function<long double(long double, long double)>;

@@ -16,10 +16,19 @@ namespace mlir::mp {
 /// docs/numerics.md states the model of each.
 enum class Arithmetic : uint8_t { Nearest, Flushing, TensorCores };
 
+/// The blocked order. Each block of consecutive terms is a chain from +0, each
+/// group is a chain from +0 of its blocks, and a `SumTree` adds the groups.
+inline constexpr int64_t kBlockTerms = 64, kGroupTerms = 2048;
+
+/// Whether a sum in `acc` takes that order. In 16 bits it is one chain.
+inline bool sumsInBlocks(Type acc) { return acc.isF32() || acc.isF64(); }
+
 /// How a kernel adds K terms, as stages that each sum the results of the last.
 struct Summation {
   /// One chain, from the first term to the last.
   static Summation sequential();
+  /// The blocked order if `acc` takes it, and else one chain.
+  static Summation inBlocks(Type acc);
   /// For a sum of which nothing is known.
   static Summation unknown();
   /// Rows in nearly equal chunks of at least `leastRows`, one after another.
@@ -29,7 +38,9 @@ struct Summation {
 
   /// Each adds a stage. `items` is a plural, such as "blocks".
   Summation &addChain(const Formula &length, const Twine &items);
-  Summation &addTree(int64_t width, const Twine &items);
+  Summation &addTree(const Formula &width, const Twine &items);
+  /// The last stage of a sum whose earlier ones each take one group.
+  Summation &addTreeOfGroups();
 
   /// The most additions that round any one term.
   Formula getDepth() const;
