@@ -30,13 +30,13 @@ def MP_MatmulOp : MP_ContractionOp<"matmul"> {
                                + acc(bias[n]))
     ```
 
-    Ranks follow NumPy. Batch dimensions broadcast, also where a dynamic size
-    turns out to be 1. A 1-D `lhs` is one row and a 1-D `rhs` is one column,
-    and the result lacks that dimension. With K = 0 the result is the bias, or
-    zeros.
+    Ranks follow NumPy. Batch dimensions broadcast, also where a dynamic size turns
+    out to be 1. A 1-D `lhs` is one row and a 1-D `rhs` is one column, and the result
+    lacks that dimension. With K = 0 the result is the bias, or zeros. `transpose_a`
+    and `transpose_b` swap the last two dimensions of an operand.
 
-    `transpose_a` and `transpose_b` swap the last two dimensions of an operand.
-    `reassociate` lets the order of the sum depend on the other sizes.
+    The sum takes the [blocked order](numerics.md#the-blocked-order), or is one chain
+    if `acc` has 16 bits. `reassociate` lets the order depend on the other sizes.
     `flush_subnormals` allows instructions that flush subnormals to zero.
 
     Constraints:

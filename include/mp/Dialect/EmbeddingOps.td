@@ -67,10 +67,10 @@ def MP_EmbeddingBagOp : MP_EmbeddingOp<"embedding_bag", MP_TableReader> {
     ```
 
     `W` is the feature's table, and `c` the sum of the widths of the features
-    before it. A sum is one chain from +0 in increasing `p`, and each product is
-    rounded. The division is in f32, or in f64 if `acc` is.
+    before it. A sum takes the order of `mp.matmul` in `p`, on every target, and
+    each product is rounded. The division is in f32, or in f64 if `acc` is.
 
-    With `allow_pruned`, index -1 adds nothing, but counts toward `length`.
+    With `allow_pruned`, index -1 is a term of zero, and counts toward `length`.
 
     | `bounds` | an index outside its table | bad offsets |
     | -------- | -------------------------- | ----------- |
@@ -173,8 +173,8 @@ def MP_EmbeddingBagRowsGradOp : MP_EmbeddingOp<"embedding_bag_rows_grad",
     `factor` is the weight, `1 / length` for `mean`, or absent. Without pooling,
     `grad` is read at `[p, d]`. `max_gradient` clamps `grad` first, as in
     `mp.embedding_bag_weights_grad`. The order of the sum depends on that row's
-    positions alone: each whole group of 256 is one chain, and one more chain adds
-    the groups' sums and then the terms that are left.
+    positions alone: it is the [blocked order](numerics.md#the-blocked-order) in
+    `p`, for any `acc` and on every target.
 
     The results have room for one row for each index, and the first `count` are
     used, in order of table and row. `rows` holds the table and the row, and

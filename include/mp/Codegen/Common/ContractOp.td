@@ -25,7 +25,7 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
     Unlike in linalg, a map may use `symbols` and may divide, which spells
     run-time broadcasting and packed panels. Sizes have been guarded already.
 
-    A float sum runs in increasing `k`, unless it may `reassociate`.
+    A float sum takes the order of `mp.matmul`, unless it may `reassociate`.
     Integer sums wrap. Their epilogue also takes `sum_k acc(lhs)` and
     `sum_k acc(rhs)`, after the sum, from which it can correct for zero points.
 
