@@ -11,8 +11,18 @@
 using namespace mlir;
 using namespace mlir::mp;
 
+Index Blocks::getGroupDepth() const {
+  std::optional<int64_t> steps = schedule.getGroupSteps(problem.op);
+  return steps ? e.index(*steps) : max(problem.depth, 1);
+}
+
+Index Blocks::countGroups(Index depth) const {
+  return schedule.getGroupSteps(problem.op) ? ceilDiv(max(depth, 1), groupK)
+                                            : e.index(1);
+}
+
 Index Blocks::balanceDepth() const {
-  Index depth = max(problem.depth, 1);
+  Index depth = min(max(problem.depth, 1), groupK);
   Index count = ceilDiv(depth, byRegime(&Blocking::blockK));
   return roundUp(ceilDiv(depth, count), std::max(kBlockMultiple, segment));
 }
@@ -87,7 +97,12 @@ ContractionScratch::ContractionScratch(const Blocks &blocks, Index workers)
       lhsStride(blocks.byRegime(&Blocking::blockK) + kBlockMultiple),
       rhsPanels(countRhsColumns(blocks) / blocks.schedule.tileN),
       rhsPanelStride(blocks.blockK * blocks.schedule.tileN + kBlockMultiple),
-      sumsStride(padColumns(blocks, blocks.blockN) + kBlockMultiple) {
+      sumsStride(padColumns(blocks, blocks.blockN) + kBlockMultiple),
+      slots(SumTree{blocks.groups}.countSlots()),
+      // A tile prefetches the sums of the next.
+      slotSize((rows + blocks.e.select(blocks.streamsOneRow, 0,
+                                       blocks.schedule.tileM)) *
+               sumsStride) {
   Emitter &e = blocks.e;
   const Problem &problem = blocks.problem;
   const Schedule &schedule = blocks.schedule;
@@ -107,9 +122,11 @@ ContractionScratch::ContractionScratch(const Blocks &blocks, Index workers)
       min(rhsPanels * rhsPanelStride,
           roundUp(e.index(slab + slab / schedule.tileN), kBlockMultiple)),
       operandType);
-  // A tile prefetches the sums of the next.
-  Index prefetchedRows = e.select(blocks.streamsOneRow, 0, schedule.tileM);
-  sums = allocate(true, (rows + prefetchedRows) * sumsStride, accType);
+  sums = allocate(true, slots * slotSize, accType);
+  segmentSums = allocate(
+      blocks.layout == RhsLayout::AlongN && blocks.segment > 1,
+      e.select(blocks.hasFewRows, min(rows, blocks.fewRows) * sumsStride, 0),
+      accType);
   lhsSums = allocate(problem.sumsLhs, roundUp(rows, kBlockMultiple), accType);
   stage = allocate(blocks.layout == RhsLayout::AlongK,
                    e.index(StreamedStrip::getStageSize(problem)),
@@ -147,9 +164,13 @@ WorkerScratch ContractionScratch::view(Index worker) const {
                    {asDynamic(lhsStride)}),
       .rhs = share(rhs, {asDynamic(rhsPanels), asDynamic(blocks.blockK), tileN},
                    {asDynamic(rhsPanelStride), tileN}),
-      .sums = share(sums, {asDynamic(rows), asDynamic(sumsStride)},
-                    {asDynamic(sumsStride)}),
+      .sums = share(sums,
+                    {asDynamic(slots), asDynamic(rows), asDynamic(sumsStride)},
+                    {asDynamic(slotSize), asDynamic(sumsStride)}),
       .lhsSums = share(lhsSums, {asDynamic(roundUp(rows, kBlockMultiple))}, {}),
+      .segmentSums =
+          share(segmentSums, {asDynamic(rows), asDynamic(sumsStride)},
+                {asDynamic(sumsStride)}),
       .stage = share(stage, {StreamedStrip::getStageSize(blocks.problem)}, {}),
       .squares = share(squares, {MatrixTiles::kScratchRows, kMatrixSide},
                        {kMatrixSide})};
@@ -180,6 +201,15 @@ Value mp::viewPanels(Emitter &e, const Problem &problem, const Point &matrix) {
                    {asDynamic(ceilDiv(problem.columns, width)),
                     asDynamic(e.dim(panels, row)), width},
                    {layout.getStride(row - 1), width});
+}
+
+Value mp::viewSlot(Emitter &e, Value sums, Index slot) {
+  Layout layout(e, sums);
+  Index zero = e.index(0);
+  return buildView(e, layout.getBase(),
+                   layout.getOffset(toValues({slot, zero, zero})),
+                   {asDynamic(e.dim(sums, 1)), asDynamic(e.dim(sums, 2))},
+                   {layout.getStride(1)});
 }
 
 Value mp::viewDest(Emitter &e, const Problem &problem, const Point &start) {

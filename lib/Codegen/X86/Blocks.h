@@ -4,6 +4,7 @@
 #define MP_LIB_CODEGEN_X86_BLOCKS_H
 
 #include "Partition.h"
+#include "mp/Support/SumTree.h"
 
 namespace mlir::mp {
 
@@ -19,7 +20,10 @@ struct Blocks {
   RhsLayout layout = schedule.getRhsLayout(problem.op);
   bool packsRhs = layout != RhsLayout::Panels;
   bool hasPanels = !packsRhs || layout == RhsLayout::DensePanels;
-  int64_t segment = getSegment(problem.op);
+  int64_t segment = schedule.getSegment(problem.op);
+  /// The steps whose sums are a leaf of the tree, and the number of those.
+  Index groupK = getGroupDepth();
+  Index groups = countGroups(problem.depth);
   /// The row of ones that sums the right operand.
   int64_t extraRows = problem.sumsRhs ? 1 : 0;
 
@@ -66,9 +70,12 @@ struct Blocks {
   Index byRegime(int64_t Blocking::*size) const {
     return e.select(hasFewRows, schedule.few.*size, schedule.many.*size);
   }
+  /// Even an empty sum has one.
+  Index countGroups(Index depth) const;
 
 private:
-  /// The size of equal blocks that cover K.
+  Index getGroupDepth() const;
+  /// The size of equal blocks that cover a group.
   Index balanceDepth() const;
   /// Whether the result is too large to stay in the cache.
   Value hasLargeDest() const;
@@ -101,8 +108,12 @@ struct BlockPosition {
 struct WorkerScratch {
   /// `[row, k]` and `[column / tileN, k, column % tileN]`, packed.
   Value lhs, rhs;
-  /// `[row, column]` and `[row]`.
-  Value sums, lhsSums;
+  /// `[slot, row, column]`: the stack of a `SumTree`.
+  Value sums;
+  /// `[row]`.
+  Value lhsSums;
+  /// `[row, column]`, for `StreamedStrip::emitAlongN`.
+  Value segmentSums;
   /// For `StreamedStrip::emitAlongK`.
   Value stage;
   /// For `MatrixTiles`.
@@ -128,7 +139,8 @@ private:
   Index workers;
   /// The matrix unit takes as many rows at once as steps, so it rounds them up.
   Index rows, lhsRows, lhsStride, rhsPanels, rhsPanelStride, sumsStride;
-  std::optional<Buffer> lhs, rhs, sums, lhsSums, stage, squares;
+  Index slots, slotSize;
+  std::optional<Buffer> lhs, rhs, sums, lhsSums, segmentSums, stage, squares;
 };
 
 /// The panels of the right operand that `matrix` reads, as `[column / W, row,
@@ -137,7 +149,10 @@ Value viewPanels(Emitter &e, const Problem &problem, const Point &matrix);
 /// Checks that the rows of each panel are adjacent, as that view assumes.
 void guardPanels(Emitter &e, const Problem &problem);
 
-/// The result from `start` on, in the type of `WorkerScratch::sums`.
+/// One slot of `WorkerScratch::sums`, as `[row, column]`.
+Value viewSlot(Emitter &e, Value sums, Index slot);
+
+/// The result from `start` on, in the type of such a slot.
 Value viewDest(Emitter &e, const Problem &problem, const Point &start);
 
 } // namespace mlir::mp

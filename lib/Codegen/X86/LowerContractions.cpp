@@ -3,13 +3,15 @@
 //   for each slab of columns             all of them, unless K is shallow
 //     for each block of rows
 //       for each block of columns        partial sums wait in scratch
-//         for each block of K
-//           pack the left operand        rows x K, for L2
-//           for each strip of columns
-//             pack the right operand     unless it is panels, or is kept
-//             for each column of tiles   its K x tile_n slice stays in L1
-//               run the tiles
-//             run the epilogue, after the last block of K
+//         for each group of K            a leaf of the tree of sums
+//           for each block of K
+//             pack the left operand      rows x K, for L2
+//             for each strip of columns
+//               pack the right operand   unless it is panels, or is kept
+//               for each column of tiles its K x tile_n slice stays in L1
+//                 run the tiles
+//               merge sums, after a group's last block
+//               run the epilogue, after the last group
 
 #include "mp/Codegen/X86/Passes.h"
 
@@ -42,8 +44,10 @@ struct Position : BlockPosition {
   Span strip;
   /// Whether the packed right operand has yet to be filled.
   Value lacksRhs;
-  /// Where the tiles leave their sums, from `blockColumns.begin` on.
-  Value results;
+  /// Whether an earlier block of K has begun this group's sums.
+  Value resumes;
+  /// Those sums, and where the tiles leave them, from `blockColumns.begin` on.
+  Value sums, results;
 };
 
 class ContractionEmitter {
@@ -88,19 +92,36 @@ private:
         Span rows = getPart(part.rows, block, numBlocks);
         Value lacksRhs = equal(e.select(blocks.keepsRhs, block, 0), 0);
         forEachSpan(slab, blocks.blockN, [&](Span columns) {
-          e.loop(0, max(problem.depth, 1), blocks.blockK, [&](Index k) {
-            Span depth = {k, min(k + blocks.blockK, problem.depth)};
-            emitBlock({{problem, matrix, slab, rows, columns, depth},
-                       columns,
-                       lacksRhs,
-                       own.sums});
-          });
+          Span none = {e.index(0), e.index(0)};
+          emitGroups({problem, matrix, slab, rows, columns, none}, lacksRhs);
         });
       });
     });
   }
 
-  void emitBlock(Position at) {
+  void emitGroups(BlockPosition at, Value lacksRhs) {
+    SumTree tree = {blocks.groups};
+    e.loop(0, tree.leaves, 1, [&](Index leaf) {
+      Index begin = leaf * blocks.groupK;
+      Index end = min(begin + blocks.groupK, problem.depth);
+      Value sums = viewSlot(e, own.sums, SumTree::getSlot(leaf));
+      e.loop(begin, max(end, 1), blocks.blockK, [&](Index k) {
+        at.depth = {k, min(k + blocks.blockK, end)};
+        Position block = {at, at.blockColumns, lacksRhs, k > begin, sums, sums};
+        emitBlock(block, [&](Position strip) {
+          e.when(equal(at.depth.end, end), [&] {
+            tree.merge(leaf, [&](Index slot) { mergeStrip(strip, slot); });
+          });
+          strip.strip.begin = max(strip.strip.begin, inPlaceEnd);
+          e.when(e.both(equal(at.depth.end, problem.depth),
+                        strip.strip.size() > 0),
+                 [&] { finishStrip(strip); });
+        });
+      });
+    });
+  }
+
+  void emitBlock(Position at, function_ref<void(Position)> afterStrip) {
     e.when(e.either(blocks.splitsDepth,
                     equal(at.blockColumns.begin, at.slab.begin)),
            [&] {
@@ -114,9 +135,7 @@ private:
           blocks.hasFewRows,
           [&] { blocks.hasPanels ? multiplyFewRows(at) : stream(at); },
           [&] { multiplyManyRows(at); });
-      at.strip.begin = max(strip.begin, inPlaceEnd);
-      e.when(e.both(equal(at.depth.end, problem.depth), at.strip.size() > 0),
-             [&] { finishStrip(at); });
+      afterStrip(at);
     });
   }
 
@@ -144,7 +163,7 @@ private:
     tiles.call(e, shape,
                {.lhs = viewLhs(blocking),
                 .rhs = rhs,
-                .sums = own.sums,
+                .sums = at.sums,
                 .results = at.results,
                 .rowBegin = rows.begin,
                 .rowEnd = rows.end,
@@ -152,7 +171,7 @@ private:
                 .rhsColumn = place,
                 .rhsK = inPlace ? at.depth.begin : e.index(0),
                 .depth = at.depth.size(),
-                .resumes = at.depth.begin > 0,
+                .resumes = at.resumes,
                 .nextColumn = nextColumn,
                 .nextK = nextK,
                 .pace = pace,
@@ -236,7 +255,7 @@ private:
       Value isFinal =
           e.both(n < inPlaceEnd, equal(at.depth.end, problem.depth));
       at.results = arith::SelectOp::create(
-          e, isFinal, viewDest(e, problem, start), own.sums);
+          e, isFinal, viewDest(e, problem, start), at.sums);
     }
     Index rows = at.rows.size() + blocks.extraRows;
     Index total = ceilDiv(rows, schedule.tileM);
@@ -266,26 +285,27 @@ private:
     matrixTiles->multiply(
         {.lhs = viewLhs(schedule.many),
          .rhs = blocks.packsRhs ? own.rhs : panels,
-         .sums = own.sums,
+         .sums = at.sums,
          .sumsColumn = n - at.blockColumns.begin,
          .rhsColumn = place,
          .rhsK = blocks.packsRhs ? e.index(0) : at.depth.begin,
          .rows = at.rows.size() + blocks.extraRows,
          .depth = at.depth.size(),
-         .resumes = at.depth.begin > 0,
+         .resumes = at.resumes,
          .prefetches = !blocks.packsRhs});
   }
 
   void stream(const Position &at) {
     StreamedStrip strip = {.problem = problem,
                            .lhs = viewLhs(schedule.few),
-                           .sums = own.sums,
+                           .sums = at.sums,
                            .sumsColumn = at.strip.begin - at.blockColumns.begin,
-                           .resumes = at.depth.begin > 0,
+                           .resumes = at.resumes,
                            .origin = at.locateRhs(at.strip.begin, e.index(0)),
                            .rows = at.rows.size() + blocks.extraRows,
                            .columns = at.strip.size(),
-                           .depth = at.depth.size()};
+                           .depth = at.depth.size(),
+                           .segment = blocks.segment};
     blocks.layout == RhsLayout::AlongKUnordered ? recordDots(blocks)
                                                 : recordChain(blocks);
     if (blocks.layout == RhsLayout::AlongK)
@@ -298,14 +318,30 @@ private:
           [&] {
             StreamedStrip one = strip;
             one.rows = e.index(1);
-            one.emitAlongN(e);
+            one.emitAlongN(e, own.segmentSums);
           },
-          [&] { strip.emitAlongN(e); });
+          [&] { strip.emitAlongN(e, own.segmentSums); });
+  }
+
+  /// Adds the strip's sums in `slot` to those in the slot below.
+  void mergeStrip(const Position &at, Index slot) {
+    Index first = at.strip.begin - at.blockColumns.begin;
+    e.loop(0, at.rows.size(), 1, [&](Index row) {
+      e.loop(first, first + at.strip.size(), schedule.lanes, [&](Index column) {
+        auto load = [&](Index from) -> Value {
+          return vector::LoadOp::create(e, multiplier.getSumType(), own.sums,
+                                        toValues({from, row, column}));
+        };
+        Value below = load(slot - 1);
+        vector::StoreOp::create(e, arith::AddFOp::create(e, below, load(slot)),
+                                own.sums, toValues({slot - 1, row, column}));
+      });
+    });
   }
 
   void finishStrip(const Position &at) {
     emitEpilogue(e, problem,
-                 {.sums = own.sums,
+                 {.sums = viewSlot(e, own.sums, e.index(0)),
                   .sumsColumn = at.strip.begin - at.blockColumns.begin,
                   .rows = at.rows.size(),
                   .columns = at.strip.size(),
@@ -326,10 +362,11 @@ private:
   Blocks blocks;
   /// Up to this column, tiles write the result itself, and no epilogue runs.
   /// Those of the matrix unit would write rows beyond it.
-  Index inPlaceEnd = !problem.needsEpilogue() && !schedule.usesMatrixUnit()
-                         ? e.select(blocks.hasFewRows, 0,
-                                    roundDown(problem.columns, schedule.tileN))
-                         : e.index(0);
+  Index inPlaceEnd =
+      !problem.needsEpilogue() && !schedule.usesMatrixUnit()
+          ? e.select(e.either(blocks.hasFewRows, blocks.groups > 1), 0,
+                     roundDown(problem.columns, schedule.tileN))
+          : e.index(0);
 
   // The operands of the register tiles, in the part that is being emitted.
   WorkerScratch own;
@@ -354,6 +391,7 @@ struct LowerX86ContractionsPass
       Schedule schedule;
       if (failed(schedule.read(op)) || failed(schedule.verify(op)))
         return signalPassFailure();
+      schedule.fitOrder(op);
       if (!llvm::is_contained(
               cast<MemRefType>(op.getDest().getType()).getShape(), 0))
         ContractionEmitter(op, schedule, target, tiles).emit();

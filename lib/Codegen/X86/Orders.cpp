@@ -1,5 +1,6 @@
 #include "Orders.h"
 
+#include "Streaming.h"
 #include "mp/Numerics/Summation.h"
 
 using namespace mlir;
@@ -21,33 +22,43 @@ static void recordOrder(const Blocks &blocks, Summation order, bool flushes,
   recordSum(op.getLoc(), order);
 }
 
+/// The terms of one group, or of all if the sum has no groups.
+static Formula getGroupLength(ContractOp op) {
+  return sumsInBlocks(op.getAccType()) ? min(Formula::length(), kGroupTerms)
+                                       : Formula::length();
+}
+
 void mp::recordChain(const Blocks &blocks) {
-  Formula length = Formula::length();
-  Summation order;
-  order.scalesParts = ContractOp(blocks.problem.op).hasScales();
-  if (order.scalesParts)
-    order.addChain(min(length, blocks.segment), "terms in increasing order")
-        .addChain(ceilDiv(length, blocks.segment), "scaled parts");
-  else if (blocks.problem.multiplier.getGroup() > 1)
-    order.addChain(length, "terms, the odd one of each pair first");
-  else
-    order = Summation::sequential();
+  ContractOp op = blocks.problem.op;
+  Summation order = Summation::inBlocks(op.getAccType());
+  if (op.hasScales()) {
+    order = Summation()
+                .addChain(min(Formula::length(), blocks.segment),
+                          "terms in increasing order")
+                .addChain(ceilDiv(getGroupLength(op), blocks.segment),
+                          "scaled parts")
+                .addTreeOfGroups();
+    order.scalesParts = true;
+  }
   recordOrder(blocks, order, blocks.problem.multiplier.flushesSubnormals());
 }
 
 void mp::recordDots(const Blocks &blocks) {
-  const Schedule &schedule = blocks.schedule;
-  Formula length = Formula::length();
+  ContractOp op = blocks.problem.op;
   int64_t group = blocks.problem.multiplier.getGroup(),
-          block = schedule.few.blockK * group;
-  recordOrder(
-      blocks,
-      Summation()
-          .addChain(ceilDiv(min(length, block), schedule.lanes * group) * group,
-                    "terms in each lane")
-          .addTree(schedule.lanes, "lanes")
-          .addChain(ceilDiv(length, block), "blocks"),
-      blocks.problem.multiplier.flushesSubnormals(), "there are at most");
+          block = blocks.schedule.few.blockK * group,
+          lanes = StreamedStrip::getDotLanes(blocks.problem);
+  Summation order;
+  order
+      .addChain(ceilDiv(min(Formula::length(), block), lanes * group) * group,
+                "terms in each lane")
+      .addTree(lanes, "lanes");
+  if (blocks.schedule.getGroupSteps(op) != blocks.schedule.few.blockK)
+    order.addChain(ceilDiv(getGroupLength(op), block), "blocks");
+  if (sumsInBlocks(op.getAccType()))
+    order.addTreeOfGroups();
+  recordOrder(blocks, order, blocks.problem.multiplier.flushesSubnormals(),
+              "there are at most");
 }
 
 void mp::recordSquares(const Blocks &blocks) {
@@ -58,7 +69,9 @@ void mp::recordSquares(const Blocks &blocks) {
       Summation()
           .addChain(min(ceilDiv(length, group), kMatrixSide), "alternate terms")
           .addTree(group, "chains")
-          .addChain(ceilDiv(length, group * kMatrixSide),
-                    "steps of " + Twine(group * kMatrixSide) + " terms"),
+          .addChain(
+              ceilDiv(getGroupLength(blocks.problem.op), group * kMatrixSide),
+              "steps of " + Twine(group * kMatrixSide) + " terms")
+          .addTreeOfGroups(),
       blocks.problem.multiplier.hasMatrixInstruction());
 }

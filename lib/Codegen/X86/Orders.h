@@ -10,7 +10,7 @@ namespace mlir::mp {
 /// On an `mpk.contract` that stands for some calls of an op: which they are.
 inline constexpr StringLiteral kWhenAttr = "mpk.when";
 
-/// In increasing k: a block of K goes on from the sums of the one before.
+/// In the blocked order, or as one chain. The cache blocks of K do not show.
 void recordChain(const Blocks &blocks);
 /// As dot products, whose lanes run along K.
 void recordDots(const Blocks &blocks);

@@ -56,10 +56,11 @@ public:
            [&](Index row, ValueRange carried) -> SmallVector<Value> {
              Index covered = e.index(carried[0]);
              if (call.scales)
+               multiplyScaledSegments(row, covered);
+             else if (shape.segment > 1)
                multiplySegments(row, covered);
              else
-               storeSums(row, multiplySteps(row, e.index(0), call.depth,
-                                            covered, loadSums(row)));
+               multiplyChain(row, covered);
              return {covered + call.depth * call.pace};
            });
   }
@@ -109,11 +110,40 @@ private:
     return isFinite;
   }
 
-  /// Sums each segment from zero, and adds it times its scale. That spares a
-  /// multiplication for each weight.
+  void multiplyChain(Index row, Index covered) {
+    prefetchSums(row);
+    SmallVector<Value> sums = e.choose(
+        call.resumes, getSumTypes(), [&] { return loadSums(row); },
+        [&] { return getZeros(); });
+    storeSums(call.results, row,
+              multiplySteps(row, e.index(0), call.depth, covered, sums));
+  }
+
   void multiplySegments(Index row, Index covered) {
+    prefetchSums(row);
+    e.loop(0, max(call.depth, 1), shape.segment, [&](Index k) {
+      Index end = min(k + shape.segment, call.depth);
+      SmallVector<Value> sums = multiplySteps(row, k, end, covered, getZeros());
+      auto addTo = [&](SmallVector<Value> totals) {
+        for (auto [total, sum] : llvm::zip_equal(totals, sums))
+          total = arith::AddFOp::create(e, total, sum);
+        return totals;
+      };
+      SmallVector<Value> totals = e.choose(
+          e.either(call.resumes, k > 0), getSumTypes(),
+          [&] { return addTo(loadSums(row)); },
+          [&] { return addTo(getZeros()); });
+      storeSums(
+          arith::SelectOp::create(e, end < call.depth, call.sums, call.results),
+          row, totals);
+    });
+  }
+
+  /// Scaling a segment's sum spares a multiplication for each weight.
+  void multiplyScaledSegments(Index row, Index covered) {
     int64_t width = cast<MemRefType>(call.scales.getType()).getDimSize(2);
-    e.when(call.resumes, nullptr, [&] { storeSums(row, getZeros()); });
+    e.when(call.resumes, nullptr,
+           [&] { storeSums(call.sums, row, getZeros()); });
     e.loop(0, call.depth, shape.segment, [&](Index k) {
       SmallVector<Value> sums = multiplySteps(
           row, k, min(k + shape.segment, call.depth), covered, getZeros());
@@ -146,34 +176,33 @@ private:
         {row + i / numVectors, call.sumsColumn + i % numVectors * lanes});
   }
 
-  /// Prefetches sum `i` of the tile below that at `row`.
-  void prefetchBelow(Value memref, Index row, int64_t i) {
-    memref::PrefetchOp::create(e, memref, getSumPosition(row + shape.rows, i),
-                               /*isWrite=*/false, /*localityHint=*/3,
-                               /*isDataCache=*/true);
+  SmallVector<Type> getSumTypes() {
+    return SmallVector<Type>(shape.rows * numVectors, sumType);
+  }
+
+  /// Prefetches the sums of the tile below that at `row`.
+  void prefetchSums(Index row) {
+    auto prefetch = [&](Value memref) {
+      for (int64_t i = 0; i < shape.rows * numVectors; i += numVectors)
+        memref::PrefetchOp::create(
+            e, memref, getSumPosition(row + shape.rows, i), /*isWrite=*/false,
+            /*localityHint=*/3, /*isDataCache=*/true);
+    };
+    prefetch(call.results);
+    e.when(call.resumes, [&] { prefetch(call.sums); });
   }
 
   SmallVector<Value> loadSums(Index row) {
-    int64_t count = shape.rows * numVectors;
-    for (int64_t i = 0; i < count; i += numVectors)
-      prefetchBelow(call.results, row, i);
-    return e.choose(
-        call.resumes, SmallVector<Type>(count, sumType),
-        [&] {
-          SmallVector<Value> sums;
-          for (int64_t i = 0; i < count; i += numVectors)
-            prefetchBelow(call.sums, row, i);
-          for (int64_t i = 0; i < count; ++i)
-            sums.push_back(vector::LoadOp::create(e, sumType, call.sums,
-                                                  getSumPosition(row, i)));
-          return sums;
-        },
-        [&] { return getZeros(); });
+    SmallVector<Value> sums;
+    for (int64_t i = 0; i < shape.rows * numVectors; ++i)
+      sums.push_back(vector::LoadOp::create(e, sumType, call.sums,
+                                            getSumPosition(row, i)));
+    return sums;
   }
 
-  void storeSums(Index row, ValueRange sums) {
+  void storeSums(Value memref, Index row, ValueRange sums) {
     for (int64_t i = 0; i < shape.rows * numVectors; ++i)
-      vector::StoreOp::create(e, sums[i], call.results, getSumPosition(row, i));
+      vector::StoreOp::create(e, sums[i], memref, getSumPosition(row, i));
   }
 
   void prefetchRhs(Index k, Index covered) {
@@ -297,6 +326,8 @@ void RegisterTiles::call(Emitter &e, const TileShape &shape,
       shape.multiplier.getName(), static_cast<int>(shape.prefetch));
   if (shape.expansion)
     text += "." + shape.expansion->getName();
+  if (shape.segment > 1)
+    text += ".s" + std::to_string(shape.segment);
   if (call.scales)
     text += ".g" + std::to_string(shape.scaleGroup.value_or(0));
   StringAttr name = e.getStringAttr(text);

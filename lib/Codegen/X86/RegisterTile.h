@@ -24,9 +24,9 @@ struct TileShape {
   /// Null if a row of the panels is one step.
   const Expansion *expansion;
   Prefetch prefetch;
-  /// With scales: the steps that are summed before one multiplies them, and
-  /// those that share one, unless all do.
+  /// See `Schedule::getSegment`.
   int64_t segment = 1;
+  /// The steps that share a scale, unless all do.
   std::optional<int64_t> scaleGroup = std::nullopt;
 };
 

@@ -2,6 +2,7 @@
 
 #include "mp/Codegen/Common/Access.h"
 #include "mp/Dialect/Attributes.h"
+#include "mp/Numerics/Summation.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -144,12 +145,11 @@ LogicalResult Schedule::verify(ContractOp op) {
                             std::pair("shallow_block_m", shallowBlockM)})
     if (rows < 2 * tileM)
       return refuse(op) << "'" << name << "' must be at least twice 'tile_m'";
-  int64_t depthMultiple = std::max(kBlockMultiple, getSegment(op));
   const std::tuple<StringRef, int64_t, int64_t> multiples[] = {
-      {"block_k", many.blockK, depthMultiple},
+      {"block_k", many.blockK, kBlockMultiple},
       {"strip_n", many.stripN, getManyRowsGranule()},
       {"block_n", many.blockN, many.stripN},
-      {"few_block_k", few.blockK, depthMultiple},
+      {"few_block_k", few.blockK, kBlockMultiple},
       {"few_strip_n", few.stripN, getFewRowsGranule()},
       {"few_block_n", few.blockN, few.stripN}};
   for (auto [name, value, multiple] : multiples)
@@ -201,10 +201,24 @@ bool mp::factorsFitSigned(ContractOp op, unsigned bits) {
                       });
 }
 
-int64_t mp::getSegment(ContractOp op) {
-  constexpr uint64_t kLongest = 128;
-  return op.hasScales() ? std::gcd(op.getScaleGroup().value_or(0), kLongest)
-                        : 1;
+int64_t Schedule::getSegment(ContractOp op) const {
+  constexpr uint64_t kLongestScaled = 128;
+  if (op.hasScales())
+    return std::gcd(op.getScaleGroup().value_or(0), kLongestScaled);
+  return sumsInBlocks(op.getAccType()) ? kBlockTerms / dotK : 1;
+}
+
+std::optional<int64_t> Schedule::getGroupSteps(ContractOp op) const {
+  if (!sumsInBlocks(op.getAccType()))
+    return std::nullopt;
+  return kGroupTerms / dotK;
+}
+
+void Schedule::fitOrder(ContractOp op) {
+  for (Blocking *blocking : {&many, &few})
+    blocking->blockK = std::min<int64_t>(
+        llvm::alignToPowerOf2(blocking->blockK, getSegment(op)),
+        getGroupSteps(op).value_or(INT64_MAX));
 }
 
 int64_t mp::getLargestDotK(ContractOp op) {

@@ -42,10 +42,6 @@ int64_t getLargestDotK(ContractOp op);
 /// Whether the matrix unit multiplies the types of `op`.
 bool fitsMatrixUnit(ContractOp op);
 
-/// How many steps of K are summed before their scale multiplies them; 1 without
-/// scales. No block of K, and no group, ends inside such a segment.
-int64_t getSegment(ContractOp op);
-
 struct Blocking {
   int64_t blockK = 0, stripN = 0, blockN = 0;
 };
@@ -56,6 +52,14 @@ struct Schedule {
   Blocking many, few;
 
   RhsLayout getRhsLayout(ContractOp op) const;
+
+  /// How many steps of K are summed from zero before they join the sums, times
+  /// their scale if they have one. 1 if the sum is one chain.
+  int64_t getSegment(ContractOp op) const;
+  /// The steps in a group of the blocked order, if the sum takes it.
+  std::optional<int64_t> getGroupSteps(ContractOp op) const;
+  /// Adjusts the blocks of K, which may cut no segment and cross no group.
+  void fitOrder(ContractOp op);
 
   bool usesMatrixUnit() const { return tileK == kMatrixSide; }
   /// Whether the entries that are set allow that.

@@ -1,5 +1,6 @@
 #include "Streaming.h"
 
+#include "Partition.h"
 #include "Transpose.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -32,21 +33,31 @@ struct Scratch {
   /// Zeroes `columns` sums of each row, unless they resume.
   void start(Index columns) {
     e.when(strip.resumes, nullptr, [&] {
-      e.loop(0, strip.rows, 1, [&](Index row) {
-        e.loop(0, columns, lanes, [&](Index column) {
-          storeSum(arith::ConstantOp::create(e, e.getZeroAttr(sumType)), row,
-                   column);
-        });
+      forEachSum(columns, [&](Index row, Index column) {
+        storeSum(getZero(), row, column);
       });
     });
+  }
+  void forEachSum(Index columns, function_ref<void(Index, Index)> body) {
+    e.loop(0, strip.rows, 1, [&](Index row) {
+      e.loop(0, columns, lanes, [&](Index column) { body(row, column); });
+    });
+  }
+  Value getZero() {
+    return arith::ConstantOp::create(e, e.getZeroAttr(sumType));
   }
 };
 } // namespace
 
-void StreamedStrip::emitAlongN(Emitter &e) const {
+void StreamedStrip::emitAlongN(Emitter &e, Value segmentSums) const {
   // Their product is the number of registers that hold the right operand.
   constexpr int64_t kSteps = 4, kVectors = 2;
-  Scratch scratch{e, *this};
+  StreamedStrip ofSegment = *this;
+  if (segmentSums) {
+    ofSegment.sums = segmentSums;
+    ofSegment.resumes = e.intConstant(e.getI1Type(), 0);
+  }
+  Scratch scratch{e, ofSegment}, totals{e, *this};
   int64_t lanes = problem.lanes;
   bool hasOneRow = rows.getConstant() == 1;
 
@@ -87,10 +98,32 @@ void StreamedStrip::emitAlongN(Emitter &e) const {
       multiply(k, steps, column, 1, min(columns - column, lanes));
     });
   };
+  auto sweepAll = [&](Span span) {
+    Index stepsEnd = roundDown(span.end, kSteps);
+    e.loop(span.begin, stepsEnd, kSteps, [&](Index k) { sweep(k, kSteps); });
+    e.loop(stepsEnd, span.end, 1, [&](Index k) { sweep(k, 1); });
+  };
   scratch.start(columns);
-  Index stepsEnd = roundDown(depth, kSteps);
-  e.loop(0, stepsEnd, kSteps, [&](Index k) { sweep(k, kSteps); });
-  e.loop(stepsEnd, depth, 1, [&](Index k) { sweep(k, 1); });
+  if (!segmentSums)
+    return sweepAll({e.index(0), depth});
+  totals.start(columns);
+  forEachSpan({e.index(0), depth}, segment, [&](Span span) {
+    sweepAll(span);
+    totals.forEachSum(columns, [&](Index row, Index column) {
+      Value total = totals.loadSum(row, column);
+      totals.storeSum(
+          arith::AddFOp::create(e, total, scratch.loadSum(row, column)), row,
+          column);
+      scratch.storeSum(scratch.getZero(), row, column);
+    });
+  });
+}
+
+int64_t StreamedStrip::getDotLanes(const Problem &problem) {
+  VectorType type = problem.multiplier.getOperandType();
+  if (type.getElementType().isInteger())
+    return problem.lanes;
+  return kCacheLineBits / std::max<int64_t>(type.getElementTypeBitWidth(), 32);
 }
 
 void StreamedStrip::emitDots(Emitter &e) const {
@@ -98,7 +131,7 @@ void StreamedStrip::emitDots(Emitter &e) const {
   constexpr int64_t kColumns = 4;
   Scratch scratch{e, *this};
   const Multiplier &multiplier = problem.multiplier;
-  int64_t lanes = problem.lanes;
+  int64_t lanes = getDotLanes(problem);
   auto getZeros = [&](Type type) -> Value {
     return arith::ConstantOp::create(e, e.getZeroAttr(type));
   };
@@ -110,7 +143,8 @@ void StreamedStrip::emitDots(Emitter &e) const {
 
   auto multiply = [&](Index row, Index column, Index k,
                       std::optional<Index> count, ValueRange before) {
-    VectorType type = multiplier.getOperandType();
+    VectorType type =
+        VectorType::get(lanes, multiplier.getOperandType().getElementType());
     Value left = vector::LoadOp::create(e, type, lhs, toValues({row, k}));
     if (count)
       left = arith::SelectOp::create(e, buildMask(e, lanes, *count), left,
@@ -133,7 +167,9 @@ void StreamedStrip::emitDots(Emitter &e) const {
   scratch.start(columns);
   e.loop(0, columns, kColumns, [&](Index column) {
     e.loop(0, rows, 1, [&](Index row) {
-      SmallVector<Value> partials(kColumns, getZeros(scratch.sumType));
+      SmallVector<Value> partials(
+          kColumns,
+          getZeros(VectorType::get(lanes, scratch.sumType.getElementType())));
       partials =
           e.loop(0, wholeEnd, lanes, partials, [&](Index k, ValueRange before) {
             return multiply(row, column, k, std::nullopt, before);
@@ -180,7 +216,7 @@ public:
       SmallVector<Value> sums;
       for (int64_t first = 0; first < stageColumns; first += lanes)
         sums.push_back(loadSum(zero, column + first));
-      sums = multiplyEdge(column, multiplyLines(column, sums));
+      sums = multiplyAll(column, sums);
       for (int64_t i = 0; i < std::ssize(sums); ++i)
         storeSum(sums[i], zero, column + i * lanes);
     });
@@ -258,15 +294,42 @@ private:
     return toValues({column, k});
   }
 
-  SmallVector<Value> multiplyLines(Index column, SmallVector<Value> state) {
+  SmallVector<Value> multiplyAll(Index column, SmallVector<Value> totals) {
     SmallVector<TransposedColumns, 2> groups;
     for (int64_t first = 0; first < stageColumns; first += width)
       groups.push_back(getColumns(column + first));
 
-    // The sums, and then the cursor.
-    size_t numSums = state.size();
-    state.append(toValues({column + stageColumns, zero}));
-    state = e.loop(0, linesEnd, line, state, [&](Index k, ValueRange outer) {
+    // The state is the sums, and then the cursor.
+    size_t numSums = totals.size();
+    auto multiplySpan = [&](Span span, ValueRange before) {
+      Index edge = min(linesEnd, span.end);
+      SmallVector<Value> state =
+          multiplyLines(groups, {span.begin, edge}, before);
+      llvm::copy(multiplyEdge(column, {edge, span.end},
+                              ValueRange(state).take_front(numSums)),
+                 state.begin());
+      return state;
+    };
+    auto addSegment = [&](Index k, ValueRange before) {
+      SmallVector<Value> state(numSums, getZero());
+      llvm::append_range(state, before.drop_front(numSums));
+      state = multiplySpan({k, min(k + strip.segment, strip.depth)}, state);
+      for (size_t i = 0; i < numSums; ++i)
+        state[i] = arith::AddFOp::create(e, before[i], state[i]);
+      return state;
+    };
+    totals.append(toValues({column + stageColumns, zero}));
+    totals = strip.segment > 1
+                 ? e.loop(0, strip.depth, strip.segment, totals, addSegment)
+                 : multiplySpan({zero, strip.depth}, totals);
+    totals.truncate(numSums);
+    return totals;
+  }
+
+  SmallVector<Value> multiplyLines(ArrayRef<TransposedColumns> groups,
+                                   Span span, ValueRange state) {
+    size_t numSums = stageColumns / lanes;
+    auto multiplyLine = [&](Index k, ValueRange outer) {
       for (int64_t i = 0; i < std::ssize(groups); ++i)
         for (int64_t step = 0; step < line; step += height)
           fill(groups[i], e.index(i * width), k, e.index(step), std::nullopt);
@@ -277,15 +340,14 @@ private:
         next.append(prefetch(inner.drop_front(numSums)));
         return next;
       });
-    });
-    state.truncate(numSums);
-    return state;
+    };
+    return e.loop(span.begin, span.end, line, state, multiplyLine);
   }
 
-  SmallVector<Value> multiplyEdge(Index column, ValueRange sums) {
+  SmallVector<Value> multiplyEdge(Index column, Span span, ValueRange sums) {
     return e.loop(
-        linesEnd, strip.depth, height, sums, [&](Index k, ValueRange outer) {
-          Index count = min(strip.depth - k, height);
+        span.begin, span.end, height, sums, [&](Index k, ValueRange outer) {
+          Index count = min(span.end - k, height);
           e.loop(0, stageColumns, width, [&](Index first) {
             fill(getColumns(column + first), first, k, zero, count);
           });

@@ -18,13 +18,17 @@ struct StreamedStrip {
   /// The first element of the right operand.
   Point origin;
   Index rows, columns, depth;
+  /// See `Schedule::getSegment`.
+  int64_t segment;
 
   /// For an operand that is contiguous along N: passes over the sums, in L1,
-  /// once for every few steps of K.
-  void emitAlongN(Emitter &e) const;
+  /// once for every few steps of K. A segment is summed in `segmentSums`.
+  void emitAlongN(Emitter &e, Value segmentSums) const;
   /// For an operand that is contiguous along K, if the sum may take any order:
   /// dot products, whose lanes run along K.
   void emitDots(Emitter &e) const;
+  /// The lanes of those. For floats they do not depend on the CPU.
+  static int64_t getDotLanes(const Problem &problem);
   /// For one row, and an operand that is contiguous along K: transposes it,
   /// because a dot product across lanes would sum in another order.
   void emitAlongK(Emitter &e, Value stage) const;
