@@ -1,9 +1,12 @@
 """Times mp against its peers."""
 
 import argparse
+import dataclasses
+import json
 import os
 import re
 import sys
+import traceback
 from pathlib import Path
 
 import torch
@@ -24,24 +27,28 @@ from . import (
     norms,
     quantized,
     report,
+    sums,
     sweep,
+    weights,
 )
-from .suite import Measurement, RowError, Settings, Table
+from .suite import Result, RowError, Settings, Table
 
 # A new family is a module with TABLES and WORKLOADS, listed here.
 _FAMILIES = [
     linear,
     matmul,
+    sums,
     norms,
     embedding,
     quantized,
+    weights,
     attention,
     handoff,
     first_call,
     models,
     dlrm,
 ]
-TABLES = [table for family in _FAMILIES for table in family.TABLES]
+TABLES = {family.__name__.rpartition(".")[2]: family.TABLES for family in _FAMILIES}
 WORKLOADS = {name: work for family in _FAMILIES for name, work in family.WORKLOADS.items()}
 
 # Each library reads its variable once, as it loads.
@@ -63,14 +70,26 @@ def _make_parser() -> argparse.ArgumentParser:
         '"softmax 64x1001 f16" or "matmul 4x100x200x300 bf16 transposed"',
     )
     parser.add_argument("--sweep", action="store_true", help="time the shapes around the tables")
-    parser.add_argument("--filter", default="", metavar="REGEX", help="only the rows that match")
+    parser.add_argument(
+        "--family",
+        action="append",
+        choices=TABLES,
+        help="only its tables, slow ones included; may be repeated",
+    )
+    parser.add_argument("--slow", action="store_true", help="also the tables that take longest")
+    parser.add_argument(
+        "--filter", default="", metavar="REGEX", help="only the rows that match, slow or not"
+    )
     parser.add_argument(
         "--threads", type=_parse_counts, default=[1, 2], metavar="N,...", help="default: 1,2"
     )
     level = parser.add_mutually_exclusive_group()
     level.add_argument("--target", default="host", help="what mp compiles for; default: host")
     level.add_argument(
-        "--avx2", action="store_true", help="hold mp and all peers but ONNX Runtime to AVX2"
+        "--avx2", action="store_true", help="hold mp and PyTorch's libraries to AVX2"
+    )
+    parser.add_argument(
+        "--json", type=Path, metavar="FILE", help="also save the results, for benchmarks.changes"
     )
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the ratios")
     parser.add_argument(
@@ -85,7 +104,19 @@ def _parse_counts(text: str) -> list[int]:
     return [int(count) for count in text.split(",")]
 
 
-def _run_table(table: Table, rows: list[str], settings: Settings) -> list[Measurement]:
+def _choose_tables(options: argparse.Namespace) -> list[Table]:
+    if options.rows:
+        return [Table("rows from the command line", options.rows)]
+    if options.sweep:
+        return sweep.TABLES
+    wants_slow = options.slow or options.family or options.filter
+    tables = [table for family in options.family or TABLES for table in TABLES[family]]
+    return [table for table in tables if wants_slow or not table.slow]
+
+
+def _run_table(
+    table: Table, rows: list[str], settings: Settings, failures: list[str]
+) -> list[tuple[str, Result]]:
     report.print_heading(table)
     results = []
     for row in rows:
@@ -93,10 +124,27 @@ def _run_table(table: Table, rows: list[str], settings: Settings) -> list[Measur
         if workload not in WORKLOADS:
             raise RowError(f"{'|'.join(WORKLOADS)} ...")
         torch.manual_seed(0)
-        for result in WORKLOADS[workload](arguments, settings):
-            report.print_row(table, row, result)
-            results.append(result)
+        try:
+            for result in WORKLOADS[workload](arguments, settings):
+                report.print_row(table, row, result)
+                results.append((row, result))
+        except RowError:
+            raise
+        except Exception:
+            # One row must not cost the results of a long run.
+            print(f"FAILED: {row}\n{traceback.format_exc()}", flush=True)
+            failures.append(row)
     return results
+
+
+def _save(results: list[tuple[Table, report.Rows]], settings: Settings, path: Path) -> None:
+    records = [
+        {"table": table.title, "row": row, **dataclasses.asdict(result)}
+        for table, rows in results
+        for row, result in rows
+    ]
+    run = {"cpu": machine.cpu_name(), **dataclasses.asdict(settings), "results": records}
+    path.write_text(json.dumps(run, indent=1) + "\n")
 
 
 def main() -> None:
@@ -106,13 +154,12 @@ def main() -> None:
         options.target = "x86-64-v3"
         if not os.environ.items() >= _AVX2_ONLY.items():
             os.execve(sys.executable, sys.orig_argv, os.environ | _AVX2_ONLY)
-    if options.chart and not options.chart.parent.is_dir():
-        parser.error(f"the chart's folder {options.chart.parent} does not exist")
+    for path in filter(None, [options.chart, options.json]):
+        if not path.parent.is_dir():
+            parser.error(f"the folder {path.parent} does not exist")
     if not mp.target_runs_here(options.target):
         parser.error(f"this CPU cannot run the target {options.target!r}")
-    tables = sweep.TABLES if options.sweep else TABLES
-    if options.rows:
-        tables = [Table("rows from the command line", options.rows)]
+    tables = _choose_tables(options)
     chosen = [(t, [row for row in t.rows if re.search(options.filter, row)]) for t in tables]
     if not any(rows for _, rows in chosen):
         parser.error(f"no row matches {options.filter!r}")
@@ -120,16 +167,26 @@ def main() -> None:
     settings = Settings(options.threads, options.target, options.seconds)
     report.print_machine(settings)
     if options.avx2:
-        print("ONNX Runtime cannot be held to AVX2, and uses all that this CPU has.")
-    try:
-        results = [(table, _run_table(table, rows, settings)) for table, rows in chosen if rows]
-    except RowError as usage:
-        parser.error(f"a row is spelled {usage}")
+        print("Peers outside PyTorch are not held to AVX2, and use all that this CPU has.")
+    results: list[tuple[Table, report.Rows]] = []
+    failures: list[str] = []
+    for table, rows in chosen:
+        if not rows:
+            continue
+        try:
+            results.append((table, _run_table(table, rows, settings, failures)))
+        except RowError as usage:
+            parser.error(f"a row is spelled {usage}")
+        if options.json:
+            _save(results, settings, options.json)
+    report.print_losses(results)
     print()
-    for table, measurements in results:
-        print(table.title, *report.summarize(table, measurements), sep="\n")
+    for table, measured in results:
+        print(table.title, *report.summarize(table, measured), sep="\n")
     if options.chart:
         chart.draw(results, f"{machine.cpu_name()}, target {settings.target}", options.chart)
+    if failures:
+        sys.exit(f"These rows failed: {', '.join(failures)}")
 
 
 if __name__ == "__main__":

@@ -12,12 +12,17 @@ Check = Callable[[torch.Tensor], None]
 def make_product_check(
     a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None, dtype: torch.dtype
 ) -> Check:
-    """Returns a check that a result is `a @ b + bias`, summed in f32 and rounded to `dtype`."""
+    """Returns a check that a result is `a @ b + bias`, summed in f32 and rounded to `dtype`.
+
+    The terms must have random signs. A partial sum is then within a few `magnitude / sqrt(K)`, and
+    so is what each of K roundings acts on. The bound for all terms would pass any long sum.
+    """
     a, b = a.double(), b.double()
     exact, magnitude = a @ b, a.abs() @ b.abs()
     if bias is not None:
         exact, magnitude = exact + bias, magnitude + bias.abs()
-    return make_check(exact, magnitude, a.shape[-1] + 1, dtype)
+    k = a.shape[-1]
+    return make_check(exact, magnitude, min(k + 1, 4 * math.isqrt(k) + 32), dtype)
 
 
 def make_check(
@@ -38,6 +43,20 @@ def make_check(
         wrong = int((~((result - exact).abs() <= bound)).sum())
         if wrong:
             raise AssertionError(f"{wrong} of {result.numel()} results are wrong")
+
+    return verify
+
+
+def make_norm_check(expected: torch.Tensor, tolerance: float) -> Callable[[Any], None]:
+    """Returns a check of the relative error in the L2 norm, where no bound for an element is known.
+
+    It suits a whole model, and a peer that narrows its operands.
+    """
+
+    def verify(result: Any) -> None:
+        difference = torch.as_tensor(result).double().reshape(expected.shape) - expected
+        if not (error := float(difference.norm() / expected.double().norm())) <= tolerance:
+            raise AssertionError(f"the result is off by {error:.2g}, more than {tolerance:.2g}")
 
     return verify
 

@@ -1,5 +1,6 @@
 """Attention, against PyTorch's fused kernel."""
 
+import functools
 from collections.abc import Iterator, Sequence
 
 import torch
@@ -10,12 +11,12 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 import mp_mlir as mp
 
 from .accuracy import Check, make_check
-from .suite import Measurement, RowError, Settings, Table, Workload, parse_sizes
+from .suite import DTYPES, Measurement, RowError, Settings, Table, Workload, parse_sizes
 from .timing import Peer, compare
+from .worker import Call
 
-_DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
 _MASKS = ("causal", "padded", "additive")
-_USAGE = f"attention HxLxSxD[xHk] {'|'.join(_DTYPES)} [{'|'.join(_MASKS)}]"
+_USAGE = f"attention HxLxSxD[xHk] {'|'.join(DTYPES)} [{'|'.join(_MASKS)}]"
 _SHAPES = ["12x128x128x64 {} causal", "12x1024x1024x64 {} causal", "12x1x1000x64 {}"]
 
 TABLES = [
@@ -38,13 +39,22 @@ def _make_check(q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Check:
     return make_check(p @ v, p @ v.abs(), roundings, dtype)
 
 
+def _make_fused(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool) -> Call:
+    attend, grouped = functional.scaled_dot_product_attention, q.shape[1] != k.shape[1]
+    call = functools.partial(attend, q, k, v, mask, is_causal=causal, enable_gqa=grouped)
+    # Fails if PyTorch would fall back to separate ops.
+    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        call()
+    return call
+
+
 def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
     heads, queries, keys, width, *rest = parse_sizes(arguments, _USAGE, at_least=4)
     shared = rest[0] if rest else heads
     name, kind, *excess = [*arguments[1:], "", ""][: max(len(arguments) - 1, 2)]
-    if rest[1:] or excess or heads % shared or name not in _DTYPES or kind not in ("", *_MASKS):
+    if rest[1:] or excess or heads % shared or name not in DTYPES or kind not in ("", *_MASKS):
         raise RowError(_USAGE)
-    q = torch.randn(1, heads, queries, width).to(_DTYPES[name])
+    q = torch.randn(1, heads, queries, width).to(DTYPES[name])
     k, v = torch.randn(2, 1, shared, keys, width).to(q.dtype)
 
     causal, mask = kind == "causal", None
@@ -57,23 +67,16 @@ def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measureme
     if kind in ("padded", "additive"):
         mask = (seen if kind == "padded" else bias.to(q.dtype))[None, None, :1]
 
-    target, grouped = settings.target, shared != heads
-    peer = Peer(
-        "PyTorch",
-        lambda: functional.scaled_dot_product_attention(
-            q, k, v, mask, is_causal=causal, enable_gqa=grouped
-        ),
+    target = settings.target
+    return compare(
+        lambda: mp.attention(q, k, v, mask=mask, causal=causal, target=target),
+        [Peer("PyTorch", functools.partial(_make_fused, q, k, v, mask, causal))],
+        _make_check(q, k, v, bias),
+        settings,
+        flops=4 * heads * width * (int(seen.sum()) if causal else seen.numel()),
+        footprint=2 * q.nbytes + 2 * k.nbytes,
+        arithmetic="bf16" if name == "bf16" else "f32",
     )
-    # Fails if PyTorch would fall back to separate ops.
-    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
-        yield from compare(
-            lambda: mp.attention(q, k, v, mask=mask, causal=causal, target=target),
-            [peer],
-            _make_check(q, k, v, bias),
-            settings,
-            flops=4 * heads * width * (int(seen.sum()) if causal else seen.numel()),
-            footprint=2 * q.nbytes + 2 * k.nbytes,
-        )
 
 
 WORKLOADS: dict[str, Workload] = {"attention": _measure}

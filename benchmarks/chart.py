@@ -10,6 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
+from .report import Rows
 from .suite import Measurement, Table
 
 _TICKS = [0.25, 0.5, 1, 2, 4, 8, 16]
@@ -19,7 +20,12 @@ def _clip(ratio: float) -> float:
     return min(max(ratio, _TICKS[0]), _TICKS[-1])
 
 
-def draw(results: Sequence[tuple[Table, Sequence[Measurement]]], title: str, path: Path) -> None:
+def draw(tables: Sequence[tuple[Table, Rows]], title: str, path: Path) -> None:
+    results = [
+        (table, times)
+        for table, rows in tables
+        if (times := [result for _, result in rows if isinstance(result, Measurement)])
+    ]
     figure = Figure(figsize=(9, 1.2 + 0.42 * len(results)), layout="constrained")
     axes = figure.subplots()
     counts = sorted({result.threads for _, rows in results for result in rows})

@@ -3,6 +3,7 @@
 PyTorch's tables are f32 in every row, and have sparse gradients.
 """
 
+import functools
 import itertools
 import runpy
 from collections.abc import Iterator, Sequence
@@ -10,8 +11,9 @@ from pathlib import Path
 
 import torch
 
-from .suite import Measurement, RowError, Settings, Table, Workload, parse_sizes
+from .suite import DTYPES, Measurement, Settings, Table, Workload, parse_row
 from .timing import Peer, compare
+from .worker import Call
 
 TABLES = [
     Table(
@@ -22,38 +24,36 @@ TABLES = [
     )
 ]
 
-_USAGE = "dlrm SAMPLESxWIDTHxBAG f32|f16"
-_DTYPES = {"f32": torch.float32, "f16": torch.float16}
 _NUM_TABLES, _ROWS, _NUM_BATCHES = 26, 100_000, 16
 
 
-def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    sizes = parse_sizes(arguments, _USAGE)
-    if len(sizes) != 3 or len(arguments) != 2 or arguments[1] not in _DTYPES:
-        raise RowError(_USAGE)
-    if settings.target != "host":
-        print("Left out: the modules of mp_mlir.torch compile for the host only.")
-        return iter(())
+def _make_step(sizes: Sequence[int], rows: int, dtype: torch.dtype | None) -> Call:
+    """Each call takes the next batch. Without a `dtype` for our tables, it is PyTorch's step."""
     samples, width, bag_size = sizes
     dlrm = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "dlrm.py"))
     # The MLPs that DLRM has for Criteo's Kaggle data, with width 16, and for its Terabyte data.
     mlps = [(512, 256, 64), (512, 256)] if width <= 16 else [(512, 256), (512, 512, 256)]
-    rows, bag_sizes = [_ROWS] * _NUM_TABLES, [bag_size] * _NUM_TABLES
-    config = dlrm["Config"](
-        rows, bag_sizes, width, *mlps, torch.nn.ReLU, skew=1, dense_rate=1e-5, table_rate=1
-    )
-    batches = list(dlrm["draw_batches"](config, samples, _NUM_BATCHES))
-    theirs = dlrm["make_torch_step"](config)
-    ours = dlrm["make_mp_step"](config, _DTYPES[arguments[1]])
-    for batch in batches[:3]:
-        torch.testing.assert_close(ours(batch), theirs(batch), rtol=1e-3, atol=0)
+    tables = [rows] * _NUM_TABLES, [bag_size] * _NUM_TABLES, width
+    config = dlrm["Config"](*tables, *mlps, torch.nn.ReLU, skew=1, dense_rate=1e-5, table_rate=1)
+    batches = itertools.cycle(list(dlrm["draw_batches"](config, samples, _NUM_BATCHES)))
+    step = dlrm["make_mp_step"](config, dtype) if dtype else dlrm["make_torch_step"](config)
+    return lambda: step(next(batches))
+
+
+def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
+    sizes = parse_row(arguments, "dlrm", "SAMPLESxWIDTHxBAG", ["f32", "f16"])
+    if settings.target != "host":
+        print("Left out: the modules of mp_mlir.torch compile for the host only.")
+        return iter(())
+    peer = Peer("PyTorch", functools.partial(_make_step, sizes, _ROWS, None))
+    ours, theirs = _make_step(sizes, _ROWS, DTYPES[arguments[1]]), peer.make()
+    for _ in range(3):
+        torch.testing.assert_close(ours(), theirs(), rtol=1e-3, atol=0)
 
     def verify(loss: torch.Tensor) -> None:
         assert loss.isfinite()
 
-    mine, others = itertools.cycle(batches), itertools.cycle(batches[::-1])
-    peer = Peer("PyTorch", lambda: theirs(next(others)))
-    return compare(lambda: ours(next(mine)), [peer], verify, settings, flops=0, footprint=0)
+    return compare(ours, [peer], verify, settings, flops=0, footprint=0)
 
 
 WORKLOADS: dict[str, Workload] = {"dlrm": _measure}

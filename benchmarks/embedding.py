@@ -13,9 +13,11 @@ from torch.nn.functional import embedding_bag
 
 import mp_mlir as mp
 
+from . import machine
 from .accuracy import make_check
 from .suite import Measurement, RowError, Settings, Table, Workload
 from .timing import Peer, compare
+from .worker import Call
 
 _CASES = [
     f"{case} {dtype} {index}"
@@ -27,6 +29,11 @@ TABLES = [
     Table(
         "embedding forward: 32 tables of 100,000 x 128, 512 bags of 20",
         [f"lookup {case}" for case in _CASES],
+        floor=1.1,
+    ),
+    Table(
+        "embedding forward: one table of 700,000 x 96, 4096 bags of 13 and of 1",
+        [f"lookup uniform f32 i64 1x700000x96x4096x{length}" for length in (13, 1)],
         floor=1.1,
     ),
     Table(
@@ -42,10 +49,9 @@ TABLES = [
     ),
 ]
 
-_NUM_BATCHES = 16
-"""Uniform batches come round again only after far more rows than a cache holds."""
 _DTYPES = {"f32": torch.float32, "f16": torch.float16, "i32": torch.int32, "i64": torch.int64}
 _USAGE = "uniform|zipf|mixed|hot f32|f16 i32|i64"
+_TRAINING_USAGE = f"{_USAGE} sgd|rowwise|torch"
 _SIZES_USAGE = "[TABLESxROWSxWIDTHxBAGSxLENGTH]"
 _RATE = 2.0**-7
 
@@ -64,7 +70,8 @@ def _draw_tables(sizes: _Sizes, is_mixed: bool, dtype: torch.dtype) -> list[torc
     # As FBGEMM's benchmark mixes them: multiples of 4, from half to one and a half of the width.
     mixed = np.random.default_rng(0).integers(width // 8, width * 3 // 8 + 1, count) * 4
     widths = mixed.tolist() if is_mixed else [width] * count
-    pool = torch.randn(rows * max(widths) + count).to(dtype)
+    generator = torch.Generator().manual_seed(0)
+    pool = torch.randn(rows * max(widths) + count, generator=generator).to(dtype)
     return [pool[t : t + rows * width].view(rows, width) for t, width in enumerate(widths)]
 
 
@@ -83,7 +90,10 @@ def _make_fbgemm(sizes: _Sizes, is_mixed: bool, dtype: torch.dtype, optimizer: s
 @functools.lru_cache(4)
 def _draw_indices(sizes: _Sizes, case: str) -> torch.Tensor:
     rng = np.random.default_rng(0)
-    shape = (_NUM_BATCHES, sizes.tables, sizes.samples * sizes.length)
+    # A batch comes round again only after more rows than a cache holds, even of 16 bits.
+    batch_bytes = 2 * sizes.tables * sizes.samples * sizes.length * sizes.width
+    count = min(max(machine.count_uncached_bytes() // batch_bytes, 16), 256)
+    shape = (count, sizes.tables, sizes.samples * sizes.length)
     indices = rng.integers(0, sizes.rows, shape)
     if case == "zipf":
         chances = np.cumsum(np.arange(1, sizes.rows + 1) ** -1.15)
@@ -97,8 +107,10 @@ def _draw_indices(sizes: _Sizes, case: str) -> torch.Tensor:
 
 @dataclass
 class _Problem:
+    """It follows from the row alone, so a peer's process draws it again."""
+
     sizes: _Sizes
-    is_mixed: bool
+    case: str
     tables: list[torch.Tensor]
     batches: torch.Tensor
     """`[batch, table, position]`."""
@@ -114,25 +126,51 @@ class _Problem:
         case, dtype, index = arguments[0], _DTYPES[arguments[1]], _DTYPES[arguments[2]]
         offsets = torch.arange(sizes.tables * sizes.samples + 1, dtype=index) * sizes.length
         tables = _draw_tables(sizes, case == "mixed", dtype)
-        return cls(sizes, case == "mixed", tables, _draw_indices(sizes, case).to(index), offsets)
+        return cls(sizes, case, tables, _draw_indices(sizes, case).to(index), offsets)
 
     def make_fbgemm(self, optimizer: str) -> Any:
-        return _make_fbgemm(self.sizes, self.is_mixed, self.tables[0].dtype, optimizer)
+        return _make_fbgemm(self.sizes, self.case == "mixed", self.tables[0].dtype, optimizer)
 
-    def feed(self, call: Callable[[torch.Tensor], Any], first: int) -> Callable[[], Any]:
-        """Gives each call another batch. The sides start apart, so neither warms the other."""
-        batches = itertools.islice(itertools.cycle(self.batches), first, None)
+    def feed(self, call: Callable[[torch.Tensor], Any]) -> Call:
+        """Gives each call another batch."""
+        batches = itertools.cycle(self.batches)
         return lambda: call(next(batches))
 
+    def draw_gradient(self) -> torch.Tensor:
+        shape = self.sizes.samples, sum(table.shape[1] for table in self.tables)
+        return torch.randn(shape, generator=torch.Generator().manual_seed(1))
+
     def count_bytes(self) -> int:
-        return sum(table[0].nbytes for table in self.tables) * self.batches.shape[-1]
+        """Those of the distinct rows of a batch."""
+        pairs = zip(self.tables, self.batches[0], strict=True)
+        return sum(table[0].nbytes * len(indices.unique()) for table, indices in pairs)
+
+    def is_from_memory(self) -> bool:
+        total = sum(table.nbytes for table in self.tables)
+        return self.case in ("uniform", "mixed") and total >= machine.count_uncached_bytes()
+
+
+def _make_fbgemm_lookup(arguments: Sequence[str]) -> Call:
+    p = _Problem.draw("lookup", _USAGE, arguments)
+    fbgemm = p.make_fbgemm("sgd")
+    return p.feed(torch.no_grad()(lambda batch: fbgemm(batch.view(-1), p.offsets)))
+
+
+def _make_torch_lookup(arguments: Sequence[str]) -> Call:
+    p = _Problem.draw("lookup", _USAGE, arguments)
+    # The tables of the problem overlap, and FBGEMM's copies do not.
+    tables, starts = p.make_fbgemm("sgd").split_embedding_weights(), p.offsets[: p.sizes.samples]
+
+    def run(batch: torch.Tensor) -> object:
+        pairs = zip(batch, tables, strict=True)
+        return [embedding_bag(indices, table, starts, mode="sum") for indices, table in pairs]
+
+    return p.feed(run)
 
 
 def _measure_lookup(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
     p = _Problem.draw("lookup", _USAGE, arguments)
     ours = mp.EmbeddingTables(p.tables, target=settings.target)
-    fbgemm = p.make_fbgemm("sgd")
-    starts = p.offsets[: p.sizes.samples]
 
     def verify(answer: tuple[torch.Tensor, torch.Tensor]) -> None:
         batch, result = answer
@@ -140,26 +178,29 @@ def _measure_lookup(arguments: Sequence[str], settings: Settings) -> Iterator[Me
         terms = rows.double().view(p.sizes.samples, p.sizes.length, -1)
         make_check(terms.sum(1), terms.abs().sum(1), p.sizes.length, torch.float32)(result)
 
-    @torch.no_grad()
-    def run_fbgemm(batch: torch.Tensor) -> object:
-        return fbgemm(batch.view(-1), p.offsets)
-
-    def run_torch(batch: torch.Tensor) -> object:
-        pairs = zip(batch, fbgemm_tables, strict=True)
-        return [embedding_bag(indices, table, starts, mode="sum") for indices, table in pairs]
-
-    fbgemm_tables = fbgemm.split_embedding_weights()
     return compare(
-        p.feed(lambda batch: (batch, ours.forward(batch.view(-1), p.offsets)), 0),
-        [Peer("FBGEMM", p.feed(run_fbgemm, 5)), Peer("PyTorch", p.feed(run_torch, 10))],
+        p.feed(lambda batch: (batch, ours.forward(batch.view(-1), p.offsets))),
+        [
+            Peer("FBGEMM", functools.partial(_make_fbgemm_lookup, arguments)),
+            Peer("PyTorch", functools.partial(_make_torch_lookup, arguments)),
+        ],
         verify,
         settings,
         flops=0,
         footprint=p.count_bytes(),
+        from_memory=p.is_from_memory(),
     )
 
 
-def _make_torch_step(p: _Problem, grad: torch.Tensor) -> Callable[[torch.Tensor], None]:
+def _make_fbgemm_step(arguments: Sequence[str]) -> Call:
+    p = _Problem.draw("train", _TRAINING_USAGE, arguments)
+    fbgemm, grad = p.make_fbgemm(arguments[3]), p.draw_gradient()
+    return p.feed(lambda batch: fbgemm(batch.view(-1), p.offsets).backward(grad))
+
+
+def _make_torch_step(arguments: Sequence[str]) -> Call:
+    p = _Problem.draw("train", _TRAINING_USAGE, arguments)
+    grad = p.draw_gradient()
     bags = [
         torch.nn.EmbeddingBag.from_pretrained(table.clone(), freeze=False, mode="sum", sparse=True)
         for table in p.tables
@@ -173,7 +214,7 @@ def _make_torch_step(p: _Problem, grad: torch.Tensor) -> Callable[[torch.Tensor]
         torch.autograd.backward(results, grads)
         optimizer.step()
 
-    return step
+    return p.feed(step)
 
 
 def _check_step(ours: mp.EmbeddingTables, p: _Problem, grad: torch.Tensor) -> None:
@@ -191,10 +232,10 @@ def _check_step(ours: mp.EmbeddingTables, p: _Problem, grad: torch.Tensor) -> No
 
 
 def _measure_training(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    p = _Problem.draw("train", f"{_USAGE} sgd|rowwise|torch", arguments)
+    p = _Problem.draw("train", _TRAINING_USAGE, arguments)
     optimizer = _make_optimizer(arguments[3])
     ours = mp.EmbeddingTables(p.tables, optimizer=optimizer, target=settings.target)
-    grad = torch.randn(p.sizes.samples, sum(table.shape[1] for table in p.tables))
+    grad = p.draw_gradient()
     _check_step(ours, p, grad)
 
     def step(batch: torch.Tensor) -> None:
@@ -202,12 +243,17 @@ def _measure_training(arguments: Sequence[str], settings: Settings) -> Iterator[
         ours.backward(grad, batch.view(-1), p.offsets)
 
     if arguments[3] == "torch":
-        peer = Peer("PyTorch", p.feed(_make_torch_step(p, grad), 8))
+        peer = Peer("PyTorch", functools.partial(_make_torch_step, arguments))
     else:
-        fbgemm = p.make_fbgemm(arguments[3])
-        peer = Peer("FBGEMM", p.feed(lambda b: fbgemm(b.view(-1), p.offsets).backward(grad), 8))
+        peer = Peer("FBGEMM", functools.partial(_make_fbgemm_step, arguments))
     return compare(
-        p.feed(step, 0), [peer], lambda _: None, settings, flops=0, footprint=2 * p.count_bytes()
+        p.feed(step),
+        [peer],
+        lambda _: None,
+        settings,
+        flops=0,
+        footprint=2 * p.count_bytes(),
+        from_memory=p.is_from_memory(),
     )
 
 

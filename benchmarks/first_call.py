@@ -4,13 +4,11 @@ Each side runs in a process of its own, which is this module. Imports are not ti
 """
 
 import importlib
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import torch
 
@@ -19,6 +17,7 @@ import mp_mlir as mp
 from .accuracy import make_product_check
 from .norms import make_layer_norm_check
 from .suite import Measurement, RowError, Settings, Table, Workload
+from .worker import make_environment
 
 TABLES = [
     Table("first call, empty caches", ["first-call linear", "first-call layer-norm"], floor=5)
@@ -54,10 +53,8 @@ _OPS = {"linear": _time_linear, "layer-norm": _time_layer_norm}
 
 def run_child(module: str, *arguments: str, **variables: str) -> str:
     """Returns what a module of this package prints in a process of its own."""
-    path = os.pathsep.join(str(Path(file).parents[1]) for file in (__file__, mp.__file__))
-    environment = {**os.environ, "PYTHONPATH": path, **variables}
     command = [sys.executable, "-m", module, *arguments]
-    return subprocess.check_output(command, env=environment, text=True)
+    return subprocess.check_output(command, env=make_environment(**variables), text=True)
 
 
 def _time_in_child(op: str, side: str, target: str, threads: int) -> float:

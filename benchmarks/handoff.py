@@ -1,7 +1,8 @@
 """Contractions after a host compiler's own passes, against the same without them."""
 
+import functools
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import torch
@@ -9,8 +10,9 @@ import torch
 import mp_mlir as mp
 
 from .accuracy import make_product_check
-from .suite import Measurement, RowError, Settings, Table, Workload, parse_sizes
-from .timing import Peer, compare
+from .suite import Measurement, Settings, Table, Workload, parse_row
+from .timing import Peer, compare, count_copies, rotate
+from .worker import Call
 
 TABLES = [
     Table(
@@ -24,7 +26,7 @@ TABLES = [
     )
 ]
 
-_MP_OPT = Path(__file__).parents[1] / "build" / "bin" / "mp-opt"
+_MP_OPT = Path(mp.__file__).parents[2] / "bin" / "mp-opt"
 _HOST_PASSES = [
     "--mp-to-linalg",
     "--linalg-generalize-named-ops",
@@ -48,22 +50,25 @@ def _write(op: str, m: int, n: int, k: int) -> str:
 
 
 def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    usage = "handoff MxNxK matmul|linear"
-    m, n, k, *excess = parse_sizes(arguments, usage)
-    if excess or list(arguments[1:]) not in (["matmul"], ["linear"]):
-        raise RowError(usage)
+    m, n, k = parse_row(arguments, "handoff", "MxNxK", ["matmul", "linear"])
     source = _write(arguments[1], m, n, k)
     handed = subprocess.check_output([_MP_OPT, *_HOST_PASSES], input=source, text=True)
     ours, direct = (mp.compile(text, settings.target).f for text in (handed, source))
     x, w, bias = torch.randn(m, k).half(), torch.randn(k, n).half(), torch.randn(n).half()
-    weights = w if arguments[1] == "matmul" else mp.pack_weights(w, transposed=True)
+    copies = count_copies(m, w.nbytes)
+
+    def make(function: Callable[..., object]) -> Call:
+        weights = w.clone() if arguments[1] == "matmul" else mp.pack_weights(w, transposed=True)
+        return functools.partial(function, x, weights, bias)
+
     return compare(
-        lambda: ours(x, weights, bias),
-        [Peer("direct", lambda: direct(x, weights, bias))],
+        rotate(functools.partial(make, ours), copies),
+        [Peer("direct", functools.partial(make, direct), library=None)],
         make_product_check(x, w, bias, torch.float16),
         settings,
         flops=2 * m * n * k,
         footprint=2 * (m * k + n * k + m * n + n),
+        copies=copies,
     )
 
 

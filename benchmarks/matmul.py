@@ -7,9 +7,19 @@ import torch
 
 import mp_mlir as mp
 
+from . import machine
 from .accuracy import make_product_check
-from .suite import Measurement, RowError, Settings, Table, Workload, parse_sizes
-from .timing import Peer, compare
+from .suite import DTYPES, Measurement, Settings, Table, Workload, parse_row
+from .timing import Peer, compare, count_copies, rotate
+from .worker import Call
+
+FLUSH = " flush" if machine.has("amx_bf16") else ""
+"""Ends a row of bf16 where the peer uses AMX, which flushes subnormals. Then so may we."""
+
+
+def name_row(shape: str, dtype: str, layout: str) -> str:
+    return f"matmul {shape} {dtype} {layout}{FLUSH if dtype == 'bf16' else ''}"
+
 
 _SHAPES = [
     "1024x1024x1024",
@@ -24,7 +34,7 @@ TABLES = [
     Table(
         "matmul, against the faster of torch.matmul and upcast, MKL, downcast (B x M x N x K)",
         [
-            f"matmul {shape} {dtype} {layout}"
+            name_row(shape, dtype, layout)
             for dtype in ["f16", "bf16"]
             for shape, layout in [
                 *((shape, layout) for shape in _SHAPES for layout in ["plain", "transposed"]),
@@ -48,17 +58,12 @@ TABLES = [
     Table("one tiny call, against torch.matmul", ["matmul 8x8x8 f32 plain"], floor=0.7),
 ]
 
-_DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32}
 _LAYOUTS = ["plain", "transposed", "heads-qk", "heads-pv"]
 
 
-def _make_operands(arguments: Sequence[str]) -> tuple[torch.Tensor, torch.Tensor]:
-    usage = f"matmul|sgemm [Bx]MxNxK {'|'.join(_DTYPES)} {'|'.join(_LAYOUTS)}"
-    *batch, m, n, k = parse_sizes(arguments, usage)
-    if len(arguments) != 3 or arguments[1] not in _DTYPES or arguments[2] not in _LAYOUTS:
-        raise RowError(usage)
-    dtype, layout = _DTYPES[arguments[1]], arguments[2]
-
+def draw_operands(
+    batch: Sequence[int], m: int, n: int, k: int, dtype: torch.dtype, layout: str
+) -> tuple[torch.Tensor, torch.Tensor]:
     def dense(rows: int, columns: int) -> torch.Tensor:
         return torch.randn(*batch, rows, columns).to(dtype)
 
@@ -73,22 +78,29 @@ def _make_operands(arguments: Sequence[str]) -> tuple[torch.Tensor, torch.Tensor
     return dense(m, k), dense(k, n) if layout == "plain" else dense(n, k).mT
 
 
+def _bind(multiply: Callable[..., torch.Tensor], a: torch.Tensor, b: torch.Tensor) -> Call:
+    return functools.partial(multiply, a, b.clone())
+
+
+def _bind_piece(a: torch.Tensor, b: torch.Tensor, count: int) -> Call:
+    return functools.partial(torch.matmul, a[:count], b[:count] if b.ndim > 2 else b)
+
+
+def _upcast(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    return torch.matmul(a.float(), b.float()).to(a.dtype)
+
+
 def _torch_peers(a: torch.Tensor, b: torch.Tensor) -> list[Peer]:
-    dtype = a.dtype
     # Without 16-bit instructions torch.matmul can take seconds, and a few rows show it.
     counts = [len(a) // divisor for divisor in (128, 8) if len(a) >= divisor]
-    pieces = [
-        functools.partial(torch.matmul, a[:count], b[:count] if b.ndim > 2 else b)
-        for count in counts
-    ]
-    direct = Peer("torch.matmul", lambda: torch.matmul(a, b), pieces)
-    upcast = Peer("upcast", lambda: torch.matmul(a.float(), b.float()).to(dtype))
-    return [direct] if dtype == torch.float32 else [upcast, direct]
+    pieces = [functools.partial(_bind_piece, a, b, count) for count in counts]
+    direct = Peer("torch.matmul", functools.partial(_bind, torch.matmul, a, b), pieces=pieces)
+    upcast = Peer("upcast", functools.partial(_bind, _upcast, a, b))
+    return [direct] if a.dtype == torch.float32 else [upcast, direct]
 
 
 def _sgemm_peers(a: torch.Tensor, b: torch.Tensor) -> list[Peer]:
-    a, b = a.float(), b.float()
-    return [Peer("MKL sgemm", lambda: torch.matmul(a, b))]
+    return [Peer("MKL sgemm", functools.partial(_bind, torch.matmul, a.float(), b.float()))]
 
 
 def _measure(
@@ -96,23 +108,26 @@ def _measure(
     arguments: Sequence[str],
     settings: Settings,
 ) -> Iterator[Measurement]:
-    a, b = _make_operands(arguments)
-    target = settings.target
-    # With these instructions, which flush subnormals, torch.matmul does not widen bf16.
-    flush = (
-        make_peers is _torch_peers
-        and a.dtype == torch.bfloat16
-        and torch.cpu._is_avx512_bf16_supported()
-        and torch.backends.cpu.get_cpu_capability() != "AVX2"
-    )
-    results = a.numel() // a.shape[-1] * b.shape[-1]
+    choices = DTYPES, _LAYOUTS, ["", "flush"]
+    *batch, m, n, k = parse_row(arguments, "matmul|sgemm", "[Bx]MxNxK", *choices)
+    a, b = draw_operands(batch, m, n, k, DTYPES[arguments[1]], arguments[2])
+    flush, target = "flush" in arguments, settings.target
+    copies = 1 if batch else count_copies(m, b.nbytes)
+
+    def make_ours() -> Call:
+        weights = b.clone()
+        return lambda: mp.matmul(a, weights, flush_subnormals=flush, target=target)
+
+    results = a.numel() // k * n
     return compare(
-        lambda: mp.matmul(a, b, flush_subnormals=flush, target=target),
+        rotate(make_ours, copies),
         make_peers(a, b),
         make_product_check(a, b, None, a.dtype),
         settings,
-        flops=2 * results * a.shape[-1],
+        flops=2 * results * k,
         footprint=(a.numel() + b.numel() + results) * a.element_size(),
+        arithmetic="bf16" if a.dtype == torch.bfloat16 else "f32",
+        copies=copies,
     )
 
 

@@ -3,6 +3,7 @@
 In the checks, a sum over a row of N counts as N roundings, and the steps around it as a few more.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 
 import torch
@@ -12,7 +13,8 @@ import mp_mlir as mp
 
 from .accuracy import Check, make_check
 from .suite import Measurement, RowError, Settings, Table, Workload, parse_sizes
-from .timing import Peer, compare
+from .timing import Peer, bind, compare
+from .worker import Call
 
 _DTYPES = {"bf16": torch.bfloat16, "f16": torch.float16}
 _EPS = 1e-5
@@ -80,7 +82,7 @@ def _measure_layer_norm(arguments: Sequence[str], settings: Settings) -> Iterato
     target, row = settings.target, weight.shape
     return compare(
         lambda: mp.layer_norm(x, weight, bias, eps=_EPS, target=target),
-        [Peer("PyTorch", lambda: torch.layer_norm(x, row, weight, bias, _EPS))],
+        [Peer("PyTorch", bind(torch.layer_norm, x, row, weight, bias, _EPS))],
         make_layer_norm_check(x, weight, bias),
         settings,
         flops=0,
@@ -88,12 +90,16 @@ def _measure_layer_norm(arguments: Sequence[str], settings: Settings) -> Iterato
     )
 
 
+def _make_torch_gradient(dy: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> Call:
+    _, *saved = torch.native_layer_norm(x, weight.shape, weight, bias, _EPS)
+    backward = torch.ops.aten.native_layer_norm_backward.default
+    return functools.partial(backward, dy, x, weight.shape, *saved, weight, bias, [True] * 3)
+
+
 def _measure_layer_norm_grad(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
     x, weight, bias = _draw("layer-norm-grad", arguments)
-    dy, target, row = torch.randn_like(x), settings.target, weight.shape
+    dy, target = torch.randn_like(x), settings.target
     _, mean, variance = mp.layer_norm(x, weight, bias, eps=_EPS, return_stats=True, target=target)
-    _, *saved = torch.native_layer_norm(x, row, weight, bias, _EPS)
-    backward, wanted = torch.ops.aten.native_layer_norm_backward.default, [True] * 3
     checks = _make_gradient_checks(dy, x, weight)
 
     def verify(gradients: Sequence[Tensor]) -> None:
@@ -102,7 +108,7 @@ def _measure_layer_norm_grad(arguments: Sequence[str], settings: Settings) -> It
 
     return compare(
         lambda: mp.layer_norm_grad(dy, x, mean, variance, weight, eps=_EPS, target=target),
-        [Peer("PyTorch", lambda: backward(dy, x, row, *saved, weight, bias, wanted))],
+        [Peer("PyTorch", functools.partial(_make_torch_gradient, dy, x, weight, bias))],
         verify,
         settings,
         flops=0,
@@ -116,7 +122,7 @@ def _measure_rms_norm(arguments: Sequence[str], settings: Settings) -> Iterator[
     exact = torch.rms_norm(x.double(), row, weight.double(), _EPS)
     return compare(
         lambda: mp.rms_norm(x, weight, eps=_EPS, target=target),
-        [Peer("PyTorch", lambda: torch.rms_norm(x, row, weight, _EPS))],
+        [Peer("PyTorch", bind(torch.rms_norm, x, row, weight, _EPS))],
         make_check(exact, exact.abs(), x.shape[-1] + 16, x.dtype),
         settings,
         flops=0,
@@ -132,7 +138,7 @@ def _measure_softmax(arguments: Sequence[str], settings: Settings) -> Iterator[M
     roundings = x.shape[-1] + 16 + 4 * int(x.abs().max().ceil())
     return compare(
         lambda: mp.softmax(x, target=target),
-        [Peer("PyTorch", lambda: torch.softmax(x, -1))],
+        [Peer("PyTorch", bind(torch.softmax, x, -1))],
         make_check(exact, exact, roundings, x.dtype),
         settings,
         flops=0,

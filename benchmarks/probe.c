@@ -1,68 +1,70 @@
-/* Loops that run at the limits of one core. machine.py times them. */
+/* Loops that run at the limits of one core. machine.py compiles and times them.
+ * Each returns the number of operations that it did, or of bytes that it read.
+ */
 
-#include <immintrin.h>
 #include <stdint.h>
 
-/* Enough independent sums to hide the latency of two FMA units, and few enough
- * for 16 registers. */
-enum { CHAINS = 12 };
+typedef float Vector128 __attribute__((vector_size(16)));
+typedef float Vector256 __attribute__((vector_size(32)));
+typedef float Vector512 __attribute__((vector_size(64)));
 
-/* The empty asm makes a value opaque, so that no chain is merged or dropped. */
-#define KEEP(value) __asm__ volatile("" : "+v"(value))
+/* Enough independent sums to hide a latency of 6 cycles on two units, and few
+ * enough for 16 registers. */
+enum { CHAINS = 12, LINE_BYTES = 64, STREAMS = 4 };
 
-#define DEFINE_PROBES(suffix, features, Vector, splat, fma)                    \
-  __attribute__((target(features))) static int64_t multiplyAdd##suffix(        \
-      int64_t steps) {                                                         \
-    Vector sums[CHAINS], half = splat(0.5F);                                   \
-    KEEP(half);                                                                \
-    _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; ++i) sums[i] = half;  \
+/* `code` adds products of %2 with itself to %0, and may use %1 for scratch.
+ * `terms` is how many products it adds to each 32-bit lane. */
+#define DEFINE_PEAK(name, features, Vector, terms, code)                       \
+  __attribute__((target(features))) int64_t name(int64_t steps) {              \
+    Vector sums[CHAINS], scratch, operand = (Vector){0} + 0.7F;                \
+    _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; ++i) sums[i] =        \
+        operand;                                                               \
     for (int64_t step = 0; step < steps; ++step) {                             \
       _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; ++i) {              \
-        sums[i] = fma(sums[i], half, half);                                    \
-        KEEP(sums[i]);                                                         \
+        __asm__ volatile(code : "+x"(sums[i]), "=&x"(scratch) : "x"(operand)); \
       }                                                                        \
     }                                                                          \
-    return steps * CHAINS * 2 * (int64_t)(sizeof(Vector) / sizeof(float));     \
-  }                                                                            \
-  __attribute__((target(features))) static void read##suffix(const char *data, \
-                                                             int64_t bytes) {  \
-    int64_t quarter = bytes / 4;                                               \
-    for (int64_t at = 0; at < quarter; at += sizeof(Vector)) {                 \
-      _Pragma("GCC unroll 4") for (int stream = 0; stream < 4; ++stream) {     \
-        Vector value = *(const Vector *)(data + stream * quarter + at);        \
-        KEEP(value);                                                           \
+    return steps * CHAINS * 2 * (terms) * (int64_t)(sizeof(Vector) / 4);       \
+  }
+
+DEFINE_PEAK(mpFma512, "avx512f", Vector512, 1, "vfmadd231ps %2, %2, %0")
+DEFINE_PEAK(mpFma256, "avx", Vector256, 1, "vfmadd231ps %2, %2, %0")
+DEFINE_PEAK(mpMulAdd128, "sse2", Vector128, 1,
+            "movaps %2, %1; mulps %2, %1; addps %1, %0")
+DEFINE_PEAK(mpBf16Dot512, "avx512f", Vector512, 2, "vdpbf16ps %2, %2, %0")
+DEFINE_PEAK(mpInt8Dot512, "avx512f", Vector512, 4, "vpdpbusd %2, %2, %0")
+DEFINE_PEAK(mpInt8Dot256, "avx", Vector256, 4, "%{vex%} vpdpbusd %2, %2, %0")
+/* Without VNNI, exact products of bytes are taken in 16 bits. */
+DEFINE_PEAK(mpInt16Dot512, "avx512f", Vector512, 2,
+            "vpmaddwd %2, %2, %1; vpaddd %1, %0, %0")
+DEFINE_PEAK(mpInt16Dot256, "avx", Vector256, 2,
+            "vpmaddwd %2, %2, %1; vpaddd %1, %0, %0")
+DEFINE_PEAK(mpInt16Dot128, "sse2", Vector128, 2,
+            "movdqa %2, %1; pmaddwd %2, %1; paddd %1, %0")
+
+/* Reads `data` as several streams, which keep more misses in flight than one,
+ * and prefetches `ahead` bytes ahead unless that is 0. `data` is aligned to a
+ * line, and `bytes` is a multiple of STREAMS lines. */
+#define DEFINE_READ(name, features, Vector)                                    \
+  __attribute__((target(features))) int64_t name(                              \
+      const char *data, int64_t bytes, int64_t passes, int64_t ahead) {        \
+    int64_t length = bytes / STREAMS;                                          \
+    for (int64_t pass = 0; pass < passes; ++pass) {                            \
+      for (int64_t at = 0; at < length; at += LINE_BYTES) {                    \
+        _Pragma("GCC unroll 4") for (int i = 0; i < STREAMS; ++i) {            \
+          const char *line = data + i * length + at;                           \
+          if (ahead)                                                           \
+            __builtin_prefetch(line + ahead);                                  \
+          _Pragma("GCC unroll 4") for (unsigned byte = 0; byte < LINE_BYTES;   \
+                                       byte += sizeof(Vector)) {               \
+            __asm__ volatile("" : : "x"(*(const Vector *)(line + byte)));      \
+          }                                                                    \
+        }                                                                      \
       }                                                                        \
     }                                                                          \
+    return bytes * passes;                                                     \
   }
 
-static __m128 unfused(__m128 x, __m128 y, __m128 z) {
-  __m128 product = _mm_mul_ps(x, y);
-  return _mm_add_ps(product, z);
-}
-
-DEFINE_PROBES(512, "avx512f", __m512, _mm512_set1_ps, _mm512_fmadd_ps)
-DEFINE_PROBES(256, "avx,fma", __m256, _mm256_set1_ps, _mm256_fmadd_ps)
-DEFINE_PROBES(128, "sse2", __m128, _mm_set1_ps, unfused)
-
-/* Returns the number of f32 operations that it did. */
-int64_t mpProbeMultiplyAdd(int64_t steps) {
-  if (__builtin_cpu_supports("avx512f"))
-    return multiplyAdd512(steps);
-  return __builtin_cpu_supports("fma") ? multiplyAdd256(steps)
-                                       : multiplyAdd128(steps);
-}
-
-/* Reads `data` as four streams, which keep more misses in flight than one.
- * `data` is aligned to 64 bytes, and `bytes` is a multiple of 256. Returns the
- * number of bytes that it read. */
-int64_t mpProbeRead(const char *data, int64_t bytes, int64_t passes) {
-  for (int64_t pass = 0; pass < passes; ++pass) {
-    if (__builtin_cpu_supports("avx512f"))
-      read512(data, bytes);
-    else if (__builtin_cpu_supports("fma"))
-      read256(data, bytes);
-    else
-      read128(data, bytes);
-  }
-  return bytes * passes;
-}
+DEFINE_READ(mpRead512, "avx512f", Vector512)
+DEFINE_READ(mpRead256, "avx", Vector256)
+DEFINE_READ(mpRead128, "sse2", Vector128)

@@ -1,16 +1,18 @@
-"""Prints measurements, and how they stand against their targets."""
+"""Prints results, and how they stand against their targets."""
 
-import dataclasses
 import os
 import statistics
 from collections.abc import Sequence
+from typing import get_args
 
 import torch
 
 from . import machine
-from .suite import Measurement, Settings, Table
+from .suite import Accuracy, Arithmetic, Measurement, Result, Settings, Table
 
-_COLUMNS = "{:<38} {:>3} {:>9} {:>8} {:>14} {:>9}  {:<12} {:>6} {}"
+Rows = Sequence[tuple[str, Result]]
+
+_COLUMNS = "{:<44} {:>3} {:>9} {:>8} {:>12} {:>9}  {:<16} {:>6} {}"
 
 
 def _format_time(seconds: float) -> str:
@@ -28,53 +30,88 @@ def print_machine(settings: Settings) -> None:
     print(f"{machine.cpu_name()}, target {settings.target}, {peer}")
     # A busy core stalls every barrier of both sides, which no pairing can cancel.
     print(f"{len(os.sched_getaffinity(0))} core(s), load average {os.getloadavg()[0]:.1f}")
+    if policy := os.environ.get("OMP_WAIT_POLICY"):
+        print(f"OMP_WAIT_POLICY is {policy}, so times on several threads are not those by default.")
     for threads in settings.threads:
-        peak = machine.fma_peak(threads) / 1e9
-        bandwidth = machine.read_bandwidth(machine.MEMORY_BYTES, threads) / 1e9
-        print(f"{threads} thread(s): FMA peak {peak:.0f} GFLOP/s, memory {bandwidth:.1f} GB/s")
-    print("A ratio is the peer's time over ours.", flush=True)
+        peaks = {kind: machine.measure_peak(kind, threads) for kind in get_args(Arithmetic)}
+        rates = ", ".join(f"{kind} {peak / 1e9:.0f}" for kind, peak in peaks.items() if peak)
+        bandwidth = machine.measure_bandwidth(machine.MEMORY_BYTES, threads) / 1e9
+        print(f"{threads} thread(s): peaks in GOP/s {rates}; memory {bandwidth:.1f} GB/s")
+    print("A ratio of times is the peer's over ours.", flush=True)
 
 
 def print_heading(table: Table) -> None:
     print(f"\n{table.title}")
-    _print_columns("", "thr", "ours", "GFLOP/s", "of the limit", "peer", "", "ratio", "")
+    _print_columns("", "thr", "ours", "GOP/s", "of the limit", "peer", "", "ratio", "")
 
 
-def print_row(table: Table, row: str, result: Measurement) -> None:
-    rate = share = remark = ""
-    if result.flops:
-        rate = f"{result.flops / result.seconds / 1e9:.1f}"
-    if result.footprint:
-        limited = dataclasses.replace(result, flops=0) if result.integer else result
-        share = "{:.0%} {:<5}".format(*machine.share_of_limit(limited))
-    if table.floor is not None and result.ratio < table.floor:
-        remark = f"UNDER {table.floor}"
-    elif result.ratio < 1:
-        remark = "loss"
+def _judge_row(table: Table, result: Result) -> str:
+    """Returns how a row loses, or nothing if it does not."""
+    if isinstance(result, Accuracy):
+        return "" if result.ratio <= result.ceiling else f"OVER {result.ceiling}"
+    if result.ratio >= max(table.floor or 1, 1):
+        return ""
+    if result.is_at_limit:
+        return "at the limit"
+    return f"UNDER {table.floor}" if result.ratio < (table.floor or 0) else "loss"
+
+
+def print_row(table: Table, row: str, result: Result) -> None:
+    remark, ratio = _judge_row(table, result), f"{result.ratio:.2f}"
+    if isinstance(result, Accuracy):
+        ours, theirs = f"{result.error:.2e}", f"{result.peer_error:.2e}"
+        _print_columns(row, "", ours, "", "", theirs, result.peer, ratio, remark)
+        return
+    rate = f"{result.flops / result.seconds / 1e9:.1f}" if result.flops else ""
+    share = f"{result.share:.0%} {result.limit:<5}" if result.limit else ""
     if result.peer_wrong is not None:
         remark = f"{remark} (peer {result.peer_wrong:.1%} wrong)".lstrip()
     ours, theirs = _format_time(result.seconds), _format_time(result.peer_seconds)
-    ratio = f"{result.ratio:.2f}"
     _print_columns(row, result.threads, ours, rate, share, theirs, result.peer, ratio, remark)
     if result.note:
         print(f"  {result.note}", flush=True)
 
 
-def summarize(table: Table, results: Sequence[Measurement]) -> list[str]:
-    """Returns a line for each thread count."""
+def print_losses(results: Sequence[tuple[Table, Rows]]) -> None:
+    losses = [(table, *row) for table, rows in results for row in rows if _judge_row(table, row[1])]
+    if losses:
+        print_heading(Table("The losses", []))
+    for loss in losses:
+        print_row(*loss)
 
-    def judge(name: str, value: float, target: float | None) -> str:
-        if target is None:
-            return f"{name} {value:.2f}"
-        return f"{name} {value:.2f} ({'meets' if value >= target else 'MISSES'} {target})"
 
+def _summarize_times(table: Table, results: Sequence[Measurement]) -> str:
+    parts = []
+    for name, combine, target in [
+        ("geomean", statistics.geometric_mean, table.geomean),
+        ("lowest", min, table.floor),
+    ]:
+        value = combine([result.ratio for result in results])
+        verdict = ""
+        if target:
+            # A row at the machine's limit counts as one that is on target.
+            credited = [max(r.ratio, target) if r.is_at_limit else r.ratio for r in results]
+            verdict = f" (MISSES {target})"
+            if min(credited) >= target or combine(credited) >= target:
+                verdict = f" (meets {target}{'' if value >= target else ' by the limits'})"
+        parts.append(f"{name} {value:.2f}{verdict}")
+    return f"{', '.join(parts)}, {sum(result.ratio < 1 for result in results)} lost"
+
+
+def summarize(table: Table, rows: Rows) -> list[str]:
+    """Returns a line for each thread count, and one for errors, which do not depend on it."""
     lines = []
-    for threads in sorted({result.threads for result in results}):
-        ratios = [result.ratio for result in results if result.threads == threads]
-        losses = sum(ratio < 1 for ratio in ratios)
+    times = [result for _, result in rows if isinstance(result, Measurement)]
+    for threads in sorted({result.threads for result in times}):
+        results = [result for result in times if result.threads == threads]
+        count = f"{len(results)} of {len(table.rows)} rows"
+        lines.append(f"  {threads} thread(s), {count}: {_summarize_times(table, results)}")
+    if errors := [result for _, result in rows if isinstance(result, Accuracy)]:
+        over = sum(bool(_judge_row(table, result)) for result in errors)
         lines.append(
-            f"  {threads} thread(s), {len(ratios)} of {len(table.rows)} rows: "
-            f"{judge('geomean', statistics.geometric_mean(ratios), table.geomean)}, "
-            f"{judge('lowest', min(ratios), table.floor)}, {losses} lost"
+            f"  {len(errors)} of {len(table.rows)} rows: "
+            f"geomean {statistics.geometric_mean(result.ratio for result in errors):.2f}, "
+            f"highest {max(result.ratio for result in errors):.2f} "
+            f"({'MISSES' if over else 'meets'} {errors[0].ceiling}), {over} over"
         )
     return lines

@@ -1,5 +1,7 @@
 """The neighbours of the main tables' shapes, in which a cliff would show."""
 
+from .linear import name_bf16_row
+from .matmul import name_row
 from .suite import Table
 
 _PRIMES = ["127x127x127", "251x509x257", "13x1021x769", "521x61x1031", "997x1009x101"]
@@ -10,6 +12,14 @@ _DEEP = ["8x8x65536", "64x64x16384", "1x1x1000000", "1x16x65536", "128x32x8192"]
 _SHAPES = [*_PRIMES, *_POWERS_OF_TWO, *_TALL, *_WIDE, *_DEEP]
 _HEIGHTS = [f"{m}x768x768" for m in range(1, 131)]
 _LAYOUTS = ["plain", "transposed"]
+
+_BF16_SHAPES = [f"{m}x768x768" for m in (1, 2, 4, 8, 12, 17, 24, 48, 100, 200, 500)]
+_BF16_SHAPES += ["16x2560x960", "40x768x3072", "77x1001x999", "64x11008x4096", "512x320x960"]
+_DOTS = [f"{4_000_000 // k}x{k}" for k in (3, 8, 16, 33, 100, 256, 1000)]
+_DOTS += ["1000x64", "16x100000", "1000", "10000", "100000", "999983", "10000000"]
+_SMALL = [f"{count}x{n}x{n}x{n}" for count in (1000, 100000) for n in (2, 3, 4, 8)]
+_SMALL += ["1000x16x16x16", "10000x32x32x32", "20000x5x7x9", "100000x4x1x4", "20000x1x16x64"]
+_LONG = ["2x2x1000000", "4x32x100000", "3x3x300000", "16x1x65536", "1x4x250000", "32x32x50000"]
 
 _ROWS = ["65536x3", "32768x8", "16384x17", "8192x32", "4096x64", "2048x127", "1024x256", "1x768"]
 _ROWS += ["8x4096", "64x16384", "4x262144", "1x1000003"]
@@ -41,9 +51,15 @@ TABLES = [
     *(
         Table(
             f"{dtype} matmul: primes, powers of two, tall, wide, deep",
-            [f"matmul {shape} {dtype} {layout}" for layout in _LAYOUTS for shape in _SHAPES],
+            [name_row(shape, dtype, layout) for layout in _LAYOUTS for shape in _SHAPES],
         )
         for dtype in ("f32", "bf16")
+    ),
+    Table("bf16 linear: other heights and layers", [name_bf16_row(s) for s in _BF16_SHAPES]),
+    Table("dots, alone and in batches", [f"dot {shape}" for shape in _DOTS]),
+    *(
+        Table(title, [f"product {shape} {layout}" for shape in shapes for layout in _LAYOUTS])
+        for title, shapes in [("batches of small products", _SMALL), ("long sums", _LONG)]
     ),
     Table(
         "int8 matmul: primes, powers of two, tall, wide, deep",
@@ -69,7 +85,7 @@ TABLES = [
             "linear 5120x3072x768",
             "linear 1x12288x12288",
             "linear 32x12288x12288",
-            "matmul 10240x1024x1024 bf16 plain",
+            name_row("10240x1024x1024", "bf16", "plain"),
             "matmul 120x128x128x64 f16 transposed",
             "int8 10240x1024x1024",
             *(f"{op} 40960x1024 bf16" for op in _ROW_OPS),

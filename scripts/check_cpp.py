@@ -19,8 +19,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 DIRECTORIES = ["benchmarks", "cmake", "examples", "include", "lib", "python", "test", "tools"]
-# Tests compile these against what mp-compile and the install write, so the build omits them.
-BUILT_BY_TESTS = [
+# Tests compile these against what mp-compile and the install write, and the benchmarks
+# compile their probe, so the build omits them.
+BUILT_ELSEWHERE = [
+    "benchmarks",
     "examples/aot",
     "examples/embed",
     "examples/gpt2_block.c",
@@ -130,7 +132,7 @@ def tidy(sources: list[Path]) -> bool:
     version = subprocess.check_output([CLANG_TIDY, "--version"], text=True).splitlines()[0]
 
     units = [source for source in sources if source.suffix != ".h"]
-    units = [s for s in units if not any(s.is_relative_to(ROOT / d) for d in BUILT_BY_TESTS)]
+    units = [s for s in units if not any(s.is_relative_to(ROOT / d) for d in BUILT_ELSEWHERE)]
     if unbuilt := [s for s in units if s not in commands or s not in dependencies]:
         sys.exit("clang-tidy cannot check what the build omits: " + " ".join(map(str, unbuilt)))
     verdicts = {s: get_verdict_path(s, commands[s], dependencies[s], version) for s in units}
