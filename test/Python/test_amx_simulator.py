@@ -134,6 +134,16 @@ assert counts[3] == before
         ]
 
 
+def test_a_probe_that_cannot_run_is_no_verdict():
+    command = [BUILD / "test/bin/mp-test-probes", "--fail-twice"]
+    lines = subprocess.check_output(command, env=os.environ | PRELOAD, text=True).splitlines()
+    warning = (
+        "warning: AMX on bf16 cannot be checked now: its check failed to compile: .*; "
+        "compiling for target 'bdver2:-amx-bf16' instead"
+    )
+    assert [bool(re.fullmatch(warning, line)) for line in lines] == [True, True]
+
+
 def test_subnormals_are_flushed_as_the_contract_says():
     simulate("""
 f = use_floats()

@@ -2,6 +2,9 @@
 share them where they can.
 """
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -24,6 +27,9 @@ from oracle import assert_same_bits, narrow
 ROUNDINGS = ["nearest_even", "single", "double"]
 # One for each integer instruction: the two that are named after CPUs have VNNI of 256 and 512 bits.
 LEVELS = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "alderlake", "cascadelake", "host"]
+# AMD's cores have AVX-VNNI too, but lack other features of alderlake.
+NARROW_HOST = "host:-avx512f:-amx-tile"
+LEVELS.append(NARROW_HOST)
 
 
 @pytest.fixture(params=LEVELS)
@@ -31,6 +37,21 @@ def level(request):
     if not mp.target_runs_here(request.param):
         pytest.skip(f"this CPU cannot run {request.param}")
     return request.param
+
+
+def test_the_host_without_avx512_takes_avx_vnni_if_it_has_it(rng, tmp_path, monkeypatch):
+    monkeypatch.setenv("MP_DUMP_DIR", str(tmp_path))
+    source = """func.func @f(%a: tensor<?x?xi8>, %b: tensor<?x?xi8>) -> tensor<?x?xi32> {
+      %c = mp.quantized_matmul %a, %b acc i32 : tensor<?x?xi8>, tensor<?x?xi8> -> tensor<?x?xi32>
+      return %c : tensor<?x?xi32>
+    }"""
+    function = mp.compile(source, NARROW_HOST).f
+    (assembly,) = tmp_path.glob("*.s")
+    has_it = "avx_vnni" in Path("/proc/cpuinfo").read_text().split()
+    assert bool(re.search(r"\{vex\}\s+vpdpbusd", assembly.read_text())) == has_it
+    for m, n, k in draw_sizes(rng):
+        a, b = (rng.integers(-128, 128, shape, np.int8) for shape in [(m, k), (k, n)])
+        np.testing.assert_array_equal(function(a, b), a.astype(np.int64) @ b)
 
 
 def draw_sizes(rng, count=20):

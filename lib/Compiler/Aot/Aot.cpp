@@ -184,9 +184,7 @@ LogicalResult AotCompiler::compileVariant(ModuleOp source, Variant &variant,
   } while (target.starts_with("host") &&
            stepAside(lowered->paths, target, options));
   X86Target cpu = llvm::cantFail(Target::get(target)).cpu;
-  setNeeds(variant, cpu,
-           llvm::any_of(getMembers(lowered->paths),
-                        std::mem_fn(&UnprovenPath::usesMatrixUnit)));
+  setNeeds(variant, cpu, /*usesMatrixUnit=*/lowered->paths != 0);
   variant.contracts = std::move(lowered->contracts);
   ptx = getPtx(*lowered->module);
   auto generator = CodeGenerator::create(*lowered->module, cpu);

@@ -17,16 +17,16 @@ llvm::Expected<aot::Probe> aot::addProbe(llvm::Module &library,
                               .moveInto(probe.digest))
     return error;
 
-  std::string problem, isolated = path.isolate(target);
+  std::string problem;
   auto parsed = ParsedSource::parse(path.getProbe(), getProbeOptions(problem));
   if (!parsed)
     return failedToCompile(problem);
   FailureOr<LoweredModule> lowered =
-      lowerToLLVMDialect(parsed->getModule(), isolated, /*checkRanges=*/false);
+      lowerToLLVMDialect(parsed->getModule(), target, /*checkRanges=*/false);
   if (failed(lowered))
     return failedToCompile(problem);
   auto generator = CodeGenerator::create(
-      *lowered->module, llvm::cantFail(X86Target::get(isolated)));
+      *lowered->module, llvm::cantFail(X86Target::get(target)));
   if (failed(generator))
     return failedToCompile(problem);
   if (llvm::Error error = addKernels(library, (*generator)->getModule(),

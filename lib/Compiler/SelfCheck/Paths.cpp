@@ -17,26 +17,16 @@ struct Probes {
 MP_EMBED(Probes, bf16Products, MP_PROBE_DIR "/Bf16Products.mlir")
 MP_EMBED(Probes, byteProducts, MP_PROBE_DIR "/ByteProducts.mlir")
 
-static bool exceedsOne(ContractOp product, StringRef entry) {
-  auto schedule = product->getAttrOfType<DictionaryAttr>(kScheduleAttr);
-  auto number = schedule ? schedule.getAs<IntegerAttr>(entry) : nullptr;
-  return number && number.getInt() > 1;
-}
-
 template <bool OfIntegers>
-static bool hasMatrixTiles(ContractOp product, const X86Target &) {
-  return product.isInteger() == OfIntegers && exceedsOne(product, "tile_k");
-}
-
-static bool hasNarrowDots(ContractOp product, const X86Target &target) {
-  return product.isInteger() && exceedsOne(product, "dot_k") &&
-         target.getVectorBits() == 256;
+static bool hasMatrixTiles(ContractOp product) {
+  auto schedule = product->getAttrOfType<DictionaryAttr>(kScheduleAttr);
+  auto depth = schedule ? schedule.getAs<IntegerAttr>("tile_k") : nullptr;
+  return product.isInteger() == OfIntegers && depth && depth.getInt() > 1;
 }
 
 constexpr UnprovenPath kPaths[] = {
     {"AMX on bf16", "amx-bf16", hasMatrixTiles<false>, Probes::bf16Products},
     {"AMX on bytes", "amx-int8", hasMatrixTiles<true>, Probes::byteProducts},
-    {"AVX-VNNI", "avxvnni", hasNarrowDots, Probes::byteProducts},
 };
 
 ArrayRef<UnprovenPath> mp::getUnprovenPaths() { return kPaths; }
@@ -47,13 +37,6 @@ SmallVector<const UnprovenPath *> mp::getMembers(PathSet paths) {
     if (paths >> i & 1)
       members.push_back(&path);
   return members;
-}
-
-std::string UnprovenPath::isolate(StringRef target) const {
-  std::string name = target.str();
-  for (const UnprovenPath *other = kPaths; other->feature != feature; ++other)
-    name = X86Target::without(name, other->feature);
-  return name;
 }
 
 std::string UnprovenPath::describeDifference() const {
@@ -71,7 +54,7 @@ struct PathWatcher : PassInstrumentation {
       return;
     root->walk([&](ContractOp product) {
       for (auto [i, path] : llvm::enumerate(kPaths))
-        if (target.has(path.feature) && path.isTakenBy(product, target))
+        if (target.has(path.feature) && path.isTakenBy(product))
           paths |= PathSet{1} << i;
     });
   }

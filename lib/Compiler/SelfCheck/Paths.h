@@ -1,4 +1,4 @@
-// The paths of the x86 back end that have never run natively.
+// The paths of the x86 back end that have never run natively: those of AMX.
 
 #ifndef MP_LIB_COMPILER_SELFCHECK_PATHS_H
 #define MP_LIB_COMPILER_SELFCHECK_PATHS_H
@@ -15,19 +15,15 @@ struct UnprovenPath {
   /// What it needs, and so what a target gives up to avoid it.
   StringRef feature;
   /// Whether a product takes this path, once it is scheduled.
-  bool (*isTakenBy)(ContractOp product, const X86Target &target);
+  bool (*isTakenBy)(ContractOp product);
   /// Kernels that take it, as mp/Runtime/Probe.h describes them.
   StringRef (*getProbe)();
 
-  bool usesMatrixUnit() const { return feature.starts_with("amx"); }
-  /// `target` without the paths that would else take over in the probe.
-  std::string isolate(StringRef target) const;
   /// The objection to it if its probe fails.
   std::string describeDifference() const;
 };
 
-/// A path comes before those that it takes work from. Bit i of a `PathSet`
-/// stands for path i.
+/// Bit i of a `PathSet` stands for path i.
 ArrayRef<UnprovenPath> getUnprovenPaths();
 SmallVector<const UnprovenPath *> getMembers(PathSet paths);
 

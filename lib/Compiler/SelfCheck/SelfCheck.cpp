@@ -82,13 +82,12 @@ private:
 
 static Verdict judge(const UnprovenPath &path, StringRef target,
                      StringRef cacheDirectory) {
-  if (path.usesMatrixUnit() &&
-      !(llvm::cantFail(X86Target::get("host")).has(path.feature) &&
+  if (!(llvm::cantFail(X86Target::get("host")).has(path.feature) &&
         ::mp::runtime::requestMatrixUnit()))
     return Objection{"amx-tile",
                      "the system does not let this process use AMX"};
-  llvm::Expected<bool> matches = matchesPortableCode(
-      path.getProbe(), path.isolate(target), cacheDirectory);
+  llvm::Expected<bool> matches =
+      matchesPortableCode(path.getProbe(), target, cacheDirectory);
   if (!matches)
     return Objection{path.feature,
                      path.name.str() + " cannot be checked now: " +

@@ -8,15 +8,30 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-int main() {
-  DenseSet<const char *> probed;
+/// A probe fails to compile for a CPU that this one is not. It takes a machine
+/// with AMX, or the simulator, to get that far.
+static int failTwice() {
+  CompileOptions options;
+  options.diagnose = [](MpSeverity, const std::string &text) {
+    llvm::outs() << text << "\n";
+  };
+  for (int program = 0; program < 2; ++program) {
+    std::string target = "bdver2";
+    if (!stepAside(PathSet{1}, target, options))
+      return 1;
+  }
+  return 0;
+}
+
+int main(int argc, char **argv) {
+  if (argc > 1 && StringRef(argv[1]) == "--fail-twice")
+    return failTwice();
   for (const UnprovenPath &path : getUnprovenPaths()) {
     auto parsed = ParsedSource::parse(path.getProbe(), {});
     if (!parsed)
       return 1;
-    StringRef cpu = path.feature == "avxvnni" ? "alderlake" : "sapphirerapids";
     FailureOr<LoweredModule> lowered = lowerToLLVMDialect(
-        parsed->getModule(), path.isolate(cpu), /*checkRanges=*/false);
+        parsed->getModule(), "sapphirerapids", /*checkRanges=*/false);
     if (failed(lowered))
       return 1;
     llvm::outs() << path.name << " takes";
@@ -24,8 +39,6 @@ int main() {
       llvm::outs() << " [" << taken->name << "]";
     llvm::outs() << "\n";
 
-    if (!probed.insert(path.getProbe().data()).second)
-      continue;
     // AMX would need permission.
     llvm::Expected<bool> matches =
         matchesPortableCode(path.getProbe(), "host:-amx-tile", "");
@@ -33,17 +46,5 @@ int main() {
       llvm::outs() << "but " << toString(matches.takeError()) << "\n";
     else if (!*matches)
       llvm::outs() << "but its results differ\n";
-  }
-
-  // A probe fails to compile for a CPU that this one is not.
-  CompileOptions options;
-  options.diagnose = [](MpSeverity, const std::string &text) {
-    llvm::outs() << text << "\n";
-  };
-  for (int program = 0; program < 2; ++program) {
-    std::string target = "bdver2";
-    if (!stepAside(PathSet{1} << (getUnprovenPaths().size() - 1), target,
-                   options))
-      return 1;
   }
 }
