@@ -6,7 +6,8 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-template <typename CountOp> static Index countBits(Index value) {
+template <typename CountOp>
+static Index countBits(Index value) {
   Emitter &e = value.getEmitter();
   Value count =
       e.createOrFold<CountOp>(e.convertInteger(value, e.getI64Type()));
@@ -23,11 +24,18 @@ Index SumTree::countSlots() const {
 // Each set bit of the leaf's number is a full subtree that waits.
 Index SumTree::getSlot(Index leaf) { return countBits<math::CtPopOp>(leaf); }
 
+Index SumTree::countMerges(Index leaf) const {
+  Emitter &e = leaf.getEmitter();
+  if (leaves.getConstant() == 1)
+    return e.index(0);
+  Index bottom = e.select(leaf + 1 < leaves, getSlot(leaf + 1) - 1, 0);
+  return getSlot(leaf) - bottom;
+}
+
 void SumTree::merge(Index leaf, function_ref<void(Index)> add) const {
   if (leaves.getConstant() == 1)
     return;
   Emitter &e = leaf.getEmitter();
   Index top = getSlot(leaf);
-  Index bottom = e.select(leaf + 1 < leaves, getSlot(leaf + 1) - 1, 0);
-  e.loop(0, top - bottom, 1, [&](Index done) { add(top - done); });
+  e.loop(0, countMerges(leaf), 1, [&](Index done) { add(top - done); });
 }

@@ -109,6 +109,17 @@ def test_on_x86(dtype, rng):
         check_op(rng, dtype, queries, keys, "host")
 
 
+@pytest.mark.parametrize(("queries", "keys"), [(2, 5 * 2048 + 70), (3 * 2048 + 1, 6)])
+def test_the_repair_of_a_gradient_adds_its_groups_in_the_same_tree(queries, keys, rng):
+    (dy, q, k, v), mask = draw(rng, "f32", queries, keys, heads=1, shared=1)
+    mask[..., 3] = False
+    expected = mp.attention_grad(dy, q, k, v, mask=mask)
+    # Nothing sees that key, and the last query sees nothing.
+    k[0, 3], q[0, -1], dy[0, -1] = np.nan, np.inf, np.nan
+    for gradient, wanted in zip(mp.attention_grad(dy, q, k, v, mask=mask), expected, strict=True):
+        assert_same_bits(gradient, wanted)
+
+
 def test_other_targets(row_target, rng):
     for queries, keys in [(1, 70), (30, 600)]:
         check_op(rng, "f32", queries, keys, row_target, gradients=False)

@@ -21,6 +21,8 @@ struct SumTree {
   /// The height of the stack: one more than log2 of `leaves`, rounded down.
   Index countSlots() const;
   static Index getSlot(Index leaf);
+  /// How many slots are added to the one below, from the top, after `leaf`.
+  Index countMerges(Index leaf) const;
   /// Calls `add(slot)` for each slot that is now to be added to the one below.
   void merge(Index leaf, function_ref<void(Index slot)> add) const;
 };

@@ -2,6 +2,8 @@
 
 #include "Transposes.h"
 #include "mp/Dialect/Attributes.h"
+#include "mp/Numerics/Summation.h"
+#include "mp/Support/SumTree.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -107,27 +109,83 @@ private:
   SmallVector<Index> row, factorRow;
 };
 
+/// Sums the terms that are seen in the blocked order, for all columns at once.
+/// The partial sums are the rows of a stack.
+class SeenSums {
+public:
+  SeenSums(Emitter &e, const PairProduct &product, const RowTerms &terms,
+           Index columns)
+      : e(e), product(product), terms(terms), columns(columns) {}
+
+  /// The sums end up in the first row.
+  Value build() {
+    SumTree tree{product.isOneGroup ? e.index(1)
+                                    : max(ceilDiv(depth, kGroupTerms), 1)};
+    Value stack = product.steps.fill({tree.countSlots() + 1, columns}, 0);
+    return carry(e, tree.leaves, stack, [&](Index group, Value sums) {
+      Index top = SumTree::getSlot(group), first = group * kGroupTerms;
+      Index blocks = ceilDiv(min(depth - first, kGroupTerms), kBlockTerms);
+      sums = carry(e, blocks, sums, [&](Index block, Value before) {
+        return pop(addBlock(before, top + 1, first + block * kBlockTerms),
+                   top + 1);
+      });
+      return carry(
+          e, tree.countMerges(group), sums,
+          [&](Index done, Value before) { return pop(before, top - done); });
+    });
+  }
+
+  Value get(Value stack, Index slot, Index column) {
+    return tensor::ExtractOp::create(e, stack, toValues({slot, column}));
+  }
+
+private:
+  Value set(Value stack, Index slot, Index column, Value sum) {
+    return tensor::InsertOp::create(e, sum, stack, toValues({slot, column}));
+  }
+
+  Value addBlock(Value stack, Index slot, Index first) {
+    auto addTerm = [&](Index step, Value sums) {
+      Index k = first + step;
+      Value weight = terms.getWeight(k);
+      return carry(e, e.select(terms.isSeen(k), columns, 0), sums,
+                   [&](Index c, Value before) {
+                     Value sum = get(before, slot, c);
+                     sum = buildMultiplyAdd(e, sum, weight,
+                                            terms.read(product.factor, k, c));
+                     return set(before, slot, c, sum);
+                   });
+    };
+    return carry(e, min(depth - first, kBlockTerms), stack, addTerm);
+  }
+
+  /// Adds a slot to the one below, and leaves zeros in it.
+  Value pop(Value stack, Index slot) {
+    return carry(e, columns, stack, [&](Index c, Value before) {
+      Value below = get(before, slot - 1, c);
+      Value sum = arith::AddFOp::create(e, below, get(before, slot, c));
+      Value after = set(before, slot - 1, c, sum);
+      return set(after, slot, c, e.floatConstant(sum.getType(), 0));
+    });
+  }
+
+  Emitter &e;
+  const PairProduct &product;
+  const RowTerms &terms;
+  Index columns, depth = terms.getDepth();
+};
+
 } // namespace
 
 /// One row of the result, whose elements have `type`.
 static Value redoRow(Emitter &e, const PairProduct &product,
                      ArrayRef<Index> row, Index columns, Type type) {
   RowTerms terms(e, product, row);
-  auto addTerm = [&](Index k, Value sums) {
-    Value weight = terms.getWeight(k);
-    return carry(e, e.select(terms.isSeen(k), columns, 0), sums,
-                 [&](Index c, Value before) -> Value {
-                   Value sum = tensor::ExtractOp::create(e, before, Value(c));
-                   sum = buildMultiplyAdd(e, sum, weight,
-                                          terms.read(product.factor, k, c));
-                   return tensor::InsertOp::create(e, sum, before, Value(c));
-                 });
-  };
-  Value sums =
-      carry(e, terms.getDepth(), product.steps.fill(columns, 0), addTerm);
+  SeenSums sums(e, product, terms, columns);
+  Value stack = sums.build();
   return carry(e, columns, buildEmpty(e, type, columns),
                [&](Index c, Value before) -> Value {
-                 Value sum = tensor::ExtractOp::create(e, sums, Value(c));
+                 Value sum = sums.get(stack, e.index(0), c);
                  return tensor::InsertOp::create(e, terms.finish(sum, c),
                                                  before, Value(c));
                });

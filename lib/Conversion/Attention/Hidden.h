@@ -25,13 +25,15 @@ struct PairProduct {
   /// `extras`. Those of a lower rank are repeated along the last dimension.
   SmallVector<Value> extras;
   AttentionSteps::Body finish;
+  /// Whether a sum is known to have at most `kGroupTerms` terms.
+  bool isOneGroup = false;
 };
 
 /// `total + weight * x`, as a contraction adds it.
 Value buildMultiplyAdd(Emitter &e, Value total, Value weight, Value x);
 
-/// The repair for a CPU, where a product is one chain. A factor that is not
-/// finite spoils a whole column of `result`, so one row of a head tells.
+/// The repair for a CPU, where a product takes the blocked order. A factor that
+/// is not finite spoils a whole column of `result`, so one row of a head tells.
 /// `probe` is `result`, or holds sums of such rows.
 ///
 ///   if the first row of any head of `probe` is not finite

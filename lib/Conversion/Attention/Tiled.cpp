@@ -16,6 +16,7 @@
 #include "Steps.h"
 #include "Transposes.h"
 #include "mp/Dialect/Attributes.h"
+#include "mp/Numerics/Summation.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -207,7 +208,8 @@ private:
                            .group = e.index(1),
                            .sumsQueries = false,
                            .extras = {shrink, before[2]},
-                           .finish = accumulate};
+                           .finish = accumulate,
+                           .isOneGroup = kTileKeys <= kGroupTerms};
     return {greatest, total, addValues(product, block, keys)};
   }
 
