@@ -270,6 +270,24 @@ def test_scalars_and_vectors_get_the_same_bits(name, dtype, rng):
     _assert_same_numbers(_unary(name, dtype, "host")(x), one_by_one(x))
 
 
+@each_dtype
+@pytest.mark.parametrize("name", ["exp", "log", "tanh", "sin"])
+def test_a_constant_gets_the_bits_of_run_time_data(name, dtype, rng):
+    x = (5 * rng.random(40)).astype(DTYPES[dtype])
+    lines = [f"%x{i} = arith.constant {float(v)!r} : {dtype}" for i, v in enumerate(x)]
+    lines += [f"%y{i} = math.{name} %x{i} : {dtype}" for i in range(len(x))]
+    body, names = "\n".join(lines), ", ".join(f"%y{i}" for i in range(len(x)))
+    of_data, of_constants = mp.compile(f"""
+        !t = tensor<{len(x)}x{dtype}>
+        func.func @f(%x: !t) -> (!t, !t) {{
+          {body}
+          %of_data = math.{name} %x : !t
+          %of_constants = tensor.from_elements {names} : !t
+          return %of_data, %of_constants : !t, !t
+        }}""").f(x)
+    assert_same_bits(of_constants, of_data)
+
+
 def test_sincos_gives_sin_and_cos():
     body = "%s, %c = math.sincos %x : f32 %r = arith.divf %s, %c : f32"
     x = _sample("f32", 1000)

@@ -35,10 +35,12 @@ mp_add_layer(MPCodegenCommon
   MakeKernels.cpp
   Math/Arithmetic.cpp
   Math/Exponential.cpp
+  Math/Folding.cpp
   Math/Format.cpp
   Math/Logarithm.cpp
   Math/Power.cpp
   Math/Trigonometric.cpp
+  MultiplyAdds.cpp
   NarrowFloats.cpp
   Optimize.cpp
   PackedFields.cpp

@@ -11,6 +11,7 @@
 
 #include "mp/Codegen/Common/Passes.h"
 
+#include "Math/Folding.h"
 #include "mp/Codegen/Common/FastMath.h"
 #include "mp/Support/Bits.h"
 #include "mp/Support/Emitter.h"
@@ -346,6 +347,7 @@ struct DefineValuesPass : mp::impl::DefineValuesPassBase<DefineValuesPass> {
               .Case<arith::IndexCastOp, arith::IndexCastUIOp>(defineIndexCast)
               .Case(defineAngle)
               .Default(false);
+      grew |= hideFromFolding(op);
       if (grew && parent)
         changed.insert(parent);
     });

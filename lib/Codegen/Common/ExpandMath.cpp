@@ -2,6 +2,7 @@
 
 #include "mp/Codegen/Common/Passes.h"
 
+#include "Math/Folding.h"
 #include "Math/Functions.h"
 #include "mp/Dialect/MP.h"
 
@@ -232,6 +233,7 @@ struct ExpandMathPass : mp::impl::ExpandMathPassBase<ExpandMathPass> {
   using ExpandMathPassBase::ExpandMathPassBase;
 
   void runOnOperation() override {
+    getOperation().walk(eraseIfHiding);
     getOperation().walk([&](Operation *op) {
       if (failed(expand(op, hasFma)))
         signalPassFailure();

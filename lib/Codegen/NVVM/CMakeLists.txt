@@ -21,7 +21,6 @@ mp_add_layer(MPCodegenNVVM
   LowerSort.cpp
   Mailbox.cpp
   MapLoops.cpp
-  MultiplyAdds.cpp
   NarrowStores.cpp
   OffloadScalars.cpp
   OutlineKernels.cpp

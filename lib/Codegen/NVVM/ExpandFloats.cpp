@@ -2,7 +2,7 @@
 
 #include "mp/Codegen/NVVM/Passes.h"
 
-#include "MultiplyAdds.h"
+#include "mp/Codegen/Common/MultiplyAdds.h"
 #include "mp/Codegen/Common/NarrowFloats.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -42,7 +42,7 @@ namespace {
 struct ExpandNVVMFloatsPass
     : mp::impl::ExpandNVVMFloatsPassBase<ExpandNVVMFloatsPass> {
   void runOnOperation() override {
-    nvvm::settleMultiplyAdds(getOperation());
+    settleMultiplyAdds(getOperation(), /*hasFma=*/true);
     getOperation().walk(widenNarrowArithmetic);
     if (getOperation()
             .walk([](Operation *op) -> WalkResult { return expand(op); })

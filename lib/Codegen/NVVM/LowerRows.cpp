@@ -9,9 +9,9 @@
 
 #include "Dialects.h"
 #include "Launch.h"
-#include "MultiplyAdds.h"
 #include "RowTeams.h"
 #include "mp/Codegen/Common/Combiner.h"
+#include "mp/Codegen/Common/MultiplyAdds.h"
 #include "mp/Numerics/Summation.h"
 
 namespace mlir::mp {
@@ -204,7 +204,8 @@ struct LowerNVVMRowsPass
     });
     // Folding would leave other sums of products in the aligned form of a
     // kernel than in the unaligned one.
-    getOperation().walk([](gpu::LaunchOp op) { settleMultiplyAdds(op); });
+    getOperation().walk(
+        [](gpu::LaunchOp op) { settleMultiplyAdds(op, /*hasFma=*/true); });
   }
 };
 

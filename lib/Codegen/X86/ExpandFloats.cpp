@@ -4,7 +4,7 @@
 
 #include "PassTarget.h"
 #include "mp/Codegen/Common/Access.h"
-#include "mp/Codegen/Common/FastMath.h"
+#include "mp/Codegen/Common/MultiplyAdds.h"
 #include "mp/Codegen/Common/NarrowFloats.h"
 #include "mp/Support/Bits.h"
 
@@ -141,6 +141,22 @@ static void expandExtreme(Operation *op) {
   op->erase();
 }
 
+/// LLVM may return either of two zeros, and chooses by the instructions that it
+/// has. This is the second, or the first if the second is any NaN.
+static void expandExtremeNumber(Operation *op) {
+  Emitter e(op);
+  Value a = op->getOperand(0), b = op->getOperand(1);
+  Value wins = arith::CmpFOp::create(e,
+                                     isa<arith::MaxNumFOp>(op)
+                                         ? arith::CmpFPredicate::OGT
+                                         : arith::CmpFPredicate::OLT,
+                                     a, b);
+  Value ordered = arith::SelectOp::create(e, wins, a, b);
+  Value isNaN = arith::CmpFOp::create(e, arith::CmpFPredicate::UNO, b, b);
+  op->replaceAllUsesWith(arith::SelectOp::create(e, isNaN, a, ordered));
+  op->erase();
+}
+
 namespace {
 struct ExpandX86FloatsPass
     : WithX86Target<mp::impl::ExpandX86FloatsPassBase<ExpandX86FloatsPass>> {
@@ -152,10 +168,11 @@ struct ExpandX86FloatsPass
   }
 
   void runOnOperation() override {
+    settleMultiplyAdds(getOperation(), target.hasFma());
     getOperation().walk(widenNarrowArithmetic);
     getOperation().walk([&](Operation *op) {
-      // Sums have their order by now. LLVM would also regroup other ops.
-      keepFastMath(op, ~arith::FastMathFlags::reassoc);
+      if (isa<arith::MaxNumFOp, arith::MinNumFOp>(op))
+        return expandExtremeNumber(op);
       if (isa<arith::MaximumFOp, arith::MinimumFOp>(op))
         return expandExtreme(op);
       if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&

@@ -60,3 +60,32 @@ func.func @minimum(%a: vector<8xf32>, %b: vector<8xf32>) -> vector<8xf32> {
   %0 = arith.minimumf %a, %b : vector<8xf32>
   return %0 : vector<8xf32>
 }
+
+// -----
+
+// A product with two uses still fuses, and LLVM is left nothing to choose.
+// CHECK-LABEL: @multiply_add
+// CHECK-SAME:  (%[[A:.*]]: f32, %[[B:.*]]: f32, %[[C:.*]]: f32)
+// CHECK-NEXT:  %[[P:.*]] = arith.mulf %[[A]], %[[B]] : f32
+// AVX2-NEXT:   math.fma %[[A]], %[[B]], %[[C]] : f32
+// SSE2-NEXT:   arith.addf %[[P]], %[[C]] : f32
+// CHECK-NEXT:  arith.subf %[[P]], %[[C]] : f32
+func.func @multiply_add(%a: f32, %b: f32, %c: f32) -> (f32, f32) {
+  %p = arith.mulf %a, %b fastmath<contract> : f32
+  %sum = arith.addf %p, %c fastmath<contract> : f32
+  %difference = arith.subf %p, %c fastmath<contract> : f32
+  return %sum, %difference : f32, f32
+}
+
+// -----
+
+// CHECK-LABEL: @greater_number
+// CHECK-SAME:  (%[[A:.*]]: f32, %[[B:.*]]: f32)
+// CHECK-NEXT:  %[[WINS:.*]] = arith.cmpf ogt, %[[A]], %[[B]]
+// CHECK-NEXT:  %[[ORDERED:.*]] = arith.select %[[WINS]], %[[A]], %[[B]]
+// CHECK-NEXT:  %[[NAN:.*]] = arith.cmpf uno, %[[B]], %[[B]]
+// CHECK-NEXT:  arith.select %[[NAN]], %[[A]], %[[ORDERED]]
+func.func @greater_number(%a: f32, %b: f32) -> f32 {
+  %0 = arith.maxnumf %a, %b : f32
+  return %0 : f32
+}

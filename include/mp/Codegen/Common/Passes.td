@@ -22,6 +22,10 @@ def DefineValuesPass : Pass<"mp-define-values", "::mlir::func::FuncOp"> {
     | `index_cast` to a narrower type | the low bits, also if it is cast back |
     | `ub.poison` | 0 |
 
+    The operand of a function such as `math.exp` passes through `fma(x, 1, -0)`,
+    which `mp-expand-math` takes out again. That keeps upstream from folding a
+    constant with the libm of the machine that compiles.
+
     The `index` and `affine` ops that could trap, overflow or access memory become
     their `arith`, `scf` and `memref` forms, and so get the same values and guards.
   }];

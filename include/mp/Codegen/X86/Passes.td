@@ -156,6 +156,10 @@ def ExpandX86FloatsPass
     Arithmetic on floats below 32 bits is done wider and rounded after each op.
     Conversions that would call a library, or round twice, become integer
     arithmetic. A conversion that cannot be honoured is refused.
+
+    LLVM is left no choice that changes a bit. With FMA, an f32 or f64 sum of a
+    product becomes `math.fma` if both say `contract`, and then `contract` and
+    `reassoc` are dropped. `maxnumf` and `minnumf` become comparisons.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",

@@ -1,4 +1,4 @@
-#include "MultiplyAdds.h"
+#include "mp/Codegen/Common/MultiplyAdds.h"
 
 #include "mp/Codegen/Common/FastMath.h"
 #include "mp/Support/Emitter.h"
@@ -17,7 +17,7 @@ static bool isFusable(Op op) {
 
 static void fuse(arith::AddFOp sum) {
   if (!isFusable(sum) ||
-      getElementTypeOrSelf(sum.getType()).getIntOrFloatBitWidth() < 32)
+      !isa<Float32Type, Float64Type>(getElementTypeOrSelf(sum.getType())))
     return;
   // The new term of a running sum is on the right.
   for (unsigned side : {1U, 0U}) {
@@ -35,8 +35,9 @@ static void fuse(arith::AddFOp sum) {
   }
 }
 
-void nvvm::settleMultiplyAdds(Operation *root) {
-  root->walk(fuse);
+void mp::settleMultiplyAdds(Operation *root, bool hasFma) {
+  if (hasFma)
+    root->walk(fuse);
   root->walk([](Operation *op) {
     keepFastMath(op, ~(FastMathFlags::contract | FastMathFlags::reassoc));
   });
