@@ -82,10 +82,14 @@ mp::lowerToLLVMDialect(ModuleOp source, StringRef target, bool checkRanges,
   if (failed(pm.run(*lowered.module)) || failed(verify(*lowered.module)))
     return failure();
   std::string name = (cpu ? cpu->getName() : target).str();
+  using enum Contract::Hardware;
+  Contract::Hardware hardware = isGpu ? TensorCores : X86;
+  if (cpu && cpu->hasFma())
+    hardware = X86WithFma;
   for (auto kernel : source.getOps<func::FuncOp>())
     if (auto own = guards.find(kernel.getName()); own != guards.end())
       lowered.contracts.push_back(
-          Contract::get(kernel, name, isGpu, sums, std::move(own->second)));
+          Contract::get(kernel, name, hardware, sums, std::move(own->second)));
   return lowered;
 }
 

@@ -1,7 +1,12 @@
 #include "Describe.h"
 
+#include "mp/Dialect/Attributes.h"
+#include "mp/Dialect/MP.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/SymbolTable.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -39,9 +44,25 @@ std::optional<OpContract> OpContract::get(Operation *op,
   return std::nullopt;
 }
 
-Contract Contract::get(func::FuncOp kernel, StringRef target,
-                       bool hasTensorCores, const SumLog &sums,
-                       std::vector<Guard> guards) {
+/// Whether `op` leaves the order or the arithmetic of its sums to the target.
+static bool frees(Operation *op) {
+  auto hasFlag = [](auto product) {
+    return product.getReassociate() || product.getFlushSubnormals();
+  };
+  auto regroups = [](arith::AddFOp sum) -> WalkResult {
+    return failure(
+        bitEnumContainsAll(sum.getFastmath(), arith::FastMathFlags::reassoc));
+  };
+  return TypeSwitch<Operation *, bool>(op)
+      .Case<MatmulOp, LinearOp>(hasFlag)
+      .Default([&](Operation *) {
+        return op->hasAttr(kFlushSubnormalsAttr) ||
+               op->walk(regroups).wasInterrupted();
+      });
+}
+
+Contract Contract::get(func::FuncOp kernel, StringRef target, Hardware hardware,
+                       const SumLog &sums, std::vector<Guard> guards) {
   Contract contract{
       kernel.getName().str(), target.str(), {}, std::move(guards)};
   SymbolTableCollection symbols;
@@ -56,9 +77,13 @@ Contract Contract::get(func::FuncOp kernel, StringRef target,
       } else if (sums.watches(op)) {
         std::vector<Summation> orders = sums.getOrders(op);
         if (orders.empty())
-          orders = getAllowedOrders(op, hasTensorCores);
-        if (auto described = OpContract::get(op, std::move(orders)))
-          contract.operations.push_back(std::move(*described));
+          orders = getAllowedOrders(op, hardware == Hardware::TensorCores);
+        auto described = OpContract::get(op, std::move(orders));
+        if (!described)
+          return;
+        for (ResultContract &result : described->results)
+          result.ignoresCpu = hardware == Hardware::X86WithFma && !frees(op);
+        contract.operations.push_back(std::move(*described));
       }
     });
   };

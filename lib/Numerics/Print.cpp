@@ -27,6 +27,8 @@ static std::vector<std::string> getSameBits(const ResultContract &result) {
   std::vector<std::string> across = {"runs", "threads"};
   if (result.ignoresBatch)
     across.emplace_back("batches");
+  if (result.ignoresCpu)
+    across.emplace_back("cpus");
   return across;
 }
 

@@ -96,6 +96,14 @@ def test_paths_for_few_rows_give_up_the_same_bits(target, rows):
     assert op["results"][0]["same_bits"] == ["runs", "threads"]
 
 
+@pytest.mark.parametrize("clauses", ["", "reassociate", "flush_subnormals"])
+def test_says_if_all_cpus_with_fma_give_the_same_bits(clauses):
+    if not mp.target_runs_here("x86-64-v3"):
+        pytest.skip("this CPU cannot run x86-64-v3")
+    op = get_op(Product("", "f32", "f32", rows=1, clauses=clauses).write(), "x86-64-v3")
+    assert ("cpus" in op["results"][0]["same_bits"]) == (not clauses)
+
+
 def test_says_where_there_is_no_useful_bound():
     source = (
         Product("", "f16", "f16", "f16", "f16", rows=1).write().replace("x?xf16>,", "x4096xf16>,")

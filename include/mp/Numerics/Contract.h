@@ -22,6 +22,8 @@ struct ResultContract {
   std::vector<std::string> provided;
   /// Whether a row has the same bits whatever else is in its batch.
   bool ignoresBatch = false;
+  /// Whether it has them on every x86 CPU with FMA.
+  bool ignoresCpu = false;
 
   /// The value of `error`, or infinity if a condition fails. All quantities in
   /// them must be sums of `names`, as those of a product are.
@@ -63,10 +65,11 @@ struct Guard {
 };
 
 struct Contract {
+  enum class Hardware : uint8_t { X86, X86WithFma, TensorCores };
+
   /// Describes the ops of `kernel` and of the functions that it calls.
-  static Contract get(func::FuncOp kernel, StringRef target,
-                      bool hasTensorCores, const SumLog &sums,
-                      std::vector<Guard> guards);
+  static Contract get(func::FuncOp kernel, StringRef target, Hardware hardware,
+                      const SumLog &sums, std::vector<Guard> guards);
 
   /// For people, without the kernel's name and target. A line is not wrapped.
   std::vector<std::string> getLines() const;

@@ -20,7 +20,7 @@ from .._dispatch import compile_function
 from .._native import CompileError, Function
 from .._validation import FLOATS, as_dtype, as_flag, as_text
 from ._inplace import restore_updates, update_in_place
-from ._lowering import Options, UnsupportedError
+from ._lowering import Options, RegionWriter, UnsupportedError
 from ._lowering.region import Argument
 from ._lowering.sizes import get_memory_order
 from ._overlap import guard_overlap
@@ -93,11 +93,23 @@ class CompiledGraph:
         for node in region.nodes:
             writer.lower(node)
         if all(argument.type == "index" for argument in writer.arguments):
-            raise UnsupportedError("its region reads no tensor")
+            self._add_unused_tensor(region, writer)
         results = [n for n in region.nodes if n in needed and n.target is not update_in_place]
         source = writer.finish("region", results, {})
         function = compile_function(source, self.partition.options.target)
         return Kernel(region, source, function, writer.arguments, results)
+
+    def _add_unused_tensor(self, region: Region, writer: RegionWriter) -> None:
+        """A kernel returns tensors only if it is given one.
+
+        PyTorch may as well compute integers, but its floats would depend on the CPU.
+        """
+        examples = (node.meta["val"] for node in region.nodes)
+        has_floats = any(torch.is_tensor(x) and x.is_floating_point() for x in examples)
+        inputs = self.module.graph.find_nodes(op="placeholder")
+        if not has_floats or not inputs:
+            raise UnsupportedError("its region reads no tensor")
+        writer.add_argument(inputs[0], "tensor<0xi8>", _make_empty)
 
     def link(self) -> Callable[..., Any]:
         graph = Graph()
@@ -136,6 +148,10 @@ class CompiledGraph:
         get(self.module.graph.output_node())
         forward: Callable[..., Any] = GraphModule(self.module, graph).forward
         return forward
+
+
+def _make_empty(_: object) -> torch.Tensor:
+    return torch.empty(0, dtype=torch.int8, device="cpu")
 
 
 def _permute_result(result: torch.Tensor, dims: list[int]) -> torch.Tensor:
