@@ -57,11 +57,11 @@ test-wheel:
 	@scripts/setup.sh build
 	scripts/check_wheel.sh
 
-# These two variables would keep OpenBLAS, a baseline, from its best kernels.
+# These variables would keep OpenBLAS from its best kernels, and OpenMP from its default.
 bench:
 	@scripts/setup.sh bench
 	@scripts/build.sh
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(PYTHON) -m benchmarks $(ARGS)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u OMP_WAIT_POLICY $(PYTHON) -m benchmarks $(ARGS)
 
 # A folder for a machine with a GPU. The cases import PyTorch, and NVIDIA's wheel has ptxas.
 gpu-check:

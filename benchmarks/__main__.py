@@ -15,15 +15,19 @@ import mp_mlir as mp
 
 from . import (
     attention,
+    bert,
     chart,
     dlrm,
     embedding,
+    errors,
     first_call,
+    gpt2,
     handoff,
+    linalg,
     linear,
+    llama,
     machine,
     matmul,
-    models,
     norms,
     quantized,
     report,
@@ -45,8 +49,12 @@ _FAMILIES = [
     attention,
     handoff,
     first_call,
-    models,
+    linalg,
+    gpt2,
+    bert,
+    llama,
     dlrm,
+    errors,
 ]
 TABLES = {family.__name__.rpartition(".")[2]: family.TABLES for family in _FAMILIES}
 WORKLOADS = {name: work for family in _FAMILIES for name, work in family.WORKLOADS.items()}
@@ -93,7 +101,7 @@ def _make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the ratios")
     parser.add_argument(
-        "--seconds", type=float, default=0.5, help="for each row and thread count; default: 0.5"
+        "--seconds", type=float, default=0.3, help="for each row and thread count; default: 0.3"
     )
     return parser
 

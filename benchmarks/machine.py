@@ -1,5 +1,6 @@
 """Describes the machine, and measures its limits with the loops of probe.c."""
 
+import collections
 import ctypes
 import functools
 import mmap
@@ -87,9 +88,12 @@ def _run_loop(name: str, *arguments: int) -> int:
     return int(loop(*map(ctypes.c_int64, arguments)))
 
 
-def _best_rate(work: Callable[[int], int], threads: int) -> float:
-    """Runs `work(thread)` on every thread, and returns the most units done a second."""
-    rates = []
+_rates: dict[tuple[object, int], list[float]] = collections.defaultdict(list)
+
+
+def _best_rate(name: object, work: Callable[[int], int], threads: int) -> float:
+    """Runs `work(thread)` on every thread, and returns the most units ever done a second."""
+    rates = _rates[name, threads]
     with ThreadPoolExecutor(threads) as pool:
         for _ in range(5):
             start = time.perf_counter()
@@ -100,7 +104,7 @@ def _best_rate(work: Callable[[int], int], threads: int) -> float:
 
 @functools.cache
 def _measure_loop(name: str, threads: int) -> float:
-    return _best_rate(lambda _: _run_loop(name, 10_000_000), threads)
+    return _best_rate(name, lambda _: _run_loop(name, 10_000_000), threads)
 
 
 def measure_peak(arithmetic: Arithmetic, threads: int) -> float | None:
@@ -128,7 +132,14 @@ def measure_bandwidth(working_set: int, threads: int) -> float:
     def read(ahead: int, thread: int) -> int:
         return _run_loop(loop, start + thread * share, share, passes, ahead)
 
-    return max(_best_rate(functools.partial(read, n), threads) for n in _PREFETCH_DISTANCES)
+    reads = [functools.partial(read, ahead) for ahead in _PREFETCH_DISTANCES]
+    return max(_best_rate(working_set, work, threads) for work in reads)
+
+
+def probe_again() -> None:
+    """Makes each limit be measured once more, which can only raise it."""
+    _measure_loop.cache_clear()
+    measure_bandwidth.cache_clear()
 
 
 def find_limit(

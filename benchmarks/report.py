@@ -2,13 +2,13 @@
 
 import os
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import get_args
 
 import torch
 
 from . import machine
-from .suite import Accuracy, Arithmetic, Measurement, Result, Settings, Table
+from .suite import Accuracy, Arithmetic, Measurement, Result, Settings, Table, is_at_limit
 
 Rows = Sequence[tuple[str, Result]]
 
@@ -51,7 +51,7 @@ def _judge_row(table: Table, result: Result) -> str:
         return "" if result.ratio <= result.ceiling else f"OVER {result.ceiling}"
     if result.ratio >= max(table.floor or 1, 1):
         return ""
-    if result.is_at_limit:
+    if is_at_limit(result.share, result.limit):
         return "at the limit"
     return f"UNDER {table.floor}" if result.ratio < (table.floor or 0) else "loss"
 
@@ -80,22 +80,23 @@ def print_losses(results: Sequence[tuple[Table, Rows]]) -> None:
         print_row(*loss)
 
 
-def _summarize_times(table: Table, results: Sequence[Measurement]) -> str:
-    parts = []
-    for name, combine, target in [
-        ("geomean", statistics.geometric_mean, table.geomean),
-        ("lowest", min, table.floor),
-    ]:
-        value = combine([result.ratio for result in results])
-        verdict = ""
-        if target:
-            # A row at the machine's limit counts as one that is on target.
-            credited = [max(r.ratio, target) if r.is_at_limit else r.ratio for r in results]
-            verdict = f" (MISSES {target})"
-            if min(credited) >= target or combine(credited) >= target:
-                verdict = f" (meets {target}{'' if value >= target else ' by the limits'})"
-        parts.append(f"{name} {value:.2f}{verdict}")
-    return f"{', '.join(parts)}, {sum(result.ratio < 1 for result in results)} lost"
+def _judge_table(
+    combine: Callable[[list[float]], float], target: float | None, results: Sequence[Measurement]
+) -> str:
+    value = combine([result.ratio for result in results])
+    if target is None:
+        return f"{value:.2f}"
+    if value >= target:
+        return f"{value:.2f} (meets {target})"
+    # A row at the machine's limit counts as one that is on target.
+    credited = [
+        max(result.ratio, target) if is_at_limit(result.share, result.limit) else result.ratio
+        for result in results
+    ]
+    # The mean of equal numbers may round to less than they.
+    if max(min(credited), combine(credited)) >= target:
+        return f"{value:.2f} (meets {target} by the limits)"
+    return f"{value:.2f} (MISSES {target})"
 
 
 def summarize(table: Table, rows: Rows) -> list[str]:
@@ -104,8 +105,12 @@ def summarize(table: Table, rows: Rows) -> list[str]:
     times = [result for _, result in rows if isinstance(result, Measurement)]
     for threads in sorted({result.threads for result in times}):
         results = [result for result in times if result.threads == threads]
-        count = f"{len(results)} of {len(table.rows)} rows"
-        lines.append(f"  {threads} thread(s), {count}: {_summarize_times(table, results)}")
+        lines.append(
+            f"  {threads} thread(s), {len(results)} of {len(table.rows)} rows: "
+            f"geomean {_judge_table(statistics.geometric_mean, table.geomean, results)}, "
+            f"lowest {_judge_table(min, table.floor, results)}, "
+            f"{sum(result.ratio < 1 for result in results)} lost"
+        )
     if errors := [result for _, result in rows if isinstance(result, Accuracy)]:
         over = sum(bool(_judge_row(table, result)) for result in errors)
         lines.append(

@@ -50,10 +50,10 @@ class Measurement:
     note: str = ""
     """A line to print below the row."""
 
-    @property
-    def is_at_limit(self) -> bool:
-        """If so, the row has met its target whatever the ratio."""
-        return self.share >= (0.8 if self.limit == "reads" else 0.9)
+
+def is_at_limit(share: float, limit: str) -> bool:
+    """If so, a row has met its target whatever its ratio."""
+    return share >= (0.8 if limit == "reads" else 0.9)
 
 
 @dataclass(frozen=True)

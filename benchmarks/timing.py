@@ -13,7 +13,7 @@ import torch
 import mp_mlir as mp
 
 from . import machine
-from .suite import Arithmetic, Measurement, Settings
+from .suite import Arithmetic, Measurement, Settings, is_at_limit
 from .worker import Call, Host, get_worker, take_turn
 
 Value = TypeVar("Value")
@@ -150,7 +150,12 @@ def compare(
                 (take_turn(ours, turn_seconds), peer.take_turn(turn_seconds)) for _ in range(_PAIRS)
             ]
         seconds = statistics.median(mine for mine, _ in pairs)
-        least, limit = machine.find_limit(flops, arithmetic, footprint, from_memory, threads)
+        work = flops, arithmetic, footprint, from_memory, threads
+        least, limit = machine.find_limit(*work)
+        if is_at_limit(least / seconds, limit):
+            # A probe that ran while the machine was busy must not excuse a row.
+            machine.probe_again()
+            least, limit = machine.find_limit(*work)
         yield Measurement(
             threads=threads,
             seconds=seconds,

@@ -98,8 +98,9 @@ class Worker(Host):
                 [sys.executable, "-m", __name__, str(theirs.fileno()), str(threads)],
                 env=make_environment(**dict.fromkeys(pools, str(threads))),
                 pass_fds=[theirs.fileno()],
+                # Signals that the terminal sends to this job must not stop it or wake it.
+                process_group=0,
             )
-        atexit.register(self.close)
 
     def close(self) -> None:
         self.process.kill()
@@ -149,6 +150,12 @@ def get_worker(library: str, threads: int) -> Worker:
     if key not in _workers or _workers[key].process.poll() is not None:
         _workers[key] = Worker(threads)
     return _workers[key]
+
+
+@atexit.register
+def close_workers() -> None:
+    while _workers:
+        _workers.popitem()[1].close()
 
 
 def _serve(pipe: Connection, threads: int) -> None:

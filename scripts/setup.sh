@@ -54,6 +54,10 @@ list_missing() {
     # nvcc preprocesses with it.
     has g++ || echo g++
     ;;
+  bench)
+    # It builds llama.cpp, and Inductor's kernels.
+    has g++ || echo g++
+    ;;
   lint)
     has clang++-22 || echo clang-22
     has clang-format-22 || echo clang-format-22
@@ -104,5 +108,4 @@ if ! has_venv; then
   python3 -m venv .venv
 fi
 
-# The benchmarks compare with PyTorch, as the tests do.
-.venv/bin/python scripts/setup_venv.py "${job/bench/test}"
+.venv/bin/python scripts/setup_venv.py "$job"

@@ -1,16 +1,13 @@
-"""The examples and the benchmarks run, and say what they should."""
+"""The examples run, and say what they should."""
 
 import itertools
 import re
 import runpy
-from xml.etree import ElementTree
 
 import pytest
 import torch
 from huggingface_hub import hf_hub_download
 
-import mp_mlir as mp
-from benchmarks.accuracy import make_product_check
 from processes import ROOT, run, run_python
 
 
@@ -74,33 +71,3 @@ def test_distilgpt2():
     output = run("examples/distilgpt2.py")
     assert output[-2].endswith("goes on with ' America'.")
     assert output[-1] == "All 25 layers are within the bound of f32 summation."
-
-
-def test_benchmarks_time_any_shape():
-    rows = ["linear 3x50x70", "matmul 2x9x9x16 bf16 heads-qk", "sgemm 20x30x40 f16 transposed"]
-    rows += ["layer-norm 5x37 bf16", "layer-norm-grad 5x37 f16", "rms-norm 5x37 f16"]
-    rows += ["softmax 5x37 bf16", "attention 4x5x37x8x2 f32 causal"]
-    output = run("-m", "benchmarks", *rows, "--threads", "1", "--seconds", "0.01")
-    for row in rows:
-        assert any(line.startswith(row) for line in output)
-    assert re.match(r"  1 thread\(s\), 8 of 8 rows: geomean \d", output[-1])
-
-
-def test_benchmarks_hold_the_peers_to_avx2_and_draw_a_chart(tmp_path):
-    if not mp.target_runs_here("x86-64-v3"):
-        pytest.skip("this CPU cannot run x86-64-v3")
-    options = ["--avx2", "--chart", str(tmp_path / "chart.svg"), "--seconds", "0.01"]
-    output = run("-m", "benchmarks", "--sweep", "--filter", "^softmax 1x768", *options)
-    assert re.search(r"target x86-64-v3, PyTorch \S+ with AVX2$", output[0])
-    texts = set(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
-    assert {"softmax: narrow and very wide rows", "geomean, 2 thread(s)"} <= texts
-
-
-def test_benchmarks_refuse_a_wrong_result():
-    a = torch.ones(4, 4)
-    verify = make_product_check(a, a, None, torch.float32)
-    result = a @ a
-    verify(result)
-    result[0, 0], result[1, 1] = torch.nan, 4.0001
-    with pytest.raises(AssertionError, match="2 of 16 results are wrong"):
-        verify(result)

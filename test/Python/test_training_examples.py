@@ -11,6 +11,7 @@ from huggingface_hub import hf_hub_download
 import mp_mlir as mp
 from benchmarks import dlrm as dlrm_rows
 from benchmarks.suite import Settings
+from benchmarks.worker import close_workers
 from processes import ROOT, run
 
 
@@ -48,6 +49,7 @@ def test_dlrm_on_two_ranks():
 def test_the_dlrm_benchmark(monkeypatch):
     monkeypatch.setattr(dlrm_rows, "_ROWS", 100)
     (result,) = dlrm_rows.WORKLOADS["dlrm"](["8x16x2", "f16"], Settings([1], "host", 0))
+    close_workers()
     assert result.peer == "PyTorch"
 
 
