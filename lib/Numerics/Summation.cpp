@@ -22,6 +22,15 @@ Summation Summation::inBlocks(Type acc) {
       .addTreeOfGroups();
 }
 
+Summation Summation::inRowOrder() {
+  Formula length = Formula::length();
+  return Summation()
+      .addChain(ceilDiv(min(length, kGroupTerms), kRowChains),
+                "terms that lie " + Twine(kRowChains) + " apart")
+      .addTree(min(length, kRowChains), "chains")
+      .addTreeOfGroups();
+}
+
 Summation Summation::unknown() {
   Summation order = sequential();
   order.stages = {"any order"};

@@ -20,7 +20,11 @@ enum class Arithmetic : uint8_t { Nearest, Flushing, TensorCores };
 /// group is a chain from +0 of its blocks, and a `SumTree` adds the groups.
 inline constexpr int64_t kBlockTerms = 64, kGroupTerms = 2048;
 
-/// Whether a sum in `acc` takes that order. In 16 bits it is one chain.
+/// The row order has the same groups. Term k of a group joins chain
+/// `k % kRowChains`, and one `SumTree` adds all chains of all groups.
+inline constexpr int64_t kRowChains = 32;
+
+/// Whether a sum in `acc` takes the blocked order. In 16 bits it is one chain.
 inline bool sumsInBlocks(Type acc) { return acc.isF32() || acc.isF64(); }
 
 /// How a kernel adds K terms, as stages that each sum the results of the last.
@@ -29,6 +33,7 @@ struct Summation {
   static Summation sequential();
   /// The blocked order if `acc` takes it, and else one chain.
   static Summation inBlocks(Type acc);
+  static Summation inRowOrder();
   /// For a sum of which nothing is known.
   static Summation unknown();
   /// Rows in nearly equal chunks of at least `leastRows`, one after another.

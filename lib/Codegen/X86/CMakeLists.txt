@@ -26,6 +26,7 @@ mp_add_layer(MPCodegenX86
   Problem.cpp
   RegisterTile.cpp
   ReportLibraryCalls.cpp
+  RowOrder.cpp
   RowProgram.cpp
   Schedule.cpp
   Streaming.cpp

@@ -1,18 +1,15 @@
 #include "ColumnPass.h"
 
 #include "Pairs.h"
-#include "mp/Codegen/Common/Combiner.h"
+#include "RowOrder.h"
 #include "mp/Numerics/Summation.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include <functional>
+
 using namespace mlir;
 using namespace mlir::mp;
-
-/// Vectors in one step of a pass that reduces, each with sums of its own.
-constexpr int64_t kChains = 2;
-/// Sums start afresh after this many columns, which keeps long rows accurate.
-constexpr int64_t kBlockColumns = 2048;
 
 namespace {
 
@@ -21,72 +18,18 @@ public:
   explicit PassEmitter(const ColumnPass &what) : ColumnPass(what) {}
 
   SmallVector<Value> emitSpan(Span span) {
-    size_t numReductions = pass.reductions.size();
-    auto combineAt = [&](size_t i, Value sofar, Value next) {
-      return Combiner{e, pass.reductions[i % numReductions]}(sofar, next);
-    };
-    SmallVector<Value> identities;
-    for (int64_t chain = 0; chain < kChains; ++chain)
-      for (ReduceOp reduction : pass.reductions)
-        identities.push_back(Combiner{e, reduction}.getIdentity(lanes));
-
-    int64_t step = kChains * lanes;
-    Index wholeEnd = span.begin + roundDown(span.size(), step);
-    auto emitSteps = [&](Index begin, Index end) {
-      return e.loop(
-          begin, end, step, identities, [&](Index at, ValueRange before) {
-            prefetch(at, step);
-            SmallVector<Value> after;
-            for (int64_t chain = 0; chain < kChains; ++chain)
-              after.append(emitVector(
-                  at + chain * lanes, std::nullopt,
-                  before.slice(chain * numReductions, numReductions)));
-            return after;
-          });
-    };
-    auto emitBlock = [&](Index at, ValueRange before) {
-      SmallVector<Value> block =
-          emitSteps(at, min(at + kBlockColumns, wholeEnd));
-      for (auto [i, partial] : llvm::enumerate(block))
-        partial = combineAt(i, before[i], partial);
-      return block;
-    };
-    SmallVector<Value> partials =
-        numReductions == 0 ? emitSteps(span.begin, wholeEnd)
-                           : e.loop(span.begin, wholeEnd, kBlockColumns,
-                                    identities, emitBlock);
-    // The chains take turns at the rest too, so zeros at the end of a row
-    // change no sum. As there are two, it does not matter which one ends up
-    // first.
-    static_assert(kChains == 2);
-    partials = e.loop(
-        wholeEnd, span.end, lanes, partials, [&](Index at, ValueRange before) {
-          SmallVector<Value> after = before.drop_front(numReductions);
-          after.append(emitVector(at, min(span.end - at, lanes),
-                                  before.take_front(numReductions)));
-          return after;
-        });
-    for (size_t i = 0; i < numReductions; ++i)
-      partials[i] = combineAt(i, partials[i], partials[numReductions + i]);
-    partials.truncate(numReductions);
-
-    for (auto [i, vector] : llvm::enumerate(partials)) {
-      ReduceOp reduction = pass.reductions[i];
-      Combiner combine{e, reduction};
-      recordSum(
-          reduction.getLoc(),
-          Summation()
-              .addChain(ceilDiv(min(Formula::length(), kBlockColumns), step),
-                        "terms in each lane")
-              .addChain(ceilDiv(Formula::length(), kBlockColumns), "blocks")
-              .addChain(2, "parts, of which the second is the row's rest")
-              .addTree(step, "lanes"));
-      // The order of the sum must not depend on the types in memory.
-      vector = program.reorder(vector, /*toLanes=*/false);
-      int64_t half = lanes / 2;
-      vector = combine(slice(e, vector, 0, half), slice(e, vector, half, half));
+    SmallVector<Combiner> combiners;
+    SmallVector<Value> stacks;
+    for (ReduceOp reduction : pass.reductions) {
+      combiners.emplace_back(e, reduction);
+      stacks.push_back(program.stacks.lookup(reduction));
+      recordSum(reduction.getLoc(), Summation::inRowOrder());
     }
-    return partials;
+    auto work = std::bind_front(&PassEmitter::emitVector, this);
+    auto hint = std::bind_front(&PassEmitter::prefetch, this);
+    ColumnSweep sweep = {e, combiners, lanes, program.splitsPairs, work, hint};
+    return combiners.empty() ? sweep.emitGroup(span)
+                             : sweep.emitRow(span.end, stacks, row.worker);
   }
 
 private:

@@ -19,8 +19,8 @@ struct ColumnPass {
   ArrayRef<Value> stored, keeps;
   Prefetches prefetches = Prefetches::Nothing;
 
-  /// Returns a register for each reduction, whose lanes are yet to be combined:
-  /// each lane of its first half with that of the second, and so on.
+  /// Returns a register for each reduction, whose lanes are yet to be folded.
+  /// If there are any, `span` is the whole row.
   SmallVector<Value> emit(Span span) const;
 };
 

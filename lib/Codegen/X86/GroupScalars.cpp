@@ -1,7 +1,6 @@
 #include "GroupScalars.h"
 
-#include "Partition.h"
-#include "mp/Codegen/Common/Combiner.h"
+#include "RowOrder.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -47,10 +46,12 @@ GroupScalars::GroupScalars(RowProgram &program, Index workers)
     });
     if (outlives)
       carried[value] = allocate(value, {ShapedType::kDynamic, kWorkerGap});
-    if (value.getDefiningOp<ReduceOp>())
-      partials[value] =
-          allocate(value, {ShapedType::kDynamic, kWorkerGap / program.maxGroup,
-                           program.maxGroup});
+    if (!value.getDefiningOp<ReduceOp>())
+      continue;
+    partials[value] =
+        allocate(value, {ShapedType::kDynamic, kWorkerGap / program.maxGroup,
+                         program.maxGroup});
+    program.stacks[value] = allocate(value, {ShapedType::kDynamic, kWorkerGap});
   }
 }
 
@@ -84,20 +85,7 @@ Value GroupScalars::reduceRegisters(ReduceOp reduction, Index worker,
     registers.push_back(loadVector(e, partials.lookup(reduction),
                                    {worker, min(count - 1, member), e.index(0)},
                                    width));
-  for (int64_t half = width / 2; half > 0; half /= 2) {
-    SmallVector<int64_t> first, second;
-    for (int64_t lane = 0; lane < width; ++lane) {
-      first.push_back(lane & half ? width + lane - half : lane);
-      second.push_back(first.back() + half);
-    }
-    for (int64_t i = 0; i < half; ++i) {
-      Value a = registers[i], b = registers[i + half];
-      Value low = vector::ShuffleOp::create(e, a, b, first);
-      Value high = vector::ShuffleOp::create(e, a, b, second);
-      registers[i] = Combiner{e, reduction}(low, high);
-    }
-  }
-  return registers.front();
+  return foldRegisters(e, Combiner{e, reduction}, registers);
 }
 
 void GroupScalars::finishPass(Index worker, Index count, int64_t number) const {

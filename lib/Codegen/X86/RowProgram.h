@@ -70,6 +70,8 @@ public:
   /// all vectors in memory are bf16, the lanes hold the even columns and then
   /// the odd.
   bool splitsPairs;
+  /// For each reduction over columns, the workers' stacks of groups.
+  DenseMap<Value, Value> stacks;
 
 private:
   bool areVectorsBF16();

@@ -3,8 +3,8 @@
 #include "mp/Codegen/X86/Passes.h"
 
 #include "PassTarget.h"
+#include "RowOrder.h"
 #include "mp/Codegen/Common/Access.h"
-#include "mp/Codegen/Common/Combiner.h"
 #include "mp/Codegen/Common/RowStep.h"
 #include "mp/Numerics/Summation.h"
 
@@ -77,46 +77,52 @@ public:
   void emit() {
     if (mayRepeatColumns(op, analysis))
       return emitOverlapping();
-    SmallVector<Value> partial;
-    Value total = op.getDpsInits().front(), init;
-    if (analysis.combiner) {
-      init = memref::LoadOp::create(e, total, ValueRange());
-      combine.emplace(e, analysis.kind, init);
-      partial.push_back(combine->getIdentity(widest));
-      if (analysis.kind == arith::AtomicRMWKind::addf)
-        recordSum(op.getLoc(),
-                  Summation()
-                      .addChain(ceilDiv(Formula::length(), widest),
-                                "terms in each lane")
-                      .addChain(llvm::Log2_64(widest / narrowest) + 2,
-                                "vectors for the row's rest")
-                      .addTree(widest, "lanes"));
-    }
-
+    if (analysis.combiner)
+      return emitReduction();
     Index at = roundDown(columns, widest);
-    partial =
-        e.loop(0, at, widest, partial, [&](Index first, ValueRange before) {
-          return emitStep(first, {0, widest}, before);
-        });
+    e.loop(0, at, widest, [&](Index first) { emitStep(first, {0, widest}); });
     for (int64_t width = widest / 2; width >= narrowest; width /= 2) {
-      for (Value &vector : partial)
-        vector = fold(vector, width);
-      partial = emitStepIf(columns - at >= width, at, {0, width}, partial);
+      emitStepIf(columns - at >= width, at, {0, width});
       at = roundDown(columns, width);
     }
-    partial =
-        emitStepIf(at < columns, at, {0, narrowest, columns - at}, partial);
-
-    for (Value vector : partial) {
-      for (int64_t width = narrowest / 2; width > 0; width /= 2)
-        vector = fold(vector, width);
-      memref::StoreOp::create(
-          e, (*combine)(init, vector::ExtractOp::create(e, vector, 0)), total,
-          ValueRange());
-    }
+    emitStepIf(at < columns, at, {0, narrowest, columns - at});
   }
 
 private:
+  void emitReduction() {
+    Value total = op.getDpsInits().front();
+    Value init = memref::LoadOp::create(e, total, ValueRange());
+    Combiner combine(e, analysis.kind, init);
+    if (analysis.kind == arith::AtomicRMWKind::addf)
+      recordSum(op.getLoc(), Summation::inRowOrder());
+    int64_t lanes = std::min(widest, kRowChains);
+    auto addTerms = [&](Index at, std::optional<Index> count,
+                        ValueRange chains) -> SmallVector<Value> {
+      Value next = combine(chains.front(), emitStep(at, {0, lanes, count}));
+      if (!count)
+        return {next};
+      return {arith::SelectOp::create(e, buildMask(e, lanes, *count), next,
+                                      chains.front())};
+    };
+    SmallVector<Value> registers =
+        ColumnSweep{e, combine, lanes, /*splitsPairs=*/false, addTerms}.emitRow(
+            columns, allocateStack(init.getType()), e.index(0));
+    memref::StoreOp::create(
+        e, combine(init, foldLanes(e, combine, registers.front())), total,
+        ValueRange());
+  }
+
+  /// On the stack of the thread, and outside all its loops.
+  Value allocateStack(Type element) {
+    Operation *task = op->getParentOfType<scf::ForallOp>();
+    if (!task)
+      task = op->getParentOfType<func::FuncOp>();
+    auto start = OpBuilder::atBlockBegin(&task->getRegion(0).front());
+    return memref::AllocaOp::create(
+        start, op.getLoc(),
+        MemRefType::get({1, ColumnSweep::kStackSlots}, element));
+  }
+
   /// Covers the rest of the row with one step that ends at its last column. A
   /// loop in the body then runs once for it, and not once for each power of
   /// two.
@@ -128,14 +134,14 @@ private:
     Index whole = roundDown(columns, widest);
     Index at = e.select(isWorth(columns - whole, widest), columns, whole);
     e.loop(0, at, widest, [&](Index first) {
-      emitStep(min(first, columns - widest), {0, widest}, {});
+      emitStep(min(first, columns - widest), {0, widest});
     });
     for (int64_t width = widest / 2; width >= narrowest; width /= 2) {
       Value takes = isWorth(columns - at, width);
-      emitStepIf(takes, min(at, columns - width), {0, width}, {});
+      emitStepIf(takes, min(at, columns - width), {0, width});
       at = e.select(takes, min(at + width, columns), at);
     }
-    emitStepIf(at < columns, at, {0, narrowest, columns - at}, {});
+    emitStepIf(at < columns, at, {0, narrowest, columns - at});
   }
 
   Index countColumns() {
@@ -145,30 +151,13 @@ private:
     return e.dim(operand, dim);
   }
 
-  /// Combines the two halves of `vector`.
-  Value fold(Value vector, int64_t half) {
-    return (*combine)(slice(e, vector, 0, half), slice(e, vector, half, half));
+  /// Returns the terms, if the op is a reduction.
+  Value emitStep(Index at, const Lanes &lanes) {
+    return RowStep(e, op, analysis, at, lanes).emit();
   }
 
-  /// `partial` holds the vector of a reduction, or nothing.
-  SmallVector<Value> emitStep(Index at, const Lanes &lanes,
-                              ValueRange partial) {
-    Value terms = RowStep(e, op, analysis, at, lanes).emit();
-    if (!terms)
-      return {};
-    Value next = (*combine)(partial.front(), terms);
-    if (lanes.count)
-      next = arith::SelectOp::create(e, buildMask(e, lanes.width, *lanes.count),
-                                     next, partial.front());
-    return {next};
-  }
-
-  SmallVector<Value> emitStepIf(Value condition, Index at, const Lanes &lanes,
-                                ValueRange partial) {
-    return e.choose(
-        condition, partial.getTypes(),
-        [&] { return emitStep(at, lanes, partial); },
-        [&] { return SmallVector<Value>(partial); });
+  void emitStepIf(Value condition, Index at, const Lanes &lanes) {
+    e.when(condition, [&] { emitStep(at, lanes); });
   }
 
   linalg::LinalgOp op;
@@ -176,7 +165,6 @@ private:
   Emitter e;
   Index columns;
   int64_t narrowest, widest;
-  std::optional<Combiner> combine;
 };
 
 struct VectorizeX86RowOpsPass
