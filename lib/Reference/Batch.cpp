@@ -82,7 +82,7 @@ LogicalResult Batch::readBags(ArrayRef<int64_t> offsets) {
       int64_t begin = offsets[t * samples + b];
       int64_t end = offsets[t * samples + b + 1];
       if (pools)
-        bags.push_back({table, b, column, end - begin, {}});
+        bags.push_back({table, b, column, begin, end - begin, {}});
       for (int64_t p = begin; p < end; ++p) {
         int64_t row = getInteger(operands.indices, p);
         if (row == -1 && operands.allowsPruned)
@@ -95,7 +95,7 @@ LogicalResult Batch::readBags(ArrayRef<int64_t> offsets) {
         if (isOutside && operands.bounds == BoundsMode::Warn)
           frame.warn(MP_WARNING_INDEX, 1);
         if (!pools)
-          bags.push_back({table, p, 0, 1, {}});
+          bags.push_back({table, p, 0, p, 1, {}});
         bags.back().lookups.emplace_back(p, isOutside ? 0 : row);
       }
     }
@@ -172,6 +172,10 @@ FailureOr<Batch::Gradients> Batch::sumGradients(int64_t maxWidth) const {
     return frame.fail(operands.op, MP_ERROR_OVERFLOW)
            << "there are too many indices and rows";
 
+  // No row has more positions than the batch.
+  auto depth = static_cast<int64_t>(Summation::inBlocks(operands.getWideType())
+                                        .getDepth()
+                                        .evaluate(numIndices));
   std::map<std::pair<int64_t, int64_t>, std::vector<IntervalSum>> sums;
   for (const Bag &bag : bags) {
     for (auto [position, row] : bag.lookups) {
@@ -185,7 +189,7 @@ FailureOr<Batch::Gradients> Batch::sumGradients(int64_t maxWidth) const {
                      .rounded()
                      .rounded();
       std::vector<IntervalSum> &sum = sums[{bag.table, row}];
-      sum.resize(tables[bag.table].width, IntervalSum(acc));
+      sum.resize(tables[bag.table].width, IntervalSum(acc, depth));
       for (int64_t d = 0; d < std::ssize(sum); ++d)
         sum[d].add(factor ? *factor * loadGradient(bag, d)
                           : loadGradient(bag, d));

@@ -24,7 +24,7 @@ public:
   /// The positions that are pooled into one piece of the result. Without
   /// pooling, each has its own.
   struct Bag {
-    int64_t table, resultRow, resultColumn, length;
+    int64_t table, resultRow, resultColumn, begin, length;
     /// Each position that is not pruned, and the row that it reads.
     std::vector<std::pair<int64_t, int64_t>> lookups;
   };

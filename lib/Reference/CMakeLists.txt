@@ -26,6 +26,7 @@ mp_add_layer(MPReference
   MatmulOperand.cpp
   MemoryOps.cpp
   NormOps.cpp
+  OrderedSum.cpp
   PackedParts.cpp
   PackingOps.cpp
   QuantizeOps.cpp

@@ -1,5 +1,6 @@
 #include "DotProduct.h"
 
+#include "OrderedSum.h"
 #include "mp/Dialect/MP.h"
 
 using namespace mlir;
@@ -22,18 +23,18 @@ static SumModel getModel(Operation *op, FloatType acc, const Terms &terms,
 DotProduct::DotProduct(Operation *op, FloatType type, const Terms &terms,
                        const TargetModel &target, bool reassociate,
                        bool flushSubnormals)
-    : acc(type.getFloatSemantics()),
-      fused(target.fusesMultiplyAdd && type.getWidth() >= 32),
+    : acc(type), fused(target.fusesMultiplyAdd && type.getWidth() >= 32),
       mayReorder(reassociate || target.reordersSums),
       flushSubnormals(flushSubnormals),
       judgesKernel(target.findOrders != nullptr),
       model(getModel(op, type, terms,
-                     isExact() ? std::vector{Summation::sequential()}
+                     isExact() ? std::vector{Summation::inBlocks(type)}
                                : target.getOrders(op),
                      flushSubnormals)) {}
 
 DotProduct::Line DotProduct::load(const Tensor &tensor, int64_t start,
                                   int64_t stride, int64_t length) const {
+  const llvm::fltSemantics &type = FloatType(acc).getFloatSemantics();
   Line line;
   line.elements.reserve(length);
   for (int64_t k = 0; k < length; ++k) {
@@ -41,41 +42,35 @@ DotProduct::Line DotProduct::load(const Tensor &tensor, int64_t start,
     if (flushSubnormals)
       element = allowFlushToZero(element);
     line.hasAllowances |= element.allowance != 0;
-    line.elements.push_back({roundTo(acc, element.value), element.allowance});
+    line.elements.push_back({roundTo(type, element.value), element.allowance});
   }
   return line;
 }
 
 Element DotProduct::operator()(const Line &a, const Line &b,
                                const Line &bias) const {
-  APFloat chain = sum(a, b, bias);
+  APFloat total = sum(a, b, bias);
   if (isExact() && !a.hasAllowances && !b.hasAllowances && !bias.hasAllowances)
-    return {chain};
-  return addAllowance(chain, a, b, bias);
+    return {total};
+  return addAllowance(total, a, b, bias);
 }
 
 APFloat DotProduct::sum(const Line &a, const Line &b, const Line &bias) const {
-  APFloat total = APFloat::getZero(acc);
-  for (auto [x, y] : llvm::zip_equal(a.elements, b.elements)) {
-    if (fused) {
-      APFloat next = x.value;
-      next.fusedMultiplyAdd(y.value, total, APFloat::rmNearestTiesToEven);
-      total = std::move(next);
-    } else {
-      total = total + x.value * y.value;
-    }
-  }
+  OrderedSum products(acc);
+  for (auto [x, y] : llvm::zip_equal(a.elements, b.elements))
+    products.addProduct(x.value, y.value, fused);
+  APFloat total = products.getTotal();
   for (const Element &addend : bias.elements)
     total = total + addend.value;
   return total;
 }
 
-Element DotProduct::addAllowance(const APFloat &chain, const Line &a,
+Element DotProduct::addAllowance(const APFloat &total, const Line &a,
                                  const Line &b, const Line &bias) const {
   TermBounds terms;
   for (auto [x, y] : llvm::zip_equal(a.elements, b.elements))
     terms.addProduct(x, y, model.leastFactor);
   for (const Element &addend : bias.elements)
     terms.add(addend);
-  return terms.bound(chain, std::ssize(a.elements), model, judgesKernel);
+  return terms.bound(total, std::ssize(a.elements), model, judgesKernel);
 }

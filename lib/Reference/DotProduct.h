@@ -8,15 +8,15 @@
 
 namespace mlir::mp::reference {
 
-/// Computes `sum_k a[k] * b[k] + bias` as one chain in the accumulator type:
-/// from +0, in increasing k, and then the bias.
+/// Computes `sum_k a[k] * b[k] + bias` in the accumulator type: an
+/// `OrderedSum` of the products, and then the bias.
 class DotProduct {
 public:
   /// For the sums of `op`, whose orders the target knows.
   DotProduct(Operation *op, FloatType acc, const Terms &terms,
              const TargetModel &target, bool reassociate, bool flushSubnormals);
 
-  /// Whether every kernel computes just that chain.
+  /// Whether every kernel computes just that sum.
   bool isExact() const { return !mayReorder && !flushSubnormals; }
 
   /// A row or a column of an operand, in the accumulator type.
@@ -33,10 +33,10 @@ public:
 
 private:
   APFloat sum(const Line &a, const Line &b, const Line &bias) const;
-  Element addAllowance(const APFloat &chain, const Line &a, const Line &b,
+  Element addAllowance(const APFloat &total, const Line &a, const Line &b,
                        const Line &bias) const;
 
-  const llvm::fltSemantics &acc;
+  FloatType acc;
   bool fused, mayReorder, flushSubnormals;
   /// Whether the result is there to judge a kernel's, and not for itself.
   bool judgesKernel;

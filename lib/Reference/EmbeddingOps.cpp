@@ -1,6 +1,7 @@
 // mp.embedding_bag, which is exact, and the gradients that change no state.
 
 #include "Batch.h"
+#include "OrderedSum.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -51,20 +52,24 @@ static Element pool(const Batch &batch, const Batch::Bag &bag, int64_t column,
     return load(bag.lookups.front().second);
 
   // The range matters only if an operand has an allowance.
-  APFloat sum = APFloat::getZero(batch.acc.type);
+  OrderedSum terms(operands.acc);
   IntervalSum range(batch.acc);
   bool isExact = true;
   for (auto [position, row] : bag.lookups) {
     Element x = load(row), weight = {APFloat(1.0)};
     if (operands.weights)
       weight = Element::load(*frame.get(operands.weights), position);
-    sum = sum + roundTo(batch.acc.type, weight.value) *
-                    roundTo(batch.acc.type, x.value);
+    // A pruned position keeps its place in the order.
+    while (terms.getLength() < position - bag.begin)
+      terms.add(APFloat::getZero(batch.acc.type));
+    terms.add(roundTo(batch.acc.type, weight.value) *
+              roundTo(batch.acc.type, x.value));
     range.add(
         Interval::around(batch.acc, toReal(x.value), x.allowance) *
         Interval::around(batch.acc, toReal(weight.value), weight.allowance));
     isExact &= x.allowance == 0 && weight.allowance == 0;
   }
+  APFloat sum = terms.getTotal();
   Interval total = range.getTotal();
   if (operands.pooling == Pooling::Mean) {
     auto length = static_cast<double>(std::max<int64_t>(bag.length, 1));

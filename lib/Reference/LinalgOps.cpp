@@ -1,10 +1,12 @@
 // Every structured op of linalg, as the loop nest that its interface describes.
 //
-// The loops run in order. Only a float sum, whose body yields `addf(old,
-// term)`, may take any order in a kernel, and fuse the product that is its
-// term.
+// The loops run in order. A float sum, whose body yields `addf(old, term)`, is
+// an `OrderedSum` of its terms, and then the old value. A kernel may take any
+// other order, and fuse the product that is the term, unless it is known not
+// to.
 
 #include "Frame.h"
+#include "OrderedSum.h"
 #include "SumBounds.h"
 #include "mp/Dialect/Attributes.h"
 
@@ -40,6 +42,13 @@ static int64_t evaluate(AffineExpr expr, ArrayRef<int64_t> point) {
              : llvm::divideCeilSigned(a, b);
 }
 
+/// Whether a kernel that takes `order` computes an `OrderedSum` of products.
+static bool isBlocked(const Summation &order, FloatType acc, bool isFused) {
+  return sumsInBlocks(acc) && order.stages == Summation::inBlocks(acc).stages &&
+         order.arithmetic == Arithmetic::Nearest && !order.scalesParts &&
+         !order.isAcrossRows && order.fusesProducts == isFused;
+}
+
 namespace {
 
 /// The terms that a float sum has added to each element of its result.
@@ -67,9 +76,8 @@ public:
       : term(term), product(term.getDefiningOp<arith::MulFOp>()),
         type(cast<FloatType>(term.getType())),
         flushes(op->hasAttr(kFlushSubnormalsAttr)),
-        model(type, getTerms(),
-              getAllowedOrders(op, target.reordersSums && product &&
-                                       type.getWidth() <= 32)) {}
+        isFused(target.fusesMultiplyAdd && sumsInBlocks(type)),
+        orders(getOrders(op, target)), model(type, getTerms(), orders) {}
 
   /// Takes note of the term that the body has just added to `old`.
   void add(int64_t position, const Scalar &old, const Frame &frame) {
@@ -77,32 +85,55 @@ public:
       Element element = Element::of(type.getFloatSemantics(), scalar);
       return flushes ? allowFlushToZero(element) : element;
     };
-    auto &[terms, length] = sums[position];
-    if (length++ == 0)
-      terms.add(read(old));
-    if (product)
-      terms.addProduct(read(frame.getScalar(product.getLhs())),
-                       read(frame.getScalar(product.getRhs())),
-                       model.leastFactor);
-    else
-      terms.add(read(frame.getScalar(term)));
+    Sum &sum = sums.try_emplace(position, type, old).first->second;
+    if (sum.ordered.getLength() == 0)
+      sum.terms.add(read(old));
+    if (product) {
+      Element a = read(frame.getScalar(product.getLhs()));
+      Element b = read(frame.getScalar(product.getRhs()));
+      sum.terms.addProduct(a, b, model.leastFactor);
+      sum.ordered.addProduct(a.value, b.value, isFused);
+      sum.hasAllowances |= a.allowance != 0 || b.allowance != 0;
+    } else {
+      Element value = read(frame.getScalar(term));
+      sum.terms.add(value);
+      sum.ordered.add(value.value);
+    }
   }
 
-  /// Gives the chains in `dest` their allowances.
+  /// Writes the sums and their allowances to `dest`.
   void finish(const View &dest) {
     Tensor &memory = dest.getMemory();
+    bool isOrderKnown = product && !flushes &&
+                        llvm::all_of(orders, [&](const Summation &order) {
+                          return isBlocked(order, type, isFused);
+                        });
     dest.forEach([&](int64_t position) {
-      APFloat chain = memory.getFloat(position);
-      if (auto sum = sums.find(position); sum != sums.end())
-        sum->second.terms.bound(chain, sum->second.length, model)
-            .store(memory, position);
-      // A kernel may add the old value to an empty sum.
-      else if (chain.isNegZero() && memory.getAllowance(position) == 0)
+      if (auto found = sums.find(position); found != sums.end()) {
+        const Sum &sum = found->second;
+        Element total = {sum.ordered.getTotal() + sum.initial};
+        if (!isOrderKnown || sum.hasAllowances)
+          total = sum.terms.bound(total.value, sum.ordered.getLength(), model);
+        total.store(memory, position);
+      } else if (memory.getFloat(position).isNegZero() &&
+                 memory.getAllowance(position) == 0) {
+        // A kernel may add the old value to an empty sum.
         memory.setAllowance(position, kEitherZero);
+      }
     });
   }
 
 private:
+  std::vector<Summation> getOrders(LinalgOp op,
+                                   const TargetModel &target) const {
+    // The records of an op do not say which of its sums they are for.
+    if (target.findOrders && op.getNumDpsInits() == 1)
+      if (std::vector<Summation> found = target.findOrders(op); !found.empty())
+        return found;
+    return getAllowedOrders(op, target.reordersSums && product &&
+                                    type.getIntOrFloatBitWidth() <= 32);
+  }
+
   Terms getTerms() const {
     Terms terms =
         product ? Terms::ofProducts(type, type, type) : Terms::ofValues(type);
@@ -111,14 +142,21 @@ private:
   }
 
   struct Sum {
+    Sum(FloatType type, const Scalar &old)
+        : ordered(type), initial(type.getFloatSemantics(), old.bits),
+          hasAllowances(old.allowance != 0) {}
+
+    OrderedSum ordered;
+    APFloat initial;
     TermBounds terms;
-    int64_t length = 0;
+    bool hasAllowances;
   };
 
   Value term;
   arith::MulFOp product;
   FloatType type;
-  bool flushes;
+  bool flushes, isFused;
+  std::vector<Summation> orders;
   SumModel model;
   DenseMap<int64_t, Sum> sums;
 };

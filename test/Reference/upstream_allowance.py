@@ -8,15 +8,17 @@ np.seterr(all="ignore")
 rng = np.random.default_rng(0)
 F = np.float32
 
-# Sums in any order, but with each term and with all digits.
+# Where the kernel's order is open, as on a GPU: any, but with each term and with all digits.
 MATMUL = "%0 = linalg.matmul ins(%a, %b : !a, !b) outs(%c : !c) -> !c"
 a, b, c = (rng.standard_normal(shape, F) for shape in [(3, 64), (64, 4), (3, 4)])
 for order in (range(64), rng.permutation(64)):
     terms = [a[:, k, None] * b[k] for k in order]
     for result in (sum(terms, c), sum(terms) + c, F(np.float64(a) @ b + c)):
-        admits(MATMUL, result, a=a, b=b, c=c)
+        admits(MATMUL, result, a=a, b=b, c=c, target="sm_80")
 for result in (sum(terms[1:], c), sum(terms), np.float16(a) @ b + c):
-    refuses(MATMUL, result, a=a, b=b, c=c)
+    refuses(MATMUL, result, a=a, b=b, c=c, target="sm_80")
+# x86 takes the blocked order, and adds the initial value last.
+gives(MATMUL, sum(a[:, k, None] * b[k] for k in range(64)) + c, a=a, b=b, c=c, target="x86-64")
 
 SUM = """%zero = arith.constant dense<0.0> : tensor<f32>
     %total = linalg.reduce { arith.addf } ins(%a : !a) outs(%zero : tensor<f32>) dimensions = [0]

@@ -12,7 +12,7 @@ struct TargetModel {
   /// Whether an f32 or f64 accumulator rounds a multiply-add once. Narrower
   /// ones always round the product and the sum separately.
   bool fusesMultiplyAdd = true;
-  /// Whether a float contraction may leave the order of one chain without
+  /// Whether a float contraction may leave the blocked order without
   /// saying `reassociate`, and use tensor cores.
   bool reordersSums = false;
   /// The orders in which the kernel under test sums for an op. Where this is
