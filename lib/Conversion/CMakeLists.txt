@@ -11,6 +11,7 @@ mp_add_layer(MPConversion
   Contractions.cpp
   Decompose.cpp
   Embedding/Bags.cpp
+  Embedding/BlockedSums.cpp
   Embedding/Lookup.cpp
   Embedding/RowLoops.cpp
   Embedding/Runs.cpp

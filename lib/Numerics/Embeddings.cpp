@@ -33,7 +33,7 @@ static void describe(EmbeddingBagOp op, const BagOperands &bags,
   }
 
   // The op's definition fixes the order, and tests compare its bits.
-  contract.orders = {Summation::sequential()};
+  contract.orders = {Summation::inBlocks(bags.acc)};
   Terms terms = getTerms(bags, type);
   addSumRoundings(contract, terms);
   bound.addSum(terms).define("K", "the length of the bag");

@@ -39,3 +39,12 @@ void SumTree::merge(Index leaf, function_ref<void(Index)> add) const {
   Index top = getSlot(leaf);
   e.loop(0, countMerges(leaf), 1, [&](Index done) { add(top - done); });
 }
+
+SmallVector<Value>
+SumTree::merge(Index leaf, ValueRange sums,
+               function_ref<SmallVector<Value>(Index, ValueRange)> add) const {
+  Index top = getSlot(leaf);
+  return leaf.getEmitter().loop(
+      0, countMerges(leaf), 1, sums,
+      [&](Index done, ValueRange right) { return add(top - 1 - done, right); });
+}

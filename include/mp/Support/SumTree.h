@@ -25,6 +25,15 @@ struct SumTree {
   Index countMerges(Index leaf) const;
   /// Calls `add(slot)` for each slot that is now to be added to the one below.
   void merge(Index leaf, function_ref<void(Index slot)> add) const;
+  /// For a leaf that stays in registers until it is merged. Passes its `sums`
+  /// through `add` for each slot that waits for them.
+  SmallVector<Value>
+  merge(Index leaf, ValueRange sums,
+        function_ref<SmallVector<Value>(Index slot, ValueRange)> add) const;
+  /// The slot that holds the leaf after its merge.
+  Index getMergedSlot(Index leaf) const {
+    return getSlot(leaf) - countMerges(leaf);
+  }
 };
 
 } // namespace mlir::mp

@@ -5,9 +5,14 @@
 //     linalg.generic over the columns d of the bag's piece of the result
 //       sum = scf.for over the positions p: sum + tables[row(p) * width + d]
 //       yield narrow(sum)
+//
+// A bag of several blocks has a loop over those around that of the positions.
+// One of several groups has a row op for each, with a tree of them in scratch.
 
 #include "Lookup.h"
 
+#include "BlockedSums.h"
+#include "mp/Numerics/Summation.h"
 #include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -20,6 +25,10 @@ using namespace mlir::mp;
 constexpr int64_t kBagCost = 8192;
 /// Rows are prefetched this many positions ahead, across the ends of bags.
 constexpr int64_t kLookahead = 16;
+/// The trees' scratch has a row for this many positions, which gives each bag
+/// of several groups a row for each. Such a bag takes its columns in tiles, so
+/// that the scratch is no larger than the indices.
+constexpr int64_t kPositionsPerSlot = kGroupTerms / 2, kTileColumns = 256;
 
 namespace {
 /// Reads the table of one feature.
@@ -105,31 +114,88 @@ static Value unlessPruned(const Bags &bags, Index position, Value otherwise,
       .front();
 }
 
-static void emitPooled(const Bags &bags, const Bag &bag, Value result) {
-  Emitter &e = bags.e;
-  TableReader table(bags, bag.feature);
-  Value row = buildRow(e, result, {bag.sample, bag.feature.firstColumn},
-                       bag.feature.width);
-  mapRow(e, {}, row, [&](Index d, ValueRange) -> SmallVector<Value> {
-    // Consecutive bags write far apart, which no hardware prefetcher follows.
-    prefetch(e, result, {bag.sample + 2, bag.feature.firstColumn + d},
-             /*forWrite=*/true);
-    auto add = [&](Index p, ValueRange before) -> SmallVector<Value> {
-      return {unlessPruned(bags, p, before[0], [&] {
-        Float x = table.read(p, d);
+namespace {
+/// Writes one bag's piece of the result.
+class Pool {
+public:
+  Pool(const Bags &bags, const Bag &bag, Value result)
+      : bags(bags), e(bags.e), bag(bag), table(bags, bag.feature),
+        result(result), length(bag.end - bag.begin) {}
+
+  /// `trees` is the scratch, or null if every sum is one chain.
+  void emit(Value trees) const {
+    if (!trees)
+      return emitWhole(sumChain);
+    // The loop over blocks alone would cost bags of one index a tenth.
+    e.when(
+        length <= kBlockTerms, [&] { emitWhole(sumChain); },
+        [&] {
+          e.when(
+              length <= kGroupTerms, [&] { emitWhole(sumBlocks); },
+              [&] { emitGroups(trees); });
+        });
+  }
+
+private:
+  using Order = Float (*)(Emitter &, Type, Index, Index, AddItem);
+
+  Float sumColumn(Order order, Index begin, Index end, Index column) const {
+    return order(e, bags.acc, begin, end, [&](Float sum, Index p) {
+      return unlessPruned(bags, p, sum, [&] {
+        Float x = table.read(p, column);
         if (bags.weights)
           x = Float(e, loadElement(e, bags.weights, p)).to(bags.acc) * x;
-        return Float(e, before[0]) + x;
-      })};
-    };
-    Float sum(e,
-              e.loop(bag.begin, bag.end, 1, e.floatConstant(bags.acc, 0), add)
-                  .front());
-    if (Type wide = bags.getWideType(); bags.pooling == Pooling::Mean)
-      sum = sum.to(wide) / Float::fromIndex(wide, max(bag.end - bag.begin, 1));
-    return {sum.to(getElementTypeOrSelf(result))};
-  });
-}
+        return sum + x;
+      });
+    });
+  }
+
+  /// Writes `width` columns from `first` on, given their sums.
+  void write(Index first, Index width,
+             function_ref<Float(Index)> getSum) const {
+    Value row = buildRow(e, result,
+                         {bag.sample, bag.feature.firstColumn + first}, width);
+    mapRow(e, {}, row, [&](Index d, ValueRange) -> SmallVector<Value> {
+      Float sum = getSum(d);
+      if (Type wide = bags.getWideType(); bags.pooling == Pooling::Mean)
+        sum = sum.to(wide) / Float::fromIndex(wide, max(length, 1));
+      return {sum.to(getElementTypeOrSelf(result))};
+    });
+  }
+
+  void emitWhole(Order order) const {
+    write(e.index(0), bag.feature.width, [&](Index d) {
+      // Consecutive bags write far apart, which no hardware prefetcher follows.
+      prefetch(e, result, {bag.sample + 2, bag.feature.firstColumn + d},
+               /*forWrite=*/true);
+      return sumColumn(order, bag.begin, bag.end, d);
+    });
+  }
+
+  void emitGroups(Value trees) const {
+    GroupTree tree = {
+        {ceilDiv(length, kGroupTerms)}, trees, bag.begin / kPositionsPerSlot};
+    e.loop(0, bag.feature.width, kTileColumns, [&](Index first) {
+      Index width = min(bag.feature.width - first, kTileColumns);
+      tree.addGroups(tree.leaves, width, [&](Index group, Index d) {
+        Index begin = bag.begin + group * kGroupTerms;
+        return sumColumn(sumBlocks, begin, min(begin + kGroupTerms, bag.end),
+                         first + d);
+      });
+      write(first, width, [&](Index d) {
+        return Float(e, loadElement(e, trees, {tree.firstRow, d}));
+      });
+    });
+  }
+
+  const Bags &bags;
+  Emitter &e;
+  const Bag &bag;
+  TableReader table;
+  Value result;
+  Index length;
+};
+} // namespace
 
 static void emitUnpooled(const Bags &bags, const Bag &bag, Value result) {
   Emitter &e = bags.e;
@@ -153,8 +219,16 @@ void mp::emitLookup(const Bags &bags, Value result) {
       fillRow(e, buildRow(e, result, {p, e.index(0)}, bags.maxWidth),
               e.floatConstant(getElementTypeOrSelf(result), 0));
     });
+  Value trees;
+  if (pools && sumsInBlocks(bags.acc))
+    trees = buildBuffer(
+        e, bags.acc,
+        {bags.numIndices / kPositionsPerSlot, e.index(kTileColumns)});
   bags.forEachBag(kBagCost, [&](const Bag &bag) {
-    (pools ? emitPooled : emitUnpooled)(bags, bag, result);
+    if (pools)
+      Pool(bags, bag, result).emit(trees);
+    else
+      emitUnpooled(bags, bag, result);
   });
 }
 

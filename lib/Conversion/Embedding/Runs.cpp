@@ -1,9 +1,10 @@
 // Sorting makes each row's update independent of the others, and fixes the
-// order of its sum. A long run is cut into groups, which are summed in a
+// order of its sum. A long run is cut into blocks, which are summed in a
 // parallel loop of their own, so that one popular row cannot hold up a thread.
 
 #include "Runs.h"
 
+#include "BlockedSums.h"
 #include "Sort.h"
 #include "mp/Numerics/Summation.h"
 
@@ -12,9 +13,9 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-/// The size of a group, which the description of the ops gives. Chunks of
-/// places have the same size, so at most one whole group begins in each.
-constexpr int64_t kGroup = 256;
+/// A chunk of places is as long as a block of a sum, so at most one whole block
+/// begins in each.
+constexpr int64_t kChunk = kBlockTerms;
 /// How many places ahead the gradient is prefetched, and how many runs a row.
 constexpr int64_t kGradientLookahead = 8;
 constexpr int64_t kRowLookahead = 12;
@@ -42,7 +43,7 @@ Runs::Runs(const Bags &bags, Index maxWidth)
   writeWords();
   emitSort(e, words, positionBits, positionBits + keyBits);
   findRuns();
-  sumGroups(maxWidth);
+  sumEarlyBlocks(maxWidth);
 }
 
 void Runs::writeWords() {
@@ -88,11 +89,11 @@ Feature Runs::getFeature(Index place) const {
 }
 
 void Runs::findRuns() {
-  Index size = bags.numIndices, chunks = ceilDiv(size, kGroup);
+  Index size = bags.numIndices, chunks = ceilDiv(size, kChunk);
   auto forEachChunk = [&](function_ref<void(Index, Index, Index)> body) {
-    parallelLoop(e, chunks, 8 * kGroup, [&](Index chunk) {
+    parallelLoop(e, chunks, 8 * kChunk, [&](Index chunk) {
       // The first place begins a run, and is left out.
-      body(chunk, max(chunk * kGroup, 1), min((chunk + 1) * kGroup, size));
+      body(chunk, max(chunk * kChunk, 1), min((chunk + 1) * kChunk, size));
     });
   };
   runsBefore = buildBuffer(e, e.getIndexType(), chunks + 1);
@@ -153,8 +154,8 @@ SmallVector<Index> Runs::locateGradient(Index place, Index column) const {
               column};
 }
 
-Value Runs::addTerms(Value sum, Index begin, Index end, Index column) const {
-  auto add = [&](Index place, ValueRange before) -> SmallVector<Value> {
+Float Runs::sumBlock(Index begin, Index end, Index column) const {
+  return sumChain(e, bags.acc, begin, end, [&](Float sum, Index place) {
     Index later = min(place + kGradientLookahead, bags.numIndices - 1);
     prefetch(e, bags.grad, locateGradient(later, column));
     Float term = bags.clampGradient(
@@ -163,26 +164,25 @@ Value Runs::addTerms(Value sum, Index begin, Index end, Index column) const {
       term =
           Float(e, loadElement(e, factors, getPosition(place))).to(bags.acc) *
           term;
-    return {Float(e, before[0]) + term};
-  };
-  return e.loop(begin, end, 1, sum, add).front();
+    return sum + term;
+  });
 }
 
-void Runs::sumGroups(Index maxWidth) {
-  Index chunks = bags.numIndices / kGroup;
-  groupSums = buildBuffer(e, bags.acc, {chunks, maxWidth});
-  parallelLoop(e, chunks, 64 * kGroup, [&](Index chunk) {
-    // A whole group that begins in the chunk holds the chunk's last place.
+void Runs::sumEarlyBlocks(Index maxWidth) {
+  Index chunks = bags.numIndices / kChunk;
+  blockSums = buildBuffer(e, bags.acc, {chunks, maxWidth});
+  parallelLoop(e, chunks, 64 * kChunk, [&](Index chunk) {
+    // A whole block that begins in the chunk holds the chunk's last place.
     Index run = loadIndex(e, runsBefore, chunk + 1) - 1;
     Index runBegin = loadIndex(e, starts, run);
-    Index begin = chunk * kGroup + runBegin % kGroup, end = begin + kGroup;
-    Value isWhole =
-        e.both(begin >= runBegin, end <= loadIndex(e, starts, run + 1));
-    e.when(e.both(run < count, isWhole), [&] {
+    Index begin = chunk * kChunk + runBegin % kChunk, end = begin + kChunk;
+    Value isEarly =
+        e.both(begin >= runBegin, end < loadIndex(e, starts, run + 1));
+    e.when(e.both(run < count, isEarly), [&] {
       Value row =
-          buildRow(e, groupSums, {chunk, e.index(0)}, getFeature(begin).width);
+          buildRow(e, blockSums, {chunk, e.index(0)}, getFeature(begin).width);
       mapRow(e, {}, row, [&](Index d, ValueRange) -> SmallVector<Value> {
-        return {addTerms(e.floatConstant(bags.acc, 0), begin, end, d)};
+        return {sumBlock(begin, end, d)};
       });
     });
   });
@@ -198,20 +198,30 @@ void Runs::forEach(function_ref<void(const Run &)> body) const {
 }
 
 void Runs::sumInto(const Run &run, Value row) const {
-  Index groups = (run.end - run.begin) / kGroup, first = run.begin / kGroup;
-  Formula length = Formula::length();
-  recordSum(e.getLoc(), Summation()
-                            .addChain(min(length, kGroup), "terms of a group")
-                            .addChain(ceilDiv(length, kGroup) + (kGroup - 1),
-                                      "groups and then terms that are left"));
-  mapRow(e, {}, row, [&](Index d, ValueRange) -> SmallVector<Value> {
-    auto addGroup = [&](Index chunk, ValueRange before) -> SmallVector<Value> {
-      return {Float(e, before[0]) + loadElement(e, groupSums, {chunk, d})};
-    };
-    Value sum =
-        e.loop(first, first + groups, 1, e.floatConstant(bags.acc, 0), addGroup)
-            .front();
-    return {addTerms(sum, run.begin + groups * kGroup, run.end, d)};
+  recordSum(e.getLoc(), Summation::inBlocks(bags.getWideType()));
+  constexpr int64_t kGroupBlocks = kGroupTerms / kBlockTerms;
+  Index early = (run.end - run.begin - 1) / kBlockTerms;
+  Index first = run.begin / kChunk, lastGroup = early / kGroupBlocks;
+  auto sumEarly = [&](Index group, Index end, Index d) {
+    return sumChain(e, bags.acc, first + group * kGroupBlocks, first + end,
+                    [&](Float sum, Index chunk) {
+                      return sum + loadElement(e, blockSums, {chunk, d});
+                    });
+  };
+  // The tree overwrites blocks that it has added.
+  GroupTree tree = {{lastGroup + 1}, blockSums, first};
+  tree.addGroups(lastGroup, run.feature.width, [&](Index group, Index d) {
+    return sumEarly(group, (group + 1) * kGroupBlocks, d);
+  });
+  mapRow(e, {}, row, [&](Index d, ValueRange) {
+    Float last = sumBlock(run.begin + early * kBlockTerms, run.end, d);
+    return e.choose(
+        early > 0, bags.acc,
+        [&]() -> SmallVector<Value> {
+          return {tree.addWaiting(lastGroup, d,
+                                  sumEarly(lastGroup, early, d) + last)};
+        },
+        [&] { return SmallVector<Value>{last}; });
   });
 }
 

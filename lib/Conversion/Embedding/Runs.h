@@ -18,7 +18,7 @@ struct Run {
 
 class Runs {
 public:
-  /// Emits the remaining checks, the sort, and the sums of long runs' groups.
+  /// Emits the remaining checks, the sort, and the sums of long runs' blocks.
   Runs(const Bags &bags, Index maxWidth);
 
   Index getCount() const { return count; }
@@ -33,7 +33,8 @@ public:
 private:
   void writeWords();
   void findRuns();
-  void sumGroups(Index maxWidth);
+  /// A block is early unless it is the last of its run.
+  void sumEarlyBlocks(Index maxWidth);
 
   /// The row, among those of all tables, at a place in the sorted order.
   Index getKey(Index place) const;
@@ -41,8 +42,8 @@ private:
   Feature getFeature(Index place) const;
   /// Where the gradient has `column` for a place.
   SmallVector<Index> locateGradient(Index place, Index column) const;
-  /// Adds one column of the terms at the places from `begin` up to `end`.
-  Value addTerms(Value sum, Index begin, Index end, Index column) const;
+  /// Sums one column of the terms at the places from `begin` up to `end`.
+  Float sumBlock(Index begin, Index end, Index column) const;
 
   const Bags &bags;
   Emitter &e;
@@ -58,8 +59,8 @@ private:
   Value starts;
   /// For each chunk of places: the runs that begin before it.
   Value runsBefore;
-  /// For each chunk of places: the sum of the group that begins in it, if any.
-  Value groupSums;
+  /// For each chunk of places: the sum of the early block that begins in it.
+  Value blockSums;
   Index count;
 };
 
