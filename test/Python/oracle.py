@@ -74,6 +74,19 @@ def product(a, b, bias=None):
     return result + (widen(bias) if b.ndim > 1 else widen(bias)[0])
 
 
+def sum_in_blocks(terms):
+    """Adds along the first axis, in the type of `terms` and in the blocked order."""
+
+    def chains(items, length):
+        items = np.pad(items, [(0, -len(items) % length)] + [(0, 0)] * (items.ndim - 1))
+        return items.reshape(-1, length, *items.shape[1:]).cumsum(1)[:, -1] + 0
+
+    sums = list(chains(chains(terms, 64), 32))
+    while len(sums) > 1:
+        sums = [sum(sums[i : i + 2]) for i in range(0, len(sums), 2)]
+    return sums[0] if sums else np.zeros(terms.shape[1:], terms.dtype)
+
+
 def multiply_as_tdpbf16ps(a, b):
     """Intel's manual: of each 32 k, the even and the odd are a chain each. Subnormals are zeros."""
 

@@ -1,4 +1,5 @@
 mp_add_layer(MPCodegenNVVM
+  Contraction/BlockedOrder.cpp
   Contraction/FewRows.cpp
   Contraction/FmaTile.cpp
   Contraction/LowerContractions.cpp

@@ -1,5 +1,5 @@
 // The tile of plain multiply-adds, for any types. The lanes of a warp form a
-// 4 x 8 grid. Each sum is one chain in increasing k.
+// 4 x 8 grid. It continues each sum's chain in increasing k.
 
 #include "Tile.h"
 
@@ -40,11 +40,14 @@ public:
         columns{rhs, column, lane % kLanesN, kLanesN, schedule.warpN / kLanesN,
                 run} {}
 
-  // A vector for each row, then the sums of the left factor and of the right.
+  // A vector for each row, then any sums of the left factor and of the right.
   SmallVector<Value> getZeros() const override {
-    SmallVector<Value> zeros(rows.count + 2,
+    SmallVector<Value> zeros(rows.count,
                              buildZeros(e, columns.count, product.acc));
-    zeros[rows.count] = buildZeros(e, rows.count, product.acc);
+    if (product.lhs.isSummed)
+      zeros.push_back(buildZeros(e, rows.count, product.acc));
+    if (product.rhs.isSummed)
+      zeros.push_back(zeros.front());
     return zeros;
   }
 

@@ -1,7 +1,7 @@
 // The mp-lower-nvvm-contractions pass. A block of the tiled kernel runs:
 //
 //   start the copies of the first steps of K
-//   for each step
+//   for each step, in loops over the blocks and groups of a sum if it has those
 //     wait for its copies, and for all warps to leave the step before
 //     if an operand is relayed: convert it, and wait for all warps again
 //     start the copies of a further step
@@ -12,6 +12,7 @@
 #include "mp/Codegen/NVVM/Passes.h"
 
 #include "../Dialects.h"
+#include "BlockedOrder.h"
 #include "FewRows.h"
 #include "Tile.h"
 #include "mp/Dialect/Attributes.h"
@@ -45,7 +46,8 @@ public:
       : e(e), product(product), schedule(schedule),
         lhs(e, product, schedule, ContractOp::kLhs),
         rhs(e, product, schedule, ContractOp::kRhs),
-        sums(product.acc, schedule.blockM, schedule.blockN) {}
+        sums(product.acc, schedule.blockM, schedule.blockN),
+        order(e, product, schedule) {}
 
   void emit() {
     int64_t width = std::min(kMaxEpilogueWidth,
@@ -56,8 +58,8 @@ public:
     bool isMma = schedule.tile == TileKind::Mma;
     Grid grid = {isMma ? "mma" : "fma", countBlocks(product, schedule),
                  schedule.getNumThreads(), schedule.getSharedBytes(product.op)};
-    launch(e, grid, [&](const Thread &thread) {
-      Block block = locateBlock(thread.block, blocksM, blocksN);
+    order.launch(grid, [&](const Thread &thread, Index number) {
+      Block block = locateBlock(number, blocksM, blocksN);
       lhs.place(thread, block.origin, block.row);
       rhs.place(thread, block.origin, block.column);
       int64_t warpsN = schedule.blockN / schedule.warpN;
@@ -71,7 +73,7 @@ public:
                        thread.getLane()};
       std::unique_ptr<Tile> tile =
           isMma ? createMmaTile(part) : createFmaTile(part);
-      SmallVector<Value> totals = sumOverK(*tile);
+      SmallVector<Value> totals = sumOverK(*tile, thread);
       syncBlock(e);
       tile->store(totals, sums);
       syncBlock(e);
@@ -109,7 +111,7 @@ private:
     return {ahead, ahead.getConstant().value_or(least)};
   }
 
-  SmallVector<Value> sumOverK(const Tile &tile) {
+  SmallVector<Value> sumOverK(const Tile &tile, const Thread &thread) {
     int64_t blockK = schedule.getBlockK(product.op);
     auto [ahead, leastAhead] = countStepsAhead();
     // Every step commits a group, if an empty one, so that waits can count
@@ -124,8 +126,6 @@ private:
     e.loop(0, ahead, 1, [&](Index step) { copy(step, step * blockK); });
 
     // The loop also carries the stage of this step, and the next to be filled.
-    SmallVector<Value> carried = tile.getZeros();
-    carried.append(toValues({e.index(0), ahead}));
     auto emitStep = [&](Index k, ValueRange before) {
       Index stage = e.index(before.drop_back().back());
       Index vacant = e.index(before.back());
@@ -144,9 +144,10 @@ private:
         after.push_back(e.select(number < schedule.stages - 1, number + 1, 0));
       return after;
     };
-    carried = e.loop(0, product.depth, blockK, carried, emitStep);
-    carried.pop_back_n(2);
-    return carried;
+    return order.sum(thread, tile.getZeros(), toValues({e.index(0), ahead}),
+                     [&](Index begin, Index end, ValueRange start) {
+                       return e.loop(begin, end, blockK, start, emitStep);
+                     });
   }
 
   void emitEpilogue(const Thread &thread, const Block &block, int64_t width) {
@@ -177,6 +178,7 @@ private:
   const Schedule &schedule;
   StagedFactor lhs, rhs;
   SharedSums sums;
+  BlockedOrder order;
 };
 
 } // namespace
@@ -187,7 +189,7 @@ static void recordOrder(const Product &product, const Schedule &schedule,
   if (op.isInteger())
     return;
   Summation order =
-      hasFewRows ? getFewRowsOrder(product) : Summation::sequential();
+      hasFewRows ? getFewRowsOrder(product) : Summation::inBlocks(product.acc);
   order.fusesProducts = product.acc.getIntOrFloatBitWidth() >= 32;
   if (!hasFewRows && schedule.tile != TileKind::Fma)
     order = Summation::onTensorCores(

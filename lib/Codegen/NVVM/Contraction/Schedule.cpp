@@ -95,10 +95,20 @@ Schedule Schedule::halve() const {
   return half;
 }
 
+static bool isAllF32(ContractOp op) {
+  return op.getAccType().isF32() &&
+         getElementTypeOrSelf(op.getInputs()[ContractOp::kLhs]).isF32() &&
+         getElementTypeOrSelf(op.getInputs()[ContractOp::kRhs]).isF32();
+}
+
 std::vector<Schedule> Schedule::getChoices(ContractOp op) const {
   if (minBlocks == 0)
     return {*this};
-  Schedule small = halve(), tiny = small.halve();
+  Schedule small = halve();
+  // A square part takes the fewest loads for its multiply-adds.
+  if (tile == TileKind::Fma && isAllF32(op))
+    small.warpM = std::min({warpM, small.warpN, small.blockM});
+  Schedule tiny = small.halve();
   // The swizzle cannot keep shorter rows off each other's banks.
   int64_t rowBytes =
       std::min(tiny.blockM * getByteSize(getStagedType(op, ContractOp::kLhs)),
@@ -111,22 +121,17 @@ std::vector<Schedule> Schedule::getChoices(ContractOp op) const {
   return {*this, small, tiny};
 }
 
-static bool isAllF32(ContractOp op) {
-  return op.getAccType().isF32() &&
-         getElementTypeOrSelf(op.getInputs()[ContractOp::kLhs]).isF32() &&
-         getElementTypeOrSelf(op.getInputs()[ContractOp::kRhs]).isF32();
-}
-
 static Schedule getDefault(ContractOp op, TileKind tile) {
   Schedule s = {tile, 128, 128, 64, 64, 3, /*minBlocks=*/96, /*fewRows=*/8};
   // Each leaves a thread at most 128 registers of sums.
-  if (tile == TileKind::Fma && isAllF32(op)) {
-    // Smaller blocks lose little here, so they serve until each multiprocessor
-    // has more than one.
-    s.minBlocks = 160;
-  } else if (tile == TileKind::Fma) {
-    // Conversions need registers too.
+  if (tile == TileKind::Fma) {
+    // The blocked order takes two sets of them, and conversions need registers
+    // too.
     s.warpM = 32;
+    // Smaller blocks lose little on f32, so they serve until each
+    // multiprocessor has more than one.
+    if (isAllF32(op))
+      s.minBlocks = 160;
   } else if (op.needsSumOf(ContractOp::kLhs) ||
              op.needsSumOf(ContractOp::kRhs)) {
     s.warpN = 32;
