@@ -114,6 +114,7 @@ void mp::buildX86PlanPipeline(OpPassManager &pm, const ToX86Options &options) {
   pm.addNestedPass<func::FuncOp>(createMarkX86TileLoopsPass());
   // From here on, an scf.forall is a step that a back end has made parallel.
   pm.addPass(createForallToForLoopPass());
+  pm.addNestedPass<func::FuncOp>(createLowerX86SmallProductsPass({cpu}));
   pm.addNestedPass<func::FuncOp>(createMirrorX86ColumnsPass());
   pm.addNestedPass<func::FuncOp>(createChooseX86SchedulePass({cpu}));
   pm.addPass(createLowerX86ContractionsPass({cpu}));

@@ -2,6 +2,7 @@
 
 #include "FactorSums.h"
 #include "Packing.h"
+#include "Subnormals.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -10,7 +11,7 @@ using namespace mlir;
 using namespace mlir::mp;
 
 void BlockPacker::packLhs() const {
-  BlockCopy{
+  std::optional<Index> exponent = BlockCopy{
       .source = problem.lhs,
       .down = problem.lastM,
       .across = problem.k,
@@ -25,8 +26,9 @@ void BlockPacker::packLhs() const {
       .store =
           [&](Index row, Index k, Value vector) {
             vector::StoreOp::create(e, vector, own.lhs, toValues({row, k}));
-          }}
-      .emit(e);
+          }}.emit(e);
+  if (exponent)
+    storeExponent(*exponent, ContractOp::kLhs);
   PackedLhs packed = {problem, own.lhs, at.rows.size(), at.depth};
   packed.sumAndCenter(e, own.lhsSums,
                       [&](Index row) { return at.getRowStart(row); });
@@ -35,7 +37,7 @@ void BlockPacker::packLhs() const {
 }
 
 void BlockPacker::packRhs(Span columns, Index place) const {
-  BlockCopy{
+  std::optional<Index> exponent = BlockCopy{
       .source = problem.rhs,
       .down = problem.k,
       .across = problem.n,
@@ -50,8 +52,16 @@ void BlockPacker::packRhs(Span columns, Index place) const {
                 e, vector, own.rhs,
                 toValues({place / schedule.tileN + n / schedule.tileN, k,
                           n % schedule.tileN}));
-          }}
-      .emit(e);
+          }}.emit(e);
+  // A kept slab has one for all its columns.
+  if (exponent)
+    e.when(
+        place > 0,
+        [&] {
+          storeExponent(min(*exponent, loadExponent(ContractOp::kRhs)),
+                        ContractOp::kRhs);
+        },
+        [&] { storeExponent(*exponent, ContractOp::kRhs); });
 }
 
 void BlockPacker::expandRhs(const Expansion &expansion, Value panels,
@@ -85,4 +95,46 @@ void BlockPacker::expandRhs(const Expansion &expansion, Value panels,
       }
     });
   });
+}
+
+Index BlockPacker::loadExponent(Multiplier::Side side) const {
+  Value stored = memref::LoadOp::create(e, own.exponents, Value(e.index(side)));
+  return e.index(e.convertInteger(stored, e.getIndexType()));
+}
+
+void BlockPacker::storeExponent(Index exponent, Multiplier::Side side) const {
+  memref::StoreOp::create(e, e.convertInteger(exponent, e.getI32Type()),
+                          own.exponents, Value(e.index(side)));
+}
+
+Value BlockPacker::cannotFlush() const {
+  return mp::cannotFlush(loadExponent(ContractOp::kLhs),
+                         loadExponent(ContractOp::kRhs));
+}
+
+/// The least exponent in `rows` x `width` words of `memref[outer..., :, :]`.
+static Index scan(const Problem &problem, Value memref, ArrayRef<Index> outer,
+                  Span rows, IndexLike width) {
+  Emitter &e = rows.begin.getEmitter();
+  ExponentSearch search(e, problem.lanes);
+  auto scanRow = [&](Index row, ValueRange least) {
+    return e.loop(0, width, problem.lanes, least, [&](Index i, ValueRange in) {
+      SmallVector<Value> position = toValues(outer);
+      position.append({row, i});
+      Value words = vector::LoadOp::create(
+          e, problem.multiplier.getOperandType(), memref, position);
+      return search.add(in, words);
+    });
+  };
+  return search.finish(
+      e.loop(rows.begin, rows.end, 1, search.start(), scanRow));
+}
+
+Index BlockPacker::scanLhs(Span rows) const {
+  return scan(problem, own.lhs, {}, rows, at.depth.size());
+}
+
+Index BlockPacker::scanRhs(Index place) const {
+  return scan(problem, own.rhs, place / schedule.tileN,
+              {e.index(0), at.depth.size()}, schedule.tileN);
 }

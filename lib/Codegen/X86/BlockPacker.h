@@ -23,6 +23,16 @@ struct BlockPacker {
   /// expanding them than on reading the result.
   void expandRhs(const Expansion &expansion, Value panels, Span columns,
                  Index place) const;
+
+  /// Whether all that is packed suits a multiplier that needs a proof.
+  Value cannotFlush() const;
+  /// The least exponent in some packed rows, or in a packed column of tiles.
+  Index scanLhs(Span rows) const;
+  Index scanRhs(Index place) const;
+
+private:
+  Index loadExponent(Multiplier::Side side) const;
+  void storeExponent(Index exponent, Multiplier::Side side) const;
 };
 
 } // namespace mlir::mp

@@ -11,6 +11,20 @@
 using namespace mlir;
 using namespace mlir::mp;
 
+Value Blocks::checkFewRows() const {
+  if (regime.hasFewRows || fewRows <= extraRows)
+    return e.intConstant(e.getI1Type(), regime.hasFewRows.value_or(false));
+  return problem.rows.size <= fewRows - extraRows;
+}
+
+// Tiles do so once for each segment. In a loop, the operand is itself a tile.
+bool Blocks::canPrefetchSource() const {
+  return !hasPanels && segment > 1 &&
+         (isPanels || problem.rhs.isContiguousAlong(problem.n) ||
+          problem.rhs.isContiguousAlong(problem.k)) &&
+         !problem.op->getParentOfType<LoopLikeOpInterface>();
+}
+
 Index Blocks::getGroupDepth() const {
   std::optional<int64_t> steps = schedule.getGroupSteps(problem.op);
   return steps ? e.index(*steps) : max(problem.depth, 1);
@@ -36,7 +50,7 @@ Value Blocks::hasLargeDest() const {
 // linear layer would have to compile more tiles.
 Value Blocks::hasNarrowEnd() const {
   if (schedule.tileN == schedule.lanes ||
-      (hasPanels && !ContractOp(problem.op).isInteger()))
+      (isPanels && !ContractOp(problem.op).isInteger()))
     return e.intConstant(e.getI1Type(), 0);
   Index last = problem.columns + (schedule.tileN - 1);
   return last % schedule.tileN < schedule.lanes;
@@ -56,22 +70,6 @@ std::pair<Index, Index> BlockPosition::getNext(Index end) const {
   Value deeper = depth.end < problem.depth;
   return {e.select(sameDepth, end, e.select(deeper, blockColumns.begin, end)),
           e.select(sameDepth, depth.begin, e.select(deeper, depth.end, 0))};
-}
-
-/// A view of `base` whose innermost stride is 1. The offset is always dynamic,
-/// and a size or stride is static only if it is given as a number, so that
-/// contractions of different sizes share their register tiles.
-static Value buildView(Emitter &e, Value base, Index offset,
-                       ArrayRef<IndexLike> sizes, ArrayRef<IndexLike> strides) {
-  auto fold = [&](IndexLike size) { return size.resolve(e).getFolded(); };
-  auto allStrides = llvm::map_to_vector(strides, fold);
-  allStrides.push_back(e.getIndexAttr(1));
-  return memref::ReinterpretCastOp::create(
-      e, base, Value(offset), llvm::map_to_vector(sizes, fold), allStrides);
-}
-
-static Index asDynamic(Index size) {
-  return size.getEmitter().index(Value(size));
 }
 
 static Index padColumns(const Blocks &blocks, Index limit) {
@@ -131,6 +129,8 @@ ContractionScratch::ContractionScratch(const Blocks &blocks, Index workers)
   stage = allocate(blocks.layout == RhsLayout::AlongK,
                    e.index(StreamedStrip::getStageSize(problem)),
                    problem.rhs.getElementType());
+  exponents = allocate(problem.multiplier.needsProof(), e.index(kBlockMultiple),
+                       e.getI32Type());
   squares = allocate(schedule.usesMatrixUnit(),
                      e.index(MatrixTiles::kScratchRows * kMatrixSide),
                      e.getI32Type());
@@ -172,6 +172,7 @@ WorkerScratch ContractionScratch::view(Index worker) const {
           share(segmentSums, {asDynamic(rows), asDynamic(sumsStride)},
                 {asDynamic(sumsStride)}),
       .stage = share(stage, {StreamedStrip::getStageSize(blocks.problem)}, {}),
+      .exponents = share(exponents, {2}, {}),
       .squares = share(squares, {MatrixTiles::kScratchRows, kMatrixSide},
                        {kMatrixSide})};
 }
@@ -201,15 +202,6 @@ Value mp::viewPanels(Emitter &e, const Problem &problem, const Point &matrix) {
                    {asDynamic(ceilDiv(problem.columns, width)),
                     asDynamic(e.dim(panels, row)), width},
                    {layout.getStride(row - 1), width});
-}
-
-Value mp::viewSlot(Emitter &e, Value sums, Index slot) {
-  Layout layout(e, sums);
-  Index zero = e.index(0);
-  return buildView(e, layout.getBase(),
-                   layout.getOffset(toValues({slot, zero, zero})),
-                   {asDynamic(e.dim(sums, 1)), asDynamic(e.dim(sums, 2))},
-                   {layout.getStride(1)});
 }
 
 Value mp::viewDest(Emitter &e, const Problem &problem, const Point &start) {

@@ -8,17 +8,27 @@
 
 namespace mlir::mp {
 
+/// Which calls read the right operand in place.
+struct Regime {
+  int64_t fewRows;
+  /// Whether all calls that get here do, or none, if that is known.
+  std::optional<bool> hasFewRows = std::nullopt;
+};
+
 /// What a schedule means for the sizes that a call has.
 struct Blocks {
-  Blocks(const Problem &problem, const Schedule &schedule)
-      : problem(problem), schedule(schedule) {}
+  Blocks(const Problem &problem, const Schedule &schedule, Regime regime)
+      : problem(problem), schedule(schedule), regime(regime) {}
 
   const Problem &problem;
   const Schedule &schedule;
+  Regime regime;
   Emitter &e = problem.depth.getEmitter();
 
   RhsLayout layout = schedule.getRhsLayout(problem.op);
   bool packsRhs = layout != RhsLayout::Panels;
+  /// Whether the right operand is panels, and whether tiles take their rows.
+  bool isPanels = readsPanels(problem.op, schedule.lanes);
   bool hasPanels = !packsRhs || layout == RhsLayout::DensePanels;
   int64_t segment = schedule.getSegment(problem.op);
   /// The steps whose sums are a leaf of the tree, and the number of those.
@@ -27,11 +37,8 @@ struct Blocks {
   /// The row of ones that sums the right operand.
   int64_t extraRows = problem.sumsRhs ? 1 : 0;
 
-  int64_t fewRows =
-      schedule.usesOnlyMatrixUnit(problem.op) ? 0 : schedule.getFewRows(layout);
-  Value hasFewRows = fewRows > extraRows
-                         ? problem.rows.size <= fewRows - extraRows
-                         : e.intConstant(e.getI1Type(), 0);
+  int64_t fewRows = regime.fewRows;
+  Value hasFewRows = checkFewRows();
   /// With so short a K, writing the result costs as much as computing it. So
   /// blocks have few rows, whose sums stay in L1.
   Value isShallow =
@@ -64,8 +71,13 @@ struct Blocks {
                          max(problem.columns, 1));
   /// The columns that are packed at once: as few as will read memory well, so
   /// that the tiles find them in L1.
-  int64_t packN = layout == RhsLayout::AlongN ? schedule.many.stripN
-                                              : schedule.getManyRowsGranule();
+  int64_t packN = layout == RhsLayout::AlongN && !isPanels
+                      ? schedule.many.stripN
+                      : schedule.getManyRowsGranule();
+  /// Whether tiles can prefetch what is packed next, and whether that is
+  /// needed.
+  bool prefetchesSource = canPrefetchSource();
+  Value hasLargeRhs = problem.columns * problem.depth > kNearElements;
 
   Index byRegime(int64_t Blocking::*size) const {
     return e.select(hasFewRows, schedule.few.*size, schedule.many.*size);
@@ -74,6 +86,8 @@ struct Blocks {
   Index countGroups(Index depth) const;
 
 private:
+  Value checkFewRows() const;
+  bool canPrefetchSource() const;
   Index getGroupDepth() const;
   /// The size of equal blocks that cover a group.
   Index balanceDepth() const;
@@ -116,6 +130,8 @@ struct WorkerScratch {
   Value segmentSums;
   /// For `StreamedStrip::emitAlongK`.
   Value stage;
+  /// For `BlockPacker::cannotFlush`.
+  Value exponents;
   /// For `MatrixTiles`.
   Value squares;
 };
@@ -140,7 +156,8 @@ private:
   /// The matrix unit takes as many rows at once as steps, so it rounds them up.
   Index rows, lhsRows, lhsStride, rhsPanels, rhsPanelStride, sumsStride;
   Index slots, slotSize;
-  std::optional<Buffer> lhs, rhs, sums, lhsSums, segmentSums, stage, squares;
+  std::optional<Buffer> lhs, rhs, sums, lhsSums, segmentSums, stage, exponents,
+      squares;
 };
 
 /// The panels of the right operand that `matrix` reads, as `[column / W, row,
@@ -149,10 +166,7 @@ Value viewPanels(Emitter &e, const Problem &problem, const Point &matrix);
 /// Checks that the rows of each panel are adjacent, as that view assumes.
 void guardPanels(Emitter &e, const Problem &problem);
 
-/// One slot of `WorkerScratch::sums`, as `[row, column]`.
-Value viewSlot(Emitter &e, Value sums, Index slot);
-
-/// The result from `start` on, in the type of such a slot.
+/// The result from `start` on, in the type of a slot of `WorkerScratch::sums`.
 Value viewDest(Emitter &e, const Problem &problem, const Point &start);
 
 } // namespace mlir::mp

@@ -10,6 +10,7 @@ mp_add_layer(MPCodegenX86
   FactorSums.cpp
   GroupScalars.cpp
   HideHalves.cpp
+  Layout.cpp
   LowerContractions.cpp
   LowerMasks.cpp
   LowerRows.cpp
@@ -29,7 +30,11 @@ mp_add_layer(MPCodegenX86
   RowOrder.cpp
   RowProgram.cpp
   Schedule.cpp
+  SmallProducts.cpp
+  SplitK.cpp
   Streaming.cpp
+  Strip.cpp
+  Subnormals.cpp
   Target.cpp
   ThreadLoops.cpp
   Transpose.cpp

@@ -51,8 +51,7 @@ static void complete(Schedule &s, ContractOp op, const X86Target &target) {
 
   // 16-bit accumulators are computed in lanes of f32.
   int64_t laneBytes = op.getAccType().getIntOrFloatBitWidth() == 64 ? 8 : 4;
-  // A few rows read panels faster as they are than in pairs.
-  int64_t fastestDotK = target.hasBf16Dot() && !readsPanels(op, 1) ? 2 : 1;
+  int64_t fastestDotK = target.hasBf16Dot() ? 2 : 1;
   if (op.isInteger())
     fastestDotK = target.hasVnni() ? 4 : 2;
   suggest(s.dotK, std::min(fastestDotK, getLargestDotK(op)));
@@ -85,8 +84,9 @@ static void complete(Schedule &s, ContractOp op, const X86Target &target) {
   // With few rows the time goes into reading the right operand once, so the
   // blocks are long in the direction of its memory.
   suggest(s.few,
-          layout == RhsLayout::AlongN ? Blocking{1024, 4096, 4096}
-                                      : Blocking{4096, 256, 4096},
+          layout == RhsLayout::AlongN && !readsPanels(op, s.lanes)
+              ? Blocking{1024, 4096, 4096}
+              : Blocking{4096, 256, 4096},
           s.getFewRowsGranule());
 }
 

@@ -40,7 +40,7 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
     SmallVector<Value> invariants;
     for (const Access &extra : problem.extras)
       invariants.push_back(
-          extra.variesAlong(problem.n)
+          extra.variesAlong(block.loop)
               ? Value()
               : memref::LoadOp::create(e, extra.getMemRef(),
                                        extra.getIndices(e, start)));
@@ -62,8 +62,8 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
                          rhsSum * problem.multiplier.getLhsShift(),
                      broadcast(e, lhsSum, width), rhsSum};
       }
-      Point at = advance(start, problem.n, column);
-      Lanes along = {problem.n, width, count};
+      Point at = advance(start, block.loop, column);
+      Lanes along = {block.loop, width, count};
       for (auto [extra, known] : llvm::zip_equal(problem.extras, invariants))
         arguments.push_back(known ? broadcast(e, known, width)
                                   : extra.load(e, at, along));
@@ -71,6 +71,10 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
           e, emitOnVectors(e, op.getEpilogue().front(), arguments, width), at,
           along);
     };
+    if (block.isBrief)
+      return e.loop(0, block.columns, lanes, [&](Index column) {
+        finish(column, lanes, min(block.columns - column, lanes));
+      });
     e.loop(0, pairsEnd, 2 * lanes,
            [&](Index column) { finish(column, 2 * lanes, std::nullopt); });
     e.loop(pairsEnd, vectorsEnd, lanes,

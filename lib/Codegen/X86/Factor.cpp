@@ -1,5 +1,6 @@
 #include "Factor.h"
 
+#include "Layout.h"
 #include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -9,12 +10,16 @@ using namespace mlir::mp;
 
 Factor::Factor(Emitter &e, ContractOp op, Multiplier::Side side,
                const Multiplier &multiplier)
-    : access(op.getInputs()[side], op.getMap(side), op.getSymbols()),
-      multiplier(multiplier), side(side), group(multiplier.getGroup()),
-      k(op.getRank()),
-      isPanels(side == ContractOp::kRhs &&
-               readsPanels(op, multiplier.getSumType().getNumElements())),
-      depth(e.index(op.getDepth())) {}
+    : Factor({op.getInputs()[side], op.getMap(side), op.getSymbols()}, side,
+             multiplier, op.getRank(), e.index(op.getDepth())) {
+  isPanels = side == ContractOp::kRhs &&
+             readsPanels(op, multiplier.getSumType().getNumElements());
+}
+
+Factor::Factor(Access view, Multiplier::Side side, const Multiplier &multiplier,
+               unsigned k, Index depth)
+    : access(std::move(view)), multiplier(multiplier), side(side),
+      group(multiplier.getGroup()), k(k), depth(depth) {}
 
 Type Factor::getElementType() const {
   return group == 1 ? access.getElementType()
@@ -40,9 +45,11 @@ Value Factor::clearBeyondDepth(Emitter &e, Value words, Index step) const {
   Index missing = max((step + 1) * group - depth, 0);
   Bits shift(e, arith::IndexCastOp::create(
                     e, e.getI32Type(), missing * multiplier.getFieldBits()));
+  Bits all = shift.constant(UINT32_MAX);
   return Bits(e, words) &
-         Bits(e, broadcast(e, shift.constant(UINT32_MAX) >> shift,
-                           cast<VectorType>(words.getType()).getNumElements()));
+         Bits(e, broadcast(
+                     e, multiplier.swapsFields() ? all << shift : all >> shift,
+                     cast<VectorType>(words.getType()).getNumElements()));
 }
 
 // A vector starts at a multiple of its width, so it lies within one panel.
@@ -71,18 +78,52 @@ Value Factor::load(Emitter &e, const Point &point, const Lanes &lanes) const {
     Bits fields(e, multiplier.encode(e, access.load(e, first, elements), side));
     if (elements.count)
       fields = fields.where(buildMask(e, elements.width, *elements.count), 0);
-    return vector::BitCastOp::create(e, wordsType, fields);
+    Bits words(e, vector::BitCastOp::create(e, wordsType, fields));
+    return multiplier.swapsFields() ? words << 16 | words >> 16 : words;
   }
 
-  Bits words(e, e.intConstant(wordsType, 0));
-  for (int64_t field = 0; field < group; ++field) {
+  auto loadField = [&](int64_t field) {
     Point at = first;
     if (field > 0)
       at[k] = min(first[k] + field, depth - 1);
-    Bits own(e, multiplier.encode(e, loadAcross(e, at, lanes), side));
-    words = words | (own.zeroExtend(32) << field * multiplier.getFieldBits());
+    return Bits(e, multiplier.encode(e, loadAcross(e, at, lanes), side));
+  };
+  Bits words(e, e.intConstant(wordsType, 0));
+  if (multiplier.swapsFields()) {
+    Value low = loadField(1), high = loadField(0);
+    words =
+        Bits(e, vector::BitCastOp::create(
+                    e, wordsType, vector::InterleaveOp::create(e, low, high)));
+  } else {
+    for (int64_t field = 0; field < group; ++field)
+      words = words | (loadField(field).zeroExtend(32)
+                       << field * multiplier.getFieldBits());
   }
   return clearBeyondDepth(e, words, point[k]);
+}
+
+MemoryRuns Factor::findRuns(Emitter &e, const Point &point, unsigned n,
+                            Index width, Index steps, Index part,
+                            int64_t parts) const {
+  Point first = toElements(point), second = advance(first, k, 1);
+  Index count = max(steps, 0) * group, length = max(width, 0);
+  if (!access.isContiguousAlong(n)) {
+    int64_t together =
+        isPanels
+            ? cast<MemRefType>(access.getMemRef().getType()).getShape().back()
+            : 1;
+    second = advance(first, n, together);
+    std::tie(count, length) =
+        std::pair(ceilDiv(length, together), count * together);
+  }
+  Layout layout(e, access.getMemRef());
+  Index stride = layout.getDistance(access, first, second);
+  count = ceilDiv(count, parts);
+  Index offset =
+      layout.getOffset(access.getIndices(e, first)) + part * count * stride;
+  return {buildView(e, layout.getBase(), offset,
+                    {asDynamic(count), asDynamic(length)}, {asDynamic(stride)}),
+          count * ceilDiv(length, kCacheLineBits / access.getElementBits())};
 }
 
 void Factor::prefetch(Emitter &e, const Point &point, unsigned loop) const {

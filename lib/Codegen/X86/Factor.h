@@ -8,14 +8,25 @@
 
 namespace mlir::mp {
 
+/// Memory that is to be prefetched.
+struct MemoryRuns {
+  /// `[run, element]`.
+  Value view;
+  Index lines;
+};
+
 /// Like an `Access`, but the loop over K counts steps. If a step takes several
 /// k, its elements come joined in a word, with zeros for those beyond K.
 class Factor {
 public:
   Factor(Emitter &e, ContractOp op, Multiplier::Side side,
          const Multiplier &multiplier);
+  /// A view of an operand, whose loop `k` has `depth` elements.
+  Factor(Access view, Multiplier::Side side, const Multiplier &multiplier,
+         unsigned k, Index depth);
 
   const Access &getAccess() const { return access; }
+  const Multiplier &getMultiplier() const { return multiplier; }
   /// Of the lanes that `load` gives.
   Type getElementType() const;
   int64_t getElementBits() const {
@@ -37,6 +48,10 @@ public:
   }
   /// Prefetches what a load along `loop` would start with.
   void prefetch(Emitter &e, const Point &point, unsigned loop) const;
+  /// Part `part` of `parts` of the memory that holds `width` iterations of the
+  /// loop `n` and `steps` of K, from `point` on.
+  MemoryRuns findRuns(Emitter &e, const Point &point, unsigned n, Index width,
+                      Index steps, Index part, int64_t parts) const;
 
   /// `words`, without the fields of `step` that lie beyond K.
   Value clearBeyondDepth(Emitter &e, Value words, Index step) const;
@@ -51,7 +66,7 @@ private:
   Multiplier::Side side;
   int64_t group;
   unsigned k;
-  bool isPanels;
+  bool isPanels = false;
   /// In elements.
   Index depth;
 };

@@ -22,9 +22,9 @@ using namespace mlir::mp;
 constexpr int64_t kFewestRows = 8;
 
 static bool canMirror(ContractOp op) {
-  // A schedule, and steps of several k, are meant for the op as it is.
+  // A schedule, and the matrix unit's order, are meant for the op as it is.
   if (op.getResult() || op.getRank() < 2 || !hasColumns(op) || op.isInteger() ||
-      getLargestDotK(op) > 1 || op->hasAttr(kScheduleAttr) ||
+      fitsMatrixUnit(op) || op->hasAttr(kScheduleAttr) ||
       op->getParentOfType<scf::ParallelOp>())
     return false;
   // An empty result has no first column to view.

@@ -1,6 +1,7 @@
 #include "Multiplier.h"
 
 #include "Opaque.h"
+#include "mp/Dialect/Attributes.h"
 #include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -43,14 +44,25 @@ Multiplier::Multiplier(ContractOp op, const Schedule &schedule,
       isNarrow(op.getAccType().isInteger(64) && factorsFitSigned(op, 32)),
       hasMatrixUnit(target.hasMatrixUnit(isInteger)),
       shiftsLhs(group == 4 && lhsUnsigned == rhsUnsigned &&
-                !schedule.usesOnlyMatrixUnit(op)) {
+                !schedule.usesOnlyMatrixUnit(op)),
+      mayFlush(op->hasAttr(kFlushSubnormalsAttr)),
+      isSwapped(schedule.takesFloatPairs(op)) {
   if (group > 1 && isRegister)
     intrinsic = findIntrinsic(target, isInteger, group);
 }
 
 std::string Multiplier::getName() const {
-  return llvm::formatv("k{0}{1}{2}{3}", group, fused ? ".fma" : "",
+  return llvm::formatv("k{0}{1}{2}{3}", group,
+                       hasFloatDot() ? ".dot"
+                       : fused       ? ".fma"
+                                     : "",
                        rhsUnsigned ? ".u" : "", isNarrow ? ".narrow" : "");
+}
+
+Multiplier Multiplier::withoutDot() const {
+  Multiplier plain = *this;
+  plain.intrinsic.clear();
+  return plain;
 }
 
 int64_t Multiplier::getLhsShift() const {

@@ -23,7 +23,14 @@ public:
   VectorType getSumType() const { return sumType; }
   VectorType getOperandType() const { return operandType; }
   bool isFused() const { return fused; }
-  bool flushesSubnormals() const { return !isInteger && !intrinsic.empty(); }
+  bool flushesSubnormals() const { return hasFloatDot() && mayFlush; }
+  /// Whether a step is right only for operands that pass `cannotFlush`.
+  bool needsProof() const { return hasFloatDot() && !mayFlush; }
+  /// The same steps, in ops that are right for all.
+  Multiplier withoutDot() const;
+  /// Whether the first k of a step is in the high field, which `vdpbf16ps` adds
+  /// first.
+  bool swapsFields() const { return isSwapped; }
   /// Whether the target has a matrix unit for these types.
   bool hasMatrixInstruction() const { return hasMatrixUnit; }
   /// Differs between multipliers that emit different code for the same types.
@@ -55,6 +62,7 @@ public:
   Value hide(Emitter &e, Value vector) const;
 
 private:
+  bool hasFloatDot() const { return !isInteger && !intrinsic.empty(); }
   bool isUnsigned(Side side) const {
     return side == ContractOp::kLhs ? lhsUnsigned : rhsUnsigned;
   }
@@ -67,7 +75,7 @@ private:
   bool isRegister;
   /// Whether the operands of an i64 sum fit in i32.
   bool isNarrow;
-  bool hasMatrixUnit, shiftsLhs;
+  bool hasMatrixUnit, shiftsLhs, mayFlush, isSwapped;
   /// The LLVM intrinsic for a step on words, if the target has one.
   std::string intrinsic;
 };

@@ -28,7 +28,9 @@ struct BlockCopy {
     return source.isContiguousAlong(down);
   }
 
-  void emit(Emitter &e) const;
+  /// Returns the least exponent that it has met, if the multiplier needs a
+  /// proof; see Subnormals.h.
+  std::optional<Index> emit(Emitter &e) const;
 };
 
 } // namespace mlir::mp

@@ -78,9 +78,9 @@ Index mp::countWorkers(const Problem &problem) {
 }
 
 void mp::emitParts(Emitter &e, const Problem &problem, Index workers,
-                   int64_t minRows, Index granule,
+                   Index splits, int64_t minRows, Index granule,
                    function_ref<void(Index, const Part &)> body) {
-  Index matrices = problem.batch.size, rows = problem.rows.size;
+  Index matrices = problem.batch.size * splits, rows = problem.rows.size;
   Index granules = ceilDiv(problem.columns, granule);
 
   // Whole matrices need no packing twice, so they are cut only if they would
@@ -110,7 +110,9 @@ void mp::emitParts(Emitter &e, const Problem &problem, Index workers,
       e, workers, matrices * down * across, [&](Index worker, Span own) {
         e.loop(own.begin, own.end, 1, [&](Index part) {
           Span span = getPart({zero, granules}, part % across, across);
-          body(worker, {part / across / down,
+          Index matrix = part / across / down;
+          body(worker, {matrix / splits,
+                        matrix % splits,
                         getPart({zero, rows}, part / across % down, down),
                         {span.begin * granule,
                          min(span.end * granule, problem.columns)}});

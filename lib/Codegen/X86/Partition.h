@@ -1,5 +1,4 @@
-// Divides work among threads. The K of a contraction is never divided, so the
-// thread count changes no bit.
+// Divides work among threads, in ways that change no bit.
 
 #ifndef MP_LIB_CODEGEN_X86_PARTITION_H
 #define MP_LIB_CODEGEN_X86_PARTITION_H
@@ -37,9 +36,9 @@ Index countWorkers(Index work);
 void emitWorkers(Emitter &e, Index workers, Index count,
                  function_ref<void(Index worker, Span own)> body);
 
-/// A rectangle of one matrix of the batch.
+/// A rectangle of one matrix of the batch, in one split of K.
 struct Part {
-  Index matrix;
+  Index matrix, split;
   Span rows, columns;
 };
 
@@ -49,7 +48,7 @@ Index countWorkers(const Problem &problem);
 /// Emits an `scf.forall` over `workers`, each of which runs `body` on its
 /// parts. A part has all rows or at least `minRows`, and its columns start at a
 /// multiple of `granule`. The result must not be empty.
-void emitParts(Emitter &e, const Problem &problem, Index workers,
+void emitParts(Emitter &e, const Problem &problem, Index workers, Index splits,
                int64_t minRows, Index granule,
                function_ref<void(Index worker, const Part &)> body);
 

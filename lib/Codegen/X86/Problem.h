@@ -9,6 +9,8 @@ namespace mlir::mp {
 
 /// An operand or a result of more elements is taken to come from memory.
 inline constexpr int64_t kCachedElements = 2 << 20;
+/// One of more is taken to come from beyond L2.
+inline constexpr int64_t kNearElements = 1 << 17;
 
 struct Problem {
   Problem(Emitter &e, ContractOp op, const Multiplier &multiplier);
@@ -46,6 +48,10 @@ struct FinishedSums {
   /// `[row]`, if the problem has them.
   Value lhsSums;
   function_ref<Point(Index row)> getRowStart;
+  /// The loop that the columns run along.
+  unsigned loop;
+  /// Whether the code should be short rather than fast.
+  bool isBrief = false;
 };
 
 /// Runs the epilogue on `block`, and writes the result.

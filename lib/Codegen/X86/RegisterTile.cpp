@@ -16,6 +16,8 @@ static SmallVector<Value> flatten(const TileCall &c) {
                                c.rowBegin, c.rowEnd, c.sumsColumn, c.rhsColumn,
                                c.rhsK,     c.depth,  c.resumes,    c.nextColumn,
                                c.nextK,    c.pace,   c.covered};
+  if (c.ahead)
+    values.push_back(c.ahead);
   if (c.scales)
     values.append({c.scales, c.scaleColumn, c.scaleK});
   return values;
@@ -23,10 +25,12 @@ static SmallVector<Value> flatten(const TileCall &c) {
 
 static TileCall unflatten(Emitter &e, ValueRange v) {
   auto at = [&](size_t i) { return e.index(v[i]); };
-  TileCall c = {v[0],   v[1],   v[2],   v[3],    at(4), at(5),
-                at(6),  at(7),  at(8),  at(9),   v[10], at(11),
-                at(12), at(13), at(14), nullptr, at(7), at(8)};
-  if (v.size() > 15)
+  TileCall c = {v[0],   v[1],    v[2],    v[3],  at(4),  at(5),  at(6),
+                at(7),  at(8),   at(9),   v[10], at(11), at(12), at(13),
+                at(14), nullptr, nullptr, at(7), at(8)};
+  if (v.size() == 16)
+    c.ahead = v[15];
+  else if (v.size() > 15)
     std::tie(c.scales, c.scaleColumn, c.scaleK) =
         std::tuple(v[15], at(16), at(17));
   return c;
@@ -61,7 +65,10 @@ public:
                multiplySegments(row, covered);
              else
                multiplyChain(row, covered);
-             return {covered + call.depth * call.pace};
+             Index paces = shape.prefetch == Prefetch::Source
+                               ? ceilDiv(call.depth, shape.segment)
+                               : call.depth;
+             return {covered + paces * call.pace};
            });
   }
 
@@ -123,6 +130,8 @@ private:
     prefetchSums(row);
     e.loop(0, max(call.depth, 1), shape.segment, [&](Index k) {
       Index end = min(k + shape.segment, call.depth);
+      if (shape.prefetch == Prefetch::Source)
+        prefetchSource(covered + k / shape.segment * call.pace);
       SmallVector<Value> sums = multiplySteps(row, k, end, covered, getZeros());
       auto addTo = [&](SmallVector<Value> totals) {
         for (auto [total, sum] : llvm::zip_equal(totals, sums))
@@ -205,8 +214,27 @@ private:
       vector::StoreOp::create(e, sums[i], memref, getSumPosition(row, i));
   }
 
+  void prefetchSource(Index first) {
+    int64_t line = kCacheLineBits /
+                   getElementTypeOrSelf(call.ahead).getIntOrFloatBitWidth();
+    Index length = e.dim(call.ahead, 1), lines = ceilDiv(length, line);
+    Index end = min(first + call.pace, e.dim(call.ahead, 0) * lines);
+    e.when(first < end, [&] {
+      e.loop(first, end, 1, toValues({first / lines, first % lines * line}),
+             [&](Index, ValueRange position) {
+               memref::PrefetchOp::create(e, call.ahead, position,
+                                          /*isWrite=*/false, /*localityHint=*/2,
+                                          /*isDataCache=*/true);
+               Index next = e.index(position[1]) + line;
+               return toValues(
+                   {e.index(position[0]) + e.select(next < length, 0, 1),
+                    e.select(next < length, next, 0)});
+             });
+    });
+  }
+
   void prefetchRhs(Index k, Index covered) {
-    if (shape.prefetch == Prefetch::None)
+    if (shape.prefetch == Prefetch::None || shape.prefetch == Prefetch::Source)
       return;
     int64_t stepBits = rhsType.getElementTypeBitWidth() * panelWidth;
     int64_t stepsPerLine = std::max<int64_t>(kCacheLineBits / stepBits, 1);

@@ -15,7 +15,9 @@ enum class Prefetch : uint8_t {
   /// What it reads a little later, as no other tile shares these panels.
   Ahead,
   /// Its share of the next column of tiles.
-  NextColumn
+  NextColumn,
+  /// Its share of what will be packed next.
+  Source
 };
 
 struct TileShape {
@@ -50,6 +52,9 @@ struct TileCall {
   /// over all tiles of this column: each step of K covers `pace` elements of a
   /// panel, and the tiles above `rowBegin` have covered `covered`.
   Index nextColumn, nextK, pace, covered;
+  /// For `Prefetch::Source`: `MemoryRuns::view`. Then `pace` and `covered`
+  /// count its cache lines, the first for each segment.
+  Value ahead;
   /// `[column / W, group, column % W]` or null, and where the tile starts
   /// there.
   Value scales;

@@ -59,8 +59,10 @@ bool Schedule::usesOnlyMatrixUnit(ContractOp op) const {
                               !op.needsSumOf(ContractOp::kRhs)));
 }
 
-int64_t Schedule::getFewRows(RhsLayout layout) const {
-  switch (layout) {
+int64_t Schedule::getFewRows(ContractOp op) const {
+  if (usesOnlyMatrixUnit(op))
+    return 0;
+  switch (getRhsLayout(op)) {
   case RhsLayout::Panels:
     return std::max<int64_t>(tileM / 2, 1);
   case RhsLayout::DensePanels:
@@ -73,6 +75,10 @@ int64_t Schedule::getFewRows(RhsLayout layout) const {
     return 16;
   }
   llvm_unreachable("unknown layout");
+}
+
+int64_t Schedule::getUnpairedRows(ContractOp op) const {
+  return std::min(getFewRows(op), std::max<int64_t>(tileM / 2, 4));
 }
 
 int64_t Schedule::getFewRowsWidth(int64_t rows, RhsLayout layout) const {
@@ -214,11 +220,13 @@ std::optional<int64_t> Schedule::getGroupSteps(ContractOp op) const {
   return kGroupTerms / dotK;
 }
 
-void Schedule::fitOrder(ContractOp op) {
-  for (Blocking *blocking : {&many, &few})
+Schedule Schedule::fitToOrder(ContractOp op) const {
+  Schedule fitted = *this;
+  for (Blocking *blocking : {&fitted.many, &fitted.few})
     blocking->blockK = std::min<int64_t>(
         llvm::alignToPowerOf2(blocking->blockK, getSegment(op)),
         getGroupSteps(op).value_or(INT64_MAX));
+  return fitted;
 }
 
 int64_t mp::getLargestDotK(ContractOp op) {
@@ -228,10 +236,7 @@ int64_t mp::getLargestDotK(ContractOp op) {
     auto isBF16 = [](Value factor) {
       return getElementTypeOrSelf(factor).isBF16();
     };
-    return op->hasAttr(kFlushSubnormalsAttr) &&
-                   llvm::all_of(op.getInputs().take_front(2), isBF16)
-               ? 2
-               : 1;
+    return llvm::all_of(op.getInputs().take_front(2), isBF16) ? 2 : 1;
   }
   if (!op.getAccType().isInteger(32) || !factorsFitSigned(op, 16))
     return 1;
@@ -241,6 +246,7 @@ int64_t mp::getLargestDotK(ContractOp op) {
 
 bool mp::fitsMatrixUnit(ContractOp op) {
   return getLargestDotK(op) == (op.isInteger() ? 4 : 2) &&
+         (op.isInteger() || op->hasAttr(kFlushSubnormalsAttr)) &&
          op.getFieldBits().value_or(8) == 8;
 }
 

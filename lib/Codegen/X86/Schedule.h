@@ -58,8 +58,13 @@ struct Schedule {
   int64_t getSegment(ContractOp op) const;
   /// The steps in a group of the blocked order, if the sum takes it.
   std::optional<int64_t> getGroupSteps(ContractOp op) const;
-  /// Adjusts the blocks of K, which may cut no segment and cross no group.
-  void fitOrder(ContractOp op);
+  /// With blocks of K that cut no segment and cross no group.
+  Schedule fitToOrder(ContractOp op) const;
+
+  /// Whether vectors take two bf16 in each step.
+  bool takesFloatPairs(ContractOp op) const {
+    return dotK > 1 && !op.isInteger() && !usesMatrixUnit();
+  }
 
   bool usesMatrixUnit() const { return tileK == kMatrixSide; }
   /// Whether the entries that are set allow that.
@@ -68,7 +73,9 @@ struct Schedule {
   bool usesOnlyMatrixUnit(ContractOp op) const;
 
   /// Up to this many rows, the right operand is read in place and `few` holds.
-  int64_t getFewRows(RhsLayout layout) const;
+  int64_t getFewRows(ContractOp op) const;
+  /// The same, if more rows would take pairs.
+  int64_t getUnpairedRows(ContractOp op) const;
   /// The width of the one tile that then holds all rows, if it reads panels.
   int64_t getFewRowsWidth(int64_t rows, RhsLayout layout) const;
   /// Blocks of columns are multiples of these.

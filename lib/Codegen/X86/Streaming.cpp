@@ -119,6 +119,58 @@ void StreamedStrip::emitAlongN(Emitter &e, Value segmentSums) const {
   });
 }
 
+void StreamedStrip::emitNarrow(Emitter &e) const {
+  // Enough to hide the latency of a multiply-add on two ports.
+  constexpr int64_t kChains = 8, kSegments = 4;
+  Scratch scratch{e, *this};
+  // Sums `steps` from `k` on, and from the start of each next segment.
+  auto multiply = [&](Index column, Index row, Index k, int64_t segments,
+                      Index steps) {
+    int64_t height = kChains / segments;
+    Lanes along = {problem.n, problem.lanes,
+                   min(columns - column, problem.lanes)};
+    SmallVector<Value> chains(kChains, scratch.getZero());
+    chains =
+        e.loop(k, k + steps, 1, chains, [&](Index step, ValueRange before) {
+          SmallVector<Value> after;
+          for (int64_t i = 0; i < segments; ++i) {
+            Index at = step + i * segment;
+            Value rhs = problem.rhs.widen(
+                e, problem.rhs.load(e,
+                                    advance(advance(origin, problem.k, at),
+                                            problem.n, column),
+                                    along));
+            for (int64_t j = 0; j < height; ++j)
+              after.push_back(problem.multiplier.multiplyAdd(
+                  e, scratch.loadLhs(min(row + j, rows - 1), at), rhs,
+                  before[after.size()]));
+          }
+          return after;
+        });
+    for (int64_t j = 0; j < height; ++j)
+      e.when(row + j < rows, [&] {
+        Value total = scratch.loadSum(row + j, column);
+        for (int64_t i = 0; i < segments; ++i)
+          total = arith::AddFOp::create(e, total, chains[i * height + j]);
+        scratch.storeSum(total, row + j, column);
+      });
+  };
+  auto multiplyAll = [&](Span span, int64_t segments) {
+    e.loop(span.begin, span.end, segments * segment, [&](Index k) {
+      e.loop(0, columns, problem.lanes, [&](Index column) {
+        e.loop(0, rows, kChains / segments, [&](Index row) {
+          multiply(column, row, k, segments, min(depth - k, segment));
+        });
+      });
+    });
+  };
+  scratch.start(columns);
+  Index runsEnd =
+      e.select(rows <= kChains / 2, roundDown(depth, kSegments * segment), 0);
+  multiplyAll({e.index(0), runsEnd}, kSegments);
+  multiplyAll({runsEnd, depth}, 1);
+}
+
 int64_t StreamedStrip::getDotLanes(const Problem &problem) {
   VectorType type = problem.multiplier.getOperandType();
   if (type.getElementType().isInteger())

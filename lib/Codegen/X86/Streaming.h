@@ -24,6 +24,10 @@ struct StreamedStrip {
   /// For an operand that is contiguous along N: passes over the sums, in L1,
   /// once for every few steps of K. A segment is summed in `segmentSums`.
   void emitAlongN(Emitter &e, Value segmentSums) const;
+  /// The same for so few columns that a pass would wait for the one before:
+  /// the sums of several rows and segments stay in registers.
+  void emitNarrow(Emitter &e) const;
+  static constexpr int64_t kNarrowColumns = 32;
   /// For an operand that is contiguous along K, if the sum may take any order:
   /// dot products, whose lanes run along K.
   void emitDots(Emitter &e) const;

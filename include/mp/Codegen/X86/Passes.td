@@ -23,6 +23,24 @@ def MarkX86TileLoopsPass
   let dependentDialects = ["::mlir::scf::SCFDialect"];
 }
 
+def LowerX86SmallProductsPass
+    : X86Pass<"mp-lower-x86-small-products", "::mlir::func::FuncOp"> {
+  let summary = "Vectorize dot products and small matrices across the batch or K";
+  let description = [{
+    A float `mpk.contract` whose M and N may both be small gets a branch for that
+    case. Each lane there computes its own product: that of another matrix of the
+    batch, or of another block of K. The operands are transposed for that, so
+    each sum keeps its order.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+}
+
 def MirrorX86ColumnsPass
     : Pass<"mp-mirror-x86-columns", "::mlir::func::FuncOp"> {
   let summary = "Compute a product of one column as a product of one row";
@@ -55,7 +73,7 @@ def ChooseX86SchedulePass
     | `tile_m`, `tile_n` | the register tile |
     | `tile_k` | steps that one instruction takes: 1 on vectors, or 16 for the 32x32 tiles of AMX, which need 16 `lanes`, the largest `dot_k` and a `tile_n` of 32. Where the CPU lacks AMX, portable ops stand in. |
     | `unroll` | steps of K in one iteration of the register tile |
-    | `block_m`, `block_k` | the packed block of the left operand |
+    | `block_m`, `block_k` | the packed block of the left operand. For a float sum, `block_k` is rounded up to whole blocks of its order, and ends at a group. |
     | `strip_n` | columns between passes of the epilogue |
     | `block_n` | columns whose partial sums are kept between blocks of K |
     | `shallow_k`, `shallow_block_m` | up to this K, blocks have this many rows, and share the packed right operand |
@@ -74,8 +92,11 @@ def LowerX86ContractionsPass
     Each `mpk.contract` on memrefs becomes an `scf.forall` over parts of its
     result. A part packs and widens its operands a cache block at a time, calls a
     register tile, and runs the epilogue on vectors. Packed weights are read in
-    place and widened in registers. A float sum is one chain in increasing `k`,
-    unless it may reassociate or flush, or its weights have scales.
+    place and widened in registers. Where the result is small, parts also divide
+    K (split-K), along the tree of the sum's order.
+
+    Packing bf16 in pairs finds the least exponent of each block. Blocks in which
+    nothing can be subnormal then take `vdpbf16ps`, and others multiply-adds.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",

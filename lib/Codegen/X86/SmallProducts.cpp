@@ -1,0 +1,428 @@
+// The mp-lower-x86-small-products pass. Each lane computes a product of its
+// own: that of another matrix of the batch, or of another block of K.
+//
+//   for each vector of matrices, or each matrix and split of K
+//     for each group of K
+//       for each block, or each vector of blocks
+//         transpose one operand into a stage
+//         for each few k of each line of the other
+//           transpose them in registers
+//           for each line of the stage: multiply and add
+//         add the blocks to the group's sums
+//     run the epilogue, with lanes along the batch
+//
+// A line is a row of the left operand, or a column of the right one.
+
+#include "mp/Codegen/X86/Passes.h"
+
+#include "Layout.h"
+#include "Packing.h"
+#include "PassTarget.h"
+#include "SplitK.h"
+#include "Transpose.h"
+#include "mp/Dialect/Attributes.h"
+#include "mp/Numerics/Summation.h"
+#include "mp/Support/SumTree.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::mp {
+#define GEN_PASS_DEF_LOWERX86SMALLPRODUCTSPASS
+#include "mp/Codegen/X86/Passes.h.inc"
+} // namespace mlir::mp
+
+using namespace mlir;
+using namespace mlir::mp;
+
+/// Beyond these, lanes along N are faster.
+constexpr int64_t kMostLines = 16, kMostSums = 64;
+/// The loops of an operand's view.
+constexpr unsigned kLane = 0, kLine = 1, kStep = 2;
+
+namespace {
+
+/// An operand whose elements lie at fixed distances along each loop.
+struct Operand {
+  Operand(const Problem &problem, Multiplier::Side side, unsigned batchLoop)
+      : side(side),
+        access(
+            (side == ContractOp::kLhs ? problem.lhs : problem.rhs).getAccess()),
+        lines(side == ContractOp::kLhs ? problem.rows.size : problem.columns),
+        layout(lines.getEmitter(), access.getMemRef()),
+        batchStride(getStride(problem, batchLoop)),
+        lineStride(getStride(problem, side == ContractOp::kLhs ? problem.lastM
+                                                               : problem.n)),
+        stepStride(getStride(problem, problem.k)) {}
+
+  Index getStride(const Problem &problem, unsigned loop) {
+    Point origin = problem.getOrigin(lines.getEmitter());
+    return layout.getDistance(access, origin, advance(origin, loop, 1));
+  }
+
+  Multiplier::Side side;
+  Access access;
+  Index lines;
+  Layout layout;
+  Index batchStride, lineStride, stepStride;
+};
+
+/// What the lanes multiply at once.
+struct LaneBlocks {
+  /// Where the first lane starts.
+  Point origin;
+  Index lanes, depth;
+};
+
+class SmallProducts {
+public:
+  explicit SmallProducts(const Problem &problem) : problem(problem) {}
+
+  /// Whether the operands lie as this kernel needs, and it is the faster one.
+  Value pays() {
+    Index rows = problem.rows.size, columns = problem.columns;
+    Value isSmall = e.both(e.both(rows <= kMostLines, columns <= kMostLines),
+                           e.both(numSums > 0, numSums <= kMostSums));
+    Value fillsLanes =
+        e.either(matrices >= lanes / 4, problem.depth >= 4 * kBlockTerms);
+    // Lanes along N read such an operand in place, and fill from 8 columns on.
+    Value paysAlongN =
+        e.both(e.intConstant(e.getI1Type(), isAlongN),
+               e.either(problem.columns <= 4,
+                        e.both(problem.columns <= 8, problem.depth <= 16)));
+    return e.both(e.both(isSmall, fillsLanes),
+                  e.both(equal(streamed.stepStride, 1),
+                         e.either(equal(staged.stepStride, 1), paysAlongN)));
+  }
+
+  void emit() {
+    recordOrder();
+    Index groups = ceilDiv(max(problem.depth, 1), kGroupTerms);
+    Index workers = countWorkers(problem);
+    SplitK splits(problem, groups, workers);
+    takesBlocks = e.either(
+        e.either(splits.getCount() > 1, problem.depth >= 4 * kGroupTerms),
+        matrices * kBlockTerms < min(problem.depth, lanes * kBlockTerms));
+    Index width = e.select(takesBlocks, 1, lanes);
+    Index vectors = ceilDiv(matrices, width);
+    Index units =
+        problem.batch.size / max(matrices, 1) * vectors * splits.getCount();
+
+    // Each worker has the stage, the blocks' sums, and the stack of the
+    // groups'.
+    Index slots = SumTree{groups}.countSlots();
+    Index stageSize = e.index(kMostLines * kStageStride * lanes);
+    Index share = stageSize + (slots + 1) * numSums * lanes + kWorkerGap;
+    Value scratch = memref::AllocOp::create(
+        e, MemRefType::get({ShapedType::kDynamic}, sumType.getElementType()),
+        Value(workers * share), e.getI64IntegerAttr(64));
+
+    emitWorkers(e, workers, units, [&](Index worker, Span own) {
+      Index start = worker * share;
+      stage = buildView(e, scratch, start, {kMostLines, kStageStride, lanes},
+                        {kStageStride * lanes, lanes});
+      blockSums =
+          buildView(e, scratch, start + stageSize, {numSums, lanes}, {lanes});
+      stack = buildView(e, scratch, start + stageSize + numSums * lanes,
+                        {slots, numSums, lanes}, {numSums * lanes, lanes});
+      e.loop(own.begin, own.end, 1, [&](Index unit) {
+        Index split = unit % splits.getCount(), rest = unit / splits.getCount();
+        Index first = rest % vectors * width;
+        Index matrix = rest / vectors * matrices + first;
+        Point origin = problem.batch.place(problem.getOrigin(e), matrix);
+        Index count = min(matrices - first, width);
+        sumGroups(origin, count, splits.getGroups(split));
+        e.when(
+            splits.getCount() > 1, [&] { handOver(splits, split, matrix); },
+            [&] { finish(origin, count); });
+      });
+    });
+    splits.finish();
+  }
+
+private:
+  /// In vectors. The padding keeps the lines out of each other's cache sets.
+  static constexpr int64_t kStageStride = kBlockTerms + 1;
+
+  void recordOrder() {
+    Summation order = Summation::inBlocks(sumType.getElementType());
+    order.fusesProducts = multiplier.isFused();
+    recordSum(ContractOp(problem.op).getLoc(), order);
+  }
+
+  void sumGroups(const Point &origin, Index count, Span groups) {
+    SumTree tree = {groups.size()};
+    Index perPass = e.select(takesBlocks, lanes, 1);
+    e.loop(0, tree.leaves, 1, [&](Index leaf) {
+      Index begin = (groups.begin + leaf) * kGroupTerms;
+      Index depth = min(problem.depth - begin, kGroupTerms);
+      Index slot = SumTree::getSlot(leaf);
+      e.loop(0, numSums, 1, [&](Index i) {
+        store(getZero(), stack, {slot, i});
+        store(getZero(), blockSums, {i});
+      });
+      // A last, short block is a pass of its own.
+      Index whole = depth / kBlockTerms, rest = depth % kBlockTerms;
+      Index wholeEnd = e.select(takesBlocks, roundUp(whole, lanes), whole);
+      e.loop(0, wholeEnd + min(rest, 1), perPass, [&](Index block) {
+        Value isWhole = block < whole;
+        Index k = begin + min(block, whole) * kBlockTerms;
+        Index taken = max(min(whole - block, lanes), 1);
+        LaneBlocks blocks = {advance(origin, problem.k, k),
+                             e.select(takesBlocks, taken, count),
+                             e.select(isWhole, kBlockTerms, rest)};
+        fillStage(blocks);
+        multiply(blocks);
+        addBlocks(blocks, slot);
+      });
+      tree.merge(leaf, [&](Index top) {
+        addToSlotBelow(stack, top, numSums, {zero, e.index(lanes)}, lanes);
+      });
+    });
+  }
+
+  /// `operand` by lane, line and step, of which `inner` is contiguous.
+  Factor view(Operand &operand, const LaneBlocks &blocks, unsigned inner) {
+    unsigned outer = inner == kStep ? kLine : kStep;
+    SmallVector<Index> sizes = {blocks.lanes, operand.lines, blocks.depth};
+    Value memref = buildView(
+        e, operand.layout.getBase(),
+        operand.layout.getOffset(operand.access.getIndices(e, blocks.origin)),
+        {sizes[kLane], sizes[outer], sizes[inner]},
+        {e.select(takesBlocks, operand.stepStride * kBlockTerms,
+                  operand.batchStride),
+         outer == kLine ? operand.lineStride : operand.stepStride});
+    AffineMap map = AffineMap::getPermutationMap(ArrayRef{kLane, outer, inner},
+                                                 e.getContext());
+    return {Access(memref, map), operand.side, multiplier, kStep, blocks.depth};
+  }
+
+  /// Prefetches what the next lanes will read, a vector for each that these
+  /// have read. It does so in the order of memory, if they lie without gaps.
+  void prefetch(const Factor &source, const LaneBlocks &blocks, Index line,
+                Index step) {
+    Index k = e.select(takesBlocks, 0,
+                       line * problem.depth + blocks.origin[problem.k]);
+    source.prefetch(e,
+                    {e.index(kLanesAhead * lanes),
+                     e.select(takesBlocks, line, 0), (k + step) * lanes},
+                    kStep);
+  }
+  static constexpr int64_t kLanesAhead = 1;
+
+  /// Transposes `count` iterations of `down` from `start` on, and hands out a
+  /// vector for each.
+  void transpose(const Factor &source, const LaneBlocks &blocks,
+                 const Point &start, unsigned down, Index count,
+                 function_ref<void(Index, Value)> use) {
+    BlockCopy{
+        .source = source,
+        .down = down,
+        .across = kLane,
+        .height = count,
+        .width = blocks.lanes,
+        .paddedWidth = e.index(lanes),
+        .getRowStart = [&](Index row) { return advance(start, down, row); },
+        .lanes = lanes,
+        .store =
+            [&](Index row, Index column, Value vector) {
+              e.when(equal(column, 0), [&] { use(row, vector); });
+            }}
+        .emit(e);
+  }
+
+  void fillStage(const LaneBlocks &blocks) {
+    // `multiply` takes whole transposed squares, and 0 times NaN is not 0.
+    e.loop(blocks.depth, roundUp(blocks.depth, height), 1, [&](Index k) {
+      e.loop(0, staged.lines, 1,
+             [&](Index line) { store(getZero(), stage, {line, k}); });
+    });
+    auto fromLines = [&] {
+      Factor source = view(staged, blocks, kStep);
+      e.loop(0, staged.lines, 1, [&](Index line) {
+        transpose(source, blocks, {zero, line, zero}, kStep, blocks.depth,
+                  [&](Index k, Value vector) {
+                    prefetch(source, blocks, line, k);
+                    store(vector, stage, {line, k});
+                  });
+      });
+    };
+    auto fromSteps = [&] {
+      Factor source = view(staged, blocks, kLine);
+      e.loop(0, blocks.depth, 1, [&](Index k) {
+        transpose(
+            source, blocks, {zero, zero, k}, kLine, staged.lines,
+            [&](Index line, Value vector) { store(vector, stage, {line, k}); });
+      });
+    };
+    isAlongN ? e.when(equal(staged.stepStride, 1), fromLines, fromSteps)
+             : fromLines();
+  }
+
+  void multiply(const LaneBlocks &blocks) {
+    // Their chains overlap, and their cache lines stay in L1 until all is read.
+    constexpr int64_t kLinesAtOnce = 4;
+    Factor source = view(streamed, blocks, kStep);
+    forEachSpan({zero, streamed.lines}, kLinesAtOnce, [&](Span lines) {
+      forEachVector(blocks.depth, height, [&](Index k, auto count) {
+        e.loop(lines.begin, lines.end, 1, [&](Index line) {
+          SmallVector<Value> vectors;
+          TransposedColumns(e, source, kStep, kLane, lanes, {zero, line, zero},
+                            zero, blocks.lanes)
+              .load(k, count, [&](int64_t step, int64_t column, Value vector) {
+                if (column > 0)
+                  return;
+                prefetch(source, blocks, line, k + step);
+                vectors.push_back(source.widen(e, vector));
+              });
+          e.loop(0, staged.lines, 1, [&](Index other) {
+            Index i = isAlongN ? line * problem.columns + other
+                               : other * problem.columns + line;
+            Value sum = load(blockSums, {i});
+            for (int64_t step = 0; step < height; ++step)
+              sum = multiplier.multiplyAdd(e, load(stage, {other, k + step}),
+                                           vectors[step], sum);
+            store(sum, blockSums, {i});
+          });
+        });
+      });
+    });
+  }
+
+  /// If the lanes are blocks, each lane of the group's sum gets them all.
+  void addBlocks(const LaneBlocks &blocks, Index slot) {
+    e.loop(0, numSums, 1, [&](Index i) {
+      auto addLane = [&](Index lane, ValueRange before) -> SmallVector<Value> {
+        Value sum = memref::LoadOp::create(e, blockSums, toValues({i, lane}));
+        return {arith::AddFOp::create(e, before[0], broadcast(e, sum, lanes))};
+      };
+      Value total = load(stack, {slot, i});
+      total =
+          e.choose(
+               takesBlocks, sumType,
+               [&] { return e.loop(0, blocks.lanes, 1, total, addLane); },
+               [&]() -> SmallVector<Value> {
+                 return {arith::AddFOp::create(e, total, load(blockSums, {i}))};
+               })
+              .front();
+      store(total, stack, {slot, i});
+      store(getZero(), blockSums, {i});
+    });
+  }
+
+  void handOver(const SplitK &splits, Index split, Index matrix) {
+    e.loop(0, numSums, 1, [&](Index i) {
+      splits.store(memref::LoadOp::create(e, stack, toValues({zero, i, zero})),
+                   split, matrix, i / problem.columns, i % problem.columns);
+    });
+  }
+
+  void finish(const Point &origin, Index count) {
+    emitEpilogue(e, problem,
+                 {.sums = viewSlot(e, stack, zero),
+                  .sumsColumn = zero,
+                  .rows = numSums,
+                  .columns = count,
+                  .lhsSums = nullptr,
+                  .getRowStart =
+                      [&](Index i) {
+                        return advance(
+                            problem.rows.place(origin, i / problem.columns),
+                            problem.n, i % problem.columns);
+                      },
+                  .loop = batchLoop,
+                  .isBrief = true});
+  }
+
+  Value getZero() { return e.floatConstant(sumType, 0); }
+  Value load(Value memref, SmallVector<Index> position) {
+    position.push_back(zero);
+    return vector::LoadOp::create(e, sumType, memref, toValues(position));
+  }
+  void store(Value vector, Value memref, SmallVector<Index> position) {
+    position.push_back(zero);
+    vector::StoreOp::create(e, vector, memref, toValues(position));
+  }
+
+  const Problem &problem;
+  Emitter &e = problem.depth.getEmitter();
+  const Multiplier &multiplier = problem.multiplier;
+  VectorType sumType = multiplier.getSumType();
+  int64_t lanes = problem.lanes;
+  Index zero = e.index(0);
+  Index numSums = problem.rows.size * problem.columns;
+  /// The lanes may run along the innermost loop of the batch, of `matrices`.
+  bool hasBatch = !problem.batch.loops.empty();
+  unsigned batchLoop = hasBatch ? problem.batch.loops.back() : problem.k + 1;
+  Index matrices = hasBatch ? problem.batch.sizes.back() : e.index(1);
+
+  /// Only the stage can be filled from an operand that is contiguous along N.
+  bool isAlongN = problem.rhs.isContiguousAlong(problem.n);
+  Operand staged = {problem, isAlongN ? ContractOp::kRhs : ContractOp::kLhs,
+                    batchLoop};
+  Operand streamed = {problem, isAlongN ? ContractOp::kLhs : ContractOp::kRhs,
+                      batchLoop};
+  int64_t height =
+      TransposedColumns::getHeight(isAlongN ? problem.lhs : problem.rhs);
+
+  /// Whether the lanes are blocks of one matrix.
+  Value takesBlocks;
+  /// `[line, k, lane]`, `[sum, lane]` and `[slot, sum, lane]`.
+  Value stage, blockSums, stack;
+};
+
+} // namespace
+
+static bool isLinear(AffineMap map) {
+  return llvm::all_of(map.getResults(), [](AffineExpr position) {
+    return !position
+                .walk([](AffineExpr expr) -> WalkResult {
+                  return failure(isa<AffineBinaryOpExpr>(expr) &&
+                                 expr.getKind() != AffineExprKind::Add &&
+                                 expr.getKind() != AffineExprKind::Mul);
+                })
+                .wasInterrupted();
+  });
+}
+
+// A schedule is meant for tiles. In a loop, as in attention, products are tiles
+// of something larger. The matrix unit has an order of its own.
+static bool mayBeSmall(ContractOp op, const X86Target &target) {
+  return !op.getResult() && sumsInBlocks(op.getAccType()) &&
+         isLinear(op.getMap(ContractOp::kLhs)) &&
+         isLinear(op.getMap(ContractOp::kRhs)) && !op.getFieldBits() &&
+         !op->hasAttr(kScheduleAttr) &&
+         !op->getParentOfType<scf::ParallelOp>() &&
+         !(fitsMatrixUnit(op) && target.hasMatrixUnit(/*ofBytes=*/false)) &&
+         !llvm::is_contained(
+             cast<MemRefType>(op.getDest().getType()).getShape(), 0);
+}
+
+namespace {
+struct LowerX86SmallProductsPass
+    : WithX86Target<
+          mp::impl::LowerX86SmallProductsPassBase<LowerX86SmallProductsPass>> {
+  using WithX86Target::WithX86Target;
+
+  void runOnOperation() override {
+    getOperation().walk([&](ContractOp op) {
+      if (!mayBeSmall(op, target))
+        return;
+      Emitter e(op);
+      Schedule schedule;
+      schedule.lanes =
+          target.getVectorBits() / op.getAccType().getIntOrFloatBitWidth();
+      schedule.dotK = 1;
+      Multiplier multiplier(op, schedule, target);
+      Problem problem(e, op, multiplier);
+      if (problem.rows.loops.size() > 1)
+        return;
+      SmallProducts products(problem);
+      e.when(products.pays(), [&] { products.emit(); }, [&] { e.clone(*op); });
+      op.erase();
+    });
+  }
+};
+} // namespace
