@@ -66,7 +66,7 @@ def _export(model: Any, ids: Tensor, folder: str) -> tuple[str, str]:
 
     plain, fused = f"{folder}/plain.onnx", f"{folder}/fused.onnx"
     with warnings.catch_warnings():
-        # The fusions match what this older exporter writes. It warns of each size that it fixes.
+        # This exporter needs no other package. It is deprecated, and warns of each fixed size.
         warnings.simplefilter("ignore")
         torch.onnx.export(model, (ids,), plain, input_names=["ids"], dynamo=False)
     optimize_model(plain, "bert", opt_level=0).save_model_to_file(fused)

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import logging
 import weakref
 from typing import Any
 
@@ -61,9 +62,8 @@ def write(model: Any, encoding: str, path: str) -> None:
 def _make_step(path: str, tokens: Tensor, seen: int, flash_attention: bool) -> Call:
     """Each call gives the last token's logits, from a cache that holds the first `seen` tokens."""
     import llama_cpp as api
-    from llama_cpp._logger import set_verbose
 
-    set_verbose(False)
+    logging.getLogger("llama-cpp-python").setLevel(logging.CRITICAL)
     api.llama_backend_init()
     model = api.llama_model_load_from_file(path.encode(), api.llama_model_default_params())
     if not model:

@@ -103,8 +103,8 @@ def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measureme
     count, footprint = count_weights(frozen)
     # The output layer sees only the last token.
     head = exact.config.vocab_size * exact.config.hidden_size
-    # Activations of 8 bits, in bf16 or int8, leave a few percent. A wrong layer leaves far more.
-    narrowed = make_norm_check(expected, 2**-3)
+    # Activations of 8 bits, in bf16 or int8, leave about 2%. A wrong layer leaves far more.
+    narrowed = make_norm_check(expected, 2**-4)
     with tempfile.TemporaryDirectory() as folder:
         gguf_peer.write(exact, encoding, f"{folder}/model.gguf")
         yield from compare(
