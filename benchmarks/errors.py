@@ -16,7 +16,7 @@ _CEILING = 1.5
 _DATA: dict[str, Callable[[int], Tensor]] = {"positive": torch.rand, "gaussian": torch.randn}
 _DEPTHS = [256, 1024, 4096, 65536, 1_000_000]
 _SHAPES = [f"{outputs}x{k}" for outputs in ("64x64", "8x8", "1x64") for k in _DEPTHS]
-_SHAPES += [f"512x512x{k}" for k in _DEPTHS[:3]]
+_SHAPES += [f"{outputs}x{k}" for outputs in ("512x512", "32x32") for k in _DEPTHS[:3]]
 _PRODUCTS = [(shape, layout) for shape in _SHAPES for layout in LAYOUTS]
 _PRODUCTS += [(f"64x1x{k}", "plain") for k in _DEPTHS]
 
