@@ -1,13 +1,18 @@
 """Runs a generated program against the interpreter, between guard pages."""
 
 import os
+import re
 
 import numpy as np
 
 import gpu
 import mp_mlir as mp
+from conftest import list_fma_cpus
 from guard_pages import call_fenced, fence
-from oracle import assert_same_bits
+from oracle import assert_same_bits, assert_same_numbers
+
+# What may differ between CPUs: sums that allow it, and values made of the bits of a NaN.
+_DEPENDS_ON_THE_CPU = re.compile(r"reassoc|<fast>|flush_subnormals|math\.copysign|arith\.bitcast")
 
 
 def get_seeds(default):
@@ -15,7 +20,16 @@ def get_seeds(default):
     return range(*map(int, os.environ.get("MP_PROGRAMS", default).split(":")))
 
 
-def check_program(program, rng, target, *, calls, threads):
+def choose_twin(seed, target):
+    """Another CPU that must give the host's bits. A search by MP_PROGRAMS takes one for more."""
+    cpus = list_fma_cpus()
+    if target not in cpus or (target != "host" and "MP_PROGRAMS" not in os.environ):
+        return None
+    cpus.remove(target)
+    return cpus[seed // 5 % len(cpus)]
+
+
+def check_program(program, rng, target, *, calls, threads, twin=None):
     """Calls it with new arguments each time."""
     print(program)
     function = mp.compile(str(program), target).f
@@ -37,3 +51,8 @@ def check_program(program, rng, target, *, calls, threads):
         again = call_fenced(str(program), target, arguments, results, at_end)
         for got, expected in zip(again, [*copies, *results], strict=True):
             assert_same_bits(got, np.asarray(expected))
+        if twin and not _DEPENDS_ON_THE_CPU.search(str(program)):
+            print(f"// on {twin}")
+            others = call_fenced(str(program), twin, arguments, results, at_end)
+            for got, expected in zip(others, again, strict=True):
+                assert_same_numbers(got, expected)

@@ -116,6 +116,15 @@ def assert_same_bits(result, expected):
     np.testing.assert_array_equal(result.view(bits), expected.view(bits))
 
 
+def assert_same_numbers(result, expected):
+    """The same bits, but for the sign and the payload of a NaN."""
+    if result.dtype.kind == "c":
+        result, expected = (np.stack([x.real, x.imag]) for x in (result, expected))
+    with np.errstate(invalid="ignore"):  # A signalling NaN.
+        counts = ~(np.isnan(result) & np.isnan(expected))
+    assert_same_bits(result[counts], expected[counts])
+
+
 def rounding_error(magnitude, dtype):
     """The most that one rounding moves a value of this magnitude."""
     info = finfo(dtype)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpu
-from generated import check_program, get_seeds
+from generated import check_program, choose_twin, get_seeds
 from generator import Program
 from processes import ROOT
 
@@ -15,7 +15,8 @@ SEEDS = get_seeds("0:4")
 
 def check(seed, target):
     rng = np.random.default_rng(seed)
-    check_program(Program(rng, length=rng.integers(2, 6)), rng, target, calls=3, threads=3)
+    program = Program(rng, length=rng.integers(2, 6))
+    check_program(program, rng, target, calls=3, threads=3, twin=choose_twin(seed, target))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -6,7 +6,7 @@ import pytest
 import gpu
 import mp_mlir as mp
 from conftest import TARGETS
-from generated import check_program, get_seeds
+from generated import check_program, choose_twin, get_seeds
 from linalg_generator import Graph
 
 SEEDS = get_seeds("0:400")
@@ -16,9 +16,9 @@ LIMITS = ("takes no float wider than f64", "'arith.remf' for NVVM", "NVVM has no
 
 def check(seed, target):
     print(f"// seed {seed} on {target}")
-    rng = np.random.default_rng(seed)
+    rng, twin = np.random.default_rng(seed), choose_twin(seed, target)
     try:
-        check_program(Graph(rng), rng, target, calls=2, threads=2 + seed % 3)
+        check_program(Graph(rng), rng, target, calls=2, threads=2 + seed % 3, twin=twin)
     except mp.CompileError as error:
         if not any(limit in str(error) for limit in LIMITS):
             raise
