@@ -319,6 +319,7 @@ static bool defineAngle(math::Atan2Op op) {
   isOrigin = e.both(isOrigin, isZero(y));
   op.getRhsMutable().assign(arith::SelectOp::create(
       e, isOrigin, math::CopySignOp::create(e, constant(1), x), x));
+  hideFromFolding(op);
   return true;
 }
 
@@ -346,8 +347,7 @@ struct DefineValuesPass : mp::impl::DefineValuesPassBase<DefineValuesPass> {
               .Case<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(defineShift)
               .Case<arith::IndexCastOp, arith::IndexCastUIOp>(defineIndexCast)
               .Case(defineAngle)
-              .Default(false);
-      grew |= hideFromFolding(op);
+              .Default(hideFromFolding);
       if (grew && parent)
         changed.insert(parent);
     });
