@@ -33,6 +33,63 @@ def test_the_fma_tile_has_the_bits_of_the_cpu(rng, dtype):
         assert_same_bits(*results)
 
 
+CONVOLUTION = """func.func @f(%x: !x, %w: !x, %y: !x) -> !x {
+  %r = linalg.conv_1d_nwc_wcf ins(%x, %w : !x, !x) outs(%y : !x) -> !x
+  return %r : !x
+}"""
+
+
+def test_a_gpu_sums_the_window_of_a_convolution_as_one_sum(rng):
+    f = mp.compile("!x = tensor<?x?x?xf32>\n" + CONVOLUTION, "sm_90").f
+    for window, channels in [(3, 0), (1, 1), (8, 8), (5, 13), (2, 1024), (3, 683), (7, 1500)]:
+        shapes = [(1, window + 1, channels), (window, channels, 2), (1, 2, 2)]
+        x, w, y = (normal(rng, shape, "f32") for shape in shapes)
+        with mp.testing.checked():
+            result = f(x, w, y)
+        sums = [sum_in_blocks((x[0, i : i + window, :, None] * w).reshape(-1, 2)) for i in (0, 1)]
+        assert_same_bits(result, np.stack(sums) + y)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_few_rows_on_a_gpu_restart_their_chains(order):
+    """After a first term of 2^24, a chain loses every 1 that follows."""
+    a, b = np.ones((1, 2**16 + 77), np.float32), np.ones((2**16 + 77, 4), np.float32, order)
+    a[0, 0], a[0, 1 : 2**15], a[0, -1] = 2**24, 0, 0
+    with mp.testing.checked():
+        result = mp.matmul(a, b, target="sm_90")
+    assert result.tolist() == [[2**24 + 2**15 + 76] * 4]
+
+
+def test_a_gpu_restarts_its_chains_over_rows():
+    source = """!v = tensor<4xf32>
+    func.func @f(%x: tensor<?x4xf32>, %y: !v) -> !v {
+      %zero = arith.constant 0.0 : f32
+      %z = linalg.fill ins(%zero : f32) outs(%y : !v) -> !v
+      %r = linalg.reduce { arith.addf } ins(%x : tensor<?x4xf32>) outs(%z : !v) dimensions = [0]
+      return %r : !v
+    }"""
+    x = np.ones((128 * 600, 4), np.float32)
+    x[0], x[1:256] = 2**24, 0
+    result = mp.compile(source, "sm_90").f(x, np.zeros(4, np.float32))
+    assert result.tolist() == [2**24 + len(x) - 256] * 4
+
+
+def test_a_product_over_several_loops_is_a_product_over_one(rng, row_target):
+    source = """!a = tensor<?x?x?xf32>
+    !c = tensor<?x?xf32>
+    func.func @f(%a: !a, %b: !a, %c: !c) -> !c {
+      %r = linalg.contract indexing_maps = [affine_map<(m, n, i, j) -> (m, i, j)>,
+        affine_map<(m, n, i, j) -> (j, i, n)>, affine_map<(m, n, i, j) -> (m, n)>]
+        ins(%a, %b : !a, !a) outs(%c : !c) -> !c
+      return %r : !c
+    }"""
+    a, b, c = (normal(rng, shape, "f32") for shape in [(2, 47, 90), (90, 47, 3), (2, 3)])
+    with mp.testing.checked():
+        result = mp.compile(source, row_target).f(a, b, c)
+    flat = a.reshape(2, -1), b.swapaxes(0, 1).reshape(-1, 3)
+    assert_same_bits(result, mp.matmul(*flat, target=row_target) + c)
+
+
 @pytest.mark.parametrize(
     ("target", "acc"), [("x86-64", "f32"), ("host", "f32"), ("host", "f64"), ("sm_90", "f32")]
 )

@@ -30,6 +30,7 @@ mp_add_layer(MPCodegenNVVM
   RowProgram.cpp
   RowTeams.cpp
   RowValues.cpp
+  SerialSum.cpp
   SplitHostCode.cpp
   Target.cpp
   WarpCode.cpp)

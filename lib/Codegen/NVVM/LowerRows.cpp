@@ -27,6 +27,19 @@ using namespace mlir::mp::nvvm;
 constexpr int64_t kChunkRows = 16;
 /// and there are at most this many chunks.
 constexpr int64_t kMaxChunks = 128;
+/// A chunk's chain restarts after this many rows.
+constexpr int64_t kChainRows = 256;
+
+static Summation getOrderOverRows() {
+  Formula rows = Formula::length();
+  Formula height = max(2 * kChunkRows, ceilDiv(rows, kMaxChunks));
+  Summation order;
+  order.addChain(min(height, kChainRows), "rows")
+      .addChain(ceilDiv(rows, kMaxChunks * kChainRows), "chains")
+      .addChain(min(ceilDiv(rows, kChunkRows), kMaxChunks), "chunks");
+  order.isAcrossRows = true;
+  return order;
+}
 
 namespace {
 
@@ -53,8 +66,7 @@ public:
     for (ReduceOp reduction : op.getOps<ReduceOp>())
       recordSum(reduction.getLoc(), getTeamOrder(*this));
     for (ReduceRowsOp reduction : op.getOps<ReduceRowsOp>())
-      recordSum(reduction.getLoc(),
-                Summation::inChunksOfRows(kChunkRows, kMaxChunks));
+      recordSum(reduction.getLoc(), getOrderOverRows());
     auto emitForm = [&](bool aligned) {
       isAligned = aligned;
       if (needsTeams)
@@ -130,7 +142,15 @@ private:
       SmallVector<Value> sums;
       for (ReduceRowsOp reduction : reductions)
         sums.push_back(Combiner{e, reduction}.getIdentity(width));
-      sums = e.loop(chunk * height, end, atOnce, sums, addRows);
+      auto addChain = [&](Index first, ValueRange before) {
+        SmallVector<Value> after =
+            e.loop(first, min(first + kChainRows, end), atOnce, sums, addRows);
+        for (auto [reduction, earlier, sum] :
+             llvm::zip_equal(reductions, before, after))
+          sum = Combiner{e, reduction}(earlier, sum);
+        return after;
+      };
+      sums = e.loop(chunk * height, end, kChainRows, sums, addChain);
       Piece piece = getOnlyPiece(Point(column + 1, e.index(0)), number);
       for (auto [reduction, sum] : llvm::zip_equal(reductions, sums))
         store(getScratch(reduction), sum, {chunk, piece.at[column]}, 1,

@@ -7,10 +7,13 @@
 #include "HostValues.h"
 #include "Launch.h"
 #include "LinalgPoint.h"
+#include "SerialSum.h"
 #include "WarpCode.h"
 #include "mp/Codegen/Common/WorkerBuffers.h"
+#include "mp/Numerics/Summation.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"
+#include "mlir/Dialect/MemRef/Utils/MemRefUtils.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_MAPNVVMLOOPSPASS
@@ -36,16 +39,60 @@ static bool onlyReads(Block &body) {
   return !walk.wasInterrupted();
 }
 
-/// For `yield init + term` on integers, which is the same in any order.
-static Value matchIntegerSum(linalg::LinalgOp op) {
+/// The term of `yield init + term`.
+template <typename AddOp>
+static Value matchSum(linalg::LinalgOp op) {
   SmallVector<Operation *> combiners;
   if (op.getNumDpsInits() != 1 || op.getNumReductionLoops() == 0)
     return nullptr;
   Value term = matchReduction(op.getRegionOutputArgs(), 0, combiners);
-  return term && combiners.size() == 1 && isa<arith::AddIOp>(combiners[0]) &&
-                 (term.getType().isInteger(32) || term.getType().isInteger(64))
+  return term && combiners.size() == 1 && isa<AddOp>(combiners[0]) ? term
+                                                                   : nullptr;
+}
+
+/// A sum of integers is the same in any order.
+static Value matchIntegerSum(linalg::LinalgOp op) {
+  Value term = matchSum<arith::AddIOp>(op);
+  return term && (term.getType().isInteger(32) || term.getType().isInteger(64))
              ? term
              : nullptr;
+}
+
+/// A sum over the `serial` loops that may take the blocked order: it has one
+/// result, which its terms do not read.
+static Value matchFloatSum(linalg::LinalgOp op, ArrayRef<unsigned> serial) {
+  Value term = matchSum<arith::AddFOp>(op);
+  if (!term || !sumsInBlocks(term.getType()))
+    return nullptr;
+  OpOperand *dest = op.getDpsInitOperand(0);
+  auto isDest = [&](Value value) {
+    auto memref = dyn_cast<MemrefValue>(value);
+    return memref &&
+           memref::skipViewLikeOps(memref) ==
+               memref::skipViewLikeOps(cast<MemrefValue>(dest->get()));
+  };
+  WalkResult walk = op.getBlock()->walk([&](Operation *inner) -> WalkResult {
+    return success(llvm::none_of(inner->getOperands(), isDest));
+  });
+  bool hasOneResult = llvm::none_of(serial, [&](unsigned loop) {
+    return op.getMatchingIndexingMap(dest).isFunctionOfDim(loop);
+  });
+  return hasOneResult && !walk.wasInterrupted() &&
+                 llvm::none_of(op.getDpsInputs(), isDest)
+             ? term
+             : nullptr;
+}
+
+static void emitFloatSum(Emitter &e, linalg::LinalgOp op, Value term,
+                         const LoopGroup &loops, const Point &point) {
+  recordSum(op.getLoc(), Summation::inBlocks(term.getType()));
+  Value sum =
+      sumSerially(e, term.getType(), loops, point, [&](const Point &at) {
+        return LinalgPoint(e, op, at).get(term);
+      });
+  OpOperand *init = op.getDpsInitOperand(0);
+  GlobalAccess dest(init->get(), op.getMatchingIndexingMap(init));
+  dest.store(e, arith::AddFOp::create(e, sum, dest.load(e, point)), point);
 }
 
 static void launchLinalg(linalg::LinalgOp op) {
@@ -91,12 +138,16 @@ static void launchLinalg(linalg::LinalgOp op) {
     e.loop(0, sizes[loop], 1,
            [&](Index i) { emitLoops(advance(point, loop, i), depth + 1); });
   };
-  LoopGroup points(e, parallel, [&](unsigned loop) { return sizes[loop]; });
+  auto getSize = [&](unsigned loop) { return sizes[loop]; };
+  LoopGroup points(e, parallel, getSize);
   // Loops around an empty one may be of any length.
   for (unsigned loop : serial)
     points.size = e.select(sizes[loop] > 0, points.size, 0);
   launchEach(e, "linalg", points.size, [&](Index flat) {
-    emitLoops(points.place(Point(sizes.size(), e.index(0)), flat), 0);
+    Point point = points.place(Point(sizes.size(), e.index(0)), flat);
+    if (Value added = matchFloatSum(op, serial))
+      return emitFloatSum(e, op, added, {e, serial, getSize}, point);
+    emitLoops(point, 0);
   });
   op->erase();
 }

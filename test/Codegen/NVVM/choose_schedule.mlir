@@ -10,10 +10,10 @@ func.func @kinds(%h: !h, %f: !f) -> (!f, !f, !f, !f, !f) {
   %1 = mp.matmul %f, %h acc f32 : !f, !h -> !f
   // CHECK: stages = 4 : i64, tile = "fma"
   %2 = mp.matmul %h, %h acc f32 {mp.schedule = {tile = "fma", stages = 4}} : !h, !h -> !f
-  // CHECK: min_blocks = 160 : i64, stages = 3 : i64, tile = "fma", warp_m = 64
+  // CHECK: min_blocks = 160 : i64, stages = 3 : i64, tile = "fma", warp_m = 32
   %3 = mp.matmul %f, %f acc f32 : !f, !f -> !f
-  // CHECK: block_m = 32 {{.*}} warp_m = 32
-  %4 = mp.matmul %f, %f acc f32 {mp.schedule = {block_m = 32}} : !f, !f -> !f
+  // CHECK: block_m = 16 {{.*}} warp_m = 16
+  %4 = mp.matmul %f, %f acc f32 {mp.schedule = {block_m = 16}} : !f, !f -> !f
   return %0, %1, %2, %3, %4 : !f, !f, !f, !f, !f
 }
 

@@ -1,9 +1,11 @@
 // A block takes a few columns, so that there are blocks for every
 // multiprocessor, and its threads divide K:
 //
-//   for the thread's pieces of 16 bytes     several at once, single, unaligned
-//     for each row: sums += x * piece
-//   add up the lanes by shuffles, and the warps in shared memory
+//   for each segment of K
+//     for the thread's pieces of 16 bytes   several at once, single, unaligned
+//       for each row: sums += x * piece
+//     add up the lanes by shuffles, and add that to the warp's sum
+//   add up the warps, whose sums are in shared memory
 
 #include "FewRows.h"
 
@@ -23,6 +25,8 @@ constexpr int64_t kThreads = kMaxThreads, kWarps = kThreads / kWarpSize;
 constexpr int64_t kLeastColumns = 16;
 /// A piece that is not aligned takes twice the registers.
 constexpr int64_t kMaxUnalignedAtOnce = 2;
+/// A thread's chain restarts after this many k, which most layers do not reach.
+constexpr int64_t kSegment = 32768;
 
 namespace {
 
@@ -82,7 +86,11 @@ public:
       column = firstColumn + own;
       Index firstK =
           (isKMajor ? thread.getLane() : thread.id / across) * pieceDepth;
-      storePartials(thread, own, sumOverK(firstK, isAligned));
+      e.loop(0, max(product.depth, 1), kSegment, [&](Index begin) {
+        Index end = min(begin + kSegment, product.depth);
+        addPartials(thread, own, sumSegment(begin, end, firstK, isAligned),
+                    /*hasEarlier=*/begin > 0);
+      });
       syncBlock(e);
       finish(thread, firstColumn);
     });
@@ -105,12 +113,13 @@ private:
   Value hasRow(IndexLike row) const { return firstRow + row < product.rows; }
 
   /// The order of a thread's sum is the same whichever loop takes a piece.
-  SmallVector<Value> sumOverK(Index firstK, Value isAligned) {
+  SmallVector<Value> sumSegment(Index begin, Index limit, Index firstK,
+                                Value isAligned) {
     int64_t step = deep * pieceDepth;
     Value isWhole = e.both(isAligned, column + pieceColumns <= product.columns);
-    Index wholeEnd = e.select(isWhole, roundDown(product.depth, pieceDepth), 0);
+    Index wholeEnd = e.select(isWhole, roundDown(limit, pieceDepth), begin);
     SmallVector<Value> sums(numSums, buildZeros(e, width, product.acc));
-    Index done = e.index(0);
+    Index done = begin;
     auto addUpTo = [&](Index end, int64_t atOnce, bool areAligned) {
       sums = e.loop(done + firstK, end, atOnce * step, sums,
                     [&](Index k, ValueRange before) {
@@ -124,7 +133,7 @@ private:
     if (unroll > 1)
       addUpTo(roundDown(wholeEnd, unroll * step), unroll, /*areAligned=*/true);
     addUpTo(wholeEnd, 1, /*areAligned=*/true);
-    Index end = e.select(column < product.columns, product.depth, 0);
+    Index end = e.select(column < product.columns, limit, begin);
     if (int64_t atOnce = std::min(unroll, kMaxUnalignedAtOnce); atOnce > 1)
       addUpTo(e.select(isWhole, done, roundDown(end, atOnce * step)), atOnce,
               /*areAligned=*/false);
@@ -222,7 +231,8 @@ private:
     return ((sum * kWarps + warp) * columns + at) * getByteSize(product.acc);
   }
 
-  void storePartials(const Thread &thread, Index own, ArrayRef<Value> sums) {
+  void addPartials(const Thread &thread, Index own, ArrayRef<Value> sums,
+                   Value hasEarlier) {
     auto plus = [&](Value a, Value b) { return add(e, a, b); };
     int64_t distinctLanes = isKMajor ? 1 : across;
     for (int64_t sum = 0; sum < numSums; ++sum)
@@ -236,10 +246,15 @@ private:
           totals.push_back(reduceOverLanes(
               e, vector::ExtractOp::create(e, vector, i), plus, distinctLanes));
         e.when(thread.getLane() < distinctLanes, [&] {
-          Shared(e).store(
-              vector::FromElementsOp::create(e, vector.getType(), totals),
-              locate(e.index(sum), isKMajor ? e.index(0) : thread.getWarp(),
-                     own));
+          Shared shared(e);
+          Type type = vector.getType();
+          Value total = vector::FromElementsOp::create(e, type, totals);
+          Index at = locate(e.index(sum),
+                            isKMajor ? e.index(0) : thread.getWarp(), own);
+          e.when(
+              hasEarlier,
+              [&] { shared.store(plus(shared.load(type, at), total), at); },
+              [&] { shared.store(total, at); });
         });
       });
   }
@@ -288,13 +303,17 @@ Index nvvm::countFewRowsBlocks(const Product &product) {
 
 Summation nvvm::getFewRowsOrder(const Product &product) {
   Layout layout(product);
-  Formula pieces = ceilDiv(Formula::length(), layout.deep * layout.pieceDepth);
+  Formula pieces = ceilDiv(min(Formula::length(), kSegment),
+                           layout.deep * layout.pieceDepth);
+  Formula segments = ceilDiv(Formula::length(), kSegment);
   Summation order;
   if (layout.isKMajor)
     return order.addChain(pieces, "terms in each lane")
-        .addTree(layout.width * kWarpSize, "lanes");
+        .addTree(layout.width * kWarpSize, "lanes")
+        .addChain(segments, "segments");
   return order.addChain(pieces * layout.pieceDepth, "terms in each thread")
       .addTree(kWarpSize / layout.across, "threads")
+      .addChain(segments, "segments")
       .addChain(kWarps, "warps");
 }
 
