@@ -42,11 +42,14 @@ static int64_t evaluate(AffineExpr expr, ArrayRef<int64_t> point) {
              : llvm::divideCeilSigned(a, b);
 }
 
-/// Whether a kernel that takes `order` computes an `OrderedSum` of products.
-static bool isBlocked(const Summation &order, FloatType acc, bool isFused) {
-  return sumsInBlocks(acc) && order.stages == Summation::inBlocks(acc).stages &&
-         order.arithmetic == Arithmetic::Nearest && !order.scalesParts &&
-         !order.isAcrossRows && order.fusesProducts == isFused;
+/// Whether a kernel that takes any of `orders` computes the same `OrderedSum`.
+static bool areBlocked(ArrayRef<Summation> orders, FloatType acc) {
+  return sumsInBlocks(acc) && llvm::all_of(orders, [&](const Summation &order) {
+           return order.stages == Summation::inBlocks(acc).stages &&
+                  order.arithmetic == Arithmetic::Nearest &&
+                  !order.scalesParts && !order.isAcrossRows &&
+                  order.fusesProducts == orders.front().fusesProducts;
+         });
 }
 
 namespace {
@@ -76,8 +79,10 @@ public:
       : term(term), product(term.getDefiningOp<arith::MulFOp>()),
         type(cast<FloatType>(term.getType())),
         flushes(op->hasAttr(kFlushSubnormalsAttr)),
-        isFused(target.fusesMultiplyAdd && sumsInBlocks(type)),
-        orders(getOrders(op, target)), model(type, getTerms(), orders) {}
+        orders(getOrders(op, target)), model(type, getTerms(), orders),
+        isOrderKnown(!flushes && areBlocked(orders, type)),
+        isFused(isOrderKnown ? orders.front().fusesProducts
+                             : target.fusesMultiplyAdd && sumsInBlocks(type)) {}
 
   /// Takes note of the term that the body has just added to `old`.
   void add(int64_t position, const Scalar &old, const Frame &frame) {
@@ -98,16 +103,13 @@ public:
       Element value = read(frame.getScalar(term));
       sum.terms.add(value);
       sum.ordered.add(value.value);
+      sum.hasAllowances |= value.allowance != 0;
     }
   }
 
   /// Writes the sums and their allowances to `dest`.
   void finish(const View &dest) {
     Tensor &memory = dest.getMemory();
-    bool isOrderKnown = product && !flushes &&
-                        llvm::all_of(orders, [&](const Summation &order) {
-                          return isBlocked(order, type, isFused);
-                        });
     dest.forEach([&](int64_t position) {
       if (auto found = sums.find(position); found != sums.end()) {
         const Sum &sum = found->second;
@@ -155,9 +157,10 @@ private:
   Value term;
   arith::MulFOp product;
   FloatType type;
-  bool flushes, isFused;
+  bool flushes;
   std::vector<Summation> orders;
   SumModel model;
+  bool isOrderKnown, isFused;
   DenseMap<int64_t, Sum> sums;
 };
 

@@ -3,9 +3,12 @@
 import numpy as np
 
 from generator_state import StateSteps
+from generator_writer import SIZES
 from oracle import DTYPES, FLOATS
 
 _BATCH_SIZES = [1, 2, 3]
+# Past the ends of a sum's blocks, of a group, and of a tree's subtrees.
+_LONG_SIZES = [129, 2049, 2 * 2048 + 65, 3 * 2048 + 1]
 _LAYOUTS = [
     *(f"{dtype}, panel16_v1" for dtype in ("f8E4M3FN", "f8E5M2", "f16", "bf16", "f32")),
     "i8, word16_v1, per_channel",
@@ -15,12 +18,21 @@ _LAYOUTS = [
 
 
 class Program(StateSteps):
-    """A function `f` of `length` steps, each of which takes a float result of an earlier one."""
+    """A function `f` of `length` steps, each of which takes a float result of an earlier one.
 
-    def __init__(self, rng, length):
+    With `is_long`, it starts from a product of a few long rows.
+    """
+
+    def __init__(self, rng, length, is_long=False):
         super().__init__(rng)
-        batch = [self._add_dim(_BATCH_SIZES) for _ in range(rng.integers(3))]
-        values = [self._add_argument(self._pick(FLOATS), *batch, self._add_dim(), self._add_dim())]
+        batch = [self._add_dim(_BATCH_SIZES) for _ in range(rng.integers(2 if is_long else 3))]
+        dtype = self._pick(FLOATS)
+        sizes = ([1, 2, 5, 9], _LONG_SIZES) if is_long else (SIZES, SIZES)
+        values = [self._add_argument(dtype, *batch, *map(self._add_dim, sizes))]
+        if is_long:
+            first = self._linear(values[0]) if self._flip() else self._matmul(values[0], False)
+            self.results.append(first)
+            values = [first]
         for _ in range(length):
             source = values[-1] if self._flip(0.75) else self._pick(values)
             values.append(self._pick(self._STEPS)(self, source))
@@ -63,9 +75,9 @@ class Program(StateSteps):
         y = cast(x, self._pick(list(DTYPES)))
         return y if y.dtype in FLOATS else cast(y, self._pick(FLOATS))
 
-    def _matmul(self, x):
+    def _matmul(self, x, may_transpose=True):
         *batch, m, k = x.dims
-        transpose_a, transpose_b = self._flip(0.25), self._flip()
+        transpose_a, transpose_b = self._flip(0.25) and may_transpose, self._flip()
         m, k = (k, m) if transpose_a else (m, k)
         if self._flip(0.15):
             b, n, transpose_b = x, m, not transpose_a

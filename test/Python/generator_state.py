@@ -150,7 +150,9 @@ def _draw_bags(rng, length, columns, pooling, pruned):
     ends = np.cumsum(rows * widths + rng.integers(3, size=count))
     layout = np.stack([ends - rows * widths, rows, widths], axis=1)
 
-    samples, positions = length, rng.choice([0, 5, 40, 700]) if length else 0
+    # Narrow rows are cheap enough for sums of several groups.
+    most = 7000 if columns < 10 else 700
+    samples, positions = length, rng.choice([0, 5, 40, most]) if length else 0
     if pooling == "none":
         samples, positions = rng.integers(1, 5), length
     offsets = _cut(rng, positions, count * samples)

@@ -23,7 +23,7 @@ _ARITHMETIC = {
     "maxsi": max,
 }
 _COMMON_TYPES = ["f32", "f32", "f32", "f32", "f16", "bf16", "i32", "i64", "i8", "i1"]
-_LARGE_SIZES = [96, 130, 257, 600, 2100]
+_LARGE_SIZES = [96, 130, 257, 600, 2100, 6200]
 
 
 def _lay_out(rng, array):

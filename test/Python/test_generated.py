@@ -29,6 +29,13 @@ def test_on_the_simulated_gpu(seed):
     check(seed, gpu.TARGET)
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("machine", ["host", gpu.TARGET])
+def test_long_sums(seed, machine):
+    rng = np.random.default_rng(seed)
+    check_program(Program(rng, length=1, is_long=True), rng, machine, calls=2, threads=3)
+
+
 def test_the_generator_draws_every_op_that_runs():
     declared = (ROOT / "docs" / "ops.md").read_text()
     drawn = "".join(str(Program(np.random.default_rng(seed), 5)) for seed in range(200))
