@@ -37,15 +37,22 @@ static NumericRange readChecked(const QuantParameter &parameter,
 // Sums
 //===----------------------------------------------------------------------===//
 
+/// A product or a bag with a wider accumulator takes the blocked order.
+static bool isNarrow(Type type) { return type.getIntOrFloatBitWidth() <= 16; }
+
 template <typename Op>
 static Accumulation accumulateProducts(Op op, Value lhs, Value rhs,
                                        int64_t depth, int64_t reduced,
                                        const RangeQuery &range) {
   NumericRange length = range.getSize(depth);
+  // Tensor cores chain their steps.
+  bool fitsTensorCores = op.getAcc().isF32() && isNarrow(getValueType(lhs)) &&
+                         isNarrow(getValueType(rhs));
   return {op.getAcc(), length,
           sumOfProducts(range(lhs), range(rhs), Weights::find(rhs, reduced),
                         length, range),
-          range(op.getBias(), 0)};
+          range(op.getBias(), 0),
+          /*isChain=*/isNarrow(op.getAcc()) || fitsTensorCores};
 }
 
 static Accumulation accumulate(MatmulOp op, const RangeQuery &range) {
@@ -114,7 +121,10 @@ static Accumulation accumulate(EmbeddingBagOp op, const RangeQuery &range) {
   NumericRange terms = sumOf(term * range(op.getWeights(), 1), length);
   if (length.lo != length.hi)
     terms.tightness = Tightness::Loose;
-  return {op.getAcc(), length, terms};
+  return {.acc = op.getAcc(),
+          .length = length,
+          .terms = terms,
+          .isChain = isNarrow(op.getAcc())};
 }
 
 std::optional<Accumulation> mp::getAccumulation(Operation *op,

@@ -4,6 +4,7 @@
 #include "mp/Dialect/MP.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -81,28 +82,57 @@ Formula Summation::getDepth() const {
   return min(Formula::length() - 1, additions);
 }
 
+/// Orders at least as deep as those that the back ends give `op`.
+template <typename Op>
+static std::vector<Summation> getProductOrders(Op op, bool hasScales,
+                                               bool isGpu) {
+  if (op.getReassociate() || !sumsInBlocks(op.getAcc()))
+    return {Summation::unknown()};
+  Formula length = Formula::length();
+  std::vector orders = {Summation::inBlocks(op.getAcc())};
+  if (hasScales)
+    orders.front() = Summation()
+                         .addChain(min(length, kGroupTerms), "terms at most")
+                         .addTreeOfGroups();
+  // A GPU's few rows give each thread one chain.
+  constexpr int64_t kLeastThreads = 32, kOtherAdditions = 32;
+  if (isGpu)
+    orders.push_back(Summation().addChain(
+        ceilDiv(length, kLeastThreads) + kOtherAdditions, "terms at most"));
+  for (Summation &order : orders)
+    order.when = Summation::unknown().when;
+  return orders;
+}
+
 std::vector<Summation> mp::getAllowedOrders(Operation *op,
                                             bool hasTensorCores) {
-  Summation any = Summation::unknown();
+  std::vector orders = {Summation::unknown()};
   if (isa<RowOpInterface>(op) || op->getNumOperands() < 2)
-    return {any};
+    return orders;
   auto packed = dyn_cast<PackedType>(op->getOperand(1).getType());
-  any.scalesParts = packed && packed.hasScales();
-  if (op->hasAttr("flush_subnormals") || op->hasAttr(kFlushSubnormalsAttr))
-    any.arithmetic = Arithmetic::Flushing;
+  bool hasScales = packed && packed.hasScales();
+  TypeSwitch<Operation *>(op).Case<MatmulOp, LinearOp>([&](auto product) {
+    orders = getProductOrders(product, hasScales, hasTensorCores);
+  });
+  for (Summation &order : orders) {
+    order.scalesParts = hasScales;
+    if (op->hasAttr("flush_subnormals") || op->hasAttr(kFlushSubnormalsAttr))
+      order.arithmetic = Arithmetic::Flushing;
+  }
   bool isMp = isa_and_present<MPDialect>(op->getDialect()), hasBF16 = false;
   if (!hasTensorCores ||
       (isMp && !isa<MatmulOp, LinearOp, AttentionOp, AttentionGradOp>(op)))
-    return {any};
+    return orders;
 
   // Linalg may have widened its operands beforehand, so any could be f16.
   for (Value factor : op->getOperands().take_front(isMp ? 2 : 0)) {
     if (getValueType(factor).getIntOrFloatBitWidth() > 16)
-      return {any};
+      return orders;
     hasBF16 |= getValueType(factor).isBF16();
   }
   MLIRContext *context = op->getContext();
-  return {any, Summation::onTensorCores(
-                   hasBF16 ? FloatType(BFloat16Type::get(context))
-                           : FloatType(Float16Type::get(context)))};
+  orders.push_back(
+      Summation::onTensorCores(hasBF16 ? FloatType(BFloat16Type::get(context))
+                                       : FloatType(Float16Type::get(context))));
+  return orders;
 }

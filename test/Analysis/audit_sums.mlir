@@ -63,7 +63,7 @@ func.func @weights(%x: !x {mp.range = [-100, 100]}) {
 // -----
 
 func.func @lengths(%a: tensor<128xf16>, %b: tensor<129xf16>, %c: tensor<?xbf16>,
-                   %d: tensor<?xf32>, %e: tensor<2000000xf32>) {
+                   %d: tensor<?xf32>, %e: tensor<2000000xf32>, %f: tensor<2000000xf16>) {
   %0 = mp.matmul %a, %a acc f16 : tensor<128xf16>, tensor<128xf16> -> tensor<f16>
   // expected-warning@+2 {{a sum of 129 terms is too long for f16}}
   // expected-note@+1 {{cure: use acc f32}}
@@ -75,11 +75,17 @@ func.func @lengths(%a: tensor<128xf16>, %b: tensor<129xf16>, %c: tensor<?xbf16>,
   // expected-note@+1 {{cure: sum in f32}}
   %3 = linalg.softmax dimension(0) ins(%c : tensor<?xbf16>) outs(%c : tensor<?xbf16>) -> tensor<?xbf16>
   %4 = mp.matmul %d, %d acc f32 : tensor<?xf32>, tensor<?xf32> -> tensor<f32>
-  // expected-warning@+2 {{a sum of 2000000 terms is too long for f32, in which adding ones stalls at 16777216}}
-  // expected-note@+1 {{cure: use acc f64}}
+  // The blocked order is accurate at any length.
   %5 = mp.matmul %e, %e acc f32 : tensor<2000000xf32>, tensor<2000000xf32> -> tensor<f32>
   // A norm does not sum in one chain.
   %6 = mp.rms_norm %e axis 0 epsilon 1.0e-6 acc f32 : tensor<2000000xf32> -> tensor<2000000xf32>
+  // expected-warning@+2 {{a sum of 2000000 terms is too long for f32 on tensor cores, which sum it in one chain}}
+  // expected-note@+1 {{cure: use acc f64}}
+  %7 = mp.matmul %f, %f acc f32 : tensor<2000000xf16>, tensor<2000000xf16> -> tensor<f32>
+  // Linalg leaves the order to whichever compiler takes it.
+  // expected-warning@+2 {{a sum of 2000000 terms is too long for f32, in which adding ones stalls at 16777216}}
+  // expected-note@+1 {{cure: sum in f64}}
+  %8 = linalg.dot ins(%e, %e : tensor<2000000xf32>, tensor<2000000xf32>) outs(%4 : tensor<f32>) -> tensor<f32>
   return
 }
 

@@ -13,7 +13,7 @@ import numpy as np
 import mp_mlir as mp
 from oracle import DTYPES, finfo, narrow, widen
 
-_FUNCTIONS = {name: getattr(np, name) for name in ("ceil", "exp", "expm1", "log", "sqrt")}
+_FUNCTIONS = {name: getattr(np, name) for name in ("ceil", "exp", "expm1", "log", "log2", "sqrt")}
 _FUNCTIONS |= {"min": np.minimum, "max": np.maximum}
 
 
@@ -74,6 +74,12 @@ def absorbed_rows(length):
     """
     k = np.arange(length)
     return np.array([(k < block) | (k % block == 0) for block in (128, 2048, length)])
+
+
+def absorbed_by_blocks(length, block=64):
+    """The same for the blocked order: a term for each step of a block, a group and the tree."""
+    k = np.arange(length)
+    return (k < block) | ((k % block == 0) & (k < 2048)) | (k & (k - 1) == 0)
 
 
 class Case:
@@ -156,7 +162,8 @@ class Product(Case):
 
     def worst(self):
         small = unit(self.acc)
-        a = absorbed_rows(self.worst_length) * 2.0 ** (np.log2(small) // 2)
+        blocks = [absorbed_by_blocks(self.worst_length, block) for block in (64, 128)]
+        a = np.vstack([absorbed_rows(self.worst_length), *blocks]) * 2.0 ** (np.log2(small) // 2)
         b = np.full((1, self.worst_length), small / a[0, 0])
         # Tensor cores round once in 16 terms, and toward zero if that is to f32.
         steps = a[2] * (np.arange(self.worst_length) % 16 == 0)
@@ -293,9 +300,10 @@ class Pooling(Case):
         return draw(rng, kind, (9, length), self.table, self.acc, power), weights
 
     def worst(self):
-        columns = np.full((1, 64), unit(self.acc))
+        length = 64 if self.acc == "f16" else 8 * 2048
+        columns = absorbed_by_blocks(length)[None] * unit(self.acc)
         columns[:, 0] = 1
-        yield narrow(columns, self.table), np.ones(64, np.float32) if self.weighted else None
+        yield narrow(columns, self.table), np.ones(length, np.float32) if self.weighted else None
 
     def measure(self, target, columns, weights):
         width, length = columns.shape

@@ -1,6 +1,7 @@
 """What a contract says, and that every way to a kernel brings it along."""
 
 import json
+import math
 import os
 import subprocess
 
@@ -58,15 +59,19 @@ def test_fields(layer):
         "orders": [
             {
                 "when": None,
-                "stages": ["a chain of K terms in increasing order"],
+                "stages": [
+                    "a chain of min(K, 64) terms in increasing order",
+                    "a chain of ceil(min(K, 2048) / 64) blocks",
+                    "a tree of ceil(K / 2048) groups",
+                ],
                 "arithmetic": "ieee",
             }
         ],
         "results": [
             {
                 "name": "result",
-                # 767 additions, each of 2^-24. Products of f16 are exact in f32.
-                "error": "4.572e-05 * S",
+                # 63 + 11 additions, each of 2^-24. Products of f16 are exact in f32.
+                "error": "4.411e-06 * S",
                 "where": {"S": "the sum of the magnitudes of the products"},
                 "provided": ["S + error <= 3.402e+38"],
                 "note": None,
@@ -74,7 +79,7 @@ def test_fields(layer):
             }
         ],
     }
-    assert softmax["orders"][0]["stages"][-1] == "a tree of 16 lanes"
+    assert softmax["orders"][0]["stages"][1] == "a tree of min(K, 32) chains"
     assert (cast["line"], cast["roundings"][0]["mode"]) == (3, "toward_zero")
     assert cast["results"][0]["error"] == "2**-10 * Y + 2**-24"
     assert "operations" in layer.contract
@@ -82,7 +87,10 @@ def test_fields(layer):
 
 def test_dynamic_length_gives_a_formula():
     (result,) = get_op(Product("", "f32", "f32", rows=1).write(), "x86-64")["results"]
-    assert result["error"] == "expm1(K * 2**-24) * S + K * 2**-150 * exp(K * 2**-24)"
+    # A term is rounded as a product, and at each step of a block, a group and the tree.
+    for k, roundings in [(1, 1), (64, 64), (65, 65), (2048, 95), (2049, 96), (2**31, 115)]:
+        names = vars(math) | {"K": k, "S": 1}
+        assert eval(result["error"], names) == math.expm1(roundings * 2**-24)
 
 
 @pytest.mark.parametrize(("target", "rows"), [("x86-64", 4), (TARGET, 8)])
@@ -131,7 +139,7 @@ def test_a_sum_that_no_lowering_reports_may_take_any_order():
 def test_ops_without_locations_keep_their_own_orders():
     source = Norm("", "softmax").write().replace("      return", "loc(unknown) return")
     op = get_op(source, "x86-64")
-    assert (op["line"], op["orders"][0]["stages"][-1]) == (None, "a tree of 16 lanes")
+    assert (op["line"], op["orders"][0]["stages"][1]) == (None, "a tree of min(K, 32) chains")
 
 
 def test_survives_the_cache(layer):
@@ -163,7 +171,8 @@ def test_library_has_the_contract_of_the_target_that_runs(layer, tmp_path):
         "Contract on x86-64-v3, x86-64:",
         "  guard on entry: mp.matmul: dimension 0 of 'b' must equal dimension 1 of 'a'",
         "  mp.matmul, line 7, acc f32, K = 768",
-        "    order: a chain of K terms in increasing order (ieee)",
+        "    order: a chain of min(K, 64) terms in increasing order, then a chain of "
+        "ceil(min(K, 2048) / 64) blocks, then a tree of ceil(K / 2048) groups (ieee)",
         "    rounds result to f16 (toward_zero)",
         "    result: error <= 2**-10 * Y + 2**-24",
         "      same bits across runs, threads, batches",

@@ -133,12 +133,15 @@ static void checkPrecision(Audit &audit, const Site &site) {
   double unit = FloatLimits(acc).unitRoundoff;
   bool isNarrow = acc.getIntOrFloatBitWidth() < 32;
   if (site.getLength() * unit > kMaxError) {
-    audit.report(
-        site.op, Finding::NarrowAccumulator,
-        llvm::formatv("{0} is too long for {1}, in which adding ones stalls "
-                      "at {2:F0}",
-                      site.describe(), acc, 1 / unit),
-        site.getCure(isNarrow ? "f32" : "f64"));
+    std::string reason =
+        !isNarrow && isa<MatmulOp, LinearOp>(site.op)
+            ? " on tensor cores, which sum it in one chain"
+            : llvm::formatv(", in which adding ones stalls at {0:F0}", 1 / unit)
+                  .str();
+    audit.report(site.op, Finding::NarrowAccumulator,
+                 llvm::formatv("{0} is too long for {1}{2}", site.describe(),
+                               acc, reason),
+                 site.getCure(isNarrow ? "f32" : "f64"));
   } else if (Type wide = getWidening(site);
              wide && isNarrow && site.getLength() > 1) {
     audit.report(site.op, Finding::NarrowAccumulator,
