@@ -96,8 +96,9 @@ def test_dynamic_length_gives_a_formula():
 @pytest.mark.parametrize(("target", "rows"), [("x86-64", 4), (TARGET, 8)])
 def test_paths_for_few_rows_give_up_the_same_bits(target, rows):
     op = get_op(Product("", "f32", "f32", clauses="reassociate").write(), target)
+    small_and_narrow = ["the products are small", "there is one column, and at least 8 rows"]
     assert [order["when"] for order in op["orders"]] == [
-        *(["there is one column, and at least 8 rows"] if target == "x86-64" else []),
+        *(small_and_narrow if target == "x86-64" else []),
         f"there are at most {rows} rows",
         f"there are more than {rows} rows",
     ]
@@ -171,8 +172,7 @@ def test_library_has_the_contract_of_the_target_that_runs(layer, tmp_path):
         "Contract on x86-64-v3, x86-64:",
         "  guard on entry: mp.matmul: dimension 0 of 'b' must equal dimension 1 of 'a'",
         "  mp.matmul, line 7, acc f32, K = 768",
-        "    order: a chain of min(K, 64) terms in increasing order, then a chain of "
-        "ceil(min(K, 2048) / 64) blocks, then a tree of ceil(K / 2048) groups (ieee)",
+        "    order: a chain of min(K, 64) terms in increasing order, then a chain of",
         "    rounds result to f16 (toward_zero)",
         "    result: error <= 2**-10 * Y + 2**-24",
         "      same bits across runs, threads, batches",

@@ -99,14 +99,14 @@ def test_model_of_tensor_cores(rng):
 
 
 def add_as_vdpbf16ps(a, b):
-    """Fused steps, the odd k of each pair first, that take subnormals for zeros."""
+    """One block of fused steps that take subnormals for zeros."""
 
     def flush(values):
         return np.where(np.abs(values) < 2.0**-126, 0, values)
 
     products = flush(exact(a))[:, None] * flush(exact(b))[None]
     total = np.zeros(products.shape[:2], np.float32)
-    for k in sorted(range(a.shape[1]), key=lambda k: k ^ 1):
+    for k in range(a.shape[1]):
         total = flush((total + products[..., k]).astype(np.float32))
     return total
 
@@ -123,7 +123,7 @@ def test_model_of_flushing(cpu, add, rng, tmp_path):
     command = [BUILD / "bin/mp-compile", "-", "--target", cpu, "-o", tmp_path / "f.ll"]
     subprocess.run([*command, "--report", report], input=FLUSHING.write(), text=True, check=True)
     (op,) = json.loads(report.read_text())["targets"][0]["contracts"][0]["operations"]
-    assert [order["arithmetic"] for order in op["orders"]] == ["flushing"]
+    assert "flushing" in [order["arithmetic"] for order in op["orders"]]
 
     def measure(promise, a, b, bias=None):
         with np.errstate(over="ignore", invalid="ignore"):

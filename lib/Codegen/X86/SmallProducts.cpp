@@ -149,6 +149,8 @@ private:
   void recordOrder() {
     Summation order = Summation::inBlocks(sumType.getElementType());
     order.fusesProducts = multiplier.isFused();
+    if (ContractOp(problem.op).getReassociate())
+      order.when = "the products are small";
     recordSum(ContractOp(problem.op).getLoc(), order);
   }
 

@@ -3,7 +3,7 @@
 !h = tensor<8x8xf16>
 !f = tensor<8x8xf32>
 // CHECK-LABEL: @kinds
-func.func @kinds(%h: !h, %f: !f) -> (!f, !f, !f, !f, !f) {
+func.func @kinds(%h: !h, %f: !f) -> (!f, !f, !f, !f, !f, !f) {
   // CHECK: block_m = 128 : i64, block_n = 128 : i64, few_rows = 8 : i64, min_blocks = 96 : i64, stages = 3 : i64, tile = "mma", warp_m = 64 : i64, warp_n = 64
   %0 = mp.matmul %h, %h acc f32 : !h, !h -> !f
   // CHECK: tile = "fma", warp_m = 32
@@ -14,7 +14,9 @@ func.func @kinds(%h: !h, %f: !f) -> (!f, !f, !f, !f, !f) {
   %3 = mp.matmul %f, %f acc f32 : !f, !f -> !f
   // CHECK: block_m = 16 {{.*}} warp_m = 16
   %4 = mp.matmul %f, %f acc f32 {mp.schedule = {block_m = 16}} : !f, !f -> !f
-  return %0, %1, %2, %3, %4 : !f, !f, !f, !f, !f
+  // CHECK: warp_m = 64 : i64, warp_n = 32
+  %5 = mp.matmul %f, %f acc f32 {mp.schedule = {warp_n = 32}} : !f, !f -> !f
+  return %0, %1, %2, %3, %4, %5 : !f, !f, !f, !f, !f, !f
 }
 
 // -----

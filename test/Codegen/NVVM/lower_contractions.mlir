@@ -41,3 +41,24 @@ func.func @any_rows(%a: memref<?x64xf32>, %b: memref<64x64xf32>, %c: memref<?x64
   }
   return
 }
+
+// Launches for some of the blocks each; then five groups, their blocks, and steps.
+// CHECK-LABEL: @blocked_order
+//       CHECK: %[[SCRATCH:.+]] = memref.alloc({{.*}}) : memref<?x16384xf32>
+//       CHECK: scf.for {{.*}} to %c16384
+//       CHECK:   function(@fma)
+//       CHECK:     scf.for {{.*}} to %c5
+//       CHECK:       scf.for {{.*}} step %c64
+//       CHECK:         scf.for {{.*}} step %c16
+//       CHECK:           math.fma
+//       CHECK:         arith.addf
+//       CHECK:       vector.load %[[SCRATCH]]
+//       CHECK:       vector.store {{.*}}, %[[SCRATCH]]
+func.func @blocked_order(%a: memref<16384x9000xf32>, %b: memref<9000x16384xf32>, %c: memref<16384x16384xf32>) {
+  %k = arith.constant 9000 : index
+  mpk.contract ins(%a, %b : memref<16384x9000xf32>, memref<9000x16384xf32>) outs(%c : memref<16384x16384xf32>) depth %k attributes {maps = [#lhs, #rhs]} {
+  ^bb0(%sum: f32):
+    mpk.yield %sum : f32
+  }
+  return
+}

@@ -204,6 +204,9 @@ FailureOr<Schedule> Schedule::get(ContractOp op) {
     s.*known->second =
         static_cast<int64_t>(number.getValue().getLimitedValue(INT64_MAX));
   }
+  // A narrower warp has the registers to be taller.
+  if (!given.contains("warp_m") && isAllF32(op) && s.warpN == 32)
+    s.warpM = 64;
   if (!given.contains("warp_m") && s.blockM == s.warpM / 2)
     s.warpM = s.blockM;
   if (failed(verifySizes(s, op)))
