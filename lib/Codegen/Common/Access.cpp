@@ -145,12 +145,21 @@ Value Access::load(Emitter &e, const Point &point, const Lanes &lanes) const {
 
 void Access::store(Emitter &e, Value vector, const Point &point,
                    const Lanes &lanes) const {
+  auto storeLane = [&](Index lane) {
+    Value element = vector::ExtractOp::create(e, vector, lane.getFolded());
+    memref::StoreOp::create(e, element, memref,
+                            getIndices(e, advance(point, lanes.loop, lane)));
+  };
+  // A lane that is not a constant passes the whole vector through the stack.
+  Index count = lanes.count.value_or(e.index(lanes.width));
   if (!isContiguousAlong(lanes.loop))
-    e.loop(0, lanes.count.value_or(e.index(lanes.width)), 1, [&](Index lane) {
-      Value element = vector::ExtractOp::create(e, vector, lane.getFolded());
-      memref::StoreOp::create(e, element, memref,
-                              getIndices(e, advance(point, lanes.loop, lane)));
-    });
+    e.when(
+        equal(count, lanes.width),
+        [&] {
+          for (int64_t lane = 0; lane < lanes.width; ++lane)
+            storeLane(e.index(lane));
+        },
+        [&] { e.loop(0, count, 1, storeLane); });
   else if (lanes.count)
     vector::MaskedStoreOp::create(e, memref, getIndices(e, point),
                                   buildMask(e, lanes.width, *lanes.count),

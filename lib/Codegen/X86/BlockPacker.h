@@ -29,9 +29,10 @@ struct BlockPacker {
   /// The least exponent in some packed rows, or in a packed column of tiles.
   Index scanLhs(Span rows) const;
   Index scanRhs(Index place) const;
+  /// What was found in all that is packed of an operand.
+  Index loadExponent(Multiplier::Side side) const;
 
 private:
-  Index loadExponent(Multiplier::Side side) const;
   void storeExponent(Index exponent, Multiplier::Side side) const;
 };
 

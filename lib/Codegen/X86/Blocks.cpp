@@ -17,10 +17,10 @@ Value Blocks::checkFewRows() const {
   return problem.rows.size <= fewRows - extraRows;
 }
 
-// Tiles do so once for each segment. In a loop, the operand is itself a tile.
+// In a loop, the operand is itself a tile.
 bool Blocks::canPrefetchSource() const {
   return !hasPanels && segment > 1 &&
-         (isPanels || problem.rhs.isContiguousAlong(problem.n) ||
+         (problem.rhs.isContiguousAlong(problem.n) ||
           problem.rhs.isContiguousAlong(problem.k)) &&
          !problem.op->getParentOfType<LoopLikeOpInterface>();
 }
@@ -50,7 +50,7 @@ Value Blocks::hasLargeDest() const {
 // linear layer would have to compile more tiles.
 Value Blocks::hasNarrowEnd() const {
   if (schedule.tileN == schedule.lanes ||
-      (isPanels && !ContractOp(problem.op).isInteger()))
+      (hasPanels && !ContractOp(problem.op).isInteger()))
     return e.intConstant(e.getI1Type(), 0);
   Index last = problem.columns + (schedule.tileN - 1);
   return last % schedule.tileN < schedule.lanes;
@@ -97,10 +97,8 @@ ContractionScratch::ContractionScratch(const Blocks &blocks, Index workers)
       rhsPanelStride(blocks.blockK * blocks.schedule.tileN + kBlockMultiple),
       sumsStride(padColumns(blocks, blocks.blockN) + kBlockMultiple),
       slots(SumTree{blocks.groups}.countSlots()),
-      // A tile prefetches the sums of the next.
-      slotSize((rows + blocks.e.select(blocks.streamsOneRow, 0,
-                                       blocks.schedule.tileM)) *
-               sumsStride) {
+      slotRows(rows + blocks.e.select(blocks.streamsOneRow, 0,
+                                      blocks.schedule.tileM)) {
   Emitter &e = blocks.e;
   const Problem &problem = blocks.problem;
   const Schedule &schedule = blocks.schedule;
@@ -120,7 +118,7 @@ ContractionScratch::ContractionScratch(const Blocks &blocks, Index workers)
       min(rhsPanels * rhsPanelStride,
           roundUp(e.index(slab + slab / schedule.tileN), kBlockMultiple)),
       operandType);
-  sums = allocate(true, slots * slotSize, accType);
+  sums = allocate(true, slots * slotRows * sumsStride, accType);
   segmentSums = allocate(
       blocks.layout == RhsLayout::AlongN && blocks.segment > 1,
       e.select(blocks.hasFewRows, min(rows, blocks.fewRows) * sumsStride, 0),
@@ -164,9 +162,9 @@ WorkerScratch ContractionScratch::view(Index worker) const {
                    {asDynamic(lhsStride)}),
       .rhs = share(rhs, {asDynamic(rhsPanels), asDynamic(blocks.blockK), tileN},
                    {asDynamic(rhsPanelStride), tileN}),
-      .sums = share(sums,
-                    {asDynamic(slots), asDynamic(rows), asDynamic(sumsStride)},
-                    {asDynamic(slotSize), asDynamic(sumsStride)}),
+      .sums = share(
+          sums, {asDynamic(slots), asDynamic(slotRows), asDynamic(sumsStride)},
+          {asDynamic(slotRows * sumsStride), asDynamic(sumsStride)}),
       .lhsSums = share(lhsSums, {asDynamic(roundUp(rows, kBlockMultiple))}, {}),
       .segmentSums =
           share(segmentSums, {asDynamic(rows), asDynamic(sumsStride)},
@@ -198,10 +196,13 @@ Value mp::viewPanels(Emitter &e, const Problem &problem, const Point &matrix) {
   Layout layout(e, panels);
   int64_t row = layout.getRank() - 2, width = getPanelWidth(panels);
   Index offset = layout.getOffset(access.getIndices(e, matrix));
-  return buildView(e, layout.getBase(), offset,
-                   {asDynamic(ceilDiv(problem.columns, width)),
-                    asDynamic(e.dim(panels, row)), width},
-                   {layout.getStride(row - 1), width});
+  Index rows = problem.multiplier.swapsFields()
+                   ? e.index(ContractOp(problem.op).getDepth())
+                   : e.dim(panels, row);
+  return buildView(
+      e, layout.getBase(), offset,
+      {asDynamic(ceilDiv(problem.columns, width)), asDynamic(rows), width},
+      {layout.getStride(row - 1), width});
 }
 
 Value mp::viewDest(Emitter &e, const Problem &problem, const Point &start) {

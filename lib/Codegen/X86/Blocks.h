@@ -27,8 +27,6 @@ struct Blocks {
 
   RhsLayout layout = schedule.getRhsLayout(problem.op);
   bool packsRhs = layout != RhsLayout::Panels;
-  /// Whether the right operand is panels, and whether tiles take their rows.
-  bool isPanels = readsPanels(problem.op, schedule.lanes);
   bool hasPanels = !packsRhs || layout == RhsLayout::DensePanels;
   int64_t segment = schedule.getSegment(problem.op);
   /// The steps whose sums are a leaf of the tree, and the number of those.
@@ -71,9 +69,8 @@ struct Blocks {
                          max(problem.columns, 1));
   /// The columns that are packed at once: as few as will read memory well, so
   /// that the tiles find them in L1.
-  int64_t packN = layout == RhsLayout::AlongN && !isPanels
-                      ? schedule.many.stripN
-                      : schedule.getManyRowsGranule();
+  int64_t packN = layout == RhsLayout::AlongN ? schedule.many.stripN
+                                              : schedule.getManyRowsGranule();
   /// Whether tiles can prefetch what is packed next, and whether that is
   /// needed.
   bool prefetchesSource = canPrefetchSource();
@@ -122,7 +119,8 @@ struct BlockPosition {
 struct WorkerScratch {
   /// `[row, k]` and `[column / tileN, k, column % tileN]`, packed.
   Value lhs, rhs;
-  /// `[slot, row, column]`: the stack of a `SumTree`.
+  /// `[slot, row, column]`: the stack of a `SumTree`. A slot has a tile's rows
+  /// to spare.
   Value sums;
   /// `[row]`.
   Value lhsSums;
@@ -155,7 +153,7 @@ private:
   Index workers;
   /// The matrix unit takes as many rows at once as steps, so it rounds them up.
   Index rows, lhsRows, lhsStride, rhsPanels, rhsPanelStride, sumsStride;
-  Index slots, slotSize;
+  Index slots, slotRows;
   std::optional<Buffer> lhs, rhs, sums, lhsSums, segmentSums, stage, exponents,
       squares;
 };

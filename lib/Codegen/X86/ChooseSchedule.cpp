@@ -61,6 +61,9 @@ static void complete(Schedule &s, ContractOp op, const X86Target &target) {
   suggest(s.lanes, target.getVectorBits() / 8 / laneBytes);
   suggest(s.tileN, 2 * s.lanes);
   int64_t registers = target.getNumVectorRegisters();
+  // Pairing the rows of panels, and searching them, takes registers too.
+  if (s.takesFloatPairs(op))
+    suggest(s.tileM, registers / 4);
   suggest(s.tileM, target.hasFma() ? registers * 3 / 8 : registers / 4);
   // A larger tile hides its loop in fewer steps, which compile faster.
   suggest(s.unroll, registers > 16 ? 2 : 4);
@@ -69,6 +72,9 @@ static void complete(Schedule &s, ContractOp op, const X86Target &target) {
   // Panels cost nothing to read again, so they get fewer rows and more of K.
   int64_t depthBytes = target.getL2Bytes() >= 1 << 20 ? 2048 : 1024;
   RhsLayout layout = s.getRhsLayout(op);
+  // Pairs are used up twice as fast, so they are packed in longer runs and into less of the cache.
+  if (s.takesFloatPairs(op) && layout != RhsLayout::Panels)
+    suggest(s.many, {256, 256, 1024}, s.getManyRowsGranule());
   suggest(s.many,
           layout == RhsLayout::Panels
               ? Blocking{4096 / laneBytes, 64, 4096}
@@ -84,9 +90,8 @@ static void complete(Schedule &s, ContractOp op, const X86Target &target) {
   // With few rows the time goes into reading the right operand once, so the
   // blocks are long in the direction of its memory.
   suggest(s.few,
-          layout == RhsLayout::AlongN && !readsPanels(op, s.lanes)
-              ? Blocking{1024, 4096, 4096}
-              : Blocking{4096, 256, 4096},
+          layout == RhsLayout::AlongN ? Blocking{1024, 4096, 4096}
+                                      : Blocking{4096, 256, 4096},
           s.getFewRowsGranule());
 }
 

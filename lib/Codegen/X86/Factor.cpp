@@ -1,6 +1,7 @@
 #include "Factor.h"
 
 #include "Layout.h"
+#include "Pairs.h"
 #include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -45,11 +46,9 @@ Value Factor::clearBeyondDepth(Emitter &e, Value words, Index step) const {
   Index missing = max((step + 1) * group - depth, 0);
   Bits shift(e, arith::IndexCastOp::create(
                     e, e.getI32Type(), missing * multiplier.getFieldBits()));
-  Bits all = shift.constant(UINT32_MAX);
   return Bits(e, words) &
-         Bits(e, broadcast(
-                     e, multiplier.swapsFields() ? all << shift : all >> shift,
-                     cast<VectorType>(words.getType()).getNumElements()));
+         Bits(e, broadcast(e, shift.constant(UINT32_MAX) >> shift,
+                           cast<VectorType>(words.getType()).getNumElements()));
 }
 
 // A vector starts at a multiple of its width, so it lies within one panel.
@@ -78,8 +77,7 @@ Value Factor::load(Emitter &e, const Point &point, const Lanes &lanes) const {
     Bits fields(e, multiplier.encode(e, access.load(e, first, elements), side));
     if (elements.count)
       fields = fields.where(buildMask(e, elements.width, *elements.count), 0);
-    Bits words(e, vector::BitCastOp::create(e, wordsType, fields));
-    return multiplier.swapsFields() ? words << 16 | words >> 16 : words;
+    return vector::BitCastOp::create(e, wordsType, fields);
   }
 
   auto loadField = [&](int64_t field) {
@@ -88,42 +86,42 @@ Value Factor::load(Emitter &e, const Point &point, const Lanes &lanes) const {
       at[k] = min(first[k] + field, depth - 1);
     return Bits(e, multiplier.encode(e, loadAcross(e, at, lanes), side));
   };
-  Bits words(e, e.intConstant(wordsType, 0));
   if (multiplier.swapsFields()) {
-    Value low = loadField(1), high = loadField(0);
-    words =
-        Bits(e, vector::BitCastOp::create(
-                    e, wordsType, vector::InterleaveOp::create(e, low, high)));
-  } else {
-    for (int64_t field = 0; field < group; ++field)
-      words = words | (loadField(field).zeroExtend(32)
-                       << field * multiplier.getFieldBits());
+    Value low = loadField(0), high = loadField(1);
+    return clearBeyondDepth(e, interleaveHalves(e, low, high), point[k]);
   }
+  Bits words(e, e.intConstant(wordsType, 0));
+  for (int64_t field = 0; field < group; ++field)
+    words = words | (loadField(field).zeroExtend(32)
+                     << field * multiplier.getFieldBits());
   return clearBeyondDepth(e, words, point[k]);
 }
 
-MemoryRuns Factor::findRuns(Emitter &e, const Point &point, unsigned n,
-                            Index width, Index steps, Index part,
-                            int64_t parts) const {
-  Point first = toElements(point), second = advance(first, k, 1);
-  Index count = max(steps, 0) * group, length = max(width, 0);
-  if (!access.isContiguousAlong(n)) {
-    int64_t together =
-        isPanels
-            ? cast<MemRefType>(access.getMemRef().getType()).getShape().back()
-            : 1;
-    second = advance(first, n, together);
-    std::tie(count, length) =
-        std::pair(ceilDiv(length, together), count * together);
-  }
+Value Factor::widen(Emitter &e, Value loaded) const {
+  if (!multiplier.swapsFields())
+    return multiplier.widen(e, loaded, side);
+  Bits words(e, loaded);
+  return words << 16 | words >> 16;
+}
+
+LinePairs Factor::findLines(Emitter &e, const Point &point, unsigned n,
+                            int64_t width, Index steps) const {
+  int64_t pair = 2 * kCacheLineBits / access.getElementBits();
+  Point first = toElements(point);
   Layout layout(e, access.getMemRef());
-  Index stride = layout.getDistance(access, first, second);
-  count = ceilDiv(count, parts);
-  Index offset =
-      layout.getOffset(access.getIndices(e, first)) + part * count * stride;
-  return {buildView(e, layout.getBase(), offset,
-                    {asDynamic(count), asDynamic(length)}, {asDynamic(stride)}),
-          count * ceilDiv(length, kCacheLineBits / access.getElementBits())};
+  auto getStride = [&](unsigned loop, int64_t step) {
+    return asDynamic(
+        layout.getDistance(access, first, advance(first, loop, step)));
+  };
+  bool isAlongN = access.isContiguousAlong(n);
+  int64_t across = isAlongN ? llvm::divideCeilSigned(width, pair) : width;
+  Index down = isAlongN ? steps * group : ceilDiv(steps * group, pair);
+  return {buildView(e, layout.getBase(),
+                    layout.getOffset(access.getIndices(e, first)),
+                    {asDynamic(down), across, pair},
+                    {getStride(k, isAlongN ? 1 : pair),
+                     getStride(n, isAlongN ? pair : 1)}),
+          down * across};
 }
 
 void Factor::prefetch(Emitter &e, const Point &point, unsigned loop) const {

@@ -8,11 +8,11 @@
 
 namespace mlir::mp {
 
-/// Memory that is to be prefetched.
-struct MemoryRuns {
-  /// `[run, element]`.
+/// Memory that is to be prefetched, in pairs of cache lines.
+struct LinePairs {
+  /// `[pair / P, pair % P, element]`.
   Value view;
-  Index lines;
+  Index count;
 };
 
 /// Like an `Access`, but the loop over K counts steps. If a step takes several
@@ -43,15 +43,14 @@ public:
   Index countWhole(const Point &point, unsigned loop, Index count) const;
 
   Value load(Emitter &e, const Point &point, const Lanes &lanes) const;
-  Value widen(Emitter &e, Value loaded) const {
-    return multiplier.widen(e, loaded, side);
-  }
+  /// Turns what `load` gives into an operand of the multiplier.
+  Value widen(Emitter &e, Value loaded) const;
   /// Prefetches what a load along `loop` would start with.
   void prefetch(Emitter &e, const Point &point, unsigned loop) const;
-  /// Part `part` of `parts` of the memory that holds `width` iterations of the
-  /// loop `n` and `steps` of K, from `point` on.
-  MemoryRuns findRuns(Emitter &e, const Point &point, unsigned n, Index width,
-                      Index steps, Index part, int64_t parts) const;
+  /// The memory of `width` iterations of the loop `n` and `steps` of K, from
+  /// `point` on. The operand must be contiguous along one of the two.
+  LinePairs findLines(Emitter &e, const Point &point, unsigned n, int64_t width,
+                      Index steps) const;
 
   /// `words`, without the fields of `step` that lie beyond K.
   Value clearBeyondDepth(Emitter &e, Value words, Index step) const;

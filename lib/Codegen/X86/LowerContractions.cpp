@@ -46,7 +46,7 @@ public:
         blocks(problem, schedule, regime) {}
 
   void emit() {
-    if (blocks.isPanels)
+    if (blocks.hasPanels)
       guardPanels(e, problem);
     ContractionScratch scratch(blocks, workers);
     Index smallest =
@@ -72,6 +72,7 @@ public:
 
 private:
   void emitPart(const Point &matrix, const Part &part) {
+    prefetchLaterMatrices(matrix);
     Index numBlocks = ceilDiv(part.rows.size(), blocks.blockM);
     forEachSpan(part.columns, blocks.slabN, [&](Span slab) {
       e.loop(0, numBlocks, 1, [&](Index block) {
@@ -83,6 +84,31 @@ private:
         });
       });
     });
+  }
+
+  /// A small matrix is over before the hardware has seen a stream in it. This
+  /// takes the batch to lie without gaps.
+  void prefetchLaterMatrices(const Point &matrix) {
+    constexpr int64_t kMostElements = 2048, kBytesAhead = 4096;
+    if (problem.batch.loops.empty() || blocks.hasPanels)
+      return;
+    Index depth = problem.depth * multiplier.getGroup();
+    for (auto [factor, lines] : {std::pair(&problem.lhs, problem.rows.size),
+                                 std::pair(&problem.rhs, problem.columns)}) {
+      const Access &access = factor->getAccess();
+      int64_t bits = access.getElementBits();
+      Layout layout(e, access.getMemRef());
+      Index size = e.select(
+          e.both(problem.batch.size > 1, lines * depth <= kMostElements),
+          lines * depth, 0);
+      Value later = buildView(e, layout.getBase(),
+                              layout.getOffset(access.getIndices(e, matrix)) +
+                                  8 * kBytesAhead / bits,
+                              {size}, {});
+      e.loop(0, size, kCacheLineBits / bits, [&](Index i) {
+        Access(later, e.getDimIdentityMap()).prefetch(e, {i});
+      });
+    }
   }
 
   void emitGroups(const Part &part, BlockPosition at, Value lacksRhs) {
@@ -171,7 +197,7 @@ private:
   /// Packed weights seldom have so few columns that it would pay, and the first
   /// call of a linear layer would have more to compile.
   SplitK splits = {problem, blocks.groups,
-                   blocks.isPanels ? e.index(1) : workers};
+                   blocks.hasPanels ? e.index(1) : workers};
   /// Up to this column, tiles write the result itself, and no epilogue runs.
   /// Those of the matrix unit would write rows beyond it.
   Index inPlaceEnd =

@@ -11,6 +11,12 @@
 using namespace mlir;
 using namespace mlir::mp;
 
+Value mp::interleaveHalves(Emitter &e, Value low, Value high) {
+  return vector::BitCastOp::create(
+      e, cast<VectorType>(low.getType()).clone(e.getI32Type()),
+      vector::InterleaveOp::create(e, Bits(e, low), Bits(e, high)));
+}
+
 // As a shuffle, LLVM would first pack each half that it has just rounded.
 Value mp::joinPairs(Emitter &e, Value halves) {
   auto type = cast<VectorType>(halves.getType());

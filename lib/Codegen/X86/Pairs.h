@@ -1,4 +1,4 @@
-// Makes vectors of bf16 from lanes that hold the even columns and then the odd.
+// Joins vectors of bf16 in pairs.
 
 #ifndef MP_LIB_CODEGEN_X86_PAIRS_H
 #define MP_LIB_CODEGEN_X86_PAIRS_H
@@ -7,7 +7,11 @@
 
 namespace mlir::mp {
 
-/// Puts such lanes of bf16 in the order of the columns.
+/// Words from vectors of their low and their high 16 bits.
+Value interleaveHalves(Emitter &e, Value low, Value high);
+
+/// Puts lanes of bf16 that hold the even columns and then the odd in the order
+/// of the columns.
 Value joinPairs(Emitter &e, Value halves);
 
 /// The f32 that `value` rounds to the nearest bf16, if that is the result of

@@ -1,6 +1,9 @@
 #include "RegisterTile.h"
 
+#include "Pairs.h"
+#include "Subnormals.h"
 #include "mp/Codegen/Common/Access.h"
+#include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -11,29 +14,17 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-static SmallVector<Value> flatten(const TileCall &c) {
-  SmallVector<Value> values = {c.lhs,      c.rhs,    c.sums,       c.results,
-                               c.rowBegin, c.rowEnd, c.sumsColumn, c.rhsColumn,
-                               c.rhsK,     c.depth,  c.resumes,    c.nextColumn,
-                               c.nextK,    c.pace,   c.covered};
-  if (c.ahead)
-    values.push_back(c.ahead);
-  if (c.scales)
-    values.append({c.scales, c.scaleColumn, c.scaleK});
-  return values;
-}
-
-static TileCall unflatten(Emitter &e, ValueRange v) {
-  auto at = [&](size_t i) { return e.index(v[i]); };
-  TileCall c = {v[0],   v[1],    v[2],    v[3],  at(4),  at(5),  at(6),
-                at(7),  at(8),   at(9),   v[10], at(11), at(12), at(13),
-                at(14), nullptr, nullptr, at(7), at(8)};
-  if (v.size() == 16)
-    c.ahead = v[15];
-  else if (v.size() > 15)
-    std::tie(c.scales, c.scaleColumn, c.scaleK) =
-        std::tuple(v[15], at(16), at(17));
-  return c;
+/// Calls `visit` with each argument that the tile's function has.
+template <typename Visit>
+static void forEachArgument(TileCall &c, Visit visit) {
+  for (Value *value : {&c.lhs, &c.rhs, &c.sums, &c.results, &c.resumes,
+                       &c.ahead, &c.exponents, &c.scales})
+    if (*value)
+      visit(*value);
+  for (Index *index : {&c.rowBegin, &c.rowEnd, &c.sumsColumn, &c.rhsColumn,
+                       &c.rhsK, &c.depth, &c.nextColumn, &c.nextK, &c.pace,
+                       &c.covered, &c.scaleColumn, &c.scaleK})
+    visit(*index);
 }
 
 namespace {
@@ -46,7 +37,11 @@ public:
         numVectors(shape.columns / lanes),
         panelWidth(cast<MemRefType>(call.rhs.getType()).getDimSize(2)),
         stepsPerRow(shape.expansion ? shape.expansion->getStepsPerWord() : 1),
-        rhsType(sumType.clone(getElementTypeOrSelf(call.rhs))) {}
+        rhsType(sumType.clone(getElementTypeOrSelf(call.rhs))),
+        rowsPerStep(
+            multiplier.swapsFields() && rhsType.getElementType().isBF16() ? 2
+                                                                          : 1),
+        search(e, lanes, shape.searches) {}
 
   void emit() {
     // A wide tile at the right edge reads the last panel again; those sums are
@@ -65,33 +60,34 @@ public:
                multiplySegments(row, covered);
              else
                multiplyChain(row, covered);
-             Index paces = shape.prefetch == Prefetch::Source
-                               ? ceilDiv(call.depth, shape.segment)
-                               : call.depth;
-             return {covered + paces * call.pace};
+             return {covered + call.depth * call.pace};
            });
   }
 
 private:
+  /// `initial` is the sums, and then the state of the search.
   SmallVector<Value> multiplySteps(Index row, Index begin, Index end,
                                    Index covered, ValueRange initial) {
     int64_t unrolled = shape.unroll * stepsPerRow;
-    Index unrolledEnd = begin + roundDown(end - begin, unrolled);
+    Index wholeEnd =
+        rowsPerStep > 1 ? min(end, e.dim(call.rhs, 1) / 2 - call.rhsK) : end;
+    Index unrolledEnd = begin + roundDown(wholeEnd - begin, unrolled);
     SmallVector<Value> sums = e.loop(
         begin, unrolledEnd, unrolled, initial, [&](Index k, ValueRange before) {
           prefetchRhs(k, covered);
           SmallVector<Value> after(before);
           for (int64_t step = 0; step < unrolled; step += stepsPerRow)
-            after = multiplyRow(row, k + step, stepsPerRow, after);
+            after = multiplyRow(row, k + step, stepsPerRow, after,
+                                /*isLast=*/false);
           return after;
         });
-    if (unrolled == 1)
+    if (unrolled == 1 && rowsPerStep == 1)
       return sums;
     Index rest = unrolledEnd;
     if (shape.expansion && shape.expansion->getExcess() > 0)
       rest = e.select(removeExcess(sums), unrolledEnd, begin);
     return e.loop(rest, end, 1, sums, [&](Index k, ValueRange before) {
-      return multiplyRow(row, k, 1, before);
+      return multiplyRow(row, k, 1, before, /*isLast=*/true);
     });
   }
 
@@ -128,13 +124,13 @@ private:
 
   void multiplySegments(Index row, Index covered) {
     prefetchSums(row);
-    e.loop(0, max(call.depth, 1), shape.segment, [&](Index k) {
+    auto multiplySegment = [&](Index k, ValueRange least) {
       Index end = min(k + shape.segment, call.depth);
-      if (shape.prefetch == Prefetch::Source)
-        prefetchSource(covered + k / shape.segment * call.pace);
-      SmallVector<Value> sums = multiplySteps(row, k, end, covered, getZeros());
+      SmallVector<Value> sums = getZeros();
+      llvm::append_range(sums, least);
+      sums = multiplySteps(row, k, end, covered, sums);
       auto addTo = [&](SmallVector<Value> totals) {
-        for (auto [total, sum] : llvm::zip_equal(totals, sums))
+        for (auto [total, sum] : llvm::zip_first(totals, sums))
           total = arith::AddFOp::create(e, total, sum);
         return totals;
       };
@@ -145,7 +141,14 @@ private:
       storeSums(
           arith::SelectOp::create(e, end < call.depth, call.sums, call.results),
           row, totals);
-    });
+      return SmallVector<Value>(ArrayRef(sums).take_back(least.size()));
+    };
+    SmallVector<Value> least = e.loop(0, max(call.depth, 1), shape.segment,
+                                      search.start(), multiplySegment);
+    if (shape.searches)
+      memref::StoreOp::create(
+          e, e.convertInteger(search.finish(least), e.getI32Type()),
+          call.exponents, Value(e.index(ContractOp::kRhs)));
   }
 
   /// Scaling a segment's sum spares a multiplication for each weight.
@@ -214,30 +217,27 @@ private:
       vector::StoreOp::create(e, sums[i], memref, getSumPosition(row, i));
   }
 
-  void prefetchSource(Index first) {
-    int64_t line = kCacheLineBits /
-                   getElementTypeOrSelf(call.ahead).getIntOrFloatBitWidth();
-    Index length = e.dim(call.ahead, 1), lines = ceilDiv(length, line);
-    Index end = min(first + call.pace, e.dim(call.ahead, 0) * lines);
-    e.when(first < end, [&] {
-      e.loop(first, end, 1, toValues({first / lines, first % lines * line}),
-             [&](Index, ValueRange position) {
-               memref::PrefetchOp::create(e, call.ahead, position,
-                                          /*isWrite=*/false, /*localityHint=*/2,
-                                          /*isDataCache=*/true);
-               Index next = e.index(position[1]) + line;
-               return toValues(
-                   {e.index(position[0]) + e.select(next < length, 0, 1),
-                    e.select(next < length, next, 0)});
-             });
-    });
+  void prefetchSource(Index k, Index covered) {
+    ArrayRef<int64_t> sizes = cast<MemRefType>(call.ahead.getType()).getShape();
+    Index pair = (covered + k * call.pace) / kPaceUnit;
+    for (int64_t element : {int64_t{0}, sizes[2] / 2})
+      memref::PrefetchOp::create(
+          e, call.ahead,
+          toValues({pair / sizes[1], pair % sizes[1], e.index(element)}),
+          /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
   }
 
   void prefetchRhs(Index k, Index covered) {
-    if (shape.prefetch == Prefetch::None || shape.prefetch == Prefetch::Source)
+    if (shape.prefetch == Prefetch::None)
       return;
-    int64_t stepBits = rhsType.getElementTypeBitWidth() * panelWidth;
+    if (shape.prefetch == Prefetch::Source)
+      return prefetchSource(k, covered);
+    int64_t stepBits =
+        rhsType.getElementTypeBitWidth() * panelWidth * rowsPerStep;
     int64_t stepsPerLine = std::max<int64_t>(kCacheLineBits / stepBits, 1);
+    // Several tiles share a column, so each has less to prefetch than it reads.
+    if (rowsPerStep > 1)
+      stepsPerLine *= 2;
     int64_t ahead = 16 * kCacheLineBits / stepBits;
     for (auto [i, panel] : llvm::enumerate(panels)) {
       for (int64_t step = 0; step < shape.unroll; step += stepsPerLine) {
@@ -245,7 +245,8 @@ private:
             shape.prefetch == Prefetch::Ahead
                 ? toValues({panel, (call.rhsK + k) / stepsPerRow + step + ahead,
                             e.index(0)})
-                : toValues({call.nextColumn / panelWidth + i, call.nextK,
+                : toValues({call.nextColumn / panelWidth + i,
+                            call.nextK * rowsPerStep,
                             covered + (k + step) * call.pace});
         memref::PrefetchOp::create(
             e, call.rhs, position, /*isWrite=*/false,
@@ -267,20 +268,39 @@ private:
                : e.index(vector * lanes % panelWidth);
   }
 
-  Value loadRhs(Index k, int64_t vector) {
-    Value stored =
-        vector::LoadOp::create(e, rhsType, call.rhs,
-                               toValues({panels[vector * lanes / panelWidth],
-                                         call.rhsK + k, getLane(vector)}));
-    return multiplier.widen(e, stored, ContractOp::kRhs);
+  Value loadRhs(Index k, int64_t vector, bool isLast) {
+    auto load = [&](Index row, int64_t count = 1) -> Value {
+      return vector::LoadOp::create(
+          e, VectorType::get(count * lanes, rhsType.getElementType()), call.rhs,
+          toValues(
+              {panels[vector * lanes / panelWidth], row, getLane(vector)}));
+    };
+    Index row = (call.rhsK + k) * rowsPerStep;
+    if (rowsPerStep == 1)
+      return multiplier.widen(e, load(row), ContractOp::kRhs);
+    if (!isLast && lanes == panelWidth) {
+      Value both = Bits(e, load(row, 2));
+      Value first = slice(e, both, 0, lanes);
+      return interleaveHalves(e, slice(e, both, lanes, lanes), first);
+    }
+    Value first = load(row), hasSecond = row + 1 < e.dim(call.rhs, 1);
+    Bits second(e, load(e.select(hasSecond, row + 1, row)));
+    return interleaveHalves(e, second.where(hasSecond, 0), first);
   }
 
-  /// `count` steps from `k` on, which one row of the panels holds.
+  /// `count` steps from `k` on, which one row of the panels holds. `isLast` if
+  /// K may end inside them.
   SmallVector<Value> multiplyRow(Index row, Index k, int64_t count,
-                                 SmallVector<Value> sums) {
-    if (!shape.expansion)
-      return multiply(row, k, 0, numVectors, sums,
-                      [&](int64_t i) { return loadRhs(k, i); });
+                                 SmallVector<Value> sums, bool isLast) {
+    if (!shape.expansion) {
+      SmallVector<Value> operands;
+      sums = multiply(row, k, 0, numVectors, sums, [&](int64_t i) {
+        return operands.emplace_back(loadRhs(k, i, isLast));
+      });
+      if (shape.searches)
+        sums.back() = search.add(sums.back(), operands).front();
+      return sums;
+    }
     // A few vectors at a time, as their words must stay in registers. They take
     // turns often, since a few chains of sums would wait on their own latency.
     constexpr int64_t kStepsPerTurn = 4;
@@ -339,6 +359,9 @@ private:
   VectorType sumType;
   int64_t lanes, numVectors, panelWidth, stepsPerRow;
   VectorType rhsType;
+  /// Two rows of panels may be paired in registers.
+  int64_t rowsPerStep;
+  ExponentSearch search;
   SmallVector<Index> panels;
 };
 
@@ -346,7 +369,9 @@ private:
 
 void RegisterTiles::call(Emitter &e, const TileShape &shape,
                          const TileCall &call) {
-  SmallVector<Value> arguments = flatten(call);
+  TileCall parameters = call;
+  SmallVector<Value> arguments;
+  forEachArgument(parameters, [&](Value value) { arguments.push_back(value); });
   FunctionType type = e.getFunctionType(ValueRange(arguments).getTypes(), {});
   std::string text = llvm::formatv(
       "mp.tile.{0}x{1}.v{2}.u{3}.{4}.p{5}", shape.rows, shape.columns,
@@ -354,6 +379,8 @@ void RegisterTiles::call(Emitter &e, const TileShape &shape,
       shape.multiplier.getName(), static_cast<int>(shape.prefetch));
   if (shape.expansion)
     text += "." + shape.expansion->getName();
+  if (shape.searches)
+    text += ".search";
   if (shape.segment > 1)
     text += ".s" + std::to_string(shape.segment);
   if (call.scales)
@@ -370,7 +397,14 @@ void RegisterTiles::call(Emitter &e, const TileShape &shape,
     symbols.insert(function);
     Emitter inside(e.getLoc(), e.getContext());
     inside.setInsertionPointToEnd(function.addEntryBlock());
-    TileCall parameters = unflatten(inside, function.getArguments());
+    unsigned next = 0;
+    forEachArgument(
+        parameters,
+        llvm::makeVisitor(
+            [&](Value &value) { value = function.getArgument(next++); },
+            [&](Index &index) {
+              index = inside.index(function.getArgument(next++));
+            }));
     TileEmitter(inside, shape, parameters).emit();
     func::ReturnOp::create(inside);
   }

@@ -20,12 +20,16 @@ enum class Prefetch : uint8_t {
   Source
 };
 
+inline constexpr int64_t kPaceUnit = 1 << 12;
+
 struct TileShape {
   int64_t rows, columns, unroll;
   const Multiplier &multiplier;
   /// Null if a row of the panels is one step.
   const Expansion *expansion;
   Prefetch prefetch;
+  /// Whether it finds the least exponent of its right operand.
+  bool searches = false;
   /// See `Schedule::getSegment`.
   int64_t segment = 1;
   /// The steps that share a scale, unless all do.
@@ -52,9 +56,11 @@ struct TileCall {
   /// over all tiles of this column: each step of K covers `pace` elements of a
   /// panel, and the tiles above `rowBegin` have covered `covered`.
   Index nextColumn, nextK, pace, covered;
-  /// For `Prefetch::Source`: `MemoryRuns::view`. Then `pace` and `covered`
-  /// count its cache lines, the first for each segment.
+  /// For `Prefetch::Source`: `LinePairs::view`. Then `pace` and `covered` count
+  /// its pairs, times `kPaceUnit`.
   Value ahead;
+  /// If the tile searches `rhs`: `WorkerScratch::exponents`.
+  Value exponents;
   /// `[column / W, group, column % W]` or null, and where the tile starts
   /// there.
   Value scales;

@@ -251,7 +251,8 @@ bool mp::fitsMatrixUnit(ContractOp op) {
 }
 
 RhsLayout Schedule::getRhsLayout(ContractOp op) const {
-  if (readsPanels(op, lanes) && (op.getFieldBits() || dotK == 1))
+  if (readsPanels(op, lanes) &&
+      (op.getFieldBits() || dotK == 1 || takesFloatPairs(op)))
     return 32 / op.getFieldBits().value_or(32) > static_cast<uint64_t>(dotK)
                ? RhsLayout::DensePanels
                : RhsLayout::Panels;

@@ -25,8 +25,8 @@ enum class RhsLayout : uint8_t {
   AlongK,
   /// The same, in a sum that may take any order.
   AlongKUnordered,
-  /// Contiguous along N, or along nothing; or panels of which a step takes two
-  /// rows.
+  /// Contiguous along N, or along nothing; or panels of which the matrix unit
+  /// takes two rows in a step.
   AlongN
 };
 

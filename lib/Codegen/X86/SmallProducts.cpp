@@ -16,7 +16,6 @@
 #include "mp/Codegen/X86/Passes.h"
 
 #include "Layout.h"
-#include "Packing.h"
 #include "PassTarget.h"
 #include "SplitK.h"
 #include "Transpose.h"
@@ -39,6 +38,8 @@ using namespace mlir::mp;
 
 /// Beyond these, lanes along N are faster.
 constexpr int64_t kMostLines = 16, kMostSums = 64;
+/// Their chains overlap, and their cache lines stay in L1 until all is read.
+constexpr int64_t kLinesAtOnce = 2;
 /// The loops of an operand's view.
 constexpr unsigned kLane = 0, kLine = 1, kStep = 2;
 
@@ -62,6 +63,10 @@ struct Operand {
     return layout.getDistance(access, origin, advance(origin, loop, 1));
   }
 
+  Index locate(const Point &point) {
+    return layout.getOffset(access.getIndices(lines.getEmitter(), point));
+  }
+
   Multiplier::Side side;
   Access access;
   Index lines;
@@ -74,6 +79,8 @@ struct LaneBlocks {
   /// Where the first lane starts.
   Point origin;
   Index lanes, depth;
+  /// Whether the lanes are known to be whole blocks without gaps.
+  bool isDense = false;
 };
 
 class SmallProducts {
@@ -86,12 +93,11 @@ public:
     Value isSmall = e.both(e.both(rows <= kMostLines, columns <= kMostLines),
                            e.both(numSums > 0, numSums <= kMostSums));
     Value fillsLanes =
-        e.either(matrices >= lanes / 4, problem.depth >= 4 * kBlockTerms);
-    // Lanes along N read such an operand in place, and fill from 8 columns on.
+        e.either(matrices >= 4, problem.depth >= 4 * kBlockTerms);
+    // Lanes along N read such an operand in place, but pay for each matrix.
     Value paysAlongN =
-        e.both(e.intConstant(e.getI1Type(), isAlongN),
-               e.either(problem.columns <= 4,
-                        e.both(problem.columns <= 8, problem.depth <= 16)));
+        e.both(e.both(e.intConstant(e.getI1Type(), isAlongN), columns <= 8),
+               columns * problem.depth <= kBlockTerms);
     return e.both(e.both(isSmall, fillsLanes),
                   e.both(equal(streamed.stepStride, 1),
                          e.either(equal(staged.stepStride, 1), paysAlongN)));
@@ -103,7 +109,7 @@ public:
     Index workers = countWorkers(problem);
     SplitK splits(problem, groups, workers);
     takesBlocks = e.either(
-        e.either(splits.getCount() > 1, problem.depth >= 4 * kGroupTerms),
+        e.either(splits.getCount() > 1, problem.depth >= 8 * kBlockTerms),
         matrices * kBlockTerms < min(problem.depth, lanes * kBlockTerms));
     Index width = e.select(takesBlocks, 1, lanes);
     Index vectors = ceilDiv(matrices, width);
@@ -175,9 +181,19 @@ private:
         LaneBlocks blocks = {advance(origin, problem.k, k),
                              e.select(takesBlocks, taken, count),
                              e.select(isWhole, kBlockTerms, rest)};
-        fillStage(blocks);
-        multiply(blocks);
-        addBlocks(blocks, slot);
+        // With constant distances, no lane needs a register for its address.
+        Value isDense =
+            e.both(e.both(isWhole, equal(blocks.lanes, lanes)),
+                   e.both(equal(getLaneStride(staged), kBlockTerms),
+                          equal(getLaneStride(streamed), kBlockTerms)));
+        e.when(
+            e.both(isDense, equal(staged.stepStride, 1)),
+            [&] {
+              multiply(
+                  {blocks.origin, e.index(lanes), e.index(kBlockTerms), true},
+                  slot);
+            },
+            [&] { multiply(blocks, slot); });
       });
       tree.merge(leaf, [&](Index top) {
         addToSlotBelow(stack, top, numSums, {zero, e.index(lanes)}, lanes);
@@ -185,54 +201,77 @@ private:
     });
   }
 
-  /// `operand` by lane, line and step, of which `inner` is contiguous.
-  Factor view(Operand &operand, const LaneBlocks &blocks, unsigned inner) {
-    unsigned outer = inner == kStep ? kLine : kStep;
-    SmallVector<Index> sizes = {blocks.lanes, operand.lines, blocks.depth};
+  Index getLaneStride(const Operand &operand) {
+    return e.select(takesBlocks, operand.stepStride * kBlockTerms,
+                    operand.batchStride);
+  }
+
+  /// `operand` from a line and a step on, by lane and then by `inner`, which is
+  /// the line or the step and is contiguous. With all else in the view's
+  /// offset, a lane's address is one addition.
+  Factor view(Operand &operand, const LaneBlocks &blocks, Index line, Index k,
+              unsigned inner) {
+    Index offset = operand.locate(blocks.origin) + line * operand.lineStride +
+                   (inner == kStep ? k : k * operand.stepStride);
     Value memref = buildView(
-        e, operand.layout.getBase(),
-        operand.layout.getOffset(operand.access.getIndices(e, blocks.origin)),
-        {sizes[kLane], sizes[outer], sizes[inner]},
-        {e.select(takesBlocks, operand.stepStride * kBlockTerms,
-                  operand.batchStride),
-         outer == kLine ? operand.lineStride : operand.stepStride});
-    AffineMap map = AffineMap::getPermutationMap(ArrayRef{kLane, outer, inner},
-                                                 e.getContext());
+        e, operand.layout.getBase(), offset,
+        {blocks.lanes,
+         inner == kStep ? blocks.depth - k : operand.lines - line},
+        {blocks.isDense ? e.index(kBlockTerms) : getLaneStride(operand)});
+    AffineMap map = AffineMap::getMultiDimMapWithTargets(
+        kStep + 1, {kLane, inner}, e.getContext());
     return {Access(memref, map), operand.side, multiplier, kStep, blocks.depth};
   }
 
-  /// Prefetches what the next lanes will read, a vector for each that these
-  /// have read. It does so in the order of memory, if they lie without gaps.
-  void prefetch(const Factor &source, const LaneBlocks &blocks, Index line,
-                Index step) {
-    Index k = e.select(takesBlocks, 0,
-                       line * problem.depth + blocks.origin[problem.k]);
-    source.prefetch(e,
-                    {e.index(kLanesAhead * lanes),
-                     e.select(takesBlocks, line, 0), (k + step) * lanes},
-                    kStep);
+  /// Prefetches as much as `steps` from `k` on read of a line, from what is read
+  /// later. It does so in the order of memory, if the lanes lie without gaps.
+  void prefetch(ArrayRef<Operand *> operands, const LaneBlocks &blocks,
+                Index line, Index k, int64_t steps) {
+    Index lines = operands.front()->lines, first = blocks.origin[problem.k];
+    Index later = line + min(lines, kLinesAtOnce);
+    Value wraps = later >= lines;
+    Index inBatch = (max(lines * problem.depth, kBlockTerms) +
+                     line * problem.depth + first) * lanes - first;
+    auto streams = llvm::map_to_vector<2>(operands, [&](Operand *operand) {
+      Index inBlocks =
+          later * operand->lineStride +
+          e.select(wraps, e.index(lanes * kBlockTerms) - lines * operand->lineStride, 0);
+      return buildView(e, operand->layout.getBase(),
+                       operand->locate(blocks.origin) + k * lanes +
+                           e.select(takesBlocks, inBlocks, inBatch),
+                       {steps * lanes}, {});
+    });
+    int64_t step = kCacheLineBits / operands.front()->access.getElementBits();
+    auto emit = [&](unsigned locality) {
+      for (int64_t i = 0; i < steps * lanes; i += step)
+        for (Value stream : streams)
+          memref::PrefetchOp::create(e, stream, Value(e.index(i)),
+                                     /*isWrite=*/false, locality,
+                                     /*isDataCache=*/true);
+    };
+    // From memory, the non-temporal hint is an eighth faster on Zen 5. What it
+    // fetches must be read before it leaves L1.
+    e.when(
+        e.both(isFromMemory, e.either(takesBlocks, lines * problem.depth <= 2 * kBlockTerms)),
+        [&] { emit(0); }, [&] { emit(3); });
   }
-  static constexpr int64_t kLanesAhead = 1;
 
-  /// Transposes `count` iterations of `down` from `start` on, and hands out a
-  /// vector for each.
-  void transpose(const Factor &source, const LaneBlocks &blocks,
-                 const Point &start, unsigned down, Index count,
-                 function_ref<void(Index, Value)> use) {
-    BlockCopy{
-        .source = source,
-        .down = down,
-        .across = kLane,
-        .height = count,
-        .width = blocks.lanes,
-        .paddedWidth = e.index(lanes),
-        .getRowStart = [&](Index row) { return advance(start, down, row); },
-        .lanes = lanes,
-        .store =
-            [&](Index row, Index column, Value vector) {
-              e.when(equal(column, 0), [&] { use(row, vector); });
-            }}
-        .emit(e);
+  /// Calls `use` with the vectors of a line's steps from `k` on.
+  void transposeSteps(Operand &operand, const LaneBlocks &blocks, Index line,
+                      Index k, std::optional<Index> count,
+                      function_ref<void(int64_t step, Value)> use) {
+    transpose(view(operand, blocks, line, k, kStep), kStep, blocks, count, use);
+  }
+
+  void transpose(const Factor &source, unsigned down, const LaneBlocks &blocks,
+                 std::optional<Index> count,
+                 function_ref<void(int64_t, Value)> use) {
+    TransposedColumns(e, source, down, kLane, lanes, {zero, zero, zero}, zero,
+                      blocks.lanes)
+        .load(zero, count, [&](int64_t row, int64_t column, Value vector) {
+          if (column == 0)
+            use(row, source.widen(e, vector));
+        });
   }
 
   void fillStage(const LaneBlocks &blocks) {
@@ -242,43 +281,83 @@ private:
              [&](Index line) { store(getZero(), stage, {line, k}); });
     });
     auto fromLines = [&] {
-      Factor source = view(staged, blocks, kStep);
       e.loop(0, staged.lines, 1, [&](Index line) {
-        transpose(source, blocks, {zero, line, zero}, kStep, blocks.depth,
-                  [&](Index k, Value vector) {
-                    prefetch(source, blocks, line, k);
-                    store(vector, stage, {line, k});
-                  });
+        forEachVector(blocks.depth, stagedHeight, [&](Index k, auto count) {
+          prefetch(&staged, blocks, line, k, stagedHeight);
+          transposeSteps(staged, blocks, line, k, count,
+                         [&](int64_t i, Value vector) {
+                           store(vector, stage, {line, k + i});
+                         });
+        });
       });
     };
     auto fromSteps = [&] {
-      Factor source = view(staged, blocks, kLine);
       e.loop(0, blocks.depth, 1, [&](Index k) {
-        transpose(
-            source, blocks, {zero, zero, k}, kLine, staged.lines,
-            [&](Index line, Value vector) { store(vector, stage, {line, k}); });
+        e.loop(0, staged.lines, 1, [&](Index line) { prefetch(&staged, blocks, line, k, 1); });
+ e.loop(0, staged.lines, stagedHeight, [&](Index line) {
+          transpose(view(staged, blocks, line, k, kLine), kLine, blocks,
+                    min(staged.lines - line, stagedHeight),
+                    [&](int64_t i, Value vector) {
+                      store(vector, stage, {line + i, k});
+                    });
+        });
       });
     };
-    isAlongN ? e.when(equal(staged.stepStride, 1), fromLines, fromSteps)
-             : fromLines();
+    isAlongN && !blocks.isDense
+        ? e.when(equal(staged.stepStride, 1), fromLines, fromSteps)
+        : fromLines();
   }
 
-  void multiply(const LaneBlocks &blocks) {
-    // Their chains overlap, and their cache lines stay in L1 until all is read.
-    constexpr int64_t kLinesAtOnce = 4;
-    Factor source = view(streamed, blocks, kStep);
+  void multiply(const LaneBlocks &blocks, Index slot) {
+    e.when(
+        isDot(), [&] { multiplyDots(blocks); },
+        [&] {
+          fillStage(blocks);
+          multiplyLines(blocks);
+        });
+    addBlocks(blocks, slot);
+  }
+
+  Value isDot() {
+    if (height != stagedHeight)
+      return e.intConstant(e.getI1Type(), 0);
+    return e.both(equal(numSums, 1), equal(staged.stepStride, 1));
+  }
+
+  /// One line of each operand needs no stage.
+  void multiplyDots(const LaneBlocks &blocks) {
+    auto addSteps = [&](Index k, std::optional<Index> count, Value sum) {
+      SmallVector<Value> others;
+      prefetch({&staged, &streamed}, blocks, zero, k, height);
+      transposeSteps(staged, blocks, zero, k, count,
+                     [&](int64_t, Value vector) { others.push_back(vector); });
+      transposeSteps(streamed, blocks, zero, k, count,
+                     [&](int64_t i, Value vector) {
+                       sum = multiplier.multiplyAdd(e, others[i], vector, sum);
+                     });
+      return SmallVector<Value>{sum};
+    };
+    Index wholeEnd = roundDown(blocks.depth, height);
+    SmallVector<Value> sum =
+        e.loop(0, wholeEnd, height, getZero(), [&](Index k, ValueRange before) {
+          return addSteps(k, std::nullopt, before[0]);
+        });
+    sum = e.choose(
+        wholeEnd < blocks.depth, sumType,
+        [&] { return addSteps(wholeEnd, blocks.depth - wholeEnd, sum[0]); },
+        [&] { return sum; });
+    store(sum[0], blockSums, {zero});
+  }
+
+  void multiplyLines(const LaneBlocks &blocks) {
     forEachSpan({zero, streamed.lines}, kLinesAtOnce, [&](Span lines) {
       forEachVector(blocks.depth, height, [&](Index k, auto count) {
         e.loop(lines.begin, lines.end, 1, [&](Index line) {
           SmallVector<Value> vectors;
-          TransposedColumns(e, source, kStep, kLane, lanes, {zero, line, zero},
-                            zero, blocks.lanes)
-              .load(k, count, [&](int64_t step, int64_t column, Value vector) {
-                if (column > 0)
-                  return;
-                prefetch(source, blocks, line, k + step);
-                vectors.push_back(source.widen(e, vector));
-              });
+          prefetch(&streamed, blocks, line, k, height);
+          transposeSteps(
+              streamed, blocks, line, k, count,
+              [&](int64_t, Value vector) { vectors.push_back(vector); });
           e.loop(0, staged.lines, 1, [&](Index other) {
             Index i = isAlongN ? line * problem.columns + other
                                : other * problem.columns + line;
@@ -300,16 +379,20 @@ private:
         Value sum = memref::LoadOp::create(e, blockSums, toValues({i, lane}));
         return {arith::AddFOp::create(e, before[0], broadcast(e, sum, lanes))};
       };
-      Value total = load(stack, {slot, i});
-      total =
-          e.choose(
-               takesBlocks, sumType,
-               [&] { return e.loop(0, blocks.lanes, 1, total, addLane); },
-               [&]() -> SmallVector<Value> {
-                 return {arith::AddFOp::create(e, total, load(blockSums, {i}))};
-               })
-              .front();
-      store(total, stack, {slot, i});
+      SmallVector<Value> total = {load(stack, {slot, i})};
+      auto addLanes = [&] {
+        if (!blocks.isDense)
+          return e.loop(0, blocks.lanes, 1, total, addLane);
+        SmallVector<Value> sum = total;
+        for (int64_t lane = 0; lane < lanes; ++lane)
+          sum = addLane(e.index(lane), sum);
+        return sum;
+      };
+      auto addVector = [&]() -> SmallVector<Value> {
+        return {arith::AddFOp::create(e, total[0], load(blockSums, {i}))};
+      };
+      store(e.choose(takesBlocks, sumType, addLanes, addVector).front(), stack,
+            {slot, i});
       store(getZero(), blockSums, {i});
     });
   }
@@ -322,20 +405,23 @@ private:
   }
 
   void finish(const Point &origin, Index count) {
-    emitEpilogue(e, problem,
-                 {.sums = viewSlot(e, stack, zero),
-                  .sumsColumn = zero,
-                  .rows = numSums,
-                  .columns = count,
-                  .lhsSums = nullptr,
-                  .getRowStart =
-                      [&](Index i) {
-                        return advance(
-                            problem.rows.place(origin, i / problem.columns),
-                            problem.n, i % problem.columns);
-                      },
-                  .loop = batchLoop,
-                  .isBrief = true});
+    Layout layout(e, stack);
+    e.loop(0, problem.rows.size, 1, [&](Index row) {
+      Point start = problem.rows.place(origin, row);
+      Index first =
+          layout.getOffset(toValues({zero, row * problem.columns, zero}));
+      emitEpilogue(
+          e, problem,
+          {.sums = buildView(e, layout.getBase(), first,
+                             {problem.columns, lanes}, {lanes}),
+           .sumsColumn = zero,
+           .rows = problem.columns,
+           .columns = count,
+           .lhsSums = nullptr,
+           .getRowStart = [&](Index n) { return advance(start, problem.n, n); },
+           .loop = batchLoop,
+           .isBrief = true});
+    });
   }
 
   Value getZero() { return e.floatConstant(sumType, 0); }
@@ -368,6 +454,12 @@ private:
                       batchLoop};
   int64_t height =
       TransposedColumns::getHeight(isAlongN ? problem.lhs : problem.rhs);
+  int64_t stagedHeight =
+      TransposedColumns::getHeight(isAlongN ? problem.rhs : problem.lhs);
+  Value isFromMemory = problem.batch.size *
+                           (problem.rows.size + problem.columns) *
+                           problem.depth >
+                       8 * kCachedElements;
 
   /// Whether the lanes are blocks of one matrix.
   Value takesBlocks;

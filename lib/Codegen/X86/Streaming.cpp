@@ -135,11 +135,12 @@ void StreamedStrip::emitNarrow(Emitter &e) const {
           SmallVector<Value> after;
           for (int64_t i = 0; i < segments; ++i) {
             Index at = step + i * segment;
-            Value rhs = problem.rhs.widen(
-                e, problem.rhs.load(e,
-                                    advance(advance(origin, problem.k, at),
-                                            problem.n, column),
-                                    along));
+            Point from =
+                advance(advance(origin, problem.k, at), problem.n, column);
+            // In a batch of small matrices, this reaches into the next ones.
+            problem.rhs.prefetch(
+                e, advance(from, problem.k, segments * segment), problem.n);
+            Value rhs = problem.rhs.widen(e, problem.rhs.load(e, from, along));
             for (int64_t j = 0; j < height; ++j)
               after.push_back(problem.multiplier.multiplyAdd(
                   e, scratch.loadLhs(min(row + j, rows - 1), at), rhs,

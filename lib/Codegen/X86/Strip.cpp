@@ -12,6 +12,7 @@
 #include "Subnormals.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -25,7 +26,9 @@ struct Column {
   /// Where the tiles leave their sums.
   Value results;
   /// What they prefetch, if the right operand is packed.
-  std::optional<MemoryRuns> ahead = std::nullopt;
+  std::optional<LinePairs> ahead = std::nullopt;
+  /// The column's place among those that share that.
+  std::optional<Index> turn = std::nullopt;
 };
 
 class StripEmitter : Strip {
@@ -74,6 +77,7 @@ private:
                      .pace = zero,
                      .covered = zero,
                      .ahead = nullptr,
+                     .exponents = shape.searches ? own.exponents : Value(),
                      .scales = op.hasScales()
                                    ? op.getInputs()[ContractOp::kScales]
                                    : Value(),
@@ -82,13 +86,15 @@ private:
     if (shape.prefetch == Prefetch::NextColumn) {
       std::tie(call.nextColumn, call.nextK) =
           at.getNext(column.n + shape.columns);
-      call.pace = ceilDiv(e.dim(rhs, 2), total);
+      call.pace =
+          ceilDiv(e.dim(rhs, 2) * (multiplier.swapsFields() ? 2 : 1), total);
       call.covered = above * call.depth * call.pace;
     } else if (shape.prefetch == Prefetch::Source) {
-      Index segments = ceilDiv(max(call.depth, 1), shape.segment);
       call.ahead = column.ahead->view;
-      call.pace = ceilDiv(column.ahead->lines, total * segments);
-      call.covered = above * segments * call.pace;
+      call.pace =
+          ceilDiv(column.ahead->count * kPaceUnit,
+                  total * max(call.depth, 1) * (blocks.packN / schedule.tileN));
+      call.covered = (*column.turn * total + above) * call.depth * call.pace;
     }
     tiles.call(e, shape, call);
   }
@@ -128,19 +134,17 @@ private:
                            : packer.packRhs(packed, place);
         });
       }
+      std::optional<LinePairs> ahead = findAhead(packed);
       e.loop(0, packed.size(), schedule.tileN, [&](Index n) {
         if (problem.needsEpilogue())
           e.when(blocks.prefetchesDest,
                  [&] { prefetchDest(packed.begin + n); });
         if (matrixTiles)
           return multiplySquares(packed.begin + n, place + n);
-        Column column = {packed.begin + n, place + n,
-                         chooseResults(packed.begin + n), findAhead(packed, n)};
-        e.when(
-            multiplier.needsProof() ? packer.cannotFlush()
-                                    : e.intConstant(e.getI1Type(), 1),
-            [&] { multiplyColumn(column, packed.size() - n); },
-            [&] { multiplyNearZero(column); });
+        multiplyColumn({packed.begin + n, place + n,
+                        chooseResults(packed.begin + n), ahead,
+                        n / schedule.tileN},
+                       packed.size() - n);
       });
     });
   }
@@ -165,53 +169,98 @@ private:
                                    sums);
   }
 
-  /// The share that the column `n` of `packed` has of what is packed next.
-  std::optional<MemoryRuns> findAhead(Span packed, Index n) {
+  /// What is packed after `packed`. A prefetch of memory that is not mapped is
+  /// slow, so where there is nothing, this is an empty part of the operand.
+  std::optional<LinePairs> findAhead(Span packed) {
     if (!blocks.prefetchesSource)
       return std::nullopt;
     auto [nextColumn, nextK] = at.getNext(packed.end);
-    Index width = e.select(e.both(lacksRhs, blocks.hasLargeRhs),
-                           min(problem.columns - nextColumn, blocks.packN), 0);
-    return problem.rhs.findRuns(
-        e, advance(advance(at.matrix, problem.n, nextColumn), problem.k, nextK),
-        problem.n, width, min(problem.depth - nextK, blocks.blockK),
-        n / schedule.tileN, blocks.packN / schedule.tileN);
+    Value isNeeded = e.both(e.both(lacksRhs, blocks.hasLargeRhs),
+                            nextColumn < problem.columns);
+    Point next = advance(
+        advance(at.matrix, problem.n, e.select(isNeeded, nextColumn, 0)),
+        problem.k, nextK);
+    return problem.rhs.findLines(
+        e, next, problem.n, blocks.packN,
+        e.select(isNeeded, min(problem.depth - nextK, blocks.blockK), 0));
   }
 
   void multiplyColumn(const Column &column, Index width) {
-    e.when(
-        e.both(blocks.endsNarrow, width <= schedule.lanes),
-        [&] {
-          cutIntoTiles(column, schedule.lanes, (schedule.unroll + 1) / 2);
-        },
-        [&] { cutIntoTiles(column, schedule.tileN, schedule.unroll); });
+    bool searches = multiplier.needsProof() && !blocks.packsRhs;
+    Index done = searches ? runSearchingTile(column) : zero;
+    auto runAll = [&] {
+      e.when(
+          e.both(blocks.endsNarrow, width <= schedule.lanes),
+          [&] {
+            runColumn(column, done, schedule.lanes, (schedule.unroll + 1) / 2);
+          },
+          [&] { runColumn(column, done, schedule.tileN, schedule.unroll); });
+    };
+    if (!multiplier.needsProof())
+      return runAll();
+    e.when(packer.cannotFlush(), runAll, [&] {
+      if (searches)
+        copySums(column, done, rows, zero);
+      multiplyNearZero(column);
+    });
+  }
+
+  /// Panels are not packed, so the first tile finds their least exponent as it
+  /// goes. Its earlier sums wait below the block, in case it must be redone.
+  /// Returns its height.
+  Index runSearchingTile(const Column &column) {
+    Index first = ceilDiv(rows, numTiles);
+    copySums(column, first, zero, rows);
+    forHeight(first, [&](int64_t height) {
+      runTiles(schedule.many,
+               {height, schedule.tileN, schedule.unroll, multiplier, nullptr,
+                Prefetch::NextColumn, /*searches=*/true},
+               column, {zero, first}, zero, numTiles);
+    });
+    return first;
+  }
+
+  void copySums(const Column &column, Index count, Index from, Index to) {
+    e.loop(0, e.select(resumes, count, 0), 1, [&](Index row) {
+      for (int64_t i = 0; i < schedule.tileN; i += schedule.lanes) {
+        Index n = column.n - at.blockColumns.begin + i;
+        Value sum = vector::LoadOp::create(e, multiplier.getSumType(), sums,
+                                           toValues({from + row, n}));
+        vector::StoreOp::create(e, sum, sums, toValues({to + row, n}));
+      }
+    });
   }
 
   /// The rows are cut into tiles whose heights differ by 1 at most: a short
-  /// tile has too few chains of sums to keep the multipliers busy.
-  void cutIntoTiles(const Column &column, int64_t width, int64_t unroll) {
-    Index total = ceilDiv(rows, schedule.tileM);
-    Index low = rows / total, numTall = rows % total;
+  /// tile has too few chains of sums to keep the multipliers busy. The first
+  /// tile may be `done` already, up to that row.
+  void runColumn(const Column &column, Index done, int64_t width,
+                 int64_t unroll) {
+    Index low = rows / numTiles, numTall = rows % numTiles;
     Index tallEnd = numTall * (low + 1);
-    int64_t lowest = std::min((schedule.tileM + 1) / 2, blocks.fewRows + 1);
-    int64_t highest =
-        std::min(schedule.tileM, (problem.rows.size + blocks.extraRows)
-                                     .getConstant()
-                                     .value_or(INT64_MAX));
     Prefetch prefetch = blocks.packsRhs ? Prefetch::None : Prefetch::NextColumn;
     if (column.ahead)
       prefetch = Prefetch::Source;
     e.loop(e.select(equal(numTall, 0), 1, 0), 2, 1, [&](Index pass) {
       Value isTall = equal(pass, 0);
-      Span span = {e.select(isTall, 0, tallEnd),
+      Span span = {max(e.select(isTall, 0, tallEnd), done),
                    e.select(isTall, tallEnd, rows)};
-      Index above = e.select(isTall, 0, numTall);
-      e.dispatch(low + 1 - pass, lowest, highest, [&](int64_t height) {
+      Index above = max(e.select(isTall, 0, numTall), min(done, 1));
+      forHeight(low + 1 - pass, [&](int64_t height) {
         runTiles(schedule.many,
                  {height, width, unroll, multiplier, nullptr, prefetch}, column,
-                 span, above, total);
+                 span, above, numTiles);
       });
     });
+  }
+
+  void forHeight(Index height, function_ref<void(int64_t)> body) {
+    int64_t lowest = std::min((schedule.tileM + 1) / 2, blocks.fewRows + 1);
+    int64_t highest =
+        std::min(schedule.tileM, (problem.rows.size + blocks.extraRows)
+                                     .getConstant()
+                                     .value_or(INT64_MAX));
+    e.dispatch(height, lowest, highest, body);
   }
 
   /// For blocks that are not known to suit the dot instruction. A few rows at a
@@ -225,7 +274,8 @@ private:
                {height, schedule.tileN, 1, chosen, nullptr, Prefetch::None},
                column, span, zero, e.index(1));
     };
-    Index rhsExponent = packer.scanRhs(column.place);
+    Index rhsExponent = blocks.packsRhs ? packer.scanRhs(column.place)
+                                        : packer.loadExponent(ContractOp::kRhs);
     Index wholeEnd = roundDown(rows, kRows);
     e.loop(0, wholeEnd, kRows, [&](Index row) {
       Span span = {row, row + kRows};
@@ -291,6 +341,7 @@ private:
   BlockPacker packer = {e, schedule, own, at};
   Index zero = e.index(0);
   Index rows = at.rows.size() + blocks.extraRows;
+  Index numTiles = ceilDiv(rows, schedule.tileM);
 };
 
 } // namespace

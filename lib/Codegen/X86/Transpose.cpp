@@ -46,6 +46,18 @@ static void transposeParts(Emitter &e, MutableArrayRef<Value> vectors) {
   }
 }
 
+/// Of the parts of `side` lanes in all `vectors`, every other from `first` on.
+static Value takeAlternateParts(Emitter &e, ArrayRef<Value> vectors,
+                                int64_t side, int64_t first) {
+  size_t half = llvm::divideCeil(vectors.size(), 2);
+  Value low = concatenate(e, vectors.take_front(half));
+  Value high = concatenate(e, vectors.take_back(half));
+  SmallVector<int64_t> mask;
+  for (int64_t i = 0; i < std::ssize(vectors) * countLanes(vectors[0]) / 2; ++i)
+    mask.push_back((2 * (i / side) + first) * side + i % side);
+  return vector::ShuffleOp::create(e, low, high, mask);
+}
+
 int64_t TransposedColumns::getHeight(const Factor &source) {
   return 2 * getPartLanes(source);
 }
@@ -90,14 +102,24 @@ void TransposedColumns::load(
   for (const Point &start : starts)
     vectors.push_back(toMoved(
         source.load(e, advance(start, down, row), {down, height, count})));
-  for (int64_t first = 0; first < width; first += side)
+  // A register of 512 bits takes two squares' rows, the second straight from
+  // memory, which halves the shuffles.
+  if (width > side &&
+      lanes * source.getMultiplier().getSumType().getElementTypeBitWidth() >=
+          512) {
+    SmallVector<Value> joined;
+    for (int64_t i = 0; i < width; ++i)
+      if (i / side % 2 == 0)
+        joined.push_back(concatenate(e, {vectors[i], vectors[i + side]}));
+    vectors = joined;
+  }
+  for (int64_t first = 0; first < std::ssize(vectors); first += side)
     transposeParts(e, MutableArrayRef(vectors).slice(first, side));
   for (int64_t i = 0; i < height; ++i) {
-    SmallVector<Value> parts;
-    for (int64_t first = 0; first < width; first += side)
-      parts.push_back(
-          slice(e, vectors[first + i % side], i / side * side, side));
-    Value whole = concatenate(e, parts);
+    SmallVector<Value> registers;
+    for (int64_t first = 0; first < std::ssize(vectors); first += side)
+      registers.push_back(vectors[first + i % side]);
+    Value whole = takeAlternateParts(e, registers, side, i / side);
     for (int64_t first = 0; first < width; first += lanes)
       use(i, first, toElements(slice(e, whole, first, lanes)));
   }

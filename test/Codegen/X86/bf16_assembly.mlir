@@ -1,10 +1,10 @@
 // AVX512-BF16, whether or not this machine runs it.
 
 // RUN: mp-opt %s --mp-to-x86=cpu=znver4 | mlir-translate --mlir-to-llvmir \
-// RUN: | llvm-extract --rfunc 'mp.tile.12x32\..*' --rfunc 'narrow.*' \
+// RUN: | llvm-extract --rfunc 'mp.tile.8x32\..*' --rfunc 'narrow.*' \
 // RUN: | llc -mcpu=znver4 | FileCheck %s --implicit-check-not __truncsfbf2
 
-// CHECK-COUNT-48: vdpbf16ps {{.*}}%zmm
+// CHECK-COUNT-32: vdpbf16ps {{.*}}%zmm
 
 // The instruction flushes subnormals, so a vector that has one goes another way.
 // CHECK:          vfpclassps $161

@@ -27,7 +27,7 @@ func.func @split_k(%a: memref<24x?xf32>, %b: memref<?x64xf32>, %c: memref<24x64x
 // CHECK-LABEL: func.func @proved
 // CHECK:       vector.reduction <minui>, %{{.*}} : vector<32xi16>
 // CHECK:       arith.cmpi sge, %{{.*}}, %c142
-// CHECK:       call @mp.tile.12x32.v16.u2.k2.dot
+// CHECK:       call @mp.tile.8x32.v16.u2.k2.dot
 // CHECK:       arith.cmpi sge, %{{.*}}, %c142
 // CHECK:       call @mp.tile.6x32.v16.u1.k2.dot
 // CHECK:       call @mp.tile.3x32.v16.u1.k2.fma
@@ -43,7 +43,7 @@ func.func @proved(%a: memref<24x64xbf16>, %b: memref<64x64xbf16>, %c: memref<24x
 
 // CHECK-LABEL: func.func @may_flush
 // CHECK-NOT:   minui
-// CHECK:       call @mp.tile.12x32.v16.u2.k2.dot
+// CHECK:       call @mp.tile.8x32.v16.u2.k2.dot
 // CHECK-NOT:   call {{.*}}fma
 // CHECK:       return
 func.func @may_flush(%a: memref<24x64xbf16>, %b: memref<64x64xbf16>, %c: memref<24x64xf32>) {
@@ -57,11 +57,11 @@ func.func @may_flush(%a: memref<24x64xbf16>, %b: memref<64x64xbf16>, %c: memref<
 }
 
 // A block is 32 pairs. Its sums start from zero, and ordinary additions take them.
-// BLOCK-LABEL:    func.func private @mp.tile.12x32.v16.u2.k2.dot
+// BLOCK-LABEL:    func.func private @mp.tile.8x32.v16.u2.k2.dot
 // BLOCK:          scf.for %{{.*}} step %c32
-// BLOCK:            :24 = scf.for {{.*}} iter_args(%{{.*}} = %cst,
-// BLOCK-COUNT-48:     llvm.x86.avx512bf16.dpbf16ps.512
-// BLOCK-COUNT-24:   arith.addf
+// BLOCK:            :16 = scf.for {{.*}} iter_args(%{{.*}} = %cst,
+// BLOCK-COUNT-32:     llvm.x86.avx512bf16.dpbf16ps.512
+// BLOCK-COUNT-16:   arith.addf
 
 // PLAIN-LABEL: func.func private @mp.tile.3x32.v16.u1.k2.fma
 // PLAIN-NOT:   dpbf16ps
