@@ -1,7 +1,5 @@
 #include "RowBuilder.h"
 
-#include "mp/Dialect/Attributes.h"
-
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -114,6 +112,15 @@ Value RowBuilder::buildLoops(RowExpr expr, Per per, Value init,
     maps.push_back(getMap(input->per));
   }
   maps.push_back(getMap(per));
+  // A reduction along a row has its loop last, wherever the row lies.
+  if (per == Per::Row && expr.node->per == Per::Element) {
+    SmallVector<unsigned> order = getLoops(Per::Row);
+    llvm::append_range(order, getLoops(Per::Column));
+    AffineMap toDims =
+        inversePermutation(AffineMap::getPermutationMap(order, e.getContext()));
+    for (AffineMap &map : maps)
+      map = map.compose(toDims);
+  }
 
   auto evaluate = [&](auto &self, Node *node) -> Value {
     if (Value known = values.lookup(node))
@@ -207,15 +214,13 @@ RowExpr RowBuilder::reduce(Per per, RowExpr terms, double neutral,
   Value start = e.floatConstant(signature.acc, neutral);
   Value init = linalg::FillOp::create(e, start, buildEmpty(per, signature.acc))
                    .getResult(0);
-  Value result = buildLoops(terms, per, init, combine);
-  if (per == Per::Row)
-    result.getDefiningOp()->setDiscardableAttr(kAlongRowAttr, e.getUnitAttr());
-  return wrap(per, result);
+  return wrap(per, buildLoops(terms, per, init, combine));
 }
 
+// `reassoc` keeps a term that is a product from making this a contraction.
 RowExpr RowBuilder::sum(Per per, RowExpr a) {
   return reduce(per, a, 0, [&](Value total, Value term) -> Value {
-    return arith::AddFOp::create(e, total, term);
+    return arith::AddFOp::create(e, total, term, FastMathFlags::reassoc);
   });
 }
 
@@ -230,7 +235,8 @@ RowExpr RowBuilder::sum(Per per, RowExpr a, RowExpr b) {
 RowExpr RowBuilder::rowMax(RowExpr a) {
   return reduce(Per::Row, a, -std::numeric_limits<double>::infinity(),
                 [&](Value greatest, Value term) -> Value {
-                  return arith::MaxNumFOp::create(e, greatest, term);
+                  return arith::MaxNumFOp::create(e, greatest, term,
+                                                  FastMathFlags::reassoc);
                 });
 }
 

@@ -24,9 +24,11 @@ static void addCleanup(OpPassManager &pm) {
 }
 
 /// From mp ops and linalg on tensors to kernel functions on memrefs, in which
-/// each kernel family is one op.
-static void addKernelFormation(OpPassManager &pm, bool tileAttention,
+/// each kernel family is one op. `cpu` is absent for a GPU.
+static void addKernelFormation(OpPassManager &pm,
+                               std::optional<std::string> cpu,
                                bool checkRanges) {
+  bool tileAttention = cpu.has_value(), fixedOrders = cpu.has_value();
   pm.addPass(createCheckLimitsPass());
   pm.addPass(createLegalizeSourcePass());
   pm.addNestedPass<func::FuncOp>(createDefineValuesPass());
@@ -35,7 +37,7 @@ static void addKernelFormation(OpPassManager &pm, bool tileAttention,
   pm.addPass(createToLinalgPass({tileAttention}));
   pm.addPass(createConvertElementwiseToLinalgPass());
   pm.addNestedPass<func::FuncOp>(createExpandAggregatesPass());
-  pm.addNestedPass<func::FuncOp>(createIsolateContractionsPass());
+  pm.addNestedPass<func::FuncOp>(createIsolateContractionsPass({fixedOrders}));
   // Guards come before any simplification, which assumes that sizes agree.
   pm.addNestedPass<func::FuncOp>(createGuardShapesPass());
   // Memory safety never rests on a range that nobody checks.
@@ -45,8 +47,10 @@ static void addKernelFormation(OpPassManager &pm, bool tileAttention,
   pm.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   pm.addNestedPass<func::FuncOp>(createScalarizeShapesPass());
   pm.addNestedPass<func::FuncOp>(createDelayStateWritesPass());
-  pm.addNestedPass<func::FuncOp>(createFormContractionsPass());
-  pm.addNestedPass<func::FuncOp>(createFormRowProgramsPass());
+  if (cpu)
+    pm.addNestedPass<func::FuncOp>(createFuseX86MultiplyAddsPass({*cpu}));
+  pm.addNestedPass<func::FuncOp>(createFormContractionsPass({fixedOrders}));
+  pm.addNestedPass<func::FuncOp>(createFormRowProgramsPass({fixedOrders}));
   pm.addNestedPass<func::FuncOp>(createProtectStateReadsPass());
   pm.addPass(createMakeKernelsPass());
   pm.addNestedPass<func::FuncOp>(createResolveControlFlowPass());
@@ -110,7 +114,7 @@ static void addX86Lowering(OpPassManager &pm, const std::string &cpu) {
 
 void mp::buildX86PlanPipeline(OpPassManager &pm, const ToX86Options &options) {
   const std::string &cpu = options.cpu;
-  addKernelFormation(pm, /*tileAttention=*/true, options.checkRanges);
+  addKernelFormation(pm, cpu, options.checkRanges);
   pm.addNestedPass<func::FuncOp>(createMarkX86TileLoopsPass());
   // From here on, an scf.forall is a step that a back end has made parallel.
   pm.addPass(createForallToForLoopPass());
@@ -132,7 +136,7 @@ void mp::buildToX86Pipeline(OpPassManager &pm, const ToX86Options &options) {
 
 void mp::buildNVVMPlanPipeline(OpPassManager &pm,
                                const ToNVVMOptions &options) {
-  addKernelFormation(pm, /*tileAttention=*/false, options.checkRanges);
+  addKernelFormation(pm, /*cpu=*/std::nullopt, options.checkRanges);
   pm.addPass(createForallToForLoopPass());
   pm.addNestedPass<func::FuncOp>(createSplitNVVMHostCodePass());
   pm.addNestedPass<func::FuncOp>(createChooseNVVMSchedulePass());

@@ -57,7 +57,7 @@ func.func @layer_norm_grad(%dy: !x, %x: !x, %mean: !rows, %variance: !rows, %g: 
 
 // CHECK-LABEL: @softmax
 // CHECK:       arith.constant 0xFF800000
-// CHECK:       ["parallel", "reduction", "parallel"]
+// CHECK:       (d0, d2, d1)>{{.*}}["parallel", "parallel", "reduction"]
 // CHECK:         arith.maxnumf
 // CHECK:         math.exp
 // CHECK-NOT:     math.exp

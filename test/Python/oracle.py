@@ -74,6 +74,12 @@ def product(a, b, bias=None):
     return result + (widen(bias) if b.ndim > 1 else widen(bias)[0])
 
 
+def sum_in_a_tree(sums):
+    while len(sums) > 1:
+        sums = [sum(sums[i : i + 2]) for i in range(0, len(sums), 2)]
+    return sums[0]
+
+
 def sum_in_blocks(terms):
     """Adds along the first axis, in the type of `terms` and in the blocked order."""
 
@@ -82,9 +88,14 @@ def sum_in_blocks(terms):
         return items.reshape(-1, length, *items.shape[1:]).cumsum(1)[:, -1] + 0
 
     sums = list(chains(chains(terms, 64), 32))
-    while len(sums) > 1:
-        sums = [sum(sums[i : i + 2]) for i in range(0, len(sums), 2)]
-    return sums[0] if sums else np.zeros(terms.shape[1:], terms.dtype)
+    return sum_in_a_tree(sums) if sums else np.zeros(terms.shape[1:], terms.dtype)
+
+
+def sum_in_row_order(terms):
+    """Adds along the first axis, in the type of `terms`."""
+    groups = [terms[first : first + 2048] for first in range(0, len(terms), 2048)]
+    sums = [group[i::32].cumsum(0)[-1] for group in groups for i in range(min(len(group), 32))]
+    return sum_in_a_tree(sums) if sums else np.zeros(terms.shape[1:], terms.dtype)
 
 
 def multiply_as_tdpbf16ps(a, b):

@@ -9,6 +9,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from oracle import sum_in_row_order
 from tracing import Compiled, assert_same, check, quiet
 
 pytestmark = quiet
@@ -324,3 +325,23 @@ def test_updates_that_cannot_be_in_a_kernel():
     inputs = [torch.randn(4, 5) for _ in range(4)]
     inputs[2] = torch.randn(5, 4).t()
     check(function, *inputs, torch.randn(5), fallbacks=["select_scatter", "sort", "cumsum"])
+
+
+@both_shapes
+def test_a_sum_follows_its_length_alone(dynamic):
+    def sums(x, across):
+        return [
+            (x.sum(1), across.sum(1)),
+            (x.sum(), across.sum()),
+            (x.sum((0, 1)), across.sum((0, 1))),
+            (x.mean(1)[0], x[:1].mean(1)[0]),
+            ((x * x).sum(-1)[0, 0], (x[0, 0] * x[0, 0]).sum(-1)),
+        ]
+
+    x = torch.randn(4, 70, 50)
+    across = x.permute(2, 0, 1).contiguous().permute(1, 2, 0)
+    pairs = Compiled(sums, dynamic)(x, across)
+    assert all(torch.equal(*pair) for pair in pairs)
+    terms = [x.transpose(0, 1), x.flatten(), x.flatten(0, 1)]
+    for (result, _), term in zip(pairs, terms, strict=False):
+        assert (result.numpy() == sum_in_row_order(term.numpy())).all()

@@ -326,15 +326,17 @@ private:
 
 struct FormContractionsPass
     : mp::impl::FormContractionsPassBase<FormContractionsPass> {
+  using FormContractionsPassBase::FormContractionsPassBase;
+
   void runOnOperation() override {
     resolveSizes(getOperation());
     SmallVector<LinalgOp> sums;
     getOperation().walk([&](LinalgOp op) {
-      if (matchSumOfProducts(op))
+      if (matchSumOfProducts(op, fixedOrders))
         sums.push_back(op);
     });
     for (LinalgOp sum : sums) {
-      if (auto terms = matchSumOfProducts(sum))
+      if (auto terms = matchSumOfProducts(sum, fixedOrders))
         ContractionBuilder(sum, *terms).replace();
     }
     resolveSizes(getOperation());

@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/Utils/Utils.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -38,6 +39,31 @@ static void dropUnusedResults(Operation *root) {
       ops, std::move(patterns),
       GreedyRewriteConfig().setStrictness(
           GreedyRewriteStrictness::ExistingAndNewOps));
+}
+
+/// A reduction over rows starts from a scalar. So if a sum that would be one
+/// starts from a tensor, it starts from -0 instead, and a map adds the tensor.
+static void addInitialValueLast(LinalgOp op) {
+  if (!fitsRowProgram(op) || op.getNumReductionLoops() == 0 ||
+      matchReduction(op)->kind != arith::AtomicRMWKind::addf ||
+      matchFill(op.getDpsInits().front()) || !prefersReducingRows(op))
+    return;
+  Emitter e(op);
+  OpOperand &dest = *op.getDpsInitOperand(0);
+  Value init = dest.get(), sum = op->getResult(0);
+  auto type = cast<RankedTensorType>(init.getType());
+  Value empty = tensor::EmptyOp::create(
+      e, type, tensor::createDynamicDimValues(e, e.getLoc(), init));
+  dest.set(linalg::FillOp::create(
+               e, e.floatConstant(type.getElementType(), -0.0), empty)
+               .getResult(0));
+  e.setInsertionPointAfter(op);
+  SmallVector<AffineMap> maps(3, e.getMultiDimIdentityMap(type.getRank()));
+  linalg::GenericOp total =
+      buildGeneric(e, {init, sum}, empty, maps, [&](ValueRange x) -> Value {
+        return arith::AddFOp::create(e, x[0], x[1]);
+      });
+  sum.replaceAllUsesExcept(total.getResult(0), total);
 }
 
 namespace {
@@ -156,7 +182,8 @@ private:
         mapping.map(
             op.getResult(0),
             group.reducesRows(member)
-                ? Value(ReduceRowsOp::create(e, reduction->kind, value, init))
+                ? Value(ReduceRowsOp::create(e, reduction->kind, value, init,
+                                             sumsRowsFreely(member)))
                 : ReduceOp::create(e, reduction->kind, value, init));
       } else {
         e.clone(op, mapping);
@@ -185,8 +212,12 @@ private:
 
 struct FormRowProgramsPass
     : mp::impl::FormRowProgramsPassBase<FormRowProgramsPass> {
+  using FormRowProgramsPassBase::FormRowProgramsPassBase;
+
   void runOnOperation() override {
     dropUnusedResults(getOperation());
+    if (fixedOrders)
+      getOperation().walk(addInitialValueLast);
     resolveSizes(getOperation());
     // A reduction decides which loop is the columns, so those come first.
     SmallVector<Operation *> seeds, pointwise;
@@ -200,7 +231,7 @@ struct FormRowProgramsPass
     for (Operation *seed : seeds) {
       if (taken.contains(seed))
         continue;
-      RowGroup group(cast<LinalgOp>(seed));
+      RowGroup group(cast<LinalgOp>(seed), fixedOrders);
       if (!group.contains(seed))
         continue;
       for (LinalgOp member : group.getMembers())

@@ -32,7 +32,7 @@ static Value stripExtensions(Value value) {
 
 /// The two factors of `op`, and then any zero points. Empty unless it is a sum
 /// of products that a contraction kernel suits.
-static SmallVector<BodySlice> matchOperands(LinalgOp op) {
+static SmallVector<BodySlice> matchOperands(LinalgOp op, bool fixedOrders) {
   Operation *product = matchSummedProduct(op);
   if (!product || !llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
         return map.isProjectedPermutation(/*allowZeroInResults=*/true);
@@ -75,8 +75,13 @@ static SmallVector<BodySlice> matchOperands(LinalgOp op) {
   int numReused = hasOwnLoop(operands[0], operands[1]) +
                   hasOwnLoop(operands[1], operands[0]);
   bool gathers = operands[0].isGather() || operands[1].isGather();
+  // The square of a computed value, as in a variance, is no dot product at any
+  // size.
+  bool isSquare = product->getOperand(0) == product->getOperand(1) &&
+                  !getInputOf(op, stripExtensions(product->getOperand(0)));
   if (numReused < 2 && !gathers &&
-      (mayReassociate(op) || (numReused == 0 && !kept.empty())))
+      (mayReassociate(op) || (fixedOrders && isSquare) ||
+       (numReused == 0 && isRowSum(op, fixedOrders))))
     return {};
   llvm::append_range(operands, zeroPoints);
   return operands;
@@ -210,11 +215,13 @@ private:
 
 struct IsolateContractionsPass
     : mp::impl::IsolateContractionsPassBase<IsolateContractionsPass> {
+  using IsolateContractionsPassBase::IsolateContractionsPassBase;
+
   void runOnOperation() override {
-    getOperation().walk([](LinalgOp op) {
-      if (matchSumOfProducts(op))
+    getOperation().walk([&](LinalgOp op) {
+      if (matchSumOfProducts(op, fixedOrders))
         return;
-      SmallVector<BodySlice> operands = matchOperands(op);
+      SmallVector<BodySlice> operands = matchOperands(op, fixedOrders);
       if (!operands.empty())
         Isolator(op, operands).replace();
     });

@@ -15,7 +15,7 @@ static bool isFusable(Op op) {
   return op && bitEnumContainsAll(op.getFastmath(), FastMathFlags::contract);
 }
 
-static void fuse(arith::AddFOp sum) {
+void mp::fuseMultiplyAdd(arith::AddFOp sum) {
   if (!isFusable(sum) ||
       !isa<Float32Type, Float64Type>(getElementTypeOrSelf(sum.getType())))
     return;
@@ -37,7 +37,7 @@ static void fuse(arith::AddFOp sum) {
 
 void mp::settleMultiplyAdds(Operation *root, bool hasFma) {
   if (hasFma)
-    root->walk(fuse);
+    root->walk(fuseMultiplyAdd);
   root->walk([](Operation *op) {
     keepFastMath(op, ~(FastMathFlags::contract | FastMathFlags::reassoc));
   });

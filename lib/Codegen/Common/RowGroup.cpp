@@ -2,7 +2,7 @@
 
 #include "Aliases.h"
 #include "Fusion.h"
-#include "mp/Dialect/Attributes.h"
+#include "SumOfProducts.h"
 #include "mp/Dialect/MP.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -14,6 +14,8 @@ using linalg::LinalgOp;
 /// Each op that joins is checked against all members. A group this large saves
 /// next to nothing by growing.
 constexpr size_t kMaxMembers = 128;
+/// Threads share a lone row of this length, at the price of its fused users.
+constexpr int64_t kSharedRowLength = 1 << 18;
 
 bool mp::fitsRowProgram(LinalgOp op) {
   if (!op || !op.hasPureTensorSemantics() || op->getNumResults() == 0 ||
@@ -98,32 +100,84 @@ static SmallVector<TensorAccess> getAccesses(LinalgOp op,
   return accesses;
 }
 
-/// The loop of `op` that should be the lanes of vectors.
-static std::optional<unsigned> chooseColumnLoop(LinalgOp op) {
-  auto getInnermost =
-      [](ArrayRef<AffineExpr> position) -> std::optional<unsigned> {
-    auto loop = dyn_cast_if_present<AffineDimExpr>(
-        position.empty() ? nullptr : position.back());
-    return loop ? std::optional(loop.getPosition()) : std::nullopt;
-  };
-  SmallVector<TensorAccess> accesses = getAccesses(op);
-  std::optional<unsigned> ofResult = getInnermost(accesses.back().position);
-  SmallVector<unsigned> reduced;
-  op.getReductionDims(reduced);
-  if (reduced.empty())
-    return ofResult;
-  // A reduction to one row keeps its lanes apart if they are neighbours in
-  // memory.
-  bool reducesRows = !op->hasAttr(kAlongRowAttr) &&
-                     accesses.back().position.size() == 1 &&
-                     matchFill(op.getDpsInits().front()) &&
-                     (reduced.size() > 1 ||
-                      getInnermost(accesses.front().position) == ofResult);
-  return reducesRows ? ofResult : reduced.back();
+static std::optional<unsigned> getInnermostLoop(const TensorAccess &access) {
+  auto loop = dyn_cast_if_present<AffineDimExpr>(
+      access.position.empty() ? nullptr : access.position.back());
+  return loop ? std::optional(loop.getPosition()) : std::nullopt;
 }
 
-RowGroup::RowGroup(LinalgOp seed) : context(seed.getContext()) {
-  std::optional<unsigned> column = chooseColumnLoop(seed);
+/// The reduction loops of `op` whose size is not 1.
+static SmallVector<unsigned> getSummedLoops(LinalgOp op) {
+  SmallVector<unsigned> loops;
+  op.getReductionDims(loops);
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  llvm::erase_if(loops, [&](unsigned loop) { return sizes[loop] == 1; });
+  return loops;
+}
+
+/// Whether neighbouring results of `op` reduce neighbours in memory.
+static bool hasAdjacentResults(LinalgOp op) {
+  SmallVector<TensorAccess> accesses = getAccesses(op);
+  std::optional<unsigned> loop = getInnermostLoop(accesses.back());
+  const TensorAccess &source = *llvm::max_element(
+      accesses, [](const TensorAccess &a, const TensorAccess &b) {
+        return a.position.size() < b.position.size();
+      });
+  if (!loop)
+    return false;
+  // The rows of a window are too short to be the columns.
+  return getSummedLoops(op).size() > 1
+             ? source.position.back().isFunctionOfDim(*loop)
+             : getInnermostLoop(source) == loop;
+}
+
+bool mp::sumsRowsFreely(LinalgOp op) {
+  ArrayRef<AffineExpr> position = getResultMap(op).getResults();
+  return mayReassociate(op) && !position.empty() &&
+         position.back() ==
+             getAffineDimExpr(op.getNumLoops() - 1, op.getContext());
+}
+
+bool mp::prefersReducingRows(LinalgOp op) {
+  SmallVector<unsigned> summed = getSummedLoops(op);
+  return sumsRowsFreely(op) || hasAdjacentResults(op) || summed.size() > 1 ||
+         (summed.size() == 1 && getAccesses(op).back().position.empty() &&
+          op.getStaticLoopRanges()[summed.front()] >= kSharedRowLength);
+}
+
+/// Where a sum over rows has an order of its own, it is used for reductions to
+/// one row. One that is free to reassociate its last loop stays along that, so
+/// that the order of a softmax does not depend on its other sizes.
+static bool reducesToOneRow(LinalgOp op) {
+  auto combiner =
+      dyn_cast<arith::ArithFastMathInterface>(matchReduction(op)->combiner);
+  if (combiner &&
+      bitEnumContainsAll(combiner.getFastMathFlagsAttr().getValue(),
+                         arith::FastMathFlags::reassoc) &&
+      op.getIteratorTypesArray().back() == utils::IteratorType::reduction)
+    return false;
+  return getAccesses(op).back().position.size() == 1 &&
+         (op.getNumReductionLoops() > 1 || hasAdjacentResults(op));
+}
+
+RowGroup::RowGroup(LinalgOp seed, bool fixedOrders)
+    : context(seed.getContext()), fixedOrders(fixedOrders) {
+  // The columns will be the lanes of vectors.
+  std::optional<unsigned> column = getInnermostLoop(getAccesses(seed).back());
+  SmallVector<unsigned> reduced;
+  seed.getReductionDims(reduced);
+  if (!reduced.empty()) {
+    bool overRows =
+        matchFill(seed.getDpsInits().front()) &&
+        (fixedOrders ? prefersReducingRows(seed) : reducesToOneRow(seed));
+    bool isFree = overRows && fixedOrders && sumsRowsFreely(seed);
+    isFlat = overRows && fixedOrders && !isFree && !hasAdjacentResults(seed);
+    if (isFree)
+      column = seed.getNumLoops() - 1;
+    if (SmallVector<unsigned> summed = getSummedLoops(seed);
+        !overRows || isFlat)
+      column = summed.empty() ? reduced.back() : summed.back();
+  }
   Loops loops(seed.getNumLoops(), getAffineConstantExpr(0, context));
   for (auto [loop, size] : llvm::enumerate(seed.getStaticLoopRanges()))
     if (size != 1 && loop != column)
@@ -183,8 +237,8 @@ static SmallVector<AffineExpr> getReduced(LinalgOp op,
 
 bool RowGroup::reducesRows(LinalgOp member) const {
   return member.getNumReductionLoops() > 0 &&
-         !llvm::is_contained(getReduced(member, getLoops(member)),
-                             getColumnLoop());
+         (isFlat || !llvm::is_contained(getReduced(member, getLoops(member)),
+                                        getColumnLoop()));
 }
 
 /// Whether `op` works on each element, or is pointwise on each row.
@@ -193,15 +247,37 @@ bool RowGroup::coversLoops(LinalgOp op, const Loops &loops) const {
   if (DenseSet<AffineExpr>(used.begin(), used.end()).size() != used.size())
     return false;
   bool hasColumns = llvm::is_contained(used, getColumnLoop());
-  if (used.size() + (hasColumns ? 0 : 1) != numLoops)
+  if (used.size() + (hasColumns || isFlat ? 0 : 1) != numLoops)
     return false;
   if (op.getNumReductionLoops() == 0)
     return true;
   SmallVector<AffineExpr> reduced = getReduced(op, loops);
-  if (llvm::is_contained(reduced, getColumnLoop()))
+  bool sumsColumns = llvm::is_contained(reduced, getColumnLoop());
+  if (sumsColumns && fixedOrders && sumsRowsFreely(op))
+    return false;
+  if (sumsColumns && !isFlat)
     return reduced.size() == 1;
-  return hasColumns && reduced.size() + 1 == used.size() &&
-         matchFill(op.getDpsInits().front());
+  return hasColumns && canReduceRows(op, loops);
+}
+
+bool RowGroup::canReduceRows(LinalgOp op, const Loops &loops) const {
+  SmallVector<AffineExpr> reduced = getReduced(op, loops);
+  if (!matchFill(op.getDpsInits().front()))
+    return false;
+  if (!fixedOrders)
+    return reduced.size() + 1 == numLoops;
+  // The terms must come in the order of the op's own loops.
+  auto comesFirst = [](AffineExpr a, AffineExpr b) {
+    return cast<AffineDimExpr>(a).getPosition() <
+           cast<AffineDimExpr>(b).getPosition();
+  };
+  return llvm::is_sorted(reduced, comesFirst) &&
+         llvm::all_of(members, [&](const auto &member) {
+           auto other = cast<LinalgOp>(member.first);
+           return !reducesRows(other) ||
+                  (getReduced(other, member.second) == reduced &&
+                   sumsRowsFreely(other) == sumsRowsFreely(op));
+         });
 }
 
 /// Two loops have the same size if they span the same dimension of a tensor.

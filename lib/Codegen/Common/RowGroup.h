@@ -11,6 +11,14 @@ namespace mlir::mp {
 /// Whether `op` is of a form that a row program can hold.
 bool fitsRowProgram(linalg::LinalgOp op);
 
+/// Whether `op` is a float sum that says `reassoc`, and whose last loop is the
+/// last of its result. The gradients of a norm's parameters are.
+bool sumsRowsFreely(linalg::LinalgOp op);
+
+/// Whether the reduction `op` is better off as an `mpk.reduce_rows`, on a
+/// target where that may combine any loops.
+bool prefersReducingRows(linalg::LinalgOp op);
+
 /// Ops of one block that share their loops: some over rows, then one over
 /// columns.
 class RowGroup {
@@ -18,10 +26,10 @@ public:
   /// For each loop of a member, a loop of the group, or 0 if its size is 1.
   using Loops = SmallVector<AffineExpr>;
 
-  /// Gathers all that can join `seed`, which must fit a row program. The group
-  /// is empty if the seed reduces loops that are neither all rows nor the
-  /// columns.
-  explicit RowGroup(linalg::LinalgOp seed);
+  /// Gathers all that can join `seed`, which must fit a row program. Without
+  /// `fixedOrders`, the group is empty if the seed reduces loops that are
+  /// neither all rows nor the columns.
+  RowGroup(linalg::LinalgOp seed, bool fixedOrders);
 
   unsigned getNumLoops() const { return numLoops; }
   AffineExpr getColumnLoop() const;
@@ -50,12 +58,16 @@ public:
 private:
   std::optional<Loops> matchLoops(linalg::LinalgOp op) const;
   bool coversLoops(linalg::LinalgOp op, const Loops &loops) const;
+  bool canReduceRows(linalg::LinalgOp op, const Loops &loops) const;
   bool hasConsistentAccesses() const;
   bool tryToAdd(linalg::LinalgOp op);
   bool tryToAddWithUser(linalg::LinalgOp op);
   SmallVector<linalg::LinalgOp> findNeighbours() const;
 
   MLIRContext *context;
+  bool fixedOrders;
+  /// Whether the reductions run over rows and columns as over one long row.
+  bool isFlat = false;
   unsigned numLoops = 0;
   llvm::MapVector<Operation *, Loops> members;
 };

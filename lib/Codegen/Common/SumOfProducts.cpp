@@ -59,6 +59,20 @@ bool mp::mayReassociate(LinalgOp op) {
          bitEnumContainsAll(sum.getFastmath(), arith::FastMathFlags::reassoc);
 }
 
+bool mp::isRowSum(LinalgOp op, bool fixedOrders) {
+  return mayReassociate(op) ||
+         (op.getNumParallelLoops() > 0 &&
+          (!fixedOrders || getYielded(op).getType().isInteger()));
+}
+
+/// Whether `op` sums rounded products in any order, as the gradient of a layer
+/// norm does. A contraction would fuse them.
+static bool sumsRoundedProducts(LinalgOp op) {
+  auto sum = getYielded(op).getDefiningOp<arith::AddFOp>();
+  return mayReassociate(op) && sum.getType().getIntOrFloatBitWidth() >= 32 &&
+         !bitEnumContainsAll(sum.getFastmath(), arith::FastMathFlags::contract);
+}
+
 void mp::copyContractionHints(Operation *from, Operation *to) {
   for (StringRef hint : {kScheduleAttr, kFlushSubnormalsAttr})
     if (Attribute attribute = from->getDiscardableAttr(hint))
@@ -72,8 +86,7 @@ static bool isAccumulator(Type type) {
 
 Operation *mp::matchSummedProduct(LinalgOp op) {
   if (!op.hasPureTensorSemantics() || op->getNumResults() != 1 ||
-      !isMemoryEffectFree(op) || op.getNumReductionLoops() == 0 ||
-      op->hasAttr(kAlongRowAttr))
+      !isMemoryEffectFree(op) || op.getNumReductionLoops() == 0)
     return nullptr;
   AffineMap resultMap = getResultMap(op);
   Operation *sum = getYielded(op).getDefiningOp();
@@ -91,7 +104,8 @@ Operation *mp::matchSummedProduct(LinalgOp op) {
                                                                 : nullptr;
 }
 
-std::optional<std::array<Term, 2>> mp::matchSumOfProducts(LinalgOp op) {
+std::optional<std::array<Term, 2>> mp::matchSumOfProducts(LinalgOp op,
+                                                          bool fixedOrders) {
   Operation *product = matchSummedProduct(op);
   if (!product || op.getNumReductionLoops() != 1)
     return std::nullopt;
@@ -101,15 +115,15 @@ std::optional<std::array<Term, 2>> mp::matchSumOfProducts(LinalgOp op) {
     return std::nullopt;
   std::array terms = {*a, *b};
 
-  // If both factors vary with every loop, nothing is reused, and a row program
-  // does better. But the one sum of a dot product keeps the order of a matmul.
-  bool isRowSum = llvm::all_of(terms, [&](const Term &term) {
+  // A factor is reused along a loop that it does not vary with.
+  int64_t numReused = llvm::count_if(terms, [&](const Term &term) {
     AffineMap map = op.getMatchingIndexingMap(term.input);
-    return llvm::all_of(llvm::seq(op.getNumLoops()), [&](unsigned loop) {
+    return !llvm::all_of(llvm::seq(op.getNumLoops()), [&](unsigned loop) {
       return map.isFunctionOfDim(loop);
     });
   });
-  if (isRowSum && (op.getNumLoops() > 1 || mayReassociate(op)))
+  if ((numReused == 0 && isRowSum(op, fixedOrders)) ||
+      (numReused == 1 && sumsRoundedProducts(op)))
     return std::nullopt;
   return terms;
 }

@@ -15,15 +15,20 @@ struct Term {
   Value zeroPoint = nullptr;
 };
 
-/// If `op` is `init += x * y`, whatever x and y are, returns the product. A sum
-/// that is marked as part of a row program is left to that.
+/// If `op` is `init += x * y`, whatever x and y are, returns the product.
 Operation *matchSummedProduct(linalg::LinalgOp op);
 
-/// If `op` is `init += a * b` over one loop, returns a and b.
-std::optional<std::array<Term, 2>> matchSumOfProducts(linalg::LinalgOp op);
+/// If `op` is `init += a * b` over one loop, and is no sum for a row program,
+/// returns a and b.
+std::optional<std::array<Term, 2>> matchSumOfProducts(linalg::LinalgOp op,
+                                                      bool fixedOrders);
 
 /// Whether the float sum of `op` says that it may take any order.
 bool mayReassociate(linalg::LinalgOp op);
+
+/// Whether a row program should take a sum of products in which no factor is
+/// reused. With `fixedOrders` a batch of float sums goes where one alone would.
+bool isRowSum(linalg::LinalgOp op, bool fixedOrders);
 
 /// Gives `to` the hints that the contraction `from` has for a back end.
 void copyContractionHints(Operation *from, Operation *to);

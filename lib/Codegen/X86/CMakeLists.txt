@@ -8,6 +8,7 @@ mp_add_layer(MPCodegenX86
   Expansion.cpp
   Factor.cpp
   FactorSums.cpp
+  FuseMultiplyAdds.cpp
   GroupScalars.cpp
   HideHalves.cpp
   Layout.cpp
@@ -29,6 +30,8 @@ mp_add_layer(MPCodegenX86
   ReportLibraryCalls.cpp
   RowOrder.cpp
   RowProgram.cpp
+  RowSums.cpp
+  ScalarSums.cpp
   Schedule.cpp
   SmallProducts.cpp
   SplitK.cpp

@@ -17,7 +17,7 @@ class PassEmitter : ColumnPass {
 public:
   explicit PassEmitter(const ColumnPass &what) : ColumnPass(what) {}
 
-  SmallVector<Value> emitSpan(Span span) {
+  SmallVector<Value> emitColumns(PassEmitter *twin) {
     SmallVector<Combiner> combiners;
     SmallVector<Value> stacks;
     for (ReduceOp reduction : pass.reductions) {
@@ -28,8 +28,14 @@ public:
     auto work = std::bind_front(&PassEmitter::emitVector, this);
     auto hint = std::bind_front(&PassEmitter::prefetch, this);
     ColumnSweep sweep = {e, combiners, lanes, program.splitsPairs, work, hint};
-    return combiners.empty() ? sweep.emitGroup(span)
-                             : sweep.emitRow(span.end, stacks, row.worker);
+    auto twinWork = std::bind_front(&PassEmitter::emitVector, twin);
+    auto twinHint = std::bind_front(&PassEmitter::prefetch, twin);
+    ColumnSweep beside = {e,        combiners, lanes, program.splitsPairs,
+                          twinWork, twinHint};
+    sweep.twin = twin ? &beside : nullptr;
+    return combiners.empty()
+               ? sweep.emitGroup(run.columns)
+               : sweep.emitRow(run.columns.end, stacks, row.worker);
   }
 
 private:
@@ -81,23 +87,18 @@ private:
     auto get = [&](Value value) {
       return getVector(value, at, count, vectors);
     };
+    auto getFactors = [&](Operation *reduction) {
+      return llvm::map_to_vector(program.getFactors(reduction), get);
+    };
     SmallVector<Value> next;
     for (auto [reduction, sofar] : llvm::zip_equal(pass.reductions, partials)) {
       ReduceOp reduce = reduction;
-      next.push_back(Combiner{e, reduce}(sofar, get(reduce.getValue())));
-      if (count)
-        next.back() = arith::SelectOp::create(e, program.buildLaneMask(*count),
-                                              next.back(), sofar);
+      SmallVector<Value> factors = getFactors(reduce);
+      next.push_back(addTerm(e, {e, reduce}, sofar, factors,
+                             count ? program.buildLaneMask(*count) : nullptr));
     }
-    for (ReduceRowsOp reduction : pass.rowReductions) {
-      Value value = get(reduction.getValue());
-      program.storeScratch(
-          reduction,
-          Combiner{e, reduction}(
-              program.loadScratch(reduction, {row.chunk, e.index(0)}, at),
-              value),
-          {row.chunk, e.index(0)}, at);
-    }
+    for (ReduceRowsOp reduction : pass.rowReductions)
+      run.take(reduction, row.number, at, getFactors(reduction));
     for (Value value : keeps)
       program.storeScratch(value, get(value), locateKept(value), at);
     for (unsigned i : pass.dests) {
@@ -124,8 +125,8 @@ private:
           !access.variesAlong(column - 1) ||
           !access.getElementType().isIntOrFloat())
         continue;
-      Point start = advance(
-          advance(row.start, column - 1, program.group * isInput), column, at);
+      Index ahead = isInput ? run.ahead.value_or(program.group) : e.index(0);
+      Point start = advance(advance(row.start, column - 1, ahead), column, at);
       for (int64_t j = 0; j < width;
            j += kCacheLineBits / access.getElementBits())
         access.prefetch(e, advance(start, column, j));
@@ -140,6 +141,8 @@ private:
 
 } // namespace
 
-SmallVector<Value> ColumnPass::emit(Span span) const {
-  return PassEmitter(*this).emitSpan(span);
+SmallVector<Value> ColumnPass::emit(const Row *twin) const {
+  PassEmitter beside(
+      {program, run, twin ? *twin : row, pass, stored, keeps, prefetches});
+  return PassEmitter(*this).emitColumns(twin ? &beside : nullptr);
 }

@@ -3,7 +3,6 @@
 #ifndef MP_LIB_CODEGEN_X86_COLUMNPASS_H
 #define MP_LIB_CODEGEN_X86_COLUMNPASS_H
 
-#include "Partition.h"
 #include "RowProgram.h"
 
 namespace mlir::mp {
@@ -13,6 +12,7 @@ struct ColumnPass {
   enum class Prefetches : uint8_t { Nothing, Dests, NextInputs };
 
   RowProgram &program;
+  const RowRun &run;
   const Row &row;
   const RowPasses::Pass &pass;
   /// Kept values that earlier passes have stored, and those that this one does.
@@ -20,8 +20,9 @@ struct ColumnPass {
   Prefetches prefetches = Prefetches::Nothing;
 
   /// Returns a register for each reduction, whose lanes are yet to be folded.
-  /// If there are any, `span` is the whole row.
-  SmallVector<Value> emit(Span span) const;
+  /// If there are any, the run has whole rows.
+  /// Those of a `twin`, as `ColumnSweep` has it, come after the row's own.
+  SmallVector<Value> emit(const Row *twin = nullptr) const;
 };
 
 } // namespace mlir::mp

@@ -34,6 +34,10 @@ GroupScalars::GroupScalars(RowProgram &program, Index workers)
   SmallVector<Value> values(body.getArguments());
   for (Operation &inner : body.without_terminator())
     values.append(inner.result_begin(), inner.result_end());
+  DenseSet<Value> factors;
+  for (Operation &inner : body)
+    if (isa<ReduceOp, ReduceRowsOp>(inner))
+      factors.insert_range(program.getFactors(&inner));
   for (Value value : values) {
     if (passes.varies(value) || matchPattern(value, m_Constant()))
       continue;
@@ -44,13 +48,14 @@ GroupScalars::GroupScalars(RowProgram &program, Index workers)
                  ? number > 0
                  : passes.getPass(user->getResult(0)) > number;
     });
-    if (outlives)
+    if (outlives || (number > 0 && factors.contains(value)))
       carried[value] = allocate(value, {ShapedType::kDynamic, kWorkerGap});
     if (!value.getDefiningOp<ReduceOp>())
       continue;
     partials[value] =
         allocate(value, {ShapedType::kDynamic, kWorkerGap / program.maxGroup,
                          program.maxGroup});
+    static_assert(kWorkerGap >= ColumnSweep::kStackSize);
     program.stacks[value] = allocate(value, {ShapedType::kDynamic, kWorkerGap});
   }
 }

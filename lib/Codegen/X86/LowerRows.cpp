@@ -1,24 +1,26 @@
 // The mp-lower-x86-rows pass.
 //
-//   for each unit of a thread        a row, a piece of one, or a chunk of rows
+//   for each unit of a thread        a row, a piece of one, or a chunk of a sum
 //     for each group of rows
 //       for each pass
 //         for each row
 //           for each step of columns   whole vectors, then masked ones
 //         the scalars of all its rows
 //       store what there is one of for each row
-//   add up the chunks' partial reductions over rows, in order
+//
+// With reductions over rows, RowSums.h says in which order the rows come.
 
 #include "mp/Codegen/X86/Passes.h"
 
 #include "ColumnPass.h"
 #include "GroupScalars.h"
 #include "PassTarget.h"
-#include "mp/Codegen/Common/Combiner.h"
+#include "RowSums.h"
 #include "mp/Numerics/Summation.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -31,10 +33,6 @@ namespace mlir::mp {
 using namespace mlir;
 using namespace mlir::mp;
 
-/// A chunk of a reduction over rows has at least this many rows,
-constexpr int64_t kChunkRows = 32;
-/// and there are at most this many chunks.
-constexpr int64_t kMaxChunks = 64;
 /// Without reductions, threads share a long row in pieces of this many columns.
 constexpr int64_t kPieceColumns = 4096;
 /// Beyond this many columns, rows of scratch would leave L2.
@@ -49,22 +47,22 @@ public:
   using RowProgram::RowProgram;
 
   void emit() {
-    bool reducesRows = !op.getOps<ReduceRowsOp>().empty();
-    // An empty tensor may have any number of rows.
-    if (reducesRows &&
-        llvm::all_of(llvm::seq(op.getDests().size()),
-                     [&](size_t i) { return getDest(i).variesAlong(column); }))
-      rows.size = e.select(equal(columns, 0), 0, rows.size);
-    Index chunks = max(min(rows.size / kChunkRows, kMaxChunks), 1);
-    Index pieces = reducesColumns || hasRowDests
-                       ? e.index(1)
-                       : max(ceilDiv(columns, kPieceColumns), 1);
-    Index units = reducesRows ? chunks : rows.size * pieces;
-    if (!hasRowDests)
-      units = e.select(equal(columns, 0), 0, units);
     Index work = min(rows.size, 1 << 20) * min(columns + lanes, 1 << 20) *
                  (passes.getCost() + kMemoryCost);
-    Index workers = max(min(countWorkers(work), units), 1);
+    Index workers = countWorkers(work);
+    bool wholeRows = reducesColumns || hasRowDests;
+    Index pieces =
+        wholeRows ? e.index(1) : max(ceilDiv(columns, kPieceColumns), 1);
+    Index units = rows.size * pieces;
+    // An empty tensor may have any number of rows.
+    if (!hasRowDests)
+      units = e.select(equal(columns, 0), 0, units);
+    std::optional<RowSums> sums;
+    if (!op.getOps<ReduceRowsOp>().empty()) {
+      sums.emplace(*this, wholeRows, workers);
+      units = sums->getUnits();
+    }
+    workers = sums ? sums->getWorkers() : max(min(workers, units), 1);
 
     Index busy = min(workers, rows.size);
     bool hasCheap = false;
@@ -75,11 +73,8 @@ public:
                      isCheap(value) ? e.select(isWide, 0, columns) : columns);
       }
     };
-    for (const RowPasses::Pass &pass : passes.getPasses()) {
+    for (const RowPasses::Pass &pass : passes.getPasses())
       allocateKept(pass, group);
-      for (ReduceRowsOp reduction : pass.rowReductions)
-        allocateRows(reduction, chunks, e.index(1), columns);
-    }
     allocateKept(passes.getPrologue(), e.index(1));
     scalars.emplace(*this, busy);
 
@@ -87,14 +82,18 @@ public:
       auto emitUnits = [&](bool keeps) {
         keepsCheap = keeps;
         emitPrologue(worker);
-        reducesRows ? emitChunks(worker, own, chunks)
-                    : emitPieces(worker, own, pieces);
+        if (sums)
+          sums->emitShare(worker, own,
+                          [&](const RowRun &run) { emitRun(worker, run); });
+        else
+          emitPieces(worker, own, pieces);
       };
       if (!hasCheap)
         return emitUnits(true);
       e.when(isWide, [&] { emitUnits(false); }, [&] { emitUnits(true); });
     });
-    finishRowReductions(chunks);
+    if (sums)
+      sums->finish();
   }
 
 private:
@@ -109,6 +108,30 @@ private:
             }));
   }
 
+  /// Whether `value` takes less time than a step of a chain waits for the last.
+  bool isLight(Value value, int64_t steps = 3) {
+    if (!passes.varies(value))
+      return true;
+    if (auto element = dyn_cast<BlockArgument>(value))
+      return getAccess(element.getArgNumber()).isContiguousAlong(column);
+    Operation *producer = value.getDefiningOp();
+    return steps > 0 &&
+           isa<arith::ExtFOp, arith::SubFOp, arith::MulFOp>(producer) &&
+           llvm::all_of(producer->getOperands(), [&](Value operand) {
+             return isLight(operand, steps - 1);
+           });
+  }
+
+  /// Whether `pass` is bound by latency, and may run twice on an odd row.
+  bool takesPairsOfRows(const RowPasses::Pass &pass) {
+    return lanes == kRowChains && !pass.reductions.empty() &&
+           pass.dests.empty() && pass.rowReductions.empty() &&
+           llvm::all_of(pass.reductions, [&](ReduceOp reduction) {
+             return isa<FloatType>(reduction.getType()) &&
+                    isLight(reduction.getValue());
+           });
+  }
+
   SmallVector<Value> getKept(const RowPasses::Pass &pass) {
     return llvm::filter_to_vector(
         pass.kept, [&](Value value) { return keepsCheap || !isCheap(value); });
@@ -119,72 +142,83 @@ private:
     if (kept.empty())
       return;
     e.when(rows.size > 0, [&] {
-      Row row = startRow(worker, zero, zero, zero);
-      ColumnPass{*this, row, passes.getPrologue(), {}, kept}.emit(wholeRow);
+      Row row = startRow(worker, zero, zero, origin);
+      RowRun run = {e.index(1), wholeRow, nullptr};
+      ColumnPass{*this, run, row, passes.getPrologue(), {}, kept}.emit();
     });
   }
 
   void emitPieces(Index worker, Span own, Index pieces) {
+    auto emitRows = [&](Index first, Index count, Span span) {
+      auto locate = [&](Index row) { return rows.place(origin, first + row); };
+      emitRun(worker, {count, span, locate});
+    };
     if (reducesColumns)
-      return emitRows(worker, zero, own);
+      return emitRows(own.begin, own.size(), wholeRow);
     e.loop(own.begin, own.end, 1, [&](Index unit) {
       Span span = wholeRow;
       if (pieces.getConstant() != 1) {
         span.begin = unit % pieces * kPieceColumns;
         span.end = min(span.begin + kPieceColumns, columns);
       }
-      emitGroup(worker, zero, unit / pieces, e.index(1), span);
+      emitRows(unit / pieces, e.index(1), span);
     });
   }
 
-  void emitChunks(Index worker, Span own, Index chunks) {
-    e.loop(own.begin, own.end, 1, [&](Index chunk) {
-      for (ReduceRowsOp reduction : op.getOps<ReduceRowsOp>())
-        e.loop(0, columns, lanes, [&](Index at) {
-          storeScratch(reduction, Combiner{e, reduction}.getIdentity(lanes),
-                       {chunk, zero}, at);
-        });
-      emitRows(worker, chunk, getPart({zero, rows.size}, chunk, chunks));
+  void emitRun(Index worker, const RowRun &run) {
+    if (run.count.getConstant() == 1)
+      return emitGroup(worker, run, zero, run.count);
+    e.loop(0, run.count, group, [&](Index first) {
+      emitGroup(worker, run, first,
+                reducesColumns ? min(run.count - first, group) : group);
     });
   }
 
-  void emitRows(Index worker, Index chunk, Span own) {
-    e.loop(own.begin, own.end, group, [&](Index first) {
-      emitGroup(worker, chunk, first, min(own.end - first, group), wholeRow);
-    });
-  }
-
-  void emitGroup(Index worker, Index chunk, Index first, Index count,
-                 Span span) {
-    auto forEachRow = [&](int64_t number,
-                          function_ref<void(const Row &)> body) {
-      e.loop(0, count, 1, [&](Index member) {
-        Row row = startRow(worker, chunk, member, first + member);
-        scalars->load(row, number);
-        body(row);
-      });
+  void emitGroup(Index worker, const RowRun &run, Index first, Index count) {
+    auto getRow = [&](Index member, int64_t number) {
+      Row row =
+          startRow(worker, first + member, member, run.locate(first + member));
+      scalars->load(row, number);
+      return row;
     };
     ArrayRef<RowPasses::Pass> list = passes.getPasses();
     SmallVector<Value> stored = getKept(passes.getPrologue());
     for (int64_t number = 0; number < std::ssize(list); ++number) {
       SmallVector<Value> kept = getKept(list[number]);
-      forEachRow(number, [&](const Row &row) {
-        ColumnPass pass = {*this,  row,  list[number],
-                           stored, kept, choosePrefetches(number)};
-        scalars->gather(row, number, pass.emit(span));
+      bool inPairs = takesPairsOfRows(list[number]);
+      e.loop(0, count, inPairs ? 2 : 1, [&](Index member) {
+        SmallVector<Row, 2> own = {getRow(member, number)};
+        if (inPairs)
+          own.push_back(getRow(min(member + 1, count - 1), number));
+        ColumnPass pass = {*this,
+                           run,
+                           own.front(),
+                           list[number],
+                           stored,
+                           kept,
+                           choosePrefetches(run, number)};
+        SmallVector<Value> registers =
+            pass.emit(inPairs ? &own.back() : nullptr);
+        size_t each = list[number].reductions.size();
+        for (auto [i, row] : llvm::enumerate(own))
+          scalars->gather(row, number,
+                          ValueRange(registers).slice(i * each, each));
       });
       scalars->finishPass(worker, count, number);
       stored.append(kept);
     }
     if (hasRowDests)
-      forEachRow(std::ssize(list), [&](const Row &row) { storeRowDests(row); });
+      e.loop(0, count, 1, [&](Index member) {
+        storeRowDests(getRow(member, std::ssize(list)));
+      });
   }
 
   /// The first pass reads a row from memory and the last writes one, so the
-  /// pass before each of them prefetches for it.
-  ColumnPass::Prefetches choosePrefetches(int64_t number) {
+  /// pass before each of them prefetches for it. The CPU does so for a
+  /// lone pass over rows in order.
+  ColumnPass::Prefetches choosePrefetches(const RowRun &run, int64_t number) {
     int64_t last = std::ssize(passes.getPasses()) - 1;
-    if (number == last && last > 0)
+    if (number == last && (last > 0 || run.ahead))
       return ColumnPass::Prefetches::NextInputs;
     return number + 1 == last ? ColumnPass::Prefetches::Dests
                               : ColumnPass::Prefetches::Nothing;
@@ -192,40 +226,24 @@ private:
 
   void storeRowDests(const Row &row) {
     for (unsigned i = 0; i < op.getDests().size(); ++i)
-      if (Access dest = getDest(i); !dest.variesAlong(column))
+      if (Access dest = getDest(i); isRowDest(i))
         memref::StoreOp::create(e, row.scalars.lookupOrDefault(getYielded(i)),
                                 dest.getMemRef(),
                                 dest.getIndices(e, row.start));
   }
 
-  void finishRowReductions(Index chunks) {
-    for (unsigned i = 0; i < op.getDests().size(); ++i) {
-      auto reduction = getYielded(i).getDefiningOp<ReduceRowsOp>();
-      if (!reduction)
-        continue;
-      recordSum(reduction.getLoc(),
-                Summation::inChunksOfRows(kChunkRows, kMaxChunks));
-      forEachVector(columns, lanes, [&](Index at, std::optional<Index> count) {
-        Value total =
-            e.loop(0, chunks, 1, broadcast(e, reduction.getInit(), lanes),
-                   [&](Index chunk, ValueRange sofar) -> SmallVector<Value> {
-                     return {Combiner{e, reduction}(
-                         sofar[0], loadScratch(reduction, {chunk, zero}, at))};
-                   })
-                .front();
-        getDest(i).store(e, reorder(total, /*toLanes=*/false),
-                         advance(Point(column + 1, e.index(0)), column, at),
-                         {column, lanes, count});
-      });
-    }
+  /// Whether destination `i` has an element for each row.
+  bool isRowDest(unsigned i) {
+    return !getDest(i).variesAlong(column) &&
+           !getYielded(i).getDefiningOp<ReduceRowsOp>();
   }
 
   Index zero = e.index(0);
+  Point origin = Point(column + 1, zero);
   Span wholeRow = {zero, columns};
   Value isWide = columns > kWideColumns;
-  bool hasRowDests =
-      llvm::any_of(llvm::seq(op.getDests().size()),
-                   [&](size_t i) { return !passes.isElementDest(i); });
+  bool hasRowDests = llvm::any_of(llvm::seq(op.getDests().size()),
+                                  [&](size_t i) { return isRowDest(i); });
   std::optional<GroupScalars> scalars;
   /// Whether the code that is being emitted keeps the values that are cheap.
   bool keepsCheap = true;

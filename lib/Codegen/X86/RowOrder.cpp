@@ -4,11 +4,29 @@
 #include "mp/Numerics/Summation.h"
 #include "mp/Support/SumTree.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::mp;
+
+SmallVector<Value, 2> mp::getFactors(Value term, Block *body, bool hasFma) {
+  auto product = term.getDefiningOp<arith::MulFOp>();
+  if (hasFma && product && product->getBlock() == body &&
+      isa<Float32Type, Float64Type>(term.getType()) &&
+      bitEnumContainsAll(product.getFastmath(), arith::FastMathFlags::contract))
+    return {product.getLhs(), product.getRhs()};
+  return {term};
+}
+
+Value mp::addTerm(Emitter &e, const Combiner &combine, Value sofar,
+                  ValueRange factors, Value mask) {
+  Value next = factors.size() == 1
+                   ? combine(sofar, factors[0])
+                   : math::FmaOp::create(e, factors[0], factors[1], sofar);
+  return mask ? arith::SelectOp::create(e, mask, next, sofar) : next;
+}
 
 static int64_t countLanes(Value vector) {
   return cast<VectorType>(vector.getType()).getNumElements();
@@ -57,7 +75,7 @@ SmallVector<Value> ColumnSweep::emitGroup(Span span) const {
     return rotated;
   };
 
-  int64_t step = std::max<int64_t>(turns, 2) * lanes;
+  int64_t step = std::max(turns, unrolling) * lanes;
   Index wholeEnd = span.begin + roundDown(span.size(), step);
   chains = e.loop(
       span.begin, wholeEnd, step, chains, [&](Index at, ValueRange before) {
@@ -98,48 +116,83 @@ SmallVector<Value> ColumnSweep::emitGroup(Span span) const {
   return folded;
 }
 
+SmallVector<Value> ColumnSweep::emitGroups(Span span, Index shift) const {
+  if (!twin)
+    return emitGroup(span);
+  SmallVector<Combiner> both(combiners);
+  both.append(combiners.begin(), combiners.end());
+  auto emitBoth = [&](Index at, std::optional<Index> count, ValueRange chains) {
+    SmallVector<Value> next =
+        emitVector(at, count, chains.take_front(combiners.size()));
+    next.append(twin->emitVector(at + shift, count,
+                                 chains.drop_front(combiners.size())));
+    return next;
+  };
+  auto prefetchBoth = [&](Index at, int64_t width) {
+    prefetch(at, width);
+    twin->prefetch(at + shift, width);
+  };
+  return ColumnSweep{e,
+                     both,
+                     lanes,
+                     splitsPairs,
+                     emitBoth,
+                     prefetchBoth,
+                     /*twin=*/nullptr,
+                     /*unrolling=*/1}
+      .emitGroup(span);
+}
+
 SmallVector<Value> ColumnSweep::emitRow(Index columns, ValueRange stacks,
                                         Index owner) const {
   SumTree tree{max(ceilDiv(columns, kGroupTerms), 1)};
   if (combiners.empty() || tree.leaves.getConstant() == 1)
-    return emitGroup({e.index(0), columns});
+    return emitGroups({e.index(0), columns}, e.index(0));
 
+  // Folding two registers gives one whose lanes add up to the sum of theirs.
   auto load = [&](size_t i, Index slot) -> Value {
-    return memref::LoadOp::create(e, stacks[i], toValues({owner, slot}));
+    auto type = VectorType::get(lanes / 2, getElementTypeOrSelf(stacks[i]));
+    return vector::LoadOp::create(e, type, stacks[i],
+                                  toValues({owner, slot * (lanes / 2)}));
   };
-  auto store = [&](size_t i, Value total, Index slot) {
-    memref::StoreOp::create(e, total, stacks[i], toValues({owner, slot}));
+  auto store = [&](size_t i, Value vector, Index slot) {
+    vector::StoreOp::create(e, vector, stacks[i],
+                            toValues({owner, slot * (lanes / 2)}));
   };
   auto push = [&](Index group, ValueRange registers) {
-    for (auto [i, combine] : llvm::enumerate(combiners))
-      store(i, foldLanes(e, combine, registers[i]), SumTree::getSlot(group));
+    for (size_t i = 0; i < combiners.size(); ++i)
+      store(i, registers[i], SumTree::getSlot(group));
     tree.merge(group, [&](Index slot) {
-      for (auto [i, combine] : llvm::enumerate(combiners)) {
-        Value left = load(i, slot - 1);
-        store(i, combine(left, load(i, slot)), slot - 1);
-      }
+      for (auto [i, combine] : llvm::enumerate(combiners))
+        store(i, foldRegisters(e, combine, {load(i, slot - 1), load(i, slot)}),
+              slot - 1);
     });
   };
 
-  // A row of one group leaves its register for a caller that folds several.
   Value isLong = columns > kGroupTerms;
-  auto identities =
-      llvm::map_to_vector(combiners, [&](const Combiner &combine) {
-        return combine.getIdentity(lanes / 2);
-      });
+  size_t count = combiners.size();
+  SmallVector<Value> identities;
+  for (size_t i = 0; i < (twin ? 2 : 1) * count; ++i)
+    identities.push_back(combiners[i % count].getIdentity(lanes / 2));
+  Index pairs = twin ? columns / (2 * kGroupTerms) : e.index(0);
+  auto emitStep = [&](Index step, ValueRange) {
+    Index group = step + min(step, pairs), begin = group * kGroupTerms;
+    Index taken = twin ? e.select(step < pairs, 2, 1) : e.index(1);
+    SmallVector<Value> registers = emitGroups(
+        {begin, min(begin + kGroupTerms, columns)}, (taken - 1) * kGroupTerms);
+    e.when(isLong, [&] {
+      push(group, registers);
+      e.when(taken > 1,
+             [&] { push(group + 1, ValueRange(registers).drop_front(count)); });
+    });
+    return registers;
+  };
   SmallVector<Value> last =
-      e.loop(0, tree.leaves, 1, identities, [&](Index group, ValueRange) {
-        Index begin = group * kGroupTerms;
-        SmallVector<Value> registers =
-            emitGroup({begin, min(begin + kGroupTerms, columns)});
-        e.when(isLong, [&] { push(group, registers); });
-        return registers;
-      });
+      e.loop(0, tree.leaves - pairs, 1, identities, emitStep);
   auto getRoots = [&] {
     SmallVector<Value> roots;
-    for (auto [i, identity] : llvm::enumerate(identities))
-      roots.push_back(
-          vector::InsertOp::create(e, load(i, e.index(0)), identity, 0));
+    for (size_t i = 0; i < last.size(); ++i)
+      roots.push_back(load(i % count, e.index(0)));
     return roots;
   };
   return e.choose(isLong, ValueRange(last).getTypes(), getRoots,

@@ -13,6 +13,14 @@
 
 namespace mlir::mp {
 
+/// What a step of a sum needs: the two factors of a product that it fuses, or
+/// else the term. It fuses those of `body` that say `contract`.
+SmallVector<Value, 2> getFactors(Value term, Block *body, bool hasFma);
+
+/// One step of a chain, in the lanes of `mask` if there is one.
+Value addTerm(Emitter &e, const Combiner &combine, Value sofar,
+              ValueRange factors, Value mask = nullptr);
+
 /// Combines neighbouring lanes, in `registers` laid end to end, until one
 /// register is left. Their count is a power of two.
 Value foldRegisters(Emitter &e, const Combiner &combine,
@@ -23,8 +31,8 @@ Value foldLanes(Emitter &e, const Combiner &combine, Value vector);
 
 /// Runs over columns, with any number of reductions.
 struct ColumnSweep {
-  /// The elements of a stack, which is enough for a row of any length.
-  static constexpr int64_t kStackSlots = 64;
+  /// The elements of a stack, which holds the registers of any row.
+  static constexpr int64_t kStackSize = 64 * 16;
 
   Emitter &e;
   ArrayRef<Combiner> combiners;
@@ -40,13 +48,25 @@ struct ColumnSweep {
   /// If set, runs before each step of whole vectors.
   function_ref<void(Index at, int64_t width)> prefetch = nullptr;
 
+  /// If set, the reductions of a second row, which runs beside the first. One
+  /// row alone would wait for the latency of its two registers of chains. A row
+  /// of several groups must be its own twin, and then takes two at a time.
+  const ColumnSweep *twin = nullptr;
+  /// A step has at least this many vectors.
+  int64_t unrolling = 2;
+
   /// Returns a register for each reduction, for `foldLanes` to finish. If there
   /// are any, `span` is at most one group.
   SmallVector<Value> emitGroup(Span span) const;
   /// The same for a row of any length. Each reduction has a memref in `stacks`,
-  /// of which row `owner` has `kStackSlots` elements or more.
+  /// of which row `owner` has `kStackSize` elements or more. The registers of
+  /// a twin follow the row's own.
   SmallVector<Value> emitRow(Index columns, ValueRange stacks,
                              Index owner) const;
+
+private:
+  /// With the twin's group, which lies `shift` columns further on.
+  SmallVector<Value> emitGroups(Span span, Index shift) const;
 };
 
 } // namespace mlir::mp

@@ -1,7 +1,8 @@
 #include "RowProgram.h"
 
 #include "Pairs.h"
-#include "Partition.h"
+#include "RowOrder.h"
+#include "mp/Numerics/Summation.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -13,6 +14,8 @@ using namespace mlir::mp;
 
 /// A group of several rows has at most this many elements.
 constexpr int64_t kGroupElements = 4096;
+// A row of several groups of terms is alone, and so its own twin.
+static_assert(kGroupElements <= 2 * kGroupTerms);
 
 static int64_t chooseLanes(RowsOp op, const X86Target &target) {
   bool hasF64 = llvm::any_of(op.getOps(), [](Operation &inner) {
@@ -21,18 +24,24 @@ static int64_t chooseLanes(RowsOp op, const X86Target &target) {
   return 2 * target.getVectorBits() / (hasF64 ? 64 : 32);
 }
 
+static Index chooseGroup(Index columns, int64_t most, int64_t lanes) {
+  Emitter &e = columns.getEmitter();
+  if (most == 1)
+    return e.index(1);
+  Index rows = min(e.index(kGroupElements) / max(columns, 1), most);
+  // The widest vectors take rows in pairs.
+  return e.select(rows > 1, lanes == kRowChains ? roundUp(rows, 2) : rows, 1);
+}
+
 RowProgram::RowProgram(Emitter &e, RowsOp op, const X86Target &target)
     : e(e), op(op), passes(op), lanes(chooseLanes(op, target)),
-      roundsToHalves(target.has("avx512bf16")), column(op.getColumnLoop()),
-      columns(e.index(op.getSizes().back())),
+      roundsToHalves(target.has("avx512bf16")), hasFma(target.hasFma()),
+      column(op.getColumnLoop()), columns(e.index(op.getSizes().back())),
       rows(e, llvm::to_vector(llvm::seq(column)),
            [&](unsigned loop) { return e.index(op.getSizes()[loop]); }),
       reducesColumns(!op.getOps<ReduceOp>().empty()),
       maxGroup(reducesColumns ? lanes / 2 : 1),
-      group(
-          reducesColumns
-              ? max(min(e.index(kGroupElements) / max(columns, 1), maxGroup), 1)
-              : e.index(1)),
+      group(chooseGroup(columns, maxGroup, lanes)),
       splitsPairs(areVectorsBF16()) {}
 
 bool RowProgram::areVectorsBF16() {
@@ -47,12 +56,17 @@ bool RowProgram::areVectorsBF16() {
   return true;
 }
 
-Row RowProgram::startRow(Index worker, Index chunk, Index member, Index flat) {
-  Row row = {worker,
-             chunk,
-             member,
-             rows.place(Point(column + 1, e.index(0)), flat),
-             {}};
+SmallVector<Value, 2> RowProgram::getFactors(Operation *reduction) {
+  auto ofRow = dyn_cast<ReduceOp>(reduction);
+  arith::AtomicRMWKind kind =
+      ofRow ? ofRow.getKind() : cast<ReduceRowsOp>(reduction).getKind();
+  return mp::getFactors(reduction->getOperand(0), op.getBody(),
+                        hasFma && kind == arith::AtomicRMWKind::addf);
+}
+
+Row RowProgram::startRow(Index worker, Index number, Index member,
+                         Point start) {
+  Row row = {worker, number, member, std::move(start), {}};
   for (BlockArgument element : op.getBody()->getArguments()) {
     if (passes.varies(element))
       continue;

@@ -3,6 +3,7 @@
 #ifndef MP_LIB_CODEGEN_X86_ROWPROGRAM_H
 #define MP_LIB_CODEGEN_X86_ROWPROGRAM_H
 
+#include "Partition.h"
 #include "mp/Codegen/Common/Access.h"
 #include "mp/Codegen/Common/RowPasses.h"
 #include "mp/Codegen/X86/Target.h"
@@ -11,11 +12,23 @@
 
 namespace mlir::mp {
 
+/// Rows that take the passes one after another, numbered from 0.
+struct RowRun {
+  Index count;
+  Span columns;
+  function_ref<Point(Index row)> locate;
+  /// How far on the rows lie that come next, unless they follow in memory.
+  std::optional<Index> ahead = std::nullopt;
+  /// Takes a vector of terms of a reduction over rows.
+  function_ref<void(ReduceRowsOp, Index row, Index column, ValueRange factors)>
+      take = nullptr;
+};
+
 /// What is known while one row is emitted.
 struct Row {
-  Index worker, chunk;
-  /// Its place in the group.
-  Index member;
+  Index worker;
+  /// Its place in the run, and in the group.
+  Index number, member;
   Point start;
   /// The values that do not vary along the row.
   IRMapping scalars;
@@ -33,8 +46,11 @@ public:
     return op.getBody()->getTerminator()->getOperand(i);
   }
 
-  /// Row `flat`, with the scalars that wait for no reduction.
-  Row startRow(Index worker, Index chunk, Index member, Index flat);
+  /// The values that a step of `reduction` needs, as `addTerm` takes them.
+  SmallVector<Value, 2> getFactors(Operation *reduction);
+
+  /// A row, with the scalars that wait for no reduction.
+  Row startRow(Index worker, Index number, Index member, Point start);
 
   /// From the order of the columns to that of the lanes, or back.
   Value reorder(Value vector, bool toLanes);
@@ -57,6 +73,7 @@ public:
   int64_t lanes;
   /// Whether rounding to bf16 gives packed halves, and not one in each word.
   bool roundsToHalves;
+  bool hasFma;
   unsigned column;
   Index columns;
   LoopGroup rows;

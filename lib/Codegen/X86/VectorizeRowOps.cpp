@@ -4,11 +4,13 @@
 
 #include "PassTarget.h"
 #include "RowOrder.h"
+#include "ScalarSums.h"
 #include "mp/Codegen/Common/Access.h"
 #include "mp/Codegen/Common/RowStep.h"
 #include "mp/Numerics/Summation.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Utils/MemRefUtils.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -98,29 +100,18 @@ private:
     int64_t lanes = std::min(widest, kRowChains);
     auto addTerms = [&](Index at, std::optional<Index> count,
                         ValueRange chains) -> SmallVector<Value> {
-      Value next = combine(chains.front(), emitStep(at, {0, lanes, count}));
-      if (!count)
-        return {next};
-      return {arith::SelectOp::create(e, buildMask(e, lanes, *count), next,
-                                      chains.front())};
+      Value terms = emitStep(at, {0, lanes, count});
+      return {addTerm(e, combine, chains.front(), terms,
+                      count ? buildMask(e, lanes, *count) : nullptr)};
     };
+    Value stack =
+        allocateOnStack(op, {1, ColumnSweep::kStackSize}, init.getType());
     SmallVector<Value> registers =
         ColumnSweep{e, combine, lanes, /*splitsPairs=*/false, addTerms}.emitRow(
-            columns, allocateStack(init.getType()), e.index(0));
+            columns, stack, e.index(0));
     memref::StoreOp::create(
         e, combine(init, foldLanes(e, combine, registers.front())), total,
         ValueRange());
-  }
-
-  /// On the stack of the thread, and outside all its loops.
-  Value allocateStack(Type element) {
-    Operation *task = op->getParentOfType<scf::ForallOp>();
-    if (!task)
-      task = op->getParentOfType<func::FuncOp>();
-    auto start = OpBuilder::atBlockBegin(&task->getRegion(0).front());
-    return memref::AllocaOp::create(
-        start, op.getLoc(),
-        MemRefType::get({1, ColumnSweep::kStackSlots}, element));
   }
 
   /// Covers the rest of the row with one step that ends at its last column. A
@@ -177,6 +168,8 @@ struct VectorizeX86RowOpsPass
       if (std::optional<RowOpAnalysis> analysis = RowOpAnalysis::get(op)) {
         RowVectorizer(op, *analysis, target).emit();
         op.erase();
+      } else {
+        lowerScalarSums(op, target);
       }
     });
   }

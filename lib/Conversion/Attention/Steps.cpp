@@ -177,11 +177,9 @@ Value AttentionSteps::update(Value init, ArrayRef<Value> inputs, Body body) {
 }
 
 Value AttentionSteps::reduce(ArrayRef<Value> inputs, Value init, Body body) {
-  linalg::GenericOp op =
-      buildLoops(e, getSizes(init).size() + 1,
-                 llvm::map_to_vector(inputs, readInPlace), init, body);
-  op->setDiscardableAttr(kAlongRowAttr, e.getUnitAttr());
-  return op.getResult(0);
+  return buildLoops(e, getSizes(init).size() + 1,
+                    llvm::map_to_vector(inputs, readInPlace), init, body)
+      .getResult(0);
 }
 
 Value AttentionSteps::buildMax(Value scores) {
@@ -202,7 +200,7 @@ Value AttentionSteps::buildSum(Value a, Value b) {
       return arith::MulFOp::create(e, x[0], x[1]);
     });
   return reduce(a, fill(getRowSizes(), 0), [&](ValueRange x) -> Value {
-    return arith::AddFOp::create(e, x[1], x[0]);
+    return arith::AddFOp::create(e, x[1], x[0], arith::FastMathFlags::reassoc);
   });
 }
 

@@ -51,3 +51,22 @@ func.func @uniform_columns(%x: memref<?xf32>, %y: memref<?xf32>, %m: index, %n: 
   }
   return
 }
+
+// AVX2 holds the 32 chains of a sum in four registers. A long row pushes each
+// group on a stack, whose height is the count of the set bits of its number.
+// CHECK-LABEL:   @chains
+// CHECK:         scf.for {{.*}} -> (vector<16xf32>, vector<16xf32>)
+// CHECK-COUNT-2:   math.fma {{.*}} : vector<16xf32>
+// CHECK:         vector.shuffle {{.*}} [0, 2, 4, 6, 8, 10, 12, 14]
+// CHECK:         math.ctpop
+func.func @chains(%x: memref<?x?xf32>, %y: memref<?xf32>, %m: index, %n: index) {
+  %zero = arith.constant 0.0 : f32
+  mpk.rows ins(%x : memref<?x?xf32>) outs(%y : memref<?xf32>) sizes(%m, %n)
+      attributes {maps = [#all, affine_map<(i, j) -> (i)>]} {
+  ^bb0(%element: f32):
+    %square = arith.mulf %element, %element fastmath<contract> : f32
+    %sum = mpk.reduce addf %square into %zero : f32
+    mpk.yield %sum : f32
+  }
+  return
+}

@@ -19,7 +19,8 @@ def Kernel_RowsOp : Kernel_Op<"rows", [
     takes an element of each input and yields one of each destination.
 
     A destination has an element for each row and column, or for each row. If
-    its value is an `mpk.reduce_rows`, it has one for each column.
+    its value is an `mpk.reduce_rows`, that combines the loops which its map leaves
+    out: on a GPU all rows, and on x86 any loops, the same for each.
   }];
   let arguments = (ins
     Variadic<Kernel_Shaped>:$inputs,
@@ -65,6 +66,11 @@ def Kernel_ReduceOp : Kernel_ReductionOp<"reduce"> {
 
 def Kernel_ReduceRowsOp : Kernel_ReductionOp<"reduce_rows"> {
   let summary = "Combines a value over the rows; it can only be yielded";
+  let description = [{
+    With `reassociate`, a sum need not have the bits of one along a row.
+  }];
+  let arguments = (ins AtomicRMWKindAttr:$kind, AnyType:$value, AnyType:$init,
+                       UnitAttr:$reassociate);
 }
 
 def Kernel_YieldOp : Kernel_Op<"yield", [

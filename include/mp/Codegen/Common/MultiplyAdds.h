@@ -6,12 +6,15 @@
 #ifndef MP_CODEGEN_COMMON_MULTIPLYADDS_H
 #define MP_CODEGEN_COMMON_MULTIPLYADDS_H
 
-#include "mlir/IR/Operation.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace mlir::mp {
 
-/// If the target `hasFma`, makes one of each f32 or f64 sum of a product where
-/// both say `contract`. Takes `contract` and `reassoc` from all ops in `root`.
+/// Makes an FMA of an f32 or f64 sum of a product where both say `contract`.
+void fuseMultiplyAdd(arith::AddFOp sum);
+
+/// Does so throughout `root` if the target `hasFma`, and takes `contract` and
+/// `reassoc` from all its ops.
 void settleMultiplyAdds(Operation *root, bool hasFma);
 
 } // namespace mlir::mp

@@ -5,6 +5,13 @@
 
 include "mlir/Pass/PassBase.td"
 
+class FormingPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
+  let options = [
+    Option<"fixedOrders", "fixed-orders", "bool", "false",
+           "Let neither sizes nor layouts choose the order of a float sum, as on x86">
+  ];
+}
+
 def DefineValuesPass : Pass<"mp-define-values", "::mlir::func::FuncOp"> {
   let summary = "Give a value to each result that upstream leaves as poison";
   let description = [{
@@ -37,7 +44,7 @@ def ExpandAggregatesPass
 }
 
 def IsolateContractionsPass
-    : Pass<"mp-isolate-contractions", "::mlir::func::FuncOp"> {
+    : FormingPass<"mp-isolate-contractions"> {
   let summary = "Undo the fusion of other ops into a linalg sum of products";
   let description = [{
     Upstream's elementwise fusion moves the producers of a contraction into its
@@ -103,13 +110,16 @@ def DelayStateWritesPass
 }
 
 def FormContractionsPass
-    : Pass<"mp-form-contractions", "::mlir::func::FuncOp"> {
+    : FormingPass<"mp-form-contractions"> {
   let summary = "Turn linalg sums of products into `mpk.contract`";
   let description = [{
     Recognises any linalg op, named or generic, that sums products over one
     loop. Producers that only extend, transpose, broadcast or gather an operand
     become part of its map, so they are never materialized. Elementwise consumers
     of the sum become the epilogue, with each of their roundings kept.
+
+    A batch of dot products is left to row programs, unless `fixed-orders` is set.
+    So are [some sums](design.md#which-order-a-sum-takes) that say `reassoc`.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect",
@@ -119,7 +129,7 @@ def FormContractionsPass
 }
 
 def FormRowProgramsPass
-    : Pass<"mp-form-row-programs", "::mlir::func::FuncOp"> {
+    : FormingPass<"mp-form-row-programs"> {
   let summary = "Fuse pointwise linalg and row reductions into `mpk.rows`";
   let description = [{
     Starting from each reduction, and then from each pointwise op that is left,
@@ -127,6 +137,9 @@ def FormRowProgramsPass
     the columns, and reductions over the rows. A reduction is a sum, a maximum or
     a minimum. Tensors that only such ops use are never materialized, and every
     rounding stays. Dimensions of size 1, as kept by a reduction, do no harm.
+
+    With `fixed-orders` a reduction may run over any of the loops, and the columns are
+    the loop that is contiguous in memory.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect",

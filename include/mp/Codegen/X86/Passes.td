@@ -12,6 +12,18 @@ class X86Pass<string name, string anchor> : Pass<name, anchor> {
   ];
 }
 
+def FuseX86MultiplyAddsPass
+    : X86Pass<"mp-fuse-x86-multiply-adds", "::mlir::func::FuncOp"> {
+  let summary = "Choose the fused multiply-adds of linalg, before any fusion";
+  let description = [{
+    With FMA, a sum and a product in one `linalg.generic` on tensors become
+    `math.fma` if both say `contract`. All other ops there lose that flag, except the
+    steps of a reduction, which fuse later. So a product rounds alike, whichever ops
+    end up in one kernel.
+  }];
+  let dependentDialects = ["::mlir::math::MathDialect"];
+}
+
 def MarkX86TileLoopsPass
     : Pass<"mp-mark-x86-tile-loops", "::mlir::func::FuncOp"> {
   let summary = "Choose the `scf.forall` loops that threads will divide";
@@ -117,13 +129,14 @@ def LowerX86RowsPass : X86Pass<"mp-lower-x86-rows", "::mlir::func::FuncOp"> {
     columns for each reduction that waits for another; a costly value is kept in
     scratch between passes, and a cheap one is computed again.
 
-    A reduction over columns runs in a fixed number of lanes, which a fixed tree
-    then combines. One over rows is done in chunks whose bounds depend on the
-    number of rows alone. So neither depends on the thread count.
+    A reduction takes the [row order](design.md#the-row-order), whether it runs
+    over columns, rows or both. Threads share one over rows by subtrees of that order,
+    so the thread count changes no bit.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
     "::mlir::LLVM::LLVMDialect",
+    "::mlir::math::MathDialect",
     "::mlir::memref::MemRefDialect",
     "::mlir::mp::KernelDialect",
     "::mlir::scf::SCFDialect",
@@ -160,10 +173,12 @@ def VectorizeX86RowOpsPass
     each, and then a masked one; or, if the op reads nothing that it writes, one
     step that overlaps the last. A prefetch is issued once for each cache line.
 
-    The order of a reduction depends on its length, the types and the target.
+    A reduction takes the [row order](design.md#the-row-order). So do the f32 and f64
+    sums of any other linalg that is left, whose terms are computed one at a time.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
+    "::mlir::math::MathDialect",
     "::mlir::memref::MemRefDialect",
     "::mlir::scf::SCFDialect",
     "::mlir::vector::VectorDialect"

@@ -33,8 +33,13 @@ def _reduce(
     live = [dim for dim in value.order if value.shape[dim] != 1]
     value = w.map(lambda x: x, [value], acc).pick(live)
     reduced = [dim for dim in live if dim in dims]
-    # A row program reduces one loop, or all but the innermost.
-    steps = [reduced] if reduced == live[:-1] else [[dim] for dim in reversed(reduced)]
+    if combine is Scalar.__add__ and acc in FLOATS:
+        # One sum, whose terms come in the order of the dimensions, however those lie in memory.
+        ascending = iter(sorted(reduced))
+        loops = [next(ascending) if dim in dims else dim for dim in live]
+        value, live, steps = value.pick([live.index(dim) for dim in loops]), loops, [reduced]
+    else:
+        steps = [reduced] if reduced == live[:-1] else [[dim] for dim in reversed(reduced)]
     for step in filter(None, steps):
         kept = [loop for loop, dim in enumerate(live) if dim not in step]
         start = w.realize(Value.splat(w.constant(identity, acc), value.pick(kept).shape))
