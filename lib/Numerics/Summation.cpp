@@ -39,15 +39,6 @@ Summation Summation::unknown() {
   return order;
 }
 
-Summation Summation::inChunksOfRows(int64_t leastRows, int64_t mostChunks) {
-  Formula rows = Formula::length();
-  Summation order;
-  order.addChain(max(2 * leastRows, ceilDiv(rows, mostChunks)), "rows")
-      .addChain(min(ceilDiv(rows, leastRows), mostChunks), "chunks");
-  order.isAcrossRows = true;
-  return order;
-}
-
 Summation Summation::onTensorCores(FloatType operand) {
   Summation order;
   order.addChain(ceilDiv(Formula::length(), kTensorCoreStep),

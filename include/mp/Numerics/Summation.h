@@ -36,8 +36,6 @@ struct Summation {
   static Summation inRowOrder();
   /// For a sum of which nothing is known.
   static Summation unknown();
-  /// Rows in nearly equal chunks of at least `leastRows`, one after another.
-  static Summation inChunksOfRows(int64_t leastRows, int64_t mostChunks);
   /// `operand` is the type that the instruction reads.
   static Summation onTensorCores(FloatType operand);
 
