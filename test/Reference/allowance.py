@@ -40,13 +40,14 @@ reject("allowance 0\n", matmul("reassociate"), ones, [np.float32([[64 + 2**-17]]
 ones[0] += 2**-20
 accept(matmul("reassociate"), ones, [np.float32([[64 + 40 * 2**-17]])])
 reject("allowance 0.000244", matmul("reassociate"), ones, [np.float32([[64 + 41 * 2**-17]])])
-# One row takes 16 lanes and a tree, which round a term 8 times.
+# One row takes 16 lanes and a tree, which round each of 4096 terms at most 133 times: 67 ulps.
 ROW, CLAUSES = "tensor<1x?xf32>", "acc f32 transpose_b reassociate"
 DOTS = function(
     {"a": ROW, "b": MATRIX}, [ROW], f"%0 = mp.matmul %a, %b {CLAUSES} : {ROW}, {MATRIX} -> {ROW}"
 )
-accept(DOTS, [ones[0], ones[1].T], [np.float32([[64 + 11 * 2**-17]])])
-reject("allowance 3.05e-05", DOTS, [ones[0], ones[1].T], [np.float32([[64 + 13 * 2**-17]])])
+rows = [np.full((1, 4096), 1 + 2**-20, np.float32), np.ones((1, 4096), np.float32)]
+accept(DOTS, rows, [np.float32([[4096 + (8 + 67) * 2**-11]])])
+reject("allowance 0.0327", DOTS, rows, [np.float32([[4096 + (8 + 68) * 2**-11]])])
 reject("expected 64, allowance 0\n", matmul("reassociate", "f16"), ones, [np.float16([[64.0625]])])
 
 # Whether this sum overflows depends on the order. An infinity or a NaN among the terms does not.
