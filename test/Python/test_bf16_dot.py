@@ -4,8 +4,6 @@ The instruction is right if the least exponents of the operands add up to -112 o
 lie on both sides of that edge. On a CPU without it, the same tests hold the other paths.
 """
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -14,8 +12,6 @@ from contractions import Kernel
 from oracle import DTYPES, assert_same_bits, normal, widen
 
 BF16 = DTYPES["bf16"]
-FLUSHES = mp.target_runs_here("znver4") and "AMD" in Path("/proc/cpuinfo").read_text()
-
 pytestmark = pytest.mark.parametrize(
     "kernel",
     [
@@ -74,9 +70,6 @@ def test_the_least_sum_on_each_side_of_the_edge(kernel, rng):
             a, b = draw_least_sums(rng, left, total - left)
             assert np.all(fuse(a, b) == 2.0 ** (total - 14))
             check(kernel, a, b)
-            if FLUSHES and not kernel.packed and not kernel.transposes:
-                unchecked = mp.matmul(a, b, out_dtype="f32", flush_subnormals=True)
-                assert np.all((unchecked == 0) == (total < -112))
 
 
 def test_random_sums_around_the_edge(kernel, rng):

@@ -98,27 +98,8 @@ def test_model_of_tensor_cores(rng):
     assert 0.7 < measure(narrow(a, "f16"), narrow(b, "f16")) <= 1
 
 
-def add_as_vdpbf16ps(a, b):
-    """One block of fused steps that take subnormals for zeros."""
-
-    def flush(values):
-        return np.where(np.abs(values) < 2.0**-126, 0, values)
-
-    products = flush(exact(a))[:, None] * flush(exact(b))[None]
-    total = np.zeros(products.shape[:2], np.float32)
-    for k in range(a.shape[1]):
-        total = flush((total + products[..., k]).astype(np.float32))
-    return total
-
-
-@pytest.mark.parametrize(
-    ("cpu", "add"),
-    [
-        ("znver4", add_as_vdpbf16ps),
-        ("sapphirerapids", lambda a, b: multiply_as_tdpbf16ps(a, b.T)),
-    ],
-)
-def test_model_of_flushing(cpu, add, rng, tmp_path):
+def test_model_of_flushing(rng, tmp_path):
+    cpu = "sapphirerapids"
     report = tmp_path / "report.json"
     command = [BUILD / "bin/mp-compile", "-", "--target", cpu, "-o", tmp_path / "f.ll"]
     subprocess.run([*command, "--report", report], input=FLUSHING.write(), text=True, check=True)
@@ -127,7 +108,7 @@ def test_model_of_flushing(cpu, add, rng, tmp_path):
 
     def measure(promise, a, b, bias=None):
         with np.errstate(over="ignore", invalid="ignore"):
-            sums = add(a, b)
+            sums = multiply_as_tdpbf16ps(a, b.T)
         return FLUSHING.judge(promise, sums, a, b, bias).max()
 
     for kind in KINDS * 8:

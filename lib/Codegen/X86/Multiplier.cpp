@@ -1,7 +1,6 @@
 #include "Multiplier.h"
 
 #include "Opaque.h"
-#include "mp/Dialect/Attributes.h"
 #include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -45,17 +44,18 @@ Multiplier::Multiplier(ContractOp op, const Schedule &schedule,
       hasMatrixUnit(target.hasMatrixUnit(isInteger)),
       shiftsLhs(group == 4 && lhsUnsigned == rhsUnsigned &&
                 !schedule.usesOnlyMatrixUnit(op)),
-      mayFlush(op->hasAttr(kFlushSubnormalsAttr)),
+
       isSwapped(schedule.takesFloatPairs(op)) {
-  if (group > 1 && isRegister)
+  // The matrix unit leaves no floats to vectors.
+  if (group > 1 && isRegister && (isInteger || isSwapped))
     intrinsic = findIntrinsic(target, isInteger, group);
 }
 
 std::string Multiplier::getName() const {
   return llvm::formatv("k{0}{1}{2}{3}", group,
-                       hasFloatDot() ? ".dot"
-                       : fused       ? ".fma"
-                                     : "",
+                       needsProof() ? ".dot"
+                       : fused      ? ".fma"
+                                    : "",
                        rhsUnsigned ? ".u" : "", isNarrow ? ".narrow" : "");
 }
 

@@ -23,9 +23,8 @@ public:
   VectorType getSumType() const { return sumType; }
   VectorType getOperandType() const { return operandType; }
   bool isFused() const { return fused; }
-  bool flushesSubnormals() const { return hasFloatDot() && mayFlush; }
   /// Whether a step is right only for operands that pass `cannotFlush`.
-  bool needsProof() const { return hasFloatDot() && !mayFlush; }
+  bool needsProof() const { return !isInteger && !intrinsic.empty(); }
   /// The same steps, in ops that are right for all.
   Multiplier withoutDot() const;
   /// Whether the first k of a step is in the high field, which `vdpbf16ps` adds
@@ -62,7 +61,6 @@ public:
   Value hide(Emitter &e, Value vector) const;
 
 private:
-  bool hasFloatDot() const { return !isInteger && !intrinsic.empty(); }
   bool isUnsigned(Side side) const {
     return side == ContractOp::kLhs ? lhsUnsigned : rhsUnsigned;
   }
@@ -75,7 +73,7 @@ private:
   bool isRegister;
   /// Whether the operands of an i64 sum fit in i32.
   bool isNarrow;
-  bool hasMatrixUnit, shiftsLhs, mayFlush, isSwapped;
+  bool hasMatrixUnit, shiftsLhs, isSwapped;
   /// The LLVM intrinsic for a step on words, if the target has one.
   std::string intrinsic;
 };

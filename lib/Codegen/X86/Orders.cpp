@@ -7,7 +7,7 @@ using namespace mlir;
 using namespace mlir::mp;
 
 /// `batches` says which calls sum so, if others have another order.
-static void recordOrder(const Blocks &blocks, Summation order, bool flushes,
+static void recordOrder(const Blocks &blocks, Summation order,
                         StringRef batches = "there are more than") {
   ContractOp op = blocks.problem.op;
   if (op.isInteger())
@@ -17,8 +17,7 @@ static void recordOrder(const Blocks &blocks, Summation order, bool flushes,
   else if (blocks.layout == RhsLayout::AlongKUnordered && blocks.fewRows > 0)
     order.when = (batches + " " + Twine(blocks.fewRows) + " rows").str();
   order.fusesProducts = blocks.problem.multiplier.isFused();
-  if (flushes)
-    order.arithmetic = Arithmetic::Flushing;
+
   recordSum(op.getLoc(), order);
 }
 
@@ -40,38 +39,35 @@ void mp::recordChain(const Blocks &blocks) {
                 .addTreeOfGroups();
     order.scalesParts = true;
   }
-  recordOrder(blocks, order, blocks.problem.multiplier.flushesSubnormals());
+  recordOrder(blocks, order);
 }
 
 void mp::recordDots(const Blocks &blocks) {
   ContractOp op = blocks.problem.op;
-  int64_t group = blocks.problem.multiplier.getGroup(),
-          block = blocks.schedule.few.blockK * group,
+  int64_t block = blocks.schedule.few.blockK,
           lanes = StreamedStrip::getDotLanes(blocks.problem);
   Summation order;
   order
-      .addChain(ceilDiv(min(Formula::length(), block), lanes * group) * group,
+      .addChain(ceilDiv(min(Formula::length(), block), lanes),
                 "terms in each lane")
       .addTree(lanes, "lanes");
   if (blocks.schedule.getGroupSteps(op) != blocks.schedule.few.blockK)
     order.addChain(ceilDiv(getGroupLength(op), block), "blocks");
   if (sumsInBlocks(op.getAccType()))
     order.addTreeOfGroups();
-  recordOrder(blocks, order, blocks.problem.multiplier.flushesSubnormals(),
-              "there are at most");
+  recordOrder(blocks, order, "there are at most");
 }
 
 void mp::recordSquares(const Blocks &blocks) {
   Formula length = Formula::length();
   int64_t group = blocks.problem.multiplier.getGroup();
-  recordOrder(
-      blocks,
-      Summation()
-          .addChain(min(ceilDiv(length, group), kMatrixSide), "alternate terms")
-          .addTree(group, "chains")
-          .addChain(
-              ceilDiv(getGroupLength(blocks.problem.op), group * kMatrixSide),
-              "steps of " + Twine(group * kMatrixSide) + " terms")
-          .addTreeOfGroups(),
-      blocks.problem.multiplier.hasMatrixInstruction());
+  Summation order;
+  order.addChain(min(ceilDiv(length, group), kMatrixSide), "alternate terms")
+      .addTree(group, "chains")
+      .addChain(ceilDiv(getGroupLength(blocks.problem.op), group * kMatrixSide),
+                "steps of " + Twine(group * kMatrixSide) + " terms")
+      .addTreeOfGroups();
+  if (blocks.problem.multiplier.hasMatrixInstruction())
+    order.arithmetic = Arithmetic::Flushing;
+  recordOrder(blocks, order);
 }

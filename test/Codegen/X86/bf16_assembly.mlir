@@ -15,6 +15,6 @@ func.func @narrow(%x: tensor<4096xf32>) -> tensor<4096xbf16> {
 }
 
 func.func @product(%a: tensor<24x64xbf16>, %b: tensor<64x64xbf16>) -> tensor<24x64xf32> {
-  %c = mp.matmul %a, %b acc f32 flush_subnormals : tensor<24x64xbf16>, tensor<64x64xbf16> -> tensor<24x64xf32>
+  %c = mp.matmul %a, %b acc f32 : tensor<24x64xbf16>, tensor<64x64xbf16> -> tensor<24x64xf32>
   return %c : tensor<24x64xf32>
 }

@@ -41,21 +41,6 @@ func.func @proved(%a: memref<24x64xbf16>, %b: memref<64x64xbf16>, %c: memref<24x
   return
 }
 
-// CHECK-LABEL: func.func @may_flush
-// CHECK-NOT:   minui
-// CHECK:       call @mp.tile.8x32.v16.u2.k2.dot
-// CHECK-NOT:   call {{.*}}fma
-// CHECK:       return
-func.func @may_flush(%a: memref<24x64xbf16>, %b: memref<64x64xbf16>, %c: memref<24x64xf32>) {
-  %k = arith.constant 64 : index
-  mpk.contract ins(%a, %b : memref<24x64xbf16>, memref<64x64xbf16>) outs(%c : memref<24x64xf32>) depth %k
-      attributes {maps = #maps, mp.flush_subnormals} {
-  ^bb0(%sum: f32):
-    mpk.yield %sum : f32
-  }
-  return
-}
-
 // A block is 32 pairs. Its sums start from zero, and ordinary additions take them.
 // BLOCK-LABEL:    func.func private @mp.tile.8x32.v16.u2.k2.dot
 // BLOCK:          scf.for %{{.*}} step %c32

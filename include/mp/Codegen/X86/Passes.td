@@ -76,7 +76,7 @@ def ChooseX86SchedulePass
     Completes the `mp.schedule` dictionary of each `mpk.contract` from the CPU's
     registers and caches, the types and the operands' layouts. It never looks at
     sizes. Entries that the user wrote, on the `mp` op or on the linalg op, stay.
-    No schedule changes a result, except `dot_k` and `tile_k` under `flush_subnormals`.
+    No schedule changes a result, except `tile_k` under `flush_subnormals`, and `few_block_k` under `reassociate`.
 
     | entry | meaning |
     | ----- | ------- |
