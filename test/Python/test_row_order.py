@@ -209,3 +209,24 @@ def test_a_hosts_passes_change_no_bit(rng, batch):
     changed = mp_opt(lowered, *(f"--linalg-{flag}" for flag in flags))
     for result, expected in zip(mp.compile(changed).f(*operands), wanted, strict=True):
         assert_same_bits(result, expected)
+
+
+def test_sums_of_a_growing_slice(rng):
+    """Their scratch memory is planned for the largest."""
+    f = mp.compile("""
+!x = tensor<?x?xf32>
+!y = tensor<?xf32>
+func.func @f(%x: !x, %start: !y, %rows: index, %columns: index) -> !y {
+  %first = arith.constant 0 : index
+  %step = arith.constant 50 : index
+  %y = scf.for %i = %first to %rows step %step iter_args(%sofar = %start) -> !y {
+    %end = affine.min affine_map<(i, n) -> (i + 50, n)>(%i, %rows)
+    %part = tensor.extract_slice %x[0, 0] [%end, %columns] [1, 1] : !x to !x
+    %next = linalg.reduce { arith.addf } ins(%part : !x) outs(%sofar : !y) dimensions = [0]
+    scf.yield %next : !y
+  }
+  return %y : !y
+}""").f
+    x, start = normal(rng, (130, 40), "f32"), np.zeros(40, np.float32)
+    wanted = sum(sum_in_row_order(x[:end]) for end in (50, 100, 130))
+    assert_same_bits(f(x, start, *x.shape), wanted)

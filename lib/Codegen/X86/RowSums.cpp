@@ -63,7 +63,7 @@ RowSums::RowSums(RowProgram &program, bool wholeRows, Index mostWorkers)
       // Rows do not meet in the same cache sets.
       stride(roundUp(width, kRowChains) + kRowChains), pieces(e.index(1)),
       tiles(pieces), band(pieces), leaves(pieces), chunkLeaves(pieces),
-      chunks(pieces), workers(pieces), slots(pieces) {
+      chunks(pieces), workers(pieces), slots(pieces), sharedRows(pieces) {
   divideWork(wholeRows, mostWorkers);
   // An empty tensor may have any number of columns.
   stride = e.select(tiles > 0, stride, 0);
@@ -80,11 +80,9 @@ void RowSums::divideWork(bool wholeRows, Index mostWorkers) {
       }))
     tiles = e.select(equal(program.columns, 0), 0, tiles);
 
-  Index wanted = e.select(
-      mostWorkers > 1,
-      ceilDiv(min(mostWorkers * kChunksPerWorker, max(mostWorkers, kMaxChunks)),
-              max(tiles, 1)),
-      1);
+  Index most =
+      min(mostWorkers * kChunksPerWorker, max(mostWorkers, kMaxChunks));
+  Index wanted = e.select(mostWorkers > 1, ceilDiv(most, max(tiles, 1)), 1);
   if (sumsColumns) {
     leaves = max(ceilDiv(summed.size * program.columns, kGroupTerms), 1);
   } else if (inBlocks) {
@@ -103,14 +101,16 @@ void RowSums::divideWork(bool wholeRows, Index mostWorkers) {
   chunkLeaves = floorToPowerOfTwo(ceilDiv(leaves, wanted) * 2 - 1);
   chunks = ceilDiv(leaves, chunkLeaves);
   workers = max(min(mostWorkers, getUnits()), 1);
-  slots = SumTree{min(leaves, chunkLeaves)}.countSlots() + band - 1;
+  // These minima change nothing, but show bounds to the planner of scratch.
+  slots = SumTree{min(leaves, chunkLeaves)}.countSlots() +
+          min(band, kRowChains) - 1;
+  sharedRows = min(e.select(chunks > 1, getUnits(), 0), most * 2);
 }
 
 void RowSums::allocate() {
   constexpr int64_t kDynamic = ShapedType::kDynamic;
   Index own =
       slots * stride + kRowChains + (sumsColumns ? 2 * kTermsStride : 0);
-  Index shared = e.select(chunks > 1, getUnits(), 0) * stride;
   for (ReduceRowsOp reduction : program.op.getOps<ReduceRowsOp>()) {
     auto make = [&](ArrayRef<Index> sizes) -> Value {
       SmallVector<int64_t> shape(sizes.size(), kDynamic);
@@ -118,7 +118,8 @@ void RowSums::allocate() {
           e, MemRefType::get(shape, reduction.getType()), toValues(sizes),
           e.getI64IntegerAttr(64));
     };
-    memory[reduction] = {make({workers, own + kWorkerGap}), make(shared)};
+    memory[reduction] = {make({workers, own + kWorkerGap}),
+                         make(sharedRows * stride)};
     Formula rows = Formula::length();
     Summation order = inBlocks
                           ? Summation()

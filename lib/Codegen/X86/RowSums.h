@@ -87,7 +87,9 @@ private:
   LoopGroup batches, summed;
   /// The columns of a tile, and the elements from a row of scratch to the next.
   Index width, stride;
-  Index pieces, tiles, band, leaves, chunkLeaves, chunks, workers, slots;
+  Index pieces, tiles, band, leaves, chunkLeaves, chunks, workers;
+  /// The rows of scratch of each worker, and for the results of chunks.
+  Index slots, sharedRows;
   llvm::MapVector<ReduceRowsOp, Memory> memory;
 };
 
