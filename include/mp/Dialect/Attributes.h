@@ -34,10 +34,6 @@ inline constexpr llvm::StringLiteral kScheduleAttr = "mp.schedule";
 inline constexpr llvm::StringLiteral kFlushSubnormalsAttr =
     "mp.flush_subnormals";
 
-/// On a linalg reduction: its loop is the columns of a row, even where a sum
-/// over rows would be faster. So its order does not depend on the batch.
-inline constexpr llvm::StringLiteral kAlongRowAttr = "mp.along_row";
-
 /// On a private `(i64) -> ()` function with an empty body: the kind of warning
 /// that a back end counts in place of a call.
 inline constexpr llvm::StringLiteral kWarningAttr = "mp.warning";
