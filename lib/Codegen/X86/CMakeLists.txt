@@ -11,6 +11,7 @@ mp_add_layer(MPCodegenX86
   FuseMultiplyAdds.cpp
   GroupScalars.cpp
   HideHalves.cpp
+  LaneProducts.cpp
   Layout.cpp
   LowerContractions.cpp
   LowerMasks.cpp
@@ -33,6 +34,7 @@ mp_add_layer(MPCodegenX86
   RowSums.cpp
   ScalarSums.cpp
   Schedule.cpp
+  ShortProducts.cpp
   SmallProducts.cpp
   SplitK.cpp
   Streaming.cpp

@@ -72,7 +72,8 @@ public:
 
 private:
   void emitPart(const Point &matrix, const Part &part) {
-    prefetchLaterMatrices(matrix);
+    if (!blocks.hasPanels)
+      prefetchLaterMatrices(problem, matrix);
     Index numBlocks = ceilDiv(part.rows.size(), blocks.blockM);
     forEachSpan(part.columns, blocks.slabN, [&](Span slab) {
       e.loop(0, numBlocks, 1, [&](Index block) {
@@ -84,31 +85,6 @@ private:
         });
       });
     });
-  }
-
-  /// A small matrix is over before the hardware has seen a stream in it. This
-  /// takes the batch to lie without gaps.
-  void prefetchLaterMatrices(const Point &matrix) {
-    constexpr int64_t kMostElements = 2048, kBytesAhead = 4096;
-    if (problem.batch.loops.empty() || blocks.hasPanels)
-      return;
-    Index depth = problem.depth * multiplier.getGroup();
-    for (auto [factor, lines] : {std::pair(&problem.lhs, problem.rows.size),
-                                 std::pair(&problem.rhs, problem.columns)}) {
-      const Access &access = factor->getAccess();
-      int64_t bits = access.getElementBits();
-      Layout layout(e, access.getMemRef());
-      Index size = e.select(
-          e.both(problem.batch.size > 1, lines * depth <= kMostElements),
-          lines * depth, 0);
-      Value later = buildView(e, layout.getBase(),
-                              layout.getOffset(access.getIndices(e, matrix)) +
-                                  8 * kBytesAhead / bits,
-                              {size}, {});
-      e.loop(0, size, kCacheLineBits / bits, [&](Index i) {
-        Access(later, e.getDimIdentityMap()).prefetch(e, {i});
-      });
-    }
   }
 
   void emitGroups(const Part &part, BlockPosition at, Value lacksRhs) {

@@ -42,6 +42,14 @@ void mp::recordChain(const Blocks &blocks) {
   recordOrder(blocks, order);
 }
 
+void mp::recordSmallProduct(const Problem &problem) {
+  Summation order = Summation::inBlocks(ContractOp(problem.op).getAccType());
+  order.fusesProducts = problem.multiplier.isFused();
+  if (ContractOp(problem.op).getReassociate())
+    order.when = "the products are small";
+  recordSum(ContractOp(problem.op).getLoc(), order);
+}
+
 void mp::recordDots(const Blocks &blocks) {
   ContractOp op = blocks.problem.op;
   int64_t block = blocks.schedule.few.blockK,

@@ -12,6 +12,8 @@ inline constexpr StringLiteral kWhenAttr = "mpk.when";
 
 /// In the blocked order, or as one chain. The cache blocks of K do not show.
 void recordChain(const Blocks &blocks);
+/// The same, in the kernels for small products.
+void recordSmallProduct(const Problem &problem);
 /// As dot products, whose lanes run along K.
 void recordDots(const Blocks &blocks);
 /// In the matrix unit. Blocks of K are whole squares, so they do not show.

@@ -1,6 +1,7 @@
 #include "Problem.h"
 
 #include "FactorSums.h"
+#include "Layout.h"
 #include "mp/Codegen/Common/ContractionLoops.h"
 
 using namespace mlir;
@@ -34,4 +35,29 @@ bool Problem::needsEpilogue() const {
   return epilogue.getTerminator()->getOperand(0) != epilogue.getArgument(0) ||
          contract.hasScales() || sumsRhs || rows.loops.size() != 1 ||
          !dest.isContiguousAlong(n);
+}
+
+void mp::prefetchLaterMatrices(const Problem &problem, const Point &matrix) {
+  Emitter &e = problem.depth.getEmitter();
+  constexpr int64_t kMostElements = 2048, kBytesAhead = 4096;
+  if (problem.batch.loops.empty())
+    return;
+  Index depth = problem.depth * problem.multiplier.getGroup();
+  Index rows = problem.rows.size;
+  for (auto [access, elements] :
+       {std::pair(problem.lhs.getAccess(), rows * depth),
+        std::pair(problem.rhs.getAccess(), problem.columns * depth),
+        std::pair(problem.dest, rows * problem.columns)}) {
+    int64_t bits = access.getElementBits();
+    Layout layout(e, access.getMemRef());
+    Index size = e.select(
+        e.both(problem.batch.size > 1, elements <= kMostElements), elements, 0);
+    Value later = buildView(e, layout.getBase(),
+                            layout.getOffset(access.getIndices(e, matrix)) +
+                                8 * kBytesAhead / bits,
+                            {size}, {});
+    e.loop(0, size, kCacheLineBits / bits, [&](Index i) {
+      Access(later, e.getDimIdentityMap()).prefetch(e, {i});
+    });
+  }
 }

@@ -39,6 +39,10 @@ struct Problem {
   bool sumsLhs, sumsRhs;
 };
 
+/// A small matrix is over before the hardware has seen a stream in it. So this
+/// prefetches those after `matrix`, as if the batch lay without gaps.
+void prefetchLaterMatrices(const Problem &problem, const Point &matrix);
+
 /// A rectangle of finished sums.
 struct FinishedSums {
   /// `[row, column]`, and the first column of the rectangle.

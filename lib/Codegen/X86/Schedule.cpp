@@ -82,13 +82,11 @@ int64_t Schedule::getUnpairedRows(ContractOp op) const {
 }
 
 int64_t Schedule::getFewRowsWidth(int64_t rows, RhsLayout layout) const {
-  // Eight chains hide the latency of a multiply-add on two ports.
-  constexpr int64_t kEnoughVectors = 8;
   // Expanding words takes registers too.
   int64_t sums = tileM * tileN * (layout == RhsLayout::DensePanels ? 2 : 3) / 3;
   auto fitting =
       static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(sums / rows)));
-  return std::max(tileN, std::min(fitting, kEnoughVectors * lanes));
+  return std::max(tileN, std::min(fitting, kMultiplyAddChains * lanes));
 }
 
 LogicalResult Schedule::read(ContractOp op) {

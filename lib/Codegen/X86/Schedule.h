@@ -11,6 +11,9 @@ namespace mlir::mp {
 /// vector exceeds. So a whole vector always fits at the edge of scratch memory.
 inline constexpr int64_t kBlockMultiple = 16;
 
+/// So many chains of sums hide the latency of a multiply-add on two ports.
+inline constexpr int64_t kMultiplyAddChains = 8;
+
 /// A register of the matrix unit has this many rows, each of as many words. Its
 /// tile has two each way.
 inline constexpr int64_t kMatrixSide = 16, kMatrixTileSide = 2 * kMatrixSide;

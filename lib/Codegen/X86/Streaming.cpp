@@ -120,8 +120,7 @@ void StreamedStrip::emitAlongN(Emitter &e, Value segmentSums) const {
 }
 
 void StreamedStrip::emitNarrow(Emitter &e) const {
-  // Enough to hide the latency of a multiply-add on two ports.
-  constexpr int64_t kChains = 8, kSegments = 4;
+  constexpr int64_t kChains = kMultiplyAddChains, kSegments = 4;
   Scratch scratch{e, *this};
   // Sums `steps` from `k` on, and from the start of each next segment.
   auto multiply = [&](Index column, Index row, Index k, int64_t segments,

@@ -40,9 +40,10 @@ def LowerX86SmallProductsPass
   let summary = "Vectorize dot products and small matrices across the batch or K";
   let description = [{
     A float `mpk.contract` whose M and N may both be small gets a branch for that
-    case. Each lane there computes its own product: that of another matrix of the
-    batch, or of another block of K. The operands are transposed for that, so
-    each sum keeps its order.
+    case. With few results, each lane computes its own product: that of another
+    matrix of the batch, or of another block of K. The operands are transposed for
+    that, so each sum keeps its order. With a short K, a kernel without cache
+    blocks takes up to 32 rows of 16 columns.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",

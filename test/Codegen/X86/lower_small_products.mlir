@@ -10,6 +10,10 @@
 // CHECK:           vector.shuffle
 // CHECK-COUNT-8:   vector.fma {{.*}} : vector<8xf32>
 // CHECK:       } else {
+// CHECK:         scf.forall
+// CHECK:           :8 = scf.for
+// CHECK-COUNT-8:     vector.fma {{.*}} : vector<8xf32>
+// CHECK:       } else {
 // CHECK:         mpk.contract
 func.func @dynamic(%a: memref<?x?x?xf32>, %b: memref<?x?x?xf32>, %c: memref<?x?x?xf32>, %k: index) {
   mpk.contract ins(%a, %b : memref<?x?x?xf32>, memref<?x?x?xf32>) outs(%c : memref<?x?x?xf32>) depth %k
