@@ -300,12 +300,20 @@ private:
 
   void multiply(const LaneBlocks &blocks, Index slot) {
     e.when(
-        isDot(), [&] { multiplyDots(blocks); },
+        isDot(),
+        [&] {
+          multiplyDots(blocks);
+          addBlock(blocks, slot, zero);
+        },
         [&] {
           fillStage(blocks);
-          multiplyLines(blocks);
+          multiplyLines(blocks, slot);
         });
-    addBlocks(blocks, slot);
+  }
+
+  Index locateSum(Index streamedLine, Index stagedLine) {
+    return isAlongN ? streamedLine * problem.columns + stagedLine
+                    : stagedLine * problem.columns + streamedLine;
   }
 
   Value isDot() {
@@ -339,7 +347,7 @@ private:
     store(sum[0], blockSums, {zero});
   }
 
-  void multiplyLines(const LaneBlocks &blocks) {
+  void multiplyLines(const LaneBlocks &blocks, Index slot) {
     forEachSpan({zero, streamed.lines}, kLinesAtOnce, [&](Span lines) {
       forEachVector(blocks.depth, height, [&](Index k, auto count) {
         e.loop(lines.begin, lines.end, 1, [&](Index line) {
@@ -349,8 +357,7 @@ private:
               streamed, blocks, line, k, count,
               [&](int64_t, Value vector) { vectors.push_back(vector); });
           e.loop(0, staged.lines, 1, [&](Index other) {
-            Index i = isAlongN ? line * problem.columns + other
-                               : other * problem.columns + line;
+            Index i = locateSum(line, other);
             Value sum = load(blockSums, {i});
             for (int64_t step = 0; step < height; ++step)
               sum = multiplier.multiplyAdd(e, load(stage, {other, k + step}),
@@ -359,33 +366,36 @@ private:
           });
         });
       });
+      e.loop(lines.begin, lines.end, 1, [&](Index line) {
+        e.loop(0, staged.lines, 1, [&](Index other) {
+          addBlock(blocks, slot, locateSum(line, other));
+        });
+      });
     });
   }
 
   /// If the lanes are blocks, the first lane of the group's sum gets them all.
-  void addBlocks(const LaneBlocks &blocks, Index slot) {
-    e.loop(0, numSums, 1, [&](Index i) {
-      auto addLane = [&](Index lane, ValueRange before) -> SmallVector<Value> {
-        Value sum = memref::LoadOp::create(e, blockSums, toValues({i, lane}));
-        return {arith::AddFOp::create(e, before[0], sum)};
-      };
-      auto addLanes = [&] {
-        SmallVector<Value> sum = {
-            memref::LoadOp::create(e, stack, toValues({slot, i, zero}))};
-        if (blocks.isDense)
-          for (int64_t lane = 0; lane < lanes; ++lane)
-            sum = addLane(e.index(lane), sum);
-        else
-          sum = e.loop(0, blocks.lanes, 1, sum, addLane);
-        memref::StoreOp::create(e, sum[0], stack, toValues({slot, i, zero}));
-      };
-      e.when(takesBlocks, addLanes, [&] {
-        store(arith::AddFOp::create(e, load(stack, {slot, i}),
-                                    load(blockSums, {i})),
-              stack, {slot, i});
-      });
-      store(getZero(), blockSums, {i});
+  void addBlock(const LaneBlocks &blocks, Index slot, Index i) {
+    auto addLane = [&](Index lane, ValueRange before) -> SmallVector<Value> {
+      Value sum = memref::LoadOp::create(e, blockSums, toValues({i, lane}));
+      return {arith::AddFOp::create(e, before[0], sum)};
+    };
+    auto addLanes = [&] {
+      SmallVector<Value> sum = {
+          memref::LoadOp::create(e, stack, toValues({slot, i, zero}))};
+      if (blocks.isDense)
+        for (int64_t lane = 0; lane < lanes; ++lane)
+          sum = addLane(e.index(lane), sum);
+      else
+        sum = e.loop(0, blocks.lanes, 1, sum, addLane);
+      memref::StoreOp::create(e, sum[0], stack, toValues({slot, i, zero}));
+    };
+    e.when(takesBlocks, addLanes, [&] {
+      store(arith::AddFOp::create(e, load(stack, {slot, i}),
+                                  load(blockSums, {i})),
+            stack, {slot, i});
     });
+    store(getZero(), blockSums, {i});
   }
 
   void handOver(const SplitK &splits, Index split, Index matrix) {

@@ -50,8 +50,10 @@ void mp::prefetchLaterMatrices(const Problem &problem, const Point &matrix) {
         std::pair(problem.dest, rows * problem.columns)}) {
     int64_t bits = access.getElementBits();
     Layout layout(e, access.getMemRef());
-    Index size = e.select(
-        e.both(problem.batch.size > 1, elements <= kMostElements), elements, 0);
+    Index size =
+        e.select(e.both(problem.batch.size * elements > kCachedElements,
+                        elements <= kMostElements),
+                 elements, 0);
     Value later = buildView(e, layout.getBase(),
                             layout.getOffset(access.getIndices(e, matrix)) +
                                 8 * kBytesAhead / bits,

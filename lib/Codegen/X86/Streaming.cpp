@@ -51,7 +51,8 @@ struct Scratch {
 
 void StreamedStrip::emitAlongN(Emitter &e, Value segmentSums) const {
   // Their product is the number of registers that hold the right operand.
-  constexpr int64_t kSteps = 4, kVectors = 2;
+  constexpr int64_t kVectors = 2;
+  int64_t together = problem.lanes < 16 ? 4 : 8;
   StreamedStrip ofSegment = *this;
   if (segmentSums) {
     ofSegment.sums = segmentSums;
@@ -99,8 +100,9 @@ void StreamedStrip::emitAlongN(Emitter &e, Value segmentSums) const {
     });
   };
   auto sweepAll = [&](Span span) {
-    Index stepsEnd = roundDown(span.end, kSteps);
-    e.loop(span.begin, stepsEnd, kSteps, [&](Index k) { sweep(k, kSteps); });
+    Index stepsEnd = roundDown(span.end, together);
+    e.loop(span.begin, stepsEnd, together,
+           [&](Index k) { sweep(k, together); });
     e.loop(stepsEnd, span.end, 1, [&](Index k) { sweep(k, 1); });
   };
   scratch.start(columns);

@@ -115,11 +115,20 @@ void TransposedColumns::load(
   }
   for (int64_t first = 0; first < std::ssize(vectors); first += side)
     transposeParts(e, MutableArrayRef(vectors).slice(first, side));
+  // One register may hold two whole rows. LLVM would spend three shuffles on
+  // taking them apart.
+  bool holdsRows = std::ssize(vectors) == side && width > side;
+  if (holdsRows)
+    for (Value &vector : vectors)
+      vector = source.getMultiplier().hide(
+          e, concatenate(e, {takeAlternateParts(e, vector, side, 0),
+                             takeAlternateParts(e, vector, side, 1)}));
   for (int64_t i = 0; i < height; ++i) {
     SmallVector<Value> registers;
     for (int64_t first = 0; first < std::ssize(vectors); first += side)
       registers.push_back(vectors[first + i % side]);
-    Value whole = takeAlternateParts(e, registers, side, i / side);
+    Value whole = holdsRows ? slice(e, registers[0], i / side * width, width)
+                            : takeAlternateParts(e, registers, side, i / side);
     for (int64_t first = 0; first < width; first += lanes)
       use(i, first, toElements(slice(e, whole, first, lanes)));
   }
