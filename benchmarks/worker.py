@@ -18,8 +18,8 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -40,15 +40,38 @@ def time_call(call: Call) -> float:
     return time.perf_counter() - start
 
 
+@contextmanager
+def _keep_a_core() -> Iterator[None]:
+    """Keeps the process's other threads off this one's core.
+
+    Linux may wake a pool there, and leave it for a whole turn. Each barrier then takes a tick.
+    """
+    cores = os.sched_getaffinity(0)
+    own = {min(cores)}
+
+    def assign(ours: set[int], others: set[int]) -> None:
+        for task in Path("/proc/self/task").iterdir():
+            with suppress(ProcessLookupError):
+                is_ours = int(task.name) == threading.get_native_id()
+                os.sched_setaffinity(int(task.name), ours if is_ours else others)
+
+    assign(own, cores - own or cores)
+    try:
+        yield
+    finally:
+        assign(cores, cores)
+
+
 def take_turn(call: Call, seconds: float) -> float:
     """Repeats a call for that long, and returns its median time."""
     # The first call wakes the threads and refills the caches, which only a long one does not feel.
     if (first := time_call(call)) > _LONG_CALL_SECONDS:
         return first
-    deadline = time.perf_counter() + seconds - first
-    times = [time_call(call)]
-    while time.perf_counter() < deadline:
-        times.append(time_call(call))
+    with _keep_a_core():
+        deadline = time.perf_counter() + seconds
+        times = [time_call(call)]
+        while time.perf_counter() < deadline:
+            times.append(time_call(call))
     return statistics.median(times)
 
 
