@@ -324,7 +324,7 @@ private:
 
   /// One line of each operand needs no stage.
   void multiplyDots(const LaneBlocks &blocks) {
-    auto addSteps = [&](Index k, std::optional<Index> count, Value sum) {
+    auto addBoth = [&](Index k, std::optional<Index> count, Value sum) {
       SmallVector<Value> others;
       prefetch({&staged, &streamed}, blocks, zero, k, height);
       transposeSteps(staged, blocks, zero, k, count,
@@ -338,37 +338,72 @@ private:
     Index wholeEnd = roundDown(blocks.depth, height);
     SmallVector<Value> sum =
         e.loop(0, wholeEnd, height, getZero(), [&](Index k, ValueRange before) {
-          return addSteps(k, std::nullopt, before[0]);
+          return addBoth(k, std::nullopt, before[0]);
         });
     sum = e.choose(
         wholeEnd < blocks.depth, sumType,
-        [&] { return addSteps(wholeEnd, blocks.depth - wholeEnd, sum[0]); },
+        [&] { return addBoth(wholeEnd, blocks.depth - wholeEnd, sum[0]); },
         [&] { return sum; });
     store(sum[0], blockSums, {zero});
   }
 
   void multiplyLines(const LaneBlocks &blocks, Index slot) {
     forEachSpan({zero, streamed.lines}, kLinesAtOnce, [&](Span lines) {
-      forEachVector(blocks.depth, height, [&](Index k, auto count) {
-        e.loop(lines.begin, lines.end, 1, [&](Index line) {
-          SmallVector<Value> vectors;
-          prefetch(&streamed, blocks, line, k, height);
-          transposeSteps(
-              streamed, blocks, line, k, count,
-              [&](int64_t, Value vector) { vectors.push_back(vector); });
-          e.loop(0, staged.lines, 1, [&](Index other) {
-            Index i = locateSum(line, other);
-            Value sum = load(blockSums, {i});
-            for (int64_t step = 0; step < height; ++step)
-              sum = multiplier.multiplyAdd(e, load(stage, {other, k + step}),
-                                           vectors[step], sum);
-            store(sum, blockSums, {i});
-          });
-        });
-      });
+      Value fitsRegisters = e.both(
+          e.intConstant(e.getI1Type(), blocks.isDense),
+          e.both(equal(staged.lines, 1), equal(lines.size(), kLinesAtOnce)));
+      e.when(
+          fitsRegisters, [&] { multiplyByOneLine(blocks, lines.begin); },
+          [&] { multiplyByAllLines(blocks, lines); });
       e.loop(lines.begin, lines.end, 1, [&](Index line) {
         e.loop(0, staged.lines, 1, [&](Index other) {
           addBlock(blocks, slot, locateSum(line, other));
+        });
+      });
+    });
+  }
+
+  SmallVector<Value> loadStreamed(const LaneBlocks &blocks, Index line, Index k,
+                                  std::optional<Index> count) {
+    SmallVector<Value> vectors;
+    prefetch(&streamed, blocks, line, k, height);
+    transposeSteps(streamed, blocks, line, k, count,
+                   [&](int64_t, Value vector) { vectors.push_back(vector); });
+    return vectors;
+  }
+
+  /// Adds the products of `vectors` and a line of the stage from `k` on.
+  Value addSteps(Value sum, ArrayRef<Value> vectors, Index line, Index k) {
+    for (auto [step, vector] : llvm::enumerate(vectors))
+      sum = multiplier.multiplyAdd(
+          e, load(stage, {line, k + static_cast<int64_t>(step)}), vector, sum);
+    return sum;
+  }
+
+  void multiplyByOneLine(const LaneBlocks &blocks, Index first) {
+    auto addToEach = [&](Index k, ValueRange before) {
+      SmallVector<Value> after;
+      for (int64_t i = 0; i < kLinesAtOnce; ++i)
+        after.push_back(addSteps(
+            before[i], loadStreamed(blocks, first + i, k, std::nullopt), zero,
+            k));
+      return after;
+    };
+    SmallVector<Value> sums =
+        e.loop(0, blocks.depth, height,
+               SmallVector<Value>(kLinesAtOnce, getZero()), addToEach);
+    for (int64_t i = 0; i < kLinesAtOnce; ++i)
+      store(sums[i], blockSums, {first + i});
+  }
+
+  void multiplyByAllLines(const LaneBlocks &blocks, Span lines) {
+    forEachVector(blocks.depth, height, [&](Index k, auto count) {
+      e.loop(lines.begin, lines.end, 1, [&](Index line) {
+        SmallVector<Value> vectors = loadStreamed(blocks, line, k, count);
+        e.loop(0, staged.lines, 1, [&](Index other) {
+          Index i = locateSum(line, other);
+          store(addSteps(load(blockSums, {i}), vectors, other, k), blockSums,
+                {i});
         });
       });
     });

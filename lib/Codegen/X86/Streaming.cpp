@@ -247,6 +247,8 @@ void StreamedStrip::emitDots(Emitter &e) const {
 
 /// More columns at once would hide more latency, but read memory less well.
 static int64_t getStageColumns(const Problem &problem) {
+  if (problem.rhs.getElementBits() >= 32)
+    return kBlockMultiple;
   return std::max(kBlockMultiple, 2 * problem.lanes);
 }
 
@@ -256,9 +258,10 @@ int64_t StreamedStrip::getStageSize(const Problem &problem) {
 
 namespace {
 
-/// Takes `stageColumns` columns at a time. A cache line of each is transposed
-/// into the stage, and only then multiplied, so that the columns' chains of
-/// sums interleave although a register holds rows of few columns.
+/// Takes `stageColumns` columns at a time, and transposes a cache line of each.
+/// Narrow elements go into the stage, and are only then multiplied, so that the
+/// columns' chains of sums interleave although a register holds rows of few
+/// columns. Wider ones stay in registers.
 class AlongK : Scratch {
 public:
   AlongK(Emitter &e, const StreamedStrip &strip, Value stage)
@@ -316,24 +319,8 @@ private:
 
   /// Prefetches as many lines of the next columns as a block has used, in the
   /// order of memory, which is faster than that of their use. `cursor` is a
-  /// column and a k. Wider elements leave the hardware time to do this itself,
-  /// unless a column is too short for it to see a stream, or more streams come
-  /// from memory than it follows.
+  /// column and a k.
   SmallVector<Value> prefetch(ValueRange cursor) {
-    constexpr int64_t kShortLines = 16, kStreams = 16;
-    if (rhs.getAccess().getElementBits() <= 16)
-      return prefetchLines(cursor);
-    Value isNeeded = linesEnd <= kShortLines * line;
-    if (stageColumns > kStreams)
-      isNeeded =
-          e.either(isNeeded, strip.problem.columns * strip.problem.depth >
-                                 kCachedElements);
-    return e.choose(
-        isNeeded, cursor.getTypes(), [&] { return prefetchLines(cursor); },
-        [&] { return SmallVector<Value>(cursor); });
-  }
-
-  SmallVector<Value> prefetchLines(ValueRange cursor) {
     constexpr int64_t kRun = 4;
     Index column = e.index(cursor[0]), k = e.index(cursor[1]);
     for (int64_t done = 0; done < stageColumns * height / line; done += kRun) {
@@ -395,6 +382,23 @@ private:
         return next;
       });
     };
+    auto multiplyInRegisters = [&](Index k, ValueRange before) {
+      SmallVector<Value> next(before);
+      for (int64_t step = 0; step < line; step += height) {
+        for (int64_t i = 0; i < std::ssize(groups); ++i)
+          groups[i].load(k + step, std::nullopt,
+                         [&](int64_t row, int64_t column, Value vector) {
+                           Value &sum = next[(i * width + column) / lanes];
+                           sum = multiplier.multiplyAdd(
+                               e, loadLhs(zero, k + step + row),
+                               rhs.widen(e, vector), sum);
+                           multiplier.pinOrder(e, sum);
+                         });
+      }
+      return next;
+    };
+    if (rhs.getElementBits() >= 32)
+      return e.loop(span.begin, span.end, line, state, multiplyInRegisters);
     return e.loop(span.begin, span.end, line, state, multiplyLine);
   }
 
