@@ -138,9 +138,32 @@ bool mp::sumsRowsFreely(LinalgOp op) {
              getAffineDimExpr(op.getNumLoops() - 1, op.getContext());
 }
 
+static bool endsWithFreeReduction(LinalgOp op) {
+  auto reduction = matchReduction(op);
+  auto combiner = dyn_cast_if_present<arith::ArithFastMathInterface>(
+      reduction ? reduction->combiner : nullptr);
+  return combiner &&
+         bitEnumContainsAll(combiner.getFastMathFlagsAttr().getValue(),
+                            arith::FastMathFlags::reassoc) &&
+         op.getIteratorTypesArray().back() == utils::IteratorType::reduction;
+}
+
+/// Whether the results of `op`, which reduces a middle dimension, would leave
+/// most lanes idle. Of a softmax or a norm, which say `reassoc`, that is
+/// assumed unless their size is known: along their rows they are one kernel.
+static bool hasNarrowResults(LinalgOp op) {
+  constexpr int64_t kFewestLanes = 8;
+  TensorAccess result = getAccesses(op).back();
+  int64_t size = op.getStaticLoopRanges()[*getInnermostLoop(result)];
+  if (ShapedType::isStatic(size))
+    return size < kFewestLanes && result.position.size() > 1;
+  return endsWithFreeReduction(op);
+}
+
 bool mp::prefersReducingRows(LinalgOp op) {
   SmallVector<unsigned> summed = getSummedLoops(op);
-  return sumsRowsFreely(op) || hasAdjacentResults(op) || summed.size() > 1 ||
+  return sumsRowsFreely(op) || summed.size() > 1 ||
+         (hasAdjacentResults(op) && !hasNarrowResults(op)) ||
          (summed.size() == 1 && getAccesses(op).back().position.empty() &&
           op.getStaticLoopRanges()[summed.front()] >= kSharedRowLength);
 }
@@ -149,12 +172,7 @@ bool mp::prefersReducingRows(LinalgOp op) {
 /// one row. One that is free to reassociate its last loop stays along that, so
 /// that the order of a softmax does not depend on its other sizes.
 static bool reducesToOneRow(LinalgOp op) {
-  auto combiner =
-      dyn_cast<arith::ArithFastMathInterface>(matchReduction(op)->combiner);
-  if (combiner &&
-      bitEnumContainsAll(combiner.getFastMathFlagsAttr().getValue(),
-                         arith::FastMathFlags::reassoc) &&
-      op.getIteratorTypesArray().back() == utils::IteratorType::reduction)
+  if (endsWithFreeReduction(op))
     return false;
   return getAccesses(op).back().position.size() == 1 &&
          (op.getNumReductionLoops() > 1 || hasAdjacentResults(op));
