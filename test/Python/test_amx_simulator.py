@@ -169,11 +169,12 @@ def test_a_wrong_path_steps_aside_alone_and_warns_once():
 
 
 def test_the_interpreter_follows_a_path_that_stepped_aside():
-    """One chain loses each of these terms, which is far more than the order of AMX allows."""
+    """The blocked order loses 95 half places of these terms, where that of AMX allows 80."""
     (seen,) = simulate(
         """
 use_floats()
-x = np.full((1, 4096), 2.0**-12, ml_dtypes.bfloat16)
+x = np.zeros((1, 4096), ml_dtypes.bfloat16)
+x[0, :64] = x[0, :2049:64] = 2.0**-12
 x[0, 0] = 1
 source = FLOATS.replace("20x20xbf16", "1x4096xbf16").replace("20x20xf32", "1x1xf32")
 assert mp.compile(source.replace("acc f32", "acc f32 transpose_b")).f.check(x) == 1

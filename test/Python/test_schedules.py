@@ -55,13 +55,15 @@ def test_schedule_gives_the_same_bits(dtype, layout, schedule, rng):
 
 @pytest.mark.parametrize("rows", [1, 2, 7, 20])
 @pytest.mark.parametrize("transpose_b", [False, True])
-def test_padding_keeps_a_sum_of_minus_zero(rows, transpose_b):
+def test_a_block_of_minus_zero_joins_plus_zero_on_every_path(rows, transpose_b):
     # Only a fused product underflows to -0.
     if not mp.target_runs_here("x86-64-v3"):
         pytest.skip("this CPU cannot run x86-64-v3")
-    a, b = np.full((rows, 5), -1e-30, np.float32), np.full((5, 5), 1e-30, np.float32)
-    result = mp.matmul(a, b, transpose_b=transpose_b, target="x86-64-v3")
-    assert_same_bits(result, np.full((rows, 5), -0.0, np.float32))
+    a, b = np.full((rows, 5), -1e-30, np.float32), np.full((40, 5), 1e-30, np.float32)
+    for n in (5, 40):
+        right = b[:n] if transpose_b else b[:n].T.copy()
+        result = mp.matmul(a, right, transpose_b=transpose_b, target="x86-64-v3")
+        assert_same_bits(result, np.zeros((rows, n), np.float32))
 
 
 @pytest.mark.parametrize(("m", "n", "k"), [(1, 70, 40), (2, 3, 0), (5, 16, 1), (70, 33, 1100)])

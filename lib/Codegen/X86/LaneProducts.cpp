@@ -111,7 +111,7 @@ public:
     // groups'.
     Index slots = SumTree{groups}.countSlots();
     Index stageSize = e.index(kMostLines * kStageStride * lanes);
-    Index share = stageSize + (slots + 1) * numSums * lanes + kWorkerGap;
+    Index share = stageSize + (slots + 1) * (kMostSums * lanes) + kWorkerGap;
     Value scratch = memref::AllocOp::create(
         e, MemRefType::get({ShapedType::kDynamic}, sumType.getElementType()),
         Value(workers * share), e.getI64IntegerAttr(64));

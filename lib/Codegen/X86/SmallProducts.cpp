@@ -53,6 +53,9 @@ struct LowerX86SmallProductsPass
   using WithX86Target::WithX86Target;
 
   void runOnOperation() override {
+    // Four lanes would not repay the time to compile these kernels.
+    if (target.getVectorBits() < 256)
+      return;
     getOperation().walk([&](ContractOp op) {
       if (!mayBeSmall(op, target))
         return;

@@ -9,7 +9,8 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-/// With more results, threads lose little by dividing those.
+/// With more results, their padding included, threads lose little by dividing
+/// those.
 constexpr int64_t kMostResults = 1 << 14;
 /// With fewer splits for each thread, some would get far more work than others.
 constexpr int64_t kSplitsEach = 8;
@@ -45,8 +46,8 @@ SplitK::SplitK(const Problem &problem, Index groups, Index workers)
   if (workers.getConstant() == 1 || groups.getConstant() == 1)
     return;
   Index rows = problem.batch.size * problem.rows.size;
-  Index results =
-      min(rows, kMostResults + 1) * min(problem.columns, kMostResults + 1);
+  Index stride = roundUp(problem.columns, kBlockMultiple);
+  Index results = min(rows, kMostResults + 1) * min(stride, kMostResults + 1);
   Value mayPay = e.both(groups >= kSplitsEach, results <= kMostResults);
   if (getConstantIntValue(mayPay) == 0)
     return;
@@ -56,14 +57,16 @@ SplitK::SplitK(const Problem &problem, Index groups, Index workers)
       pays, floorToPowerOfTwo(max(groups / (workers * kSplitsEach), 1)),
       groups);
   count = ceilDiv(groups, groupsEach);
-  constexpr int64_t kDynamic = ShapedType::kDynamic;
-  partials = memref::AllocOp::create(
+  // The minimum changes nothing, but shows a bound to the planner of scratch.
+  Index size = e.select(pays, count, 0) * min(results, kMostResults);
+  Value memory = memref::AllocOp::create(
       e,
-      MemRefType::get({kDynamic, kDynamic, kDynamic},
+      MemRefType::get({ShapedType::kDynamic},
                       problem.multiplier.getSumType().getElementType()),
-      toValues({e.select(pays, count, 0), e.select(pays, rows, 0),
-                e.select(pays, roundUp(problem.columns, kBlockMultiple), 0)}),
-      e.getI64IntegerAttr(64));
+      Value(size), e.getI64IntegerAttr(64));
+  partials = buildView(e, memory, e.index(0),
+                       {asDynamic(count), asDynamic(rows), asDynamic(stride)},
+                       {asDynamic(results), asDynamic(stride)});
 }
 
 Span SplitK::getGroups(Index split) const {

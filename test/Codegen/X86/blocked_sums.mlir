@@ -7,7 +7,7 @@
 
 // Threads may leave partial sums, which are added and finished after them.
 // CHECK-LABEL: func.func @split_k
-// CHECK:       %[[PARTIALS:.*]] = memref.alloc({{.*}} : memref<?x?x?xf32>
+// CHECK:       %[[PARTIALS:.*]] = memref.reinterpret_cast {{.*}} to memref<?x24x64xf32
 // CHECK:       scf.forall
 // CHECK:         math.ctpop
 // CHECK:         vector.store %{{.*}}, %[[PARTIALS]]
