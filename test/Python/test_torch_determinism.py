@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import pytest
 import torch
 import transformers
+from torch.nn import functional
 
 import mp_mlir as mp
 import mp_mlir.torch as mpt
 from conftest import get_other_cpu
-from tracing import Compiled, quiet
+from tracing import Compiled, check, quiet
 
 pytestmark = quiet
 CHOICE = os.environ.get("MP_LLAMAS")
@@ -127,3 +128,83 @@ def test_floats_that_follow_from_sizes_alone_are_not_left_to_pytorch():
     compiled, x = Compiled(make_table, dynamic=True), torch.zeros(70)
     torch.testing.assert_close(compiled(x), make_table(x))
     assert not compiled.fallbacks
+
+
+def assert_equal(actual, expected):
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
+
+
+def make_exact_operands():
+    """Their sums are exact in f32, and too long for bf16."""
+    torch.manual_seed(0)
+    return [torch.randint(-30, 30, shape).bfloat16() for shape in ((2, 5, 16), (8, 16), (8,))]
+
+
+@pytest.mark.parametrize("mode", ["inference", "frozen", "training"])
+def test_linear_rounds_once_in_any_layout(mode):
+    x, weight, bias = make_exact_operands()
+    layer = torch.nn.Linear(16, 8)
+    layer.weight.data, layer.bias.data = weight, bias
+    if mode == "frozen":
+        mpt.freeze(layer, "bf16")
+
+    def list_views(x):
+        return x, x[:, 1:], x.transpose(0, 1)[None], x[0, 0]
+
+    compiled = Compiled(lambda x: [layer(view) for view in list_views(x)], mode == "training")
+    with torch.enable_grad() if mode == "training" else torch.inference_mode():
+        results = compiled(x)
+    exact = x.float() @ weight.float().T + bias.float()
+    assert_equal(results, list_views(exact.bfloat16()))
+    assert not compiled.fallbacks
+    if mode == "training":
+        results[1].sum().backward()
+        assert_equal(layer.weight.grad, x[:, 1:].sum((0, 1)).expand(8, 16))
+
+
+def test_a_sum_that_is_spelled_out_rounds_twice():
+    x, weight, bias = make_exact_operands()
+    product = x[:, 1:].float() @ weight.float().T
+    twice = product.bfloat16() + bias
+    assert not torch.equal(twice, (product + bias).bfloat16())
+    assert_equal(Compiled(lambda x: x[:, 1:] @ weight.T + bias)(x), twice)
+
+
+@torch.no_grad()
+def test_multihead_attention_is_batch_invariant():
+    torch.manual_seed(0)
+    layer = torch.nn.MultiheadAttention(16, 2, batch_first=True).bfloat16().eval()
+    layer.in_proj_bias.normal_()
+    x, memory = torch.randn(2, 2, 5, 16).bfloat16()
+    compiled = Compiled(lambda x, memory: layer(x, memory, memory, need_weights=False)[0])
+    assert_equal(compiled(x[:1], memory[:1]), compiled(x, memory)[:1])
+
+
+def test_attention_stays_whole_in_any_layout():
+    def attend_all(q, k, v):
+        def attend(*operands):
+            return functional.scaled_dot_product_attention(*operands, is_causal=True)
+
+        strided = [x.mT.contiguous().mT for x in (q, k, v)]
+        return attend(q, k, v), attend(*strided), attend(q[0], k[0], v[0]), attend(q, k[:1], v[:1])
+
+    torch.manual_seed(0)
+    q, k, v = torch.randn(3, 2, 2, 9, 8)
+    v[..., 5, :] = torch.nan
+    compiled = Compiled(attend_all)
+    expected, strided, unbatched, shared = compiled(q, k, v)
+    assert expected[..., :5, :].isfinite().all()
+    assert_equal((strided, unbatched, shared[0]), (expected, expected[0], expected[0]))
+    assert compiled.source.count("mp.attention") == 4
+
+
+def test_strided_attention_has_the_layout_that_pytorch_gives_it():
+    def attend(q, k, mask):
+        q, rows = q.transpose(1, 2), k.mT.contiguous()
+        cases = (q, k.mT, k.mT, mask), (q[0], rows[0], rows[0])
+        return [functional.scaled_dot_product_attention(*case) for case in cases]
+
+    operands = torch.randn(2, 5, 3, 8), torch.randn(2, 3, 8, 7), torch.randn(3, 5, 7)
+    source = check(attend, *operands, dynamic=True).source
+    assert source.count("mp.attention") == 2
+    assert "mp.matmul" not in source

@@ -19,6 +19,7 @@ from .._compiler import target_runs_here
 from .._dispatch import compile_function
 from .._native import CompileError, Function
 from .._validation import FLOATS, as_dtype, as_flag, as_text
+from ._composites import override_composites
 from ._inplace import restore_updates, update_in_place
 from ._lowering import Options, RegionWriter, UnsupportedError
 from ._lowering.region import Argument
@@ -206,13 +207,14 @@ def compile_with(
         observe(compiled)
         return make_boxed_func(compiled.link())
 
-    compiled = aot_autograd(
-        fw_compiler=compile_forward,
-        bw_compiler=compile_graph,
-        decompositions=list_decompositions(),
-        partition_fn=min_cut_rematerialization_partition,
-        keep_inference_input_mutations=True,
-    )(module, inputs)
+    with override_composites():
+        compiled = aot_autograd(
+            fw_compiler=compile_forward,
+            bw_compiler=compile_graph,
+            decompositions=list_decompositions(),
+            partition_fn=min_cut_rematerialization_partition,
+            keep_inference_input_mutations=True,
+        )(module, inputs)
     return guard_overlap(compiled, module, inputs, updates)
 
 

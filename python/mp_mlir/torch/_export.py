@@ -19,6 +19,7 @@ from .._native import replace_file
 from .._validation import FLOATS, FilePath, as_dtype, as_path, as_text
 from .._weight_files import load_weights, save_weights
 from ._backend import partition_graph, read_options
+from ._composites import COMPOSITES
 from ._explain import list_fallbacks
 from ._freeze import copy_structure, list_matrices
 from ._frozen import FrozenWeight
@@ -113,7 +114,7 @@ def _trace(model: nn.Module, args: Any, kwargs: Any, dynamic_shapes: Any) -> Any
             for op, rule in core.items()
             if op.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd)
         }
-        return program.run_decompositions(table | list_decompositions())
+        return program.run_decompositions(table | COMPOSITES | list_decompositions())
 
 
 def _list_assumptions(program: Any, inputs: Sequence[Node]) -> list[Any]:

@@ -1,0 +1,107 @@
+"""Our forms of the composite ops whose arithmetic PyTorch chooses by the operands' layout.
+
+Dynamo has traced PyTorch's own form by then, so the operands are valid, and the code that follows
+may count on the layout of that form's result.
+"""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_or_false
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
+
+aten = torch.ops.aten
+
+_KEY = torch._C.DispatchKey.CompositeImplicitAutograd
+_ATTENTION_RANK = 4
+
+
+def _is_ordinary(x: Tensor) -> bool:
+    return x.is_cpu and x.layout == torch.strided and not is_traceable_wrapper_subclass(x)
+
+
+def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:
+    """PyTorch rounds before it adds the bias, unless the input is a matrix or contiguous."""
+    if (
+        bias is None
+        or bias.dtype != input.dtype
+        or any(size != 1 for size in bias.shape[:-1])
+        or input.ndim == 2
+        or weight.ndim != 2
+        or weight.layout != torch.strided
+        or not _is_ordinary(input)
+    ):
+        return aten.linear.default._op_dk(_KEY, input, weight, bias)
+    *batch, width = input.shape
+    rows = torch.addmm(bias.flatten(), input.reshape(math.prod(batch), width), weight.t())
+    return aten._unsafe_view(rows, [*batch, weight.shape[0]])
+
+
+def _raise_rank(x: Tensor) -> Tensor:
+    return x[(None,) * (_ATTENTION_RANK - x.ndim)] if x.ndim < _ATTENTION_RANK else x
+
+
+def _conform_heads(x: Tensor, batch: Any) -> Tensor:
+    x = _raise_rank(x)
+    if x.stride(-1) != 1:
+        x = x.clone(memory_format=torch.contiguous_format)
+    is_shared = guard_or_false(x.shape[0] == 1) and not guard_or_false(batch == 1)
+    return x.expand(batch, -1, -1, -1) if is_shared else x
+
+
+def _attend(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    """PyTorch keeps attention whole only at rank 4, with one batch size and contiguous rows."""
+
+    def attend(*operands: Tensor | None) -> Any:
+        op = aten.scaled_dot_product_attention.default
+        return op._op_dk(_KEY, *operands, dropout_p, *args, **kwargs)
+
+    heads = (query, key, value)
+    original = attend(*heads, attn_mask)
+    if dropout_p or original.ndim > _ATTENTION_RANK or not all(map(_is_ordinary, heads)):
+        return original
+    sizes = [x.shape[0] for x in heads if x.ndim == _ATTENTION_RANK]
+    batch = next((size for size in sizes if not guard_or_false(size == 1)), 1)
+    operands = [_conform_heads(x, batch) for x in heads]
+    mask = attn_mask if attn_mask is None or attn_mask.ndim == 2 else _raise_rank(attn_mask)
+    if mask is attn_mask and all(new is old for new, old in zip(operands, heads, strict=True)):
+        return original
+    # The original only tells the layout now, and is removed as dead code.
+    result = attend(*operands, mask).view(original.shape)
+    return result.contiguous() if original.is_contiguous() else result
+
+
+COMPOSITES: dict[Any, Any] = {
+    aten.linear.default: _linear,
+    aten.scaled_dot_product_attention.default: _attend,
+}
+
+
+@contextlib.contextmanager
+def override_composites() -> Iterator[None]:
+    """Autograd takes these ops apart before a table of decompositions would see them.
+
+    Only tracing reads `py_kernels`, and Dynamo compiles one frame at a time.
+    """
+    saved = {op: op.py_kernels for op in COMPOSITES}
+    try:
+        for op, function in COMPOSITES.items():
+            op.py_kernels = {**saved[op], _KEY: function}
+            op._dispatch_cache.clear()
+        yield
+    finally:
+        for op, kernels in saved.items():
+            op.py_kernels = kernels
+            op._dispatch_cache.clear()
