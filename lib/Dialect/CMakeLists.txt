@@ -15,5 +15,6 @@ mp_add_layer(MPDialect
   QuantizedOps.cpp
   RowSignature.cpp
   StateOps.cpp
+  SumStep.cpp
   Syntax.cpp
   Values.cpp)

@@ -4,6 +4,7 @@
 #include "mp/Dialect/MP.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/SymbolTable.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -49,9 +50,10 @@ static bool frees(Operation *op) {
   auto hasFlag = [](auto product) {
     return product.getReassociate() || product.getFlushSubnormals();
   };
-  auto regroups = [](arith::AddFOp sum) -> WalkResult {
-    return failure(
-        bitEnumContainsAll(sum.getFastmath(), arith::FastMathFlags::reassoc));
+  auto regroups = [](arith::ArithFastMathInterface sum) -> WalkResult {
+    return failure(isa<arith::AddFOp, arith::SubFOp, math::FmaOp>(sum) &&
+                   bitEnumContainsAll(sum.getFastMathFlagsAttr().getValue(),
+                                      arith::FastMathFlags::reassoc));
   };
   return TypeSwitch<Operation *, bool>(op)
       .Case<MatmulOp, LinearOp>(hasFlag)

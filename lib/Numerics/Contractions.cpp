@@ -3,8 +3,10 @@
 #include "Describe.h"
 
 #include "mp/Dialect/MP.h"
+#include "mp/Dialect/SumStep.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -51,38 +53,14 @@ static Value stripExtensions(Value value) {
   return value;
 }
 
-static bool startsFromZero(linalg::LinalgOp op) {
-  Value init = op.getDpsInits().front();
+static bool startsFromZero(Value init) {
   auto fill = init.getDefiningOp<linalg::FillOp>();
   return matchPattern(fill ? fill.getInputs().front() : init, m_AnyZeroFloat());
 }
 
-/// The term that `op` adds to its one destination, or null.
-static Value findTerm(linalg::LinalgOp op) {
-  if (op.getNumDpsInits() != 1)
-    return nullptr;
-  Value total = op.getRegionOutputArgs().front();
-  auto add = op.getBlock()
-                 ->getTerminator()
-                 ->getOperand(0)
-                 .getDefiningOp<arith::AddFOp>();
-  if (!add || !total.hasOneUse() || *total.user_begin() != add ||
-      !isStorageFloat(add.getType()))
-    return nullptr;
-  return add.getLhs() == total ? add.getRhs() : add.getLhs();
-}
-
-static bool describeLinalg(linalg::LinalgOp op, OpContract &contract) {
-  if (op.getNumReductionLoops() == 0 ||
-      llvm::none_of(op.getBlock()->getOperations(),
-                    llvm::IsaPred<arith::AddFOp, arith::MulFOp>))
-    return false;
-  Value term = findTerm(op);
-  if (!term) {
-    addUnbounded(contract, "result", "The reduction is not a plain sum.");
-    return true;
-  }
-  Type acc = contract.accumulator = term.getType();
+static void describeSum(linalg::LinalgOp op, const SumStep &step, Value init,
+                        StringRef name, OpContract &contract) {
+  Type acc = contract.accumulator = step.factors.front().getType();
   SmallVector<int64_t> sizes;
   for (auto [size, iterator] :
        llvm::zip_equal(op.getStaticLoopRanges(), op.getIteratorTypesArray()))
@@ -91,7 +69,7 @@ static bool describeLinalg(linalg::LinalgOp op, OpContract &contract) {
   contract.length = multiplyIfStatic(sizes);
 
   Terms terms = Terms::ofValues(acc);
-  auto product = term.getDefiningOp<arith::MulFOp>();
+  bool product = step.factors.size() == 2;
   if (product) {
     // A back end may find scales in the op that made a factor.
     bool isScaled =
@@ -99,22 +77,49 @@ static bool describeLinalg(linalg::LinalgOp op, OpContract &contract) {
     auto getType = [&](Value factor) {
       return isScaled ? acc : stripExtensions(factor).getType();
     };
-    terms = Terms::ofProducts(acc, getType(product.getLhs()),
-                              getType(product.getRhs()));
+    terms = Terms::ofProducts(acc, getType(step.factors[0]),
+                              getType(step.factors[1]));
   }
-  terms.hasAddend = !startsFromZero(op);
+  terms.hasAddend = !startsFromZero(init);
   addSumRoundings(contract, terms);
-  Bound bound(contract, "result");
+  Bound bound(contract, name);
   bound.addSum(terms)
       .define("K", "the number of terms")
       .define("S", Twine("the sum of the magnitudes of the terms") +
                        (terms.hasAddend ? " and the initial value" : ""));
   auto isRead = [](Value v) { return isa<BlockArgument>(stripExtensions(v)); };
-  if (!(product ? llvm::all_of(product->getOperands(), isRead) : isRead(term)))
+  if (!llvm::all_of(step.factors, isRead))
     bound.note(Twine("The ") + (product ? "factors" : "terms") +
                " that the body computes count as exact.");
   // The order of linalg's sums may follow the static sizes.
   bound.finish(/*ignoresBatch=*/false);
+}
+
+static bool describeLinalg(linalg::LinalgOp op, OpContract &contract) {
+  if (op.getNumReductionLoops() == 0 ||
+      llvm::none_of(op.getBlock()->getOperations(),
+                    llvm::IsaPred<arith::AddFOp, arith::SubFOp, arith::MulFOp,
+                                  math::FmaOp>))
+    return false;
+  auto steps =
+      llvm::map_to_vector(op.getDpsInitsMutable(), [&](OpOperand &init) {
+        return SumStep::match(op.getMatchingBlockArgument(&init),
+                              op.getMatchingYieldValue(&init)->get());
+      });
+  // The records of an op do not say which of its sums they are for.
+  if (llvm::count_if(steps, [](const auto &step) { return step.has_value(); }) >
+      1) {
+    addUnbounded(contract, "result", "The reduction has several sums.");
+    return true;
+  }
+  for (auto [i, step, init] : llvm::enumerate(steps, op.getDpsInits())) {
+    std::string name =
+        steps.size() == 1 ? "result" : "result " + std::to_string(i);
+    if (step && isStorageFloat(step->factors.front().getType()))
+      describeSum(op, *step, init, name, contract);
+    else
+      addUnbounded(contract, name, "The reduction is not a plain sum.");
+  }
   return true;
 }
 

@@ -1,6 +1,6 @@
 // Every structured op of linalg, as the loop nest that its interface describes.
 //
-// The loops run in order. A float sum, whose body yields `addf(old, term)`, is
+// The loops run in order. A float sum, whose body is a `SumStep`, is
 // an `OrderedSum` of its terms, and then the old value. A kernel may take any
 // other order, and fuse the product that is the term, unless it is known not
 // to.
@@ -9,6 +9,7 @@
 #include "OrderedSum.h"
 #include "SumBounds.h"
 #include "mp/Dialect/Attributes.h"
+#include "mp/Dialect/SumStep.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -61,23 +62,18 @@ public:
   static std::unique_ptr<Sums> match(LinalgOp op, unsigned result,
                                      const TargetModel &target) {
     OpOperand *dest = op.getDpsInitOperand(result);
-    auto sum =
-        op.getMatchingYieldValue(dest)->get().getDefiningOp<arith::AddFOp>();
-    if (!sum || !isa<FloatType>(sum.getType()) ||
-        op.getMatchingIndexingMap(dest).isPermutation() ||
+    if (op.getMatchingIndexingMap(dest).isPermutation() ||
         !op.payloadUsesValueFromOperand(dest))
       return nullptr;
-    Value old = op.getMatchingBlockArgument(dest);
-    if (!old.hasOneUse() || !sum->hasOneUse() ||
-        !llvm::is_contained(sum->getOperands(), old))
-      return nullptr;
-    return std::make_unique<Sums>(op, sum->getOperand(sum.getLhs() == old),
-                                  target);
+    std::optional<SumStep> step =
+        SumStep::match(op.getMatchingBlockArgument(dest),
+                       op.getMatchingYieldValue(dest)->get());
+    return step ? std::make_unique<Sums>(op, *step, target) : nullptr;
   }
 
-  Sums(LinalgOp op, Value term, const TargetModel &target)
-      : term(term), product(term.getDefiningOp<arith::MulFOp>()),
-        type(cast<FloatType>(term.getType())),
+  Sums(LinalgOp op, const SumStep &step, const TargetModel &target)
+      : step(step), product(step.factors.size() == 2),
+        type(cast<FloatType>(step.factors.front().getType())),
         flushes(op->hasAttr(kFlushSubnormalsAttr)),
         orders(getOrders(op, target)), model(type, getTerms(), orders),
         isOrderKnown(!flushes && areBlocked(orders, type)),
@@ -93,17 +89,31 @@ public:
     Sum &sum = sums.try_emplace(position, type, old).first->second;
     if (sum.ordered.getLength() == 0)
       sum.terms.add(read(old));
-    if (product) {
-      Element a = read(frame.getScalar(product.getLhs()));
-      Element b = read(frame.getScalar(product.getRhs()));
+    Element a = read(frame.getScalar(step.factors.front()));
+    if (step.subtracts)
+      a.value.changeSign();
+    bool counts = true;
+    if (step.condition) {
+      Scalar condition = frame.getScalar(step.condition);
+      counts = condition.isInDoubt() ||
+               condition.bits.getBoolValue() == step.countsIf;
+      // Where a kernel may decide otherwise, the term may as well be zero.
+      if (condition.isInDoubt())
+        a.allowance = a.value.isFinite()
+                          ? a.allowance + std::abs(toReal(a.value))
+                          : kUnbounded;
+    }
+    if (!counts)
+      a = {APFloat::getZero(type.getFloatSemantics(), /*Negative=*/true)};
+    if (product && counts) {
+      Element b = read(frame.getScalar(step.factors.back()));
       sum.terms.addProduct(a, b, model.leastFactor);
       sum.ordered.addProduct(a.value, b.value, isFused);
       sum.hasAllowances |= a.allowance != 0 || b.allowance != 0;
     } else {
-      Element value = read(frame.getScalar(term));
-      sum.terms.add(value);
-      sum.ordered.add(value.value);
-      sum.hasAllowances |= value.allowance != 0;
+      sum.terms.add(a);
+      sum.ordered.add(a.value);
+      sum.hasAllowances |= a.allowance != 0;
     }
   }
 
@@ -154,8 +164,8 @@ private:
     bool hasAllowances;
   };
 
-  Value term;
-  arith::MulFOp product;
+  SumStep step;
+  bool product;
   FloatType type;
   bool flushes;
   std::vector<Summation> orders;

@@ -230,3 +230,104 @@ func.func @f(%x: !x, %start: !y, %rows: index, %columns: index) -> !y {
     x, start = normal(rng, (130, 40), "f32"), np.zeros(40, np.float32)
     wanted = sum(sum_in_row_order(x[:end]) for end in (50, 100, 130))
     assert_same_bits(f(x, start, *x.shape), wanted)
+
+
+def write_generic(name, spec, sizes, body, results=1):
+    """`spec` is that of an einsum. `body` has `%a`, `%b`, and `%s0`, ... and yields `%t0`, ..."""
+    *inputs, kept = re.split(",|->", spec)
+    dims = [*inputs, *[kept] * results]
+    types = [f"tensor<{''.join(f'{sizes[loop]}x' for loop in own)}f32>" for own in dims]
+    maps = [f"affine_map<({', '.join(sizes)}) -> ({', '.join(own)})>" for own in dims]
+    kinds = ['"parallel"' if loop in kept else '"reduction"' for loop in sizes]
+    outs = ", ".join(types[2:])
+
+    def repeat(pattern):
+        return ", ".join(pattern.format(i) for i in range(results))
+
+    return f"""
+func.func @{name}(%x: {types[0]}, %y: {types[1]}, %init: {types[2]}) -> ({outs}) {{
+  %zero = arith.constant 0.0 : f32
+  {repeat("%r{}")} = linalg.generic {{indexing_maps = [{", ".join(maps)}],
+      iterator_types = [{", ".join(kinds)}]}}
+      ins(%x, %y : {types[0]}, {types[1]}) outs({repeat("%init")} : {outs}) {{
+  ^bb0(%a: f32, %b: f32, {repeat("%s{}: f32")}):
+    %product = arith.mulf %a, %b : f32
+    %holds = arith.cmpf ogt, %b, %zero : f32
+    {body}
+    linalg.yield {repeat("%t{}")} : {repeat("f32")}
+  }} -> ({outs})
+  return {repeat("%r{}")} : {outs}
+}}"""
+
+
+def draw_factor(rng, shape):
+    """A product of two is exact, so the order alone decides the bits of a sum."""
+    return rng.standard_normal(shape).astype(np.float16).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("spec", "sizes", "order"),
+    [
+        ("mjk,k->m", {"m": 30, "j": 1, "k": 2100}, sum_in_row_order),
+        ("mjk,mj->m", {"m": 30, "j": 300, "k": 1}, sum_in_row_order),
+        ("mjk,jk->m", {"m": 30, "j": 1, "k": 300}, sum_in_blocks),
+        ("mk,m->m", {"m": 30, "k": 300}, sum_in_blocks),
+    ],
+)
+def test_static_sizes_do_not_choose_the_order(rng, spec, sizes, order):
+    body = "%t0 = arith.addf %s0, %product : f32"
+    module = mp.compile(
+        write_generic("known", spec, sizes, body)
+        + write_generic("unknown", spec, dict.fromkeys(sizes, "?"), body)
+    )
+    inputs = spec.split("->")[0]
+    a, b = (draw_factor(rng, [sizes[loop] for loop in own]) for own in inputs.split(","))
+    terms = np.einsum(f"{inputs}->{''.join(sizes)}", a, b).reshape(30, -1).T
+    for f in (module.known, module.unknown):
+        assert_same_bits(f(a, b, np.zeros(30, np.float32)), order(terms))
+
+
+SPELLINGS = {
+    "fma": ("%t0 = math.fma %a, %b, %s0 : f32", lambda a, b: sum_in_blocks(a * b)),
+    "minus": ("%t0 = arith.subf %s0, %a : f32", lambda a, b: sum_in_row_order(-a)),
+    "minus_product": ("%t0 = arith.subf %s0, %product : f32", lambda a, b: sum_in_blocks(-a * b)),
+    "if": (
+        "%n = arith.addf %a, %s0 : f32\n%t0 = arith.select %holds, %n, %s0 : f32",
+        lambda a, b: sum_in_row_order(np.where(b > 0, a, 0)),
+    ),
+    "unless": (
+        "%n = math.fma %a, %b, %s0 : f32\n%t0 = arith.select %holds, %s0, %n : f32",
+        lambda a, b: sum_in_row_order(np.where(b > 0, 0, a * b)),
+    ),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_other_spellings_of_a_sum(rng, spelling):
+    body, model = SPELLINGS[spelling]
+    f = mp.compile(write_generic("f", "mk,mk->m", {"m": "?", "k": "?"}, body)).f
+    a, b = draw_factor(rng, (2, 5, 2100))
+    a *= np.float32(2.0) ** rng.integers(-12, 12, a.shape).astype(np.float32)
+    init = normal(rng, 5, "f32")
+    assert_same_bits(f(a, b, init), init + model(a.T, b.T))
+    f.check(a, b, init)
+    [operation] = f.contract["operations"]
+    assert operation["results"][0]["error"]
+    assert "tree" in operation["orders"][0]["stages"][-1]
+
+
+def test_a_sum_beside_other_results(rng):
+    sizes = {"m": "?", "k": "?"}
+    body = "%t0 = arith.maximumf %s0, %a : f32\n%t1 = arith.addf %s1, %a : f32\n"
+    module = mp.compile(
+        write_generic("two", "mk,mk->m", sizes, body, 2)
+        + write_generic("three", "mk,mk->m", sizes, body + "%t2 = math.fma %a, %b, %s2 : f32", 3)
+    )
+    a, b, init = normal(rng, (5, 2100), "f32"), np.ones((5, 2100), "f4"), normal(rng, 5, "f32")
+    wanted = [a.max(1), init + sum_in_row_order(a.T), init + sum_in_blocks(a.T)]
+    for f, count in [(module.two, 2), (module.three, 3)]:
+        for result, expected in zip(f(a, b, init), wanted[:count], strict=True):
+            assert_same_bits(result, expected)
+        f.check(a, b, init)
+    [operation] = module.two.contract["operations"]
+    assert [bool(result["error"]) for result in operation["results"]] == [False, True]

@@ -10,11 +10,11 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-BodySlice::BodySlice(linalg::LinalgOp op, Value root)
+BodySlice::BodySlice(linalg::LinalgOp op, Value root, bool countsUnitLoops)
     : op(op), root(root), loops(op.getNumLoops()) {
   add(root);
   for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))
-    if (size == 1)
+    if (size == 1 && !countsUnitLoops)
       loops.reset(loop);
 }
 

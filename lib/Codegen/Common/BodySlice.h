@@ -16,7 +16,7 @@ using JoinedLoops = SmallVector<unsigned>;
 /// What the body of a linalg op does to compute one value.
 class BodySlice {
 public:
-  BodySlice(linalg::LinalgOp op, Value root);
+  BodySlice(linalg::LinalgOp op, Value root, bool countsUnitLoops = false);
 
   Value getRoot() const { return root; }
   /// Whether it needs neither the destination nor a region.
@@ -45,7 +45,7 @@ private:
   /// Each comes after those that it uses.
   SetVector<Operation *> ops;
   SetVector<OpOperand *> tensors, scalars;
-  /// Loops of size 1 do not count.
+  /// Loops of size 1 are among them only with `countsUnitLoops`.
   llvm::SmallBitVector loops;
   bool movable = true;
 };

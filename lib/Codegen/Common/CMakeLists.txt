@@ -44,6 +44,7 @@ mp_add_layer(MPCodegenCommon
   NarrowFloats.cpp
   Optimize.cpp
   PackedFields.cpp
+  PlainSums.cpp
   PlanKernels.cpp
   PlanSlice.cpp
   ProtectStateReads.cpp

@@ -4,6 +4,7 @@
 
 #include "BodySlice.h"
 #include "Fusion.h"
+#include "PlainSums.h"
 #include "SumOfProducts.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -42,7 +43,10 @@ static SmallVector<BodySlice> matchOperands(LinalgOp op, bool fixedOrders) {
   op.getReductionDims(reduced);
   op.getParallelDims(kept);
   SmallVector<int64_t> sizes = op.getStaticLoopRanges();
-  llvm::erase_if(reduced, [&](unsigned loop) { return sizes[loop] == 1; });
+  // A fixed order must not depend on whether a size of 1 is static.
+  bool countsUnitLoops = fixedOrders && isa<arith::MulFOp>(product);
+  if (!countsUnitLoops)
+    llvm::erase_if(reduced, [&](unsigned loop) { return sizes[loop] == 1; });
   auto countLoops = [](const BodySlice &slice, ArrayRef<unsigned> loops) {
     return llvm::count_if(
         loops, [&](unsigned loop) { return slice.variesWith(loop); });
@@ -58,7 +62,8 @@ static SmallVector<BodySlice> matchOperands(LinalgOp op, bool fixedOrders) {
       }
     }
     // Its tensor may be no larger than one that exists.
-    const BodySlice &slice = operands.emplace_back(op, stripExtensions(factor));
+    const BodySlice &slice =
+        operands.emplace_back(op, stripExtensions(factor), countsUnitLoops);
     if (!slice.isMovable() ||
         countLoops(slice, reduced) != std::ssize(reduced) ||
         !(slice.isGather() || slice.getLargestInput()))
@@ -77,12 +82,16 @@ static SmallVector<BodySlice> matchOperands(LinalgOp op, bool fixedOrders) {
   bool gathers = operands[0].isGather() || operands[1].isGather();
   // The square of a computed value, as in a variance, is no dot product at any
   // size.
-  bool isSquare = product->getOperand(0) == product->getOperand(1) &&
-                  !getInputOf(op, stripExtensions(product->getOperand(0)));
+  Value lhs = product->getOperand(0), rhs = product->getOperand(1);
+  if (auto negation = lhs.getDefiningOp<arith::NegFOp>())
+    lhs = negation.getOperand();
+  bool isSquare = lhs == rhs && !getInputOf(op, stripExtensions(rhs));
   if (numReused < 2 && !gathers &&
       (mayReassociate(op) || (fixedOrders && isSquare) ||
        (numReused == 0 && isRowSum(op, fixedOrders))))
     return {};
+  for (BodySlice &factor : operands)
+    factor = BodySlice(op, factor.getRoot());
   llvm::append_range(operands, zeroPoints);
   return operands;
 }
@@ -218,6 +227,8 @@ struct IsolateContractionsPass
   using IsolateContractionsPassBase::IsolateContractionsPassBase;
 
   void runOnOperation() override {
+    if (fixedOrders)
+      getOperation().walk(makeSumsPlain);
     getOperation().walk([&](LinalgOp op) {
       if (matchSumOfProducts(op, fixedOrders))
         return;
