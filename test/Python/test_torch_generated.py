@@ -10,6 +10,7 @@ from collections import Counter
 
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 
 import mp_mlir as mp
 from torch_bounds import Bounds
@@ -46,6 +47,18 @@ def run(program, function, case, context=None):
     return tensors
 
 
+class WholeAttention(TorchFunctionMode):
+    """mp keeps attention whole in any layout, and then its gradient reads the rounded result."""
+
+    def __torch_function__(self, function, types, arguments=(), keywords=None):
+        keywords = keywords or {}
+        is_attention = function is torch.nn.functional.scaled_dot_product_attention
+        if not is_attention or all(x.stride(-1) == 1 for x in arguments):
+            return function(*arguments, **keywords)
+        dense = [x.clone(memory_format=torch.contiguous_format) for x in arguments]
+        return function(*dense, **keywords)
+
+
 def draw(seed):
     """Returns a program, and what eager PyTorch and the bounds make of each of its cases."""
     rng = random.Random(seed)
@@ -58,7 +71,9 @@ def draw(seed):
         except RuntimeError:
             # PyTorch itself has no gradient, as when an update has changed what that needs.
             continue
-        return program, bounds, [run(program, program.define(), case, bounds) for case in cases]
+        with WholeAttention():
+            expected = [run(program, program.define(), case, bounds) for case in cases]
+        return program, bounds, expected
 
 
 def compare(actual, expected, bounds, slack=1):
