@@ -72,7 +72,8 @@ static void complete(Schedule &s, ContractOp op, const X86Target &target) {
   // Panels cost nothing to read again, so they get fewer rows and more of K.
   int64_t depthBytes = target.getL2Bytes() >= 1 << 20 ? 2048 : 1024;
   RhsLayout layout = s.getRhsLayout(op);
-  // Pairs are used up twice as fast, so they are packed in longer runs and into less of the cache.
+  // Pairs are used up twice as fast, so they are packed in longer runs and into
+  // less of the cache.
   if (s.takesFloatPairs(op) && layout != RhsLayout::Panels)
     suggest(s.many, {256, 256, 1024}, s.getManyRowsGranule());
   suggest(s.many,

@@ -44,7 +44,7 @@ void mp::prefetchLaterMatrices(const Problem &problem, const Point &matrix) {
     return;
   Index depth = problem.depth * problem.multiplier.getGroup();
   Index rows = problem.rows.size;
-  for (auto [access, elements] :
+  for (const auto &[access, elements] :
        {std::pair(problem.lhs.getAccess(), rows * depth),
         std::pair(problem.rhs.getAccess(), problem.columns * depth),
         std::pair(problem.dest, rows * problem.columns)}) {

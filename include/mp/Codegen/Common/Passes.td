@@ -51,6 +51,9 @@ def IsolateContractionsPass
     body, where they run once for each product, and reshapes split its loops.
     This pass gives each factor that the body computes or gathers a pointwise op
     of its own, and joins the reduction loops into one. Every rounding stays.
+
+    First it respells each sum in f32 or f64 as `acc + term`, in an op with no
+    other result, so that every spelling takes the same order.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect",

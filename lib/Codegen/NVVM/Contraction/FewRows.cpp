@@ -311,8 +311,9 @@ Summation nvvm::getFewRowsOrder(const Product &product) {
     return order.addChain(pieces, "terms in each lane")
         .addTree(layout.width * kWarpSize, "lanes")
         .addChain(segments, "segments");
+  int64_t threads = kWarpSize / layout.across;
   return order.addChain(pieces * layout.pieceDepth, "terms in each thread")
-      .addTree(kWarpSize / layout.across, "threads")
+      .addTree(threads, "threads")
       .addChain(segments, "segments")
       .addChain(kWarps, "warps");
 }
