@@ -59,6 +59,9 @@ Index operator/(Index a, IndexLike b) {
 Index operator%(Index a, IndexLike b) {
   return arithmetic<arith::RemUIOp>(a, b);
 }
+Index operator<<(Index a, IndexLike b) {
+  return arithmetic<arith::ShLIOp>(a, b);
+}
 Index min(Index a, IndexLike b) { return arithmetic<arith::MinSIOp>(a, b); }
 Index max(Index a, IndexLike b) { return arithmetic<arith::MaxSIOp>(a, b); }
 
@@ -282,6 +285,38 @@ Emitter::loop(IndexLike begin, IndexLike end, IndexLike step,
   scf::YieldOp::create(
       *this, body(index(op.getInductionVar()), op.getRegionIterArgs()));
   return op.getResults();
+}
+
+std::pair<Index, SmallVector<Value>>
+Emitter::loopWithGaps(IndexLike end, IndexLike step, ValueRange carried,
+                      function_ref<SmallVector<Value>(Index, ValueRange)> body,
+                      function_ref<SmallVector<Value>(Index, ValueRange)> gap) {
+  auto prepend = [](Index i, SmallVector<Value> values) {
+    values.insert(values.begin(), i);
+    return values;
+  };
+  auto enter = [&](Region &region, ValueRange like) {
+    Block *block = createBlock(&region, {}, like.getTypes(),
+                               SmallVector<Location>(like.size(), getLoc()));
+    return std::pair(index(block->getArgument(0)),
+                     ValueRange(block->getArguments()).drop_front());
+  };
+  // The loop's result types are known only once the body is built.
+  SmallVector<Value> initial = prepend(index(0), carried), passed;
+  Region before;
+  {
+    InsertionGuard guard(*this);
+    auto [i, values] = enter(before, initial);
+    passed = prepend(i, body(i, values));
+    scf::ConditionOp::create(*this, i + step < end, passed);
+  }
+  auto op = scf::WhileOp::create(*this, ValueRange(passed).getTypes(), initial);
+  op.getBefore().takeBody(before);
+  InsertionGuard guard(*this);
+  auto [i, values] = enter(op.getAfter(), passed);
+  SmallVector<Value> next = gap(i, values);
+  scf::YieldOp::create(*this, prepend(i + step, next));
+  return {index(op.getResult(0)), op.getResults().drop_front()};
 }
 
 void Emitter::when(Value condition, function_ref<void()> then,

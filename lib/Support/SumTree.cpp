@@ -48,3 +48,8 @@ SumTree::merge(Index leaf, ValueRange sums,
       0, countMerges(leaf), 1, sums,
       [&](Index done, ValueRange right) { return add(top - 1 - done, right); });
 }
+
+Index mp::floorToPowerOfTwo(Index x) {
+  Index one = x.getEmitter().index(1);
+  return one << (SumTree{max(x, 1)}.countSlots() - 1);
+}

@@ -49,6 +49,7 @@ Index operator-(Index a, IndexLike b);
 Index operator*(Index a, IndexLike b);
 Index operator/(Index a, IndexLike b);
 Index operator%(Index a, IndexLike b);
+Index operator<<(Index a, IndexLike b);
 Index min(Index a, IndexLike b);
 Index max(Index a, IndexLike b);
 Index ceilDiv(Index a, IndexLike b);
@@ -126,6 +127,13 @@ public:
   SmallVector<Value>
   loop(IndexLike begin, IndexLike end, IndexLike step, ValueRange carried,
        function_ref<SmallVector<Value>(Index, ValueRange)> body);
+  /// Runs `body` at least once, for `i` from 0, and `gap` between each two
+  /// runs. Each takes what the other gave. Returns the last `i` and what `body`
+  /// gave for it.
+  std::pair<Index, SmallVector<Value>>
+  loopWithGaps(IndexLike end, IndexLike step, ValueRange carried,
+               function_ref<SmallVector<Value>(Index, ValueRange)> body,
+               function_ref<SmallVector<Value>(Index, ValueRange)> gap);
 
   /// Emits only one branch if `condition` is a constant.
   void when(Value condition, function_ref<void()> then,

@@ -36,6 +36,9 @@ struct SumTree {
   }
 };
 
+/// The greatest power of two up to `x`, or 1.
+Index floorToPowerOfTwo(Index x);
+
 } // namespace mlir::mp
 
 #endif // MP_SUPPORT_SUMTREE_H

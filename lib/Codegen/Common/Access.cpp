@@ -63,8 +63,12 @@ Value mp::emitOnVectors(Emitter &e, Block &body, ValueRange arguments,
   return getVector(body.getTerminator()->getOperand(0));
 }
 
+int64_t mp::countLanes(Value vector) {
+  return cast<VectorType>(vector.getType()).getNumElements();
+}
+
 Value mp::slice(Emitter &e, Value vector, int64_t first, int64_t width) {
-  if (width == cast<VectorType>(vector.getType()).getNumElements())
+  if (width == countLanes(vector))
     return vector;
   return vector::ShuffleOp::create(
       e, vector, vector, llvm::to_vector(llvm::seq(first, first + width)));

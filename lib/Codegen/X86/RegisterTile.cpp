@@ -65,30 +65,44 @@ public:
   }
 
 private:
+  Index getUnrolledEnd(Index begin, Index end) {
+    if (rowsPerStep > 1)
+      end = min(end, e.dim(call.rhs, 1) / 2 - call.rhsK);
+    return begin + roundDown(end - begin, shape.unroll * stepsPerRow);
+  }
+
   /// `initial` is the sums, and then the state of the search.
-  SmallVector<Value> multiplySteps(Index row, Index begin, Index end,
-                                   Index covered, ValueRange initial) {
+  SmallVector<Value> multiplyUnrolled(Index row, Index begin, Index end,
+                                      Index covered, ValueRange initial) {
     int64_t unrolled = shape.unroll * stepsPerRow;
-    Index wholeEnd =
-        rowsPerStep > 1 ? min(end, e.dim(call.rhs, 1) / 2 - call.rhsK) : end;
-    Index unrolledEnd = begin + roundDown(wholeEnd - begin, unrolled);
-    SmallVector<Value> sums = e.loop(
-        begin, unrolledEnd, unrolled, initial, [&](Index k, ValueRange before) {
-          prefetchRhs(k, covered);
-          SmallVector<Value> after(before);
-          for (int64_t step = 0; step < unrolled; step += stepsPerRow)
-            after = multiplyRow(row, k + step, stepsPerRow, after,
-                                /*isLast=*/false);
-          return after;
-        });
-    if (unrolled == 1 && rowsPerStep == 1)
-      return sums;
-    Index rest = unrolledEnd;
-    if (shape.expansion && shape.expansion->getExcess() > 0)
-      rest = e.select(removeExcess(sums), unrolledEnd, begin);
-    return e.loop(rest, end, 1, sums, [&](Index k, ValueRange before) {
+    return e.loop(begin, end, unrolled, initial,
+                  [&](Index k, ValueRange before) {
+                    prefetchRhs(k, covered);
+                    SmallVector<Value> after(before);
+                    for (int64_t step = 0; step < unrolled; step += stepsPerRow)
+                      after = multiplyRow(row, k + step, stepsPerRow, after,
+                                          /*isLast=*/false);
+                    return after;
+                  });
+  }
+
+  SmallVector<Value> multiplyRemainder(Index row, Index begin, Index end,
+                                       ValueRange initial) {
+    if (shape.unroll * stepsPerRow == 1 && rowsPerStep == 1)
+      return initial;
+    return e.loop(begin, end, 1, initial, [&](Index k, ValueRange before) {
       return multiplyRow(row, k, 1, before, /*isLast=*/true);
     });
+  }
+
+  SmallVector<Value> multiplySteps(Index row, Index begin, Index end,
+                                   Index covered, ValueRange initial) {
+    Index rest = getUnrolledEnd(begin, end);
+    SmallVector<Value> sums =
+        multiplyUnrolled(row, begin, rest, covered, initial);
+    if (shape.expansion && shape.expansion->getExcess() > 0)
+      rest = e.select(removeExcess(sums), rest, begin);
+    return multiplyRemainder(row, rest, end, sums);
   }
 
   /// Scales back sums of raised steps that began at zero. They are then what
@@ -122,32 +136,40 @@ private:
               multiplySteps(row, e.index(0), call.depth, covered, sums));
   }
 
+  /// The loop leaves before the last segment is added, since that one alone has
+  /// a remainder, and goes to the results.
   void multiplySegments(Index row, Index covered) {
     prefetchSums(row);
-    auto multiplySegment = [&](Index k, ValueRange least) {
-      Index end = min(k + shape.segment, call.depth);
-      SmallVector<Value> sums = getZeros();
-      llvm::append_range(sums, least);
-      sums = multiplySteps(row, k, end, covered, sums);
+    auto addToTotals = [&](Index k, ValueRange sums) {
       auto addTo = [&](SmallVector<Value> totals) {
         for (auto [total, sum] : llvm::zip_first(totals, sums))
           total = arith::AddFOp::create(e, total, sum);
         return totals;
       };
-      SmallVector<Value> totals = e.choose(
+      return e.choose(
           e.either(call.resumes, k > 0), getSumTypes(),
           [&] { return addTo(loadSums(row)); },
           [&] { return addTo(getZeros()); });
-      storeSums(
-          arith::SelectOp::create(e, end < call.depth, call.sums, call.results),
-          row, totals);
-      return SmallVector<Value>(ArrayRef(sums).take_back(least.size()));
     };
-    SmallVector<Value> least = e.loop(0, max(call.depth, 1), shape.segment,
-                                      search.start(), multiplySegment);
+    Index unrolledEnd = getUnrolledEnd(e.index(0), call.depth);
+    SmallVector<Value> least = search.start();
+    auto [lastK, sums] = e.loopWithGaps(
+        call.depth, shape.segment, least,
+        [&](Index k, ValueRange searched) {
+          SmallVector<Value> initial = getZeros();
+          llvm::append_range(initial, searched);
+          return multiplyUnrolled(row, k, min(k + shape.segment, unrolledEnd),
+                                  covered, initial);
+        },
+        [&](Index k, ValueRange segment) {
+          storeSums(call.sums, row, addToTotals(k, segment));
+          return SmallVector<Value>(segment.take_back(least.size()));
+        });
+    sums = multiplyRemainder(row, unrolledEnd, call.depth, sums);
+    storeSums(call.results, row, addToTotals(lastK, sums));
     if (shape.searches)
       memref::StoreOp::create(
-          e, e.convertInteger(search.finish(least), e.getI32Type()),
+          e, e.convertInteger(search.finish(sums.back()), e.getI32Type()),
           call.exponents, Value(e.index(ContractOp::kRhs)));
   }
 

@@ -28,10 +28,6 @@ Value mp::addTerm(Emitter &e, const Combiner &combine, Value sofar,
   return mask ? arith::SelectOp::create(e, mask, next, sofar) : next;
 }
 
-static int64_t countLanes(Value vector) {
-  return cast<VectorType>(vector.getType()).getNumElements();
-}
-
 /// Combines the first `width` pairs of lanes of `a` followed by `b`.
 static Value foldPairs(Emitter &e, const Combiner &combine, Value a, Value b,
                        int64_t width) {

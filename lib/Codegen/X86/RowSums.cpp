@@ -24,17 +24,6 @@ constexpr int64_t kMaxChunks = 64;
 /// partial.
 constexpr int64_t kTermsStride = kGroupTerms + kRowChains;
 
-static Index raiseTwo(Index exponent) {
-  Emitter &e = exponent.getEmitter();
-  return e.index(getAsOpFoldResult(
-      e.createOrFold<arith::ShLIOp>(Value(e.index(1)), Value(exponent))));
-}
-
-/// The greatest power of two up to `x`, or 1.
-static Index floorToPowerOfTwo(Index x) {
-  return raiseTwo(SumTree{max(x, 1)}.countSlots() - 1);
-}
-
 static Access findResults(RowProgram &program) {
   unsigned i = 0;
   while (!program.getYielded(i).getDefiningOp<ReduceRowsOp>())
@@ -297,7 +286,7 @@ void RowSums::add(const Tile &tile, const Place &sum, const Place &term) {
 void RowSums::addInPairs(const Tile &tile, Index count,
                          function_ref<Place(Index)> getRow) {
   e.loop(0, SumTree{max(count, 1)}.countSlots(), 1, [&](Index level) {
-    Index distance = raiseTwo(level);
+    Index distance = e.index(1) << level;
     e.loop(distance, count, distance * 2, [&](Index right) {
       Place sum = getRow(right - distance);
       add(tile, sum, getRow(right));

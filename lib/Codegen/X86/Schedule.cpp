@@ -220,6 +220,8 @@ std::optional<int64_t> Schedule::getGroupSteps(ContractOp op) const {
 
 Schedule Schedule::fitToOrder(ContractOp op) const {
   Schedule fitted = *this;
+  if (getSegment(op) > 1)
+    fitted.unroll = int64_t{1} << llvm::Log2_64(unroll);
   for (Blocking *blocking : {&fitted.many, &fitted.few})
     blocking->blockK = std::min<int64_t>(
         llvm::alignToPowerOf2(blocking->blockK, getSegment(op)),

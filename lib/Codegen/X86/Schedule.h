@@ -61,7 +61,8 @@ struct Schedule {
   int64_t getSegment(ContractOp op) const;
   /// The steps in a group of the blocked order, if the sum takes it.
   std::optional<int64_t> getGroupSteps(ContractOp op) const;
-  /// With blocks of K that cut no segment and cross no group.
+  /// With unrolling that divides a segment, and blocks of K that cut no segment
+  /// and cross no group.
   Schedule fitToOrder(ContractOp op) const;
 
   /// Whether vectors take two bf16 in each step.

@@ -35,12 +35,6 @@ void mp::addToSlotBelow(Value stack, Index slot, Index rows, Span columns,
   });
 }
 
-static Index floorToPowerOfTwo(Index value) {
-  Emitter &e = value.getEmitter();
-  return e.index(e.createOrFold<arith::ShLIOp>(
-      Value(e.index(1)), Value(SumTree{value}.countSlots() - 1)));
-}
-
 SplitK::SplitK(const Problem &problem, Index groups, Index workers)
     : problem(problem), groups(groups), groupsEach(groups), count(e.index(1)) {
   if (workers.getConstant() == 1 || groups.getConstant() == 1)
@@ -54,8 +48,7 @@ SplitK::SplitK(const Problem &problem, Index groups, Index workers)
   Value pays = e.both(e.both(mayPay, problem.batch.size % workers > 0),
                       problem.batch.size < workers * kSplitsEach);
   groupsEach = e.select(
-      pays, floorToPowerOfTwo(max(groups / (workers * kSplitsEach), 1)),
-      groups);
+      pays, floorToPowerOfTwo(groups / (workers * kSplitsEach)), groups);
   count = ceilDiv(groups, groupsEach);
   // The minimum changes nothing, but shows a bound to the planner of scratch.
   Index size = e.select(pays, count, 0) * min(results, kMostResults);

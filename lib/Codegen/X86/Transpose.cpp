@@ -16,10 +16,6 @@ static int64_t getPartLanes(const Factor &source) {
   return 128 / getMovedBits(source);
 }
 
-static int64_t countLanes(Value vector) {
-  return cast<VectorType>(vector.getType()).getNumElements();
-}
-
 static Value concatenate(Emitter &e, ArrayRef<Value> vectors) {
   if (vectors.size() == 1)
     return vectors.front();

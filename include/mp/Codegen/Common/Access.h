@@ -80,6 +80,8 @@ Value emitOnVectors(Emitter &e, Block &body, ValueRange arguments,
 /// A vector of i1 whose first `count` lanes are set.
 Value buildMask(Emitter &e, int64_t width, Index count);
 
+int64_t countLanes(Value vector);
+
 /// The `width` lanes of `vector` from `first` on.
 Value slice(Emitter &e, Value vector, int64_t first, int64_t width);
 

@@ -85,7 +85,7 @@ def ChooseX86SchedulePass
     | `dot_k` | consecutive `k` that a lane takes in one step: 2 for `vpmaddwd` and `vdpbf16ps`, 4 for `vpdpbusd`. Where the CPU lacks the instruction, portable ops stand in. The other entries count K in steps. |
     | `tile_m`, `tile_n` | the register tile |
     | `tile_k` | steps that one instruction takes: 1 on vectors, or 16 for the 32x32 tiles of AMX, which need 16 `lanes`, the largest `dot_k` and a `tile_n` of 32. Where the CPU lacks AMX, portable ops stand in. |
-    | `unroll` | steps of K in one iteration of the register tile |
+    | `unroll` | steps of K in one iteration of the register tile. For a sum in f32 or f64 it is rounded down to a power of two. |
     | `block_m`, `block_k` | the packed block of the left operand. For a float sum, `block_k` is rounded up to whole blocks of its order, and ends at a group. |
     | `strip_n` | columns between passes of the epilogue |
     | `block_n` | columns whose partial sums are kept between blocks of K |
