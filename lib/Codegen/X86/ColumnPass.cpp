@@ -29,9 +29,7 @@ public:
     auto hint = std::bind_front(&PassEmitter::prefetch, this);
     ColumnSweep sweep = {e, combiners, lanes, program.splitsPairs, work, hint};
     auto twinWork = std::bind_front(&PassEmitter::emitVector, twin);
-    auto twinHint = std::bind_front(&PassEmitter::prefetch, twin);
-    ColumnSweep beside = {e,        combiners, lanes, program.splitsPairs,
-                          twinWork, twinHint};
+    ColumnSweep beside = {e, combiners, lanes, program.splitsPairs, twinWork};
     sweep.twin = twin ? &beside : nullptr;
     return combiners.empty()
                ? sweep.emitGroup(run.columns)

@@ -71,7 +71,7 @@ SmallVector<Value> ColumnSweep::emitGroup(Span span) const {
     return rotated;
   };
 
-  int64_t step = std::max(turns, unrolling) * lanes;
+  int64_t step = std::max<int64_t>(turns, 2) * lanes;
   Index wholeEnd = span.begin + roundDown(span.size(), step);
   chains = e.loop(
       span.begin, wholeEnd, step, chains, [&](Index at, ValueRange before) {
@@ -124,18 +124,11 @@ SmallVector<Value> ColumnSweep::emitGroups(Span span, Index shift) const {
                                  chains.drop_front(combiners.size())));
     return next;
   };
+  // The twin's terms follow these in memory, which is fastest read in order.
   auto prefetchBoth = [&](Index at, int64_t width) {
-    prefetch(at, width);
-    twin->prefetch(at + shift, width);
+    prefetch(at + at - span.begin, 2 * width);
   };
-  return ColumnSweep{e,
-                     both,
-                     lanes,
-                     splitsPairs,
-                     emitBoth,
-                     prefetchBoth,
-                     /*twin=*/nullptr,
-                     /*unrolling=*/1}
+  return ColumnSweep{e, both, lanes, splitsPairs, emitBoth, prefetchBoth}
       .emitGroup(span);
 }
 

@@ -52,8 +52,6 @@ struct ColumnSweep {
   /// row alone would wait for the latency of its two registers of chains. A row
   /// of several groups must be its own twin, and then takes two at a time.
   const ColumnSweep *twin = nullptr;
-  /// A step has at least this many vectors.
-  int64_t unrolling = 2;
 
   /// Returns a register for each reduction, for `foldLanes` to finish. If there
   /// are any, `span` is at most one group.

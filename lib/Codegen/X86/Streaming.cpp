@@ -123,14 +123,19 @@ void StreamedStrip::emitAlongN(Emitter &e, Value segmentSums) const {
 
 void StreamedStrip::emitNarrow(Emitter &e) const {
   constexpr int64_t kChains = kMultiplyAddChains, kSegments = 4;
+  // The chains that run side by side.
+  struct Tile {
+    int64_t segments, height;
+    bool prefetches = true;
+  };
   Scratch scratch{e, *this};
   // Sums `steps` from `k` on, and from the start of each next segment.
-  auto multiply = [&](Index column, Index row, Index k, int64_t segments,
+  auto multiply = [&](Index column, Index row, Index k, Tile tile,
                       Index steps) {
-    int64_t height = kChains / segments;
+    auto [segments, height, prefetches] = tile;
     Lanes along = {problem.n, problem.lanes,
                    min(columns - column, problem.lanes)};
-    SmallVector<Value> chains(kChains, scratch.getZero());
+    SmallVector<Value> chains(segments * height, scratch.getZero());
     chains =
         e.loop(k, k + steps, 1, chains, [&](Index step, ValueRange before) {
           SmallVector<Value> after;
@@ -139,8 +144,9 @@ void StreamedStrip::emitNarrow(Emitter &e) const {
             Point from =
                 advance(advance(origin, problem.k, at), problem.n, column);
             // In a batch of small matrices, this reaches into the next ones.
-            problem.rhs.prefetch(
-                e, advance(from, problem.k, segments * segment), problem.n);
+            if (prefetches)
+              problem.rhs.prefetch(
+                  e, advance(from, problem.k, segments * segment), problem.n);
             Value rhs = problem.rhs.widen(e, problem.rhs.load(e, from, along));
             for (int64_t j = 0; j < height; ++j)
               after.push_back(problem.multiplier.multiplyAdd(
@@ -157,11 +163,11 @@ void StreamedStrip::emitNarrow(Emitter &e) const {
         scratch.storeSum(total, row + j, column);
       });
   };
-  auto multiplyAll = [&](Span span, int64_t segments) {
-    e.loop(span.begin, span.end, segments * segment, [&](Index k) {
+  auto multiplyAll = [&](Span span, Tile tile) {
+    e.loop(span.begin, span.end, tile.segments * segment, [&](Index k) {
       e.loop(0, columns, problem.lanes, [&](Index column) {
-        e.loop(0, rows, kChains / segments, [&](Index row) {
-          multiply(column, row, k, segments, min(depth - k, segment));
+        e.loop(0, rows, tile.height, [&](Index row) {
+          multiply(column, row, k, tile, min(depth - k, segment));
         });
       });
     });
@@ -169,8 +175,18 @@ void StreamedStrip::emitNarrow(Emitter &e) const {
   scratch.start(columns);
   Index runsEnd =
       e.select(rows <= kChains / 2, roundDown(depth, kSegments * segment), 0);
-  multiplyAll({e.index(0), runsEnd}, kSegments);
-  multiplyAll({runsEnd, depth}, 1);
+  Span runs = {e.index(0), runsEnd};
+  // One row is bound by its loads: memory serves few streams best, and in a
+  // cache a prefetch only takes the place of a load.
+  auto multiplyOneRow = [&] {
+    e.when(
+        problem.batch.size * problem.columns * problem.depth > kCachedElements,
+        [&] { multiplyAll(runs, {kSegments / 2, 1}); },
+        [&] { multiplyAll(runs, {kSegments, 1, /*prefetches=*/false}); });
+  };
+  e.when(equal(rows, 1), multiplyOneRow,
+         [&] { multiplyAll(runs, {kSegments, kChains / kSegments}); });
+  multiplyAll({runsEnd, depth}, {1, kChains});
 }
 
 int64_t StreamedStrip::getDotLanes(const Problem &problem) {
