@@ -11,6 +11,7 @@ mp_add_layer(MPCodegenX86
   FuseMultiplyAdds.cpp
   GroupScalars.cpp
   HideHalves.cpp
+  LaneOperand.cpp
   LaneProducts.cpp
   Layout.cpp
   LowerContractions.cpp

@@ -1,5 +1,5 @@
-// Each lane computes a product of its
-// own: that of another matrix of the batch, or of another block of K.
+// Each lane computes a product of its own: that of another matrix of the batch,
+// or of another block of K.
 //
 //   for each vector of matrices, or each matrix and split of K
 //     for each group of K
@@ -10,15 +10,12 @@
 //           for each line of the stage: multiply and add
 //         add the blocks to the group's sums
 //     run the epilogue, with lanes along the batch
-//
-// A line is a row of the left operand, or a column of the right one.
 
 #include "SmallProducts.h"
 
-#include "Layout.h"
+#include "LaneOperand.h"
 #include "Orders.h"
 #include "SplitK.h"
-#include "Transpose.h"
 #include "mp/Numerics/Summation.h"
 #include "mp/Support/SumTree.h"
 
@@ -29,50 +26,8 @@ using namespace mlir::mp;
 
 /// Beyond these, lanes along N are faster.
 constexpr int64_t kMostLines = 16, kMostSums = 64;
-/// Their chains overlap, and their cache lines stay in L1 until all is read.
-constexpr int64_t kLinesAtOnce = 2;
-/// The loops of an operand's view.
-constexpr unsigned kLane = 0, kLine = 1, kStep = 2;
 
 namespace {
-
-/// An operand whose elements lie at fixed distances along each loop.
-struct Operand {
-  Operand(const Problem &problem, Multiplier::Side side, unsigned batchLoop)
-      : side(side),
-        access(
-            (side == ContractOp::kLhs ? problem.lhs : problem.rhs).getAccess()),
-        lines(side == ContractOp::kLhs ? problem.rows.size : problem.columns),
-        layout(lines.getEmitter(), access.getMemRef()),
-        batchStride(getStride(problem, batchLoop)),
-        lineStride(getStride(problem, side == ContractOp::kLhs ? problem.lastM
-                                                               : problem.n)),
-        stepStride(getStride(problem, problem.k)) {}
-
-  Index getStride(const Problem &problem, unsigned loop) {
-    Point origin = problem.getOrigin(lines.getEmitter());
-    return layout.getDistance(access, origin, advance(origin, loop, 1));
-  }
-
-  Index locate(const Point &point) {
-    return layout.getOffset(access.getIndices(lines.getEmitter(), point));
-  }
-
-  Multiplier::Side side;
-  Access access;
-  Index lines;
-  Layout layout;
-  Index batchStride, lineStride, stepStride;
-};
-
-/// What the lanes multiply at once.
-struct LaneBlocks {
-  /// Where the first lane starts.
-  Point origin;
-  Index lanes, depth;
-  /// Whether the lanes are known to be whole blocks without gaps.
-  bool isDense = false;
-};
 
 class LaneProducts {
 public:
@@ -163,18 +118,18 @@ private:
         Index taken = max(min(whole - block, lanes), 1);
         LaneBlocks blocks = {advance(origin, problem.k, k),
                              e.select(takesBlocks, taken, count),
-                             e.select(isWhole, kBlockTerms, rest)};
+                             e.select(isWhole, kBlockTerms, rest), takesBlocks};
         // With constant distances, no lane needs a register for its address.
-        Value isDense =
-            e.both(e.both(isWhole, equal(blocks.lanes, lanes)),
-                   e.both(equal(getLaneStride(staged), kBlockTerms),
-                          equal(getLaneStride(streamed), kBlockTerms)));
+        Value isDense = e.both(
+            e.both(isWhole, equal(blocks.lanes, lanes)),
+            e.both(equal(staged.getLaneStride(takesBlocks), kBlockTerms),
+                   equal(streamed.getLaneStride(takesBlocks), kBlockTerms)));
         e.when(
             e.both(isDense, equal(staged.stepStride, 1)),
             [&] {
-              multiply(
-                  {blocks.origin, e.index(lanes), e.index(kBlockTerms), true},
-                  slot);
+              multiply({blocks.origin, e.index(lanes), e.index(kBlockTerms),
+                        takesBlocks, /*isDense=*/true},
+                       slot);
             },
             [&] { multiply(blocks, slot); });
       });
@@ -182,85 +137,6 @@ private:
         addToSlotBelow(stack, top, numSums, {zero, e.index(lanes)}, lanes);
       });
     });
-  }
-
-  Index getLaneStride(const Operand &operand) {
-    return e.select(takesBlocks, operand.stepStride * kBlockTerms,
-                    operand.batchStride);
-  }
-
-  /// `operand` from a line and a step on, by lane and then by `inner`, which is
-  /// the line or the step and is contiguous. With all else in the view's
-  /// offset, a lane's address is one addition.
-  Factor view(Operand &operand, const LaneBlocks &blocks, Index line, Index k,
-              unsigned inner) {
-    Index offset = operand.locate(blocks.origin) + line * operand.lineStride +
-                   (inner == kStep ? k : k * operand.stepStride);
-    Value memref = buildView(
-        e, operand.layout.getBase(), offset,
-        {blocks.lanes,
-         inner == kStep ? blocks.depth - k : operand.lines - line},
-        {blocks.isDense ? e.index(kBlockTerms) : getLaneStride(operand)});
-    AffineMap map = AffineMap::getMultiDimMapWithTargets(
-        kStep + 1, {kLane, inner}, e.getContext());
-    return {Access(memref, map), operand.side, multiplier, kStep, blocks.depth};
-  }
-
-  /// Prefetches as much as `steps` from `k` on read of a line, from what is
-  /// read later. It does so in the order of memory, if the lanes lie without
-  /// gaps.
-  void prefetch(ArrayRef<Operand *> operands, const LaneBlocks &blocks,
-                Index line, Index k, int64_t steps) {
-    Index lines = operands.front()->lines, first = blocks.origin[problem.k];
-    Index later = line + min(lines, kLinesAtOnce);
-    Value wraps = later >= lines;
-    Index inBatch = (max(lines * problem.depth, kBlockTerms) +
-                     line * problem.depth + first) *
-                        lanes -
-                    first;
-    auto streams = llvm::map_to_vector<2>(operands, [&](Operand *operand) {
-      Index inBlocks =
-          later * operand->lineStride +
-          e.select(wraps,
-                   e.index(lanes * kBlockTerms) - lines * operand->lineStride,
-                   0);
-      return buildView(e, operand->layout.getBase(),
-                       operand->locate(blocks.origin) + k * lanes +
-                           e.select(takesBlocks, inBlocks, inBatch),
-                       {steps * lanes}, {});
-    });
-    int64_t step = kCacheLineBits / operands.front()->access.getElementBits();
-    auto emit = [&](unsigned locality) {
-      for (int64_t i = 0; i < steps * lanes; i += step)
-        for (Value stream : streams)
-          memref::PrefetchOp::create(e, stream, Value(e.index(i)),
-                                     /*isWrite=*/false, locality,
-                                     /*isDataCache=*/true);
-    };
-    // From memory, the non-temporal hint is an eighth faster on Zen 5. What it
-    // fetches must be read before it leaves L1.
-    e.when(
-        e.both(isFromMemory,
-               e.either(takesBlocks, lines * problem.depth <= 2 * kBlockTerms)),
-        [&] { emit(0); }, [&] { emit(3); });
-  }
-
-  /// Calls `use` with the vectors of a line's steps from `k` on.
-  void transposeSteps(Operand &operand, const LaneBlocks &blocks, Index line,
-                      Index k, std::optional<Index> count,
-                      function_ref<void(int64_t step, Value)> use) {
-    transpose(view(operand, blocks, line, k, kStep), kStep, blocks, count, use);
-  }
-
-  void transpose(const Factor &source, unsigned down, const LaneBlocks &blocks,
-                 std::optional<Index> count,
-                 function_ref<void(int64_t, Value)> use) {
-    TransposedColumns(e, source, down, kLane, lanes, {zero, zero, zero}, zero,
-                      blocks.lanes)
-        .load(zero, count, [&](int64_t row, int64_t column, Value vector) {
-          if (column == 0)
-            use(row, source.widen(e, vector));
-        });
   }
 
   void fillStage(const LaneBlocks &blocks) {
@@ -271,25 +147,24 @@ private:
     });
     auto fromLines = [&] {
       e.loop(0, staged.lines, 1, [&](Index line) {
-        forEachVector(blocks.depth, stagedHeight, [&](Index k, auto count) {
-          prefetch(&staged, blocks, line, k, stagedHeight);
-          transposeSteps(staged, blocks, line, k, count,
-                         [&](int64_t i, Value vector) {
-                           store(vector, stage, {line, k + i});
-                         });
+        forEachVector(blocks.depth, staged.height, [&](Index k, auto count) {
+          LaneOperand::prefetch(&staged, blocks, line, k, staged.height);
+          staged.loadSteps(blocks, line, k, count,
+                           [&](int64_t i, Value vector) {
+                             store(vector, stage, {line, k + i});
+                           });
         });
       });
     };
     auto fromSteps = [&] {
       e.loop(0, blocks.depth, 1, [&](Index k) {
-        e.loop(0, staged.lines, 1,
-               [&](Index line) { prefetch(&staged, blocks, line, k, 1); });
-        e.loop(0, staged.lines, stagedHeight, [&](Index line) {
-          transpose(view(staged, blocks, line, k, kLine), kLine, blocks,
-                    min(staged.lines - line, stagedHeight),
-                    [&](int64_t i, Value vector) {
-                      store(vector, stage, {line + i, k});
-                    });
+        e.loop(0, staged.lines, 1, [&](Index line) {
+          LaneOperand::prefetch(&staged, blocks, line, k, 1);
+        });
+        e.loop(0, staged.lines, staged.height, [&](Index line) {
+          staged.loadLines(blocks, line, k, [&](int64_t i, Value vector) {
+            store(vector, stage, {line + i, k});
+          });
         });
       });
     };
@@ -317,7 +192,7 @@ private:
   }
 
   Value isDot() {
-    if (height != stagedHeight)
+    if (height != staged.height)
       return e.intConstant(e.getI1Type(), 0);
     return e.both(equal(numSums, 1), equal(staged.stepStride, 1));
   }
@@ -326,13 +201,13 @@ private:
   void multiplyDots(const LaneBlocks &blocks) {
     auto addBoth = [&](Index k, std::optional<Index> count, Value sum) {
       SmallVector<Value> others;
-      prefetch({&staged, &streamed}, blocks, zero, k, height);
-      transposeSteps(staged, blocks, zero, k, count,
-                     [&](int64_t, Value vector) { others.push_back(vector); });
-      transposeSteps(streamed, blocks, zero, k, count,
-                     [&](int64_t i, Value vector) {
-                       sum = multiplier.multiplyAdd(e, others[i], vector, sum);
-                     });
+      LaneOperand::prefetch({&staged, &streamed}, blocks, zero, k, height);
+      staged.loadSteps(blocks, zero, k, count, [&](int64_t, Value vector) {
+        others.push_back(vector);
+      });
+      streamed.loadSteps(blocks, zero, k, count, [&](int64_t i, Value vector) {
+        sum = multiplier.multiplyAdd(e, others[i], vector, sum);
+      });
       return SmallVector<Value>{sum};
     };
     Index wholeEnd = roundDown(blocks.depth, height);
@@ -366,9 +241,10 @@ private:
   SmallVector<Value> loadStreamed(const LaneBlocks &blocks, Index line, Index k,
                                   std::optional<Index> count) {
     SmallVector<Value> vectors;
-    prefetch(&streamed, blocks, line, k, height);
-    transposeSteps(streamed, blocks, line, k, count,
-                   [&](int64_t, Value vector) { vectors.push_back(vector); });
+    LaneOperand::prefetch(&streamed, blocks, line, k, height);
+    streamed.loadSteps(blocks, line, k, count, [&](int64_t, Value vector) {
+      vectors.push_back(vector);
+    });
     return vectors;
   }
 
@@ -484,18 +360,11 @@ private:
 
   /// Only the stage can be filled from an operand that is contiguous along N.
   bool isAlongN = problem.rhs.isContiguousAlong(problem.n);
-  Operand staged = {problem, isAlongN ? ContractOp::kRhs : ContractOp::kLhs,
-                    batchLoop};
-  Operand streamed = {problem, isAlongN ? ContractOp::kLhs : ContractOp::kRhs,
-                      batchLoop};
-  int64_t height =
-      TransposedColumns::getHeight(isAlongN ? problem.lhs : problem.rhs);
-  int64_t stagedHeight =
-      TransposedColumns::getHeight(isAlongN ? problem.rhs : problem.lhs);
-  Value isFromMemory = problem.batch.size *
-                           (problem.rows.size + problem.columns) *
-                           problem.depth >
-                       8 * kCachedElements;
+  LaneOperand staged = {problem, isAlongN ? ContractOp::kRhs : ContractOp::kLhs,
+                        batchLoop};
+  LaneOperand streamed = {
+      problem, isAlongN ? ContractOp::kLhs : ContractOp::kRhs, batchLoop};
+  int64_t height = streamed.height;
 
   /// Whether the lanes are blocks of one matrix.
   Value takesBlocks;
