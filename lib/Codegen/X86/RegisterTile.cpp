@@ -136,37 +136,49 @@ private:
               multiplySteps(row, e.index(0), call.depth, covered, sums));
   }
 
+  /// Stores the totals up to the segment at `k` in `dest`, and returns zeros
+  /// for the next one. Each register is added, stored and cleared in its turn:
+  /// on Zen 3, a burst of stores holds up the next segment's multiply-adds.
+  SmallVector<Value> addToTotals(Value dest, Index row, Index k,
+                                 ValueRange sums) {
+    auto add = [&](bool hasTotals) {
+      SmallVector<Value> zeros = getZeros();
+      for (int64_t i = 0; i < std::ssize(zeros); ++i) {
+        SmallVector<Value> at = getSumPosition(row, i);
+        Value total = hasTotals
+                          ? vector::LoadOp::create(e, sumType, call.sums, at)
+                          : zeros[i];
+        total = arith::AddFOp::create(e, total, sums[i]);
+        vector::StoreOp::create(e, total, dest, at);
+        zeros[i] = multiplier.hide(e, zeros[i]);
+      }
+      return zeros;
+    };
+    return e.choose(
+        e.either(call.resumes, k > 0), getSumTypes(), [&] { return add(true); },
+        [&] { return add(false); });
+  }
+
   /// The loop leaves before the last segment is added, since that one alone has
   /// a remainder, and goes to the results.
   void multiplySegments(Index row, Index covered) {
     prefetchSums(row);
-    auto addToTotals = [&](Index k, ValueRange sums) {
-      auto addTo = [&](SmallVector<Value> totals) {
-        for (auto [total, sum] : llvm::zip_first(totals, sums))
-          total = arith::AddFOp::create(e, total, sum);
-        return totals;
-      };
-      return e.choose(
-          e.either(call.resumes, k > 0), getSumTypes(),
-          [&] { return addTo(loadSums(row)); },
-          [&] { return addTo(getZeros()); });
-    };
     Index unrolledEnd = getUnrolledEnd(e.index(0), call.depth);
-    SmallVector<Value> least = search.start();
+    SmallVector<Value> initial = getZeros();
+    initial.append(search.start());
     auto [lastK, sums] = e.loopWithGaps(
-        call.depth, shape.segment, least,
-        [&](Index k, ValueRange searched) {
-          SmallVector<Value> initial = getZeros();
-          llvm::append_range(initial, searched);
+        call.depth, shape.segment, initial,
+        [&](Index k, ValueRange before) {
           return multiplyUnrolled(row, k, min(k + shape.segment, unrolledEnd),
-                                  covered, initial);
+                                  covered, before);
         },
         [&](Index k, ValueRange segment) {
-          storeSums(call.sums, row, addToTotals(k, segment));
-          return SmallVector<Value>(segment.take_back(least.size()));
+          SmallVector<Value> next = addToTotals(call.sums, row, k, segment);
+          llvm::append_range(next, segment.drop_front(next.size()));
+          return next;
         });
     sums = multiplyRemainder(row, unrolledEnd, call.depth, sums);
-    storeSums(call.results, row, addToTotals(lastK, sums));
+    addToTotals(call.results, row, lastK, sums);
     if (shape.searches)
       memref::StoreOp::create(
           e, e.convertInteger(search.finish(sums.back()), e.getI32Type()),

@@ -43,12 +43,15 @@ func.func @proved(%a: memref<24x64xbf16>, %b: memref<64x64xbf16>, %c: memref<24x
 
 // A block is 32 pairs. Its sums start from zero, and ordinary additions take them.
 // BLOCK-LABEL:    func.func private @mp.tile.8x32.v16.u2.k2.dot
-// BLOCK:          scf.while
-// BLOCK:            :16 = scf.for {{.*}} iter_args(%{{.*}} = %cst,
+// BLOCK:          scf.while (%{{.*}} = %c0, %{{.*}} = %cst,
+// BLOCK:            :16 = scf.for
 // BLOCK-COUNT-32:     llvm.x86.avx512bf16.dpbf16ps.512
 // BLOCK:            arith.addi %{{.*}}, %c32
 // BLOCK:            scf.condition
-// BLOCK-COUNT-16:   arith.addf
+// BLOCK:            arith.addf
+// BLOCK-NEXT:       vector.store
+// BLOCK-NEXT:       llvm.inline_asm {{.*}} %cst
+// BLOCK-COUNT-15:   arith.addf
 
 // PLAIN-LABEL: func.func private @mp.tile.3x32.v16.u1.k2.fma
 // PLAIN-NOT:   dpbf16ps
