@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mp_mlir as mp
-from oracle import assert_same_values, narrow, product, small_integers
+from oracle import assert_same_bits, assert_same_values, narrow, normal, product, small_integers
 from programs import PROGRAMS, SIZES, call, mp_opt
 
 GENERALIZE = "--linalg-generalize-named-ops"
@@ -52,6 +52,17 @@ def test_every_op(name, shapes, tmp_path):
         kernels = describe_kernels(handed)
         assert kernels.count("mpk.contract") == products, kernels
         assert ("field_bits" in kernels) == packs, kernels
+
+
+def test_one_row_of_a_linear_layer_keeps_its_bits(rng):
+    x, w, y = "tensor<1x300xf32>", "!mp.packed<32x300xf16, panel16_v1>", "tensor<1x32xf32>"
+    text = f"""
+        func.func @f(%x: {x}, %w: {w}) -> {y} {{
+          %y = mp.linear %x, %w acc f32 : {x}, {w} -> {y}
+          return %y : {y}
+        }}"""
+    inputs = normal(rng, (1, 300), "f32"), mp.pack_weights(normal(rng, (32, 300), "f16"))
+    assert_same_bits(mp.compile(hand_off(text)).f(*inputs), mp.compile(text).f(*inputs))
 
 
 def test_reshapes_that_split_the_loops_of_a_contraction(rng):

@@ -14,8 +14,8 @@ BodySlice::BodySlice(linalg::LinalgOp op, Value root, bool countsUnitLoops)
     : op(op), root(root), loops(op.getNumLoops()) {
   add(root);
   for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))
-    if (size == 1 && !countsUnitLoops)
-      loops.reset(loop);
+    if (size == 1)
+      loops[loop] = countsUnitLoops && (loops[loop] || isGather());
 }
 
 void BodySlice::add(Value value) {

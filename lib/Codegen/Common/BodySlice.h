@@ -45,7 +45,8 @@ private:
   /// Each comes after those that it uses.
   SetVector<Operation *> ops;
   SetVector<OpOperand *> tensors, scalars;
-  /// Loops of size 1 are among them only with `countsUnitLoops`.
+  /// Loops of size 1 are among them only with `countsUnitLoops`. A gather then
+  /// has them all, since its position in such a loop has been folded to 0.
   llvm::SmallBitVector loops;
   bool movable = true;
 };
