@@ -93,12 +93,12 @@ def test_dynamic_length_gives_a_formula():
         assert eval(result["error"], names) == math.expm1(roundings * 2**-24)
 
 
-@pytest.mark.parametrize(("target", "rows"), [("x86-64", 4), (TARGET, 8)])
+@pytest.mark.parametrize(("target", "rows"), [("x86-64-v3", 4), (TARGET, 8)])
 def test_paths_for_few_rows_give_up_the_same_bits(target, rows):
     op = get_op(Product("", "f32", "f32", clauses="reassociate").write(), target)
     small_and_narrow = ["the products are small", "there is one column, and at least 8 rows"]
     assert [order["when"] for order in op["orders"]] == [
-        *(small_and_narrow if target == "x86-64" else []),
+        *(small_and_narrow if target != TARGET else []),
         f"there are at most {rows} rows",
         f"there are more than {rows} rows",
     ]
