@@ -351,6 +351,16 @@ private:
     return toValues({column, k});
   }
 
+  /// Wide elements leave the hardware time to prefetch, if a column is long
+  /// enough for it to see a stream.
+  SmallVector<Value> prefetchIfShort(ValueRange cursor) {
+    constexpr int64_t kShortLines = 16;
+    return e.choose(
+        linesEnd <= kShortLines * line, cursor.getTypes(),
+        [&] { return prefetch(cursor); },
+        [&] { return SmallVector<Value>(cursor); });
+  }
+
   SmallVector<Value> multiplyAll(Index column, SmallVector<Value> totals) {
     SmallVector<TransposedColumns, 2> groups;
     for (int64_t first = 0; first < stageColumns; first += width)
@@ -401,6 +411,8 @@ private:
     auto multiplyInRegisters = [&](Index k, ValueRange before) {
       SmallVector<Value> next(before);
       for (int64_t step = 0; step < line; step += height) {
+        llvm::copy(prefetchIfShort(ArrayRef(next).drop_front(numSums)),
+                   next.begin() + numSums);
         for (int64_t i = 0; i < std::ssize(groups); ++i)
           groups[i].load(k + step, std::nullopt,
                          [&](int64_t row, int64_t column, Value vector) {
