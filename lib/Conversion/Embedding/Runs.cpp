@@ -208,20 +208,24 @@ void Runs::sumInto(const Run &run, Value row) const {
                       return sum + loadElement(e, blockSums, {chunk, d});
                     });
   };
-  // The tree overwrites blocks that it has added.
-  GroupTree tree = {{lastGroup + 1}, blockSums, first};
-  tree.addGroups(lastGroup, run.feature.width, [&](Index group, Index d) {
-    return sumEarly(group, (group + 1) * kGroupBlocks, d);
-  });
-  mapRow(e, {}, row, [&](Index d, ValueRange) {
-    Float last = sumBlock(run.begin + early * kBlockTerms, run.end, d);
-    return e.choose(
-        early > 0, bags.acc,
-        [&]() -> SmallVector<Value> {
-          return {tree.addWaiting(lastGroup, d,
-                                  sumEarly(lastGroup, early, d) + last)};
-        },
-        [&] { return SmallVector<Value>{last}; });
+  auto sumLast = [&](Index d) {
+    return sumBlock(run.begin + early * kBlockTerms, run.end, d);
+  };
+  auto sumLong = [&] {
+    // The tree overwrites blocks that it has added.
+    GroupTree tree = {{lastGroup + 1}, blockSums, first};
+    tree.addGroups(lastGroup, run.feature.width, [&](Index group, Index d) {
+      return sumEarly(group, (group + 1) * kGroupBlocks, d);
+    });
+    mapRow(e, {}, row, [&](Index d, ValueRange) -> SmallVector<Value> {
+      return {tree.addWaiting(lastGroup, d,
+                              sumEarly(lastGroup, early, d) + sumLast(d))};
+    });
+  };
+  e.when(early > 0, sumLong, [&] {
+    mapRow(e, {}, row, [&](Index d, ValueRange) -> SmallVector<Value> {
+      return {sumBlock(run.begin, run.end, d)};
+    });
   });
 }
 
