@@ -25,18 +25,26 @@ bool Blocks::canPrefetchSource() const {
          !problem.op->getParentOfType<LoopLikeOpInterface>();
 }
 
-Index Blocks::getGroupDepth() const {
+Index Blocks::getLeafDepth() const {
   std::optional<int64_t> steps = schedule.getGroupSteps(problem.op);
-  return steps ? e.index(*steps) : max(problem.depth, 1);
+  if (!steps)
+    return max(problem.depth, 1);
+  return e.select(hasFewRows, std::max(schedule.few.blockK, *steps), *steps);
 }
 
-Index Blocks::countGroups(Index depth) const {
-  return schedule.getGroupSteps(problem.op) ? ceilDiv(max(depth, 1), groupK)
-                                            : e.index(1);
+// Divisions by constants are faster, and keep scratch memory bounded.
+Index Blocks::countLeaves() const {
+  std::optional<int64_t> steps = schedule.getGroupSteps(problem.op);
+  if (!steps)
+    return e.index(1);
+  Index groups = ceilDiv(max(problem.depth, 1), *steps);
+  return schedule.few.blockK > *steps
+             ? e.select(hasFewRows, ceilDiv(groups, 2), groups)
+             : groups;
 }
 
 Index Blocks::balanceDepth() const {
-  Index depth = min(max(problem.depth, 1), groupK);
+  Index depth = min(max(problem.depth, 1), leafK);
   Index count = ceilDiv(depth, byRegime(&Blocking::blockK));
   return roundUp(ceilDiv(depth, count), std::max(kBlockMultiple, segment));
 }
@@ -96,7 +104,7 @@ ContractionScratch::ContractionScratch(const Blocks &blocks, Index workers)
       rhsPanels(countRhsColumns(blocks) / blocks.schedule.tileN),
       rhsPanelStride(blocks.blockK * blocks.schedule.tileN + kBlockMultiple),
       sumsStride(padColumns(blocks, blocks.blockN) + kBlockMultiple),
-      slots(SumTree{blocks.groups}.countSlots()),
+      slots(SumTree{blocks.leaves}.countSlots()),
       slotRows(rows + blocks.e.select(blocks.streamsOneRow, 0,
                                       blocks.schedule.tileM)) {
   Emitter &e = blocks.e;

@@ -29,14 +29,15 @@ struct Blocks {
   bool packsRhs = layout != RhsLayout::Panels;
   bool hasPanels = !packsRhs || layout == RhsLayout::DensePanels;
   int64_t segment = schedule.getSegment(problem.op);
-  /// The steps whose sums are a leaf of the tree, and the number of those.
-  Index groupK = getGroupDepth();
-  Index groups = countGroups(problem.depth);
   /// The row of ones that sums the right operand.
   int64_t extraRows = problem.sumsRhs ? 1 : 0;
 
   int64_t fewRows = regime.fewRows;
   Value hasFewRows = checkFewRows();
+  /// The steps whose sums are a leaf of the tree, and the number of those. A
+  /// leaf is a group, or a block of two.
+  Index leafK = getLeafDepth();
+  Index leaves = countLeaves();
   /// With so short a K, writing the result costs as much as computing it. So
   /// blocks have few rows, whose sums stay in L1.
   Value isShallow =
@@ -79,14 +80,14 @@ struct Blocks {
   Index byRegime(int64_t Blocking::*size) const {
     return e.select(hasFewRows, schedule.few.*size, schedule.many.*size);
   }
-  /// Even an empty sum has one.
-  Index countGroups(Index depth) const;
 
 private:
   Value checkFewRows() const;
   bool canPrefetchSource() const;
-  Index getGroupDepth() const;
-  /// The size of equal blocks that cover a group.
+  Index getLeafDepth() const;
+  /// Even an empty sum has one.
+  Index countLeaves() const;
+  /// The size of equal blocks that cover a leaf.
   Index balanceDepth() const;
   /// Whether the result is too large to stay in the cache.
   Value hasLargeDest() const;

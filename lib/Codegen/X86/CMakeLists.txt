@@ -44,4 +44,5 @@ mp_add_layer(MPCodegenX86
   Target.cpp
   ThreadLoops.cpp
   Transpose.cpp
+  TransposedGemv.cpp
   VectorizeRowOps.cpp)

@@ -91,8 +91,8 @@ private:
     Span groups = splits.getGroups(part.split);
     SumTree tree = {groups.size()};
     e.loop(0, tree.leaves, 1, [&](Index leaf) {
-      Index begin = (groups.begin + leaf) * blocks.groupK;
-      Index end = min(begin + blocks.groupK, problem.depth);
+      Index begin = (groups.begin + leaf) * blocks.leafK;
+      Index end = min(begin + blocks.leafK, problem.depth);
       Value sums = viewSlot(e, own.sums, SumTree::getSlot(leaf));
       e.loop(begin, max(end, 1), blocks.blockK, [&](Index k) {
         at.depth = {k, min(k + blocks.blockK, end)};
@@ -172,13 +172,13 @@ private:
   Index workers = countWorkers(problem);
   /// Packed weights seldom have so few columns that it would pay, and the first
   /// call of a linear layer would have more to compile.
-  SplitK splits = {problem, blocks.groups,
+  SplitK splits = {problem, blocks.leaves,
                    blocks.hasPanels ? e.index(1) : workers};
   /// Up to this column, tiles write the result itself, and no epilogue runs.
   /// Those of the matrix unit would write rows beyond it.
   Index inPlaceEnd =
       !problem.needsEpilogue() && !schedule.usesMatrixUnit()
-          ? e.select(e.either(blocks.hasFewRows, blocks.groups > 1), 0,
+          ? e.select(e.either(blocks.hasFewRows, blocks.leaves > 1), 0,
                      roundDown(problem.columns, schedule.tileN))
           : zero;
 

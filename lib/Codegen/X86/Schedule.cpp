@@ -222,10 +222,15 @@ Schedule Schedule::fitToOrder(ContractOp op) const {
   Schedule fitted = *this;
   if (getSegment(op) > 1)
     fitted.unroll = int64_t{1} << llvm::Log2_64(unroll);
+  std::optional<int64_t> group = getGroupSteps(op);
   for (Blocking *blocking : {&fitted.many, &fitted.few})
     blocking->blockK = std::min<int64_t>(
         llvm::alignToPowerOf2(blocking->blockK, getSegment(op)),
-        getGroupSteps(op).value_or(INT64_MAX));
+        group.value_or(INT64_MAX));
+  // Memory serves longer runs of a column faster.
+  if (group && getRhsLayout(op) == RhsLayout::AlongK &&
+      few.blockK >= 2 * *group)
+    fitted.few.blockK = 2 * *group;
   return fitted;
 }
 

@@ -62,7 +62,7 @@ struct Schedule {
   /// The steps in a group of the blocked order, if the sum takes it.
   std::optional<int64_t> getGroupSteps(ContractOp op) const;
   /// With unrolling that divides a segment, and blocks of K that cut no segment
-  /// and cross no group.
+  /// and cross no group. Only one row's block along K may be two whole groups.
   Schedule fitToOrder(ContractOp op) const;
 
   /// Whether vectors take two bf16 in each step.
