@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import mp_mlir as mp
+from guard_pages import fence
 from oracle import assert_same_bits, normal, sum_in_a_tree, sum_in_blocks, sum_in_row_order
 from programs import Program, mp_opt
 
@@ -70,6 +71,24 @@ def test_several_loops_are_one_sum(row_target, rng, summed):
     shapes = [(1, 1, 1), (3, 7, 7), (0, 2, 3), (2, 3, 0), (700, 3, 5), (3, 2, 5000), (65, 64, 32)]
     for shape in shapes:
         check_sum(f, rng, shape, summed, "bf16", threads=(1, 3))
+
+
+@pytest.mark.parametrize(("stride", "width"), [(1, 3), (1, 45), (2, 45)])
+def test_a_window(row_target, rng, stride, width):
+    shapes = (1, 5, stride + 3, (width - 1) * stride + 3), (4, 5, 3, 3), (1, 4, 2, width)
+    tx, tw, ty = (f"tensor<{'x'.join(map(str, shape))}xf32>" for shape in shapes)
+    source = f"""
+        func.func @f(%x: {tx}, %w: {tw}, %init: {ty}) -> {ty} {{
+          %y = linalg.conv_2d_nchw_fchw {{strides = dense<{stride}> : vector<2xi64>}}
+              ins(%x, %w : {tx}, {tw}) outs(%init : {ty}) -> {ty}
+          return %y : {ty}
+        }}"""
+    # Products of f16 values are exact, whether they fuse or not.
+    x, w, init = (normal(rng, shape, "f16").astype(np.float32) for shape in shapes)
+    windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))[:, :, ::stride, ::stride]
+    terms = np.einsum("nchwij,fcij->cijnfhw", windows, w).reshape(45, *init.shape)
+    result = mp.compile(source, target=row_target).f(fence(x, at_end=True), w, init)
+    assert_same_bits(result, init + sum_in_row_order(terms))
 
 
 def test_static_sizes_of_one(rng):

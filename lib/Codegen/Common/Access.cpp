@@ -93,15 +93,30 @@ int64_t Access::getElementBits() const {
   return getElementType().getIntOrFloatBitWidth();
 }
 
-bool Access::isContiguousAlong(unsigned loop) const {
+/// Whether only the last dimension varies with `loop`, and has no gaps.
+static bool variesOnlyInRow(Value memref, AffineMap map, unsigned loop) {
   ArrayRef<AffineExpr> position = map.getResults();
   auto type = dyn_cast<MemRefType>(memref.getType());
   return !position.empty() &&
-         position.back() == getAffineDimExpr(loop, map.getContext()) &&
          llvm::none_of(
              position.drop_back(),
              [&](AffineExpr expr) { return expr.isFunctionOfDim(loop); }) &&
          (!type || type.isLastDimUnitStride());
+}
+
+/// Whether `expr` is `loop` plus an offset, as the position in a window is.
+static bool stepsByOne(AffineExpr expr, unsigned loop) {
+  if (expr.getKind() != AffineExprKind::Add)
+    return expr == getAffineDimExpr(loop, expr.getContext());
+  auto sum = cast<AffineBinaryOpExpr>(expr);
+  if (!sum.getLHS().isFunctionOfDim(loop))
+    return stepsByOne(sum.getRHS(), loop);
+  return !sum.getRHS().isFunctionOfDim(loop) && stepsByOne(sum.getLHS(), loop);
+}
+
+bool Access::isContiguousAlong(unsigned loop) const {
+  return variesOnlyInRow(memref, map, loop) &&
+         map.getResults().back() == getAffineDimExpr(loop, map.getContext());
 }
 
 SmallVector<Value> Access::getIndices(Emitter &e, ArrayRef<Index> point) const {
@@ -124,7 +139,9 @@ Value Access::load(Emitter &e, const Point &point, const Lanes &lanes) const {
     return broadcast(e, loadScalar(point), lanes.width);
 
   auto type = VectorType::get(lanes.width, getElementType());
-  if (isContiguousAlong(lanes.loop) && !lanes.count)
+  bool isContiguous = variesOnlyInRow(memref, map, lanes.loop) &&
+                      stepsByOne(map.getResults().back(), lanes.loop);
+  if (isContiguous && !lanes.count)
     return vector::LoadOp::create(e, type, memref, getIndices(e, point));
   if (!lanes.count) {
     SmallVector<Value> elements;
@@ -133,18 +150,20 @@ Value Access::load(Emitter &e, const Point &point, const Lanes &lanes) const {
     return vector::FromElementsOp::create(e, type, elements);
   }
   Value zeros = arith::ConstantOp::create(e, e.getZeroAttr(type));
-  if (isContiguousAlong(lanes.loop))
+  if (isContiguous)
     return vector::MaskedLoadOp::create(e, type, memref, getIndices(e, point),
                                         buildMask(e, lanes.width, *lanes.count),
                                         zeros);
-  return e
-      .loop(0, *lanes.count, 1, zeros,
-            [&](Index lane, ValueRange partial) -> SmallVector<Value> {
-              Value element = loadScalar(advance(point, lanes.loop, lane));
-              return {vector::InsertOp::create(e, element, partial[0],
-                                               lane.getFolded())};
-            })
-      .front();
+  // From the last lane down, each element fills the lanes up to its own. To
+  // insert at a lane that is no constant would pass through the stack.
+  auto fill = [&](Index done, ValueRange partial) -> SmallVector<Value> {
+    Index left = *lanes.count - done;
+    Value element = loadScalar(advance(point, lanes.loop, left - 1));
+    return {arith::SelectOp::create(e, buildMask(e, lanes.width, left),
+                                    broadcast(e, element, lanes.width),
+                                    partial[0])};
+  };
+  return e.loop(0, *lanes.count, 1, zeros, fill).front();
 }
 
 void Access::store(Emitter &e, Value vector, const Point &point,

@@ -119,16 +119,23 @@ static SmallVector<unsigned> getSummedLoops(LinalgOp op) {
 static bool hasAdjacentResults(LinalgOp op) {
   SmallVector<TensorAccess> accesses = getAccesses(op);
   std::optional<unsigned> loop = getInnermostLoop(accesses.back());
+  if (!loop)
+    return false;
+  // The rows of a window are too short to be the columns.
+  if (SmallVector<unsigned> summed = getSummedLoops(op); summed.size() > 1)
+    return llvm::any_of(accesses, [&](const TensorAccess &access) {
+      AffineMap map =
+          AffineMap::get(op.getNumLoops(), 0, access.position, op.getContext());
+      return llvm::all_of(
+                 summed,
+                 [&](unsigned each) { return map.isFunctionOfDim(each); }) &&
+             access.position.back().isFunctionOfDim(*loop);
+    });
   const TensorAccess &source = *llvm::max_element(
       accesses, [](const TensorAccess &a, const TensorAccess &b) {
         return a.position.size() < b.position.size();
       });
-  if (!loop)
-    return false;
-  // The rows of a window are too short to be the columns.
-  return getSummedLoops(op).size() > 1
-             ? source.position.back().isFunctionOfDim(*loop)
-             : getInnermostLoop(source) == loop;
+  return getInnermostLoop(source) == loop;
 }
 
 bool mp::sumsRowsFreely(LinalgOp op) {

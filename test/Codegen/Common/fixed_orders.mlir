@@ -65,3 +65,16 @@ func.func @inner_two(%x: tensor<4x5x8xf32>, %init: !v) -> !v {
   %y = linalg.reduce {arith.addf} ins(%x : tensor<4x5x8xf32>) outs(%init : !v) dimensions = [1, 2]
   return %y : !v
 }
+
+// The columns are those of the result, even if the filter has more dimensions than the image.
+// CHECK-LABEL: @window
+// CHECK:       mpk.rows
+// CHECK-SAME:    (d0, d1, d2, d3, d4, d5) -> (0, d0, d1, d5)>
+// CHECK:         mpk.reduce_rows addf
+!image = tensor<1x4x12x12xf32>
+!filter = tensor<5x4x3x3xf32>
+!out = tensor<1x5x10x10xf32>
+func.func @window(%x: !image, %w: !filter, %init: !out) -> !out {
+  %y = linalg.conv_2d_nchw_fchw ins(%x, %w : !image, !filter) outs(%init : !out) -> !out
+  return %y : !out
+}
