@@ -40,7 +40,10 @@ bool Problem::needsEpilogue() const {
 void mp::prefetchLaterMatrices(const Problem &problem, const Point &matrix) {
   Emitter &e = problem.depth.getEmitter();
   constexpr int64_t kMostElements = 2048, kBytesAhead = 4096;
-  if (problem.batch.loops.empty())
+  // This helps Zen 5, but slows Zen 3 by a tenth or more.
+  VectorType sums = problem.multiplier.getSumType();
+  if (problem.batch.loops.empty() ||
+      sums.getNumElements() * sums.getElementTypeBitWidth() < kCacheLineBits)
     return;
   Index depth = problem.depth * problem.multiplier.getGroup();
   Index rows = problem.rows.size;

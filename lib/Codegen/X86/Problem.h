@@ -40,7 +40,8 @@ struct Problem {
 };
 
 /// A small matrix is over before the hardware has seen a stream in it. So this
-/// prefetches those after `matrix`, as if the batch lay without gaps.
+/// prefetches those after `matrix`, as if the batch lay without gaps. It does
+/// nothing unless vectors have 512 bits.
 void prefetchLaterMatrices(const Problem &problem, const Point &matrix);
 
 /// A rectangle of finished sums.

@@ -120,8 +120,11 @@ void mp::emitShortProducts(const Problem &problem,
                            function_ref<void()> otherwise) {
   Emitter &e = problem.depth.getEmitter();
   Index rows = problem.rows.size, columns = problem.columns;
+  // With fewer rows than half a tile, a streaming kernel soon wins.
+  Index mostDepth =
+      e.select(rows < kMultiplyAddChains / 2, kBlockTerms / 4, kBlockTerms);
   e.when(
       e.both(e.both(rows <= kMostRows, columns <= kMostColumns),
-             e.both(problem.depth <= kBlockTerms, min(rows, columns) > 0)),
+             e.both(problem.depth <= mostDepth, min(rows, columns) > 0)),
       [&] { emitKernel(problem); }, otherwise);
 }
