@@ -94,7 +94,7 @@ public:
       a.value.changeSign();
     bool counts = true;
     if (step.condition) {
-      Scalar condition = frame.getScalar(step.condition);
+      const Scalar &condition = frame.getScalar(step.condition);
       counts = condition.isInDoubt() ||
                condition.bits.getBoolValue() == step.countsIf;
       // Where a kernel may decide otherwise, the term may as well be zero.
