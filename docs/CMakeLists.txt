@@ -1,5 +1,5 @@
 # The raw text that scripts/generate_docs.py turns into ops.md and passes.md.
-mp_tablegen(../include/mp/Dialect/MPOps.td ops.md -gen-dialect-doc -dialect=mp)
+mp_tablegen(../include/mp/Dialect/MP/IR/MPOps.td ops.md -gen-dialect-doc -dialect=mp)
 
 set(headers ${PROJECT_SOURCE_DIR}/include/mp)
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${headers} ${headers}/Passes.td)

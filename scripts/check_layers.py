@@ -1,4 +1,4 @@
-"""Checks that each layer includes and calls only those that docs/design.md lists for it.
+"""Checks that each layer includes and calls only those that lib/layers.toml lists for it.
 
 All layers link into one library, so the linker would not notice. It needs an up-to-date build.
 """
@@ -7,33 +7,28 @@ import json
 import re
 import subprocess
 import sys
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LIB, HEADERS = ROOT / "lib", ROOT / "include" / "mp"
+LAYERS = tomllib.loads((LIB / "layers.toml").read_text())
 
 
-def read_layers() -> dict[str, set[str]]:
-    """Maps each layer to those that it may use, itself included."""
-    table = (ROOT / "docs" / "design.md").read_text().partition("\n## Layout\n")[2]
-    layers: dict[str, set[str]] = {}
-    for layer, cell in re.findall(r"^\| `([\w/]+)` \|.*\|(.*)\|$", table, re.MULTILINE):
-        used = set(layers) if cell.strip() == "all" else set(re.findall(r"`([\w/]+)`", cell))
-        if below := used - set(layers):
-            sys.exit(f"docs/design.md: {layer} uses {', '.join(below)}, which is not above it")
-        layers[layer] = used | {layer}
-    return layers
-
-
-LAYERS = read_layers()
+def may_use(user: str, used: str) -> bool:
+    names, uses = list(LAYERS), LAYERS[user]["uses"]
+    return user == used or (
+        names.index(used) < names.index(user) and (uses == "all" or used in uses)
+    )
 
 
 def find_layer(path: Path) -> str:
-    for layer in LAYERS:
-        if path.is_relative_to(LIB / layer) or path.is_relative_to(HEADERS / layer):
-            return layer
-    sys.exit(f"{path.relative_to(ROOT)} is in no layer of docs/design.md")
+    for name, layer in LAYERS.items():
+        places = [LIB / name, HEADERS / name, *(HEADERS / h for h in layer.get("headers", []))]
+        if any(path.is_relative_to(place) for place in places):
+            return name
+    sys.exit(f"{path.relative_to(ROOT)} is in no layer of lib/layers.toml")
 
 
 def find_includes() -> Iterator[tuple[Path, str, Path]]:
@@ -42,6 +37,8 @@ def find_includes() -> Iterator[tuple[Path, str, Path]]:
         if path.suffix not in {".cpp", ".h", ".td"}:
             continue
         for name in re.findall(r'^#?include "(.*)"', path.read_text(), re.MULTILINE):
+            if name.endswith(".inc"):
+                continue
             if name.startswith("mp/"):
                 yield path, f"includes {name}", HEADERS.parent / name
             elif (path.parent / name).exists():
@@ -73,7 +70,7 @@ def main() -> None:
     faults = [
         f"{user.relative_to(ROOT)} {use}, but {find_layer(user)} may not use {find_layer(home)}"
         for user, use, home in [*find_includes(), *find_references()]
-        if find_layer(home) not in LAYERS[find_layer(user)]
+        if not may_use(find_layer(user), find_layer(home))
     ]
     sys.exit("\n".join(faults) or None)
 

@@ -1,6 +1,6 @@
-"""Fits the polynomials of mp-expand-math, and prints lib/Codegen/Common/Math/Format.cpp.
+"""Fits the polynomials of mp-expand-math, and prints lib/Codegen/Math/Format.cpp.
 
-    .venv/bin/python scripts/fit_math.py | clang-format-22 > lib/Codegen/Common/Math/Format.cpp
+    .venv/bin/python scripts/fit_math.py | clang-format-22 > lib/Codegen/Math/Format.cpp
 
 Each polynomial has the lowest degree that meets its goal. Goals and the errors in the output are
 relative to the whole function, in units of u, the largest relative error of one rounding.

@@ -53,16 +53,16 @@ def make_ops_page() -> str:
     return text.replace("## Operations\n", f"## Operations\n\n{make_index(text, 'Op')}\n", 1)
 
 
-def add_examples(text: str, layer: Path) -> str:
+def add_examples(text: str) -> str:
     """Links each pass to its lit tests, which are named after it."""
 
     def link(section: re.Match[str]) -> str:
         name = section[1]
         stem = re.sub(r"^mp-|x86-|nvvm-", "", name).replace("-", "_")
-        tests = sorted((ROOT / "test" / layer).glob(f"{stem}*.mlir"))
+        tests = sorted((ROOT / "test").rglob(f"{stem}*.mlir"))
         links = [f"[{t.name}](../{t.relative_to(ROOT)})" for t in tests if name in t.read_text()]
         if not links:
-            sys.exit(f"{name} has no test of its own: write test/{layer}/{stem}.mlir")
+            sys.exit(f"{name} has no test of its own: write {stem}.mlir in the mirror of its folder")
         return f"{section[0].rstrip()}\n\nExamples: {', '.join(links)}.\n\n"
 
     return re.sub(r"^## `([\w-]+)`\n.*?(?=^## |^\*\*Options|\Z)", link, text, flags=re.M | re.S)
@@ -71,7 +71,7 @@ def add_examples(text: str, layer: Path) -> str:
 def make_passes_page() -> str:
     sources = sorted(path.relative_to(HEADERS) for path in HEADERS.rglob("Passes.td"))
     text = "\n\n".join(
-        add_examples(simplify((RAW / f"{source}.md").read_text()), source.parent).strip()
+        add_examples(simplify((RAW / f"{source}.md").read_text())).strip()
         for source in sources
     )
     usage = (

@@ -1,1 +1,5 @@
-mp_add_layer(MPCAPI Compiler.cpp Contract.cpp Program.cpp Reference.cpp)
+mp_add_layer(MPCAPI
+  Compiler.cpp
+  Contract.cpp
+  Program.cpp
+  Reference.cpp)

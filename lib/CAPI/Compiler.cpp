@@ -1,9 +1,9 @@
 #include "mp-c/Compiler.h"
 
 #include "Module.h"
-#include "mp/Compiler/ForkGuard.h"
-#include "mp/Compiler/Target.h"
-#include "mp/Runtime/Cuda.h"
+#include "mp/Driver/ForkGuard.h"
+#include "mp/Driver/Target.h"
+#include "mp/Runtime/CUDA/Cuda.h"
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/Twine.h"

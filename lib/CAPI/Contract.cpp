@@ -1,7 +1,7 @@
 #include "mp-c/Contract.h"
 
 #include "Module.h"
-#include "mp/Numerics/Contract.h"
+#include "mp/Analysis/Numerics/Contract.h"
 
 #include "llvm/Support/FormatVariadic.h"
 

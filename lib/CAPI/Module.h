@@ -3,8 +3,8 @@
 #ifndef MP_LIB_CAPI_MODULE_H
 #define MP_LIB_CAPI_MODULE_H
 
-#include "mp/Compiler/Compiler.h"
-#include "mp/Compiler/SharedLibrary.h"
+#include "mp/Driver/JIT/Compiler.h"
+#include "mp/Driver/JIT/SharedLibrary.h"
 
 #include "llvm/ADT/StringMap.h"
 

@@ -1,9 +1,9 @@
 #include "mp-c/Program.h"
 
 #include "Module.h"
-#include "mp/Compiler/ForkGuard.h"
-#include "mp/Compiler/Memory.h"
-#include "mp/Compiler/Parse.h"
+#include "mp/Driver/ForkGuard.h"
+#include "mp/Driver/Memory.h"
+#include "mp/Driver/Source/Parse.h"
 #include "mp/Pipelines/Pipelines.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"

@@ -1,9 +1,9 @@
 #include "mp-c/Reference.h"
 
-#include "mp/Compiler/ForkGuard.h"
-#include "mp/Compiler/Memory.h"
-#include "mp/Compiler/Parse.h"
-#include "mp/Compiler/Target.h"
+#include "mp/Driver/ForkGuard.h"
+#include "mp/Driver/Memory.h"
+#include "mp/Driver/Source/Parse.h"
+#include "mp/Driver/Target.h"
 #include "mp/Reference/Check.h"
 
 #include "llvm/ADT/Twine.h"

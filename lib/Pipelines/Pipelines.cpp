@@ -1,8 +1,8 @@
 #include "mp/Pipelines/Pipelines.h"
 
-#include "mp/Codegen/Common/Passes.h"
 #include "mp/Codegen/NVVM/Passes.h"
 #include "mp/Codegen/NVVM/Target.h"
+#include "mp/Codegen/Passes.h"
 #include "mp/Codegen/X86/Passes.h"
 #include "mp/Codegen/X86/Target.h"
 #include "mp/Conversion/Passes.h"

@@ -1,12 +1,12 @@
 #include "mp/Pipelines/Pipelines.h"
 
 #include "mp/Analysis/Passes.h"
-#include "mp/Codegen/Common/KernelOps.h"
-#include "mp/Codegen/Common/Passes.h"
 #include "mp/Codegen/NVVM/Passes.h"
+#include "mp/Codegen/Passes.h"
 #include "mp/Codegen/X86/Passes.h"
 #include "mp/Conversion/Passes.h"
-#include "mp/Dialect/MP.h"
+#include "mp/Dialect/Kernel/IR/KernelOps.h"
+#include "mp/Dialect/MP/IR/MP.h"
 #include "mp/Transforms/Passes.h"
 #include "mp/Transforms/Tiling.h"
 

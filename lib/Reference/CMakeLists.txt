@@ -1,40 +1,40 @@
 mp_add_layer(MPReference
-  Activation.cpp
-  AttentionOps.cpp
-  Batch.cpp
-  CastOps.cpp
+  Arithmetic/DotProduct.cpp
+  Arithmetic/FloatBounds.cpp
+  Arithmetic/Interval.cpp
+  Arithmetic/OrderedSum.cpp
+  Arithmetic/Rounding.cpp
+  Arithmetic/SumBounds.cpp
   Check.cpp
-  ConstantOps.cpp
-  ContractionOps.cpp
-  ControlOps.cpp
   Coverage.cpp
   Descriptors.cpp
-  DotProduct.cpp
-  EmbeddingOps.cpp
-  EmbeddingUpdate.cpp
   Evaluate.cpp
-  Expand.cpp
-  FloatBounds.cpp
-  FloatConversionOps.cpp
-  FloatOps.cpp
   Frame.cpp
-  IntegerOps.cpp
   Interpreter.cpp
-  Interval.cpp
-  LinalgOps.cpp
-  MathOps.cpp
-  MatmulOperand.cpp
-  MemoryOps.cpp
-  NormOps.cpp
-  OrderedSum.cpp
-  PackedParts.cpp
-  PackingOps.cpp
-  QuantizeOps.cpp
-  QuantizedMatmul.cpp
-  Rounding.cpp
-  StateOps.cpp
-  SumBounds.cpp
+  MPOps/Activation.cpp
+  MPOps/AttentionOps.cpp
+  MPOps/Batch.cpp
+  MPOps/CastOps.cpp
+  MPOps/ContractionOps.cpp
+  MPOps/EmbeddingOps.cpp
+  MPOps/EmbeddingUpdate.cpp
+  MPOps/MatmulOperand.cpp
+  MPOps/NormOps.cpp
+  MPOps/PackedParts.cpp
+  MPOps/PackingOps.cpp
+  MPOps/QuantizeOps.cpp
+  MPOps/QuantizedMatmul.cpp
+  MPOps/StateOps.cpp
   Tensor.cpp
-  TensorOps.cpp
-  VectorOps.cpp
+  UpstreamOps/ConstantOps.cpp
+  UpstreamOps/ControlOps.cpp
+  UpstreamOps/Expand.cpp
+  UpstreamOps/FloatConversionOps.cpp
+  UpstreamOps/FloatOps.cpp
+  UpstreamOps/IntegerOps.cpp
+  UpstreamOps/LinalgOps.cpp
+  UpstreamOps/MathOps.cpp
+  UpstreamOps/MemoryOps.cpp
+  UpstreamOps/TensorOps.cpp
+  UpstreamOps/VectorOps.cpp
   View.cpp)

@@ -1,8 +1,8 @@
 #include "mp/Reference/Check.h"
 
-#include "Rounding.h"
-#include "mp/Dialect/Attributes.h"
-#include "mp/Dialect/MP.h"
+#include "Arithmetic/Rounding.h"
+#include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Dialect/MP/IR/MP.h"
 #include "mp/Reference/Descriptors.h"
 
 #include "mlir/IR/TypeUtilities.h"

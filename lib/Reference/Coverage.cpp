@@ -3,8 +3,8 @@
 #include "Coverage.h"
 
 #include "OpTable.h"
-#include "mp/Dialect/Limits.h"
-#include "mp/Dialect/MP.h"
+#include "mp/Dialect/MP/IR/Limits.h"
+#include "mp/Dialect/MP/IR/MP.h"
 
 using namespace mlir;
 using namespace mlir::mp;

@@ -1,8 +1,8 @@
 #include "mp/Reference/Descriptors.h"
 
-#include "PackedParts.h"
-#include "mp/Dialect/MP.h"
-#include "mp/Runtime/TypeName.h"
+#include "MPOps/PackedParts.h"
+#include "mp/Dialect/MP/IR/MP.h"
+#include "mp/Formats/TypeName.h"
 
 using namespace mlir;
 using namespace mlir::mp;

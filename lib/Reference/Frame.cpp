@@ -2,7 +2,7 @@
 
 #include "Frame.h"
 
-#include "mp/Dialect/MP.h"
+#include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 

@@ -1,7 +1,7 @@
 #include "mp/Reference/Tensor.h"
 
-#include "Rounding.h"
-#include "mp/Dialect/MP.h"
+#include "Arithmetic/Rounding.h"
+#include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"

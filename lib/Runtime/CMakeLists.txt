@@ -1,9 +1,20 @@
 # Needs libc alone, so that it can be linked into any C program.
 find_package(Threads REQUIRED)
 add_library(MPRuntime OBJECT
-  Call.cpp Cpu.cpp CpuQuota.cpp CudaCall.cpp CudaDriver.cpp CudaStaging.cpp
-  Descriptors.cpp Dispatch.cpp Message.cpp OpenMP.cpp Probe.cpp Scratch.cpp
-  Sort.cpp Threads.cpp)
+  Core/Call.cpp
+  Core/Cpu.cpp
+  Core/Descriptors.cpp
+  Core/Dispatch.cpp
+  Core/Message.cpp
+  Core/Probe.cpp
+  Core/Scratch.cpp
+  Core/Sort.cpp
+  CUDA/CudaCall.cpp
+  CUDA/CudaDriver.cpp
+  CUDA/CudaStaging.cpp
+  Threads/CpuQuota.cpp
+  Threads/OpenMP.cpp
+  Threads/Threads.cpp)
 target_link_libraries(MPRuntime PUBLIC MPHeaders Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(MPRuntime PRIVATE
   -fno-exceptions -fno-rtti -fvisibility-inlines-hidden)
@@ -15,14 +26,15 @@ target_link_libraries(mp PRIVATE MPRuntime)
 add_subdirectory(Weights)
 
 # Only its bitcode is used, but the linters need it in the build.
-add_library(MPNoOpenMP OBJECT NoOpenMP.cpp)
+add_library(MPNoOpenMP OBJECT Threads/NoOpenMP.cpp)
 
 # The runtime as LLVM bitcode, which mp-compile links into each library. It
 # takes none of the user's flags, because it must run on every x86-64.
 function(add_runtime_bitcode name)
   set(parts "")
   foreach(source IN LISTS ARGN)
-    set(part ${source}.bc)
+    cmake_path(GET source STEM stem)
+    set(part ${stem}.bc)
     list(APPEND parts ${part})
     if(NOT source IN_LIST bitcode_sources)
       list(APPEND bitcode_sources ${source})
@@ -44,6 +56,6 @@ endfunction()
 
 get_target_property(sources MPRuntime SOURCES)
 add_runtime_bitcode(Runtime ${sources})
-list(TRANSFORM sources REPLACE ^OpenMP NoOpenMP)
+list(TRANSFORM sources REPLACE /OpenMP /NoOpenMP)
 add_runtime_bitcode(SingleThreadedRuntime ${sources})
 add_custom_target(mp-runtime-bitcode DEPENDS Runtime.bc SingleThreadedRuntime.bc)

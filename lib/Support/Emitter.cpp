@@ -1,6 +1,6 @@
 #include "mp/Support/Emitter.h"
 
-#include "mp/Dialect/Attributes.h"
+#include "mp/Dialect/MP/IR/Attributes.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"

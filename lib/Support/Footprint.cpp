@@ -1,6 +1,6 @@
 #include "mp/Support/Footprint.h"
 
-#include "mp/Dialect/MP.h"
+#include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"

@@ -1,7 +1,7 @@
 #include "Array.h"
 
 #include "Gil.h"
-#include "mp/Runtime/TypeName.h"
+#include "mp/Formats/TypeName.h"
 
 #include <algorithm>
 #include <bit>

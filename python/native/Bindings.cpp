@@ -7,7 +7,7 @@
 #include "Turn.h"
 #include "WeightFiles.h"
 
-#include "mp/Runtime/PendingFile.h"
+#include "mp/Runtime/Weights/PendingFile.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>

@@ -6,7 +6,7 @@
 #include "Array.h"
 
 #include "mp-c/Weights.h"
-#include "mp/Runtime/PackedFormat.h"
+#include "mp/Formats/PackedFormat.h"
 
 #include <vector>
 

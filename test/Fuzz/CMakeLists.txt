@@ -14,7 +14,7 @@ function(mp_add_fuzzer name)
   add_dependencies(mp-fuzz-${name} mp-generated)
 endfunction()
 
-mp_add_fuzzer(cache lib/Compiler/CacheEntry.cpp)
+mp_add_fuzzer(cache lib/Driver/Cache/CacheEntry.cpp)
 mp_add_fuzzer(npy tools/mp-run/Npy.cpp tools/mp-run/NpyHeader.cpp)
 get_target_property(sources MPWeightsObjects SOURCES)
 list(TRANSFORM sources PREPEND lib/Runtime/Weights/)

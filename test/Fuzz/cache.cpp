@@ -4,7 +4,7 @@
 // RUN: mp-fuzz-cache %fuzz %t
 
 #include "Check.h"
-#include "lib/Compiler/CacheEntry.h"
+#include "lib/Driver/Cache/CacheEntry.h"
 
 using namespace mlir::mp;
 

@@ -8,7 +8,7 @@ import mp_mlir as mp
 from processes import BUILD, ROOT
 from programs import PROGRAMS, call, mp_opt
 
-SAMPLES = sorted((ROOT / "test" / "Dialect" / "Inputs" / "Frozen").glob("*.mlir"))
+SAMPLES = sorted((ROOT / "test/Dialect/MP/IR/Inputs/Frozen").glob("*.mlir"))
 GENERIC = "--mlir-print-op-generic"
 
 
@@ -26,7 +26,7 @@ def test_the_generic_form_of_version_1_still_reads():
 
 
 def test_no_op_lacks_a_sample():
-    declarations = (BUILD / "include" / "mp" / "Dialect" / "MPOps.h.inc").read_text()
+    declarations = (BUILD / "include/mp/Dialect/MP/IR/MPOps.h.inc").read_text()
     ops = set(re.findall(r'"(mp\.\w+)"', declarations))
     frozen = "".join(mp_opt(None, text.with_suffix(".mlirbc"), GENERIC) for text in SAMPLES)
     assert "mp.matmul" in ops

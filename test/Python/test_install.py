@@ -65,7 +65,7 @@ def test_the_library_finds_the_program_that_tries_sources(prefix):
 def test_the_td_files_are_complete(prefix):
     llvm = Path(read_setting("MLIR_DIR")).parents[2]
     includes = ["-I", prefix / "include", "-I", llvm / "include"]
-    ops = prefix / "include/mp/Dialect/MPOps.td"
+    ops = prefix / "include/mp/Dialect/MP/IR/MPOps.td"
     assert "class MatmulOp" in run(llvm / "bin/mlir-tblgen", "-gen-op-decls", *includes, ops)
 
 

@@ -52,7 +52,7 @@ ORACLES = {
 
 def _bound(row, target):
     """Reads the table in the description of the pass."""
-    text = (Path(__file__).parents[2] / "include/mp/Codegen/Common/Passes.td").read_text()
+    text = (Path(__file__).parents[2] / "include/mp/Codegen/Passes.td").read_text()
     fused, separate = re.search(rf"\|.*{row}.*\| ([\d.]+) \| ([\d.]+) \|", text).groups()
     has_fma = target != "x86-64" and mp.target_runs_here("x86-64-v3")
     return float(fused if has_fma else separate)

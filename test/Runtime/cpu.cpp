@@ -2,7 +2,7 @@
 
 // RUN: mp-test-cpu | FileCheck %s --match-full-lines
 
-#include "../../lib/Runtime/Cpu.h"
+#include "../../lib/Runtime/Core/Cpu.h"
 
 #include <cpuid.h>
 #include <cstdio>

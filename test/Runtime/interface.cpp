@@ -2,7 +2,7 @@
 
 // RUN: mp-test-interface | FileCheck %s --match-full-lines
 
-#include "mp/Runtime/Interface.h"
+#include "mp/Runtime/Core/Interface.h"
 #include "Check.h"
 
 #include <cstring>

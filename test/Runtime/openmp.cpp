@@ -12,7 +12,7 @@
 // RUN: env OMP_NUM_THREADS=37 mp-test-openmp loaded-after
 
 #include "Check.h"
-#include "mp/Runtime/Interface.h"
+#include "mp/Runtime/Core/Interface.h"
 
 #include <cstring>
 #include <dlfcn.h>

@@ -5,7 +5,7 @@
 // RUN: cd %t/nfs && mp-test-pending-file without
 
 #include "Check.h"
-#include "mp/Runtime/PendingFile.h"
+#include "mp/Runtime/Weights/PendingFile.h"
 
 #include <cerrno>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 // Compiles an MLIR file to a library for programs that have no MLIR.
 
-#include "mp/Compiler/Aot.h"
-#include "mp/Compiler/CommandLine.h"
-#include "mp/Compiler/Files.h"
-#include "mp/Compiler/Memory.h"
+#include "mp/Driver/AOT/Aot.h"
+#include "mp/Driver/CommandLine.h"
+#include "mp/Driver/Files.h"
+#include "mp/Driver/Memory.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FileSystem.h"

@@ -3,7 +3,7 @@
 
 #include "ScreenedInput.h"
 
-#include "mp/Compiler/Files.h"
+#include "mp/Driver/Files.h"
 
 #include "mlir/Support/ToolUtilities.h"
 #include "llvm/Support/CommandLine.h"

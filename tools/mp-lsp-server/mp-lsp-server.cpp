@@ -1,7 +1,7 @@
 // mlir-lsp-server with the mp dialect.
 
 #include "ScreenedInput.h"
-#include "mp/Compiler/Memory.h"
+#include "mp/Driver/Memory.h"
 #include "mp/Pipelines/Pipelines.h"
 
 #include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"

@@ -1,7 +1,7 @@
 // mlir-opt with the mp dialect, its passes and its pipelines.
 
-#include "mp/Compiler/Files.h"
-#include "mp/Compiler/Memory.h"
+#include "mp/Driver/Files.h"
+#include "mp/Driver/Memory.h"
 #include "mp/Pipelines/Pipelines.h"
 
 #include "mlir/InitAllPasses.h"

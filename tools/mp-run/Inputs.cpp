@@ -1,7 +1,7 @@
 #include "Inputs.h"
 
 #include "Npy.h"
-#include "mp/Dialect/MP.h"
+#include "mp/Dialect/MP/IR/MP.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/MemoryBuffer.h"

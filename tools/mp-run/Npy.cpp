@@ -1,7 +1,7 @@
 #include "Npy.h"
 
 #include "NpyHeader.h"
-#include "mp/Dialect/MP.h"
+#include "mp/Dialect/MP/IR/MP.h"
 
 #include "llvm/ADT/StringSwitch.h"
 

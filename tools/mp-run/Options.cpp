@@ -3,7 +3,7 @@
 #include "mp/Codegen/NVVM/Target.h"
 
 #include "Inputs.h"
-#include "mp/Compiler/CommandLine.h"
+#include "mp/Driver/CommandLine.h"
 
 #include "llvm/Support/CommandLine.h"
 

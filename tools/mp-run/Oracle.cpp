@@ -1,6 +1,6 @@
 #include "Oracle.h"
 
-#include "mp/Compiler/Target.h"
+#include "mp/Driver/Target.h"
 #include "mp/Reference/Check.h"
 #include "mp/Reference/Descriptors.h"
 

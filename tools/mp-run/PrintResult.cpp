@@ -1,6 +1,6 @@
 #include "Outputs.h"
 
-#include "mp/Dialect/MP.h"
+#include "mp/Dialect/MP/IR/MP.h"
 
 using namespace mlir;
 using namespace mlir::mp;

@@ -1,6 +1,6 @@
 #include "Program.h"
 
-#include "mp/Compiler/Files.h"
+#include "mp/Driver/Files.h"
 
 #include "llvm/ADT/StringExtras.h"
 

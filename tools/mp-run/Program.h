@@ -4,7 +4,7 @@
 #define MP_TOOLS_RUN_PROGRAM_H
 
 #include "Signature.h"
-#include "mp/Compiler/Parse.h"
+#include "mp/Driver/Source/Parse.h"
 
 #include "llvm/Support/MemoryBuffer.h"
 

@@ -1,7 +1,7 @@
 #include "Signature.h"
 
-#include "mp/Dialect/Attributes.h"
-#include "mp/Dialect/MP.h"
+#include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Dialect/MP/IR/MP.h"
 #include "mp/Reference/Check.h"
 
 using namespace mlir;

@@ -4,7 +4,7 @@
 #define MP_TOOLS_RUN_SIGNATURE_H
 
 #include "Support.h"
-#include "mp/Dialect/DeclaredRange.h"
+#include "mp/Dialect/MP/IR/DeclaredRange.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

@@ -1,7 +1,7 @@
 #include "Npy.h"
 #include "Outputs.h"
 
-#include "mp/Compiler/Files.h"
+#include "mp/Driver/Files.h"
 
 using namespace mlir;
 using namespace mlir::mp::run;

@@ -3,7 +3,7 @@
 #include "Inputs.h"
 #include "Oracle.h"
 #include "Outputs.h"
-#include "mp/Compiler/Memory.h"
+#include "mp/Driver/Memory.h"
 
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/WithColor.h"

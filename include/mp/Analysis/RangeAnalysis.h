@@ -4,7 +4,7 @@
 #ifndef MP_ANALYSIS_RANGEANALYSIS_H
 #define MP_ANALYSIS_RANGEANALYSIS_H
 
-#include "mp/Analysis/NumericRange.h"
+#include "mp/Analysis/Range/NumericRange.h"
 
 #include "mlir/Analysis/DataFlowFramework.h"
 

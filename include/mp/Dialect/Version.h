@@ -8,7 +8,8 @@
 namespace mlir::mp {
 
 /// Goes up with each release that can write what the one before cannot read.
-/// Every older version stays readable: test/Dialect/Inputs/Frozen has samples.
+/// Every older version stays readable: test/Dialect/MP/IR/Inputs/Frozen has
+/// samples.
 inline constexpr uint64_t kDialectVersion = 2;
 
 } // namespace mlir::mp

@@ -3,7 +3,7 @@
 #ifndef MP_REFERENCE_TARGETMODEL_H
 #define MP_REFERENCE_TARGETMODEL_H
 
-#include "mp/Numerics/Summation.h"
+#include "mp/Analysis/Numerics/Summation.h"
 
 namespace mlir::mp::reference {
 

@@ -3,7 +3,7 @@
 #ifndef MP_SUPPORT_FLOATCONVERSION_H
 #define MP_SUPPORT_FLOATCONVERSION_H
 
-#include "mp/Dialect/MP.h"
+#include "mp/Dialect/MP/IR/MP.h"
 #include "mp/Support/Emitter.h"
 
 namespace mlir::mp {

@@ -3,8 +3,8 @@
 #include "Audit.h"
 
 #include "Trace.h"
-#include "mp/Dialect/Attributes.h"
-#include "mp/Dialect/MP.h"
+#include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

@@ -3,7 +3,7 @@
 #ifndef MP_LIB_ANALYSIS_AUDIT_AUDIT_H
 #define MP_LIB_ANALYSIS_AUDIT_AUDIT_H
 
-#include "../Rules.h"
+#include "mp/Analysis/Range/Rules.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"

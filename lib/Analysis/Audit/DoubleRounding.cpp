@@ -3,7 +3,7 @@
 #include "Audit.h"
 
 #include "Trace.h"
-#include "mp/Dialect/MP.h"
+#include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"

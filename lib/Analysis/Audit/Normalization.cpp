@@ -3,7 +3,7 @@
 #include "Audit.h"
 
 #include "Trace.h"
-#include "mp/Dialect/BagOperands.h"
+#include "mp/Dialect/MP/IR/BagOperands.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"

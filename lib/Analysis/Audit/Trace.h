@@ -5,7 +5,7 @@
 #ifndef MP_LIB_ANALYSIS_AUDIT_TRACE_H
 #define MP_LIB_ANALYSIS_AUDIT_TRACE_H
 
-#include "../Sums.h"
+#include "mp/Analysis/Range/Sums.h"
 
 namespace mlir::mp {
 

@@ -1,6 +1,6 @@
 #include "Matrix.h"
 
-#include "mp/Runtime/PackedFormat.h"
+#include "mp/Formats/PackedFormat.h"
 
 #include <algorithm>
 #include <cinttypes>

@@ -1,4 +1,4 @@
-#include "mp/Runtime/PendingFile.h"
+#include "mp/Runtime/Weights/PendingFile.h"
 
 #include <atomic>
 #include <cerrno>

@@ -1,7 +1,7 @@
 // Writes packed weights as a safetensors file.
 
 #include "Matrix.h"
-#include "mp/Runtime/PendingFile.h"
+#include "mp/Runtime/Weights/PendingFile.h"
 
 #include <algorithm>
 #include <cerrno>

@@ -2,7 +2,7 @@
 // a usual call they share one block, where a stray access would go unseen.
 
 #include "mp-c/Compiler.h"
-#include "mp/Runtime/Interface.h"
+#include "mp/Runtime/Core/Interface.h"
 
 #include <cstdlib>
 #include <cstring>

@@ -1,0 +1,427 @@
+// Passes that every back end uses, in the order in which they run.
+
+#ifndef MP_CODEGEN_PASSES_TD
+#define MP_CODEGEN_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class FormingPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
+  let options = [
+    Option<"fixedOrders", "fixed-orders", "bool", "false",
+           "Let neither sizes nor layouts choose the order of a float sum, as on x86">
+  ];
+}
+
+def DefineValuesPass : Pass<"mp-define-values", "::mlir::func::FuncOp"> {
+  let summary = "Give a value to each result that upstream leaves as poison";
+  let description = [{
+    LLVM may turn whatever depends on poison into anything, a guard included. This
+    pass runs before any folding, so constants and run-time data get the same value.
+
+    | Op | Value |
+    | -- | ----- |
+    | `fptosi` or `fptoui` out of range | the nearest integer of the type; 0 for NaN |
+    | either, to fewer than 32 bits | the low bits of `fptosi` to i32 |
+    | `shli` or `shrui` by the width or more, read as unsigned | 0 |
+    | `shrsi` by as much | the sign in every bit |
+    | an op with `overflow<nsw, nuw>` or `exact` | that of the plain op, which wraps |
+    | an op with `fastmath` | that of the plain op, but `contract` and `reassoc` stay |
+    | `index_cast` to a narrower type | the low bits, also if it is cast back |
+    | `ub.poison` | 0 |
+
+    The operand of a function such as `math.exp` passes through `fma(x, 1, -0)`,
+    which `mp-expand-math` takes out again. That keeps upstream from folding a
+    constant with the libm of the machine that compiles.
+
+    The `index` and `affine` ops that could trap, overflow or access memory become
+    their `arith`, `scf` and `memref` forms, and so get the same values and guards.
+  }];
+}
+
+def ExpandAggregatesPass
+    : Pass<"mp-expand-aggregates", "::mlir::func::FuncOp"> {
+  let summary = "Decompose linalg ops that stand for several, such as softmax";
+}
+
+def IsolateContractionsPass
+    : FormingPass<"mp-isolate-contractions"> {
+  let summary = "Undo the fusion of other ops into a linalg sum of products";
+  let description = [{
+    Upstream's elementwise fusion moves the producers of a contraction into its
+    body, where they run once for each product, and reshapes split its loops.
+    This pass gives each factor that the body computes or gathers a pointwise op
+    of its own, and joins the reduction loops into one. Every rounding stays.
+
+    First it respells each sum in f32 or f64 as `acc + term`, in an op with no
+    other result, so that every spelling takes the same order.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::arith::ArithDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def GuardShapesPass : Pass<"mp-guard-shapes", "::mlir::func::FuncOp"> {
+  let summary = "Assert what linalg and tensor ops assume of dynamic sizes";
+  let description = [{
+    Upstream leaves it undefined what happens when sizes disagree or an index is
+    out of bounds. This pass adds a `cf.assert` for each such assumption, before
+    any other pass can rely on it. A gather whose indices follow from the loops
+    is checked once; any other `tensor.extract` is checked where it stands, and
+    so are an access of a memref or of a vector's lane, a loop's step, and an
+    integer division, on which a CPU can trap.
+    Ops that say `mp.in_bounds` are left alone.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::arith::ArithDialect",
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def KeepRuntimeCallsPass : Pass<"mp-keep-runtime-calls", "::mlir::ModuleOp"> {
+  let summary = "Keep the inliner from functions that the runtime stands in for";
+  let description = [{
+    These have the attribute `mp.warning` or `mp.runtime`. One that has lost it
+    is inlined, and computes the same with its portable body.
+  }];
+}
+
+def ScalarizeShapesPass : Pass<"mp-scalarize-shapes", "::mlir::func::FuncOp"> {
+  let summary = "Compute on scalars the sizes that a front end keeps in tensors";
+  let description = [{
+    ONNX's `Shape`, `Gather` and `Concat` put sizes into small tensors, whose
+    elements a plan cannot read. A `tensor.extract` from a tensor of at most 64
+    elements gets its scalar directly, if that is made of scalars and constants by
+    slices, reshapes, concatenations and linalg.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def DelayStateWritesPass
+    : Pass<"mp-delay-state-writes", "::mlir::func::FuncOp"> {
+  let summary = "Move writes to memref arguments behind the guards that follow";
+  let description = [{
+    So a function that fails leaves its state as it was. What depends on a write
+    moves with it. A guard still comes late if it reads what was written, or
+    shares a loop or a branch with a write.
+  }];
+}
+
+def FormContractionsPass
+    : FormingPass<"mp-form-contractions"> {
+  let summary = "Turn linalg sums of products into `mpk.contract`";
+  let description = [{
+    Recognises any linalg op, named or generic, that sums products over one
+    loop. Producers that only extend, transpose, broadcast or gather an operand
+    become part of its map, so they are never materialized. Elementwise consumers
+    of the sum become the epilogue, with each of their roundings kept.
+
+    A batch of dot products is left to row programs, unless `fixed-orders` is set.
+    So are [some sums](design.md#which-order-a-sum-takes) that say `reassoc`.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::mp::KernelDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def FormRowProgramsPass
+    : FormingPass<"mp-form-row-programs"> {
+  let summary = "Fuse pointwise linalg and row reductions into `mpk.rows`";
+  let description = [{
+    Starting from each reduction, and then from each pointwise op that is left,
+    gathers the ops that work on the same rows: pointwise ones, reductions over
+    the columns, and reductions over the rows. A reduction is a sum, a maximum or
+    a minimum. Tensors that only such ops use are never materialized, and every
+    rounding stays. Dimensions of size 1, as kept by a reduction, do no harm.
+
+    With `fixed-orders` a reduction may run over any of the loops, and the columns are
+    the loop that is contiguous in memory.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::mp::KernelDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def ProtectStateReadsPass
+    : Pass<"mp-protect-state-reads", "::mlir::func::FuncOp"> {
+  let summary = "Copy a tensor that views memory which is written too soon";
+  let description = [{
+    Bufferization reads the result of a `bufferization.to_tensor` in place, whatever
+    happens to that memory later, and fusion moves reads past writes. So such a
+    tensor is copied if its memory may be written before its last use.
+  }];
+  let dependentDialects = ["::mlir::bufferization::BufferizationDialect"];
+}
+
+def MakeKernelsPass : Pass<"mp-make-kernels", "::mlir::ModuleOp"> {
+  let summary = "Give public functions the signature of a kernel";
+  let description = [{
+    A tensor argument becomes a memref whose outer strides are dynamic. Each
+    result becomes one more such argument, which the caller owns, and the
+    function returns the sizes of the results instead. A memref argument is
+    state, and a guard checks the strides that its type fixes. Calls must have
+    been inlined, apart from those that the runtime stands in for.
+  }];
+  let dependentDialects = [
+    "::mlir::bufferization::BufferizationDialect",
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::mp::KernelDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def ResolveControlFlowPass
+    : Pass<"mp-resolve-control-flow", "::mlir::func::FuncOp"> {
+  let summary = "Give tensors that cross scf ops a size";
+  let description = [{
+    A guard checks that a tensor that an `scf.for` or an `scf.while` carries keeps
+    its shape. The size of a result of `scf.if` is computed in its branches, and a
+    switch becomes such branches. So the plan of a kernel can know both.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def WriteResultsInPlacePass
+    : Pass<"mp-write-results-in-place", "::mlir::func::FuncOp"> {
+  let summary = "Let the op that makes a result write to the caller's memory";
+  let description = [{
+    Only that op does. Upstream's `eliminate-empty-tensors` also gives the memory
+    to the ops before it, and can then overwrite a value that another result needs.
+    A result that is made before a guard on data is copied after it instead.
+  }];
+  let dependentDialects = ["::mlir::bufferization::BufferizationDialect"];
+}
+
+def BufferizePass : Pass<"mp-bufferize", "::mlir::ModuleOp"> {
+  let summary = "Bufferize, with one buffer for each tensor that a loop carries";
+  let description = [{
+    This is upstream's `one-shot-bufferize`. Where its analysis finds that a loop
+    passes on a tensor in another buffer than the one it got, the tensor is copied
+    back. So no allocation outlives its iteration, and a plan can give it one place.
+  }];
+  let dependentDialects = [
+    "::mlir::bufferization::BufferizationDialect",
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::memref::MemRefDialect"
+  ];
+}
+
+def AdoptResultBuffersPass
+    : Pass<"mp-adopt-result-buffers", "::mlir::func::FuncOp"> {
+  let summary = "Build a result in the caller's memory, not in a `memref.alloc`";
+}
+
+def KeepDestinationsPass
+    : Pass<"mp-keep-destinations", "::mlir::func::FuncOp"> {
+  let summary = "Keep the elements of a destination that a linalg op skips";
+  let description = [{
+    Upstream assumes that a linalg op writes the whole of its destination. That is
+    wrong for an op that writes a diagonal, or has a loop that may be empty. This
+    pass hides such an op from three shortcuts:
+
+    | Upstream | is stopped by |
+    | -------- | ------------- |
+    | canonicalizes a copy with equal maps to its input | an unused scalar input |
+    | bufferizes an unread destination without its contents | a dead use in the body |
+    | takes the result's size from the indices written | a cast of the result |
+
+    Canonicalization undoes the last two, so the pass runs before it and again
+    directly before bufferization.
+  }];
+}
+
+def LowerToLoopsPass : Pass<"mp-lower-to-loops", "::mlir::func::FuncOp"> {
+  let summary = "Lower the linalg that no kernel family took to plain loops";
+  let description = [{
+    The loops are scalar and run on one thread. Each op but a fill gets a remark
+    that says so.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect"
+  ];
+}
+
+def WidenAccessesPass : Pass<"mp-widen-accesses", "::mlir::func::FuncOp"> {
+  let summary = "Load and store elements in the width that memory gives them";
+  let description = [{
+    A memref pads each element to a power of two of whole bytes, but LLVM packs
+    the lanes of a vector into bits. So each access of a type such as i1, i4, i48
+    or f80 becomes one of the integer that fills its room. An i1 is true if its
+    byte is not zero, and is written as 0 or 1.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def PlanKernelsPass : Pass<"mp-plan-kernels", "::mlir::ModuleOp"> {
+  let summary = "Split off what a kernel can know before it touches data";
+  let description = [{
+    Makes a second function for each kernel, which runs every guard that needs
+    only sizes and scalars, and returns the sizes of the results and the bytes
+    of each scratch buffer. The kernel takes those buffers as arguments in place
+    of its allocations; allocations whose lifetimes do not overlap share one.
+    So a call checks and allocates before it writes, and a failure leaks nothing.
+    A lifetime follows the address through views, casts, arithmetic, regions and
+    calls. After any other use, it lasts to the end of the kernel.
+
+    A size that depends on the elements of a tensor is refused. A kernel that is
+    left with no guard, warning or state says `mpk.only_writes_results`, and the
+    runtime skips it if those are all empty.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::arith::ArithDialect",
+    "::mlir::memref::MemRefDialect"
+  ];
+}
+
+def VerifyPlansPass : Pass<"mp-verify-plans", "::mlir::func::FuncOp"> {
+  let summary = "Refuse a plan in which live temporaries share memory";
+  let description = [{
+    Traces each access of a planned kernel back to the temporaries that it may
+    touch. Those of one scratch buffer must take turns: no top-level op accesses
+    two of them, and none is accessed again after another has been. The pass
+    shares no code with `mp-plan-kernels`, and runs in every compilation.
+  }];
+}
+
+def ExpandMathPass : Pass<"mp-expand-math", "::mlir::func::FuncOp"> {
+  let summary = "Expand math functions into arithmetic";
+  let description = [{
+    Each op below becomes arithmetic of its own shape, with no call and no
+    gather, so a scalar and a lane of a vector get the same bits. Types narrower
+    than f32 are computed in f32 and rounded once more. Upstream's polynomials
+    are not used: they have no f64, and its `exp` and `erfc` flush subnormals.
+
+    The bounds are in units in the last place of the exact result, for f32 and
+    f64, over the whole range. They are measured, not proved, and the tests read
+    them from this table. Subnormal arguments and results are kept. Zeros of
+    either sign, infinities and NaN give what they give in C.
+
+    | op | with FMA | without |
+    | -- | -------- | ------- |
+    | `exp`, `exp2` | 1 | 1.4 |
+    | `expm1` | 2.2 | 2.3 |
+    | `tanh` | 3 | 3 |
+    | `sinh`, `cosh` | 2.6 | 2.6 |
+    | `erf` | 1.1 | 1.5 |
+    | `erfc` | 3.5 | 4 |
+    | `log`, `log1p` | 1.1 | 1.1 |
+    | `log2`, `log10` | 0.6 | 0.6 |
+    | `asinh`, `acosh`, `atanh` | 2.5 | 2.5 |
+    | `sin`, `cos`, `sincos` | 1.3 | 1.6 |
+    | `tan` | 3.5 | 3.5 |
+    | `asin`, `acos` | 2.5 | 2.5 |
+    | `atan`, `atan2` | 2 | 2 |
+    | `rsqrt` | 1.5 | 1.5 |
+    | `cbrt`, `powf`, `fpowi` | 1 | 1 |
+    | powers as products | 2.5 | 2.5 |
+
+    A power is computed as products, a quotient or a root if its exponent is a
+    constant: 0.5, -0.5, or an integer from -2 to 4. The exponent of `fpowi` is
+    rounded to f64, but keeps its parity.
+
+    `exp` of a number so negative that the result is 0 meets no subnormal on the
+    way. Angles above 2^18 (in f64, 2^30) take a slower branch.
+
+    `clampf`, `isinf` and `isnormal`, which upstream does not lower to LLVM,
+    become comparisons.
+  }];
+  let options = [
+    Option<"hasFma", "has-fma", "bool", "true",
+           "Whether the target has an instruction for `math.fma`">
+  ];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::math::MathDialect",
+    "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+}
+
+def ExpandReshapesPass : Pass<"mp-expand-reshapes", "::mlir::func::FuncOp"> {
+  let summary = "Lower each `memref.expand_shape` to several dynamic sizes";
+  let description = [{
+    Upstream's `expand-strided-metadata` crashes on them.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def EmitAbiPass : Pass<"mp-emit-abi", "::mlir::ModuleOp"> {
+  let summary = "Connect planned kernels to the kernel ABI and the runtime";
+  let description = [{
+    Each kernel and its plan become LLVM functions that read descriptors and
+    return a status. A `cf.assert` becomes a return with a message, and an
+    `scf.forall` becomes a task for the context's thread pool. The module gets
+    the table `mp_kernels`, its only public symbol.
+
+    If the module has a `gpu.binary`, its tensors are on a CUDA device, and its
+    launches and constants go through the runtime.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::cf::ControlFlowDialect",
+    "::mlir::LLVM::LLVMDialect"
+  ];
+}
+
+def CheckLimitsPass : Pass<"mp-check-limits", "::mlir::ModuleOp"> {
+  let summary = "Refuse a module that would take too long to compile";
+  let description = [{
+    A few lines of IR can stand for more than a machine can compile. The limits:
+
+    | What | At most |
+    | ---- | ------- |
+    | the rank of a tensor or memref | 32 |
+    | its bytes, counting a size of 0 or `?` as 1 | 2^63 - 1 |
+    | the elements of a vector | 4,096 |
+    | the bits of an integer | 256 |
+    | the bytes of all constants, with splats written out | 2^30 |
+    | the ops of a function, once its calls are inlined | 200,000 |
+    | its arguments and results | 4,096 |
+    | the depth of its calls | 200 |
+  }];
+}
+
+def LegalizeSourcePass : Pass<"mp-legalize-source", "::mlir::ModuleOp"> {
+  let summary = "Refuse or respell valid IR that later passes would crash on";
+  let description = [{
+    | IR | Becomes |
+    | -- | ------- |
+    | `memref.alloca` | `memref.alloc`, which takes scratch memory and can fail |
+    | a `dense_resource` of one element | `dense` |
+    | one of padded integers, such as i1 | one of whole bytes, and a conversion |
+    | a `linalg.map` that reads its destination | `linalg.generic` |
+    | a slice whose dropped dimensions upstream could mistake | a slice of full rank, and a reshape |
+    | an op of a dialect other than `mp`, `affine`, `arith`, `bufferization`, `builtin`, `cf`, `complex`, `func`, `index`, `linalg`, `math`, `memref`, `scf`, `tensor`, `ub` and `vector` | an error |
+    | a tensor or memref of anything but numbers or vectors | an error |
+    | a scalable vector | an error |
+    | a function of one block that does not end in `return` | an error |
+    | `tensor.dim` or `memref.dim` of anything but a constant below the rank | an error |
+    | `linalg.softmax` of anything but floats | an error |
+  }];
+}
+
+def CheckLoweredPass : Pass<"mp-check-lowered"> {
+  let summary = "Refuse a module that still has ops outside the LLVM dialect";
+  let description = [{
+    A `gpu.module` may also have ops of the NVVM dialect.
+  }];
+}
+
+#endif // MP_CODEGEN_PASSES_TD

@@ -1,0 +1,97 @@
+// Vector reads and writes of a memref through an indexing map.
+
+#ifndef MP_CODEGEN_UTILS_ACCESS_H
+#define MP_CODEGEN_UTILS_ACCESS_H
+
+#include "mp/Support/Emitter.h"
+
+namespace mlir::mp {
+
+inline constexpr int64_t kCacheLineBits = 512;
+
+/// A value for each loop of a kernel.
+using Point = SmallVector<Index>;
+
+/// `point`, `distance` further along `loop`.
+Point advance(Point point, unsigned loop, IndexLike distance);
+
+/// Loops that count together as one.
+struct LoopGroup {
+  /// `getSize` gives the size of each of `loops`.
+  LoopGroup(Emitter &e, ArrayRef<unsigned> loops,
+            function_ref<Index(unsigned)> getSize);
+
+  /// Sets these loops of `point` to iteration `flat` of the group.
+  Point place(Point point, Index flat) const;
+
+  SmallVector<unsigned> loops;
+  SmallVector<Index> sizes;
+  /// The product of `sizes`.
+  Index size;
+};
+
+/// Consecutive iterations of one loop, as the lanes of a vector.
+struct Lanes {
+  unsigned loop;
+  int64_t width;
+  /// How many lanes exist, at an edge. No other lane touches memory.
+  std::optional<Index> count = std::nullopt;
+};
+
+class Access {
+public:
+  Access(Value memref, AffineMap map, ValueRange symbols = {})
+      : memref(memref), map(map), symbols(symbols) {}
+
+  Value getMemRef() const { return memref; }
+  AffineMap getMap() const { return map; }
+  Type getElementType() const;
+  int64_t getElementBits() const;
+
+  bool variesAlong(unsigned loop) const { return map.isFunctionOfDim(loop); }
+  bool isContiguousAlong(unsigned loop) const;
+
+  SmallVector<Value> getIndices(Emitter &e, ArrayRef<Index> point) const;
+
+  /// Any loop may be the lanes, but only one along which the access is
+  /// contiguous or invariant is fast.
+  Value load(Emitter &e, const Point &point, const Lanes &lanes) const;
+  void store(Emitter &e, Value vector, const Point &point,
+             const Lanes &lanes) const;
+
+  /// `point` may be out of bounds.
+  void prefetch(Emitter &e, const Point &point, bool forWrite = false) const;
+
+private:
+  Value memref;
+  AffineMap map;
+  SmallVector<Value> symbols;
+};
+
+/// Emits the scalar `op` on `operands`, which are vectors of `width` lanes.
+ResultRange cloneOnVectors(Emitter &e, Operation &op, ValueRange operands,
+                           int64_t width);
+
+/// Emits `body` with a vector of `lanes` in place of each scalar, and returns
+/// what it yields.
+Value emitOnVectors(Emitter &e, Block &body, ValueRange arguments,
+                    int64_t lanes);
+
+/// A vector of i1 whose first `count` lanes are set.
+Value buildMask(Emitter &e, int64_t width, Index count);
+
+int64_t countLanes(Value vector);
+
+/// The `width` lanes of `vector` from `first` on.
+Value slice(Emitter &e, Value vector, int64_t first, int64_t width);
+
+/// Combines the elements of a vector, in a fixed tree.
+Value reduceVector(Emitter &e, Value vector,
+                   function_ref<Value(Value, Value)> combine);
+
+/// A vector with `scalar` in each of `width` lanes.
+Value broadcast(Emitter &e, Value scalar, int64_t width);
+
+} // namespace mlir::mp
+
+#endif // MP_CODEGEN_UTILS_ACCESS_H

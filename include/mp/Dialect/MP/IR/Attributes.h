@@ -1,0 +1,77 @@
+// Names that cross from mp ops to upstream IR. Each is a hint or a label:
+// losing one never changes the bits that a function computes.
+
+#ifndef MP_DIALECT_MP_IR_ATTRIBUTES_H
+#define MP_DIALECT_MP_IR_ATTRIBUTES_H
+
+#include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/Value.h"
+#include "llvm/ADT/StringRef.h"
+
+#include <optional>
+#include <string>
+
+namespace mlir::mp {
+
+/// On an argument or result: the string that messages call it by.
+inline constexpr llvm::StringLiteral kNameAttr = "mp.name";
+
+/// On an argument or result of integers: its descriptor is unsigned.
+inline constexpr llvm::StringLiteral kUnsignedAttr = "mp.unsigned";
+
+/// On an argument: it is in the CPU's memory on every target.
+inline constexpr llvm::StringLiteral kHostAttr = "mp.host";
+
+/// On an argument or result that is a part of packed weights: the layout's
+/// name, and the part's position.
+inline constexpr llvm::StringLiteral kLayoutAttr = "mp.layout";
+inline constexpr llvm::StringLiteral kPartAttr = "mp.part";
+
+/// On a contraction: a dictionary of tile sizes that override the chosen ones.
+inline constexpr llvm::StringLiteral kScheduleAttr = "mp.schedule";
+
+/// On a linalg contraction: it may use instructions that flush subnormals.
+inline constexpr llvm::StringLiteral kFlushSubnormalsAttr =
+    "mp.flush_subnormals";
+
+/// On a private `(i64) -> ()` function with an empty body: the kind of warning
+/// that a back end counts in place of a call.
+inline constexpr llvm::StringLiteral kWarningAttr = "mp.warning";
+inline constexpr llvm::StringLiteral kClampedWarning = "clamped";
+inline constexpr llvm::StringLiteral kIndexWarning = "index";
+inline constexpr llvm::StringLiteral kOffsetWarning = "offset";
+
+/// On a private function with a portable body: the service of the runtime that
+/// a back end may use in its place.
+inline constexpr llvm::StringLiteral kRuntimeAttr = "mp.runtime";
+/// `(i1, i64...) -> i1` returns a guard's condition. The integers go into the
+/// guard's message.
+inline constexpr llvm::StringLiteral kDetailService = "detail";
+/// `(words: memref<?xi64>, spare: memref<?xi64>, low: index, high: index) ->
+/// ()` sorts `words` stably by their bits from `low` up to `high`.
+inline constexpr llvm::StringLiteral kSortService = "sort";
+
+/// On a `cf.assert`: the `MpStatus` of its failure, and the strings around the
+/// integers of its message.
+inline constexpr llvm::StringLiteral kStatusAttr = "mp.status";
+inline constexpr llvm::StringLiteral kMessageAttr = "mp.message";
+
+/// On any op: guards before it cover its accesses, and those of the ops in it.
+/// On a parallel loop, they also cover the sizes of its temporaries.
+inline constexpr llvm::StringLiteral kInBoundsAttr = "mp.in_bounds";
+
+/// On an `scf.parallel` or `scf.forall`: roughly what an iteration costs, in
+/// multiply-adds.
+inline constexpr llvm::StringLiteral kCostAttr = "mp.cost";
+
+/// `type` as the caller sees it, on an argument or result that has
+/// `attributes`: `tensor<?xui8>` for an unsigned `tensor<?xi8>`.
+Type getBoundaryType(Type type, DictionaryAttr attributes);
+
+/// How a message refers to `value`, if it is an argument of a function: `'x'`,
+/// or `argument 0` if it has no name.
+std::optional<std::string> describeArgument(Value value);
+
+} // namespace mlir::mp
+
+#endif // MP_DIALECT_MP_IR_ATTRIBUTES_H

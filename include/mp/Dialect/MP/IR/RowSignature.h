@@ -1,0 +1,59 @@
+// How the norms and softmax see their tensors: as rows and columns.
+
+#ifndef MP_DIALECT_MP_IR_ROWSIGNATURE_H
+#define MP_DIALECT_MP_IR_ROWSIGNATURE_H
+
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+
+namespace mlir::mp {
+
+/// What a tensor has one value for.
+enum class Per : unsigned { Op = 0, Row = 1, Column = 2, Element = 3 };
+
+/// An operand or a result of a row op.
+struct RowTensor {
+  RankedTensorType getType() const {
+    return cast<RankedTensorType>(value.getType());
+  }
+
+  StringRef name;
+  Value value;
+  Per per;
+};
+
+struct RowSignature {
+  /// The operand whose shape the others follow.
+  const RowTensor &getLeader() const { return operands.front(); }
+
+  /// The first dimension that a row runs along. These three need a valid axis.
+  int64_t getFirstColumnDim() const;
+  int64_t getNumColumnDims() const;
+  /// The dimensions of the leader that a tensor has, unless it is flat.
+  SmallVector<int64_t> getDims(Per per) const;
+
+  /// Whether `tensor` has shape `[N]` in place of several column dimensions.
+  bool isFlat(const RowTensor &tensor) const;
+
+  /// The sizes that the leader gives `tensor`, whatever its own type says.
+  SmallVector<OpFoldResult> buildSizes(OpBuilder &builder, Location loc,
+                                       const RowTensor &tensor) const;
+
+  LogicalResult verify(Operation *op) const;
+  ReifiedRankedShapedTypeDims reifyResultShapes(OpBuilder &builder,
+                                                Location loc) const;
+
+  /// Without those that are absent.
+  SmallVector<RowTensor> operands;
+  SmallVector<RowTensor> results;
+  Type acc;
+  int64_t axis;
+  /// Whether a row also runs along every dimension after `axis`.
+  bool spansTrailingDims;
+  /// An f64 attribute or an f64 value. Null for softmax.
+  OpFoldResult epsilon;
+};
+
+} // namespace mlir::mp
+
+#endif // MP_DIALECT_MP_IR_ROWSIGNATURE_H

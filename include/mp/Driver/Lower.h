@@ -1,0 +1,40 @@
+// The second stage: mp ops and linalg to the LLVM dialect.
+
+#ifndef MP_DRIVER_LOWER_H
+#define MP_DRIVER_LOWER_H
+
+#include "mp/Analysis/Numerics/Contract.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassInstrumentation.h"
+
+namespace mlir::mp {
+
+/// Paths of the x86 back end that have never run natively, a bit for each.
+using PathSet = uint32_t;
+
+struct LoweredModule {
+  OwningOpRef<ModuleOp> module;
+  /// One for each kernel.
+  std::vector<Contract> contracts;
+  /// Those that the kernels take.
+  PathSet paths = 0;
+};
+
+/// Runs `mp-to-x86` or `mp-to-nvvm`, as `target` asks, on a copy of `source`,
+/// and verifies the result. With MP_VERIFY_EACH set, it verifies after every
+/// pass.
+FailureOr<LoweredModule>
+lowerToLLVMDialect(ModuleOp source, StringRef target, bool checkRanges,
+                   std::unique_ptr<PassInstrumentation> observer = nullptr);
+
+/// Lowers a copy of `source` only until its sums are emitted, and in silence.
+/// If that fails, the log knows no order.
+SumLog findOrders(ModuleOp source, StringRef target);
+
+/// The PTX in what that made, or "" for a CPU.
+StringRef getPtx(ModuleOp lowered);
+
+} // namespace mlir::mp
+
+#endif // MP_DRIVER_LOWER_H

@@ -1,0 +1,12 @@
+mp_add_layer(MPRangeAnalysis
+  Constants.cpp
+  FloatRules.cpp
+  IntegerRules.cpp
+  MPRules.cpp
+  NumericRange.cpp
+  RangeAnalysis.cpp
+  RangeQuery.cpp
+  ReportRanges.cpp
+  Rules.cpp
+  Sums.cpp
+  Weights.cpp)

@@ -1,0 +1,157 @@
+// The mp-bufferize pass.
+
+#include "mp/Codegen/Passes.h"
+
+#include "CarriedTensors.h"
+#include "mp/Support/Emitter.h"
+
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/Transforms/Bufferize.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/Transforms/Transforms.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::mp {
+#define GEN_PASS_DEF_BUFFERIZEPASS
+#include "mp/Codegen/Passes.h.inc"
+} // namespace mlir::mp
+
+using namespace mlir;
+using namespace mlir::mp;
+using namespace mlir::bufferization;
+
+namespace {
+/// A tensor that a loop passes on, and that lies outside the loop's buffer.
+struct Move {
+  CarriedTensor tensor;
+  /// Whether it may lie in a buffer that is about to be overwritten.
+  bool isExposed;
+};
+} // namespace
+
+static LogicalResult findMoves(Block &body, const OneShotAnalysisState &state,
+                               SmallVectorImpl<Move> &moves) {
+  for (CarriedTensor tensor : getCarriedTensors(body)) {
+    Value next = tensor.next->get();
+    if (tensor.old && state.areEquivalentBufferizedValues(next, tensor.old))
+      continue;
+    if (!tensor.keepsType())
+      return emitError(body.getParentOp()->getLoc(),
+                       "a tensor that a loop carries must keep its type and "
+                       "its place among the loop's values");
+    bool isExposed = llvm::any_of(body.getArguments(), [&](Value carried) {
+      return isa<TensorType>(carried.getType()) &&
+             state.areAliasingBufferizedValues(next, carried);
+    });
+    moves.push_back({tensor, isExposed});
+  }
+  return success();
+}
+
+static void writeBack(ArrayRef<Move> moves) {
+  for (auto [tensor, isExposed] : moves) {
+    Emitter e(tensor.next->getOwner());
+    // Canonicalization can pair a while loop's values anew.
+    if (isa<scf::WhileOp>(tensor.next->getOwner()->getParentOp()))
+      tensor.guardShape();
+    if (isExposed)
+      tensor.next->set(
+          AllocTensorOp::create(e, cast<RankedTensorType>(tensor.old.getType()),
+                                ValueRange(), tensor.next->get()));
+  }
+  for (const Move &move : moves) {
+    Emitter e(move.tensor.next->getOwner());
+    move.tensor.next->set(MaterializeInDestinationOp::create(
+                              e, move.tensor.next->get(), move.tensor.old)
+                              .getResult());
+  }
+}
+
+/// As upstream's `insertTensorCopies`, which would have a loop pass on a new
+/// allocation. A plan gives each allocation one place for all iterations.
+static LogicalResult insertCopies(Operation *root,
+                                  const OneShotAnalysisState &analysis,
+                                  const BufferizationState &state) {
+  SmallVector<Move> moves;
+  IRRewriter rewriter(root->getContext());
+  auto findAllMoves = [&](Block *body) -> WalkResult {
+    return findMoves(*body, analysis, moves);
+  };
+  auto resolveConflicts = [&](BufferizableOpInterface op) -> WalkResult {
+    rewriter.setInsertionPoint(op);
+    return isa<scf::ForOp, scf::WhileOp>(op)
+               ? op.resolveTensorOpOperandConflicts(rewriter, analysis, state)
+               : op.resolveConflicts(rewriter, analysis, state);
+  };
+  if (root->walk(findAllMoves).wasInterrupted() ||
+      root->walk(resolveConflicts).wasInterrupted())
+    return failure();
+  writeBack(moves);
+  return success();
+}
+
+/// Upstream gives the buffer a size of 0 where the type has a dynamic one.
+static void replaceEmptyCollapse(tensor::CollapseShapeOp op) {
+  if (!llvm::is_contained(op.getSrcType().getShape(), 0))
+    return;
+  Emitter e(op);
+  SmallVector<Value> sizes;
+  for (auto [group, declared] : llvm::zip_equal(
+           op.getReassociationIndices(), op.getResultType().getShape())) {
+    if (ShapedType::isStatic(declared))
+      continue;
+    Index size = e.index(1);
+    for (int64_t dim : group)
+      size = size * e.dim(op.getSrc(), dim);
+    sizes.push_back(size);
+  }
+  op.replaceAllUsesWith(
+      AllocTensorOp::create(e, op.getResultType(), sizes).getResult());
+  op.erase();
+}
+
+/// Canonicalization turns a concatenation of fills into a fill of a
+/// concatenation, which would copy memory that nothing has written.
+static void foldConcatsOfEmpty(Operation *root) {
+  SmallVector<Operation *> concats;
+  root->walk([&](tensor::ConcatOp op) { concats.push_back(op); });
+  RewritePatternSet patterns(root->getContext());
+  tensor::populateFoldTensorEmptyPatterns(patterns);
+  (void)applyOpPatternsGreedily(concats, std::move(patterns),
+                                GreedyRewriteConfig().setStrictness(
+                                    GreedyRewriteStrictness::ExistingOps));
+}
+
+/// A concatenation or a padding copies each input to a part of its result. The
+/// verifier takes a part without elements for one that is out of bounds.
+static void eraseEmptyCopy(memref::CopyOp copy) {
+  auto part = copy.getTarget().getDefiningOp<memref::SubViewOp>();
+  if (!part || !part->hasOneUse() ||
+      (!llvm::is_contained(part.getType().getShape(), 0) &&
+       !llvm::is_contained(part.getSourceType().getShape(), 0)))
+    return;
+  copy.erase();
+  part.erase();
+}
+
+namespace {
+struct BufferizePass : mp::impl::BufferizePassBase<BufferizePass> {
+  void runOnOperation() override {
+    foldConcatsOfEmpty(getOperation());
+    getOperation().walk(replaceEmptyCollapse);
+    OneShotBufferizationOptions options;
+    options.allowReturnAllocsFromLoops = true;
+    OneShotAnalysisState analysis(getOperation(), options);
+    BufferizationState state;
+    if (failed(analyzeOp(getOperation(), analysis)) ||
+        failed(insertCopies(getOperation(), analysis, state)) ||
+        failed(bufferizeOp(getOperation(), options, state)))
+      return signalPassFailure();
+    getOperation().walk(eraseEmptyCopy);
+  }
+};
+} // namespace

@@ -1,0 +1,10 @@
+mp_add_layer(MPBufferize
+  AdoptResultBuffers.cpp
+  Bufferize.cpp
+  CarriedTensors.cpp
+  DelayStateWrites.cpp
+  KeepDestinations.cpp
+  MakeKernels.cpp
+  ProtectStateReads.cpp
+  ResolveControlFlow.cpp
+  WriteResultsInPlace.cpp)

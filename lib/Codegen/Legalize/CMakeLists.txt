@@ -1,0 +1,9 @@
+mp_add_layer(MPLegalize
+  CheckLimits.cpp
+  DefineValues.cpp
+  ExpandAggregates.cpp
+  GuardShapes.cpp
+  LegalizeSource.cpp
+  RankReducingSlices.cpp
+  ScalarizeShapes.cpp
+  TensorGuards.cpp)

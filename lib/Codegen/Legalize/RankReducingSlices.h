@@ -1,0 +1,22 @@
+// Slices that drop dimensions of size 1.
+
+#ifndef MP_LIB_CODEGEN_LEGALIZE_RANKREDUCINGSLICES_H
+#define MP_LIB_CODEGEN_LEGALIZE_RANKREDUCINGSLICES_H
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace mlir::mp {
+
+/// When an offset or a size becomes a constant, upstream's canonicalization
+/// drops the first dimensions of size 1, whichever the op dropped. A slice
+/// `[1, 2, 1]` of type 1x2 then ends up as `[1, 1, 2]`. On memrefs it tells
+/// them apart by their strides, and crashes if the slice has strides of its
+/// own. Where either could happen, these make a slice of full rank and a
+/// reshape.
+void splitRankReduction(tensor::ExtractSliceOp slice);
+void splitRankReduction(tensor::InsertSliceOp slice);
+void splitRankReduction(tensor::ParallelInsertSliceOp slice);
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_LEGALIZE_RANKREDUCINGSLICES_H

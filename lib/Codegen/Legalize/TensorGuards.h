@@ -1,0 +1,15 @@
+// Guards for ops on tensors that are not linalg ops.
+
+#ifndef MP_LIB_CODEGEN_LEGALIZE_TENSORGUARDS_H
+#define MP_LIB_CODEGEN_LEGALIZE_TENSORGUARDS_H
+
+#include "mlir/IR/Operation.h"
+
+namespace mlir::mp {
+
+/// Asserts what `op` assumes of dynamic sizes and indices, if anything.
+void guardTensorOp(Operation *op);
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_LEGALIZE_TENSORGUARDS_H

@@ -1,0 +1,9 @@
+mp_add_layer(MPCodegenMath
+  Arithmetic.cpp
+  ExpandMath.cpp
+  Exponential.cpp
+  Folding.cpp
+  Format.cpp
+  Logarithm.cpp
+  Power.cpp
+  Trigonometric.cpp)

@@ -1,0 +1,273 @@
+// The mp-lower-nvvm-contractions pass. A block of the tiled kernel runs:
+//
+//   start the copies of the first steps of K
+//   for each step, in loops over the blocks and groups of a sum if it has those
+//     wait for its copies, and for all warps to leave the step before
+//     if an operand is relayed: convert it, and wait for all warps again
+//     start the copies of a further step
+//     each warp multiplies its part
+//   pass the sums through shared memory, so that threads get pieces of rows
+//   for each piece: the epilogue
+
+#include "mp/Codegen/NVVM/Passes.h"
+
+#include "../Utils/Dialects.h"
+#include "BlockedOrder.h"
+#include "Gemv.h"
+#include "Tile.h"
+#include "mp/Dialect/MP/IR/Attributes.h"
+
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::mp {
+#define GEN_PASS_DEF_LOWERNVVMCONTRACTIONSPASS
+#include "mp/Codegen/NVVM/Passes.h.inc"
+} // namespace mlir::mp
+
+using namespace mlir;
+using namespace mlir::mp;
+using namespace mlir::mp::nvvm;
+
+/// Blocks that run at the same time cover a band of this many rows of blocks,
+/// so they share both operands in the L2 cache.
+constexpr int64_t kBandRows = 8;
+constexpr int64_t kMaxEpilogueWidth = 8;
+
+static Index countBlocks(const Product &product, const Schedule &schedule) {
+  return product.batch.size * ceilDiv(product.rows, schedule.blockM) *
+         ceilDiv(product.columns, schedule.blockN);
+}
+
+namespace {
+
+class TiledEmitter {
+public:
+  TiledEmitter(Emitter &e, const Product &product, const Schedule &schedule)
+      : e(e), product(product), schedule(schedule),
+        lhs(e, product, schedule, ContractOp::kLhs),
+        rhs(e, product, schedule, ContractOp::kRhs),
+        sums(product.acc, schedule.blockM, schedule.blockN),
+        order(e, product, schedule) {}
+
+  void emit() {
+    int64_t width = std::min(kMaxEpilogueWidth,
+                             kVectorBytes / product.dest.getElementBytes());
+    Value isAligned = product.isResultAligned(e, width);
+    Index blocksM = ceilDiv(product.rows, schedule.blockM);
+    Index blocksN = ceilDiv(product.columns, schedule.blockN);
+    bool isMma = schedule.tile == TileKind::Mma;
+    Grid grid = {isMma ? "mma" : "fma", countBlocks(product, schedule),
+                 schedule.getNumThreads(), schedule.getSharedBytes(product.op)};
+    order.launch(grid, [&](const Thread &thread, Index number) {
+      Block block = locateBlock(number, blocksM, blocksN);
+      lhs.place(thread, block.origin, block.row);
+      rhs.place(thread, block.origin, block.column);
+      int64_t warpsN = schedule.blockN / schedule.warpN;
+      WarpPart part = {e,
+                       product,
+                       schedule,
+                       lhs,
+                       rhs,
+                       thread.getWarp() / warpsN * schedule.warpM,
+                       thread.getWarp() % warpsN * schedule.warpN,
+                       thread.getLane()};
+      std::unique_ptr<Tile> tile =
+          isMma ? createMmaTile(part) : createFmaTile(part);
+      SmallVector<Value> totals = sumOverK(*tile, thread);
+      syncBlock(e);
+      tile->store(totals, sums);
+      syncBlock(e);
+      e.when(
+          isAligned, [&] { emitEpilogue(thread, block, width); },
+          [&] { emitEpilogue(thread, block, 1); });
+    });
+  }
+
+private:
+  struct Block {
+    Point origin;
+    Index row, column;
+  };
+
+  Block locateBlock(Index number, Index blocksM, Index blocksN) {
+    Index inProduct = number % (blocksM * blocksN);
+    Index top = inProduct / (blocksN * kBandRows) * kBandRows;
+    Index inBand = inProduct - top * blocksN;
+    Index height = min(blocksM - top, kBandRows);
+    return {product.getOrigin(number / (blocksM * blocksN)),
+            (top + inBand % height) * schedule.blockM,
+            inBand / height * schedule.blockN};
+  }
+
+  /// How many steps the copies run ahead, and the least that it can be.
+  std::pair<Index, int64_t> countStepsAhead() {
+    int64_t most = schedule.stages - 1, least = most;
+    Index ahead = e.index(most);
+    for (const StagedFactor *factor : {&lhs, &rhs})
+      if (int64_t steps = factor->relayedSteps; steps > 0 && steps < most) {
+        ahead = e.select(factor->isRelayed, min(ahead, steps), ahead);
+        least = std::min(least, steps);
+      }
+    return {ahead, ahead.getConstant().value_or(least)};
+  }
+
+  SmallVector<Value> sumOverK(const Tile &tile, const Thread &thread) {
+    int64_t blockK = schedule.getBlockK(product.op);
+    auto [ahead, leastAhead] = countStepsAhead();
+    // Every step commits a group, if an empty one, so that waits can count
+    // them.
+    auto copy = [&](Index stage, Index k) {
+      e.when(k < product.depth, [&] {
+        lhs.copy(stage, k);
+        rhs.copy(stage, k);
+      });
+      commitCopies(e);
+    };
+    e.loop(0, ahead, 1, [&](Index step) { copy(step, step * blockK); });
+
+    // The loop also carries the stage of this step, and the next to be filled.
+    auto emitStep = [&](Index k, ValueRange before) {
+      Index stage = e.index(before.drop_back().back());
+      Index vacant = e.index(before.back());
+      e.dispatch(ahead, leastAhead,
+                 ahead.getConstant().value_or(schedule.stages - 1),
+                 [&](int64_t steps) { waitForCopies(e, steps - 1); });
+      syncBlock(e);
+      e.when(e.either(lhs.isRelayed, rhs.isRelayed), [&] {
+        lhs.deliver(k);
+        rhs.deliver(k);
+        syncBlock(e);
+      });
+      copy(vacant, k + ahead * blockK);
+      SmallVector<Value> after = tile.multiply(stage, before.drop_back(2));
+      for (Index number : {stage, vacant})
+        after.push_back(e.select(number < schedule.stages - 1, number + 1, 0));
+      return after;
+    };
+    return order.sum(thread, tile.getZeros(), toValues({e.index(0), ahead}),
+                     [&](Index begin, Index end, ValueRange start) {
+                       return e.loop(begin, end, blockK, start, emitStep);
+                     });
+  }
+
+  void emitEpilogue(const Thread &thread, const Block &block, int64_t width) {
+    int64_t piecesPerRow = schedule.blockN / width;
+    auto type = VectorType::get(width, product.acc);
+    Index rows = min(product.rows - block.row, schedule.blockM);
+    e.loop(thread.id, rows * piecesPerRow, thread.numThreads, [&](Index piece) {
+      Index row = piece / piecesPerRow, column = piece % piecesPerRow * width;
+      e.when(block.column + column < product.columns, [&] {
+        Shared shared(e);
+        Value ofLhs, ofRhs;
+        if (product.lhs.isSummed)
+          ofLhs = broadcast(e, shared.load(product.acc, sums.locateLhs(row)),
+                            width);
+        if (product.rhs.isSummed)
+          ofRhs = shared.load(type, sums.locateRhs(column));
+        Point point = product.rhs.free.place(
+            product.lhs.free.place(block.origin, block.row + row),
+            block.column + column);
+        product.finish(e, point, shared.load(type, sums.locate(row, column)),
+                       ofLhs, ofRhs);
+      });
+    });
+  }
+
+  Emitter &e;
+  const Product &product;
+  const Schedule &schedule;
+  StagedFactor lhs, rhs;
+  SharedSums sums;
+  BlockedOrder order;
+};
+
+} // namespace
+
+static void recordOrder(const Product &product, const Schedule &schedule,
+                        bool hasFewRows) {
+  ContractOp op = product.op;
+  if (op.isInteger())
+    return;
+  Summation order =
+      hasFewRows ? getFewRowsOrder(product) : Summation::inBlocks(product.acc);
+  order.fusesProducts = product.acc.getIntOrFloatBitWidth() >= 32;
+  if (!hasFewRows && schedule.tile != TileKind::Fma)
+    order = Summation::onTensorCores(
+        cast<FloatType>(schedule.getStagedType(op, ContractOp::kLhs)));
+  if (schedule.fewRows > 0)
+    order.when = std::string("there are ") +
+                 (hasFewRows ? "at most " : "more than ") +
+                 std::to_string(schedule.fewRows) + " rows";
+  recordSum(op.getLoc(), order);
+}
+
+/// Whether the blocks would leave multiprocessors idle, or be half empty.
+static Value isTooLarge(Emitter &e, const Product &product,
+                        const Schedule &schedule) {
+  return e.either(countBlocks(product, schedule) < schedule.minBlocks,
+                  e.either(product.rows <= schedule.blockM / 2,
+                           product.columns <= schedule.blockN / 2));
+}
+
+static Index countBlocks(Emitter &e, const Product &product,
+                         ArrayRef<Schedule> choices) {
+  Index blocks = countBlocks(product, choices.front());
+  if (choices.size() == 1)
+    return blocks;
+  Index smaller = countBlocks(e, product, choices.drop_front());
+  return e.select(isTooLarge(e, product, choices.front()), smaller, blocks);
+}
+
+static void launchTiles(Emitter &e, const Product &product,
+                        ArrayRef<Schedule> choices) {
+  auto emit = [&] { TiledEmitter(e, product, choices.front()).emit(); };
+  if (choices.size() == 1)
+    return emit();
+  e.when(
+      isTooLarge(e, product, choices.front()),
+      [&] { launchTiles(e, product, choices.drop_front()); }, emit);
+}
+
+static void lower(ContractOp op, const Schedule &schedule) {
+  Emitter e(op);
+  Product product(e, op);
+  Value hasFewRows = schedule.fewRows > 0 ? product.rows <= schedule.fewRows
+                                          : e.intConstant(e.getI1Type(), 0);
+  std::vector<Schedule> choices = schedule.getChoices(op);
+  Index blocks = countBlocks(e, product, choices);
+  blocks = e.select(hasFewRows, countFewRowsBlocks(product), blocks);
+  if (Value fits = blocks <= kMaxBlocks; !matchPattern(fits, m_One()))
+    cf::AssertOp::create(
+        e, fits, "the product needs more than 2^31 - 1 blocks: split the batch")
+        ->setDiscardableAttr(kStatusAttr,
+                             e.getI32IntegerAttr(MP_ERROR_OVERFLOW));
+
+  e.when(
+      hasFewRows,
+      [&] {
+        recordOrder(product, schedule, /*hasFewRows=*/true);
+        launchFewRows(e, product);
+      },
+      [&] {
+        recordOrder(product, schedule, /*hasFewRows=*/false);
+        launchTiles(e, product, choices);
+      });
+  op.erase();
+}
+
+namespace {
+struct LowerNVVMContractionsPass
+    : Launching<
+          mp::impl::LowerNVVMContractionsPassBase<LowerNVVMContractionsPass>> {
+  void runOnOperation() override {
+    getOperation().walk([&](ContractOp op) {
+      if (op.getResult())
+        return;
+      FailureOr<Schedule> schedule = Schedule::get(op);
+      if (failed(schedule))
+        return signalPassFailure();
+      lower(op, *schedule);
+    });
+  }
+};
+} // namespace

@@ -1,0 +1,75 @@
+// An mpk.contract on memrefs, seen as a batch of M x N x K products.
+
+#ifndef MP_LIB_CODEGEN_NVVM_GEMM_PRODUCT_H
+#define MP_LIB_CODEGEN_NVVM_GEMM_PRODUCT_H
+
+#include "../Utils/GlobalAccess.h"
+#include "mp/Dialect/Kernel/IR/KernelOps.h"
+
+namespace mlir::mp::nvvm {
+
+/// The type of an operand's values, once any words are unpacked and scaled.
+Type getFactorType(ContractOp op, ContractOp::InputPosition side);
+
+/// The left or the right operand.
+struct Factor {
+  Factor(ContractOp op, ContractOp::InputPosition side, LoopGroup free);
+
+  /// The values of consecutive k that share an element in memory.
+  int64_t getValuesPerElement() const { return fieldBits ? 32 / fieldBits : 1; }
+  Value isAligned(Emitter &e, unsigned loop, int64_t width) const;
+
+  struct Elements {
+    Value data, scales;
+  };
+  /// Words may not be loaded along k.
+  Elements load(Emitter &e, const Point &point, const Lanes &lanes) const;
+  /// The values at `place` in each element, as a `type` that holds them.
+  Value expand(Emitter &e, Elements elements, Index place, Type type) const;
+  /// Extends values, such as those that `expand` gave.
+  Value widen(Emitter &e, Value values, Type type) const;
+
+  GlobalAccess access;
+  std::optional<GlobalAccess> scales;
+  /// The rows of the left operand, or the columns of the right.
+  LoopGroup free;
+  /// 0 unless the elements are words.
+  int64_t fieldBits;
+  bool isUnsigned;
+  /// Whether the epilogue needs this operand's sums over k.
+  bool isSummed;
+};
+
+struct Product {
+  Product(Emitter &e, ContractOp op);
+
+  /// The point with which a product of the batch begins.
+  Point getOrigin(Index flat) const;
+
+  /// Whether `finish` may take `width` columns at once.
+  Value isResultAligned(Emitter &e, int64_t width) const;
+  /// Runs the epilogue on vectors of columns from `point` on, and stores the
+  /// result. A factor's sums are null unless it `isSummed`.
+  void finish(Emitter &e, const Point &point, Value sums, Value lhsSums,
+              Value rhsSums) const;
+
+  mutable ContractOp op;
+  Type acc;
+  Factor lhs, rhs;
+  LoopGroup batch;
+  /// A product without columns has a loop of one iteration in their place,
+  /// which no map uses.
+  unsigned k, n;
+  Index rows, columns, depth;
+  GlobalAccess dest;
+  SmallVector<GlobalAccess> extras;
+};
+
+/// `sum + a * b` on vectors, fused for f32 and f64.
+Value multiplyAdd(Emitter &e, Value a, Value b, Value sum);
+Value add(Emitter &e, Value a, Value b);
+Value buildZeros(Emitter &e, int64_t width, Type type);
+
+} // namespace mlir::mp::nvvm
+
+#endif // MP_LIB_CODEGEN_NVVM_GEMM_PRODUCT_H

@@ -1,0 +1,238 @@
+// Schedules, and the mp-choose-nvvm-schedule pass.
+
+#include "Schedule.h"
+
+#include "../Utils/Launch.h"
+#include "Product.h"
+#include "Tile.h"
+#include "mp/Codegen/NVVM/Passes.h"
+#include "mp/Dialect/MP/IR/Attributes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+namespace mlir::mp {
+#define GEN_PASS_DEF_CHOOSENVVMSCHEDULEPASS
+#include "mp/Codegen/NVVM/Passes.h.inc"
+} // namespace mlir::mp
+
+using namespace mlir;
+using namespace mlir::mp;
+using namespace mlir::mp::nvvm;
+
+/// What a block can have on every chip from sm_80 on.
+constexpr int64_t kMaxSharedBytes = 99 << 10;
+/// A row of this length has a piece in every bank.
+constexpr int64_t kMmaRowBytes = 128;
+constexpr int64_t kMaxStages = 8;
+
+static constexpr std::pair<StringLiteral, int64_t Schedule::*> kEntries[] = {
+    {"block_m", &Schedule::blockM},  {"block_n", &Schedule::blockN},
+    {"warp_m", &Schedule::warpM},    {"warp_n", &Schedule::warpN},
+    {"stages", &Schedule::stages},   {"min_blocks", &Schedule::minBlocks},
+    {"few_rows", &Schedule::fewRows}};
+
+/// A type of the tensor cores that holds both operands exactly, or null.
+static Type getMmaType(ContractOp op) {
+  Builder b(op.getContext());
+  Type acc = op.getAccType();
+  std::array<Type, 2> types = {getFactorType(op, ContractOp::kLhs),
+                               getFactorType(op, ContractOp::kRhs)};
+  auto bothFit = [&](Type wide) {
+    return llvm::all_of(types, [&](Type type) {
+      return type == wide || type.getIntOrFloatBitWidth() <= 8;
+    });
+  };
+  if (op.isInteger())
+    return acc.isInteger(32) && bothFit(b.getI8Type()) ? b.getI8Type() : Type();
+  if ((acc.isF32() || acc.isF16()) && bothFit(b.getF16Type()))
+    return b.getF16Type();
+  return acc.isF32() && bothFit(b.getBF16Type()) ? b.getBF16Type() : Type();
+}
+
+int64_t Schedule::getNumThreads() const {
+  return blockM / warpM * (blockN / warpN) * kWarpSize;
+}
+
+Type Schedule::getStagedType(ContractOp op,
+                             ContractOp::InputPosition side) const {
+  if (tile == TileKind::Mma)
+    return getMmaType(op);
+  Type type = getFactorType(op, side);
+  return type.isInteger()
+             ? IntegerType::get(op.getContext(), 8 * getByteSize(type))
+             : type;
+}
+
+int64_t Schedule::getBlockK(ContractOp op) const {
+  return tile == TileKind::Mma ? kMmaRowBytes / getByteSize(getMmaType(op))
+                               : 16;
+}
+
+int64_t Schedule::getStageBytes(ContractOp op) const {
+  return getBlockK(op) *
+         (blockM * getByteSize(getStagedType(op, ContractOp::kLhs)) +
+          blockN * getByteSize(getStagedType(op, ContractOp::kRhs)));
+}
+
+int64_t Schedule::getSharedBytes(ContractOp op) const {
+  return std::max(stages * getStageBytes(op),
+                  SharedSums(op.getAccType(), blockM, blockN).getBytes());
+}
+
+/// The least height and width of a warp's part.
+static std::pair<int64_t, int64_t> getLeastWarp(TileKind tile) {
+  return {16, tile == TileKind::Mma ? 16 : 32};
+}
+
+Schedule Schedule::halve() const {
+  auto [leastM, leastN] = getLeastWarp(tile);
+  Schedule half = *this;
+  half.warpM = std::max(warpM / 2, leastM);
+  half.warpN = std::max(warpN / 2, leastN);
+  half.blockM = std::max(blockM / 2, half.warpM);
+  half.blockN = std::max(blockN / 2, half.warpN);
+  return half;
+}
+
+static bool isAllF32(ContractOp op) {
+  return op.getAccType().isF32() &&
+         getElementTypeOrSelf(op.getInputs()[ContractOp::kLhs]).isF32() &&
+         getElementTypeOrSelf(op.getInputs()[ContractOp::kRhs]).isF32();
+}
+
+std::vector<Schedule> Schedule::getChoices(ContractOp op) const {
+  if (minBlocks == 0)
+    return {*this};
+  Schedule small = halve();
+  // A square part takes the fewest loads for its multiply-adds.
+  if (tile == TileKind::Fma && isAllF32(op))
+    small.warpM = std::min({warpM, small.warpN, small.blockM});
+  Schedule tiny = small.halve();
+  // The swizzle cannot keep shorter rows off each other's banks.
+  int64_t rowBytes =
+      std::min(tiny.blockM * getByteSize(getStagedType(op, ContractOp::kLhs)),
+               tiny.blockN * getByteSize(getStagedType(op, ContractOp::kRhs)));
+  if (rowBytes < kMmaRowBytes / 2 ||
+      2 * tiny.getStageBytes(op) > getStageBytes(op))
+    return {*this, small};
+  // Its steps are short, so the copies must run more of them ahead.
+  tiny.stages = std::min(2 * stages, kMaxStages);
+  return {*this, small, tiny};
+}
+
+static Schedule getDefault(ContractOp op, TileKind tile) {
+  Schedule s = {tile, 128, 128, 64, 64, 3, /*minBlocks=*/96, /*fewRows=*/8};
+  // Each leaves a thread at most 128 registers of sums.
+  if (tile == TileKind::Fma) {
+    // The blocked order takes two sets of them, and conversions need registers
+    // too.
+    s.warpM = 32;
+    // Smaller blocks lose little on f32, so they serve until each
+    // multiprocessor has more than one.
+    if (isAllF32(op))
+      s.minBlocks = 160;
+  } else if (op.needsSumOf(ContractOp::kLhs) ||
+             op.needsSumOf(ContractOp::kRhs)) {
+    s.warpN = 32;
+  }
+  // Sums that round after each step take several instructions, so get fewer
+  // too.
+  int64_t accBytes = getByteSize(op.getAccType());
+  if (accBytes > 4 || (tile == TileKind::Fma && accBytes < 4)) {
+    s = s.halve();
+    s.minBlocks = 0;
+  }
+  return s;
+}
+
+static LogicalResult verifySizes(const Schedule &s, ContractOp op) {
+  auto refuse = [&] { return emitError(op.getLoc(), "the schedule's "); };
+  auto [leastM, leastN] = getLeastWarp(s.tile);
+  for (auto [name, size, least, most] :
+       {std::tuple("warp_m", s.warpM, leastM, int64_t{64}),
+        {"warp_n", s.warpN, leastN, 64},
+        {"block_m", s.blockM, s.warpM, 256},
+        {"block_n", s.blockN, s.warpN, 256}})
+    if (size < least || size > most || !llvm::isPowerOf2_64(size))
+      return refuse() << name << " must be a power of 2 from " << least
+                      << " to " << most << ", but is " << size;
+  if (s.stages < 2 || s.stages > kMaxStages)
+    return refuse() << "stages must be from 2 to " << kMaxStages << ", but is "
+                    << s.stages;
+  if (s.getNumThreads() > kMaxThreads)
+    return refuse() << "block has " << s.getNumThreads() / kWarpSize
+                    << " warps, but may have " << kMaxThreads / kWarpSize;
+  if (s.getSharedBytes(op) > kMaxSharedBytes)
+    return refuse() << "block needs " << s.getSharedBytes(op)
+                    << " bytes of shared memory, but may have "
+                    << kMaxSharedBytes;
+  return success();
+}
+
+FailureOr<Schedule> Schedule::get(ContractOp op) {
+  auto refuse = [&] { return emitError(op.getLoc()); };
+  Attribute attribute = op->getDiscardableAttr(kScheduleAttr);
+  auto given = attribute ? dyn_cast<DictionaryAttr>(attribute)
+                         : DictionaryAttr::get(op.getContext());
+  if (!given)
+    return refuse() << "'" << kScheduleAttr << "' must be a dictionary";
+
+  TileKind tile = getMmaType(op) ? TileKind::Mma : TileKind::Fma;
+  if (Attribute entry = given.get("tile")) {
+    auto name = dyn_cast<StringAttr>(entry);
+    if (!name || (name != "mma" && name != "fma"))
+      return refuse() << R"(the schedule's tile must be "mma" or "fma")";
+    if (name == "mma" && tile != TileKind::Mma)
+      return refuse() << "the schedule asks for tensor cores, which cannot "
+                         "multiply these types exactly";
+    tile = name == "mma" ? TileKind::Mma : TileKind::Fma;
+  }
+  Schedule s = getDefault(op, tile);
+  for (NamedAttribute entry : given) {
+    StringRef name = entry.getName();
+    if (name == "tile")
+      continue;
+    const auto *known = llvm::find_if(
+        kEntries, [&](const auto &pair) { return pair.first == name; });
+    if (known == std::end(kEntries))
+      return refuse() << "an NVVM schedule has no entry '" << name << "'";
+    auto number = dyn_cast<IntegerAttr>(entry.getValue());
+    if (!number || number.getValue().isNegative())
+      return refuse() << "the schedule's " << name
+                      << " must be an integer, and not negative";
+    s.*known->second =
+        static_cast<int64_t>(number.getValue().getLimitedValue(INT64_MAX));
+  }
+  // A narrower warp has the registers to be taller.
+  if (!given.contains("warp_m") && isAllF32(op) && s.warpN == 32)
+    s.warpM = 64;
+  if (!given.contains("warp_m") && s.blockM == s.warpM / 2)
+    s.warpM = s.blockM;
+  if (failed(verifySizes(s, op)))
+    return failure();
+  return s;
+}
+
+void Schedule::write(ContractOp op) const {
+  Builder b(op.getContext());
+  NamedAttrList entries;
+  entries.set("tile", b.getStringAttr(tile == TileKind::Mma ? "mma" : "fma"));
+  for (auto [name, member] : kEntries)
+    entries.set(name, b.getI64IntegerAttr(this->*member));
+  op->setDiscardableAttr(kScheduleAttr, entries.getDictionary(op.getContext()));
+}
+
+namespace {
+struct ChooseNVVMSchedulePass
+    : mp::impl::ChooseNVVMSchedulePassBase<ChooseNVVMSchedulePass> {
+  void runOnOperation() override {
+    getOperation().walk([&](ContractOp op) {
+      FailureOr<Schedule> schedule = Schedule::get(op);
+      if (failed(schedule))
+        return signalPassFailure();
+      schedule->write(op);
+    });
+  }
+};
+} // namespace

@@ -1,0 +1,61 @@
+// A block's part of one operand in shared memory, and the copies that fill it.
+
+#ifndef MP_LIB_CODEGEN_NVVM_GEMM_STAGING_H
+#define MP_LIB_CODEGEN_NVVM_GEMM_STAGING_H
+
+#include "ConvertInShared.h"
+
+namespace mlir::mp::nvvm {
+
+/// A ring of stages, each a window as a matrix of 16-byte chunks. What lies
+/// beyond the operand's edges is zero. The first of these that can fills them:
+///
+///   - `cp.async`, for aligned rows that are evenly spaced;
+///   - a `Relay`, which fills only the first stage, and keeps its chunks in the
+///     room of the others;
+///   - loads of single elements.
+class StagedFactor : public Window {
+public:
+  /// Emits what the host decides.
+  StagedFactor(Emitter &e, const Product &product, const Schedule &schedule,
+               ContractOp::InputPosition side);
+  StagedFactor(const StagedFactor &) = delete;
+  StagedFactor &operator=(const StagedFactor &) = delete;
+
+  /// Starts this thread's share of filling `stage` with the step from `k` on.
+  void copy(Index stage, Index k) const;
+  /// If `isRelayed`, completes the step from `k` on, whose copies have landed.
+  void deliver(Index k) const;
+
+  /// The byte of chunk `(row + moreRows, chunk + moreChunks)`, counted from
+  /// `getOffset`. The constants become the offset of an instruction where they
+  /// can.
+  Index locate(Index row, Index chunk, int64_t moreRows = 0,
+               int64_t moreChunks = 0) const;
+  Index getOffset(Index stage) const;
+
+  /// For bytes that `ldmatrix` transposes. It moves them in pairs, so a matrix
+  /// takes rows 0, 1, 4, 5, 8, 9, 12, 13, and a fragment every other column.
+  bool isInterleaved;
+  Value isRelayed;
+  /// How many steps the copies can run ahead, if `isRelayed`.
+  int64_t relayedSteps = 0;
+
+private:
+  Index locateElement(Index row, Index column) const;
+  /// Runs `body(base, isAligned)` for the relay's chunks of a step.
+  void withRelay(Index k, function_ref<void(Index, bool)> body) const;
+  void copyDirectly(Index offset, Index k, bool isAtEdge) const;
+  void copyElements(Index offset, Index k) const;
+
+  int64_t chunksPerRow, stageBytes;
+  /// Where the ring begins.
+  int64_t start;
+  bool isSwizzled, canBeDirect;
+  Value isAligned, isDirect;
+  std::optional<Relay> relay;
+};
+
+} // namespace mlir::mp::nvvm
+
+#endif // MP_LIB_CODEGEN_NVVM_GEMM_STAGING_H

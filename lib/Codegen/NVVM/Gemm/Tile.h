@@ -1,0 +1,60 @@
+// How the warps of a block multiply what is in shared memory. Each `TileKind`
+// is one implementation.
+
+#ifndef MP_LIB_CODEGEN_NVVM_GEMM_TILE_H
+#define MP_LIB_CODEGEN_NVVM_GEMM_TILE_H
+
+#include "Staging.h"
+
+namespace mlir::mp::nvvm {
+
+/// Where a block's finished sums lie in shared memory: those of the products,
+/// and then those of each factor.
+class SharedSums {
+public:
+  SharedSums(Type acc, int64_t rows, int64_t columns)
+      : bytes(getByteSize(acc)), rows(rows), pitch(columns + kPadding) {}
+
+  Index locate(Index row, Index column) const {
+    return (row * pitch + column) * bytes;
+  }
+  Index locateRhs(Index column) const {
+    return (column + rows * pitch) * bytes;
+  }
+  Index locateLhs(Index row) const { return locateRhs(row + pitch); }
+  int64_t getBytes() const { return ((rows + 1) * pitch + rows) * bytes; }
+
+private:
+  /// Spreads the rows that a warp stores at once over the banks.
+  static constexpr int64_t kPadding = 8;
+  int64_t bytes, rows, pitch;
+};
+
+/// One warp's part of a block.
+struct WarpPart {
+  Emitter &e;
+  const Product &product;
+  const Schedule &schedule;
+  const StagedFactor &lhs, &rhs;
+  /// Its first row and column in the block.
+  Index row, column;
+  Index lane;
+};
+
+class Tile {
+public:
+  virtual ~Tile() = default;
+
+  /// A thread's sums at the start.
+  virtual SmallVector<Value> getZeros() const = 0;
+  /// Adds to `sums` the products of stage number `stage`.
+  virtual SmallVector<Value> multiply(Index stage, ValueRange sums) const = 0;
+  virtual void store(ValueRange sums, const SharedSums &to) const = 0;
+};
+
+std::unique_ptr<Tile> createMmaTile(const WarpPart &part);
+std::unique_ptr<Tile> createFmaTile(const WarpPart &part);
+
+} // namespace mlir::mp::nvvm
+
+#endif // MP_LIB_CODEGEN_NVVM_GEMM_TILE_H

@@ -1,0 +1,87 @@
+#include "RowProgram.h"
+
+#include "../PTX/Instructions.h"
+#include "mp/Codegen/Utils/Combiner.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+using namespace mlir::mp::nvvm;
+
+RowProgram::RowProgram(RowsOp op)
+    : op(op), e(op), passes(op), column(op.getColumnLoop()),
+      columns(e.index(op.getSizes().back())),
+      rows(e, llvm::to_vector(llvm::seq(column)),
+           [&](unsigned loop) { return e.index(op.getSizes()[loop]); }),
+      width(chooseWidth()), vectorsPerRow(ceilDiv(columns, width)) {}
+
+bool RowProgram::isStreamed(unsigned operand) {
+  GlobalAccess access = getAccess(op, operand);
+  return access.variesAlong(column) &&
+         (column == 0 || llvm::any_of(rows.loops, [&](unsigned loop) {
+            return access.variesAlong(loop);
+          }));
+}
+
+SmallVector<BlockArgument> RowProgram::getStreamedInputs() {
+  return llvm::filter_to_vector(
+      op.getBody()->getArguments(),
+      [&](BlockArgument input) { return isStreamed(input.getArgNumber()); });
+}
+
+/// One access of the widest streamed type. Two would each use half a sector.
+int64_t RowProgram::chooseWidth() {
+  int64_t bytes = 1;
+  for (unsigned i = 0; i < op.getMaps().size(); ++i)
+    if (isStreamed(i))
+      bytes = std::max(bytes, getAccess(op, i).getElementBytes());
+  return std::max<int64_t>(kVectorBytes / bytes, 1);
+}
+
+void RowProgram::allocateScratch(Value reduction, Index height, Index length) {
+  constexpr int64_t kDynamic = ShapedType::kDynamic;
+  scratch[reduction] = memref::AllocOp::create(
+      e, MemRefType::get({kDynamic, kDynamic}, reduction.getType()),
+      toValues({height, length}));
+}
+
+RowValues RowProgram::startRow(Index flat) {
+  return {e, op, passes, rows.place(Point(column + 1, e.index(0)), flat)};
+}
+
+RowProgram::Piece RowProgram::getPiece(const Point &start, Index at,
+                                       Index stride) {
+  Piece piece = {advance(start, column, at), {column, width}};
+  if (!isAligned)
+    piece.stripes = {stride, columns - at};
+  return piece;
+}
+
+void RowProgram::store(const GlobalAccess &to, Value vector, const Point &at,
+                       unsigned loop, const std::optional<Stripes> &stripes) {
+  if (stripes)
+    return to.store(e, vector, at, {loop, width}, *stripes);
+  to.store(e, vector, at, {loop, width});
+}
+
+SmallVector<Value> RowProgram::emitPiece(const RowValues &row,
+                                         const RowPasses::Pass &pass,
+                                         Piece &piece, ValueRange partials) {
+  SmallVector<Value> next;
+  for (auto [reduction, sofar] : llvm::zip_equal(pass.reductions, partials)) {
+    ReduceOp reduce = reduction;
+    next.push_back(
+        Combiner{e, reduce}(sofar, row.getVector(reduce.getValue(), piece)));
+    if (piece.stripes)
+      next.back() = arith::SelectOp::create(e, piece.stripes->getMask(width),
+                                            next.back(), sofar);
+  }
+  // All loads come first, as nothing may move one across a store.
+  auto results = llvm::map_to_vector(pass.dests, [&](unsigned i) {
+    return row.getVector(getYielded(i), piece);
+  });
+  for (auto [i, result] : llvm::zip_equal(pass.dests, results))
+    store(getDest(i), result, piece.at, column, piece.stripes);
+  return next;
+}

@@ -1,0 +1,199 @@
+#include "mp/Codegen/Utils/Access.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+
+Point mp::advance(Point point, unsigned loop, IndexLike distance) {
+  point[loop] = point[loop] + distance;
+  return point;
+}
+
+LoopGroup::LoopGroup(Emitter &e, ArrayRef<unsigned> loops,
+                     function_ref<Index(unsigned)> getSize)
+    : loops(loops), size(e.index(1)) {
+  for (unsigned loop : loops) {
+    sizes.push_back(getSize(loop));
+    size = size * sizes.back();
+  }
+}
+
+Point LoopGroup::place(Point point, Index flat) const {
+  for (size_t i = loops.size(); i-- > 0;) {
+    point[loops[i]] = i == 0 ? flat : flat % sizes[i];
+    if (i > 0)
+      flat = flat / sizes[i];
+  }
+  return point;
+}
+
+ResultRange mp::cloneOnVectors(Emitter &e, Operation &op, ValueRange operands,
+                               int64_t width) {
+  Operation *clone = e.clone(op);
+  clone->setOperands(operands);
+  for (Value result : clone->getResults())
+    result.setType(VectorType::get(width, result.getType()));
+  return clone->getResults();
+}
+
+Value mp::emitOnVectors(Emitter &e, Block &body, ValueRange arguments,
+                        int64_t lanes) {
+  IRMapping vectors;
+  vectors.map(body.getArguments(), arguments);
+  auto getVector = [&](Value scalar) {
+    if (!vectors.contains(scalar))
+      vectors.map(scalar, broadcast(e, scalar, lanes));
+    return vectors.lookup(scalar);
+  };
+  for (Operation &op : body.without_terminator()) {
+    if (op.hasTrait<OpTrait::ConstantLike>()) {
+      vectors.map(op.getResult(0),
+                  broadcast(e, e.clone(op)->getResult(0), lanes));
+      continue;
+    }
+    vectors.map(op.getResults(),
+                cloneOnVectors(e, op,
+                               llvm::map_to_vector(op.getOperands(), getVector),
+                               lanes));
+  }
+  return getVector(body.getTerminator()->getOperand(0));
+}
+
+int64_t mp::countLanes(Value vector) {
+  return cast<VectorType>(vector.getType()).getNumElements();
+}
+
+Value mp::slice(Emitter &e, Value vector, int64_t first, int64_t width) {
+  if (width == countLanes(vector))
+    return vector;
+  return vector::ShuffleOp::create(
+      e, vector, vector, llvm::to_vector(llvm::seq(first, first + width)));
+}
+
+Value mp::reduceVector(Emitter &e, Value vector,
+                       function_ref<Value(Value, Value)> combine) {
+  int64_t width = cast<VectorType>(vector.getType()).getNumElements();
+  for (int64_t half = width / 2; half > 0; half /= 2)
+    vector = combine(slice(e, vector, 0, half), slice(e, vector, half, half));
+  return vector::ExtractOp::create(e, vector, 0);
+}
+
+Value mp::broadcast(Emitter &e, Value scalar, int64_t width) {
+  return vector::BroadcastOp::create(
+      e, VectorType::get(width, scalar.getType()), scalar);
+}
+
+Type Access::getElementType() const { return getElementTypeOrSelf(memref); }
+
+int64_t Access::getElementBits() const {
+  return getElementType().getIntOrFloatBitWidth();
+}
+
+/// Whether only the last dimension varies with `loop`, and has no gaps.
+static bool variesOnlyInRow(Value memref, AffineMap map, unsigned loop) {
+  ArrayRef<AffineExpr> position = map.getResults();
+  auto type = dyn_cast<MemRefType>(memref.getType());
+  return !position.empty() &&
+         llvm::none_of(
+             position.drop_back(),
+             [&](AffineExpr expr) { return expr.isFunctionOfDim(loop); }) &&
+         (!type || type.isLastDimUnitStride());
+}
+
+/// Whether `expr` is `loop` plus an offset, as the position in a window is.
+static bool stepsByOne(AffineExpr expr, unsigned loop) {
+  if (expr.getKind() != AffineExprKind::Add)
+    return expr == getAffineDimExpr(loop, expr.getContext());
+  auto sum = cast<AffineBinaryOpExpr>(expr);
+  if (!sum.getLHS().isFunctionOfDim(loop))
+    return stepsByOne(sum.getRHS(), loop);
+  return !sum.getRHS().isFunctionOfDim(loop) && stepsByOne(sum.getLHS(), loop);
+}
+
+bool Access::isContiguousAlong(unsigned loop) const {
+  return variesOnlyInRow(memref, map, loop) &&
+         map.getResults().back() == getAffineDimExpr(loop, map.getContext());
+}
+
+SmallVector<Value> Access::getIndices(Emitter &e, ArrayRef<Index> point) const {
+  SmallVector<Value> indices;
+  for (AffineExpr expr : map.getResults())
+    indices.push_back(e.evaluate(expr, point, symbols));
+  return indices;
+}
+
+Value mp::buildMask(Emitter &e, int64_t width, Index count) {
+  return vector::CreateMaskOp::create(e, VectorType::get(width, e.getI1Type()),
+                                      ValueRange(Value(count)));
+}
+
+Value Access::load(Emitter &e, const Point &point, const Lanes &lanes) const {
+  auto loadScalar = [&](const Point &at) -> Value {
+    return memref::LoadOp::create(e, memref, getIndices(e, at));
+  };
+  if (!variesAlong(lanes.loop))
+    return broadcast(e, loadScalar(point), lanes.width);
+
+  auto type = VectorType::get(lanes.width, getElementType());
+  bool isContiguous = variesOnlyInRow(memref, map, lanes.loop) &&
+                      stepsByOne(map.getResults().back(), lanes.loop);
+  if (isContiguous && !lanes.count)
+    return vector::LoadOp::create(e, type, memref, getIndices(e, point));
+  if (!lanes.count) {
+    SmallVector<Value> elements;
+    for (int64_t lane = 0; lane < lanes.width; ++lane)
+      elements.push_back(loadScalar(advance(point, lanes.loop, lane)));
+    return vector::FromElementsOp::create(e, type, elements);
+  }
+  Value zeros = arith::ConstantOp::create(e, e.getZeroAttr(type));
+  if (isContiguous)
+    return vector::MaskedLoadOp::create(e, type, memref, getIndices(e, point),
+                                        buildMask(e, lanes.width, *lanes.count),
+                                        zeros);
+  // From the last lane down, each element fills the lanes up to its own. To
+  // insert at a lane that is no constant would pass through the stack.
+  auto fill = [&](Index done, ValueRange partial) -> SmallVector<Value> {
+    Index left = *lanes.count - done;
+    Value element = loadScalar(advance(point, lanes.loop, left - 1));
+    return {arith::SelectOp::create(e, buildMask(e, lanes.width, left),
+                                    broadcast(e, element, lanes.width),
+                                    partial[0])};
+  };
+  return e.loop(0, *lanes.count, 1, zeros, fill).front();
+}
+
+void Access::store(Emitter &e, Value vector, const Point &point,
+                   const Lanes &lanes) const {
+  auto storeLane = [&](Index lane) {
+    Value element = vector::ExtractOp::create(e, vector, lane.getFolded());
+    memref::StoreOp::create(e, element, memref,
+                            getIndices(e, advance(point, lanes.loop, lane)));
+  };
+  // A lane that is not a constant passes the whole vector through the stack.
+  Index count = lanes.count.value_or(e.index(lanes.width));
+  if (!isContiguousAlong(lanes.loop))
+    e.when(
+        equal(count, lanes.width),
+        [&] {
+          for (int64_t lane = 0; lane < lanes.width; ++lane)
+            storeLane(e.index(lane));
+        },
+        [&] { e.loop(0, count, 1, storeLane); });
+  else if (lanes.count)
+    vector::MaskedStoreOp::create(e, memref, getIndices(e, point),
+                                  buildMask(e, lanes.width, *lanes.count),
+                                  vector);
+  else
+    vector::StoreOp::create(e, vector, memref, getIndices(e, point));
+}
+
+// Into L1, even from far ahead: a prefetch into L2 alone makes a layer norm
+// from memory a fifth slower on Zen 5.
+void Access::prefetch(Emitter &e, const Point &point, bool forWrite) const {
+  memref::PrefetchOp::create(e, memref, getIndices(e, point), forWrite,
+                             /*localityHint=*/3, /*isDataCache=*/true);
+}

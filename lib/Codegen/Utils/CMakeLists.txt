@@ -1,0 +1,19 @@
+mp_add_layer(MPCodegenUtils
+  Access.cpp
+  Combiner.cpp
+  ContractionLoops.cpp
+  Divisions.cpp
+  Fusion.cpp
+  Gather.cpp
+  GuardFailure.cpp
+  MultiplyAdds.cpp
+  NarrowFloats.cpp
+  Optimize.cpp
+  ReplaceBuffer.cpp
+  RowOpAnalysis.cpp
+  RowPasses.cpp
+  RowStep.cpp
+  SizeBounds.cpp
+  Storage.cpp
+  VectorGuards.cpp
+  WorkerBuffers.cpp)

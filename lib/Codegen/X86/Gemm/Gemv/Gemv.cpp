@@ -1,0 +1,218 @@
+#include "Gemv.h"
+
+#include "GemvScratch.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+
+void StreamedStrip::emitAlongN(Emitter &e, Value segmentSums) const {
+  // Their product is the number of registers that hold the right operand.
+  constexpr int64_t kVectors = 2;
+  int64_t together = problem.lanes < 16 ? 4 : 8;
+  StreamedStrip ofSegment = *this;
+  if (segmentSums) {
+    ofSegment.sums = segmentSums;
+    ofSegment.resumes = e.intConstant(e.getI1Type(), 0);
+  }
+  StreamedScratch scratch{e, ofSegment}, totals{e, *this};
+  int64_t lanes = problem.lanes;
+  bool hasOneRow = rows.getConstant() == 1;
+
+  auto multiply = [&](Index k, int64_t steps, Index column, int64_t vectors,
+                      std::optional<Index> count) {
+    SmallVector<Value> rhs;
+    for (int64_t step = 0; step < steps; ++step) {
+      Point at =
+          advance(advance(origin, problem.k, k + step), problem.n, column);
+      // One row keeps the hardware prefetcher busy by itself.
+      if (!count && !hasOneRow)
+        problem.rhs.prefetch(e, advance(at, problem.k, steps), problem.n);
+      for (int64_t i = 0; i < vectors; ++i)
+        rhs.push_back(problem.rhs.widen(
+            e, problem.rhs.load(e, advance(at, problem.n, i * lanes),
+                                {problem.n, lanes, count})));
+    }
+    auto multiplyRow = [&](Index row) {
+      SmallVector<Value> lhs;
+      for (int64_t step = 0; step < steps; ++step)
+        lhs.push_back(scratch.loadLhs(row, k + step));
+      for (int64_t i = 0; i < vectors; ++i) {
+        Value sum = scratch.loadSum(row, column + i * lanes);
+        for (int64_t step = 0; step < steps; ++step)
+          sum = problem.multiplier.multiplyAdd(e, lhs[step],
+                                               rhs[step * vectors + i], sum);
+        scratch.storeSum(sum, row, column + i * lanes);
+      }
+    };
+    hasOneRow ? multiplyRow(e.index(0)) : e.loop(0, rows, 1, multiplyRow);
+  };
+  Index wholeEnd = roundDown(columns, kVectors * lanes);
+  auto sweep = [&](Index k, int64_t steps) {
+    e.loop(0, wholeEnd, kVectors * lanes, [&](Index column) {
+      multiply(k, steps, column, kVectors, std::nullopt);
+    });
+    e.loop(wholeEnd, columns, lanes, [&](Index column) {
+      multiply(k, steps, column, 1, min(columns - column, lanes));
+    });
+  };
+  auto sweepAll = [&](Span span) {
+    Index stepsEnd = roundDown(span.end, together);
+    e.loop(span.begin, stepsEnd, together,
+           [&](Index k) { sweep(k, together); });
+    e.loop(stepsEnd, span.end, 1, [&](Index k) { sweep(k, 1); });
+  };
+  scratch.start(columns);
+  if (!segmentSums)
+    return sweepAll({e.index(0), depth});
+  totals.start(columns);
+  forEachSpan({e.index(0), depth}, segment, [&](Span span) {
+    sweepAll(span);
+    totals.forEachSum(columns, [&](Index row, Index column) {
+      Value total = totals.loadSum(row, column);
+      totals.storeSum(
+          arith::AddFOp::create(e, total, scratch.loadSum(row, column)), row,
+          column);
+      scratch.storeSum(scratch.getZero(), row, column);
+    });
+  });
+}
+
+void StreamedStrip::emitNarrow(Emitter &e) const {
+  constexpr int64_t kChains = kMultiplyAddChains, kSegments = 4;
+  // The chains that run side by side.
+  struct Tile {
+    int64_t segments, height;
+    bool prefetches = true;
+  };
+  StreamedScratch scratch{e, *this};
+  // Sums `steps` from `k` on, and from the start of each next segment.
+  auto multiply = [&](Index column, Index row, Index k, Tile tile,
+                      Index steps) {
+    auto [segments, height, prefetches] = tile;
+    Lanes along = {problem.n, problem.lanes,
+                   min(columns - column, problem.lanes)};
+    SmallVector<Value> chains(segments * height, scratch.getZero());
+    chains =
+        e.loop(k, k + steps, 1, chains, [&](Index step, ValueRange before) {
+          SmallVector<Value> after;
+          for (int64_t i = 0; i < segments; ++i) {
+            Index at = step + i * segment;
+            Point from =
+                advance(advance(origin, problem.k, at), problem.n, column);
+            // In a batch of small matrices, this reaches into the next ones.
+            if (prefetches)
+              problem.rhs.prefetch(
+                  e, advance(from, problem.k, segments * segment), problem.n);
+            Value rhs = problem.rhs.widen(e, problem.rhs.load(e, from, along));
+            for (int64_t j = 0; j < height; ++j)
+              after.push_back(problem.multiplier.multiplyAdd(
+                  e, scratch.loadLhs(min(row + j, rows - 1), at), rhs,
+                  before[after.size()]));
+          }
+          return after;
+        });
+    for (int64_t j = 0; j < height; ++j)
+      e.when(row + j < rows, [&] {
+        Value total = scratch.loadSum(row + j, column);
+        for (int64_t i = 0; i < segments; ++i)
+          total = arith::AddFOp::create(e, total, chains[i * height + j]);
+        scratch.storeSum(total, row + j, column);
+      });
+  };
+  auto multiplyAll = [&](Span span, Tile tile) {
+    e.loop(span.begin, span.end, tile.segments * segment, [&](Index k) {
+      e.loop(0, columns, problem.lanes, [&](Index column) {
+        e.loop(0, rows, tile.height, [&](Index row) {
+          multiply(column, row, k, tile, min(depth - k, segment));
+        });
+      });
+    });
+  };
+  scratch.start(columns);
+  Index runsEnd =
+      e.select(rows <= kChains / 2, roundDown(depth, kSegments * segment), 0);
+  Span runs = {e.index(0), runsEnd};
+  // One row is bound by its loads: memory serves few streams best, and in a
+  // cache a prefetch only takes the place of a load.
+  auto multiplyOneRow = [&] {
+    e.when(
+        problem.batch.size * problem.columns * problem.depth > kCachedElements,
+        [&] { multiplyAll(runs, {kSegments / 2, 1}); },
+        [&] { multiplyAll(runs, {kSegments, 1, /*prefetches=*/false}); });
+  };
+  e.when(equal(rows, 1), multiplyOneRow,
+         [&] { multiplyAll(runs, {kSegments, kChains / kSegments}); });
+  multiplyAll({runsEnd, depth}, {1, kChains});
+}
+
+int64_t StreamedStrip::getDotLanes(const Problem &problem) {
+  VectorType type = problem.multiplier.getOperandType();
+  if (type.getElementType().isInteger())
+    return problem.lanes;
+  return kCacheLineBits / std::max<int64_t>(type.getElementTypeBitWidth(), 32);
+}
+
+void StreamedStrip::emitDots(Emitter &e) const {
+  // Enough chains of sums to keep up with the loads.
+  constexpr int64_t kColumns = 4;
+  StreamedScratch scratch{e, *this};
+  const Multiplier &multiplier = problem.multiplier;
+  int64_t lanes = getDotLanes(problem);
+  auto getZeros = [&](Type type) -> Value {
+    return arith::ConstantOp::create(e, e.getZeroAttr(type));
+  };
+  auto add = [&](Value a, Value b) -> Value {
+    if (scratch.sumType.getElementType().isInteger())
+      return arith::AddIOp::create(e, a, b);
+    return arith::AddFOp::create(e, a, b);
+  };
+
+  auto multiply = [&](Index row, Index column, Index k,
+                      std::optional<Index> count, ValueRange before) {
+    VectorType type =
+        VectorType::get(lanes, multiplier.getOperandType().getElementType());
+    Value left = vector::LoadOp::create(e, type, lhs, toValues({row, k}));
+    if (count)
+      left = arith::SelectOp::create(e, buildMask(e, lanes, *count), left,
+                                     getZeros(type));
+    SmallVector<Value> after;
+    for (int64_t i = 0; i < kColumns; ++i) {
+      Point at = advance(advance(origin, problem.k, k), problem.n,
+                         min(column + i, columns - 1));
+      if (!count)
+        problem.rhs.prefetch(e, advance(at, problem.n, kColumns), problem.k);
+      Value right = problem.rhs.load(e, at, {problem.k, lanes, count});
+      after.push_back(multiplier.multiplyAdd(
+          e, left, problem.rhs.widen(e, right), before[i]));
+    }
+    return after;
+  };
+
+  Index wholeEnd =
+      roundDown(problem.rhs.countWhole(origin, problem.k, depth), lanes);
+  scratch.start(columns);
+  e.loop(0, columns, kColumns, [&](Index column) {
+    e.loop(0, rows, 1, [&](Index row) {
+      SmallVector<Value> partials(
+          kColumns,
+          getZeros(VectorType::get(lanes, scratch.sumType.getElementType())));
+      partials =
+          e.loop(0, wholeEnd, lanes, partials, [&](Index k, ValueRange before) {
+            return multiply(row, column, k, std::nullopt, before);
+          });
+      partials = e.loop(wholeEnd, depth, lanes, partials,
+                        [&](Index k, ValueRange before) {
+                          return multiply(row, column, k, depth - k, before);
+                        });
+      for (int64_t i = 0; i < kColumns; ++i) {
+        Value total = partials[i];
+        for (int64_t half = lanes / 2; half > 0; half /= 2)
+          total = add(slice(e, total, 0, half), slice(e, total, half, half));
+        SmallVector<Value> at = toValues({row, sumsColumn + column + i});
+        total = vector::ExtractOp::create(e, total, 0);
+        memref::StoreOp::create(
+            e, add(memref::LoadOp::create(e, sums, at), total), sums, at);
+      }
+    });
+  });
+}

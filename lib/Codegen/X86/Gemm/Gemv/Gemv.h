@@ -1,0 +1,45 @@
+// Products of so few rows that packing the right operand would cost more than
+// multiplying by it. It is read once, in place, in the order of its memory.
+
+#ifndef MP_LIB_CODEGEN_X86_GEMM_GEMV_GEMV_H
+#define MP_LIB_CODEGEN_X86_GEMM_GEMV_GEMV_H
+
+#include "../Problem.h"
+
+namespace mlir::mp {
+
+struct StreamedStrip {
+  const Problem &problem;
+  /// `[row, k]`, packed, and `[row, column]`.
+  Value lhs, sums;
+  Index sumsColumn;
+  /// Whether the sums go on from `sums`, and not from zero.
+  Value resumes;
+  /// The first element of the right operand.
+  Point origin;
+  Index rows, columns, depth;
+  /// See `Schedule::getSegment`.
+  int64_t segment;
+
+  /// For an operand that is contiguous along N: passes over the sums, in L1,
+  /// once for every few steps of K. A segment is summed in `segmentSums`.
+  void emitAlongN(Emitter &e, Value segmentSums) const;
+  /// The same for so few columns that a pass would wait for the one before:
+  /// the sums of several rows and segments stay in registers.
+  void emitNarrow(Emitter &e) const;
+  static constexpr int64_t kNarrowColumns = 32;
+  /// For an operand that is contiguous along K, if the sum may take any order:
+  /// dot products, whose lanes run along K.
+  void emitDots(Emitter &e) const;
+  /// The lanes of those. For floats they do not depend on the CPU.
+  static int64_t getDotLanes(const Problem &problem);
+  /// For one row, and an operand that is contiguous along K: transposes it,
+  /// because a dot product across lanes would sum in another order.
+  void emitAlongK(Emitter &e, Value stage) const;
+  /// How many of the right factor's elements `stage` must hold.
+  static int64_t getStageSize(const Problem &problem);
+};
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_X86_GEMM_GEMV_GEMV_H

@@ -1,0 +1,226 @@
+// The streaming kernel for one row and a right operand that is contiguous along
+// K. Lanes run along N, so that the row has the bits that it has in a batch.
+
+#include "../Packing/Transpose.h"
+#include "GemvScratch.h"
+#include "mp/Analysis/Numerics/Summation.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+
+/// More columns at once would hide more latency, but read memory less well.
+static int64_t getStageColumns(const Problem &problem) {
+  if (problem.rhs.getElementBits() >= 32)
+    return kBlockMultiple;
+  return std::max(kBlockMultiple, 2 * problem.lanes);
+}
+
+int64_t StreamedStrip::getStageSize(const Problem &problem) {
+  return problem.rhs.getLine(problem.k) * getStageColumns(problem);
+}
+
+namespace {
+
+/// Takes `stageColumns` columns at a time, and transposes a cache line of each.
+/// Narrow elements go into the stage, and are only then multiplied, so that the
+/// columns' chains of sums interleave although a register holds rows of few
+/// columns. Wider ones stay in registers.
+class AlongK : StreamedScratch {
+public:
+  AlongK(Emitter &e, const StreamedStrip &strip, Value stage)
+      : StreamedScratch{e, strip}, stage(stage) {}
+
+  void emit() {
+    start(roundUp(strip.columns, stageColumns));
+    e.loop(0, strip.columns, stageColumns, [&](Index column) {
+      SmallVector<Value> sums;
+      for (int64_t first = 0; first < stageColumns; first += lanes)
+        sums.push_back(loadSum(zero, column + first));
+      sums = multiplyAll(column, sums);
+      for (int64_t i = 0; i < std::ssize(sums); ++i)
+        storeSum(sums[i], zero, column + i * lanes);
+    });
+  }
+
+private:
+  TransposedColumns getColumns(Index first) {
+    return {e,     rhs,          strip.problem.k, strip.problem.n,
+            lanes, strip.origin, first,           strip.columns};
+  }
+
+  /// Where the stage has row `row` of the transposed block that starts at
+  /// `step` and `first`. Rows that share a register are neighbours, which lets
+  /// LLVM store it whole.
+  Index locate(Index step, Index first, Index row) {
+    Index place = row % (height / 2) * 2 + row / (height / 2);
+    return step * stageColumns + first * height + place * width;
+  }
+
+  void fill(const TransposedColumns &columns, Index first, Index k, Index step,
+            std::optional<Index> count) {
+    columns.load(k + step, count,
+                 [&](int64_t row, int64_t column, Value vector) {
+                   vector::StoreOp::create(
+                       e, vector, stage,
+                       Value(locate(step, first, e.index(row)) + column));
+                 });
+  }
+
+  SmallVector<Value> multiply(Index k, Index step, Index row, ValueRange sums) {
+    Value lhs = loadLhs(zero, k + step + row);
+    SmallVector<Value> next;
+    for (int64_t column = 0; column < stageColumns; column += lanes) {
+      Index at = locate(step, e.index(column / width * width), row);
+      Value stored =
+          vector::LoadOp::create(e, sumType.clone(rhs.getElementType()), stage,
+                                 Value(at + column % width));
+      next.push_back(multiplier.multiplyAdd(e, lhs, rhs.widen(e, stored),
+                                            sums[next.size()]));
+    }
+    return next;
+  }
+
+  /// Prefetches as many lines of the next columns as a block has used, in the
+  /// order of memory, which is faster than that of their use. `cursor` is a
+  /// column and a k.
+  SmallVector<Value> prefetch(ValueRange cursor) {
+    constexpr int64_t kRun = 4;
+    Index column = e.index(cursor[0]), k = e.index(cursor[1]);
+    for (int64_t done = 0; done < stageColumns * height / line; done += kRun) {
+      Point at = advance(strip.origin, strip.problem.n, column);
+      for (int64_t i = 0; i < kRun; ++i)
+        rhs.prefetch(e, advance(at, strip.problem.k, k + i * line),
+                     strip.problem.k);
+      Value wraps = k + kRun * line >= linesEnd;
+      column = column + e.select(wraps, 1, 0);
+      k = e.select(wraps, 0, k + kRun * line);
+    }
+    return toValues({column, k});
+  }
+
+  /// Wide elements leave the hardware time to prefetch, if a column is long
+  /// enough for it to see a stream.
+  SmallVector<Value> prefetchIfShort(ValueRange cursor) {
+    constexpr int64_t kShortLines = 16;
+    return e.choose(
+        linesEnd <= kShortLines * line, cursor.getTypes(),
+        [&] { return prefetch(cursor); },
+        [&] { return SmallVector<Value>(cursor); });
+  }
+
+  SmallVector<Value> multiplyAll(Index column, SmallVector<Value> totals) {
+    SmallVector<TransposedColumns, 2> groups;
+    for (int64_t first = 0; first < stageColumns; first += width)
+      groups.push_back(getColumns(column + first));
+
+    // The state is the sums, and then the cursor.
+    size_t numSums = totals.size();
+    auto multiplySpan = [&](Span span, ValueRange before) {
+      Index edge = min(linesEnd, span.end);
+      SmallVector<Value> state =
+          multiplyLines(groups, {span.begin, edge}, before);
+      llvm::copy(multiplyEdge(column, {edge, span.end},
+                              ValueRange(state).take_front(numSums)),
+                 state.begin());
+      return state;
+    };
+    auto addSegment = [&](Index k, ValueRange before) {
+      SmallVector<Value> state(numSums, getZero());
+      llvm::append_range(state, before.drop_front(numSums));
+      state = multiplySpan({k, min(k + strip.segment, strip.depth)}, state);
+      for (size_t i = 0; i < numSums; ++i)
+        state[i] = arith::AddFOp::create(e, before[i], state[i]);
+      return state;
+    };
+    // A block of two groups does not resume, so each is summed from zero.
+    int64_t group = strip.segment * (kGroupTerms / kBlockTerms);
+    auto addGroup = [&](Index k, ValueRange before) {
+      Value isFirst = equal(k, 0);
+      SmallVector<Value> state(before), earlier;
+      for (Value &sum : MutableArrayRef(state).take_front(numSums)) {
+        earlier.push_back(arith::SelectOp::create(e, isFirst, getZero(), sum));
+        sum = arith::SelectOp::create(e, isFirst, sum, getZero());
+      }
+      state = e.loop(k, min(k + group, strip.depth), strip.segment, state,
+                     addSegment);
+      for (size_t i = 0; i < numSums; ++i)
+        state[i] = arith::AddFOp::create(e, earlier[i], state[i]);
+      return state;
+    };
+    totals.append(toValues({column + stageColumns, zero}));
+    totals = strip.segment > 1 ? e.loop(0, strip.depth, group, totals, addGroup)
+                               : multiplySpan({zero, strip.depth}, totals);
+    totals.truncate(numSums);
+    return totals;
+  }
+
+  SmallVector<Value> multiplyLines(ArrayRef<TransposedColumns> groups,
+                                   Span span, ValueRange state) {
+    size_t numSums = stageColumns / lanes;
+    auto multiplyLine = [&](Index k, ValueRange outer) {
+      for (int64_t i = 0; i < std::ssize(groups); ++i)
+        for (int64_t step = 0; step < line; step += height)
+          fill(groups[i], e.index(i * width), k, e.index(step), std::nullopt);
+      return e.loop(0, line, height, outer, [&](Index step, ValueRange inner) {
+        SmallVector<Value> next(inner.take_front(numSums));
+        for (int64_t row = 0; row < height; ++row)
+          next = multiply(k, step, e.index(row), next);
+        next.append(prefetch(inner.drop_front(numSums)));
+        return next;
+      });
+    };
+    auto multiplyInRegisters = [&](Index k, ValueRange before) {
+      SmallVector<Value> next(before);
+      // A line is read at once, as the columns may share a set of the cache.
+      for (int64_t i = 0, loads = 0; i < std::ssize(groups); ++i) {
+        for (int64_t step = 0; step < line; step += height) {
+          if (loads++ % std::ssize(groups) == 0)
+            llvm::copy(prefetchIfShort(ArrayRef(next).drop_front(numSums)),
+                       next.begin() + numSums);
+          groups[i].load(k + step, std::nullopt,
+                         [&](int64_t row, int64_t column, Value vector) {
+                           Value &sum = next[(i * width + column) / lanes];
+                           sum = multiplier.multiplyAdd(
+                               e, loadLhs(zero, k + step + row),
+                               rhs.widen(e, vector), sum);
+                           multiplier.pinOrder(e, sum);
+                         });
+        }
+      }
+      return next;
+    };
+    if (rhs.getElementBits() >= 32)
+      return e.loop(span.begin, span.end, line, state, multiplyInRegisters);
+    return e.loop(span.begin, span.end, line, state, multiplyLine);
+  }
+
+  SmallVector<Value> multiplyEdge(Index column, Span span, ValueRange sums) {
+    return e.loop(
+        span.begin, span.end, height, sums, [&](Index k, ValueRange outer) {
+          Index count = min(span.end - k, height);
+          e.loop(0, stageColumns, width, [&](Index first) {
+            fill(getColumns(column + first), first, k, zero, count);
+          });
+          return e.loop(0, count, 1, outer, [&](Index row, ValueRange inner) {
+            return multiply(k, zero, row, inner);
+          });
+        });
+  }
+
+  Value stage;
+  const Factor &rhs = strip.problem.rhs;
+  int64_t stageColumns = getStageColumns(strip.problem);
+  /// The size of a transposed block, and the elements of a cache line.
+  int64_t height = TransposedColumns::getHeight(rhs);
+  int64_t width = TransposedColumns::getWidth(rhs, lanes);
+  int64_t line = rhs.getLine(strip.problem.k);
+  Index zero = e.index(0);
+  Index linesEnd = roundDown(
+      rhs.countWhole(strip.origin, strip.problem.k, strip.depth), line);
+};
+
+} // namespace
+
+void StreamedStrip::emitAlongK(Emitter &e, Value stage) const {
+  AlongK(e, *this, stage).emit();
+}

@@ -1,0 +1,233 @@
+// The mp-lower-x86-contractions pass: the cache blocking of one thread's part.
+//
+//   for each slab of columns             all of them, unless K is shallow
+//     for each block of rows
+//       for each block of columns        partial sums wait in scratch
+//         for each group of K            a leaf of the tree of sums
+//           for each block of K
+//             pack the left operand      rows x K, for L2
+//             for each strip of columns
+//               multiply                 see Strip.cpp
+//               merge the sums           after a group's last block
+//               run the epilogue         after the last group
+
+#include "mp/Codegen/X86/Passes.h"
+
+#include "../Generic/Layout.h"
+#include "../Target/PassTarget.h"
+#include "Packing/BlockPacker.h"
+#include "SplitK.h"
+#include "Strip.h"
+#include "mp/Codegen/Utils/ContractionLoops.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::mp {
+#define GEN_PASS_DEF_LOWERX86CONTRACTIONSPASS
+#include "mp/Codegen/X86/Passes.h.inc"
+} // namespace mlir::mp
+
+using namespace mlir;
+using namespace mlir::mp;
+
+namespace {
+
+class ContractionEmitter {
+public:
+  ContractionEmitter(Emitter &e, ContractOp op, const Schedule &given,
+                     Regime regime, const X86Target &target,
+                     RegisterTiles &tiles)
+      : e(e), schedule(given.fitToOrder(op)), multiplier(op, schedule, target),
+        problem(e, op, multiplier), tiles(tiles),
+        blocks(problem, schedule, regime) {}
+
+  void emit() {
+    if (blocks.hasPanels)
+      guardPanels(e, problem);
+    ContractionScratch scratch(blocks, workers);
+    Index smallest =
+        min(min(problem.batch.size, problem.rows.size), problem.columns);
+    e.when(smallest > 0, [&] {
+      emitParts(e, problem, workers, splits.getCount(),
+                std::max(schedule.tileM, blocks.fewRows + 1), blocks.granule,
+                [&](Index worker, const Part &part) {
+                  own = scratch.view(worker);
+                  Point matrix =
+                      problem.batch.place(problem.getOrigin(e), part.matrix);
+                  if (blocks.hasPanels)
+                    panels = viewPanels(e, problem, matrix);
+                  if (!schedule.usesMatrixUnit())
+                    return emitPart(matrix, part);
+                  matrixTiles.emplace(e, problem, own.squares);
+                  matrixTiles->enclose(blocks.hasFewRows,
+                                       [&] { emitPart(matrix, part); });
+                });
+      splits.finish();
+    });
+  }
+
+private:
+  void emitPart(const Point &matrix, const Part &part) {
+    if (!blocks.hasPanels)
+      prefetchLaterMatrices(problem, matrix);
+    Index numBlocks = ceilDiv(part.rows.size(), blocks.blockM);
+    forEachSpan(part.columns, blocks.slabN, [&](Span slab) {
+      e.loop(0, numBlocks, 1, [&](Index block) {
+        Span rows = getPart(part.rows, block, numBlocks);
+        Value lacksRhs = equal(e.select(blocks.keepsRhs, block, 0), 0);
+        forEachSpan(slab, blocks.blockN, [&](Span columns) {
+          emitGroups(part, {problem, matrix, slab, rows, columns, {zero, zero}},
+                     lacksRhs);
+        });
+      });
+    });
+  }
+
+  void emitGroups(const Part &part, BlockPosition at, Value lacksRhs) {
+    Span groups = splits.getGroups(part.split);
+    SumTree tree = {groups.size()};
+    e.loop(0, tree.leaves, 1, [&](Index leaf) {
+      Index begin = (groups.begin + leaf) * blocks.leafK;
+      Index end = min(begin + blocks.leafK, problem.depth);
+      Value sums = viewSlot(e, own.sums, SumTree::getSlot(leaf));
+      e.loop(begin, max(end, 1), blocks.blockK, [&](Index k) {
+        at.depth = {k, min(k + blocks.blockK, end)};
+        packLhs(at);
+        forEachSpan(at.blockColumns, blocks.stripN, [&](Span columns) {
+          Strip{blocks,    tiles,     matrixTiles ? &*matrixTiles : nullptr,
+                own,       panels,    at,
+                columns,   lacksRhs,  sums,
+                k > begin, inPlaceEnd}
+              .multiply();
+          e.when(equal(at.depth.end, end), [&] {
+            tree.merge(leaf, [&](Index slot) {
+              addToSlotBelow(own.sums, slot, at.rows.size(),
+                             locateSums(at, columns), schedule.lanes);
+            });
+            e.when(equal(leaf + 1, tree.leaves),
+                   [&] { finishStrip(part, at, columns); });
+          });
+        });
+      });
+    });
+  }
+
+  void packLhs(const BlockPosition &at) {
+    e.when(e.either(blocks.splitsDepth,
+                    equal(at.blockColumns.begin, at.slab.begin)),
+           [&] {
+             BlockPacker{e, schedule, own, at}.packLhs();
+             if (matrixTiles)
+               matrixTiles->padLhs(own.lhs, at.rows.size(), at.depth.size());
+           });
+  }
+
+  static Span locateSums(const BlockPosition &at, Span columns) {
+    return {columns.begin - at.blockColumns.begin,
+            columns.end - at.blockColumns.begin};
+  }
+
+  void finishStrip(const Part &part, const BlockPosition &at, Span columns) {
+    columns.begin = max(columns.begin, inPlaceEnd);
+    Index first = locateSums(at, columns).begin;
+    Value sums = viewSlot(e, own.sums, zero);
+    auto handOver = [&](Index row) {
+      e.loop(0, columns.size(), schedule.lanes, [&](Index n) {
+        splits.store(vector::LoadOp::create(e, multiplier.getSumType(), sums,
+                                            toValues({row, first + n})),
+                     part.split, part.matrix, at.rows.begin + row,
+                     columns.begin + n);
+      });
+    };
+    auto runEpilogue = [&] {
+      emitEpilogue(e, problem,
+                   {.sums = sums,
+                    .sumsColumn = first,
+                    .rows = at.rows.size(),
+                    .columns = columns.size(),
+                    .lhsSums = own.lhsSums,
+                    .getRowStart =
+                        [&](Index row) {
+                          return advance(at.getRowStart(row), problem.n,
+                                         columns.begin);
+                        },
+                    .loop = problem.n});
+    };
+    e.when(
+        splits.getCount() > 1, [&] { e.loop(0, at.rows.size(), 1, handOver); },
+        [&] { e.when(columns.size() > 0, runEpilogue); });
+  }
+
+  Emitter &e;
+  Schedule schedule;
+  Multiplier multiplier;
+  Problem problem;
+  RegisterTiles &tiles;
+  Blocks blocks;
+  Index zero = e.index(0);
+  Index workers = countWorkers(problem);
+  /// Packed weights seldom have so few columns that it would pay, and the first
+  /// call of a linear layer would have more to compile.
+  SplitK splits = {problem, blocks.leaves,
+                   blocks.hasPanels ? e.index(1) : workers};
+  /// Up to this column, tiles write the result itself, and no epilogue runs.
+  /// Those of the matrix unit would write rows beyond it.
+  Index inPlaceEnd =
+      !problem.needsEpilogue() && !schedule.usesMatrixUnit()
+          ? e.select(e.either(blocks.hasFewRows, blocks.leaves > 1), 0,
+                     roundDown(problem.columns, schedule.tileN))
+          : zero;
+
+  // The operands of the register tiles, in the part that is being emitted.
+  WorkerScratch own;
+  Value panels;
+  std::optional<MatrixTiles> matrixTiles;
+};
+
+struct LowerX86ContractionsPass
+    : WithX86Target<
+          mp::impl::LowerX86ContractionsPassBase<LowerX86ContractionsPass>> {
+  using WithX86Target::WithX86Target;
+
+  void runOnOperation() override {
+    SmallVector<ContractOp> ops;
+    getOperation().walk([&](ContractOp op) {
+      if (!op.getResult())
+        ops.push_back(op);
+    });
+    SymbolTable symbols(getOperation());
+    RegisterTiles tiles(symbols);
+    for (ContractOp op : ops) {
+      Schedule schedule;
+      if (failed(schedule.read(op)) || failed(schedule.verify(op)))
+        return signalPassFailure();
+      if (!llvm::is_contained(
+              cast<MemRefType>(op.getDest().getType()).getShape(), 0))
+        lower(op, schedule, tiles);
+      op.erase();
+    }
+  }
+
+  void lower(ContractOp op, const Schedule &schedule, RegisterTiles &tiles) {
+    Emitter e(op);
+    auto emit = [&](const Schedule &chosen, Regime regime) {
+      ContractionEmitter(e, op, chosen, regime, target, tiles).emit();
+    };
+    if (!schedule.takesFloatPairs(op))
+      return emit(schedule, {schedule.getFewRows(op)});
+    // The bits are the same either way, and few rows would spend more on
+    // pairing the right operand than they save.
+    Schedule single = schedule;
+    single.dotK = 1;
+    int64_t few = single.getUnpairedRows(op);
+    e.when(
+        findRowLoops(e, op).size <= few, [&] { emit(single, {few, true}); },
+        [&] { emit(schedule, {few, false}); });
+  }
+};
+
+} // namespace

@@ -1,0 +1,125 @@
+//   for each two squares of rows     these pass through from L2
+//     for each square of K           the right operand stays in L1
+//       load 4 squares, and multiply 4 times
+
+#include "AmxMicrokernel.h"
+
+#include "../../Threading/Partition.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+
+/// The first register of each kind.
+constexpr int64_t kSums = 0, kLhs = 4, kRhs = 6;
+
+void MatrixTiles::enclose(Value hasFewRows, function_ref<void()> body) {
+  e.when(hasFewRows, nullptr, [&] { unit.configure(); });
+  body();
+  e.when(hasFewRows, nullptr, [&] { unit.release(); });
+}
+
+// Zeros on the right alone would still make NaN of an infinity left here.
+void MatrixTiles::padLhs(Value lhs, Index rows, Index depth) {
+  if (ContractOp(problem.op).isInteger())
+    return;
+  e.loop(0, rows, 1, [&](Index row) {
+    vector::StoreOp::create(
+        e, e.intConstant(problem.multiplier.getOperandType(), 0), lhs,
+        toValues({row, depth}));
+  });
+}
+
+MatrixTiles::Pair MatrixTiles::padRhs(const Pair &squares, Index rows) {
+  VectorType type = problem.multiplier.getOperandType();
+  auto pad = [&](int64_t j) {
+    Square padded = {
+        scratch,
+        {e.index(MatrixUnit::kScratchRows + j * kMatrixSide), e.index(0)}};
+    e.loop(0, rows, 1, [&](Index k) {
+      Value words = vector::LoadOp::create(e, type, squares[j].memref,
+                                           squares[j].getRow(k));
+      vector::StoreOp::create(e, words, scratch, padded.getRow(k));
+    });
+    e.loop(rows, roundUp(rows, kMatrixSide), 1, [&](Index k) {
+      vector::StoreOp::create(e, e.intConstant(type, 0), scratch,
+                              padded.getRow(k));
+    });
+    return padded;
+  };
+  return {pad(0), pad(1)};
+}
+
+/// The two squares of the right operand at `k`, `offset` columns further on.
+/// Beyond the right edge that is the last panel again, whose sums are not used.
+static std::array<Square, 2> getRhs(Emitter &e, const MatrixCall &call,
+                                    int64_t offset, Index k) {
+  int64_t width = cast<MemRefType>(call.rhs.getType()).getDimSize(2);
+  auto get = [&](Index n) {
+    return Square{
+        call.rhs,
+        {min(n / width, e.dim(call.rhs, 0) - 1), call.rhsK + k, n % width}};
+  };
+  Index first = call.rhsColumn + offset;
+  return {get(first), get(first + kMatrixSide)};
+}
+
+static void prefetch(Emitter &e, ArrayRef<Square> squares, Span rows) {
+  e.loop(rows.begin, rows.end, 1, [&](Index row) {
+    for (const Square &square : squares)
+      memref::PrefetchOp::create(e, square.memref, square.getRow(row),
+                                 /*isWrite=*/false, /*localityHint=*/2,
+                                 /*isDataCache=*/true);
+  });
+}
+
+void MatrixTiles::emitTile(const MatrixCall &call, int64_t height, Index row,
+                           const Pair &edge) {
+  auto forEachSum = [&](function_ref<void(int64_t tile, const Square &)> use) {
+    for (int64_t i = 0; i < 2 * height; ++i)
+      use(kSums + i,
+          {call.sums,
+           {row + i / 2 * kMatrixSide, call.sumsColumn + i % 2 * kMatrixSide}});
+  };
+  // These registers are not renamed, so a load waits for the last use of its
+  // own. Each comes as late as it can, to overlap the other multiplications.
+  auto step = [&](Index k, const Pair &rhs) {
+    for (int64_t i = 0; i < height; ++i) {
+      unit.load(kLhs + i, {call.lhs, {row + i * kMatrixSide, k}},
+                /*passesThrough=*/true);
+      for (int64_t j = 0; j < 2; ++j) {
+        if (i == 0)
+          unit.load(kRhs + j, rhs[j]);
+        unit.multiply(kSums + 2 * i + j, kLhs + i, kRhs + j);
+      }
+    }
+  };
+
+  e.when(
+      call.resumes,
+      [&] { forEachSum([&](int64_t tile, auto &at) { unit.load(tile, at); }); },
+      [&] { forEachSum([&](int64_t tile, auto &) { unit.zero(tile); }); });
+  Index wholeEnd = roundDown(call.depth, kMatrixSide);
+  // The tiles of a column share the prefetching of the next one.
+  Span share =
+      getPart({e.index(0), e.index(kMatrixSide)}, row / kMatrixTileSide,
+              ceilDiv(call.rows, kMatrixTileSide));
+  e.loop(0, wholeEnd, kMatrixSide, [&](Index k) {
+    step(k, getRhs(e, call, 0, k));
+    if (call.prefetches)
+      prefetch(e, getRhs(e, call, kMatrixTileSide, k), share);
+  });
+  e.when(wholeEnd < call.depth, [&] { step(wholeEnd, edge); });
+  forEachSum([&](int64_t tile, auto &at) { unit.store(tile, at); });
+}
+
+void MatrixTiles::multiply(const MatrixCall &call) {
+  Index wholeEnd = roundDown(call.depth, kMatrixSide);
+  Pair edge = padRhs(getRhs(e, call, 0, wholeEnd), call.depth - wholeEnd);
+  Index tallEnd = roundDown(roundUp(call.rows, kMatrixSide), kMatrixTileSide);
+  e.loop(0, tallEnd, kMatrixTileSide,
+         [&](Index row) { emitTile(call, 2, row, edge); });
+  e.when(tallEnd < call.rows, [&] { emitTile(call, 1, tallEnd, edge); });
+}

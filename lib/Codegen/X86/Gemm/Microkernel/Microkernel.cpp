@@ -1,0 +1,446 @@
+#include "Microkernel.h"
+
+#include "Pairs.h"
+#include "Subnormals.h"
+#include "mp/Codegen/Utils/Access.h"
+#include "mp/Support/Bits.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+
+/// Calls `visit` with each argument that the tile's function has.
+template <typename Visit>
+static void forEachArgument(TileCall &c, Visit visit) {
+  for (Value *value : {&c.lhs, &c.rhs, &c.sums, &c.results, &c.resumes,
+                       &c.ahead, &c.exponents, &c.scales})
+    if (*value)
+      visit(*value);
+  for (Index *index : {&c.rowBegin, &c.rowEnd, &c.sumsColumn, &c.rhsColumn,
+                       &c.rhsK, &c.depth, &c.nextColumn, &c.nextK, &c.pace,
+                       &c.covered, &c.scaleColumn, &c.scaleK})
+    visit(*index);
+}
+
+namespace {
+
+class TileEmitter {
+public:
+  TileEmitter(Emitter &e, const TileShape &shape, const TileCall &call)
+      : e(e), shape(shape), call(call), multiplier(shape.multiplier),
+        sumType(multiplier.getSumType()), lanes(sumType.getNumElements()),
+        numVectors(shape.columns / lanes),
+        panelWidth(cast<MemRefType>(call.rhs.getType()).getDimSize(2)),
+        stepsPerRow(shape.expansion ? shape.expansion->getStepsPerWord() : 1),
+        rhsType(sumType.clone(getElementTypeOrSelf(call.rhs))),
+        rowsPerStep(
+            multiplier.swapsFields() && rhsType.getElementType().isBF16() ? 2
+                                                                          : 1),
+        search(e, lanes, shape.searches) {}
+
+  void emit() {
+    // A wide tile at the right edge reads the last panel again; those sums are
+    // never used.
+    Index lastPanel = e.dim(call.rhs, 0) - 1;
+    for (int64_t i = 0; i < shape.columns; i += panelWidth)
+      panels.push_back(
+          min(call.rhsColumn / panelWidth + i / panelWidth, lastPanel));
+
+    e.loop(call.rowBegin, call.rowEnd, shape.rows, Value(call.covered),
+           [&](Index row, ValueRange carried) -> SmallVector<Value> {
+             Index covered = e.index(carried[0]);
+             if (call.scales)
+               multiplyScaledSegments(row, covered);
+             else if (shape.segment > 1)
+               multiplySegments(row, covered);
+             else
+               multiplyChain(row, covered);
+             return {covered + call.depth * call.pace};
+           });
+  }
+
+private:
+  Index getUnrolledEnd(Index begin, Index end) {
+    if (rowsPerStep > 1)
+      end = min(end, e.dim(call.rhs, 1) / 2 - call.rhsK);
+    return begin + roundDown(end - begin, shape.unroll * stepsPerRow);
+  }
+
+  /// `initial` is the sums, and then the state of the search.
+  SmallVector<Value> multiplyUnrolled(Index row, Index begin, Index end,
+                                      Index covered, ValueRange initial) {
+    int64_t unrolled = shape.unroll * stepsPerRow;
+    return e.loop(begin, end, unrolled, initial,
+                  [&](Index k, ValueRange before) {
+                    prefetchRhs(k, covered);
+                    SmallVector<Value> after(before);
+                    for (int64_t step = 0; step < unrolled; step += stepsPerRow)
+                      after = multiplyRow(row, k + step, stepsPerRow, after,
+                                          /*isLast=*/false);
+                    return after;
+                  });
+  }
+
+  SmallVector<Value> multiplyRemainder(Index row, Index begin, Index end,
+                                       ValueRange initial) {
+    if (shape.unroll * stepsPerRow == 1 && rowsPerStep == 1)
+      return initial;
+    return e.loop(begin, end, 1, initial, [&](Index k, ValueRange before) {
+      return multiplyRow(row, k, 1, before, /*isLast=*/true);
+    });
+  }
+
+  SmallVector<Value> multiplySteps(Index row, Index begin, Index end,
+                                   Index covered, ValueRange initial) {
+    Index rest = getUnrolledEnd(begin, end);
+    SmallVector<Value> sums =
+        multiplyUnrolled(row, begin, rest, covered, initial);
+    if (shape.expansion && shape.expansion->getExcess() > 0)
+      rest = e.select(removeExcess(sums), rest, begin);
+    return multiplyRemainder(row, rest, end, sums);
+  }
+
+  /// Scales back sums of raised steps that began at zero. They are then what
+  /// plain steps give, bit for bit, unless one overflowed. In that case this
+  /// makes them zero again and returns false.
+  Value removeExcess(MutableArrayRef<Value> sums) {
+    Value factor = e.floatConstant(
+        sumType,
+        std::ldexp(1.0, -static_cast<int>(shape.expansion->getExcess())));
+    Value total;
+    for (Value &sum : sums) {
+      sum = arith::MulFOp::create(e, sum, factor);
+      total = total ? arith::AddFOp::create(e, total, sum) : sum;
+    }
+    Value zero = e.floatConstant(sumType, 0);
+    Value isFinite = vector::ReductionOp::create(
+        e, vector::CombiningKind::AND,
+        arith::CmpFOp::create(e, arith::CmpFPredicate::OEQ,
+                              arith::SubFOp::create(e, total, total), zero));
+    for (Value &sum : sums)
+      sum = arith::SelectOp::create(e, isFinite, sum, zero);
+    return isFinite;
+  }
+
+  void multiplyChain(Index row, Index covered) {
+    prefetchSums(row);
+    SmallVector<Value> sums = e.choose(
+        call.resumes, getSumTypes(), [&] { return loadSums(row); },
+        [&] { return getZeros(); });
+    storeSums(call.results, row,
+              multiplySteps(row, e.index(0), call.depth, covered, sums));
+  }
+
+  /// Stores the totals up to the segment at `k` in `dest`, and returns zeros
+  /// for the next one. Each register is added, stored and cleared in its turn:
+  /// on Zen 3, a burst of stores holds up the next segment's multiply-adds.
+  SmallVector<Value> addToTotals(Value dest, Index row, Index k,
+                                 ValueRange sums) {
+    auto add = [&](bool hasTotals) {
+      SmallVector<Value> zeros = getZeros();
+      for (int64_t i = 0; i < std::ssize(zeros); ++i) {
+        SmallVector<Value> at = getSumPosition(row, i);
+        Value total = hasTotals
+                          ? vector::LoadOp::create(e, sumType, call.sums, at)
+                          : zeros[i];
+        total = arith::AddFOp::create(e, total, sums[i]);
+        vector::StoreOp::create(e, total, dest, at);
+        zeros[i] = multiplier.hide(e, zeros[i]);
+      }
+      return zeros;
+    };
+    return e.choose(
+        e.either(call.resumes, k > 0), getSumTypes(), [&] { return add(true); },
+        [&] { return add(false); });
+  }
+
+  /// The loop leaves before the last segment is added, since that one alone has
+  /// a remainder, and goes to the results.
+  void multiplySegments(Index row, Index covered) {
+    prefetchSums(row);
+    Index unrolledEnd = getUnrolledEnd(e.index(0), call.depth);
+    SmallVector<Value> initial = getZeros();
+    initial.append(search.start());
+    auto [lastK, sums] = e.loopWithGaps(
+        call.depth, shape.segment, initial,
+        [&](Index k, ValueRange before) {
+          return multiplyUnrolled(row, k, min(k + shape.segment, unrolledEnd),
+                                  covered, before);
+        },
+        [&](Index k, ValueRange segment) {
+          SmallVector<Value> next = addToTotals(call.sums, row, k, segment);
+          llvm::append_range(next, segment.drop_front(next.size()));
+          return next;
+        });
+    sums = multiplyRemainder(row, unrolledEnd, call.depth, sums);
+    addToTotals(call.results, row, lastK, sums);
+    if (shape.searches)
+      memref::StoreOp::create(
+          e, e.convertInteger(search.finish(sums.back()), e.getI32Type()),
+          call.exponents, Value(e.index(ContractOp::kRhs)));
+  }
+
+  /// Scaling a segment's sum spares a multiplication for each weight.
+  void multiplyScaledSegments(Index row, Index covered) {
+    int64_t width = cast<MemRefType>(call.scales.getType()).getDimSize(2);
+    e.when(call.resumes, nullptr,
+           [&] { storeSums(call.sums, row, getZeros()); });
+    e.loop(0, call.depth, shape.segment, [&](Index k) {
+      SmallVector<Value> sums = multiplySteps(
+          row, k, min(k + shape.segment, call.depth), covered, getZeros());
+      Index group =
+          shape.scaleGroup ? (call.scaleK + k) / *shape.scaleGroup : e.index(0);
+      for (int64_t i = 0; i < std::ssize(sums); ++i) {
+        Index column = call.scaleColumn + i % numVectors * lanes;
+        Value scale = vector::LoadOp::create(
+            e, sumType.clone(e.getF32Type()), call.scales,
+            toValues({min(column / width, e.dim(call.scales, 0) - 1), group,
+                      column % width}));
+        SmallVector<Value> at = getSumPosition(row, i);
+        Value total = multiplier.multiplyAdd(
+            e, sums[i], multiplier.widen(e, scale, ContractOp::kRhs),
+            vector::LoadOp::create(e, sumType, call.sums, at));
+        vector::StoreOp::create(e, total, call.sums, at);
+      }
+    });
+  }
+
+  SmallVector<Value> getZeros() {
+    return SmallVector<Value>(
+        shape.rows * numVectors,
+        arith::ConstantOp::create(e, e.getZeroAttr(sumType)));
+  }
+
+  /// Where sum `i` of the tile at `row` is kept.
+  SmallVector<Value> getSumPosition(Index row, int64_t i) {
+    return toValues(
+        {row + i / numVectors, call.sumsColumn + i % numVectors * lanes});
+  }
+
+  SmallVector<Type> getSumTypes() {
+    return SmallVector<Type>(shape.rows * numVectors, sumType);
+  }
+
+  /// Prefetches the sums of the tile below that at `row`.
+  void prefetchSums(Index row) {
+    auto prefetch = [&](Value memref) {
+      for (int64_t i = 0; i < shape.rows * numVectors; i += numVectors)
+        memref::PrefetchOp::create(
+            e, memref, getSumPosition(row + shape.rows, i), /*isWrite=*/false,
+            /*localityHint=*/3, /*isDataCache=*/true);
+    };
+    prefetch(call.results);
+    e.when(call.resumes, [&] { prefetch(call.sums); });
+  }
+
+  SmallVector<Value> loadSums(Index row) {
+    SmallVector<Value> sums;
+    for (int64_t i = 0; i < shape.rows * numVectors; ++i)
+      sums.push_back(vector::LoadOp::create(e, sumType, call.sums,
+                                            getSumPosition(row, i)));
+    return sums;
+  }
+
+  void storeSums(Value memref, Index row, ValueRange sums) {
+    for (int64_t i = 0; i < shape.rows * numVectors; ++i)
+      vector::StoreOp::create(e, sums[i], memref, getSumPosition(row, i));
+  }
+
+  void prefetchSource(Index k, Index covered) {
+    ArrayRef<int64_t> sizes = cast<MemRefType>(call.ahead.getType()).getShape();
+    Index pair = (covered + k * call.pace) / kPaceUnit;
+    for (int64_t element : {int64_t{0}, sizes[2] / 2})
+      memref::PrefetchOp::create(
+          e, call.ahead,
+          toValues({pair / sizes[1], pair % sizes[1], e.index(element)}),
+          /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
+  }
+
+  void prefetchRhs(Index k, Index covered) {
+    if (shape.prefetch == Prefetch::None)
+      return;
+    if (shape.prefetch == Prefetch::Source)
+      return prefetchSource(k, covered);
+    int64_t stepBits =
+        rhsType.getElementTypeBitWidth() * panelWidth * rowsPerStep;
+    int64_t stepsPerLine = std::max<int64_t>(kCacheLineBits / stepBits, 1);
+    // Several tiles share a column, so each has less to prefetch than it reads.
+    if (rowsPerStep > 1)
+      stepsPerLine *= 2;
+    int64_t ahead = 16 * kCacheLineBits / stepBits;
+    for (auto [i, panel] : llvm::enumerate(panels)) {
+      for (int64_t step = 0; step < shape.unroll; step += stepsPerLine) {
+        SmallVector<Value> position =
+            shape.prefetch == Prefetch::Ahead
+                ? toValues({panel, (call.rhsK + k) / stepsPerRow + step + ahead,
+                            e.index(0)})
+                : toValues({call.nextColumn / panelWidth + i,
+                            call.nextK * rowsPerStep,
+                            covered + (k + step) * call.pace});
+        memref::PrefetchOp::create(
+            e, call.rhs, position, /*isWrite=*/false,
+            /*localityHint=*/shape.prefetch == Prefetch::Ahead ? 3 : 2,
+            /*isDataCache=*/true);
+      }
+    }
+  }
+
+  Value loadLhs(Index row, Index k) {
+    return broadcast(e, memref::LoadOp::create(e, call.lhs, toValues({row, k})),
+                     lanes);
+  }
+
+  /// Where in a row of its panel `vector` starts.
+  Index getLane(int64_t vector) {
+    return shape.columns < panelWidth
+               ? call.rhsColumn % panelWidth + vector * lanes
+               : e.index(vector * lanes % panelWidth);
+  }
+
+  Value loadRhs(Index k, int64_t vector, bool isLast) {
+    auto load = [&](Index row, int64_t count = 1) -> Value {
+      return vector::LoadOp::create(
+          e, VectorType::get(count * lanes, rhsType.getElementType()), call.rhs,
+          toValues(
+              {panels[vector * lanes / panelWidth], row, getLane(vector)}));
+    };
+    Index row = (call.rhsK + k) * rowsPerStep;
+    if (rowsPerStep == 1)
+      return multiplier.widen(e, load(row), ContractOp::kRhs);
+    if (!isLast && lanes == panelWidth) {
+      Value both = Bits(e, load(row, 2));
+      Value first = slice(e, both, 0, lanes);
+      return interleaveHalves(e, slice(e, both, lanes, lanes), first);
+    }
+    Value first = load(row), hasSecond = row + 1 < e.dim(call.rhs, 1);
+    Bits second(e, load(e.select(hasSecond, row + 1, row)));
+    return interleaveHalves(e, second.where(hasSecond, 0), first);
+  }
+
+  /// `count` steps from `k` on, which one row of the panels holds. `isLast` if
+  /// K may end inside them.
+  SmallVector<Value> multiplyRow(Index row, Index k, int64_t count,
+                                 SmallVector<Value> sums, bool isLast) {
+    if (!shape.expansion) {
+      SmallVector<Value> operands;
+      sums = multiply(row, k, 0, numVectors, sums, [&](int64_t i) {
+        return operands.emplace_back(loadRhs(k, i, isLast));
+      });
+      if (shape.searches)
+        sums.back() = search.add(sums.back(), operands).front();
+      return sums;
+    }
+    // A few vectors at a time, as their words must stay in registers. They take
+    // turns often, since a few chains of sums would wait on their own latency.
+    constexpr int64_t kStepsPerTurn = 4;
+    int64_t together = shape.rows == 1 ? 4 : 2;
+    int64_t turn = std::min(kStepsPerTurn, count);
+    for (int64_t begin = 0; begin < count; begin += turn) {
+      for (int64_t first = 0; first < numVectors; first += together) {
+        int64_t vectors = std::min(together, numVectors - first);
+        SmallVector<Expansion::Words> words;
+        for (int64_t i = first; i < first + vectors; ++i)
+          words.push_back({shape.expansion->load(
+              e, call.rhs, panels[i * lanes / panelWidth],
+              (call.rhsK + k) / stepsPerRow, getLane(i))});
+        for (int64_t step = begin; step < begin + turn; ++step) {
+          Expansion::Step expand =
+              count == stepsPerRow
+                  ? shape.expansion->prepareRaisedStep(e, step)
+                  : shape.expansion->prepareStep(e, k % stepsPerRow);
+          sums = multiply(row, k + step, first, vectors, sums,
+                          [&](int64_t i) { return expand(words[i]); });
+        }
+      }
+    }
+    return sums;
+  }
+
+  /// One step of K for `vectors` from `first` on. The shorter side is loaded
+  /// first, and stays in registers while the longer one passes through.
+  SmallVector<Value> multiply(Index row, Index k, int64_t first,
+                              int64_t vectors, ValueRange before,
+                              function_ref<Value(int64_t vector)> getRhs) {
+    bool holdsRhs = shape.rows > vectors;
+    auto load = [&](bool isRhs, int64_t i) {
+      return isRhs ? getRhs(i) : loadLhs(row + i, k);
+    };
+    SmallVector<Value> held, sums(before);
+    for (int64_t i = 0; i < std::min(shape.rows, vectors); ++i)
+      held.push_back(load(holdsRhs, i));
+    for (int64_t j = 0; j < std::max(shape.rows, vectors); ++j) {
+      Value passing = load(!holdsRhs, j);
+      for (int64_t i = 0; i < std::ssize(held); ++i) {
+        Value &sum =
+            sums[first + (holdsRhs ? j * numVectors + i : i * numVectors + j)];
+        sum = holdsRhs ? multiplier.multiplyAdd(e, passing, held[i], sum)
+                       : multiplier.multiplyAdd(e, held[i], passing, sum);
+        multiplier.pinOrder(e, sum);
+      }
+    }
+    return sums;
+  }
+
+  Emitter &e;
+  const TileShape &shape;
+  const TileCall &call;
+  const Multiplier &multiplier;
+  VectorType sumType;
+  int64_t lanes, numVectors, panelWidth, stepsPerRow;
+  VectorType rhsType;
+  /// Two rows of panels may be paired in registers.
+  int64_t rowsPerStep;
+  ExponentSearch search;
+  SmallVector<Index> panels;
+};
+
+} // namespace
+
+void RegisterTiles::call(Emitter &e, const TileShape &shape,
+                         const TileCall &call) {
+  TileCall parameters = call;
+  SmallVector<Value> arguments;
+  forEachArgument(parameters, [&](Value value) { arguments.push_back(value); });
+  FunctionType type = e.getFunctionType(ValueRange(arguments).getTypes(), {});
+  std::string text = llvm::formatv(
+      "mp.tile.{0}x{1}.v{2}.u{3}.{4}.p{5}", shape.rows, shape.columns,
+      shape.multiplier.getSumType().getNumElements(), shape.unroll,
+      shape.multiplier.getName(), static_cast<int>(shape.prefetch));
+  if (shape.expansion)
+    text += "." + shape.expansion->getName();
+  if (shape.searches)
+    text += ".search";
+  if (shape.segment > 1)
+    text += ".s" + std::to_string(shape.segment);
+  if (call.scales)
+    text += ".g" + std::to_string(shape.scaleGroup.value_or(0));
+  StringAttr name = e.getStringAttr(text);
+
+  func::FuncOp &function = functions[{name, type}];
+  if (!function) {
+    function = func::FuncOp::create(e.getLoc(), name, type);
+    function.setPrivate();
+    function->setDiscardableAttr(
+        "llvm.linkage",
+        LLVM::LinkageAttr::get(e.getContext(), LLVM::Linkage::Internal));
+    symbols.insert(function);
+    Emitter inside(e.getLoc(), e.getContext());
+    inside.setInsertionPointToEnd(function.addEntryBlock());
+    unsigned next = 0;
+    forEachArgument(
+        parameters,
+        llvm::makeVisitor(
+            [&](Value &value) { value = function.getArgument(next++); },
+            [&](Index &index) {
+              index = inside.index(function.getArgument(next++));
+            }));
+    TileEmitter(inside, shape, parameters).emit();
+    func::ReturnOp::create(inside);
+  }
+  func::CallOp::create(e, function, arguments);
+}

@@ -1,0 +1,85 @@
+// The innermost loops of a contraction, whose sums stay in registers.
+
+#ifndef MP_LIB_CODEGEN_X86_GEMM_MICROKERNEL_MICROKERNEL_H
+#define MP_LIB_CODEGEN_X86_GEMM_MICROKERNEL_MICROKERNEL_H
+
+#include "../Packing/Unpacking.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::mp {
+
+/// What a tile prefetches of its right operand.
+enum class Prefetch : uint8_t {
+  None,
+  /// What it reads a little later, as no other tile shares these panels.
+  Ahead,
+  /// Its share of the next column of tiles.
+  NextColumn,
+  /// Its share of what will be packed next.
+  Source
+};
+
+inline constexpr int64_t kPaceUnit = 1 << 12;
+
+struct TileShape {
+  int64_t rows, columns, unroll;
+  const Multiplier &multiplier;
+  /// Null if a row of the panels is one step.
+  const Expansion *expansion;
+  Prefetch prefetch;
+  /// Whether it finds the least exponent of its right operand.
+  bool searches = false;
+  /// See `Schedule::getSegment`.
+  int64_t segment = 1;
+  /// The steps that share a scale, unless all do.
+  std::optional<int64_t> scaleGroup = std::nullopt;
+};
+
+/// One run of a tile down a column of the result.
+struct TileCall {
+  /// `[row, k]`, packed.
+  Value lhs;
+  /// `[column / W, k, column % W]`, in a type that the multiplier widens.
+  Value rhs;
+  /// `[row, column]`: where the sums resume from, and where they end up. With
+  /// scales these must be the same.
+  Value sums, results;
+  /// The rows of `lhs` and `sums`: a multiple of the tile's.
+  Index rowBegin, rowEnd;
+  /// Where the tile starts in `sums` and in `rhs`.
+  Index sumsColumn, rhsColumn, rhsK;
+  Index depth;
+  /// Whether the sums go on from `sums`, and not from zero.
+  Value resumes;
+  /// Where in `rhs` the next column of tiles starts. Its prefetching is spread
+  /// over all tiles of this column: each step of K covers `pace` elements of a
+  /// panel, and the tiles above `rowBegin` have covered `covered`.
+  Index nextColumn, nextK, pace, covered;
+  /// For `Prefetch::Source`: `LinePairs::view`. Then `pace` and `covered` count
+  /// its pairs, times `kPaceUnit`.
+  Value ahead;
+  /// If the tile searches `rhs`: `WorkerScratch::exponents`.
+  Value exponents;
+  /// `[column / W, group, column % W]` or null, and where the tile starts
+  /// there.
+  Value scales;
+  Index scaleColumn, scaleK;
+};
+
+/// Emits each distinct tile of a module once, as a function. That keeps the
+/// register allocation of the hot loop apart from the loops around it.
+class RegisterTiles {
+public:
+  explicit RegisterTiles(SymbolTable &symbols) : symbols(symbols) {}
+
+  void call(Emitter &e, const TileShape &shape, const TileCall &call);
+
+private:
+  SymbolTable &symbols;
+  DenseMap<std::pair<StringAttr, Type>, func::FuncOp> functions;
+};
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_X86_GEMM_MICROKERNEL_MICROKERNEL_H

@@ -1,0 +1,75 @@
+// An operand of a contraction, as a `Multiplier` steps through it.
+
+#ifndef MP_LIB_CODEGEN_X86_GEMM_OPERAND_H
+#define MP_LIB_CODEGEN_X86_GEMM_OPERAND_H
+
+#include "Microkernel/DotInstruction.h"
+#include "mp/Codegen/Utils/Access.h"
+
+namespace mlir::mp {
+
+/// Memory that is to be prefetched, in pairs of cache lines.
+struct LinePairs {
+  /// `[pair / P, pair % P, element]`.
+  Value view;
+  Index count;
+};
+
+/// Like an `Access`, but the loop over K counts steps. If a step takes several
+/// k, its elements come joined in a word, with zeros for those beyond K.
+class Factor {
+public:
+  Factor(Emitter &e, ContractOp op, Multiplier::Side side,
+         const Multiplier &multiplier);
+  /// A view of an operand, whose loop `k` has `depth` elements.
+  Factor(Access view, Multiplier::Side side, const Multiplier &multiplier,
+         unsigned k, Index depth);
+
+  const Access &getAccess() const { return access; }
+  const Multiplier &getMultiplier() const { return multiplier; }
+  /// Of the lanes that `load` gives.
+  Type getElementType() const;
+  int64_t getElementBits() const {
+    return getElementType().getIntOrFloatBitWidth();
+  }
+  bool isContiguousAlong(unsigned loop) const {
+    return access.isContiguousAlong(loop);
+  }
+
+  /// How many iterations of `loop` read one cache line.
+  int64_t getLine(unsigned loop) const;
+  /// How many of `count` iterations of `loop` from `point` on may be loaded as
+  /// lanes without a count. A last step that reaches beyond K may not.
+  Index countWhole(const Point &point, unsigned loop, Index count) const;
+
+  Value load(Emitter &e, const Point &point, const Lanes &lanes) const;
+  /// Turns what `load` gives into an operand of the multiplier.
+  Value widen(Emitter &e, Value loaded) const;
+  /// Prefetches what a load along `loop` would start with.
+  void prefetch(Emitter &e, const Point &point, unsigned loop) const;
+  /// The memory of `width` iterations of the loop `n` and `steps` of K, from
+  /// `point` on. The operand must be contiguous along one of the two.
+  LinePairs findLines(Emitter &e, const Point &point, unsigned n, int64_t width,
+                      Index steps) const;
+
+  /// `words`, without the fields of `step` that lie beyond K.
+  Value clearBeyondDepth(Emitter &e, Value words, Index step) const;
+
+private:
+  Point toElements(Point point) const;
+  /// A vector of elements across K.
+  Value loadAcross(Emitter &e, const Point &point, const Lanes &lanes) const;
+
+  Access access;
+  const Multiplier &multiplier;
+  Multiplier::Side side;
+  int64_t group;
+  unsigned k;
+  bool isPanels = false;
+  /// In elements.
+  Index depth;
+};
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_X86_GEMM_OPERAND_H

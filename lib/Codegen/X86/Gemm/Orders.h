@@ -1,0 +1,24 @@
+// Tells the contract in which order a contraction sums.
+
+#ifndef MP_LIB_CODEGEN_X86_GEMM_ORDERS_H
+#define MP_LIB_CODEGEN_X86_GEMM_ORDERS_H
+
+#include "Blocks.h"
+
+namespace mlir::mp {
+
+/// On an `mpk.contract` that stands for some calls of an op: which they are.
+inline constexpr StringLiteral kWhenAttr = "mpk.when";
+
+/// In the blocked order, or as one chain. The cache blocks of K do not show.
+void recordChain(const Blocks &blocks);
+/// The same, in the kernels for small products.
+void recordSmallProduct(const Problem &problem);
+/// As dot products, whose lanes run along K.
+void recordDots(const Blocks &blocks);
+/// In the matrix unit. Blocks of K are whole squares, so they do not show.
+void recordSquares(const Blocks &blocks);
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_X86_GEMM_ORDERS_H

@@ -1,0 +1,140 @@
+#include "BlockPacker.h"
+
+#include "../Microkernel/Subnormals.h"
+#include "OperandSums.h"
+#include "Packing.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+
+void BlockPacker::packLhs() const {
+  std::optional<Index> exponent = BlockCopy{
+      .source = problem.lhs,
+      .down = problem.lastM,
+      .across = problem.k,
+      .height = at.rows.size(),
+      .width = at.depth.size(),
+      .paddedWidth = at.depth.size(),
+      .getRowStart =
+          [&](Index row) {
+            return advance(at.getRowStart(row), problem.k, at.depth.begin);
+          },
+      .lanes = schedule.lanes,
+      .store =
+          [&](Index row, Index k, Value vector) {
+            vector::StoreOp::create(e, vector, own.lhs, toValues({row, k}));
+          }}.emit(e);
+  if (exponent)
+    storeExponent(*exponent, ContractOp::kLhs);
+  PackedLhs packed = {problem, own.lhs, at.rows.size(), at.depth};
+  packed.sumAndCenter(e, own.lhsSums,
+                      [&](Index row) { return at.getRowStart(row); });
+  if (problem.sumsRhs)
+    packed.appendOnes(e);
+}
+
+void BlockPacker::packRhs(Span columns, Index place) const {
+  std::optional<Index> exponent = BlockCopy{
+      .source = problem.rhs,
+      .down = problem.k,
+      .across = problem.n,
+      .height = at.depth.size(),
+      .width = columns.size(),
+      .paddedWidth = roundUp(columns.size(), schedule.tileN),
+      .getRowStart = [&](Index k) { return at.locateRhs(columns.begin, k); },
+      .lanes = schedule.lanes,
+      .store =
+          [&](Index k, Index n, Value vector) {
+            vector::StoreOp::create(
+                e, vector, own.rhs,
+                toValues({place / schedule.tileN + n / schedule.tileN, k,
+                          n % schedule.tileN}));
+          }}.emit(e);
+  // A kept slab has one for all its columns.
+  if (exponent)
+    e.when(
+        place > 0,
+        [&] {
+          storeExponent(min(*exponent, loadExponent(ContractOp::kRhs)),
+                        ContractOp::kRhs);
+        },
+        [&] { storeExponent(*exponent, ContractOp::kRhs); });
+}
+
+void BlockPacker::expandRhs(const Expansion &expansion, Value panels,
+                            Span columns, Index place) const {
+  int64_t steps = expansion.getStepsPerWord();
+  int64_t panelWidth = cast<MemRefType>(panels.getType()).getShape().back();
+  auto [nextColumn, nextK] = at.getNext(columns.end);
+  Index firstRow = at.depth.begin / steps, nextRow = nextK / steps;
+  e.loop(0, columns.size(), schedule.tileN, [&](Index n) {
+    e.loop(0, ceilDiv(at.depth.size(), steps), 1, [&](Index row) {
+      SmallVector<Expansion::Words> words;
+      for (int64_t i = 0; i < schedule.tileN; i += schedule.lanes) {
+        Index column = columns.begin + n + i;
+        Index panel = min(column, problem.columns - 1) / panelWidth;
+        words.push_back({expansion.load(e, panels, panel, firstRow + row,
+                                        column % panelWidth)});
+        if (i % panelWidth == 0)
+          memref::PrefetchOp::create(
+              e, panels,
+              toValues({(nextColumn + n + i) / panelWidth, nextRow + row,
+                        e.index(0)}),
+              /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
+      }
+      for (int64_t step = 0; step < steps; ++step) {
+        Expansion::Step expand = expansion.prepareStep(e, e.index(step));
+        for (int64_t i = 0; i < std::ssize(words); ++i)
+          vector::StoreOp::create(
+              e, expand(words[i]), own.rhs,
+              toValues({(place + n) / schedule.tileN, row * steps + step,
+                        e.index(i * schedule.lanes)}));
+      }
+    });
+  });
+}
+
+Index BlockPacker::loadExponent(Multiplier::Side side) const {
+  Value stored = memref::LoadOp::create(e, own.exponents, Value(e.index(side)));
+  return e.index(e.convertInteger(stored, e.getIndexType()));
+}
+
+void BlockPacker::storeExponent(Index exponent, Multiplier::Side side) const {
+  memref::StoreOp::create(e, e.convertInteger(exponent, e.getI32Type()),
+                          own.exponents, Value(e.index(side)));
+}
+
+Value BlockPacker::cannotFlush() const {
+  return mp::cannotFlush(loadExponent(ContractOp::kLhs),
+                         loadExponent(ContractOp::kRhs));
+}
+
+/// The least exponent in `rows` x `width` words of `memref[outer..., :, :]`.
+static Index scan(const Problem &problem, Value memref, ArrayRef<Index> outer,
+                  Span rows, IndexLike width) {
+  Emitter &e = rows.begin.getEmitter();
+  ExponentSearch search(e, problem.lanes);
+  auto scanRow = [&](Index row, ValueRange least) {
+    return e.loop(0, width, problem.lanes, least, [&](Index i, ValueRange in) {
+      SmallVector<Value> position = toValues(outer);
+      position.append({row, i});
+      Value words = vector::LoadOp::create(
+          e, problem.multiplier.getOperandType(), memref, position);
+      return search.add(in, words);
+    });
+  };
+  return search.finish(
+      e.loop(rows.begin, rows.end, 1, search.start(), scanRow));
+}
+
+Index BlockPacker::scanLhs(Span rows) const {
+  return scan(problem, own.lhs, {}, rows, at.depth.size());
+}
+
+Index BlockPacker::scanRhs(Index place) const {
+  return scan(problem, own.rhs, place / schedule.tileN,
+              {e.index(0), at.depth.size()}, schedule.tileN);
+}

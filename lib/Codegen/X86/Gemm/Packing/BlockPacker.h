@@ -1,0 +1,41 @@
+// Brings the blocks of both operands into a worker's scratch memory.
+
+#ifndef MP_LIB_CODEGEN_X86_GEMM_PACKING_BLOCKPACKER_H
+#define MP_LIB_CODEGEN_X86_GEMM_PACKING_BLOCKPACKER_H
+
+#include "../Blocks.h"
+#include "Unpacking.h"
+
+namespace mlir::mp {
+
+struct BlockPacker {
+  Emitter &e;
+  const Schedule &schedule;
+  const WorkerScratch &own;
+  const BlockPosition &at;
+  const Problem &problem = at.problem;
+
+  /// With what FactorSums.h adds to it.
+  void packLhs() const;
+  /// Packs `columns`, the first of which goes to the column `place`.
+  void packRhs(Span columns, Index place) const;
+  /// The same from panels of words. Many rows would each spend more on
+  /// expanding them than on reading the result.
+  void expandRhs(const Expansion &expansion, Value panels, Span columns,
+                 Index place) const;
+
+  /// Whether all that is packed suits a multiplier that needs a proof.
+  Value cannotFlush() const;
+  /// The least exponent in some packed rows, or in a packed column of tiles.
+  Index scanLhs(Span rows) const;
+  Index scanRhs(Index place) const;
+  /// What was found in all that is packed of an operand.
+  Index loadExponent(Multiplier::Side side) const;
+
+private:
+  void storeExponent(Index exponent, Multiplier::Side side) const;
+};
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_X86_GEMM_PACKING_BLOCKPACKER_H

@@ -1,0 +1,269 @@
+#include "Schedule.h"
+
+#include "mp/Analysis/Numerics/Summation.h"
+#include "mp/Codegen/Utils/Access.h"
+#include "mp/Dialect/MP/IR/Attributes.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/bit.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::mp;
+
+namespace {
+struct Entry {
+  StringRef name;
+  int64_t *value;
+  int64_t limit;
+};
+} // namespace
+
+static SmallVector<Entry> getEntries(Schedule &s) {
+  constexpr int64_t kBlockLimit = 1 << 16;
+  return {{"lanes", &s.lanes, kBlockMultiple},
+          {"dot_k", &s.dotK, 4},
+          {"tile_m", &s.tileM, 16},
+          {"tile_n", &s.tileN, 128},
+          {"tile_k", &s.tileK, kMatrixSide},
+          {"unroll", &s.unroll, 16},
+          {"block_m", &s.blockM, kBlockLimit},
+          {"block_k", &s.many.blockK, kBlockLimit},
+          {"strip_n", &s.many.stripN, kBlockLimit},
+          {"block_n", &s.many.blockN, kBlockLimit},
+          {"shallow_k", &s.shallowK, kBlockLimit},
+          {"shallow_block_m", &s.shallowBlockM, kBlockLimit},
+          {"few_block_k", &s.few.blockK, kBlockLimit},
+          {"few_strip_n", &s.few.stripN, kBlockLimit},
+          {"few_block_n", &s.few.blockN, kBlockLimit}};
+}
+
+static InFlightDiagnostic refuse(ContractOp op) {
+  return emitError(op.getLoc()) << kScheduleAttr << ": ";
+}
+
+bool Schedule::allowsMatrixUnit(ContractOp op) const {
+  return fitsMatrixUnit(op) && (lanes == 0 || lanes == kMatrixSide) &&
+         (dotK == 0 || dotK == getLargestDotK(op)) &&
+         (tileN == 0 || tileN == kMatrixTileSide);
+}
+
+// Vectors would sum floats in another order. Of integers they need one factor
+// signed and one not, and the correction for that costs every tile a row.
+bool Schedule::usesOnlyMatrixUnit(ContractOp op) const {
+  return usesMatrixUnit() &&
+         (!op.isInteger() || (getRhsLayout(op) == RhsLayout::Panels &&
+                              op.getLhsUnsigned() == op.getRhsUnsigned() &&
+                              !op.needsSumOf(ContractOp::kRhs)));
+}
+
+int64_t Schedule::getFewRows(ContractOp op) const {
+  if (usesOnlyMatrixUnit(op))
+    return 0;
+  switch (getRhsLayout(op)) {
+  case RhsLayout::Panels:
+    return std::max<int64_t>(tileM / 2, 1);
+  case RhsLayout::DensePanels:
+    return std::max<int64_t>(tileM * 2 / 3, 1);
+  case RhsLayout::AlongK:
+    return 1;
+  case RhsLayout::AlongKUnordered:
+    return 4;
+  case RhsLayout::AlongN:
+    return 16;
+  }
+  llvm_unreachable("unknown layout");
+}
+
+int64_t Schedule::getUnpairedRows(ContractOp op) const {
+  return std::min(getFewRows(op), std::max<int64_t>(tileM / 2, 4));
+}
+
+int64_t Schedule::getFewRowsWidth(int64_t rows, RhsLayout layout) const {
+  // Expanding words takes registers too.
+  int64_t sums = tileM * tileN * (layout == RhsLayout::DensePanels ? 2 : 3) / 3;
+  auto fitting =
+      static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(sums / rows)));
+  return std::max(tileN, std::min(fitting, kMultiplyAddChains * lanes));
+}
+
+LogicalResult Schedule::read(ContractOp op) {
+  Attribute attribute = op->getDiscardableAttr(kScheduleAttr);
+  if (!attribute)
+    return success();
+  auto dictionary = dyn_cast<DictionaryAttr>(attribute);
+  if (!dictionary)
+    return refuse(op) << "must be a dictionary, such as {tile_m = 4}";
+  SmallVector<Entry> entries = getEntries(*this);
+  for (NamedAttribute given : dictionary) {
+    Entry *entry = llvm::find_if(entries, [&](const Entry &known) {
+      return given.getName() == known.name;
+    });
+    if (entry == entries.end())
+      return refuse(op) << "unknown entry '" << given.getName().getValue()
+                        << "'; the entries are "
+                        << llvm::map_to_vector(entries, [](const Entry &known) {
+                             return known.name;
+                           });
+    auto number = dyn_cast<IntegerAttr>(given.getValue());
+    if (!number || number.getValue().slt(1) ||
+        number.getValue().sgt(entry->limit))
+      return refuse(op) << "'" << entry->name
+                        << "' must be an integer from 1 to " << entry->limit;
+    *entry->value = number.getValue().getSExtValue();
+  }
+  return success();
+}
+
+void Schedule::write(ContractOp op) {
+  Builder builder(op);
+  NamedAttrList list;
+  for (const Entry &entry : getEntries(*this))
+    list.append(entry.name, builder.getI64IntegerAttr(*entry.value));
+  op->setDiscardableAttr(kScheduleAttr, list.getDictionary(op.getContext()));
+}
+
+LogicalResult Schedule::verify(ContractOp op) {
+  for (const Entry &entry : getEntries(*this))
+    if (*entry.value == 0)
+      return refuse(op) << "'" << entry.name
+                        << "' is missing: run mp-choose-x86-schedule";
+  if (lanes < 2 || !llvm::isPowerOf2_64(lanes) || !llvm::isPowerOf2_64(tileN) ||
+      tileN < lanes)
+    return refuse(op) << "'lanes' and 'tile_n' must be powers of two, with "
+                         "2 <= lanes <= tile_n";
+  if (getLargestDotK(op) % dotK != 0)
+    return refuse(op) << "'dot_k' must divide " << getLargestDotK(op)
+                      << " for these types";
+  if (tileK != 1 && !(usesMatrixUnit() && allowsMatrixUnit(op)))
+    return refuse(op) << "'tile_k' must be 1, or 16 for a product of bytes or "
+                         "of bf16 that may flush, with 16 'lanes', the largest "
+                         "'dot_k' and a 'tile_n' of 32";
+  if (op.getFieldBits() && getRhsLayout(op) != RhsLayout::Panels &&
+      getRhsLayout(op) != RhsLayout::DensePanels)
+    return emitError(op.getLoc(), "the columns in a panel of packed weights, "
+                                  "and of their scales, must be adjacent");
+  for (auto [name, rows] : {std::pair("block_m", blockM),
+                            std::pair("shallow_block_m", shallowBlockM)})
+    if (rows < 2 * tileM)
+      return refuse(op) << "'" << name << "' must be at least twice 'tile_m'";
+  const std::tuple<StringRef, int64_t, int64_t> multiples[] = {
+      {"block_k", many.blockK, kBlockMultiple},
+      {"strip_n", many.stripN, getManyRowsGranule()},
+      {"block_n", many.blockN, many.stripN},
+      {"few_block_k", few.blockK, kBlockMultiple},
+      {"few_strip_n", few.stripN, getFewRowsGranule()},
+      {"few_block_n", few.blockN, few.stripN}};
+  for (auto [name, value, multiple] : multiples)
+    if (value % multiple != 0)
+      return refuse(op) << "'" << name << "' must be a multiple of "
+                        << multiple;
+  return success();
+}
+
+static unsigned getFactorBits(ContractOp op, ContractOp::InputPosition side) {
+  unsigned stored =
+      getElementTypeOrSelf(op.getInputs()[side]).getIntOrFloatBitWidth();
+  return side == ContractOp::kRhs ? op.getFieldBits().value_or(stored) : stored;
+}
+
+bool mp::readsPanels(ContractOp op, int64_t lanes) {
+  ArrayRef<AffineExpr> position = op.getMap(ContractOp::kRhs).getResults();
+  unsigned rank = op.getRank();
+  if (rank == 0 || position.size() < 3 ||
+      op.getMap(ContractOp::kLhs).isFunctionOfDim(rank - 1))
+    return false;
+  Type type = op.getInputs()[ContractOp::kRhs].getType();
+  int64_t width = cast<ShapedType>(type).getShape().back();
+  auto hasGaps = [](Value input) {
+    auto memref = dyn_cast<MemRefType>(input.getType());
+    return memref && !memref.isLastDimUnitStride();
+  };
+  if (width < lanes || kBlockMultiple % width != 0 ||
+      llvm::any_of(op.getInputs().take_front(op.getFirstExtra()).drop_front(),
+                   hasGaps))
+    return false;
+
+  AffineExpr n = getAffineDimExpr(rank - 1, op.getContext());
+  AffineExpr k = getAffineDimExpr(rank, op.getContext());
+  bool outerIsBatch = llvm::none_of(position.drop_back(3), [&](AffineExpr e) {
+    return e.isFunctionOfDim(rank - 1) || e.isFunctionOfDim(rank);
+  });
+  AffineExpr row = k.floorDiv(32 / op.getFieldBits().value_or(32));
+  return outerIsBatch &&
+         position.take_back(3).equals({n.floorDiv(width), row, n % width});
+}
+
+bool mp::factorsFitSigned(ContractOp op, unsigned bits) {
+  return llvm::all_of(std::array{ContractOp::kLhs, ContractOp::kRhs},
+                      [&](ContractOp::InputPosition side) {
+                        return op.isInteger() &&
+                               getFactorBits(op, side) + op.isUnsigned(side) <=
+                                   bits;
+                      });
+}
+
+int64_t Schedule::getSegment(ContractOp op) const {
+  constexpr uint64_t kLongestScaled = 128;
+  if (op.hasScales())
+    return std::gcd(op.getScaleGroup().value_or(0), kLongestScaled);
+  return sumsInBlocks(op.getAccType()) ? kBlockTerms / dotK : 1;
+}
+
+std::optional<int64_t> Schedule::getGroupSteps(ContractOp op) const {
+  if (!sumsInBlocks(op.getAccType()))
+    return std::nullopt;
+  return kGroupTerms / dotK;
+}
+
+Schedule Schedule::fitToOrder(ContractOp op) const {
+  Schedule fitted = *this;
+  if (getSegment(op) > 1)
+    fitted.unroll = int64_t{1} << llvm::Log2_64(unroll);
+  std::optional<int64_t> group = getGroupSteps(op);
+  for (Blocking *blocking : {&fitted.many, &fitted.few})
+    blocking->blockK = std::min<int64_t>(
+        llvm::alignToPowerOf2(blocking->blockK, getSegment(op)),
+        group.value_or(INT64_MAX));
+  // Memory serves longer runs of a column faster.
+  if (group && getRhsLayout(op) == RhsLayout::AlongK &&
+      few.blockK >= 2 * *group)
+    fitted.few.blockK = 2 * *group;
+  return fitted;
+}
+
+int64_t mp::getLargestDotK(ContractOp op) {
+  if (op.isInteger() && !op.getFieldBits() && readsPanels(op, 1))
+    return 1;
+  if (op.getAccType().isF32()) {
+    auto isBF16 = [](Value factor) {
+      return getElementTypeOrSelf(factor).isBF16();
+    };
+    return llvm::all_of(op.getInputs().take_front(2), isBF16) ? 2 : 1;
+  }
+  if (!op.getAccType().isInteger(32) || !factorsFitSigned(op, 16))
+    return 1;
+  return 32 / std::max(getFactorBits(op, ContractOp::kLhs),
+                       getFactorBits(op, ContractOp::kRhs));
+}
+
+bool mp::fitsMatrixUnit(ContractOp op) {
+  return getLargestDotK(op) == (op.isInteger() ? 4 : 2) &&
+         (op.isInteger() || op->hasAttr(kFlushSubnormalsAttr)) &&
+         op.getFieldBits().value_or(8) == 8;
+}
+
+RhsLayout Schedule::getRhsLayout(ContractOp op) const {
+  if (readsPanels(op, lanes) &&
+      (op.getFieldBits() || dotK == 1 || takesFloatPairs(op)))
+    return 32 / op.getFieldBits().value_or(32) > static_cast<uint64_t>(dotK)
+               ? RhsLayout::DensePanels
+               : RhsLayout::Panels;
+  Access rhs(op.getInputs()[ContractOp::kRhs], op.getMap(ContractOp::kRhs));
+  if (!rhs.isContiguousAlong(op.getRank()))
+    return RhsLayout::AlongN;
+  return op.isInteger() || op.getReassociate() ? RhsLayout::AlongKUnordered
+                                               : RhsLayout::AlongK;
+}

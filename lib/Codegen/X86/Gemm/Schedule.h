@@ -1,0 +1,101 @@
+// The tile and block sizes of a contraction. Passes.td describes each.
+
+#ifndef MP_LIB_CODEGEN_X86_GEMM_SCHEDULE_H
+#define MP_LIB_CODEGEN_X86_GEMM_SCHEDULE_H
+
+#include "mp/Dialect/Kernel/IR/KernelOps.h"
+
+namespace mlir::mp {
+
+/// Blocks of K and of columns are multiples of this many elements, which no
+/// vector exceeds. So a whole vector always fits at the edge of scratch memory.
+inline constexpr int64_t kBlockMultiple = 16;
+
+/// So many chains of sums hide the latency of a multiply-add on two ports.
+inline constexpr int64_t kMultiplyAddChains = 8;
+
+/// A register of the matrix unit has this many rows, each of as many words. Its
+/// tile has two each way.
+inline constexpr int64_t kMatrixSide = 16, kMatrixTileSide = 2 * kMatrixSide;
+
+enum class RhsLayout : uint8_t {
+  /// Packed: read as `(..., n floordiv W, k, n mod W)`, W a multiple of a
+  /// vector.
+  Panels,
+  /// Panels whose words hold several steps, which an `Expansion` takes apart.
+  DensePanels,
+  /// Contiguous along K.
+  AlongK,
+  /// The same, in a sum that may take any order.
+  AlongKUnordered,
+  /// Contiguous along N, or along nothing; or panels of which the matrix unit
+  /// takes two rows in a step.
+  AlongN
+};
+
+/// Whether both factors are integers that a signed one of `bits` holds.
+bool factorsFitSigned(ContractOp op, unsigned bits);
+
+/// Whether the right operand is panels, in whose rows a vector of `lanes` fits.
+bool readsPanels(ContractOp op, int64_t lanes);
+
+/// The most k that a lane of `op` may take in one step.
+int64_t getLargestDotK(ContractOp op);
+
+/// Whether the matrix unit multiplies the types of `op`.
+bool fitsMatrixUnit(ContractOp op);
+
+struct Blocking {
+  int64_t blockK = 0, stripN = 0, blockN = 0;
+};
+
+struct Schedule {
+  int64_t lanes = 0, dotK = 0, tileM = 0, tileN = 0, tileK = 0;
+  int64_t unroll = 0, blockM = 0, shallowK = 0, shallowBlockM = 0;
+  Blocking many, few;
+
+  RhsLayout getRhsLayout(ContractOp op) const;
+
+  /// How many steps of K are summed from zero before they join the sums, times
+  /// their scale if they have one. 1 if the sum is one chain.
+  int64_t getSegment(ContractOp op) const;
+  /// The steps in a group of the blocked order, if the sum takes it.
+  std::optional<int64_t> getGroupSteps(ContractOp op) const;
+  /// With unrolling that divides a segment, and blocks of K that cut no segment
+  /// and cross no group. Only one row's block along K may be two whole groups.
+  Schedule fitToOrder(ContractOp op) const;
+
+  /// Whether vectors take two bf16 in each step.
+  bool takesFloatPairs(ContractOp op) const {
+    return dotK > 1 && !op.isInteger() && !usesMatrixUnit();
+  }
+
+  bool usesMatrixUnit() const { return tileK == kMatrixSide; }
+  /// Whether the entries that are set allow that.
+  bool allowsMatrixUnit(ContractOp op) const;
+  /// Whether it takes even the fewest rows, which else are left to vectors.
+  bool usesOnlyMatrixUnit(ContractOp op) const;
+
+  /// Up to this many rows, the right operand is read in place and `few` holds.
+  int64_t getFewRows(ContractOp op) const;
+  /// The same, if more rows would take pairs.
+  int64_t getUnpairedRows(ContractOp op) const;
+  /// The width of the one tile that then holds all rows, if it reads panels.
+  int64_t getFewRowsWidth(int64_t rows, RhsLayout layout) const;
+  /// Blocks of columns are multiples of these.
+  int64_t getManyRowsGranule() const { return std::max(tileN, kBlockMultiple); }
+  int64_t getFewRowsGranule() const {
+    return std::max(
+        {getFewRowsWidth(1, RhsLayout::Panels), 2 * lanes, kBlockMultiple});
+  }
+
+  /// Takes the entries that `op` has, and leaves the others.
+  LogicalResult read(ContractOp op);
+  void write(ContractOp op);
+  /// Checks that the lowering can obey this.
+  LogicalResult verify(ContractOp op);
+};
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_X86_GEMM_SCHEDULE_H

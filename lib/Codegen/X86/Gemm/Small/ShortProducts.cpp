@@ -1,0 +1,130 @@
+// For such matrices, the cache blocking costs more than the multiply-adds.
+//
+//   for each matrix
+//     pack the right operand
+//     for each few rows          the left operand is read in place
+//       for each k: multiply and add
+//     run the epilogue
+
+#include "SmallProducts.h"
+
+#include "../../Generic/Layout.h"
+#include "../../Threading/Partition.h"
+#include "../Orders.h"
+#include "../Packing/Packing.h"
+#include "mp/Analysis/Numerics/Summation.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+
+constexpr int64_t kMostRows = 32, kMostColumns = kBlockMultiple;
+
+namespace {
+struct ShortProduct {
+  const Problem &problem;
+  Point origin;
+  /// `[k, column]` and `[row, column]`.
+  Value rhs, sums;
+  Emitter &e = problem.depth.getEmitter();
+
+  void emit() {
+    prefetchLaterMatrices(problem, origin);
+    pack();
+    e.loop(0, problem.columns, problem.lanes, [&](Index column) {
+      e.loop(0, problem.rows.size, kMultiplyAddChains,
+             [&](Index row) { multiply(row, column); });
+    });
+    emitEpilogue(
+        e, problem,
+        {.sums = sums,
+         .sumsColumn = e.index(0),
+         .rows = problem.rows.size,
+         .columns = problem.columns,
+         .lhsSums = nullptr,
+         .getRowStart =
+             [&](Index row) { return problem.rows.place(origin, row); },
+         .loop = problem.n});
+  }
+
+  void pack() {
+    BlockCopy{
+        .source = problem.rhs,
+        .down = problem.k,
+        .across = problem.n,
+        .height = problem.depth,
+        .width = problem.columns,
+        .paddedWidth = problem.columns,
+        .getRowStart = [&](Index k) { return advance(origin, problem.k, k); },
+        .lanes = problem.lanes,
+        .store =
+            [&](Index k, Index column, Value vector) {
+              vector::StoreOp::create(e, vector, rhs, toValues({k, column}));
+            }}
+        .emit(e);
+  }
+
+  /// Rows beyond the last repeat it.
+  void multiply(Index first, Index column) {
+    VectorType type = problem.multiplier.getSumType();
+    Value zero = e.floatConstant(type, 0);
+    auto addStep = [&](Index k, ValueRange before) {
+      Value right = vector::LoadOp::create(e, type, rhs, toValues({k, column}));
+      SmallVector<Value> after;
+      for (int64_t i = 0; i < kMultiplyAddChains; ++i) {
+        Point row =
+            problem.rows.place(origin, min(first + i, problem.rows.size - 1));
+        Value left = problem.lhs.load(e, advance(row, problem.k, k),
+                                      {problem.n, problem.lanes});
+        after.push_back(problem.multiplier.multiplyAdd(
+            e, problem.lhs.widen(e, left), right, before[i]));
+      }
+      return after;
+    };
+    SmallVector<Value> blocks =
+        e.loop(0, problem.depth, 1,
+               SmallVector<Value>(kMultiplyAddChains, zero), addStep);
+    for (int64_t i = 0; i < kMultiplyAddChains; ++i)
+      vector::StoreOp::create(e, arith::AddFOp::create(e, zero, blocks[i]),
+                              sums, toValues({first + i, column}));
+  }
+};
+} // namespace
+
+static void emitKernel(const Problem &problem) {
+  Emitter &e = problem.depth.getEmitter();
+  recordSmallProduct(problem);
+  constexpr int64_t kRhsSize = kBlockTerms * kMostColumns;
+  constexpr int64_t kShare = kRhsSize + kMostRows * kMostColumns + kWorkerGap;
+  Index workers = countWorkers(problem);
+  Value scratch = memref::AllocOp::create(
+      e,
+      MemRefType::get({ShapedType::kDynamic},
+                      problem.multiplier.getSumType().getElementType()),
+      Value(workers * kShare), e.getI64IntegerAttr(64));
+  emitWorkers(e, workers, problem.batch.size, [&](Index worker, Span own) {
+    Value rhs = buildView(e, scratch, worker * kShare,
+                          {kBlockTerms, kMostColumns}, {kMostColumns});
+    Value sums = buildView(e, scratch, worker * kShare + kRhsSize,
+                           {kMostRows, kMostColumns}, {kMostColumns});
+    e.loop(own.begin, own.end, 1, [&](Index matrix) {
+      ShortProduct{problem, problem.batch.place(problem.getOrigin(e), matrix),
+                   rhs, sums}
+          .emit();
+    });
+  });
+}
+
+void mp::emitShortProducts(const Problem &problem,
+                           function_ref<void()> otherwise) {
+  Emitter &e = problem.depth.getEmitter();
+  Index rows = problem.rows.size, columns = problem.columns;
+  // With fewer rows than half a tile, a streaming kernel soon wins.
+  Index mostDepth =
+      e.select(rows < kMultiplyAddChains / 2, kBlockTerms / 4, kBlockTerms);
+  e.when(
+      e.both(e.both(rows <= kMostRows, columns <= kMostColumns),
+             e.both(problem.depth <= mostDepth, min(rows, columns) > 0)),
+      [&] { emitKernel(problem); }, otherwise);
+}

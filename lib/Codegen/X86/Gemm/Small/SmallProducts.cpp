@@ -1,0 +1,77 @@
+// The mp-lower-x86-small-products pass.
+
+#include "mp/Codegen/X86/Passes.h"
+
+#include "../../Target/PassTarget.h"
+#include "SmallProducts.h"
+#include "mp/Analysis/Numerics/Summation.h"
+#include "mp/Dialect/MP/IR/Attributes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::mp {
+#define GEN_PASS_DEF_LOWERX86SMALLPRODUCTSPASS
+#include "mp/Codegen/X86/Passes.h.inc"
+} // namespace mlir::mp
+
+using namespace mlir;
+using namespace mlir::mp;
+
+static bool isLinear(AffineMap map) {
+  return llvm::all_of(map.getResults(), [](AffineExpr position) {
+    return !position
+                .walk([](AffineExpr expr) -> WalkResult {
+                  return failure(isa<AffineBinaryOpExpr>(expr) &&
+                                 expr.getKind() != AffineExprKind::Add &&
+                                 expr.getKind() != AffineExprKind::Mul);
+                })
+                .wasInterrupted();
+  });
+}
+
+// A schedule is meant for tiles. In a loop, as in attention, products are tiles
+// of something larger. The matrix unit has an order of its own.
+static bool mayBeSmall(ContractOp op, const X86Target &target) {
+  return !op.getResult() && sumsInBlocks(op.getAccType()) &&
+         isLinear(op.getMap(ContractOp::kLhs)) &&
+         isLinear(op.getMap(ContractOp::kRhs)) && !op.getFieldBits() &&
+         !op->hasAttr(kScheduleAttr) &&
+         !op->getParentOfType<scf::ParallelOp>() &&
+         !(fitsMatrixUnit(op) && target.hasMatrixUnit(/*ofBytes=*/false)) &&
+         !llvm::is_contained(
+             cast<MemRefType>(op.getDest().getType()).getShape(), 0);
+}
+
+namespace {
+struct LowerX86SmallProductsPass
+    : WithX86Target<
+          mp::impl::LowerX86SmallProductsPassBase<LowerX86SmallProductsPass>> {
+  using WithX86Target::WithX86Target;
+
+  void runOnOperation() override {
+    // Four lanes would not repay the time to compile these kernels.
+    if (target.getVectorBits() < 256)
+      return;
+    getOperation().walk([&](ContractOp op) {
+      if (!mayBeSmall(op, target))
+        return;
+      Emitter e(op);
+      Schedule schedule;
+      schedule.lanes =
+          target.getVectorBits() / op.getAccType().getIntOrFloatBitWidth();
+      schedule.dotK = 1;
+      Multiplier multiplier(op, schedule, target);
+      Problem problem(e, op, multiplier);
+      if (problem.rows.loops.size() > 1)
+        return;
+      emitLaneProducts(
+          problem, [&] { emitShortProducts(problem, [&] { e.clone(*op); }); });
+      op.erase();
+    });
+  }
+};
+} // namespace

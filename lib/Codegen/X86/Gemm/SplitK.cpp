@@ -1,0 +1,114 @@
+#include "SplitK.h"
+
+#include "../Generic/Layout.h"
+#include "mp/Support/SumTree.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+
+/// With more results, their padding included, threads lose little by dividing
+/// those.
+constexpr int64_t kMostResults = 1 << 14;
+/// With fewer splits for each thread, some would get far more work than others.
+constexpr int64_t kSplitsEach = 8;
+
+static Value loadSums(Emitter &e, Value stack, int64_t lanes,
+                      ArrayRef<Index> position) {
+  return vector::LoadOp::create(
+      e, VectorType::get(lanes, getElementTypeOrSelf(stack)), stack,
+      toValues(position));
+}
+
+void mp::addToSlotBelow(Value stack, Index slot, Index rows, Span columns,
+                        int64_t lanes) {
+  Emitter &e = slot.getEmitter();
+  e.loop(0, rows, 1, [&](Index row) {
+    e.loop(columns.begin, columns.end, lanes, [&](Index column) {
+      Value below = loadSums(e, stack, lanes, {slot - 1, row, column});
+      Value above = loadSums(e, stack, lanes, {slot, row, column});
+      vector::StoreOp::create(e, arith::AddFOp::create(e, below, above), stack,
+                              toValues({slot - 1, row, column}));
+    });
+  });
+}
+
+SplitK::SplitK(const Problem &problem, Index groups, Index workers)
+    : problem(problem), groups(groups), groupsEach(groups), count(e.index(1)) {
+  if (workers.getConstant() == 1 || groups.getConstant() == 1)
+    return;
+  Index rows = problem.batch.size * problem.rows.size;
+  Index stride = roundUp(problem.columns, kBlockMultiple);
+  Index results = min(rows, kMostResults + 1) * min(stride, kMostResults + 1);
+  Value mayPay = e.both(groups >= kSplitsEach, results <= kMostResults);
+  if (getConstantIntValue(mayPay) == 0)
+    return;
+  Value pays = e.both(e.both(mayPay, problem.batch.size % workers > 0),
+                      problem.batch.size < workers * kSplitsEach);
+  groupsEach = e.select(
+      pays, floorToPowerOfTwo(groups / (workers * kSplitsEach)), groups);
+  count = ceilDiv(groups, groupsEach);
+  // The minimum changes nothing, but shows a bound to the planner of scratch.
+  Index size = e.select(pays, count, 0) * min(results, kMostResults);
+  Value memory = memref::AllocOp::create(
+      e,
+      MemRefType::get({ShapedType::kDynamic},
+                      problem.multiplier.getSumType().getElementType()),
+      Value(size), e.getI64IntegerAttr(64));
+  partials = buildView(e, memory, e.index(0),
+                       {asDynamic(count), asDynamic(rows), asDynamic(stride)},
+                       {asDynamic(results), asDynamic(stride)});
+}
+
+Span SplitK::getGroups(Index split) const {
+  if (!partials)
+    return {e.index(0), groups};
+  return {split * groupsEach, min((split + 1) * groupsEach, groups)};
+}
+
+void SplitK::store(Value sums, Index split, Index matrix, Index row,
+                   Index column) const {
+  SmallVector<Value> position =
+      toValues({split, matrix * problem.rows.size + row, column});
+  if (isa<VectorType>(sums.getType()))
+    vector::StoreOp::create(e, sums, partials, position);
+  else
+    memref::StoreOp::create(e, sums, partials, position);
+}
+
+// The partial sums are their own stack: a leaf's slot is never above it.
+void SplitK::finish() const {
+  e.when(count > 1, [&] {
+    Index zero = e.index(0), rows = e.dim(partials, 1);
+    e.loop(1, count, 1, [&](Index leaf) {
+      e.loop(0, rows, 1, [&](Index row) {
+        e.loop(0, problem.columns, problem.lanes, [&](Index column) {
+          vector::StoreOp::create(
+              e, loadSums(e, partials, problem.lanes, {leaf, row, column}),
+              partials, toValues({SumTree::getSlot(leaf), row, column}));
+        });
+      });
+      SumTree{count}.merge(leaf, [&](Index slot) {
+        addToSlotBelow(partials, slot, rows, {zero, problem.columns},
+                       problem.lanes);
+      });
+    });
+    emitEpilogue(e, problem,
+                 {.sums = viewSlot(e, partials, zero),
+                  .sumsColumn = zero,
+                  .rows = rows,
+                  .columns = problem.columns,
+                  .lhsSums = nullptr,
+                  .getRowStart =
+                      [&](Index row) {
+                        return problem.rows.place(
+                            problem.batch.place(problem.getOrigin(e),
+                                                row / problem.rows.size),
+                            row % problem.rows.size);
+                      },
+                  .loop = problem.n,
+                  .isBrief = true});
+  });
+}

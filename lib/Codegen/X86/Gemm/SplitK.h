@@ -1,0 +1,44 @@
+// Lets threads share the K of a product that has few results.
+//
+// A split is an aligned run of 2^p groups, and so a subtree of the `SumTree`.
+// However many threads there are, the sum has the same bits.
+
+#ifndef MP_LIB_CODEGEN_X86_GEMM_SPLITK_H
+#define MP_LIB_CODEGEN_X86_GEMM_SPLITK_H
+
+#include "../Threading/Partition.h"
+
+namespace mlir::mp {
+
+/// In `stack`, which is `[slot, row, column]`, adds a rectangle of `slot` to
+/// the slot below. Its columns are padded to whole vectors.
+void addToSlotBelow(Value stack, Index slot, Index rows, Span columns,
+                    int64_t lanes);
+
+class SplitK {
+public:
+  /// K has `groups`, of which `workers` could each take some.
+  SplitK(const Problem &problem, Index groups, Index workers);
+
+  /// 1 unless the sums are split.
+  Index getCount() const { return count; }
+  Span getGroups(Index split) const;
+
+  /// Takes the sums of a split from `column` on, in a row of a matrix: a vector
+  /// or a scalar.
+  void store(Value sums, Index split, Index matrix, Index row,
+             Index column) const;
+  /// After the workers: adds up the splits, and runs the epilogue.
+  void finish() const;
+
+private:
+  const Problem &problem;
+  Emitter &e = problem.depth.getEmitter();
+  Index groups, groupsEach, count;
+  /// `[split, matrix * rows + row, column]`.
+  Value partials;
+};
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_X86_GEMM_SPLITK_H

@@ -1,0 +1,349 @@
+//   few rows: one wide tile, or a streaming kernel, reads the operand in place
+//   else for each few columns
+//     pack the right operand         unless it is panels, or is kept
+//     for each column of tiles       its K x tile_n slice stays in L1
+//       run the tiles
+
+#include "Strip.h"
+
+#include "Gemv/Gemv.h"
+#include "Microkernel/Subnormals.h"
+#include "Orders.h"
+#include "Packing/BlockPacker.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+
+namespace {
+
+/// A column of tiles.
+struct Column {
+  /// Where it starts in the result, and in the packed right operand.
+  Index n, place;
+  /// Where the tiles leave their sums.
+  Value results;
+  /// What they prefetch, if the right operand is packed.
+  std::optional<LinePairs> ahead = std::nullopt;
+  /// The column's place among those that share that.
+  std::optional<Index> turn = std::nullopt;
+};
+
+class StripEmitter : Strip {
+public:
+  explicit StripEmitter(const Strip &strip) : Strip(strip) {}
+
+  void emit() {
+    e.when(
+        blocks.hasFewRows,
+        [&] { blocks.hasPanels ? multiplyFewRows() : stream(); },
+        [&] { multiplyManyRows(); });
+  }
+
+private:
+  /// The packed left operand, with its stride as a constant.
+  Value viewLhs(const Blocking &blocking) {
+    auto strides =
+        StridedLayoutAttr::get(e.getContext(), ShapedType::kDynamic,
+                               {blocking.blockK + kBlockMultiple, 1});
+    auto type = MemRefType::Builder(cast<MemRefType>(own.lhs.getType()));
+    return memref::CastOp::create(e, MemRefType(type.setLayout(strides)),
+                                  own.lhs);
+  }
+
+  /// Runs tiles over `span` of the rows. They follow `above` tiles, of `total`.
+  void runTiles(const Blocking &blocking, TileShape shape, const Column &column,
+                Span span, Index above, Index total) {
+    recordChain(blocks);
+    bool inPlace = shape.expansion || !blocks.packsRhs;
+    Value rhs = inPlace ? panels : own.rhs;
+    shape.segment = blocks.segment;
+    shape.scaleGroup = op.getScaleGroup();
+    TileCall call = {.lhs = viewLhs(blocking),
+                     .rhs = rhs,
+                     .sums = sums,
+                     .results = column.results,
+                     .rowBegin = span.begin,
+                     .rowEnd = span.end,
+                     .sumsColumn = column.n - at.blockColumns.begin,
+                     .rhsColumn = column.place,
+                     .rhsK = inPlace ? at.depth.begin : zero,
+                     .depth = at.depth.size(),
+                     .resumes = resumes,
+                     .nextColumn = zero,
+                     .nextK = zero,
+                     .pace = zero,
+                     .covered = zero,
+                     .ahead = nullptr,
+                     .exponents = shape.searches ? own.exponents : Value(),
+                     .scales = op.hasScales()
+                                   ? op.getInputs()[ContractOp::kScales]
+                                   : Value(),
+                     .scaleColumn = column.n,
+                     .scaleK = at.depth.begin};
+    if (shape.prefetch == Prefetch::NextColumn) {
+      std::tie(call.nextColumn, call.nextK) =
+          at.getNext(column.n + shape.columns);
+      call.pace =
+          ceilDiv(e.dim(rhs, 2) * (multiplier.swapsFields() ? 2 : 1), total);
+      call.covered = above * call.depth * call.pace;
+    } else if (shape.prefetch == Prefetch::Source) {
+      call.ahead = column.ahead->view;
+      call.pace =
+          ceilDiv(column.ahead->count * kPaceUnit,
+                  total * max(call.depth, 1) * (blocks.packN / schedule.tileN));
+      call.covered = (*column.turn * total + above) * call.depth * call.pace;
+    }
+    tiles.call(e, shape, call);
+  }
+
+  void multiplyFewRows() {
+    Index count = problem.rows.size + blocks.extraRows;
+    e.dispatch(
+        count, count.getConstant().value_or(1 + blocks.extraRows),
+        count.getConstant().value_or(blocks.fewRows), [&](int64_t height) {
+          bool expands = blocks.layout == RhsLayout::DensePanels;
+          TileShape shape = {
+              .rows = height,
+              .columns = schedule.getFewRowsWidth(height, blocks.layout),
+              // A wide tile has work enough in half the steps, and
+              // compiles faster.
+              .unroll =
+                  expands ? expansion.getUnroll() : (schedule.unroll + 1) / 2,
+              .multiplier = multiplier,
+              .expansion = expands ? &expansion : nullptr,
+              // One row of floats keeps the hardware prefetcher busy by itself.
+              .prefetch = height > 1 || op.isInteger() ? Prefetch::Ahead
+                                                       : Prefetch::None};
+          e.loop(columns.begin, columns.end, shape.columns, [&](Index n) {
+            runTiles(schedule.few, shape, {n, n, sums}, {zero, count}, zero,
+                     e.index(1));
+          });
+        });
+  }
+
+  void multiplyManyRows() {
+    forEachSpan(columns, blocks.packN, [&](Span packed) {
+      Index place = packed.begin;
+      if (blocks.packsRhs) {
+        place = e.select(blocks.keepsRhs, packed.begin - at.slab.begin, 0);
+        e.when(lacksRhs, [&] {
+          blocks.hasPanels ? packer.expandRhs(expansion, panels, packed, place)
+                           : packer.packRhs(packed, place);
+        });
+      }
+      std::optional<LinePairs> ahead = findAhead(packed);
+      e.loop(0, packed.size(), schedule.tileN, [&](Index n) {
+        if (problem.needsEpilogue())
+          e.when(blocks.prefetchesDest,
+                 [&] { prefetchDest(packed.begin + n); });
+        if (matrixTiles)
+          return multiplySquares(packed.begin + n, place + n);
+        multiplyColumn({packed.begin + n, place + n,
+                        chooseResults(packed.begin + n), ahead,
+                        n / schedule.tileN},
+                       packed.size() - n);
+      });
+    });
+  }
+
+  /// So that the result arrives while the tiles run.
+  void prefetchDest(Index n) {
+    if (!problem.dest.isContiguousAlong(problem.n))
+      return;
+    Point start = advance(at.getRowStart(zero), problem.n, n);
+    e.loop(0, at.rows.size(), 1, [&](Index row) {
+      problem.dest.prefetch(e, advance(start, problem.lastM, row));
+    });
+  }
+
+  Value chooseResults(Index n) {
+    if (problem.needsEpilogue())
+      return sums;
+    Point start =
+        advance(at.getRowStart(zero), problem.n, at.blockColumns.begin);
+    Value isFinal = e.both(n < inPlaceEnd, equal(at.depth.end, problem.depth));
+    return arith::SelectOp::create(e, isFinal, viewDest(e, problem, start),
+                                   sums);
+  }
+
+  /// What is packed after `packed`. A prefetch of memory that is not mapped is
+  /// slow, so where there is nothing, this is an empty part of the operand.
+  std::optional<LinePairs> findAhead(Span packed) {
+    if (!blocks.prefetchesSource)
+      return std::nullopt;
+    auto [nextColumn, nextK] = at.getNext(packed.end);
+    Value isNeeded = e.both(e.both(lacksRhs, blocks.hasLargeRhs),
+                            nextColumn < problem.columns);
+    Point next = advance(
+        advance(at.matrix, problem.n, e.select(isNeeded, nextColumn, 0)),
+        problem.k, nextK);
+    return problem.rhs.findLines(
+        e, next, problem.n, blocks.packN,
+        e.select(isNeeded, min(problem.depth - nextK, blocks.blockK), 0));
+  }
+
+  void multiplyColumn(const Column &column, Index width) {
+    bool searches = multiplier.needsProof() && !blocks.packsRhs;
+    Index done = searches ? runSearchingTile(column) : zero;
+    auto runAll = [&] {
+      e.when(
+          e.both(blocks.endsNarrow, width <= schedule.lanes),
+          [&] {
+            runColumn(column, done, schedule.lanes, (schedule.unroll + 1) / 2);
+          },
+          [&] { runColumn(column, done, schedule.tileN, schedule.unroll); });
+    };
+    if (!multiplier.needsProof())
+      return runAll();
+    e.when(packer.cannotFlush(), runAll, [&] {
+      if (searches)
+        copySums(column, done, rows, zero);
+      multiplyNearZero(column);
+    });
+  }
+
+  /// Panels are not packed, so the first tile finds their least exponent as it
+  /// goes. Its earlier sums wait below the block, in case it must be redone.
+  /// Returns its height.
+  Index runSearchingTile(const Column &column) {
+    Index first = ceilDiv(rows, numTiles);
+    copySums(column, first, zero, rows);
+    forHeight(first, [&](int64_t height) {
+      runTiles(schedule.many,
+               {height, schedule.tileN, schedule.unroll, multiplier, nullptr,
+                Prefetch::NextColumn, /*searches=*/true},
+               column, {zero, first}, zero, numTiles);
+    });
+    return first;
+  }
+
+  void copySums(const Column &column, Index count, Index from, Index to) {
+    e.loop(0, e.select(resumes, count, 0), 1, [&](Index row) {
+      for (int64_t i = 0; i < schedule.tileN; i += schedule.lanes) {
+        Index n = column.n - at.blockColumns.begin + i;
+        Value sum = vector::LoadOp::create(e, multiplier.getSumType(), sums,
+                                           toValues({from + row, n}));
+        vector::StoreOp::create(e, sum, sums, toValues({to + row, n}));
+      }
+    });
+  }
+
+  /// The rows are cut into tiles whose heights differ by 1 at most: a short
+  /// tile has too few chains of sums to keep the multipliers busy. The first
+  /// tile may be `done` already, up to that row.
+  void runColumn(const Column &column, Index done, int64_t width,
+                 int64_t unroll) {
+    Index low = rows / numTiles, numTall = rows % numTiles;
+    Index tallEnd = numTall * (low + 1);
+    Prefetch prefetch = blocks.packsRhs ? Prefetch::None : Prefetch::NextColumn;
+    if (column.ahead)
+      prefetch = Prefetch::Source;
+    e.loop(e.select(equal(numTall, 0), 1, 0), 2, 1, [&](Index pass) {
+      Value isTall = equal(pass, 0);
+      Span span = {max(e.select(isTall, 0, tallEnd), done),
+                   e.select(isTall, tallEnd, rows)};
+      Index above = max(e.select(isTall, 0, numTall), min(done, 1));
+      forHeight(low + 1 - pass, [&](int64_t height) {
+        runTiles(schedule.many,
+                 {height, width, unroll, multiplier, nullptr, prefetch}, column,
+                 span, above, numTiles);
+      });
+    });
+  }
+
+  void forHeight(Index height, function_ref<void(int64_t)> body) {
+    int64_t lowest = std::min((schedule.tileM + 1) / 2, blocks.fewRows + 1);
+    int64_t highest =
+        std::min(schedule.tileM, (problem.rows.size + blocks.extraRows)
+                                     .getConstant()
+                                     .value_or(INT64_MAX));
+    e.dispatch(height, lowest, highest, body);
+  }
+
+  /// For blocks that are not known to suit the dot instruction. A few rows at a
+  /// time take it if they and this column do, and else multiply-adds.
+  void multiplyNearZero(const Column &column) {
+    // Their chains just hide the latency of the dot instruction.
+    constexpr int64_t kRows = 6;
+    Multiplier plain = multiplier.withoutDot();
+    auto run = [&](const Multiplier &chosen, int64_t height, Span span) {
+      runTiles(schedule.many,
+               {height, schedule.tileN, 1, chosen, nullptr, Prefetch::None},
+               column, span, zero, e.index(1));
+    };
+    Index rhsExponent = blocks.packsRhs ? packer.scanRhs(column.place)
+                                        : packer.loadExponent(ContractOp::kRhs);
+    Index wholeEnd = roundDown(rows, kRows);
+    e.loop(0, wholeEnd, kRows, [&](Index row) {
+      Span span = {row, row + kRows};
+      e.when(
+          cannotFlush(packer.scanLhs(span), rhsExponent),
+          [&] { run(multiplier, kRows, span); },
+          [&] { run(plain, kRows / 2, span); });
+    });
+    run(plain, 1, {wholeEnd, rows});
+  }
+
+  void multiplySquares(Index n, Index place) {
+    recordSquares(blocks);
+    matrixTiles->multiply({.lhs = viewLhs(schedule.many),
+                           .rhs = blocks.packsRhs ? own.rhs : panels,
+                           .sums = sums,
+                           .sumsColumn = n - at.blockColumns.begin,
+                           .rhsColumn = place,
+                           .rhsK = blocks.packsRhs ? zero : at.depth.begin,
+                           .rows = rows,
+                           .depth = at.depth.size(),
+                           .resumes = resumes,
+                           .prefetches = !blocks.packsRhs});
+  }
+
+  void stream() {
+    StreamedStrip strip = {.problem = problem,
+                           .lhs = viewLhs(schedule.few),
+                           .sums = sums,
+                           .sumsColumn = columns.begin - at.blockColumns.begin,
+                           .resumes = resumes,
+                           .origin = at.locateRhs(columns.begin, zero),
+                           .rows = rows,
+                           .columns = columns.size(),
+                           .depth = at.depth.size(),
+                           .segment = blocks.segment};
+    blocks.layout == RhsLayout::AlongKUnordered ? recordDots(blocks)
+                                                : recordChain(blocks);
+    if (blocks.layout == RhsLayout::AlongK)
+      return strip.emitAlongK(e, own.stage);
+    if (blocks.layout == RhsLayout::AlongKUnordered)
+      return strip.emitDots(e);
+    auto emitWide = [&] {
+      StreamedStrip one = strip;
+      one.rows = e.index(1);
+      e.when(
+          blocks.streamsOneRow, [&] { one.emitAlongN(e, own.segmentSums); },
+          [&] { strip.emitAlongN(e, own.segmentSums); });
+    };
+    if (blocks.segment == 1)
+      return emitWide();
+    e.when(
+        problem.columns <= StreamedStrip::kNarrowColumns,
+        [&] { strip.emitNarrow(e); }, emitWide);
+  }
+
+  Emitter &e = blocks.e;
+  const Problem &problem = blocks.problem;
+  const Schedule &schedule = blocks.schedule;
+  const Multiplier &multiplier = problem.multiplier;
+  ContractOp op = problem.op;
+  Expansion expansion = {op, multiplier};
+  BlockPacker packer = {e, schedule, own, at};
+  Index zero = e.index(0);
+  Index rows = at.rows.size() + blocks.extraRows;
+  Index numTiles = ceilDiv(rows, schedule.tileM);
+};
+
+} // namespace
+
+void Strip::multiply() const { StripEmitter(*this).emit(); }

@@ -1,0 +1,36 @@
+// Multiplies the packed left operand by one strip of the right operand.
+
+#ifndef MP_LIB_CODEGEN_X86_GEMM_STRIP_H
+#define MP_LIB_CODEGEN_X86_GEMM_STRIP_H
+
+#include "Blocks.h"
+#include "Microkernel/AmxMicrokernel.h"
+#include "Microkernel/Microkernel.h"
+
+namespace mlir::mp {
+
+struct Strip {
+  const Blocks &blocks;
+  RegisterTiles &tiles;
+  /// Null unless the schedule uses the matrix unit.
+  MatrixTiles *matrixTiles;
+  const WorkerScratch &own;
+  /// Null unless the right operand is panels.
+  Value panels;
+
+  const BlockPosition &at;
+  Span columns;
+  /// Whether the packed right operand has yet to be filled.
+  Value lacksRhs;
+  /// The sums of this group of K, from `at.blockColumns.begin` on, and whether
+  /// an earlier block has begun them.
+  Value sums, resumes;
+  /// Up to this column, the last block of K writes the result itself.
+  Index inPlaceEnd;
+
+  void multiply() const;
+};
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_X86_GEMM_STRIP_H

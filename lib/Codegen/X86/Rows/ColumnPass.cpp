@@ -1,0 +1,146 @@
+#include "ColumnPass.h"
+
+#include "../Gemm/Microkernel/Pairs.h"
+#include "RowOrder.h"
+#include "mp/Analysis/Numerics/Summation.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <functional>
+
+using namespace mlir;
+using namespace mlir::mp;
+
+namespace {
+
+class PassEmitter : ColumnPass {
+public:
+  explicit PassEmitter(const ColumnPass &what) : ColumnPass(what) {}
+
+  SmallVector<Value> emitColumns(PassEmitter *twin) {
+    SmallVector<Combiner> combiners;
+    SmallVector<Value> stacks;
+    for (ReduceOp reduction : pass.reductions) {
+      combiners.emplace_back(e, reduction);
+      stacks.push_back(program.stacks.lookup(reduction));
+      recordSum(reduction.getLoc(), Summation::inRowOrder());
+    }
+    auto work = std::bind_front(&PassEmitter::emitVector, this);
+    auto hint = std::bind_front(&PassEmitter::prefetch, this);
+    ColumnSweep sweep = {e, combiners, lanes, program.splitsPairs, work, hint};
+    auto twinWork = std::bind_front(&PassEmitter::emitVector, twin);
+    ColumnSweep beside = {e, combiners, lanes, program.splitsPairs, twinWork};
+    sweep.twin = twin ? &beside : nullptr;
+    return combiners.empty()
+               ? sweep.emitGroup(run.columns)
+               : sweep.emitRow(run.columns.end, stacks, row.worker);
+  }
+
+private:
+  /// Where in its scratch the row has a kept value.
+  RowProgram::Slot locateKept(Value value) {
+    bool isShared = llvm::is_contained(passes.getPrologue().kept, value);
+    return {row.worker, isShared ? e.index(0) : row.member};
+  }
+
+  /// The vector of `value` at the column `at`.
+  Value getVector(Value value, Index at, std::optional<Index> count,
+                  IRMapping &vectors) {
+    if (Value known = vectors.lookupOrNull(value))
+      return known;
+    Operation *producer = value.getDefiningOp();
+    if (!passes.varies(value)) {
+      vectors.map(value,
+                  broadcast(e, row.scalars.lookupOrDefault(value), lanes));
+    } else if (llvm::is_contained(stored, value)) {
+      vectors.map(value, program.loadScratch(value, locateKept(value), at));
+    } else if (!producer) {
+      Access input =
+          program.getAccess(cast<BlockArgument>(value).getArgNumber());
+      vectors.map(value,
+                  program.reorder(input.load(e, advance(row.start, column, at),
+                                             {column, lanes, count}),
+                                  /*toLanes=*/true));
+    } else if (isa<PositionOp>(producer)) {
+      Value steps =
+          vector::StepOp::create(e, VectorType::get(lanes, e.getIndexType()));
+      vectors.map(value, arith::AddIOp::create(
+                             e, broadcast(e, at, lanes),
+                             program.reorder(steps, /*toLanes=*/true)));
+    } else {
+      auto operands =
+          llvm::map_to_vector(producer->getOperands(), [&](Value operand) {
+            return getVector(operand, at, count, vectors);
+          });
+      vectors.map(producer->getResults(),
+                  cloneOnVectors(e, *producer, operands, lanes));
+    }
+    return vectors.lookup(value);
+  }
+
+  /// Does the work of `pass` on one vector, and returns the new `partials`.
+  SmallVector<Value> emitVector(Index at, std::optional<Index> count,
+                                ValueRange partials) {
+    IRMapping vectors;
+    auto get = [&](Value value) {
+      return getVector(value, at, count, vectors);
+    };
+    auto getFactors = [&](Operation *reduction) {
+      return llvm::map_to_vector(program.getFactors(reduction), get);
+    };
+    SmallVector<Value> next;
+    for (auto [reduction, sofar] : llvm::zip_equal(pass.reductions, partials)) {
+      ReduceOp reduce = reduction;
+      SmallVector<Value> factors = getFactors(reduce);
+      next.push_back(addTerm(e, {e, reduce}, sofar, factors,
+                             count ? program.buildLaneMask(*count) : nullptr));
+    }
+    for (ReduceRowsOp reduction : pass.rowReductions)
+      run.take(reduction, row.number, at, getFactors(reduction));
+    for (Value value : keeps)
+      program.storeScratch(value, get(value), locateKept(value), at);
+    for (unsigned i : pass.dests) {
+      Value wide = program.splitsPairs && !program.roundsToHalves
+                       ? matchQuietRounding(program.getYielded(i))
+                       : nullptr;
+      Value result =
+          wide && passes.varies(wide)
+              ? roundPairs(e, get(wide))
+              : program.reorder(get(program.getYielded(i)), /*toLanes=*/false);
+      program.getDest(i).store(e, result, advance(row.start, column, at),
+                               {column, lanes, count});
+    }
+    return next;
+  }
+
+  void prefetch(Index at, int64_t width) {
+    for (unsigned i = 0; column > 0 && i < program.op.getMaps().size(); ++i) {
+      Access access = program.getAccess(i);
+      bool isInput = i < program.op.getInputs().size();
+      if (prefetches !=
+              (isInput ? Prefetches::NextInputs : Prefetches::Dests) ||
+          !access.isContiguousAlong(column) ||
+          !access.variesAlong(column - 1) ||
+          !access.getElementType().isIntOrFloat())
+        continue;
+      Index ahead = isInput ? run.ahead.value_or(program.group) : e.index(0);
+      Point start = advance(advance(row.start, column - 1, ahead), column, at);
+      for (int64_t j = 0; j < width;
+           j += kCacheLineBits / access.getElementBits())
+        access.prefetch(e, advance(start, column, j));
+    }
+  }
+
+  Emitter &e = program.e;
+  const RowPasses &passes = program.passes;
+  int64_t lanes = program.lanes;
+  unsigned column = program.column;
+};
+
+} // namespace
+
+SmallVector<Value> ColumnPass::emit(const Row *twin) const {
+  PassEmitter beside(
+      {program, run, twin ? *twin : row, pass, stored, keeps, prefetches});
+  return PassEmitter(*this).emitColumns(twin ? &beside : nullptr);
+}

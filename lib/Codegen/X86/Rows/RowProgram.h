@@ -1,0 +1,109 @@
+// An mpk.rows on memrefs, as the parts of its lowering share it.
+
+#ifndef MP_LIB_CODEGEN_X86_ROWS_ROWPROGRAM_H
+#define MP_LIB_CODEGEN_X86_ROWS_ROWPROGRAM_H
+
+#include "../Threading/Partition.h"
+#include "mp/Codegen/Utils/Access.h"
+#include "mp/Codegen/Utils/RowPasses.h"
+#include "mp/Codegen/X86/Target.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace mlir::mp {
+
+/// Rows that take the passes one after another, numbered from 0.
+struct RowRun {
+  Index count;
+  Span columns;
+  function_ref<Point(Index row)> locate;
+  /// How far on the rows lie that come next, unless they follow in memory.
+  std::optional<Index> ahead = std::nullopt;
+  /// Takes a vector of terms of a reduction over rows.
+  function_ref<void(ReduceRowsOp, Index row, Index column, ValueRange factors)>
+      take = nullptr;
+};
+
+/// What is known while one row is emitted.
+struct Row {
+  Index worker;
+  /// Its place in the run, and in the group.
+  Index number, member;
+  Point start;
+  /// The values that do not vary along the row.
+  IRMapping scalars;
+};
+
+class RowProgram {
+public:
+  RowProgram(Emitter &e, RowsOp op, const X86Target &target);
+
+  Access getAccess(unsigned operand) {
+    return {op->getOperand(operand), op.getMap(operand)};
+  }
+  Access getDest(unsigned i) { return getAccess(op.getInputs().size() + i); }
+  Value getYielded(unsigned i) {
+    return op.getBody()->getTerminator()->getOperand(i);
+  }
+
+  /// The values that a step of `reduction` needs, as `addTerm` takes them.
+  SmallVector<Value, 2> getFactors(Operation *reduction);
+
+  /// A row, with the scalars that wait for no reduction.
+  Row startRow(Index worker, Index number, Index member, Point start);
+
+  /// From the order of the columns to that of the lanes, or back.
+  Value reorder(Value vector, bool toLanes);
+  /// The first `count` columns of a vector, in the order of the lanes.
+  Value buildLaneMask(Index count);
+
+  /// Where in scratch memory a row is: whose it is, and which of theirs.
+  struct Slot {
+    Index owner, row;
+  };
+  /// Makes room for rows of `value`, each of `length` columns.
+  void allocateRows(Value value, Index owners, Index rowsEach, Index length);
+  Value loadScratch(Value value, Slot slot, Index at);
+  void storeScratch(Value value, Value vector, Slot slot, Index at);
+
+  Emitter &e;
+  RowsOp op;
+  RowPasses passes;
+  /// Two registers of the widest float, as that packs 16-bit results into one.
+  int64_t lanes;
+  /// Whether rounding to bf16 gives packed halves, and not one in each word.
+  bool roundsToHalves;
+  bool hasFma;
+  unsigned column;
+  Index columns;
+  LoopGroup rows;
+  bool reducesColumns;
+  /// Each pass runs over a group of rows before the next begins, so that they
+  /// share the work between the passes. A group has a row for each lane of a
+  /// register at most, and fewer if they would not stay in L1.
+  int64_t maxGroup;
+  Index group;
+  /// Two bf16 in 32 bits widen by a shift and a mask, with no shuffle. So if
+  /// all vectors in memory are bf16, the lanes hold the even columns and then
+  /// the odd.
+  bool splitsPairs;
+  /// For each reduction over columns, the workers' stacks of groups.
+  DenseMap<Value, Value> stacks;
+
+private:
+  bool areVectorsBF16();
+  /// The column that each lane holds.
+  SmallVector<int64_t> getLaneColumns() const;
+
+  struct Scratch {
+    /// `[owner, row * stride + column]`.
+    Value memref, stride;
+  };
+  SmallVector<Value> locate(Value value, Slot slot, Index at);
+
+  DenseMap<Value, Scratch> scratch;
+};
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CODEGEN_X86_ROWS_ROWPROGRAM_H

@@ -1,0 +1,10 @@
+mp_add_layer(MPKernelToLLVM
+  CheckLowered.cpp
+  DeviceCode.cpp
+  EmitAbi.cpp
+  EntryBuilder.cpp
+  ExpandReshapes.cpp
+  KernelTable.cpp
+  LLVMSymbols.cpp
+  LowerToLoops.cpp
+  RuntimeCalls.cpp)

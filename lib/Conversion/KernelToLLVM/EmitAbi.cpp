@@ -1,0 +1,278 @@
+// The mp-emit-abi pass. It emits calls to, and functions for, the runtime of
+// mp/Runtime/Core/Interface.h.
+
+#include "mp/Codegen/Passes.h"
+
+#include "DeviceCode.h"
+#include "KernelTable.h"
+#include "mp/Codegen/Utils/GuardFailure.h"
+#include "mp/Dialect/Kernel/IR/KernelOps.h"
+#include "mp/Dialect/MP/IR/Attributes.h"
+
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace mlir::mp {
+#define GEN_PASS_DEF_EMITABIPASS
+#include "mp/Codegen/Passes.h.inc"
+} // namespace mlir::mp
+
+using namespace mlir;
+using namespace mlir::mp;
+
+namespace {
+
+class AbiEmitter : public EntryBuilder {
+public:
+  AbiEmitter(ModuleOp module, ArrayRef<func::FuncOp> kernels)
+      : EntryBuilder(module), device(symbols, module, kernels) {}
+
+  /// Moves the bodies of `kernel` and `plan` into LLVM functions.
+  FailureOr<LLVM::GlobalOp> emit(func::FuncOp kernel, func::FuncOp plan,
+                                 StringRef name) {
+    FunctionType type = getKernelType(kernel);
+    LLVM::LLVMFuncOp planEntry =
+        emitEntry(plan, name + ".plan", type.getNumInputs());
+    LLVM::LLVMFuncOp runEntry = emitEntry(
+        kernel, name + ".run", type.getNumInputs() + type.getNumResults());
+    if (!planEntry || !runEntry)
+      return failure();
+    return addKernelRecord(symbols, kernel, name, planEntry, runEntry,
+                           device.getRecord());
+  }
+
+private:
+  Value element(Type type, Value array, int64_t position) {
+    return LLVM::GEPOp::create(
+        e, pointer, type, array,
+        ArrayRef<LLVM::GEPArg>(static_cast<int32_t>(position)));
+  }
+
+  Value load(Type type, Value array, int64_t position) {
+    return LLVM::LoadOp::create(e, type, element(type, array, position));
+  }
+
+  /// The scalar or memref of `type` that view `position` describes.
+  Value readView(Value views, int64_t position, Type type) {
+    auto field = [&](ViewField which) {
+      return load(pointer, views, position * kNumViewFields + which);
+    };
+    if (type.isInteger(1))
+      return arith::CmpIOp::create(e, arith::CmpIPredicate::ne,
+                                   load(e.getI8Type(), field(kData), 0),
+                                   e.intConstant(e.getI8Type(), 0));
+    auto memref = dyn_cast<MemRefType>(type);
+    if (!memref)
+      return cast(load(converter.convertType(type), field(kData), 0), type);
+    return buildMemRef(memref, field(kData), [&](ViewField which, int64_t dim) {
+      return load(i64, field(which), dim);
+    });
+  }
+
+  /// Arguments of `source` from `numViews` on are scratch buffers, and what it
+  /// returns is a plan.
+  LLVM::LLVMFuncOp emitEntry(func::FuncOp source, const Twine &name,
+                             unsigned numViews) {
+    e.setLoc(source.getLoc());
+    LLVM::LLVMFuncOp entry = symbols.addFunction(
+        e.getLoc(), name, e.getI32Type(), {pointer, pointer, i64, pointer});
+    Block &body = entry.front();
+    e.setInsertionPointToEnd(&body);
+    Value last = entry.getArgument(kPlanOrBuffers);
+    for (BlockArgument argument : source.getArguments()) {
+      int64_t position = argument.getArgNumber();
+      // Nothing asks a scratch buffer for its size.
+      argument.replaceAllUsesWith(
+          position < numViews ? readView(entry.getArgument(kViews), position,
+                                         argument.getType())
+                              : buildMemRef(
+                                    llvm::cast<MemRefType>(argument.getType()),
+                                    load(pointer, last, position - numViews),
+                                    [&](ViewField, int64_t) {
+                                      return LLVM::PoisonOp::create(e, i64);
+                                    }));
+    }
+    body.getOperations().splice(body.end(), source.front().getOperations());
+
+    Operation *terminator = &body.back();
+    for (auto [i, size] : llvm::enumerate(terminator->getOperands()))
+      LLVM::StoreOp::create(e, toLLVM(size),
+                            element(i64, last, static_cast<int64_t>(i)));
+    LLVM::ReturnOp::create(e, e.intConstant(e.getI32Type(), MP_OK));
+    terminator->erase();
+
+    lowerKernelOps(entry);
+    if (failed(lowerControlFlow(entry)))
+      return nullptr;
+    if (device.getRecord())
+      device.lowerCalls(*this, entry);
+    SmallVector<cf::AssertOp> guards;
+    entry.walk([&](cf::AssertOp guard) { guards.push_back(guard); });
+    for (cf::AssertOp guard : guards)
+      lowerGuard(guard, entry);
+    entry.walk([](DetailOp detail) {
+      detail.replaceAllUsesWith(detail.getCondition());
+      detail.erase();
+    });
+    return entry;
+  }
+
+  void lowerKernelOps(LLVM::LLVMFuncOp entry) {
+    Value call = entry.getArgument(kCall);
+    entry.walk([&](Operation *op) {
+      e.setInsertionPoint(op);
+      e.setLoc(op->getLoc());
+      if (auto threads = dyn_cast<NumThreadsOp>(op))
+        threads.replaceAllUsesWith(
+            cast(entry.getArgument(kNumThreads), e.getIndexType()));
+      else if (auto field = dyn_cast<ContextFieldOp>(op))
+        field.replaceAllUsesWith(cast(
+            symbols.callRuntime(
+                e, "mp_rt_cuda_context_field", i64,
+                {call, arith::ConstantOp::create(e, field.getOffsetAttr())}),
+            e.getIndexType()));
+      else if (auto warn = dyn_cast<WarnOp>(op))
+        symbols.callRuntime(e, "mp_rt_warn", nullptr,
+                            {call,
+                             arith::ConstantOp::create(e, warn.getKindAttr()),
+                             warn.getCount()});
+      else if (auto sort = dyn_cast<SortOp>(op))
+        symbols.callRuntime(
+            e, "mp_rt_sort", nullptr,
+            {call, getData(sort.getWords()), getData(sort.getSpare()),
+             toLLVM(e.dim(sort.getWords(), 0)), toLLVM(sort.getLow()),
+             toLLVM(sort.getHigh()), getData(sort.getCounters())});
+      else if (auto forall = dyn_cast<scf::ForallOp>(op); isTaskLoop(forall))
+        outlineTask(forall, entry);
+      else
+        return;
+      op->erase();
+    });
+  }
+
+  static bool isTaskLoop(scf::ForallOp forall) {
+    return forall && forall.getRank() == 1 && forall.isNormalized() &&
+           forall.getOutputs().empty();
+  }
+
+  /// Makes an `MpTask` of the body, with what it uses in a struct on the stack.
+  void outlineTask(scf::ForallOp forall, LLVM::LLVMFuncOp entry) {
+    SetVector<Value> used;
+    getUsedValuesDefinedAbove(forall.getRegion(), used);
+    auto isConstant = [](Value value) {
+      return matchPattern(value, m_Constant());
+    };
+    SmallVector<Value> fields;
+    for (Value value : used)
+      if (!isConstant(value))
+        fields.push_back(toLLVM(value));
+    Value captures = buildStruct(e, fields);
+
+    LLVM::LLVMFuncOp task = symbols.addFunction(
+        e.getLoc(), entry.getName() + ".task", nullptr, {pointer, i64});
+    Value count = toLLVM(forall.getUpperBound(e).front());
+    Value closure = spill(captures, entry);
+    symbols.callRuntime(e, "mp_rt_parallel_for", nullptr,
+                        {entry.getArgument(kCall), count,
+                         LLVM::AddressOfOp::create(e, task), closure});
+
+    Block &body = task.front();
+    e.setInsertionPointToEnd(&body);
+    captures = LLVM::LoadOp::create(e, captures.getType(), body.getArgument(0));
+    int64_t field = 0;
+    for (Value value : used) {
+      Value inside =
+          isConstant(value)
+              ? e.clone(*value.getDefiningOp())->getResult(0)
+              : cast(LLVM::ExtractValueOp::create(e, captures, field++),
+                     value.getType());
+      replaceAllUsesInRegionWith(value, inside, forall.getRegion());
+    }
+    forall.getInductionVar(0).replaceAllUsesWith(
+        cast(body.getArgument(1), e.getIndexType()));
+    forall.getTerminator().erase();
+    body.getOperations().splice(body.end(), forall.getBody()->getOperations());
+    LLVM::ReturnOp::create(e, ValueRange());
+  }
+
+  /// A guard can only return once the loops around it are branches.
+  static LogicalResult lowerControlFlow(LLVM::LLVMFuncOp entry) {
+    RewritePatternSet patterns(entry.getContext());
+    populateSCFToControlFlowConversionPatterns(patterns);
+    ConversionTarget target(*entry.getContext());
+    target.addIllegalDialect<scf::SCFDialect>();
+    target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+    return applyPartialConversion(entry, target, std::move(patterns));
+  }
+
+  void lowerGuard(cf::AssertOp guard, LLVM::LLVMFuncOp entry) {
+    auto [status, message, values] = GuardFailure(guard);
+    ArrayRef<int64_t> shown;
+    if (auto args = guard->getAttrOfType<DenseI64ArrayAttr>(kShowArgsAttr))
+      shown = args;
+
+    Block *before = guard->getBlock();
+    Block *passed = before->splitBlock(guard);
+    e.setLoc(guard.getLoc());
+    Block *refused =
+        e.createBlock(before->getParent(), before->getParent()->end());
+    Value integers = values.empty() ? LLVM::ZeroOp::create(e, pointer)
+                                    : spill(buildStruct(e, values), entry);
+    LLVM::ReturnOp::create(
+        e, symbols.callRuntime(e, "mp_rt_fail", e.getI32Type(),
+                               {entry.getArgument(kCall),
+                                e.intConstant(e.getI32Type(), status),
+                                symbols.addressOfString(e, message), integers,
+                                e.intConstant(i64, std::ssize(values)),
+                                symbols.addressOfIntegers(e, shown),
+                                e.intConstant(i64, std::ssize(shown))}));
+    e.setInsertionPointToEnd(before);
+    cf::CondBranchOp::create(e, guard.getArg(), passed, refused);
+    guard.erase();
+  }
+
+  DeviceCode device;
+};
+
+struct EmitAbiPass : mp::impl::EmitAbiPassBase<EmitAbiPass> {
+  void runOnOperation() override {
+    // Out of the module, the functions' names cannot clash with any other.
+    struct Kernel {
+      OwningOpRef<func::FuncOp> run, plan;
+    };
+    std::vector<Kernel> kernels;
+    ModuleOp module = getOperation();
+    SymbolTable original(module);
+    for (auto run : llvm::to_vector(module.getOps<func::FuncOp>())) {
+      auto name = run->getAttrOfType<FlatSymbolRefAttr>(kPlanAttr);
+      auto plan =
+          name ? original.lookup<func::FuncOp>(name.getAttr()) : nullptr;
+      if (!plan)
+        continue;
+      run->remove();
+      plan->remove();
+      kernels.push_back({run, plan});
+    }
+
+    AbiEmitter emitter(module, llvm::map_to_vector(kernels, [](Kernel &kernel) {
+                         return *kernel.run;
+                       }));
+    SmallVector<LLVM::GlobalOp> records;
+    for (Kernel &kernel : kernels) {
+      FailureOr<LLVM::GlobalOp> record =
+          emitter.emit(*kernel.run, *kernel.plan, kernel.run->getName());
+      if (failed(record))
+        return signalPassFailure();
+      records.push_back(*record);
+    }
+    if (failed(addKernelTable(emitter.symbols, records)))
+      signalPassFailure();
+  }
+};
+
+} // namespace

@@ -1,0 +1,33 @@
+// Emits the constant records that describe kernels: those of mp-c/Kernel.h and
+// mp/Runtime/Core/Interface.h.
+
+#ifndef MP_LIB_CONVERSION_KERNELTOLLVM_KERNELTABLE_H
+#define MP_LIB_CONVERSION_KERNELTOLLVM_KERNELTABLE_H
+
+#include "LLVMSymbols.h"
+#include "mp-c/Kernel.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::mp {
+
+/// On a planned kernel: what the field of that name in its record says.
+inline constexpr StringLiteral kOnlyWritesResultsAttr =
+    "mpk.only_writes_results";
+
+/// The descriptor's type for elements of `type`, if the ABI has one.
+std::optional<MpDataType> getAbiType(Type type);
+
+/// Adds the `MpKernelImpl` of `kernel`, and its three entry points.
+/// `deviceCode` is null unless it runs on a CUDA device.
+LLVM::GlobalOp addKernelRecord(LLVMSymbols &symbols, func::FuncOp kernel,
+                               StringRef name, LLVM::LLVMFuncOp plan,
+                               LLVM::LLVMFuncOp run, LLVM::GlobalOp deviceCode);
+
+/// Adds the `MpKernelTable` named `mp_kernels`.
+LogicalResult addKernelTable(LLVMSymbols &symbols,
+                             ArrayRef<LLVM::GlobalOp> records);
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CONVERSION_KERNELTOLLVM_KERNELTABLE_H

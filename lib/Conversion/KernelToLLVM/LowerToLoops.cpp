@@ -1,0 +1,48 @@
+// The mp-lower-to-loops pass.
+
+#include "mp/Codegen/Passes.h"
+
+#include "mp/Support/Emitter.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::mp {
+#define GEN_PASS_DEF_LOWERTOLOOPSPASS
+#include "mp/Codegen/Passes.h.inc"
+} // namespace mlir::mp
+
+using namespace mlir;
+
+namespace {
+struct LowerToLoopsPass : mp::impl::LowerToLoopsPassBase<LowerToLoopsPass> {
+  void runOnOperation() override {
+    getOperation().walk([&](linalg::LinalgOp op) {
+      if (!op.hasPureBufferSemantics())
+        return;
+      // Loops around an empty one may be of any length.
+      mp::Emitter e(op);
+      Value runs = e.intConstant(e.getI1Type(), 1);
+      if (op.getNumLoops() > 1) {
+        SmallVector<Range> ranges = op.createLoopRanges(e, e.getLoc());
+        for (Range range : llvm::drop_begin(ranges))
+          runs = e.both(runs, e.index(range.size) > 0);
+      }
+      LogicalResult lowered = success();
+      e.when(runs, [&] {
+        IRRewriter rewriter(e);
+        lowered = linalg::linalgOpToLoops(rewriter, op);
+      });
+      if (failed(lowered))
+        return;
+      if (!isa<linalg::FillOp>(op))
+        emitRemark(op.getLoc(), "this op fits no kernel family, and runs as "
+                                "plain loops on one thread");
+      op.erase();
+    });
+  }
+};
+} // namespace

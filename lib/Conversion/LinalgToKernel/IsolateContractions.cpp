@@ -1,0 +1,242 @@
+// The mp-isolate-contractions pass.
+
+#include "mp/Codegen/Passes.h"
+
+#include "BodySlice.h"
+#include "PlainSums.h"
+#include "SumOfProducts.h"
+#include "mp/Codegen/Utils/Fusion.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace mlir::mp {
+#define GEN_PASS_DEF_ISOLATECONTRACTIONSPASS
+#include "mp/Codegen/Passes.h.inc"
+} // namespace mlir::mp
+
+using namespace mlir;
+using namespace mlir::mp;
+using linalg::LinalgOp;
+
+/// `value` before the extensions that a contraction does as it reads.
+static Value stripExtensions(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(op) ||
+      !isVectorizable(op->getOperand(0).getType()))
+    return value;
+  return isa<arith::ExtFOp>(op) ? stripExtensions(op->getOperand(0))
+                                : op->getOperand(0);
+}
+
+/// The two factors of `op`, and then any zero points. Empty unless it is a sum
+/// of products that a contraction kernel suits.
+static SmallVector<BodySlice> matchOperands(LinalgOp op, bool fixedOrders) {
+  Operation *product = matchSummedProduct(op);
+  if (!product || !llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
+        return map.isProjectedPermutation(/*allowZeroInResults=*/true);
+      }))
+    return {};
+  SmallVector<unsigned> reduced, kept;
+  op.getReductionDims(reduced);
+  op.getParallelDims(kept);
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  // A fixed order must not depend on whether a size of 1 is static.
+  bool countsUnitLoops = fixedOrders && isa<arith::MulFOp>(product);
+  if (!countsUnitLoops)
+    llvm::erase_if(reduced, [&](unsigned loop) { return sizes[loop] == 1; });
+  auto countLoops = [](const BodySlice &slice, ArrayRef<unsigned> loops) {
+    return llvm::count_if(
+        loops, [&](unsigned loop) { return slice.variesWith(loop); });
+  };
+
+  SmallVector<BodySlice> operands, zeroPoints;
+  for (Value factor : product->getOperands()) {
+    if (auto difference = factor.getDefiningOp<arith::SubIOp>()) {
+      BodySlice zeroPoint(op, difference.getRhs());
+      if (countLoops(zeroPoint, reduced) == 0 && zeroPoint.isMovable()) {
+        zeroPoints.push_back(zeroPoint);
+        factor = difference.getLhs();
+      }
+    }
+    // Its tensor may be no larger than one that exists.
+    const BodySlice &slice =
+        operands.emplace_back(op, stripExtensions(factor), countsUnitLoops);
+    if (!slice.isMovable() ||
+        countLoops(slice, reduced) != std::ssize(reduced) ||
+        !(slice.isGather() || slice.getLargestInput()))
+      return {};
+  }
+
+  // A row program does better with a sum in which nothing is reused, and as
+  // well with a matrix and a vector, but it chooses its own order.
+  auto hasOwnLoop = [&](const BodySlice &one, const BodySlice &other) {
+    return llvm::any_of(kept, [&](unsigned loop) {
+      return one.variesWith(loop) && !other.variesWith(loop);
+    });
+  };
+  int numReused = hasOwnLoop(operands[0], operands[1]) +
+                  hasOwnLoop(operands[1], operands[0]);
+  bool gathers = operands[0].isGather() || operands[1].isGather();
+  // The square of a computed value, as in a variance, is no dot product at any
+  // size.
+  Value lhs = product->getOperand(0), rhs = product->getOperand(1);
+  if (auto negation = lhs.getDefiningOp<arith::NegFOp>())
+    lhs = negation.getOperand();
+  bool isSquare = lhs == rhs && !getInputOf(op, stripExtensions(rhs));
+  if (numReused < 2 && !gathers &&
+      (mayReassociate(op) || (fixedOrders && isSquare) ||
+       (numReused == 0 && isRowSum(op, fixedOrders))))
+    return {};
+  for (BodySlice &factor : operands)
+    factor = BodySlice(op, factor.getRoot());
+  llvm::append_range(operands, zeroPoints);
+  return operands;
+}
+
+namespace {
+
+/// Replaces a sum by an op for each operand, and a plain sum of products.
+class Isolator {
+public:
+  Isolator(LinalgOp op, ArrayRef<BodySlice> operands)
+      : op(op), operands(operands), e(op) {
+    for (auto [range, known] : llvm::zip_equal(
+             op.createLoopRanges(e, e.getLoc()), op.getStaticLoopRanges()))
+      sizes.push_back(ShapedType::isStatic(known) ? e.index(known)
+                                                  : e.index(range.size));
+    for (unsigned dim = 0; dim < getResultMap(op).getNumResults(); ++dim) {
+      unsigned loop = getResultMap(op).getDimPosition(dim);
+      if (dim == 0 || !wereOneLoop(loops.back().back(), loop))
+        loops.emplace_back();
+      loops.back().push_back(loop);
+    }
+    JoinedLoops &reduced = loops.emplace_back();
+    op.getReductionDims(reduced);
+    unsigned last = reduced.back();
+    llvm::erase_if(
+        reduced, [&](unsigned loop) { return sizes[loop].getConstant() == 1; });
+    if (reduced.empty())
+      reduced = {last};
+  }
+
+  void replace() {
+    SmallVector<Value> inputs;
+    SmallVector<AffineMap> maps;
+    for (auto [i, operand] : llvm::enumerate(operands)) {
+      SmallVector<unsigned> dims = chooseDims(operand, /*isFactor=*/i < 2);
+      inputs.push_back(operand.materialize(
+          e, llvm::map_to_vector(dims, [&](unsigned d) { return loops[d]; }),
+          sizes));
+      maps.push_back(AffineMap::getMultiDimMapWithTargets(loops.size(), dims,
+                                                          e.getContext()));
+    }
+    size_t rank = loops.size() - 1;
+    maps.push_back(e.getMultiDimIdentityMap(rank + 1).dropResult(rank));
+    SmallVector<utils::IteratorType> iterators(rank,
+                                               utils::IteratorType::parallel);
+    iterators.push_back(utils::IteratorType::reduction);
+
+    Value init = op.getDpsInits().front();
+    auto type = cast<RankedTensorType>(init.getType());
+    auto reassociation = getReassociation(ArrayRef(loops).drop_back());
+    bool joins = std::cmp_not_equal(rank, type.getRank());
+    Value dest = joins ? collapse(init, reassociation) : init;
+    auto sum = linalg::GenericOp::create(
+        e, dest.getType(), inputs, dest, maps, iterators,
+        [&](OpBuilder &inside, Location loc, ValueRange elements) {
+          IRMapping mapping;
+          for (auto [operand, element] : llvm::zip(operands, elements))
+            mapping.map(operand.getRoot(), element);
+          mapping.map(op.getRegionOutputArgs().front(), elements.back());
+          linalg::YieldOp::create(inside, loc,
+                                  copy(inside, getYielded(op), mapping));
+        });
+    copyContractionHints(op, sum);
+
+    Value result = sum.getResult(0);
+    if (joins)
+      result = tensor::ExpandShapeOp::create(
+          e, type, result, reassociation,
+          tensor::getMixedSizes(e, e.getLoc(), init));
+    op->getResult(0).replaceAllUsesWith(result);
+    op->erase();
+  }
+
+private:
+  /// Whether a reshape has split a loop along which an operand is gathered.
+  bool wereOneLoop(unsigned outer, unsigned inner) const {
+    auto isStatic = [&](unsigned loop) { return sizes[loop].getConstant(); };
+    return isStatic(outer) && isStatic(inner) &&
+           llvm::any_of(operands, [&](const BodySlice &operand) {
+             return operand.isGather() && operand.joins(outer, inner);
+           });
+  }
+
+  /// The new loops that `operand` varies with, as its input has them in memory.
+  SmallVector<unsigned> chooseDims(const BodySlice &operand, bool isFactor) {
+    SmallVector<unsigned> dims;
+    for (auto [dim, joined] : llvm::enumerate(loops))
+      if ((isFactor && dim + 1 == loops.size()) ||
+          llvm::any_of(joined,
+                       [&](unsigned loop) { return operand.variesWith(loop); }))
+        dims.push_back(dim);
+    if (OpOperand *input = operand.getLargestInput()) {
+      AffineMap map = op.getMatchingIndexingMap(input);
+      auto getPlace = [&](unsigned dim) {
+        return std::pair(
+            map.getResultPosition(e.getAffineDimExpr(loops[dim].back())), dim);
+      };
+      llvm::sort(dims, [&](unsigned a, unsigned b) {
+        return getPlace(a) < getPlace(b);
+      });
+    }
+    return dims;
+  }
+
+  Value collapse(Value init, ArrayRef<ReassociationIndices> reassociation) {
+    Value joined = tensor::CollapseShapeOp::create(e, init, reassociation);
+    Value filled = matchFill(init);
+    return filled ? linalg::FillOp::create(e, filled, joined).getResult(0)
+                  : joined;
+  }
+
+  /// Repeats what the old body does from the operands' elements to `value`.
+  Value copy(OpBuilder &builder, Value value, IRMapping &mapping) {
+    if (!mapping.contains(value)) {
+      for (Value operand : value.getDefiningOp()->getOperands())
+        copy(builder, operand, mapping);
+      builder.clone(*value.getDefiningOp(), mapping);
+    }
+    return mapping.lookup(value);
+  }
+
+  LinalgOp op;
+  ArrayRef<BodySlice> operands;
+  Emitter e;
+  /// Of the old loops.
+  SmallVector<Index> sizes;
+  /// The new ones: the dimensions of the result, and K.
+  SmallVector<JoinedLoops> loops;
+};
+
+struct IsolateContractionsPass
+    : mp::impl::IsolateContractionsPassBase<IsolateContractionsPass> {
+  using IsolateContractionsPassBase::IsolateContractionsPassBase;
+
+  void runOnOperation() override {
+    if (fixedOrders)
+      getOperation().walk(makeSumsPlain);
+    getOperation().walk([&](LinalgOp op) {
+      if (matchSumOfProducts(op, fixedOrders))
+        return;
+      SmallVector<BodySlice> operands = matchOperands(op, fixedOrders);
+      if (!operands.empty())
+        Isolator(op, operands).replace();
+    });
+  }
+};
+
+} // namespace

@@ -1,0 +1,255 @@
+// Lowers mp.matmul and mp.linear to a sum of products and an epilogue.
+
+#include "Contractions.h"
+
+#include "mp/Dialect/MP/IR/Attributes.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <numbers>
+
+using namespace mlir;
+using namespace mlir::mp;
+
+namespace {
+
+struct Contraction {
+  Operand lhs, rhs;
+  /// Its value is null without a bias.
+  Operand bias;
+  SmallVector<Index> resultSizes;
+  std::optional<Activation> activation;
+};
+
+} // namespace
+
+// The forms avoid the cancellation in `1 + erf(x)` and `1 + tanh(x)` at
+// negative x.
+static Value buildActivation(Emitter &e, Activation activation, Value x) {
+  auto constant = [&](double value) {
+    return e.floatConstant(x.getType(), value);
+  };
+  auto times = [&](Value a, Value b) -> Value {
+    return arith::MulFOp::create(e, a, b);
+  };
+  auto overOnePlusExp = [&](Value exponent) -> Value {
+    Value power = math::ExpOp::create(e, exponent);
+    return arith::DivFOp::create(e, x,
+                                 arith::AddFOp::create(e, power, constant(1)));
+  };
+  switch (activation) {
+  case Activation::Relu:
+    return arith::MaximumFOp::create(e, x, constant(0));
+  case Activation::Gelu: {
+    Value twiceCdf =
+        math::ErfcOp::create(e, times(x, constant(-std::numbers::sqrt2 / 2)));
+    return times(times(x, constant(0.5)), twiceCdf);
+  }
+  case Activation::GeluTanh: {
+    // (1 + tanh(u)) / 2 = 1 / (1 + exp(-2u))
+    double scale = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    Value cubic = times(times(x, x), constant(scale * 0.044715));
+    return overOnePlusExp(
+        times(x, arith::AddFOp::create(e, cubic, constant(scale))));
+  }
+  case Activation::Silu:
+    return overOnePlusExp(arith::NegFOp::create(e, x));
+  }
+  llvm_unreachable("unknown activation");
+}
+
+linalg::GenericOp mp::buildSum(Emitter &e, Operation *op, Type acc,
+                               ArrayRef<Index> sizes, ArrayRef<Operand> inputs,
+                               function_ref<Value(ValueRange)> add) {
+  auto type = cast<RankedTensorType>(op->getResult(0).getType()).clone(acc);
+  Value empty = buildEmpty(e, type, sizes);
+  Value zero = arith::ConstantOp::create(e, e.getZeroAttr(acc));
+  Value zeros = linalg::FillOp::create(e, zero, empty).getResult(0);
+  linalg::GenericOp sum = buildLoops(e, sizes.size() + 1, inputs, zeros, add);
+  if (Attribute schedule = op->getDiscardableAttr(kScheduleAttr))
+    sum->setDiscardableAttr(kScheduleAttr, schedule);
+  return sum;
+}
+
+template <typename Op>
+static Value buildFloatSum(Emitter &e, Op op, const Contraction &contraction) {
+  Type acc = op.getAcc();
+  // A 16-bit accumulator rounds the product, so it may not be fused away.
+  using arith::FastMathFlags;
+  FastMathFlags fuse = acc.getIntOrFloatBitWidth() >= 32
+                           ? FastMathFlags::contract
+                           : FastMathFlags::none;
+  FastMathFlags order =
+      op.getReassociate() ? FastMathFlags::reassoc : FastMathFlags::none;
+  linalg::GenericOp sum = buildSum(
+      e, op, acc, contraction.resultSizes, {contraction.lhs, contraction.rhs},
+      [&](ValueRange elements) {
+        Value a = e.convertFloat(elements[0], acc);
+        Value b = e.convertFloat(elements[1], acc);
+        Value product = arith::MulFOp::create(e, a, b, fuse);
+        return arith::AddFOp::create(e, elements[2], product, fuse | order);
+      });
+  if (op.getFlushSubnormals())
+    sum->setDiscardableAttr(kFlushSubnormalsAttr, e.getUnitAttr());
+  return sum.getResult(0);
+}
+
+static Value buildEpilogue(Emitter &e, Value sum, RankedTensorType type,
+                           const Contraction &contraction) {
+  const Operand &bias = contraction.bias;
+  if (!bias.value && !contraction.activation && sum.getType() == type)
+    return sum;
+
+  Type acc = getElementTypeOrSelf(sum);
+  auto finish = [&](ValueRange elements) {
+    Value x = elements[0];
+    if (bias.value)
+      x = arith::AddFOp::create(e, x, e.convertFloat(elements[1], acc));
+    if (contraction.activation)
+      x = buildActivation(e, *contraction.activation,
+                          e.convertFloat(x, getRealType(acc)));
+    return e.convertFloat(x, type.getElementType());
+  };
+  Value empty = buildEmpty(e, type, contraction.resultSizes);
+  return buildLoops(e, type.getRank(), {readInPlace(sum), bias}, empty, finish)
+      .getResult(0);
+}
+
+template <typename Op>
+static Value buildContraction(Emitter &e, Op op,
+                              const Contraction &contraction) {
+  return buildEpilogue(e, buildFloatSum(e, op, contraction), op.getType(),
+                       contraction);
+}
+
+/// Aligns the `numBatch` leading dimensions of `value` with `batchSizes`, from
+/// the right, and leaves the rest of its position open. `other` is the batch
+/// shape of the other operand.
+///
+/// An indexing map cannot say "0 if the size turns out to be 1", so a dynamic
+/// size that may broadcast makes this a gather at `i * (size == 1 ? 0 : 1)`.
+static Operand broadcastBatch(Emitter &e, Value value, int64_t numBatch,
+                              ArrayRef<int64_t> other,
+                              ArrayRef<Index> batchSizes) {
+  auto type = cast<RankedTensorType>(value.getType());
+  Operand operand{value, SmallVector<AffineExpr>(type.getRank())};
+  SmallVector<Index> sizes = e.dims(value), steps(type.getRank(), e.index(1));
+
+  bool gathers = false;
+  for (int64_t dim = 0; dim < numBatch; ++dim) {
+    int64_t back = numBatch - dim, loop = std::ssize(batchSizes) - back;
+    bool otherIsOne = back > std::ssize(other) || other.end()[-back] == 1;
+    operand.position[dim] = type.getDimSize(dim) == 1 && !otherIsOne
+                                ? e.getAffineConstantExpr(0)
+                                : e.getAffineDimExpr(loop);
+    if (type.isDynamicDim(dim) && !otherIsOne) {
+      steps[dim] = e.select(equal(sizes[dim], 1), 0, 1);
+      sizes[dim] = batchSizes[loop];
+      gathers = true;
+    }
+  }
+  if (gathers)
+    operand.value =
+        buildGenerated(e, type, sizes, [&](ArrayRef<Index> position) {
+          SmallVector<Value> source;
+          for (auto [i, step] : llvm::zip_equal(position, steps))
+            source.push_back(i * step);
+          return tensor::ExtractOp::create(e, value, source);
+        });
+  return operand;
+}
+
+MatmulLoops::MatmulLoops(Emitter &e, const MatmulOperands &operands)
+    : e(e), operands(operands),
+      numBatch(std::max(operands.a.numBatch, operands.b.numBatch)),
+      sizes(e.indices(operands.buildSizes(e, e.getLoc()))) {}
+
+Operand MatmulLoops::read(Side side, Value value, int64_t ownBatch) const {
+  Value other = side == Side::Lhs ? operands.rhs : operands.lhs;
+  int64_t otherBatch =
+      getDims(side == Side::Lhs ? Side::Rhs : Side::Lhs).numBatch;
+  return broadcastBatch(e, value, ownBatch,
+                        mp::getSizes(other).take_front(otherBatch),
+                        ArrayRef(sizes).take_front(numBatch));
+}
+
+AffineExpr MatmulLoops::getFreeLoop(Side side) const {
+  if (!getDims(side).free)
+    return e.getAffineConstantExpr(0);
+  return e.getAffineDimExpr(side == Side::Lhs ? numBatch : sizes.size() - 1);
+}
+
+Operand MatmulLoops::readFactor(Side side, Value value) const {
+  const MatmulOperandDims &dims = getDims(side);
+  Operand operand = read(side, value, dims.numBatch);
+  operand.position[dims.reduced] = e.getAffineDimExpr(sizes.size());
+  if (dims.free)
+    operand.position[*dims.free] = getFreeLoop(side);
+  return operand;
+}
+
+Operand MatmulLoops::readAlong(Side side, Value value) const {
+  auto type = value ? dyn_cast<RankedTensorType>(value.getType()) : nullptr;
+  if (!type)
+    return {value};
+  Operand operand = read(side, value, type.getRank() - 1);
+  operand.position.back() = getFreeLoop(side);
+  return operand;
+}
+
+namespace {
+
+struct LowerMatmul : OpConversionPattern<MatmulOp> {
+  using OpConversionPattern::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(MatmulOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    Emitter e(op.getLoc(), rewriter);
+    MatmulLoops loops(e, MatmulOperands(op));
+    Contraction c{loops.readFactor(Side::Lhs, adaptor.getLhs()),
+                  loops.readFactor(Side::Rhs, adaptor.getRhs()),
+                  loops.readAlong(Side::Rhs, adaptor.getBias()),
+                  llvm::to_vector(loops.getResultSizes()), std::nullopt};
+    rewriter.replaceOp(op, buildContraction(e, op, c));
+    return success();
+  }
+};
+
+struct LowerLinear : OpConversionPattern<LinearOp> {
+  using OpConversionPattern::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(LinearOp op, OneToNOpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    Emitter e(op.getLoc(), rewriter);
+    int64_t rank = op.getType().getRank();
+    AffineExpr n = e.getAffineDimExpr(rank - 1), k = e.getAffineDimExpr(rank);
+
+    Contraction c;
+    c.lhs.value = adaptor.getInput().front();
+    for (int64_t dim = 0; dim < rank - 1; ++dim) {
+      c.lhs.position.push_back(e.getAffineDimExpr(dim));
+      c.resultSizes.push_back(e.dim(c.lhs.value, dim));
+    }
+    c.lhs.position.push_back(k);
+    Panels panels(op.getWeights().getType(), adaptor.getWeights());
+    c.rhs = {buildUnpacked(e, panels, panels.type.getUnpackedType()), {n, k}};
+    c.resultSizes.push_back(e.index(panels.rows));
+    if (op.getBias())
+      c.bias = {adaptor.getBias().front(), {n}};
+    c.activation = op.getActivation();
+
+    rewriter.replaceOp(op, buildContraction(e, op, c));
+    return success();
+  }
+};
+
+} // namespace
+
+void mp::populateContractionPatterns(const TypeConverter &converter,
+                                     RewritePatternSet &patterns) {
+  patterns.add<LowerMatmul, LowerLinear>(converter, patterns.getContext());
+}

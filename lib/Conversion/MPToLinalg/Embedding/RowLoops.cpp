@@ -1,0 +1,140 @@
+#include "RowLoops.h"
+
+#include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Support/FloatConversion.h"
+
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+
+Value mp::buildBuffer(Emitter &e, Type elementType, ArrayRef<Index> sizes) {
+  SmallVector<int64_t> shape(sizes.size(), ShapedType::kDynamic);
+  return memref::AllocOp::create(e, MemRefType::get(shape, elementType),
+                                 toValues(sizes));
+}
+
+Value mp::loadElement(Emitter &e, Value array, ArrayRef<Index> at) {
+  if (isa<TensorType>(array.getType()))
+    return tensor::ExtractOp::create(e, array, toValues(at));
+  return memref::LoadOp::create(e, array, toValues(at));
+}
+
+Index mp::loadIndex(Emitter &e, Value array, ArrayRef<Index> at) {
+  return e.index(e.convertInteger(loadElement(e, array, at), e.getIndexType()));
+}
+
+void mp::storeElement(Emitter &e, Value value, Value memref,
+                      ArrayRef<Index> at) {
+  Type type = cast<MemRefType>(memref.getType()).getElementType();
+  if (type.isIntOrIndex())
+    value = e.convertInteger(value, type);
+  memref::StoreOp::create(e, value, memref, toValues(at));
+}
+
+/// With any strides, so that it is never a copy.
+static Value asMemRef(Emitter &e, Value array) {
+  auto tensor = dyn_cast<RankedTensorType>(array.getType());
+  if (!tensor)
+    return array;
+  SmallVector<int64_t> strides(tensor.getRank(), ShapedType::kDynamic);
+  auto type = MemRefType::get(
+      tensor.getShape(), tensor.getElementType(),
+      StridedLayoutAttr::get(e.getContext(), ShapedType::kDynamic, strides));
+  return bufferization::ToBufferOp::create(e, type, array, /*read_only=*/true);
+}
+
+Value mp::buildRow(Emitter &e, Value array, ArrayRef<Index> first, Index size) {
+  Value memref = asMemRef(e, array);
+  auto offsets = llvm::to_vector_of<OpFoldResult>(toValues(first));
+  SmallVector<OpFoldResult> ones(first.size(), e.getIndexAttr(1)), sizes = ones;
+  sizes.back() = Value(size);
+  MemRefType type = memref::SubViewOp::inferRankReducedResultType(
+      {ShapedType::kDynamic}, cast<MemRefType>(memref.getType()), offsets,
+      sizes, ones);
+  return memref::SubViewOp::create(e, type, memref, offsets, sizes, ones);
+}
+
+void mp::prefetch(Emitter &e, Value array, ArrayRef<Index> at, bool forWrite) {
+  Value memref = asMemRef(e, array);
+  memref::PrefetchOp::create(e, memref, toValues(at), forWrite,
+                             /*localityHint=*/3, /*isDataCache=*/true);
+}
+
+void mp::parallelLoop(Emitter &e, Index count, int64_t cost,
+                      function_ref<void(Index)> body) {
+  SmallVector<Value> bounds = toValues({e.index(0), count, e.index(1)});
+  auto loop = scf::ParallelOp::create(e, bounds[0], bounds[1], bounds[2]);
+  loop->setDiscardableAttr(kCostAttr, e.getI64IntegerAttr(cost));
+  OpBuilder::InsertionGuard guard(e);
+  e.setInsertionPointToStart(loop.getBody());
+  body(e.index(loop.getInductionVars().front()));
+}
+
+static void
+buildRowOp(Emitter &e, ValueRange inputs, ValueRange outputs,
+           utils::IteratorType iterator,
+           function_ref<SmallVector<Value>(Index, ValueRange)> body) {
+  SmallVector<AffineMap> maps;
+  for (Value operand : llvm::concat<Value>(inputs, outputs))
+    maps.push_back(AffineMap::getMinorIdentityMap(
+        1, cast<MemRefType>(operand.getType()).getRank(), e.getContext()));
+  linalg::GenericOp::create(
+      e, inputs, outputs, maps, iterator,
+      [&](OpBuilder &inside, Location, ValueRange elements) {
+        OpBuilder::InsertionGuard guard(e);
+        e.setInsertionPointToEnd(inside.getInsertionBlock());
+        Index column = e.index(linalg::IndexOp::create(e, 0).getResult());
+        linalg::YieldOp::create(e, body(column, elements));
+      });
+}
+
+void mp::mapRow(Emitter &e, ValueRange inputs, ValueRange outputs,
+                function_ref<SmallVector<Value>(Index, ValueRange)> body) {
+  buildRowOp(e, inputs, outputs, utils::IteratorType::parallel, body);
+}
+
+void mp::fillRow(Emitter &e, Value row, Value scalar) {
+  mapRow(e, {}, row,
+         [&](Index, ValueRange) { return SmallVector<Value>{scalar}; });
+}
+
+Value mp::sumRow(Emitter &e, Type type, ValueRange inputs,
+                 function_ref<Value(Index, ValueRange)> term) {
+  Value total = buildBuffer(e, type, {});
+  storeElement(e, arith::ConstantOp::create(e, e.getZeroAttr(type)), total, {});
+  auto kind = type.isInteger() ? arith::AtomicRMWKind::addi
+                               : arith::AtomicRMWKind::addf;
+  buildRowOp(e, inputs, total, utils::IteratorType::reduction,
+             [&](Index column, ValueRange elements) -> SmallVector<Value> {
+               return {arith::getReductionOp(kind, e, e.getLoc(),
+                                             elements.back(),
+                                             term(column, elements))};
+             });
+  return loadElement(e, total, {});
+}
+
+Index mp::countRow(Emitter &e, ValueRange inputs,
+                   function_ref<Value(ValueRange)> holds) {
+  Value count = sumRow(e, e.getI64Type(), inputs, [&](Index, ValueRange x) {
+    return arith::ExtUIOp::create(e, e.getI64Type(), holds(x));
+  });
+  return e.index(e.convertInteger(count, e.getIndexType()));
+}
+
+Float Float::fromIndex(Type type, Index count) {
+  Emitter &e = count.getEmitter();
+  return {e, arith::SIToFPOp::create(e, type,
+                                     e.convertInteger(count, e.getI64Type()))};
+}
+
+Float Float::to(Type type) const {
+  return {*e, FloatConversion().emit(*e, value, type)};
+}
+
+Float Float::sqrt() const { return {*e, math::SqrtOp::create(*e, value)}; }

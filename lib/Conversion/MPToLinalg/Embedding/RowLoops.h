@@ -1,0 +1,80 @@
+// Builds parallel loops whose bodies are linalg on single rows of memrefs.
+
+#ifndef MP_LIB_CONVERSION_MPTOLINALG_EMBEDDING_ROWLOOPS_H
+#define MP_LIB_CONVERSION_MPTOLINALG_EMBEDDING_ROWLOOPS_H
+
+#include "mp/Support/Emitter.h"
+
+namespace mlir::mp {
+
+/// Like those of bufferization, it is left to a later pass to free.
+Value buildBuffer(Emitter &e, Type elementType, ArrayRef<Index> sizes);
+
+/// An element of a tensor or a memref.
+Value loadElement(Emitter &e, Value array, ArrayRef<Index> at);
+/// The same, for any type of signed integer.
+Index loadIndex(Emitter &e, Value array, ArrayRef<Index> at);
+void storeElement(Emitter &e, Value value, Value memref, ArrayRef<Index> at);
+
+/// The memref of the `size` elements of a tensor or a memref, from `first` on
+/// in the last dimension.
+///
+/// Bufferization does not see reads through the buffer of a tensor, so that of
+/// a tensor must be taken inside the loop that reads it, where it cannot be
+/// merged with an earlier one.
+Value buildRow(Emitter &e, Value array, ArrayRef<Index> first, Index size);
+
+/// A hint. `at` may be out of bounds.
+void prefetch(Emitter &e, Value array, ArrayRef<Index> at,
+              bool forWrite = false);
+
+/// An `scf.parallel`. `cost` is that of `kCostAttr`.
+void parallelLoop(Emitter &e, Index count, int64_t cost,
+                  function_ref<void(Index)> body);
+
+/// Sets each column of `outputs` to what `body` makes of that column's elements
+/// of `inputs` and then `outputs`.
+void mapRow(Emitter &e, ValueRange inputs, ValueRange outputs,
+            function_ref<SmallVector<Value>(Index, ValueRange)> body);
+void fillRow(Emitter &e, Value row, Value scalar);
+
+/// The sum of `term` over the columns of `inputs`, in any order.
+Value sumRow(Emitter &e, Type type, ValueRange inputs,
+             function_ref<Value(Index, ValueRange)> term);
+/// The number of columns for which `holds` does.
+Index countRow(Emitter &e, ValueRange inputs,
+               function_ref<Value(ValueRange)> holds);
+
+/// A float, with operators that round each result.
+class Float {
+public:
+  Float(Emitter &e, Value value) : e(&e), value(value) {}
+  /// The nearest `type` to `count`.
+  static Float fromIndex(Type type, Index count);
+
+  operator Value() const { return value; }
+  /// Extends, or rounds once.
+  Float to(Type type) const;
+  Float constant(double number) const {
+    return {*e, e->floatConstant(value.getType(), number)};
+  }
+
+  Float operator+(Value other) const { return apply<arith::AddFOp>(other); }
+  Float operator-(Value other) const { return apply<arith::SubFOp>(other); }
+  Float operator*(Value other) const { return apply<arith::MulFOp>(other); }
+  Float operator/(Value other) const { return apply<arith::DivFOp>(other); }
+  Float sqrt() const;
+
+private:
+  template <typename Op>
+  Float apply(Value other) const {
+    return {*e, Op::create(*e, value, other)};
+  }
+
+  Emitter *e;
+  Value value;
+};
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CONVERSION_MPTOLINALG_EMBEDDING_ROWLOOPS_H

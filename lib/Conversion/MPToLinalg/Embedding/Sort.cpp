@@ -1,0 +1,70 @@
+#include "Sort.h"
+
+#include "RowLoops.h"
+#include "mp/Dialect/MP/IR/Attributes.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+
+constexpr int64_t kDigitBits = 8;
+
+template <typename Op>
+static Index apply(Index a, Index b) {
+  Value left = a, right = b;
+  return a.getEmitter().index(a.getEmitter().createOrFold<Op>(left, right));
+}
+
+Index mp::shiftLeft(Index word, Index bits) {
+  return apply<arith::ShLIOp>(word, bits);
+}
+
+Index mp::shiftRight(Index word, Index bits) {
+  return apply<arith::ShRUIOp>(word, bits);
+}
+
+Index mp::getLowBits(Index word, Index bits) {
+  return apply<arith::AndIOp>(word,
+                              shiftLeft(word.getEmitter().index(1), bits) - 1);
+}
+
+/// The portable body: a radix sort on one thread, from the lowest digit up.
+static SmallVector<Value> emitRadixSort(Emitter &e, ValueRange arguments) {
+  Value words = arguments[0], spare = arguments[1];
+  Index size = e.dim(words, 0), high = e.index(arguments[3]);
+  Index numDigits = e.index(1 << kDigitBits);
+  Value counters = buildBuffer(e, e.getIndexType(), numDigits);
+  e.loop(e.index(arguments[2]), high, kDigitBits, [&](Index shift) {
+    // Returns what the word's counter held.
+    auto count = [&](Index word) {
+      Index digit =
+          getLowBits(shiftRight(word, shift), min(high - shift, kDigitBits));
+      Index before = loadIndex(e, counters, digit);
+      storeElement(e, before + 1, counters, digit);
+      return before;
+    };
+    e.loop(0, numDigits, 1,
+           [&](Index digit) { storeElement(e, e.index(0), counters, digit); });
+    e.loop(0, size, 1, [&](Index i) {
+      Index word = loadIndex(e, words, i);
+      storeElement(e, word, spare, i);
+      count(word);
+    });
+    e.loop(0, numDigits, 1, Value(e.index(0)),
+           [&](Index digit, ValueRange place) {
+             Index next = e.index(place[0]) + loadIndex(e, counters, digit);
+             storeElement(e, place[0], counters, digit);
+             return toValues(next);
+           });
+    e.loop(0, size, 1, [&](Index i) {
+      Index word = loadIndex(e, spare, i);
+      storeElement(e, word, words, count(word));
+    });
+  });
+  return {};
+}
+
+void mp::emitSort(Emitter &e, Value words, Index low, Index high) {
+  Value spare = buildBuffer(e, e.getI64Type(), e.dim(words, 0));
+  e.callMarked(kRuntimeAttr, kSortService, {},
+               {words, spare, Value(low), Value(high)}, emitRadixSort);
+}

@@ -1,0 +1,115 @@
+// What the parts of mp-to-linalg share.
+
+#ifndef MP_LIB_CONVERSION_MPTOLINALG_LOWERING_H
+#define MP_LIB_CONVERSION_MPTOLINALG_LOWERING_H
+
+#include "mp/Dialect/MP/IR/MP.h"
+#include "mp/Support/Linalg.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+namespace mlir::mp {
+
+/// Packed weights after conversion.
+struct Panels {
+  Panels(PackedType type, ValueRange parts)
+      : type(type), data(parts[0]), rows(parts[1]),
+        depth(type.hasWords() ? parts[2] : nullptr),
+        scales(type.hasScales() ? parts[3] : nullptr) {}
+
+  /// K.
+  Index getDepth(Emitter &e) const {
+    return depth ? e.index(depth) : e.dim(data, 1);
+  }
+
+  PackedType type;
+  /// The last two are null if the type has no such part.
+  Value data, rows, depth, scales;
+};
+
+/// A tensor and where the loops of a `linalg.generic` read it. It may also be a
+/// scalar, or null for an operand that the op lacks.
+struct Operand {
+  Value value;
+  SmallVector<AffineExpr> position = {};
+};
+
+/// Inserts a `cf.assert` for each constraint of `op` on a dynamic size.
+void insertGuards(Operation *op);
+
+/// Inserts those for the values of the parameters and the weights of `op`.
+void insertValueGuards(Operation *op);
+
+void populateCastPatterns(const TypeConverter &converter,
+                          RewritePatternSet &patterns);
+
+void populateContractionPatterns(const TypeConverter &converter,
+                                 RewritePatternSet &patterns);
+
+void populateQuantizedPatterns(const TypeConverter &converter,
+                               RewritePatternSet &patterns);
+
+void populatePackingPatterns(const TypeConverter &converter,
+                             RewritePatternSet &patterns);
+
+/// How much of a row op's formula goes into one `linalg.generic`.
+enum class RowForm {
+  /// All that one reduction, one value for each row, or one result needs.
+  Fused,
+  /// One arithmetic op or one cast.
+  Decomposed,
+};
+
+/// Replaces each row op under `root` by its guards and linalg.
+void lowerRowOps(Operation *root, RowForm form);
+
+/// Replaces attention and its gradient under `root` by their guards and linalg.
+/// Unless attention is `tiled`, its products are `mp.matmul` ops.
+void lowerAttentionOps(Operation *root, bool tiled);
+
+/// Replaces each op on a slice of state by its guards and a view.
+void lowerStateOps(ModuleOp module);
+
+/// Replaces each embedding op in `module` by its guards and upstream ops.
+void lowerEmbeddingOps(ModuleOp module);
+
+/// The `[N, K]` tensor of `type` that `panels` hold.
+Value buildUnpacked(Emitter &e, Panels panels, RankedTensorType type);
+
+/// The integer at `[n, k]` of panels of words, times its scale if it has one.
+Value buildWordValue(Emitter &e, Panels panels, Index n, Index k);
+
+/// The parts of weights in words: packed when the kernel runs, or now.
+SmallVector<Value> buildWords(Emitter &e, PackedType type, Value weights,
+                              bool transposed);
+SmallVector<Value> buildConstantWords(Emitter &e, PackedType type,
+                                      DenseElementsAttr weights);
+
+/// `clamp(round(x) + zeroPoint)` as an i32, for an f32 or f64 `x` and an i32
+/// zero point within `range`, or none. NaN gives the least value.
+Value buildQuantized(Emitter &e, Value x, Value zeroPoint, IntegerRange range);
+
+/// An f64 attribute or value, rounded to the float `type`.
+Value buildRounded(Emitter &e, OpFoldResult number, Type type);
+
+/// A tensor of `type` without values. `sizes` has an entry for each dimension.
+Value buildEmpty(Emitter &e, RankedTensorType type, ArrayRef<Index> sizes);
+
+/// `buildGeneric` over `numLoops` loops, of which the first index `init`. In
+/// what `body` gets, a scalar stands for itself and an absent operand is null.
+linalg::GenericOp buildLoops(Emitter &e, unsigned numLoops,
+                             ArrayRef<Operand> inputs, Value init,
+                             function_ref<Value(ValueRange)> body);
+
+/// `tensor`, read at the position of the first loops.
+Operand readInPlace(Value tensor);
+
+/// A tensor of `type` whose element at each position is `body(position)`.
+Value buildGenerated(Emitter &e, RankedTensorType type, ArrayRef<Index> sizes,
+                     function_ref<Value(ArrayRef<Index>)> body);
+
+} // namespace mlir::mp
+
+#endif // MP_LIB_CONVERSION_MPTOLINALG_LOWERING_H

@@ -1,0 +1,229 @@
+// Reads and writes integer weights in the layout word16_v1.
+
+#include "Lowering.h"
+#include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Support/Bits.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/ADT/APSInt.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+
+static constexpr int64_t kWidth = PackedType::kPanelWidth;
+
+/// A scale keeps 16 significant bits, so that its product with 8 is exact.
+static constexpr int64_t kScaleMask = ~0xff;
+
+static int64_t getBits(PackedType type) {
+  return type.getElementType().getIntOrFloatBitWidth();
+}
+
+/// The magnitude that the largest weight of a group is stored with.
+static int64_t getLargest(PackedType type) {
+  return IntegerRange::of(type.getElementType()).max;
+}
+
+static Index getGroup(PackedType type, Index k) {
+  return type.getGroupSize() == PackedType::kPerChannel
+             ? k.getEmitter().index(0)
+             : k / type.getGroupSize();
+}
+
+Value mp::buildWordValue(Emitter &e, Panels panels, Index n, Index k) {
+  PackedType type = panels.type;
+  int64_t perWord = type.getValuesPerWord();
+  Index panel = n / kWidth, lane = n % kWidth;
+  Value word = tensor::ExtractOp::create(e, panels.data,
+                                         toValues({panel, k / perWord, lane}));
+  Value shift = arith::IndexCastOp::create(e, e.getI32Type(),
+                                           k % perWord * getBits(type));
+  Value q = arith::TruncIOp::create(e, type.getElementType(),
+                                    arith::ShRUIOp::create(e, word, shift));
+  if (!type.hasScales())
+    return q;
+  Value scale = tensor::ExtractOp::create(
+      e, panels.scales, toValues({panel, getGroup(type, k), lane}));
+  // The flag lets a sum of products take the scale out.
+  return arith::MulFOp::create(e, arith::SIToFPOp::create(e, e.getF32Type(), q),
+                               scale, arith::FastMathFlags::reassoc);
+}
+
+namespace {
+/// Packs when the kernel runs.
+class Packer {
+public:
+  Packer(Emitter &e, PackedType type, Value weights, bool transposed)
+      : e(e), type(type), weights(weights), transposed(transposed),
+        rows(e.dim(weights, transposed ? 1 : 0)),
+        depth(e.dim(weights, transposed ? 0 : 1)) {}
+
+  SmallVector<Value> buildParts() {
+    if (!type.hasScales())
+      return {buildPanels(nullptr), rows, depth};
+    Value scales = buildScales();
+    return {buildPanels(scales), rows, depth, scales};
+  }
+
+private:
+  /// A tensor of panels whose element in row n is `body(n, step)`, or zero in
+  /// the padding. `body` must read within bounds.
+  Value buildLanes(RankedTensorType tensorType, Index steps,
+                   function_ref<Value(Index, Index)> body) {
+    auto fill = [&](ArrayRef<Index> position) {
+      Index n = position[0] * kWidth + position[2];
+      Value x = body(min(n, rows - 1), position[1]);
+      Value zero = arith::ConstantOp::create(e, e.getZeroAttr(x.getType()));
+      return arith::SelectOp::create(e, n < rows, x, zero);
+    };
+    Value panels = buildGenerated(
+        e, tensorType, {ceilDiv(rows, kWidth), steps, e.index(kWidth)}, fill);
+    panels.getDefiningOp()->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
+    return panels;
+  }
+
+  Value read(Index n, Index k) {
+    Value x = tensor::ExtractOp::create(
+        e, weights, transposed ? toValues({k, n}) : toValues({n, k}));
+    return type.hasScales() ? e.convertFloat(x, e.getF32Type()) : x;
+  }
+
+  Value buildScales() {
+    bool isPerChannel = type.getGroupSize() == PackedType::kPerChannel;
+    Index size = isPerChannel ? depth : e.index(type.getGroupSize());
+    Index groups = isPerChannel ? e.index(1) : ceilDiv(depth, size);
+    Type f32 = e.getF32Type(), i32 = e.getI32Type();
+    return buildLanes(type.getScalesType(), groups, [&](Index n, Index group) {
+      // Finite magnitudes are ordered as their bits are.
+      auto [least, greatest] = getMagnitudeLimits(getLargest(type));
+      auto bitsOf = [&](const APFloat &x) {
+        return e.intConstant(i32, x.bitcastToAPInt().getSExtValue());
+      };
+      Index first = group * size;
+      Value largest =
+          e.loop(first, min(first + size, depth), 1, bitsOf(least),
+                 [&](Index k, ValueRange sofar) -> SmallVector<Value> {
+                   Value x =
+                       e.bitcast(math::AbsFOp::create(e, read(n, k)), i32);
+                   return {arith::MaxSIOp::create(e, sofar[0], x)};
+                 })[0];
+      largest = arith::MinSIOp::create(e, largest, bitsOf(greatest));
+      Value scale = arith::DivFOp::create(
+          e, e.bitcast(largest, f32),
+          e.floatConstant(f32, static_cast<double>(getLargest(type))));
+      return (Bits(e, scale) & kScaleMask).as(f32);
+    });
+  }
+
+  Value buildPanels(Value scales) {
+    int64_t perWord = type.getValuesPerWord(), largest = getLargest(type);
+    Type i32 = e.getI32Type();
+    auto buildWord = [&](Index n, Index step) {
+      Index first = step * perWord;
+      Value scale;
+      if (scales)
+        scale = tensor::ExtractOp::create(
+            e, scales,
+            toValues({n / kWidth, getGroup(type, first), n % kWidth}));
+      Value zero = e.intConstant(i32, 0), word = zero;
+      for (int64_t i = 0; i < perWord; ++i) {
+        Value q = read(n, min(first + i, depth - 1));
+        if (scale)
+          q = e.convertInteger(
+              buildQuantized(e, arith::DivFOp::create(e, q, scale), nullptr,
+                             {-largest, largest}),
+              type.getElementType());
+        q = arith::SelectOp::create(e, first + i < depth,
+                                    arith::ExtUIOp::create(e, i32, q), zero);
+        Value shift = e.intConstant(i32, i * getBits(type));
+        word =
+            arith::OrIOp::create(e, word, arith::ShLIOp::create(e, q, shift));
+      }
+      return word;
+    };
+    return buildLanes(type.getPanelsType(), ceilDiv(depth, perWord), buildWord);
+  }
+
+  Emitter &e;
+  PackedType type;
+  Value weights;
+  bool transposed;
+  Index rows, depth;
+};
+} // namespace
+
+SmallVector<Value> mp::buildWords(Emitter &e, PackedType type, Value weights,
+                                  bool transposed) {
+  return Packer(e, type, weights, transposed).buildParts();
+}
+
+/// Where `[n, step]` lies in a tensor of panels.
+static int64_t locate(RankedTensorType panels, int64_t n, int64_t step) {
+  return (n / kWidth * panels.getDimSize(1) + step) * kWidth + n % kWidth;
+}
+
+// This is all in APFloat, which the compiling thread's MXCSR does not affect.
+static std::vector<APFloat> findScales(PackedType type,
+                                       DenseElementsAttr weights) {
+  RankedTensorType scalesType = type.getScalesType();
+  int64_t depth = type.getShape()[1];
+  int64_t size = type.getGroupSize() == PackedType::kPerChannel
+                     ? depth
+                     : type.getGroupSize();
+  auto [least, greatest] = getMagnitudeLimits(getLargest(type));
+  auto values = weights.getValues<APFloat>();
+  std::vector<APFloat> scales(scalesType.getNumElements(), APFloat(0.0F));
+  for (int64_t n = 0; n < type.getShape()[0]; ++n) {
+    for (int64_t group = 0; group < scalesType.getDimSize(1); ++group) {
+      APFloat largest = least;
+      for (int64_t k = group * size; k < std::min((group + 1) * size, depth);
+           ++k)
+        largest = maxnum(largest, abs(values[n * depth + k]));
+      APFloat scale = minnum(largest, greatest) /
+                      APFloat(static_cast<float>(getLargest(type)));
+      scales[locate(scalesType, n, group)] =
+          APFloat(APFloat::IEEEsingle(), scale.bitcastToAPInt() & kScaleMask);
+    }
+  }
+  return scales;
+}
+
+SmallVector<Value> mp::buildConstantWords(Emitter &e, PackedType type,
+                                          DenseElementsAttr weights) {
+  int64_t rows = type.getShape()[0], depth = type.getShape()[1];
+  int64_t perWord = type.getValuesPerWord();
+  RankedTensorType panelsType = type.getPanelsType(), scalesType;
+  std::vector<APFloat> scales;
+  if (type.hasScales()) {
+    scalesType = type.getScalesType();
+    scales = findScales(type, weights);
+  }
+  auto getInteger = [&](int64_t n, int64_t k) -> APInt {
+    if (!type.hasScales())
+      return weights.getValues<APInt>()[n * depth + k];
+    int64_t size = type.getGroupSize();
+    int64_t group = size == PackedType::kPerChannel ? 0 : k / size;
+    APFloat x = weights.getValues<APFloat>()[n * depth + k] /
+                scales[locate(scalesType, n, group)];
+    APSInt q(getBits(type), /*isUnsigned=*/false);
+    bool isExact = false;
+    x.convertToInteger(q, APFloat::rmNearestTiesToEven, &isExact);
+    return std::move(q);
+  };
+
+  std::vector<uint32_t> words(panelsType.getNumElements());
+  for (int64_t n = 0; n < rows; ++n)
+    for (int64_t k = 0; k < depth; ++k)
+      words[locate(panelsType, n, k / perWord)] |=
+          getInteger(n, k).getZExtValue() << (k % perWord * getBits(type));
+
+  SmallVector<Value> parts = {
+      arith::ConstantOp::create(
+          e, DenseElementsAttr::get(panelsType, ArrayRef(words))),
+      e.index(rows), e.index(depth)};
+  if (type.hasScales())
+    parts.push_back(arith::ConstantOp::create(
+        e, DenseElementsAttr::get(scalesType, scales)));
+  return parts;
+}

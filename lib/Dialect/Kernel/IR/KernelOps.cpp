@@ -1,0 +1,157 @@
+#include "mp/Dialect/Kernel/IR/KernelOps.h"
+
+#include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+using namespace mlir::bufferization;
+
+#include "mp/Dialect/Kernel/IR/KernelDialect.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "mp/Dialect/Kernel/IR/KernelOps.cpp.inc"
+
+namespace {
+/// For a kernel that overwrites its destinations without reading them.
+template <typename Op>
+struct KernelBufferization
+    : DstBufferizableOpInterfaceExternalModel<KernelBufferization<Op>, Op> {
+  bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
+                              const AnalysisState &) const {
+    return !cast<Op>(op).isDpsInit(&operand);
+  }
+
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    SmallVector<Value> operands;
+    for (Value operand : op->getOperands()) {
+      FailureOr<Value> buffer = operand;
+      if (isa<TensorType>(operand.getType()))
+        buffer = getBuffer(rewriter, operand, options, state);
+      if (failed(buffer))
+        return failure();
+      operands.push_back(*buffer);
+    }
+    Op onBuffers = Op::create(rewriter, op->getLoc(), TypeRange(), operands,
+                              cast<Op>(op).getProperties(),
+                              llvm::to_vector(op->getDiscardableAttrs()));
+    Region &body = onBuffers->getRegion(0);
+    rewriter.inlineRegionBefore(op->getRegion(0), body, body.end());
+    replaceOpWithBufferizedValues(rewriter, op, onBuffers.getDpsInits());
+    return success();
+  }
+};
+} // namespace
+
+static void
+getKernelEffects(DestinationStyleOpInterface op,
+                 SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  for (OpOperand &operand : op->getOpOperands()) {
+    if (!isa<MemRefType>(operand.get().getType()))
+      continue;
+    if (op.isDpsInit(&operand))
+      effects.emplace_back(MemoryEffects::Write::get(), &operand);
+    else
+      effects.emplace_back(MemoryEffects::Read::get(), &operand);
+  }
+}
+
+static LogicalResult reifyKernelShapes(DestinationStyleOpInterface op,
+                                       OpBuilder &builder,
+                                       ReifiedRankedShapedTypeDims &shapes) {
+  for (Value dest : op.getDpsInits())
+    if (isa<TensorType>(dest.getType()))
+      shapes.push_back(tensor::getMixedSizes(builder, op.getLoc(), dest));
+  return success();
+}
+
+static SmallVector<Type> getElementTypes(ValueRange shaped) {
+  return llvm::map_to_vector(
+      shaped, [](Value value) { return getElementTypeOrSelf(value); });
+}
+
+/// Whether `body` takes `arguments`, and yields an element of each of `dests`.
+static bool hasSignature(Block &body, TypeRange arguments, ValueRange dests) {
+  return TypeRange(body.getArgumentTypes()) == arguments && !body.empty() &&
+         isa<YieldOp>(body.back()) &&
+         TypeRange(body.back().getOperandTypes()) ==
+             TypeRange(getElementTypes(dests));
+}
+
+/// Checks that `maps` index the leading operands of `op`.
+static LogicalResult verifyMaps(Operation *op, ArrayAttr maps, size_t numLoops,
+                                size_t numSymbols) {
+  for (auto [i, map] : llvm::enumerate(maps.getAsValueRange<AffineMapAttr>()))
+    if (map.getNumDims() != numLoops || map.getNumSymbols() != numSymbols ||
+        map.getNumResults() !=
+            cast<ShapedType>(op->getOperand(i).getType()).getRank())
+      return op->emitOpError("map ")
+             << i
+             << " must take the loops and the symbols, and index its operand";
+  return success();
+}
+
+void KernelDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "mp/Dialect/Kernel/IR/KernelOps.cpp.inc"
+      >();
+  ContractOp::attachInterface<KernelBufferization<ContractOp>>(*getContext());
+  RowsOp::attachInterface<KernelBufferization<RowsOp>>(*getContext());
+}
+
+FunctionType mp::getKernelType(Operation *op) {
+  auto type = op->getAttrOfType<TypeAttr>(kKernelAttr);
+  return type ? dyn_cast<FunctionType>(type.getValue()) : nullptr;
+}
+
+LogicalResult ContractOp::verify() {
+  Block &body = getEpilogue().front();
+  bool hasSum = body.getNumArguments() > 0 && getAccType().isIntOrFloat();
+  if (getInputs().size() < (hasSum ? getFirstExtra() : kScales) ||
+      getMaps().size() != getInputs().size())
+    return emitOpError("needs two inputs or more, and a map for each");
+  SmallVector<Type> arguments;
+  if (hasSum) {
+    arguments.assign(isInteger() ? 3 : 1, getAccType());
+    arguments.append(getElementTypes(getInputs().drop_front(getFirstExtra())));
+  }
+  if (!hasSum || !hasSignature(body, arguments, getDest()))
+    return emitOpError("epilogue must take the sum and an element of each "
+                       "extra input, and yield an element of the result");
+  return verifyMaps(*this, getMaps(), getRank() + 1, getSymbols().size());
+}
+
+void ContractOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  getKernelEffects(*this, effects);
+}
+
+LogicalResult
+ContractOp::reifyResultShapes(OpBuilder &builder,
+                              ReifiedRankedShapedTypeDims &shapes) {
+  return reifyKernelShapes(*this, builder, shapes);
+}
+
+LogicalResult RowsOp::verify() {
+  if (getSizes().empty() ||
+      getMaps().size() != getInputs().size() + getDests().size())
+    return emitOpError("needs a loop over columns, and a map for each operand");
+  if (!hasSignature(*getBody(), getElementTypes(getInputs()), getDests()))
+    return emitOpError("must take an element of each input, and yield one of "
+                       "each destination");
+  return verifyMaps(*this, getMaps(), getSizes().size(), 0);
+}
+
+void RowsOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  getKernelEffects(*this, effects);
+}
+
+LogicalResult RowsOp::reifyResultShapes(OpBuilder &builder,
+                                        ReifiedRankedShapedTypeDims &shapes) {
+  return reifyKernelShapes(*this, builder, shapes);
+}

@@ -1,0 +1,21 @@
+// Files that are part of libmp, so that compiling needs nothing beside it.
+
+#ifndef MP_LIB_DRIVER_AOT_EMBEDDED_H
+#define MP_LIB_DRIVER_AOT_EMBEDDED_H
+
+#include "llvm/ADT/StringRef.h"
+
+namespace mlir::mp::aot {
+
+/// LLVM bitcode for baseline x86-64.
+llvm::StringRef getRuntime();
+llvm::StringRef getSingleThreadedRuntime();
+
+/// The text of the headers in mp-c/.
+llvm::StringRef getKernelHeader();
+llvm::StringRef getWeightsHeader();
+llvm::StringRef getCudaHeader();
+
+} // namespace mlir::mp::aot
+
+#endif // MP_LIB_DRIVER_AOT_EMBEDDED_H

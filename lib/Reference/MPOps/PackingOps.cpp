@@ -1,0 +1,116 @@
+// The ops on packed weights, which are the plain [N, K] matrix of their values
+// here.
+
+#include "../Arithmetic/Rounding.h"
+#include "../Frame.h"
+#include "PackedParts.h"
+#include "mp/Dialect/MP/IR/MP.h"
+
+using namespace mlir;
+using namespace mlir::mp;
+using namespace mlir::mp::reference;
+
+/// Defines the result of `op` as `weights`, once they are quantized.
+static LogicalResult setQuantized(Operation *op, Tensor weights, Frame &frame) {
+  Value result = op->getResult(0);
+  llvm::Expected<Tensor> values =
+      quantizeWeights(cast<PackedType>(result.getType()), weights);
+  if (!values)
+    return frame.fail(op) << "weights " << toString(values.takeError());
+  return frame.set(result, std::move(*values));
+}
+
+static LogicalResult evaluatePack(PackWeightsOp op, Frame &frame) {
+  const Tensor &weights = *frame.get(op.getWeights());
+  bool transposed = op.getTransposed();
+  int64_t rows = weights.getShape()[transposed ? 1 : 0];
+  int64_t depth = weights.getShape()[transposed ? 0 : 1];
+  auto locate = [&](int64_t position) {
+    return transposed ? position % depth * rows + position / depth : position;
+  };
+  bool hasWords = op.getType().hasWords();
+  FailureOr<Tensor> result = frame.allocate(
+      op, hasWords ? weights.getElementType() : op.getType().getElementType(),
+      {rows, depth});
+  if (failed(result))
+    return failure();
+
+  if (hasWords) {
+    for (int64_t position = 0; position < result->getNumElements(); ++position)
+      result->copyElement(position, weights, locate(position));
+    return op.getType().hasScales()
+               ? setQuantized(op, std::move(*result), frame)
+               : frame.set(op, std::move(*result));
+  }
+
+  const llvm::fltSemantics &storage = result->getSemantics();
+  Real largest = FloatLimits(storage).largest;
+  auto isTooLarge = [&](const APFloat &value) {
+    return std::abs(toReal(value)) > largest;
+  };
+  auto store = [&](const APFloat &value) {
+    return isTooLarge(value) ? APFloat::getLargest(storage, value.isNegative())
+                             : roundTo(storage, value);
+  };
+  for (int64_t position = 0; position < result->getNumElements(); ++position) {
+    Element weight = Element::load(weights, locate(position));
+    if (isTooLarge(weight.value))
+      frame.countClamped(1);
+    applyMonotonic(weight, store).store(*result, position);
+  }
+  return frame.set(op, std::move(*result));
+}
+
+static LogicalResult evaluateUnpack(UnpackWeightsOp op, Frame &frame) {
+  return frame.set(op, frame.get(op.getWeights()));
+}
+
+static LogicalResult evaluateLookup(LookupWeightsOp op, Frame &frame) {
+  const Tensor &weights = *frame.get(op.getWeights());
+  const Tensor &indices = *frame.get(op.getIndices());
+  int64_t rows = weights.getShape()[0], depth = weights.getShape()[1];
+  SmallVector<int64_t> shape(indices.getShape());
+  shape.push_back(depth);
+  FailureOr<Tensor> result =
+      frame.allocate(op, op.getType().getElementType(), shape);
+  if (failed(result))
+    return failure();
+  for (int64_t i = 0; i < indices.getNumElements(); ++i) {
+    int64_t row = indices.getBits(i).getSExtValue();
+    if (row < 0 || row >= rows)
+      return frame.fail(op, MP_ERROR_INDEX)
+             << "indices holds " << row << ", but the weights have " << rows
+             << " rows";
+    for (int64_t k = 0; k < depth; ++k)
+      narrow(result->getSemantics(), Element::load(weights, row * depth + k))
+          .store(*result, i * depth + k);
+  }
+  return frame.set(op, std::move(*result));
+}
+
+static LogicalResult evaluateConstant(PackedConstantOp op, Frame &frame) {
+  FailureOr<Tensor> weights = readConstant(op, op.getValue(), frame);
+  if (failed(weights))
+    return failure();
+  frame.countClamped(static_cast<int64_t>(op.getClamped()));
+  if (op.getType().hasScales())
+    return setQuantized(op, std::move(*weights), frame);
+  return frame.set(op, std::move(*weights));
+}
+
+static LogicalResult evaluateDim(PackedDimOp op, Frame &frame) {
+  FailureOr<Tensor> size = frame.allocate(op, op.getType(), {});
+  if (failed(size))
+    return failure();
+  size->setBits(
+      0, APInt(64, frame.get(op.getWeights())->getShape()[op.getDimension()]));
+  return frame.set(op, std::move(*size));
+}
+
+void reference::addPackingOps(OpTable &table) {
+  table.add(evaluatePack);
+  table.add(evaluateUnpack);
+  table.add(evaluateLookup);
+  table.add(evaluateConstant);
+  table.add(evaluateDim);
+}
