@@ -35,14 +35,14 @@ fuzz:
 	@scripts/setup.sh test
 	@scripts/build.sh
 	.venv/bin/lit -sv --param runs=$(RUNS) build/test/Fuzz
-	MP_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/test_generated.py test/Python/test_generated_linalg.py
-	MP_TORCH_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/test_torch_generated.py
-	$(PYTEST) test/Python/fuzz_opinfo.py
+	MP_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/ops/test_generated.py test/Python/frontends/test_generated_linalg.py
+	MP_TORCH_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/torch/test_torch_generated.py
+	$(PYTEST) test/Python/torch/fuzz_opinfo.py
 
 leaks:
 	@scripts/setup.sh test
 	@scripts/build.sh
-	MP_COMPILES=1000 $(PYTEST) test/Python/test_leaks.py
+	MP_COMPILES=1000 $(PYTEST) test/Python/runtime/test_leaks.py
 
 sanitize:
 	@scripts/setup.sh test

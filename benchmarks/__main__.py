@@ -13,29 +13,24 @@ import torch
 
 import mp_mlir as mp
 
-from . import (
+from .harness import chart, machine, report
+from .harness.suite import Result, RowError, Settings, Table
+from .models import bert, dlrm, gpt2, llama
+from .ops import (
     attention,
-    bert,
-    chart,
-    dlrm,
     embedding,
     errors,
     first_call,
-    gpt2,
     handoff,
     linalg,
     linear,
-    llama,
-    machine,
     matmul,
     norms,
     quantized,
-    report,
     sums,
     sweep,
     weights,
 )
-from .suite import Result, RowError, Settings, Table
 
 # A new family is a module with TABLES and WORKLOADS, listed here.
 _FAMILIES = [

@@ -16,6 +16,6 @@ export ASAN_OPTIONS UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
 # The tests left out link programs as a user would, without the sanitizers' flags.
 LD_PRELOAD=$(sed -n 's/^MP_ASAN_LIBRARY:FILEPATH=//p' $folder/CMakeCache.txt) \
   OMP_WAIT_POLICY=passive .venv/bin/python -m pytest -n auto --maxprocesses 4 \
-  --dist loadfile --capture sys -o "pythonpath=$folder/python . test/GpuCheck" \
-  --ignore test/Python/test_install.py --ignore test/Python/test_manual.py \
-  --deselect test/Python/test_torch_models.py::test_a_block_of_gpt2_is_called_from_c "$@"
+  --dist loadfile --capture sys -o "pythonpath=$folder/python . test/GpuCheck test/Python/support" \
+  --ignore test/Python/runtime/test_install.py --ignore test/Python/docs/test_manual.py \
+  --deselect test/Python/torch/test_torch_models.py::test_a_block_of_gpt2_is_called_from_c "$@"

@@ -11,7 +11,7 @@ import lit.formats
 config.name = "mp"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".c", ".cpp", ".mlir", ".test"]
-config.excludes = ["AmxSim", "Harness", "Inputs", "PtxSim", "Python"]
+config.excludes = ["Harness", "Inputs", "Python", "Simulators"]
 config.test_source_root = os.path.dirname(__file__)
 config.test_exec_root = os.path.join(config.mp_binary_dir, "test")
 

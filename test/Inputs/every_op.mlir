@@ -1,4 +1,4 @@
-// A function for each op, under its name. test/Python/samples.py draws their
+// A function for each op, under its name. test/Python/support/samples.py draws their
 // arguments, and varies the first six aliases as docs/support.md says.
 
 !float = f32

@@ -5,7 +5,7 @@ import pytest
 
 import mp_mlir as mp
 
-pytest.register_assert_rewrite("bags", "generated", "oracle", "row_ops")
+pytest.register_assert_rewrite("bags", "generators.generated", "oracle", "row_ops")
 
 TARGETS = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "host"]
 

@@ -1,0 +1,1 @@
+"""Times rows, checks their results and reports them."""

@@ -1,0 +1,1 @@
+"""The families of rows that time a single op."""

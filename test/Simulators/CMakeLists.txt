@@ -1,0 +1,2 @@
+add_subdirectory(Amx)
+add_subdirectory(Ptx)
