@@ -27,29 +27,38 @@ def cannot_run(cpu: str) -> bool:
     return cpu != "host" and not list_features(cpu) <= list_features("native")
 
 
-def has_amx() -> bool:
-    return "amx_tile" in Path("/proc/cpuinfo").read_text()
+def cannot_simulate_amx() -> bool:
+    return "amx_tile" in Path("/proc/cpuinfo").read_text() or cannot_run("x86-64-v3")
 
 
 def lacks_process_flags() -> bool:
     return int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[6]) == 0
 
 
-# A pattern for the whole message, and whether it is true, given the pattern's groups.
-REASONS: dict[str, Callable[..., bool]] = {
-    r"this CPU cannot run (?!sm_)(\w[\w-]*)": cannot_run,
-    r"the simulator needs a CPU with AVX2 and without AMX": (
-        lambda: has_amx() or cannot_run("x86-64-v3")
+# For each message: when it is true, in words and as a function of its TARGET, if it has one.
+REASONS: dict[str, tuple[str, Callable[..., bool]]] = {
+    "this CPU cannot run TARGET": ("Clang finds that the CPU lacks a feature of it", cannot_run),
+    "the simulator needs a CPU with AVX2 and without AMX": (
+        "the CPU has AMX or lacks AVX2",
+        cannot_simulate_amx,
     ),
-    r"PyTorch finds no CUDA device": lambda: not Path("/dev/nvidiactl").exists(),
-    r"Missing required feature\(s\): root": lambda: os.geteuid() != 0,
-    r"Missing required feature\(s\): process-flags": lacks_process_flags,
+    "PyTorch finds no CUDA device": (
+        "there is no NVIDIA driver",
+        lambda: not Path("/dev/nvidiactl").exists(),
+    ),
+    "Missing required feature(s): root": ("the user is not root", lambda: os.geteuid() != 0),
+    "Missing required feature(s): process-flags": ("`/proc` shows none", lacks_process_flags),
 }
+TABLE = [["The skip's message", "is accepted if"]]
+TABLE += [[f"`{message}`", condition] for message, (condition, _) in REASONS.items()]
 
 
 def is_expected(message: str) -> bool:
-    matches = ((re.fullmatch(pattern, message), holds) for pattern, holds in REASONS.items())
-    return any(match and holds(*match.groups()) for match, holds in matches)
+    for reason, (_, holds) in REASONS.items():
+        pattern = re.escape(reason).replace("TARGET", r"(?!sm_)(\w[\w-]*)")
+        if match := re.fullmatch(pattern, message):
+            return holds(*match.groups())
+    return False
 
 
 def list_skips(report: str) -> Iterator[tuple[str, str]]:

@@ -1,11 +1,12 @@
-"""Writes docs/ops.md and docs/passes.md from what mlir-tblgen made of the ODS files.
+"""Writes ops.md and passes.md from mlir-tblgen's output, and fills the tables that come from data.
 
-mlir-tblgen writes for MLIR's website and for C++ programmers. These pages are
-for people who write IR, and are read as plain Markdown.
+mlir-tblgen writes for MLIR's website and for C++ programmers. Those two pages
+are for people who write IR, and are read as plain Markdown.
 """
 
 import argparse
 import re
+import runpy
 import sys
 from pathlib import Path
 
@@ -81,17 +82,30 @@ def make_passes_page() -> str:
     return "\n\n".join(["# Passes", usage, make_index(text, "Pass"), text]).strip()
 
 
+def fill_tables(text: str) -> str:
+    """Below each comment that names a Python file, puts that file's TABLE: a list of rows."""
+
+    def fill(match: re.Match[str]) -> str:
+        heading, *rows = runpy.run_path(str(ROOT / match[2]))["TABLE"]
+        lines = [f"| {' | '.join(row)} |\n" for row in [heading, ["---"] * len(heading), *rows]]
+        return match[1] + "".join(lines)
+
+    return re.sub(r"^(<!-- Generated from (\S+\.py)\b.*\n)(?:\|.*\n)*", fill, text, flags=re.M)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="fail if a page is out of date")
     check = parser.parse_args().check
+    pages = {path: path.read_text(encoding="utf-8") for path in (ROOT / "docs").rglob("*.md")}
     for name, page in {"ops.md": make_ops_page(), "passes.md": make_passes_page()}.items():
-        path = ROOT / "docs" / name
-        text = f"{BANNER}\n\n{page}\n"
-        if not check:
+        pages[ROOT / "docs" / name] = f"{BANNER}\n\n{page}\n"
+    for path, page in pages.items():
+        text = fill_tables(page)
+        if not path.exists() or path.read_text(encoding="utf-8") != text:
+            if check:
+                sys.exit(f"{path.relative_to(ROOT)} is out of date: run `make docs`")
             path.write_text(text, encoding="utf-8")
-        elif not path.exists() or path.read_text(encoding="utf-8") != text:
-            sys.exit(f"docs/{name} is out of date: run `make docs`")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Does what each cell of docs/support.md says, and tries the types that it leaves out."""
+"""Each op runs on each target in the types that tables/op_types.py lists, and refuses the rest."""
 
 import re
 
@@ -10,9 +10,10 @@ from oracle import DTYPES
 from processes import ROOT
 from programs import call
 from samples import FUNCTIONS, OPS, SIZE, Sample
+from tables.instructions import EXTENSIONS
+from tables.op_types import TARGETS, TYPES
 
-PAGE = (ROOT / "docs/support.md").read_text()
-# For each word in the column "Of": the alias that it varies, and all types that could stand there.
+# For each role: the alias that it varies, and all types that could stand there.
 ROLES = {
     "floats": ("float", list(DTYPES)),
     "accumulator": ("acc", list(DTYPES)),
@@ -23,23 +24,12 @@ ROLES = {
 }
 
 
-def read_table(heading):
-    section = PAGE.split(f"## {heading}\n")[1].split("\n## ")[0]
-    names, _, *rows = (row.split(" | ") for row in re.findall(r"^\| (.*) \|$", section, re.M))
-    return [dict(zip(names, row, strict=True)) for row in rows]
-
-
-TABLE = read_table("Ops")
-TARGETS = list(TABLE[0])[3:]
-ROWS = {(op, row["Of"]): row for row in TABLE for op in re.findall(r"`(\w+)`", row["Ops"])}
-
-
 def get_samples(op, role):
-    return [Sample(op, ROLES[role][0], type_) for type_ in ROWS[op, role]["Types"].split(", ")]
+    return [Sample(op, ROLES[role][0], type_) for type_ in TYPES[op, role]]
 
 
 def test_every_op_has_a_row_and_a_function():
-    assert {op for op, _ in ROWS} == set(FUNCTIONS) == set(OPS)
+    assert {op for op, _ in TYPES} == set(FUNCTIONS) == set(OPS)
     assert all(f"mp.{op} " in function for op, function in FUNCTIONS.items())
 
 
@@ -49,21 +39,20 @@ def test_every_type_that_varies_has_a_row():
     for op in OPS:
         for role, type_ in probes.items():
             varies = Sample(op).body != Sample(op, ROLES[role][0], type_).body
-            assert ((op, role) in ROWS) == varies, (op, role)
+            assert ((op, role) in TYPES) == varies, (op, role)
 
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("op", OPS)
 def test_cells(op, target, rng, tmp_path, monkeypatch):
-    rows = {role: row for (name, role), row in ROWS.items() if name == op}
-    (claim,) = {row[target] for row in rows.values()}
+    roles = [role for name, role in TYPES if name == op]
+    claim = TARGETS[target]
     # Rows meet in the types that every_op.mlir has.
-    by_body = {s.body: s for role in rows for s in get_samples(op, role)}
+    by_body = {s.body: s for role in roles for s in get_samples(op, role)}
     source = "".join(sample.source for sample in by_body.values())
     # These two save time. Other tests have dynamic sizes, and verify each pass.
     source = source.replace("tensor<?x?x", f"tensor<{SIZE}x{SIZE}x")
     monkeypatch.delenv("MP_VERIFY_EACH")
-    target = target.strip("`")
     assert claim in (["simulated"] if target.startswith("sm_") else ["native", "compile-only"])
 
     if not mp.target_runs_here(target):
@@ -82,14 +71,14 @@ def test_cells(op, target, rng, tmp_path, monkeypatch):
 def test_other_types_are_refused():
     others = [
         Sample(op, ROLES[role][0], type_)
-        for (op, role), row in ROWS.items()
+        for (op, role), types in TYPES.items()
         for type_ in ROLES[role][1]
-        if type_ not in row["Types"].split(", ")
+        if type_ not in types
     ]
     others += [
         Sample(op, "acc", type_)
         for op in OPS
-        if "acc !acc" in FUNCTIONS[op] and (op, "accumulator") not in ROWS
+        if "acc !acc" in FUNCTIONS[op] and (op, "accumulator") not in TYPES
         for type_ in ("f16", "bf16")
     ]
     source = "// -----\n".join(sample.source for sample in others)
@@ -99,9 +88,8 @@ def test_other_types_are_refused():
 
 
 def test_the_tests_of_instructions_exist():
-    for row in read_table("Instructions"):
-        tests = re.findall(r"`(\S+)`", row["Tests"])
-        assert tests, row
-        for test in tests:
+    for extension in EXTENSIONS:
+        assert extension.tests, extension
+        for test in extension.tests:
             path, _, name = test.partition("::")
             assert f"def {name}(" in (ROOT / "test" / path).read_text() or not name, test

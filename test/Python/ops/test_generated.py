@@ -8,7 +8,7 @@ import pytest
 import gpu
 from generators.generated import check_program, choose_twin, get_seeds
 from generators.generator import Program
-from processes import ROOT
+from samples import OPS
 
 SEEDS = get_seeds("0:4")
 
@@ -37,10 +37,6 @@ def test_long_sums(seed, machine):
 
 
 def test_the_generator_draws_every_op_that_runs():
-    declared = (ROOT / "docs" / "ops.md").read_text()
     drawn = "".join(str(Program(np.random.default_rng(seed), 5)) for seed in range(200))
-    missing = {
-        op for op in re.findall(r"^### `(mp\.\w+)`", declared, re.M) if f"{op} " not in drawn
-    }
-    assert missing == {"mp.packed_constant", "mp.packed_dim"}
+    assert {op for op in OPS if f"mp.{op} " not in drawn} == {"packed_constant", "packed_dim"}
     assert set(re.findall(r"acc (\w+)", drawn)) == {"f16", "bf16", "f32", "f64", "i32", "i64"}

@@ -2,8 +2,6 @@
 
 import functools
 import math
-import re
-from pathlib import Path
 
 import mpmath
 import numpy as np
@@ -11,6 +9,7 @@ import pytest
 
 import mp_mlir as mp
 from oracle import DTYPES, FLOATS, all_values, assert_same_bits, finfo, narrow, widen
+from tables.math_bounds import AS_PRODUCTS, BOUNDS
 
 # x87's extended format has 11 more bits than f64, and more range.
 EXACT = {"f32": np.float64, "f64": np.longdouble}
@@ -50,12 +49,10 @@ ORACLES = {
 }
 
 
-def _bound(row, target):
-    """Reads the table in the description of the pass."""
-    text = (Path(__file__).parents[3] / "include/mp/Codegen/Common/Passes.td").read_text()
-    fused, separate = re.search(rf"\|.*{row}.*\| ([\d.]+) \| ([\d.]+) \|", text).groups()
+def _bound(name, target):
+    fused, separate = BOUNDS[name]
     has_fma = target != "x86-64" and mp.target_runs_here("x86-64-v3")
-    return float(fused if has_fma else separate)
+    return fused if has_fma else separate
 
 
 def _pointwise(name, body, *types):
@@ -144,7 +141,7 @@ def _assert_within(bound, y, oracle, dtype, *inputs):
 def test_whole_range(name, dtype, target):
     x = _sample(dtype, 600 if "erf" in name and dtype == "f64" else 8000)
     y = _unary(name, dtype, target)(x)
-    _assert_within(_bound(f"`{name}`", target), y, ORACLES[name], dtype, x)
+    _assert_within(_bound(name, target), y, ORACLES[name], dtype, x)
 
 
 @each_level
@@ -176,7 +173,7 @@ def test_powf(dtype, target, rng):
     y = narrow(np.where(x < 0, np.rint(y), y), dtype)
     grid = [a.ravel() for a in np.meshgrid(_specials(dtype), _specials(dtype))]
     for a, b in [(x, y), (x, rng.permutation(x)), grid]:
-        _assert_within(_bound("`powf`", target), f(a, b), np.power, dtype, a, b)
+        _assert_within(_bound("powf", target), f(a, b), np.power, dtype, a, b)
 
     a, b = (narrow(v.ravel(), dtype) for v in np.meshgrid(np.arange(-15, 16), np.arange(7)))
     assert_same_bits(f(a, b), narrow(a.astype(int) ** b.astype(int), dtype))
@@ -190,7 +187,7 @@ def test_atan2(dtype, target, rng):
     similar = narrow(widen(x) * rng.uniform(-1, 1, x.size), dtype)
     grid = [a.ravel() for a in np.meshgrid(_specials(dtype), _specials(dtype))]
     for a, b in [(x, similar), (similar, x), (x, rng.permutation(x)), grid]:
-        _assert_within(_bound("`atan2`", target), f(a, b), np.arctan2, dtype, a, b)
+        _assert_within(_bound("atan2", target), f(a, b), np.arctan2, dtype, a, b)
 
 
 @each_level
@@ -203,7 +200,7 @@ def test_fpowi(dtype, integer, target, rng):
     large = [kind.min + 1, kind.min + 2, kind.max, kind.max - 1, 2**24 + 1, -(2**27) - 3, 0, 1, -1]
     grid = [a.ravel() for a in np.meshgrid(_specials(dtype), large)]
     for a, n in [(x, rng.integers(-40, 41, x.size)), grid]:
-        _assert_within(_bound("`fpowi`", target), f(a, n.astype(kind.dtype)), np.power, dtype, a, n)
+        _assert_within(_bound("fpowi", target), f(a, n.astype(kind.dtype)), np.power, dtype, a, n)
 
 
 @each_level
@@ -219,7 +216,7 @@ def test_constant_exponents(dtype, target):
     module = mp.compile("".join(functions), target)
     x = _sample(dtype, 1000)
     for i, (y, _) in enumerate(bodies):
-        bound = _bound("as products" if y in PRODUCTS else "`powf`", target)
+        bound = _bound(AS_PRODUCTS if y in PRODUCTS else "powf", target)
         result = getattr(module, f"f{i}")(x)
         _assert_within(bound, result, np.power, dtype, x, np.full_like(x, y))
 

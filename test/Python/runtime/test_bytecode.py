@@ -5,8 +5,9 @@ import re
 import pytest
 
 import mp_mlir as mp
-from processes import BUILD, ROOT
+from processes import ROOT
 from programs import PROGRAMS, call, mp_opt
+from samples import OPS
 
 SAMPLES = sorted((ROOT / "test" / "Dialect" / "Inputs" / "Frozen").glob("*.mlir"))
 GENERIC = "--mlir-print-op-generic"
@@ -26,11 +27,9 @@ def test_the_generic_form_of_version_1_still_reads():
 
 
 def test_no_op_lacks_a_sample():
-    declarations = (BUILD / "include" / "mp" / "Dialect" / "MPOps.h.inc").read_text()
-    ops = set(re.findall(r'"(mp\.\w+)"', declarations))
     frozen = "".join(mp_opt(None, text.with_suffix(".mlirbc"), GENERIC) for text in SAMPLES)
-    assert "mp.matmul" in ops
-    assert ops - set(re.findall(r'"(mp\.\w+)"\(', frozen)) == set()
+    assert "matmul" in OPS
+    assert set(OPS) - set(re.findall(r'"mp\.(\w+)"\(', frozen)) == set()
 
 
 def test_a_newer_version_is_refused(tmp_path):

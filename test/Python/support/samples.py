@@ -7,10 +7,18 @@ import numpy as np
 
 import mp_mlir as mp
 from oracle import DTYPES
-from processes import ROOT
+from processes import BUILD, ROOT
 
+
+def _list_ops():
+    """The ops that the dialect declares, from the header that mlir-tblgen generates for them."""
+    (definitions,) = (ROOT / "include").rglob("MPOps.td")
+    header = BUILD / definitions.relative_to(ROOT).with_suffix(".h.inc")
+    return sorted(set(re.findall(r'"mp\.(\w+)"', header.read_text())))
+
+
+OPS = _list_ops()
 EVERY_OP = (ROOT / "test/Inputs/every_op.mlir").read_text()
-OPS = re.findall(r"^### `mp\.(\w+)`", (ROOT / "docs/ops.md").read_text(), re.M)
 FUNCTIONS = {f[1]: f[0] for f in re.finditer(r"^func\.func @(\w+).*?^}\n", EVERY_OP, re.M | re.S)}
 _ALIASES = dict(re.findall(r"^!(\w+) = (.*)", EVERY_OP, re.M))
 _NUMPY = DTYPES | {f"i{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)}
