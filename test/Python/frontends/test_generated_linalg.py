@@ -5,7 +5,7 @@ import pytest
 
 import gpu
 import mp_mlir as mp
-from conftest import TARGETS
+from cpus import TARGETS
 from generators.generated import check_program, choose_twin, get_seeds
 from generators.linalg_generator import Graph
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mp_mlir as mp
-from conftest import get_other_cpu, list_fma_cpus
+from cpus import get_other_cpu, list_fma_cpus
 from oracle import DTYPES, assert_same_numbers, hard_roundings
 
 _UNARY = "exp exp2 expm1 log log1p log2 log10 tanh erf erfc rsqrt cbrt sin cos tan asin acos atan"

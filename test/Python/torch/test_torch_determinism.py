@@ -13,7 +13,7 @@ from torch.nn import functional
 
 import mp_mlir as mp
 import mp_mlir.torch as mpt
-from conftest import get_other_cpu
+from cpus import get_other_cpu
 from tracing import Compiled, check, quiet
 
 pytestmark = quiet

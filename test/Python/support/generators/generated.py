@@ -7,7 +7,7 @@ import numpy as np
 
 import gpu
 import mp_mlir as mp
-from conftest import list_fma_cpus
+from cpus import list_fma_cpus
 from guard_pages import call_fenced, fence
 from oracle import assert_same_bits, assert_same_numbers
 
