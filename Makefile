@@ -14,7 +14,7 @@ PYTHON := .venv/bin/python
 # Threads that spin would hold up the other processes.
 PYTEST := OMP_WAIT_POLICY=passive $(PYTHON) -m pytest -n auto --maxprocesses 4
 
-.PHONY: build run test fuzz leaks sanitize wheel test-wheel bench gpu-check lint format docs clean
+.PHONY: build run check test fuzz leaks sanitize wheel test-wheel bench gpu-check lint format docs clean
 .NOTPARALLEL:
 
 build:
@@ -23,6 +23,13 @@ build:
 
 run: build
 	$(PYTHON) examples/gpt2_layer.py
+
+# The lit tests that it leaves out take a third of lit's time.
+check:
+	@scripts/setup.sh test
+	@scripts/build.sh
+	.venv/bin/lit -sv --filter-out 'older_cpus|norms_kernels|npy_errors' build/test
+	sed -n 's|^[a-z]|test/Python/&|p' test/Python/smoke.txt | xargs -d '\n' env $(PYTEST)
 
 test:
 	@scripts/setup.sh test
