@@ -17,7 +17,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 _MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "distilbert/distilgpt2"]
 _TOKENS = 256
 _PRODUCTS = {torch.ops.aten.mm.default, torch.ops.aten.addmm.default, torch.ops.aten.bmm.default}
-_ROWS, _COLUMNS, _DEPTH = 6, 32, 512
+_ROWS, _COLUMNS, _BLOCK_K = 6, 32, 512
 _LEAST_SUM = -112
 
 
@@ -25,7 +25,7 @@ def _find_least_exponents(lines: Tensor, count: int) -> Tensor:
     """Of each block of `count` lines. A subnormal counts as far below any normal number."""
     magnitudes = lines.abs().float().reshape(-1, *lines.shape[-2:])
     negated = -magnitudes.masked_fill(magnitudes == 0, torch.finfo(torch.float32).max)
-    least = -functional.max_pool2d(negated, (count, _DEPTH), ceil_mode=True)
+    least = -functional.max_pool2d(negated, (count, _BLOCK_K), ceil_mode=True)
     return least.log2().floor().masked_fill(least < torch.finfo(lines.dtype).tiny, -1000)
 
 

@@ -44,8 +44,8 @@ def bind(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Call
 def count_copies(rows: int, weight_bytes: int) -> int:
     """Returns how many copies of the weights a product with that many rows should go through.
 
-    With few rows it is bound by reading them, and in a model the other layers evict them between
-    calls. Weights too small for a layer stay in the cache.
+    A GEMV is bound by reading them, and in a model the other layers evict them between calls.
+    Weights too small for a layer stay in the cache.
     """
     if rows > 8 or weight_bytes < 2**18:
         return 1

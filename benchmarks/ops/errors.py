@@ -14,11 +14,11 @@ from .sums import LAYOUTS
 
 _CEILING = 1.5
 _DATA: dict[str, Callable[[int], Tensor]] = {"positive": torch.rand, "gaussian": torch.randn}
-_DEPTHS = [256, 1024, 4096, 65536, 1_000_000]
-_SHAPES = [f"{outputs}x{k}" for outputs in ("64x64", "8x8", "1x64") for k in _DEPTHS]
-_SHAPES += [f"{outputs}x{k}" for outputs in ("512x512", "32x32") for k in _DEPTHS[:3]]
+_K_SIZES = [256, 1024, 4096, 65536, 1_000_000]
+_SHAPES = [f"{outputs}x{k}" for outputs in ("64x64", "8x8", "1x64") for k in _K_SIZES]
+_SHAPES += [f"{outputs}x{k}" for outputs in ("512x512", "32x32") for k in _K_SIZES[:3]]
 _PRODUCTS = [(shape, layout) for shape in _SHAPES for layout in LAYOUTS]
-_PRODUCTS += [(f"64x1x{k}", "plain") for k in _DEPTHS]
+_PRODUCTS += [(f"64x1x{k}", "plain") for k in _K_SIZES]
 
 TABLES = [
     Table(
@@ -49,7 +49,7 @@ def _draw_samples(
             torch.manual_seed(seed)
             a = _DATA[data](m * k).view(m, k)
             pool = _DATA[data](n * k + _SAMPLES_FOR_A_SEED * _SHIFT)
-        # Drawing takes far longer than summing, and a shift pairs the factors anew.
+        # Drawing takes far longer than summing, and a shift pairs the operands anew.
         b = pool[shift * _SHIFT :][: n * k]
         yield a.squeeze(0), (b.view(k, n) if layout == "plain" else b.view(n, k).T).squeeze(1)
 

@@ -63,7 +63,7 @@ TABLES = [
     ),
     Table(
         "int8 matmul: primes, powers of two, tall, wide, deep",
-        # Any deeper, and an i32 sum might overflow.
+        # With a larger K, an i32 sum might overflow.
         [f"int8 {shape}" for shape in _SHAPES if int(shape.split("x")[-1]) <= 2**15],
     ),
     *(

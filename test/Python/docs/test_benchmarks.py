@@ -123,7 +123,7 @@ def test_a_peer_gets_the_same_strides_and_its_result_is_checked():
     torch.testing.assert_close(seen, [x], rtol=0, atol=0, check_stride=True)
 
 
-def test_weights_of_few_rows_rotate_through_more_than_the_cache():
+def test_gemv_weights_rotate_through_more_than_the_cache():
     assert timing.count_copies(8, 2**20) * 2**20 >= machine.count_uncached_bytes()
     assert timing.count_copies(9, 2**20) == timing.count_copies(1, 2**10) == 1
     numbers = iter(range(3))

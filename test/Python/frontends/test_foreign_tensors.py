@@ -235,7 +235,7 @@ def test_ops_that_upstream_folds_to_a_wrong_shape(device):
 
 
 @on_both
-def test_factors_that_repeat_along_k(device):
+def test_operands_that_repeat_along_k(device):
     """A tile's steps beyond K must count as zeros, though they would read the same elements."""
     f = mp.compile(
         """

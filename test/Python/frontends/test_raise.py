@@ -60,7 +60,7 @@ def test_integer_sums_still_wrap(batch, constant, rng):
 
 
 @pytest.mark.parametrize(("dtype", "stalled"), [("f16", 2048), ("bf16", 256)])
-def test_widened_sums_do_not_stall(dtype, stalled):
+def test_widened_accumulators_do_not_stall(dtype, stalled):
     v, s = f"tensor<4096x{dtype}>", f"tensor<{dtype}>"
     text = f"""
         func.func @f(%x: {v}, %init: {s}) -> ({s}, {s}, {s}) {{

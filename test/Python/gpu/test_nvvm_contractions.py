@@ -39,7 +39,7 @@ each_kernel = pytest.mark.parametrize("kernel", MMA + FMA, ids=str)
 
 
 def draw_shapes(rng):
-    """(M, N, K): empty, few rows, and tiles, each also with more of K than the stages hold."""
+    """(M, N, K): empty, GEMV, and tiles, each also with more of K than the stages hold."""
     yield from [(0, 5, 3), (5, 0, 3), (4, 4, 0), (19, 37, 0), (1, 1, 1)]
     yield from [(1, 40, 2100), (7, 17, 1100), (9, 72, 200), (130, 70, 333)]
     for m in (2, 4, 5, 8, 16, 33, 65):

@@ -94,7 +94,7 @@ def test_long_runs_of_one_row_match_float64(rng):
         assert_same_values(ours, narrow(exact.detach(), "f16"))
 
 
-# Keys of one to four digits, and batches of less than a warp up to over 256 stretches.
+# Keys of one to four digits, and batches of less than a warp up to over 256 segments.
 @pytest.mark.parametrize(
     ("rows", "count"),
     [(1, 1), (3, 700), (255, 31), (256, 257), (70_000, 9000), (200, 66_000), (2**25, 600)],

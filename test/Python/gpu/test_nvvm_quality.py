@@ -12,7 +12,7 @@ from oracle import DTYPES, assert_same_bits, product, widen
 
 TYPES = {**DTYPES, **INTEGERS}
 PANELS = "!mp.packed<?x?xf16, panel16_v1>"
-WORDS = "!mp.packed<?x?xi4, word16_v1, group 128>"
+INT4_WEIGHTS = "!mp.packed<?x?xi4, word16_v1, group 128>"
 
 
 def matrix(dtype):
@@ -139,7 +139,7 @@ def test_tiles_with_zero_points(compile_clean, rng):
     ("op", "dtype", "weights", "storage", "out", "kind"),
     [
         ("linear %a, %b acc f32", "f16", PANELS, "f16", "f16", "mma"),
-        ("linear %a, %b acc f32", "f32", WORDS, "i4", "f32", "fma"),
+        ("linear %a, %b acc f32", "f32", INT4_WEIGHTS, "i4", "f32", "fma"),
         (
             "quantized_matmul %a, %b acc i32",
             "i8",
@@ -164,7 +164,7 @@ def test_tiles_of_packed_weights(op, dtype, weights, storage, out, kind, compile
 
 
 @pytest.mark.parametrize(("dtype", "acc"), [("i8", "i32"), ("i16", "i64")])
-def test_sums_for_zero_points_fit_the_registers(dtype, acc, compile_clean):
+def test_accumulators_for_zero_points_fit_the_registers(dtype, acc, compile_clean):
     compile_clean(f"""
         func.func @f(%a: {matrix(dtype)}, %z: {dtype}) -> {matrix(acc)} {{
           %c = mp.quantized_matmul %a, %a acc {acc}
@@ -178,15 +178,15 @@ def test_sums_for_zero_points_fit_the_registers(dtype, acc, compile_clean):
     ("op", "weights", "bits"),
     [
         ("linear %a, %b acc f32", PANELS, 16),
-        ("linear %a, %b acc f32", WORDS, 4),
+        ("linear %a, %b acc f32", INT4_WEIGHTS, 4),
         ("matmul %a, %b acc f32 transpose_b", matrix("f32"), 32),
     ],
 )
 def test_one_row_reads_the_weights_once(op, weights, bits, compile_clean):
     function = compile_clean(write(op, [matrix("f32"), weights], matrix("f32")))
     # Less than the unrolled loop takes at once, a multiple of that, and both.
-    for depth in (768, 2048, 2816):
-        x, w = zeros("f32", 1, depth), zeros("f32", 32, depth)
+    for k in (768, 2048, 2816):
+        x, w = zeros("f32", 1, k), zeros("f32", 32, k)
         if bits < 32:
             w = mp.pack_weights(w, "f16" if weights == PANELS else "i4")
         _, counts = launched(lambda: function(x, w))  # noqa: B023
@@ -195,7 +195,7 @@ def test_one_row_reads_the_weights_once(op, weights, bits, compile_clean):
         # for weights that are not packed, where each warp reads the input alike.
         whole = [site for site in counts.sites if site.bytes == 512 * site.global_requests > 0]
         assert_streams(whole)
-        assert sum(site.bytes for site in whole) == 32 * depth * (bits if bits < 32 else 64) // 8
+        assert sum(site.bytes for site in whole) == 32 * k * (bits if bits < 32 else 64) // 8
 
 
 @pytest.mark.parametrize(

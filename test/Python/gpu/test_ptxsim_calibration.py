@@ -33,12 +33,13 @@ def _leave_the_users_cache_alone(tmp_path_factory):
 
 
 @triton.jit
-def matmul(a, b, c, n, k, m, transposed: tl.constexpr, depth: tl.constexpr):
+def matmul(a, b, c, n, k, m, transposed: tl.constexpr, block_k: tl.constexpr):
     rows = tl.program_id(0) * 64 + tl.arange(0, 64)[:, None]
     columns = tl.program_id(1) * 64 + tl.arange(0, 64)[None, :]
     total = tl.zeros((64, 64), c.dtype.element_ty)
-    for start in range(0, k, depth):
-        across, down = start + tl.arange(0, depth)[None, :], start + tl.arange(0, depth)[:, None]
+    for start in range(0, k, block_k):
+        across = start + tl.arange(0, block_k)[None, :]
+        down = start + tl.arange(0, block_k)[:, None]
         left = tl.load(a + rows * k + across, (rows < m) & (across < k), 0)
         at = columns * k + down if transposed else down * n + columns
         right = tl.load(b + at, (columns < n) & (down < k), 0)
@@ -71,7 +72,7 @@ def compile_triton(function, types, constants, aligned):
 @functools.cache
 def compile_matmul(operand, total, transposed):
     types = [f"*{operand}", f"*{operand}", f"*{total}", "i32", "i32", "i32"]
-    constants = {"transposed": transposed, "depth": 64 if operand == "i8" else 32}
+    constants = {"transposed": transposed, "block_k": 64 if operand == "i8" else 32}
     return compile_triton(matmul, types, constants, aligned=5)
 
 

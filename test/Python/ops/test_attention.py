@@ -13,7 +13,7 @@ from gpu import TARGET
 from oracle import DTYPES, assert_same_bits, finfo, normal, rounding_error, widen
 from programs import mp_opt
 
-# On both sides of a vector, a register tile, a block of queries and a tile of keys.
+# On both sides of a vector, a microkernel tile, a block of queries and a tile of keys.
 LENGTHS = [1, 2, 5, 16, 17, 31, 63, 97, 130, 257, 511, 512, 513, 1030]
 WIDTHS = [1, 3, 8, 24, 64, 70]
 

@@ -182,7 +182,7 @@ def test_extremes_in_a_type_without_infinity(combiner, oracle, init):
         np.testing.assert_array_equal(widen(result), oracle(x, axis))
 
 
-def test_reductions_have_the_same_bits_on_any_thread_count(rng):
+def test_reductions_are_deterministic_on_any_thread_count(rng):
     f = _compile_reductions("addf", "f32", 0.0)
     x = normal(rng, (1000, 333), "f32")
     mp.set_num_threads(1)

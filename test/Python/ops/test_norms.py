@@ -50,7 +50,7 @@ def test_empty_tensors(op, row_target, rng):
 
 
 @pytest.mark.parametrize("op", ROW_OPS, ids=str)
-def test_same_bits_on_any_thread_count(op, row_target, rng):
+def test_deterministic_on_any_thread_count(op, row_target, rng):
     for shape in [(1031, 131), (37, 4099)]:
         operands = op.draw(rng, shape)
         mp.set_num_threads(1)
@@ -61,7 +61,7 @@ def test_same_bits_on_any_thread_count(op, row_target, rng):
 
 
 @pytest.mark.parametrize("op", ROW_OPS, ids=str)
-def test_a_row_does_not_depend_on_its_batch(op, row_target, rng):
+def test_rows_are_batch_invariant(op, row_target, rng):
     operands = op.draw(rng, (301, 333))
     # Nor on the values of its neighbours.
     operands["x"][[1, 150], 7] = np.nan, np.inf

@@ -279,7 +279,7 @@ func.func @{name}(%x: {types[0]}, %y: {types[1]}, %init: {types[2]}) -> ({outs})
 }}"""
 
 
-def draw_factor(rng, shape):
+def draw_operand(rng, shape):
     """A product of two is exact, so the order alone decides the bits of a sum."""
     return rng.standard_normal(shape).astype(np.float16).astype(np.float32)
 
@@ -300,7 +300,7 @@ def test_static_sizes_do_not_choose_the_order(rng, spec, sizes, order):
         + write_generic("unknown", spec, dict.fromkeys(sizes, "?"), body)
     )
     inputs = spec.split("->")[0]
-    a, b = (draw_factor(rng, [sizes[loop] for loop in own]) for own in inputs.split(","))
+    a, b = (draw_operand(rng, [sizes[loop] for loop in own]) for own in inputs.split(","))
     terms = np.einsum(f"{inputs}->{''.join(sizes)}", a, b).reshape(30, -1).T
     for f in (module.known, module.unknown):
         assert_same_bits(f(a, b, np.zeros(30, np.float32)), order(terms))
@@ -325,7 +325,7 @@ SPELLINGS = {
 def test_other_spellings_of_a_sum(rng, spelling):
     body, model = SPELLINGS[spelling]
     f = mp.compile(write_generic("f", "mk,mk->m", {"m": "?", "k": "?"}, body)).f
-    a, b = draw_factor(rng, (2, 5, 2100))
+    a, b = draw_operand(rng, (2, 5, 2100))
     a *= np.float32(2.0) ** rng.integers(-12, 12, a.shape).astype(np.float32)
     init = normal(rng, 5, "f32")
     assert_same_bits(f(a, b, init), init + model(a.T, b.T))

@@ -78,7 +78,7 @@ _EDGES = [1, 2, 3, 5, 7, 8, 9, 13, 15, 16, 17, 23, 24, 25, 31, 32, 33, 47, 48, 4
 
 
 def small_shapes(rng):
-    """(M, N, K): empty, then every count of rows around a register tile."""
+    """(M, N, K): empty, then every count of rows around a microkernel tile."""
     yield from [(0, 5, 3), (5, 0, 3), (4, 4, 0), (19, 37, 0), (0, 0, 0), (1, 1, 1)]
     for m in [*range(1, 21), 29, 37]:
         yield m, int(rng.choice(_EDGES)), int(rng.choice(_EDGES))

@@ -94,7 +94,7 @@ def test_dynamic_length_gives_a_formula():
 
 
 @pytest.mark.parametrize(("target", "rows"), [("x86-64-v3", 4), (TARGET, 8)])
-def test_paths_for_few_rows_give_up_the_same_bits(target, rows):
+def test_gemv_paths_give_up_batch_invariance(target, rows):
     op = get_op(Product("", "f32", "f32", clauses="reassociate").write(), target)
     small_and_narrow = ["the products are small", "there is one column, and at least 8 rows"]
     assert [order["when"] for order in op["orders"]] == [

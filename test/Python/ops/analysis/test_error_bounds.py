@@ -119,7 +119,7 @@ def test_model_of_flushing(rng, tmp_path):
         assert measure(FLUSHING.promises("x86-64")["result"], a, b) > 1000
 
 
-def test_scaled_weights_state_where_their_sums_overflow():
+def test_scaled_weights_state_where_their_accumulators_overflow():
     case = next(case for case in CASES if "i8" in case.name)
     x, w = np.full((1, 128), 1e36, np.float32), np.full((1, 128), 1e-10, np.float32)
     assert np.isinf(case.compile("x86-64")(x, mp.pack_weights(w, "i8")))

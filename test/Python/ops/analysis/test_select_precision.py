@@ -45,14 +45,14 @@ def test_worst_input_comes_near_the_reported_bound(budget, storage):
 @pytest.mark.parametrize("most", [4.0, 2.0**31])
 def test_bound_holds_after_a_layer_norm_whose_variance_cancels(most):
     """Near 2^31, rounding leaves some of these rows no variance, and results far above sqrt(K)."""
-    depth, packed = 70001, "!mp.packed<1x70001xf32, panel16_v1>"
-    w = np.zeros((1, depth), np.float32)
+    k, packed = 70001, "!mp.packed<1x70001xf32, panel16_v1>"
+    w = np.zeros((1, k), np.float32)
     w[0, 0] = 1.3
-    source = f"""!x = tensor<?x{depth}xf32>
+    source = f"""!x = tensor<?x{k}xf32>
     func.func @f(%x: !x {{mp.range = [0.0, {most}]}}) -> (!x, tensor<?x1xf32>) {{
       %h, %mean, %variance = mp.layer_norm %x axis 1 epsilon 1.0e-5 acc f32
           : !x -> !x, tensor<?xf32>, tensor<?xf32>
-      %w = mp.packed_constant dense<"0x{w.tobytes().hex()}"> : tensor<1x{depth}xf32> -> {packed}
+      %w = mp.packed_constant dense<"0x{w.tobytes().hex()}"> : tensor<1x{k}xf32> -> {packed}
       %y = mp.linear %h, %w acc f32 : !x, {packed} -> tensor<?x1xf32>
       return %h, %y : !x, tensor<?x1xf32>
     }}"""
@@ -61,13 +61,13 @@ def test_bound_holds_after_a_layer_norm_whose_variance_cancels(most):
     reach = float(re.search(r"is in \[\S+ (\S+)\]", selected.stderr)[1])
     bound = float(re.search(r"at most ([^,\s]+)", selected.stderr)[1])
 
-    x = np.float32(np.random.default_rng(0).uniform(most / 2, most, (64, 1))).repeat(depth, 1)
+    x = np.float32(np.random.default_rng(0).uniform(most / 2, most, (64, 1))).repeat(k, 1)
     x[:, 0] = np.nextafter(x[:, 0], np.inf)
     h, y = mp.compile(selected.stdout, target="x86-64").f(x)
     assert np.abs(h).max() <= reach
     assert np.abs(y - np.float64(h) @ np.float64(w).T).max() <= bound
     if most == 4:
-        assert reach < 3 * depth**0.5
+        assert reach < 3 * k**0.5
         assert "selected" in selected.stderr
     else:
-        assert np.abs(h).max() > 100 * depth**0.5
+        assert np.abs(h).max() > 100 * k**0.5

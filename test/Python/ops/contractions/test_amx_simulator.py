@@ -73,7 +73,7 @@ def simulate(script, **environment):
 
 
 def _write_product(name):
-    """LLVM IR that adds the product of two squares to a third. Its loops need the bitcasts."""
+    """LLVM IR that adds the product of two AMX tiles to a third. Its loops need the bitcasts."""
     lines = [f"define void @{name}(ptr %c, ptr %a, ptr %b) noinline optnone {{"]
     for x in "cab":
         lines += [f"%{x}.v = load <256 x i32>, ptr %{x}, align 4"]
@@ -98,11 +98,11 @@ def test_the_simulator_agrees_with_llvm(tmp_path):
     script = f"""
 assert ctypes.CDLL(None).syscall(*map(ctypes.c_long, (158, 0x1023, 18))) == 0
 # As bf16 these are from 1 to 2 with either sign, so their sums are exact.
-squares = np.random.default_rng(0).integers(0, 2**16, (3, 512), np.uint16) & 0x807F | 0x3F80
-squares[0, ::2] = 0
+tiles = np.random.default_rng(0).integers(0, 2**16, (3, 512), np.uint16) & 0x807F | 0x3F80
+tiles[0, ::2] = 0
 for library in ("loops", "amx"):
     for name in {names}:
-        own = squares.copy()
+        own = tiles.copy()
         getattr(ctypes.CDLL(f"{tmp_path}/{{library}}"), name)(*(x.ctypes for x in own))
         print(json.dumps([counts[3] > 0, own[0].tolist()]))
 """
@@ -151,7 +151,7 @@ f = use_floats()
 assert [order["arithmetic"] for order in op["orders"]] == ["flushing"]
 assert "F" in op["results"][0]["where"]
 x = np.zeros((20, 20), ml_dtypes.bfloat16)
-x[0, 1], x[1, 2] = 2.0**-127, 2.0**100  # A subnormal factor.
+x[0, 1], x[1, 2] = 2.0**-127, 2.0**100  # A subnormal operand.
 x[3, 4], x[4, 5] = 2.0**-64, 2.0**-64  # A subnormal product.
 x[6, 7], x[7, 8] = 2.0**-63, 2.0**-63
 assert np.argwhere(f.check(x)).tolist() == [[6, 8]]

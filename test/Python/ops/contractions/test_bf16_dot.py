@@ -39,8 +39,8 @@ def fuse(a, b):
 
 def draw(rng, shape, exponent, spread=1):
     """Random signs and fractions, with exponents from `exponent` up, and a tenth of zeros."""
-    fields = np.clip(exponent + 127 + rng.integers(spread, size=shape), 0, 254)
-    bits = rng.integers(2, size=shape) << 15 | fields << 7 | rng.integers(128, size=shape)
+    exponents = np.clip(exponent + 127 + rng.integers(spread, size=shape), 0, 254)
+    bits = rng.integers(2, size=shape) << 15 | exponents << 7 | rng.integers(128, size=shape)
     return np.where(rng.random(shape) < 0.1, bits & 0x8000, bits).astype(np.uint16).view(BF16)
 
 

@@ -51,7 +51,7 @@ def test_a_gpu_sums_the_window_of_a_convolution_as_one_sum(rng):
 
 
 @pytest.mark.parametrize("order", "CF")
-def test_few_rows_on_a_gpu_restart_their_chains(order):
+def test_gemv_on_a_gpu_restarts_its_chains(order):
     """After a first term of 2^24, a chain loses every 1 that follows."""
     a, b = np.ones((1, 2**16 + 77), np.float32), np.ones((2**16 + 77, 4), np.float32, order)
     a[0, 0], a[0, 1 : 2**15], a[0, -1] = 2**24, 0, 0

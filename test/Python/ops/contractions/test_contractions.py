@@ -56,7 +56,7 @@ def test_many_blocks_in_every_dimension(kernel, target, rng):
         assert_same_values(kernel.run(a, b, bias, target), expected)
 
 
-def test_one_row_in_strips_of_its_own_width(target, rng):
+def test_gemv_in_panels_of_its_own_width(target, rng):
     for threads, shape in [(1, (1, 65536 + 4211, 7)), (1, (1, 8300, 1103)), (3, (1, 70001, 33))]:
         mp.set_num_threads(threads)
         a, b, _ = F16.draw(rng, small_integers, *shape)
@@ -97,7 +97,7 @@ def test_bits_do_not_depend_on_layout_or_op(target, rng):
 
 
 @each_kernel
-def test_shallow_products_of_several_slabs(kernel, target, rng):
+def test_small_k_over_several_nc_blocks(kernel, target, rng):
     for threads, shape in enumerate([(53, 4200, 9), (25, 530, 128), (49, 530, 129)], 1):
         mp.set_num_threads(threads)
         a, b, bias = kernel.draw(rng, small_integers, *shape)

@@ -81,7 +81,7 @@ def test_bytes(a, b, transposes, schedule, rng):
     _check(rng, a, b, transposes=transposes, schedule=schedule)
 
 
-def test_words_on_each_level(target, rng):
+def test_int16_on_each_level(target, rng):
     _check(rng, "int16", "int16", schedule=_TINY, target=target)
 
 
@@ -113,15 +113,15 @@ def test_pairs_of_bf16(transposes, schedule, rng):
         assert_near_product(result, a, b, None, dtype="f32")
         assert_same_bits(run(a[:1], b), result[:1])
 
-    # The field beyond an odd K holds zero, and not a second infinity.
+    # The padding element beyond an odd K holds zero, and not a second infinity.
     ones = np.ones((20, 3), a.dtype)
     assert np.all(run(ones, np.full((3, 5), np.inf, a.dtype)) == np.inf)
     assert np.all(run(ones * a.dtype.type(np.inf), ones.T.copy()) == np.inf)
 
 
 @pytest.mark.parametrize("dtype", ["f16", "f32"])
-def test_few_rows_may_reassociate(dtype, rng):
-    """They then take dot products along K, and do not transpose the right operand."""
+def test_gemv_may_reassociate(dtype, rng):
+    """It then takes dot products along K, and does not transpose the right operand."""
     for m, n, k in [*small_shapes(rng), *_SHAPES[:2], (2, 9, 9000)]:
         a, w = normal(rng, (m, k), dtype), normal(rng, (n, k), dtype)
         result = mp.matmul(a, w, transpose_b=True, reassociate=True, out_dtype="f32")

@@ -51,7 +51,7 @@ def _multiply_floats(layout, a, b):
 
 @pytest.mark.parametrize("layout", ["plain", "transposed", "packed"])
 def test_bf16_sums_in_the_order_of_the_manual(layout, rng):
-    """So a row has the same bits in any batch, in any layout and on any number of threads."""
+    """So a row is batch-invariant, and deterministic across layouts and thread counts."""
     for i, (m, n, k) in enumerate(_SHAPES):
         mp.set_num_threads(1 + i % 3)
         a, b = normal(rng, (m, k), "bf16"), normal(rng, (k, n), "bf16")

@@ -15,7 +15,7 @@ from oracle import DTYPES, assert_same_bits, normal, sum_in_blocks
 # (batch..., M, N, K), by the kernel that takes them.
 SHAPES = {
     "tiles": [(40, 40, 0), (7, 33, 65), (13, 64, 2049), (150, 70, 600), (20, 37, 5 * 2048 + 1)],
-    "few rows": [(1, 70, 4097), (3, 130, 2111), (4, 40, 6145), (33, 1, 4500)],
+    "GEMV": [(1, 70, 4097), (3, 130, 2111), (4, 40, 6145), (33, 1, 4500)],
     "pairs of groups": [(1, 40, 4 * 2048 + 3), (1, 19, 5 * 2048 + 3), (1, 20, 35 * 2048 + 1)],
     "few columns": [(1, 16, 700), (3, 29, 2400), (5, 17, 130), (9, 7, 4200)],
     "few columns, from memory": [(1, 31, 70_001)],

@@ -1,3 +1,5 @@
+"""Bad batches and arguments of embedding tables are named, and change nothing."""
+
 import re
 import warnings
 

@@ -1,3 +1,5 @@
+"""Lookups in embedding tables, for each type and way of pooling."""
+
 import numpy as np
 import pytest
 import torch
@@ -96,7 +98,7 @@ def test_500_tables_share_the_kernel_of_one(rng):
     np.testing.assert_array_equal(result, Model(tables, range(500)).forward(*batch).detach())
 
 
-def test_same_bits_on_any_thread_count(rng):
+def test_deterministic_on_any_thread_count(rng):
     t = mp.EmbeddingTables(draw_tables(rng, "f32"), feature_to_table=FEATURES)
     batch = draw_batch(rng, ROWS, 300, longest=30)
     results = []

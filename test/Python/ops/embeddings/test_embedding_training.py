@@ -1,3 +1,5 @@
+"""Embedding gradients and fused optimizers, against float64 PyTorch and the interpreter."""
+
 import copy
 import mmap
 import pickle
@@ -114,7 +116,7 @@ def test_row_gradients(rng, samples):
 
 
 @pytest.mark.parametrize("name", ["sgd", "rowwise_l2", "adam"])
-def test_same_bits_on_any_thread_count(rng, name):
+def test_deterministic_on_any_thread_count(rng, name):
     shapes = [(3000, 33), (5, 8)]
     tables, states = draw_tables(rng, "f32", shapes), []
     indices, offsets = draw_batch(rng, [3000, 5, 3000], 1000, longest=20)

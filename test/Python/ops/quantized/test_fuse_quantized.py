@@ -1,3 +1,5 @@
+"""Fusing dequantize, matmul and quantize gives the result of ONNX Runtime."""
+
 import subprocess
 from pathlib import Path
 

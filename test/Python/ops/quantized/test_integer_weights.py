@@ -103,7 +103,7 @@ def test_linear_uses_the_unpacked_values(dtype, target, rng):
 
 @pytest.mark.parametrize("magnitude", [1e-42, 1e-37, 1e28, 1e33])
 def test_extreme_activations(magnitude, target, rng):
-    """A few rows sum bytes that are too large by 2^24, which must not show."""
+    """The GEMV kernel accumulates int8 weights scaled by 2^24, which must not show."""
     packed = mp.pack_weights(normal(rng, (70, 302), "f32"), "i8")
     x = normal(rng, (20, 302), "f32")
     x[:, 0 if magnitude < 1 else 150 :] *= magnitude

@@ -9,7 +9,7 @@ import numpy as np
 
 from oracle import DTYPES
 
-# On both sides of a vector, a panel and a register tile.
+# On both sides of a vector, a panel and a microkernel tile.
 SIZES = [1, 1, 2, 3, 4, 5, 7, 8, 9, 13, 15, 16, 17, 31, 33, 47, 65]
 
 

@@ -201,24 +201,24 @@ class LinalgSteps(Nests):
 
     # Products
 
-    def _pick_factor_type(self, dtype, acc):
-        """That of the other factor, which `acc` holds too."""
+    def _pick_operand_type(self, dtype, acc):
+        """That of the other operand, which `acc` holds too."""
         narrower = [t for t in self._palette if t in (acc, dtype) or _WIDER.get(t) == acc]
         return self._pick(narrower) if narrower and self._flip(0.3) else dtype
 
     def _multiply_add(self, given, old):
-        """Any inputs after the two factors go into the first."""
+        """Any inputs after the two operands go into the first."""
         total, (a, b, *others) = old[0], given
         if others or self._flip(0.1):
             a = self._compute([a, *others], a.dtype)
-        factors = self._shuffle([self._convert(factor, total.dtype) for factor in (a, b)])
+        operands = self._shuffle([self._convert(operand, total.dtype) for operand in (a, b)])
         form = {"float": "arith.{}f", "integer": "arith.{}i", "complex": "complex.{}"}
         op = form[get_kind(total.dtype)].format
-        product = self._apply(op("mul"), *factors)
+        product = self._apply(op("mul"), *operands)
         return [self._apply(op("add"), *self._shuffle([total, product]))]
 
     def _product(self, x):
-        """Each loop of x is summed over, shared with the other factor, or its own."""
+        """Each loop of x is summed over, shared with the other operand, or its own."""
         x = x if x.dims else self._broadcast(x)
         nest, loops = list(x.dims), range(len(x.dims))
         reduced = self._shuffle(loops)[: 1 + self._flip(0.15)] if self._flip(0.4) else [loops[-1]]
@@ -230,7 +230,7 @@ class LinalgSteps(Nests):
             other.append(len(nest))
             nest.append(kept[-1])
         other, acc = self._shuffle(other), self._pick_acc(x.dtype)
-        y = self._find(self._pick_factor_type(x.dtype, acc), get_dims(nest, other))
+        y = self._find(self._pick_operand_type(x.dtype, acc), get_dims(nest, other))
         y = self._pick([self._mask, self._shift])(y) if self._flip(0.12) else y
         inputs, total = [whole(x), Access(y, along(other))], self._total(acc, nest, reduced)
         if "0" not in total.position and acc != "index" and self._flip(0.15):
@@ -310,7 +310,7 @@ class LinalgSteps(Nests):
                 known = ([dims[n] for n in names if n in dims] for names in (second, result))
                 dims[name] = self._new_dim(max(known, key=self._count_most)) or 1
         make = self._empty if op.startswith("pooling") else self._find
-        inputs = [x, make(self._pick_factor_type(x.dtype, acc), [dims[n] for n in second])]
+        inputs = [x, make(self._pick_operand_type(x.dtype, acc), [dims[n] for n in second])]
         if op == "quantized_matmul":
             inputs += [self._term(acc), self._term(acc)]
         if strides and has_attributes:

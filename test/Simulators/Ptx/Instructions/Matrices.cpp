@@ -69,18 +69,18 @@ static double toNumber(Type type, uint64_t bits) {
                         : double(int64_t(type.extend(bits)));
 }
 
-/// Reads a factor whose tiles run down its rows first, and then along K. The
+/// Reads an operand whose tiles run down its rows first, and then along K. The
 /// rows of B are the columns of the product.
 template <int Rows>
-static void readFactor(const Warp &warp, const std::vector<Register> &tiles,
-                       Type type, double (&factor)[32][Rows]) {
+static void readOperand(const Warp &warp, const std::vector<Register> &tiles,
+                        Type type, double (&operand)[32][Rows]) {
   int perWord = 32 / type.bits;
   for (size_t tile = 0; tile < tiles.size(); ++tile)
     for (int lane = 0; lane < 32; ++lane) {
       int row = tile % (Rows / 8) * 8 + lane / 4;
       int k = (tile / (Rows / 8) * 4 + lane % 4) * perWord;
       for (int i = 0; i < perWord; ++i)
-        factor[k + i][row] =
+        operand[k + i][row] =
             toNumber(type, warp[tiles[tile]][lane] >> i * type.bits);
     }
 }
@@ -88,7 +88,7 @@ static void readFactor(const Warp &warp, const std::vector<Register> &tiles,
 /// Sums in double and rounds once. As on tensor cores, f32 is truncated; they
 /// also cut the low bits off each term, which is not modelled.
 static Action decodeProduct(Decoder &decoder) {
-  int depth = 8 << decoder.requireOneOf({"m16n8k8", "m16n8k16", "m16n8k32"});
+  int shapeK = 8 << decoder.requireOneOf({"m16n8k8", "m16n8k16", "m16n8k32"});
   decoder.requireOneOf({"row"});
   decoder.requireOneOf({"col"});
   bool saturates = decoder.take("satfinite");
@@ -98,10 +98,10 @@ static Action decodeProduct(Decoder &decoder) {
                         b = decoder.sources(kU32), c = decoder.sources(cType);
   bool isInteger = !aType.isFloat() && !bType.isFloat() && aType.bits == 8 &&
                    bType.bits == 8 && cType == kS32;
-  bool isHalf = aType == bType && depth <= 16 && !saturates &&
+  bool isHalf = aType == bType && shapeK <= 16 && !saturates &&
                 ((aType == kF16 && cType == kF16) ||
                  ((aType == kF16 || aType == kBF16) && cType == kF32));
-  size_t tilesAlongK = depth * aType.bits / 128, perWord = 32 / cType.bits;
+  size_t tilesAlongK = shapeK * aType.bits / 128, perWord = 32 / cType.bits;
   if (!(isInteger || isHalf) || dType != cType || a.size() != 2 * tilesAlongK ||
       b.size() != tilesAlongK || c.size() != 4 / perWord ||
       d.size() != c.size())
@@ -112,14 +112,14 @@ static Action decodeProduct(Decoder &decoder) {
   return [=](Warp &warp, Mask mask) {
     requireWholeWarp(mask);
     double left[32][16], right[32][8], products[16][8];
-    readFactor(warp, a, aType, left);
-    readFactor(warp, b, bType, right);
+    readOperand(warp, a, aType, left);
+    readOperand(warp, b, bType, right);
     for (int row = 0; row < 16; ++row) {
-      double sums[8] = {};
-      for (int k = 0; k < depth; ++k)
+      double accumulators[8] = {};
+      for (int k = 0; k < shapeK; ++k)
         for (int column = 0; column < 8; ++column)
-          sums[column] += left[k][row] * right[k][column];
-      std::memcpy(products[row], sums, sizeof(sums));
+          accumulators[column] += left[k][row] * right[k][column];
+      std::memcpy(products[row], accumulators, sizeof(accumulators));
     }
     for (int lane = 0; lane < 32; ++lane) {
       uint64_t words[4] = {};
