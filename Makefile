@@ -14,7 +14,7 @@ PYTHON := .venv/bin/python
 # Threads that spin would hold up the other processes.
 PYTEST := OMP_WAIT_POLICY=passive $(PYTHON) -m pytest -n auto --maxprocesses 4
 
-.PHONY: build run test fuzz leaks sanitize wheel test-wheel bench gpu-check lint format docs clean
+.PHONY: build run check test fuzz leaks sanitize wheel test-wheel bench gpu-check lint format docs clean
 .NOTPARALLEL:
 
 build:
@@ -23,6 +23,13 @@ build:
 
 run: build
 	$(PYTHON) examples/gpt2_layer.py
+
+# The lit tests that it leaves out take a third of lit's time.
+check:
+	@scripts/setup.sh test
+	@scripts/build.sh
+	.venv/bin/lit -sv --filter-out 'older_cpus|norms_kernels|npy_errors' build/test
+	sed -n 's|^[a-z]|test/Python/&|p' test/Python/smoke.txt | xargs -d '\n' env $(PYTEST)
 
 test:
 	@scripts/setup.sh test
@@ -35,14 +42,14 @@ fuzz:
 	@scripts/setup.sh test
 	@scripts/build.sh
 	.venv/bin/lit -sv --param runs=$(RUNS) build/test/Fuzz
-	MP_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/test_generated.py test/Python/test_generated_linalg.py
-	MP_TORCH_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/test_torch_generated.py
-	$(PYTEST) test/Python/fuzz_opinfo.py
+	MP_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/ops/test_generated.py test/Python/frontends/test_generated_linalg.py
+	MP_TORCH_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/torch/test_torch_generated.py
+	$(PYTEST) test/Python/torch/fuzz_opinfo.py
 
 leaks:
 	@scripts/setup.sh test
 	@scripts/build.sh
-	MP_COMPILES=1000 $(PYTEST) test/Python/test_leaks.py
+	MP_COMPILES=1000 $(PYTEST) test/Python/runtime/test_leaks.py
 
 sanitize:
 	@scripts/setup.sh test
