@@ -1,20 +1,20 @@
 """Mixed-precision tensor operations that spell their types, compiled through MLIR."""
 
 from . import testing
-from ._attention import attention, attention_grad
-from ._cast import cast
 from ._compiler import Module, compile, load, target_runs_here
-from ._contractions import linear, matmul
-from ._embedding import EmbeddingTables
+from ._formats.packing import lookup_weights, pack_weights
+from ._formats.weight_files import load_weights, save_weights
 from ._native import CompileError, Function, PackedWeights
-from ._norms import layer_norm, layer_norm_grad, rms_norm, rms_norm_grad
-from ._optimizers import SGD, Adagrad, Adam, RowwiseAdagrad
-from ._packing import lookup_weights, pack_weights
-from ._quantized import dequantize, quantize, quantized_matmul
+from ._ops.attention import attention, attention_grad
+from ._ops.cast import cast
+from ._ops.contractions import linear, matmul
+from ._ops.embedding import EmbeddingTables
+from ._ops.norms import layer_norm, layer_norm_grad, rms_norm, rms_norm_grad
+from ._ops.optimizers import SGD, Adagrad, Adam, RowwiseAdagrad
+from ._ops.quantized import dequantize, quantize, quantized_matmul
+from ._ops.softmax import softmax, softmax_grad
 from ._reports import deferred_errors, synchronize
-from ._softmax import softmax, softmax_grad
 from ._threads import get_num_threads, set_num_threads
-from ._weight_files import load_weights, save_weights
 
 __all__ = [
     "SGD",

@@ -26,7 +26,7 @@ static nb::tuple getShape(const PackedWeights &weights) {
 
 /// Finds an op on packed weights, each of which is defined in Python.
 static nb::object getPackingOp(const char *name) {
-  return nb::module_::import_("mp_mlir._packing").attr(name);
+  return nb::module_::import_("mp_mlir._formats.packing").attr(name);
 }
 
 static const char *getLayoutName(const PackedWeights &weights) {

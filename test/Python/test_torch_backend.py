@@ -98,7 +98,7 @@ def test_a_region_that_does_not_compile_runs_in_pytorch(monkeypatch):
     def refuse(source, target):
         raise mp.CompileError("no room")
 
-    monkeypatch.setattr("mp_mlir.torch._backend.compile_function", refuse)
+    monkeypatch.setattr("mp_mlir.torch._compile.backend.compile_function", refuse)
     model, x = Block().requires_grad_(False), torch.randn(2, 3, 16)
     with pytest.warns(RuntimeWarning, match="a region stays in PyTorch.*no room"):
         assert_same(Compiled(model)(x), model(x))

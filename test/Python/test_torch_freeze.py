@@ -17,7 +17,7 @@ from transformers.pytorch_utils import Conv1D
 
 import mp_mlir as mp
 import mp_mlir.torch as mpt
-from mp_mlir.torch import _packed_ops
+from mp_mlir.torch._nn import packed_ops
 from processes import BUILD
 from tracing import Compiled, assert_same, quiet
 
@@ -91,7 +91,7 @@ def test_gradients_flow_past_a_frozen_layer():
 
 def test_what_is_released():
     model = Tied()
-    original, count = weakref.ref(model.words.weight), len(_packed_ops._PACKED)
+    original, count = weakref.ref(model.words.weight), len(packed_ops._PACKED)
     other = mpt.freeze(model, {"head": None, "*": "bf16"}, inplace=False)
     assert type(model.mix.weight) is nn.Parameter
     assert other.head.weight.data_ptr() == model.head.weight.data_ptr()
@@ -100,10 +100,10 @@ def test_what_is_released():
     assert mpt.freeze(model) is model
     gc.collect()
     assert original() is None
-    assert len(_packed_ops._PACKED) <= count + 2
+    assert len(packed_ops._PACKED) <= count + 2
     del model
     gc.collect()
-    assert len(_packed_ops._PACKED) <= count
+    assert len(packed_ops._PACKED) <= count
 
 
 def test_a_mapped_checkpoint_is_released(tmp_path):

@@ -6,8 +6,8 @@ import pytest
 import torch
 from torch.utils._pytree import tree_leaves
 
-from mp_mlir.torch._backend import Kernel, compile_with, read_options
-from mp_mlir.torch._explain import list_fallbacks
+from mp_mlir.torch._compile.backend import Kernel, compile_with, read_options
+from mp_mlir.torch._compile.explain import list_fallbacks
 
 # PyTorch's own modules warn of this while they are imported for tracing.
 quiet = pytest.mark.filterwarnings("ignore:`torch.jit.script_method` is:Warning")

@@ -1,16 +1,16 @@
 """mp inside PyTorch. No other part of `mp_mlir` imports `torch`."""
 
-from ._backend import backend
-from ._embedding_bag import EmbeddingBag
-from ._explain import Explanation, explain
-from ._export import export
-from ._freeze import freeze
-from ._frozen import FrozenWeight
-from ._fused_optimizer import FusedOptimizer
-from ._layer_norm import LayerNorm
-from ._linear import Linear
-from ._sharded import ShardedEmbeddingTables
-from ._tables import EmbeddingTables
+from ._compile.backend import backend
+from ._compile.explain import Explanation, explain
+from ._compile.export import export
+from ._embedding.embedding_bag import EmbeddingBag
+from ._embedding.fused_optimizer import FusedOptimizer
+from ._embedding.sharded import ShardedEmbeddingTables
+from ._embedding.tables import EmbeddingTables
+from ._nn.freeze import freeze
+from ._nn.frozen import FrozenWeight
+from ._nn.layer_norm import LayerNorm
+from ._nn.linear import Linear
 
 __all__ = [
     "EmbeddingBag",

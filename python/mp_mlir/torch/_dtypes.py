@@ -5,8 +5,8 @@ from typing import get_args
 
 import torch
 
-from .. import _bags
-from .._embedding import Bounds
+from .._ops import bag_kernels
+from .._ops.embedding import Bounds
 from .._validation import FLOATS, as_choice, as_dtype
 
 
@@ -17,9 +17,9 @@ def choose_accumulator(dtype: torch.dtype) -> torch.dtype:
 @functools.cache
 def make_bag_options(
     mode: str, bounds: str, dtype: torch.dtype, out_dtype: torch.dtype
-) -> _bags.Options:
+) -> bag_kernels.Options:
     as_dtype("the tables' dtype", dtype, FLOATS)
-    return _bags.Options(
+    return bag_kernels.Options(
         pooling=as_choice("mode", mode, ("sum", "mean")),
         bounds=as_choice("bounds", bounds, get_args(Bounds)),
         allow_pruned=False,

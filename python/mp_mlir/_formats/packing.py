@@ -1,0 +1,123 @@
+"""Makes and reads packed weights."""
+
+import math
+from numbers import Real
+from typing import Any
+
+from .. import _native
+from .._dispatch import keywords, op, packed_type, tensor_type, write_function
+from .._native import Kind, OperandType, PackedWeights
+from .._validation import FLOATS, STORAGE_FLOATS, as_dtype, as_flag, require_dtype, require_rank
+
+PACKED_FLOATS = ("f8E4M3FN", "f8E5M2", "f16", "bf16", "f32")
+_INTEGERS = ("i8", "u8", "i16")
+_DEFAULT_GROUP_SIZES = {"i8": None, "i4": 128}
+
+
+def pack_weights(
+    w: Any,
+    dtype: object = "f16",
+    *,
+    transposed: bool = False,
+    group_size: int | None = None,
+    target: str = "host",
+) -> PackedWeights:
+    """Rounds a weight matrix to `dtype` and lays it out for `linear` or `quantized_matmul`.
+
+    Values beyond the largest finite one of a float `dtype` are clamped, and counted in a
+    RuntimeWarning; NaN stays NaN. Floats that are stored as i8 or i4 get symmetric scales, and
+    must be finite. Integers are packed as they are, for `quantized_matmul`. `w` is untouched.
+
+    Args:
+        w: An array of shape `[N, K]`, or `[K, N]` if `transposed`.
+        dtype: The storage type: f8E4M3FN, f8E5M2, f16, bf16, f32, i8 or i4. For a `w` of i8, u8
+            or i16, that type.
+        group_size: How many weights of a row share a scale: a multiple of 16. By default a whole
+            row does for i8, and 128 do for i4.
+        target: The CPU that packs. Every x86 target reads the result.
+    """
+    packed: PackedWeights = _pack((w,), (dtype, transposed, group_size), target, None)
+    return packed
+
+
+def unpack_weights(packed: PackedWeights, *, out: Any, target: str) -> Any:
+    """Implements `PackedWeights.unpack`."""
+    return _unpack((packed,), (), target, out)
+
+
+def lookup_weights(
+    packed: PackedWeights,
+    indices: Any,
+    *,
+    out_dtype: object = "f32",
+    out: Any = None,
+    target: str = "host",
+) -> Any:
+    """Returns `packed.unpack()[indices]` as `out_dtype`, without unpacking the other rows.
+
+    `indices` is an i32 or i64 array of any rank. One outside `[0, N)` raises IndexError.
+    """
+    return _lookup((packed, indices), (out_dtype,), target, out)
+
+
+def restore_weights(layout: str, parts: list[Any]) -> PackedWeights:
+    """Unpickles integer weights."""
+    return _native.import_parts(layout, parts)
+
+
+def _as_groups(group_size: object) -> str:
+    if group_size is None:
+        return "per_channel"
+    if not isinstance(group_size, Real):
+        raise TypeError(f"group_size must be an integer or None, but is {group_size!r}")
+    if group_size <= 0 or not group_size < 2**31 or group_size % 16 != 0:
+        raise ValueError(
+            f"group_size must be a positive multiple of 16 below 2^31, but is {group_size!r}"
+        )
+    return f"group {math.floor(group_size)}"
+
+
+def _choose_format(w: OperandType, dtype: str, group_size: object) -> str:
+    if w.dtype in STORAGE_FLOATS and dtype in _DEFAULT_GROUP_SIZES:
+        groups = _as_groups(_DEFAULT_GROUP_SIZES[dtype] if group_size is None else group_size)
+        return f"{dtype}, word16_v1, {groups}"
+    if w.dtype in _INTEGERS and dtype != w.dtype:
+        raise TypeError(
+            f"w must have a float dtype to be stored as {dtype}, but has {w.dtype}: "
+            f"pass dtype={w.dtype!r} to pack it as it is"
+        )
+    if dtype in _INTEGERS:
+        require_dtype(w, [dtype], f" to be stored as {dtype}")
+    if group_size is not None:
+        raise ValueError(
+            f"group_size must be None for {dtype} storage, which has no scales, "
+            f"but is {group_size!r}"
+        )
+    if dtype in PACKED_FLOATS:
+        return f"{dtype}, panel16_v1"
+    return "i8, word16_v1, unsigned" if dtype == "u8" else f"{dtype}, word16_v1"
+
+
+@op(w=Kind.MATRICES)
+def _pack(w: OperandType, dtype: object, transposed: object, group_size: object) -> str:
+    require_dtype(w, (*STORAGE_FLOATS, *_INTEGERS))
+    require_rank(w, 2)
+    dtype = as_dtype("dtype", dtype, (*PACKED_FLOATS, "i4", *_INTEGERS))
+    result = packed_type(_choose_format(w, dtype, group_size))
+    clauses = keywords(transposed=as_flag("transposed", transposed) != w.flipped)
+    return write_function("pack_weights", [w], clauses, result)
+
+
+@op(packed=Kind.PACKED)
+def _unpack(packed: OperandType) -> str:
+    dtype = "f32" if packed.has_scales else packed.dtype
+    return write_function("unpack_weights", [packed], [], tensor_type(dtype, 2))
+
+
+@op(packed=Kind.PACKED, indices=Kind.ARRAY)
+def _lookup(packed: OperandType, indices: OperandType, out_dtype: object) -> str:
+    if packed.dtype in _INTEGERS and not packed.has_scales:
+        raise TypeError(f"packed must hold floats or have scales, but holds plain {packed.dtype}")
+    require_dtype(indices, ("i32", "i64"))
+    result = tensor_type(as_dtype("out_dtype", out_dtype, FLOATS), indices.rank + 1)
+    return write_function("lookup_weights", [packed, indices], [f"index {indices.dtype}"], result)

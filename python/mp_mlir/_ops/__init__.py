@@ -1,0 +1,1 @@
+"""The Python function of each op, and the embedding tables."""

@@ -1,0 +1,65 @@
+"""cast."""
+
+import os
+from typing import Any, Literal, get_args
+
+from .._dispatch import keywords, op, tensor_type, write_function
+from .._native import Kind, OperandType
+from .._validation import STORAGE_FLOATS, as_choice, as_dtype, as_flag, as_seed, require_dtype
+
+Rounding = Literal["nearest_even", "toward_zero", "stochastic"]
+
+
+def cast(
+    x: Any,
+    dtype: object,
+    *,
+    rounding: Rounding = "nearest_even",
+    saturate: bool = False,
+    seed: int | None = None,
+    out: Any = None,
+    target: str = "host",
+) -> Any:
+    """Returns `x` as `dtype`, rounded once.
+
+    Args:
+        x: An array of f8E4M3FN, f8E5M2, f16, bf16, f32 or f64.
+        dtype: Any of those types.
+        rounding: "stochastic" picks one of the two neighbours so that the mean is `x`.
+        saturate: Clamp overflow and infinities to the largest finite value. Without it overflow
+            gives infinity, or NaN in f8E4M3FN; "toward_zero" never overflows.
+        seed: An integer of 64 bits that, with an element's row-major position, decides its
+            stochastic rounding. None draws a fresh one. The other roundings ignore it.
+        out: An array of the result's type and shape, which is filled and returned.
+        target: "host", an LLVM x86 CPU name such as "x86-64-v3", or a chip such as "sm_90".
+    """
+    options = (dtype, rounding, saturate)
+    if isinstance(rounding, str) and rounding == "stochastic":
+        seed = _draw_seed() if seed is None else as_seed(seed)
+        return _cast_with_seed((x, seed), options, target, out)
+    return _cast((x,), options, target, out)
+
+
+def _draw_seed() -> int:
+    # Not from a generator in this process, whose state a forked child would share.
+    return int.from_bytes(os.urandom(8), signed=True)
+
+
+def _write(x: OperandType, dtype: object, rounding: object, saturate: object) -> str:
+    require_dtype(x, STORAGE_FLOATS)
+    result = tensor_type(as_dtype("dtype", dtype, STORAGE_FLOATS), x.rank)
+    clauses = [f"rounding {as_choice('rounding', rounding, get_args(Rounding))}"]
+    scalars = {}
+    if rounding == "stochastic":
+        scalars["seed"] = "i64"
+        clauses.append("seed %seed")
+    clauses += keywords(saturate=as_flag("saturate", saturate))
+    return write_function("cast", [x], clauses, result, scalars=scalars)
+
+
+_cast = op(x=Kind.ARRAY)(_write)
+
+
+@op(x=Kind.ARRAY, seed=Kind.SCALAR)
+def _cast_with_seed(x: OperandType, _seed: OperandType, *options: object) -> str:
+    return _write(x, *options)

@@ -1,0 +1,174 @@
+"""matmul and linear."""
+
+from typing import Any, Literal, get_args
+
+from .._dispatch import keywords, op, tensor_type, write_function
+from .._native import Kind, OperandType, PackedWeights
+from .._validation import (
+    FLOATS,
+    STORAGE_FLOATS,
+    WIDE_FLOATS,
+    as_accumulator,
+    as_choice,
+    as_dtype,
+    as_flag,
+    require_dtype,
+    require_min_rank,
+    require_rank,
+)
+
+Activation = Literal["relu", "gelu", "gelu_tanh", "silu"]
+
+
+def matmul(
+    a: Any,
+    b: Any,
+    *,
+    bias: Any = None,
+    acc: object = "f32",
+    out_dtype: object = None,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    reassociate: bool = False,
+    flush_subnormals: bool = False,
+    out: Any = None,
+    target: str = "host",
+) -> Any:
+    """Returns `a @ b + bias`, summed in `acc` and rounded once.
+
+    Args:
+        a, b: Arrays of fp8, f16, bf16, f32 or f64. Ranks and broadcasting follow NumPy.
+        bias: One value per column.
+        acc: The type of the sum. It must hold every value of the operands.
+        out_dtype: By default the type of `a` and `b`, or `acc` if they differ or are fp8.
+        transpose_a, transpose_b: Swap the last two dimensions of an operand.
+        reassociate: Let the order of a sum depend on the other sizes.
+        flush_subnormals: Allow instructions that flush subnormals to zero.
+        out: An array of the result's type and shape, which is filled and returned.
+        target: "host", an LLVM x86 CPU name such as "x86-64-v3", or a chip such as "sm_90".
+    """
+    options = (acc, out_dtype, transpose_a, transpose_b, reassociate, flush_subnormals)
+    return _matmul((a, b, bias), options, target, out)
+
+
+def linear(
+    x: Any,
+    packed: PackedWeights,
+    bias: Any = None,
+    *,
+    acc: object = "f32",
+    activation: Activation | None = None,
+    out_dtype: object = None,
+    reassociate: bool = False,
+    flush_subnormals: bool = False,
+    out: Any = None,
+    target: str = "host",
+) -> Any:
+    """Returns `activation(x @ w.T + bias)`, summed in `acc` and rounded once.
+
+    Args:
+        x: An array of shape `[..., K]`. It is never narrowed.
+        packed: The `[N, K]` weights `w`, from `pack_weights`.
+        bias: An array of shape `[N]`.
+        activation: Applied before the rounding.
+        out_dtype: By default the type of `x`, or `acc` if that is fp8.
+        acc, reassociate, flush_subnormals, out, target: As in `matmul`.
+    """
+    options = (acc, activation, out_dtype, reassociate, flush_subnormals)
+    return _linear((x, packed, bias), options, target, out)
+
+
+def _check_operands(
+    lhs: OperandType, rhs: OperandType, bias: OperandType | None
+) -> list[OperandType]:
+    """Returns those that are present."""
+    operands = [lhs, rhs, bias] if bias else [lhs, rhs]
+    for operand in operands:
+        if not operand.has_scales:
+            require_dtype(operand, STORAGE_FLOATS)
+    require_min_rank(lhs, 1)
+    require_min_rank(rhs, 1)
+    if bias:
+        require_rank(bias, 1)
+    return operands
+
+
+def _permissions(reassociate: object, flush_subnormals: object) -> list[str]:
+    return keywords(
+        reassociate=as_flag("reassociate", reassociate),
+        flush_subnormals=as_flag("flush_subnormals", flush_subnormals),
+    )
+
+
+def _choose_result(out_dtype: object, operands: str, acc: str) -> str:
+    if out_dtype is not None:
+        return as_dtype("out_dtype", out_dtype, STORAGE_FLOATS)
+    # A sum of ordinary values overflows fp8: f8E4M3FN ends at 448.
+    return operands if operands in FLOATS else acc
+
+
+def is_transposed(operand: OperandType, flag: object) -> bool:
+    """Whether the op must transpose the operand as the kernel gets it."""
+    name = f"transpose_{operand.name}"
+    asked = as_flag(name, flag)
+    if asked:
+        require_min_rank(operand, 2, f" for {name}")
+    return asked != operand.flipped
+
+
+def get_product_rank(a: OperandType, b: OperandType) -> int:
+    return max(a.rank, b.rank, 2) - (a.rank == 1) - (b.rank == 1)
+
+
+@op(a=Kind.MATRICES, b=Kind.MATRICES, bias=Kind.OPTIONAL_ARRAY)
+def _matmul(
+    a: OperandType,
+    b: OperandType,
+    bias: OperandType | None,
+    acc: object,
+    out_dtype: object,
+    transpose_a: object,
+    transpose_b: object,
+    reassociate: object,
+    flush_subnormals: object,
+) -> str:
+    operands = _check_operands(a, b, bias)
+    acc = as_accumulator(acc, operands)
+    clauses = [
+        f"acc {acc}",
+        *keywords(
+            transpose_a=is_transposed(a, transpose_a), transpose_b=is_transposed(b, transpose_b)
+        ),
+        *_permissions(reassociate, flush_subnormals),
+    ]
+    dtype = _choose_result(out_dtype, a.dtype if a.dtype == b.dtype else acc, acc)
+    result = tensor_type(dtype, get_product_rank(a, b))
+    return write_function("matmul", operands, clauses, result)
+
+
+@op(x=Kind.ARRAY, packed=Kind.PACKED, bias=Kind.OPTIONAL_ARRAY)
+def _linear(
+    x: OperandType,
+    packed: OperandType,
+    bias: OperandType | None,
+    acc: object,
+    activation: object,
+    out_dtype: object,
+    reassociate: object,
+    flush_subnormals: object,
+) -> str:
+    if not packed.has_scales and packed.dtype not in STORAGE_FLOATS:
+        raise TypeError(
+            "packed must be packed from floats, but was packed from integers: use quantized_matmul"
+        )
+    operands = _check_operands(x, packed, bias)
+    acc = as_accumulator(acc, [operand for operand in operands if not operand.has_scales])
+    if packed.has_scales and acc not in WIDE_FLOATS:
+        raise TypeError(
+            f"acc must hold every f32 value of {packed.dtype} weights, but is {acc}: pass acc='f32'"
+        )
+    clauses = [f"acc {acc}", *_permissions(reassociate, flush_subnormals)]
+    if activation is not None:
+        clauses.append(f"activation {as_choice('activation', activation, get_args(Activation))}")
+    dtype = _choose_result(out_dtype, x.dtype, acc)
+    return write_function("linear", operands, clauses, tensor_type(dtype, x.rank))

@@ -1,0 +1,289 @@
+"""layer_norm, rms_norm and their gradients."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from .._dispatch import op, tensor_type, write_function
+from .._native import Kind, OperandType
+from .._validation import (
+    FLOATS,
+    WIDE_FLOATS,
+    as_accumulator,
+    as_axis,
+    as_flag,
+    as_nonnegative,
+    require_dtype,
+    require_like,
+    require_rank,
+)
+from .views import get_shape, merge_last
+
+_PARAMETERS = ("weight", "bias")
+# The usual call has no time for `_flatten`. Any other object that equals -1 comes to the same.
+_LAST = -1
+
+
+def layer_norm(
+    x: Any,
+    weight: Any = None,
+    bias: Any = None,
+    *,
+    axis: int = -1,
+    eps: float = 1e-5,
+    acc: object = "f32",
+    return_stats: bool = False,
+    out: Any = None,
+    target: str = "host",
+) -> Any:
+    """Returns `(x - mean) / sqrt(variance + eps) * weight + bias`, computed in `acc`.
+
+    Args:
+        x: An array of f16, bf16, f32 or f64. The result is rounded once to its type.
+        weight, bias: Arrays of shape `x.shape[axis:]`, or flat, with the type of `x` or f32.
+        axis: The first of the dimensions that are normalized together.
+        return_stats: Return `(y, mean, variance)`. The last two have shape `x.shape[:axis]`
+            and type `acc`, and the variance excludes `eps`.
+        acc: The type of all arithmetic: f32 or f64.
+        out, target: As in `matmul`.
+    """
+    if out is not None and as_flag("return_stats", return_stats):
+        raise TypeError("out must be None with return_stats, which gives three results")
+    eps = as_nonnegative("eps", eps, acc)
+    if axis is not _LAST and (flat := _flatten(axis, (x, out), (weight, bias))):
+        rows, rows_out = flat.data
+        result = _layer_norm(
+            (rows, *flat.parameters, eps), (-1, acc, return_stats), target, rows_out
+        )
+        if return_stats:
+            return result[0].reshape(x.shape), *result[1:]
+        return result.reshape(x.shape) if out is None else out
+    return _layer_norm((x, weight, bias, eps), (axis, acc, return_stats), target, out)
+
+
+def layer_norm_grad(
+    dy: Any,
+    x: Any,
+    mean: Any,
+    variance: Any,
+    weight: Any = None,
+    *,
+    axis: int = -1,
+    eps: float = 1e-5,
+    acc: object = "f32",
+    target: str = "host",
+) -> Any:
+    """Returns the gradients `(dx, dweight, dbias)` of `layer_norm`, computed in `acc`.
+
+    `dweight` and `dbias` have the type and shape of `weight`. Without one, they have the type of
+    `x` and the shape `x.shape[axis:]`.
+
+    Args:
+        dy: The gradient of the result, with the type and shape of `x`.
+        mean, variance: What `layer_norm` gives with `return_stats`.
+        x, weight, axis, eps, acc, target: As in `layer_norm`.
+    """
+    eps = as_nonnegative("eps", eps, acc)
+    flat = axis is not _LAST and _flatten(axis, (x, dy), (weight,))
+    if flat and get_shape(mean) == get_shape(variance) == x.shape[:axis]:
+        rows, rows_dy = flat.data
+        operands = (rows_dy, rows, mean, variance, *flat.parameters, eps)
+        gradients = _layer_norm_grad(operands, (-1, acc), target, None)
+        return _unflatten_gradients(gradients, x, weight, axis)
+    return _layer_norm_grad((dy, x, mean, variance, weight, eps), (axis, acc), target, None)
+
+
+def rms_norm(
+    x: Any,
+    weight: Any = None,
+    *,
+    axis: int = -1,
+    eps: float = 1e-5,
+    acc: object = "f32",
+    out: Any = None,
+    target: str = "host",
+) -> Any:
+    """Returns `x / sqrt(mean(x * x) + eps) * weight`, computed in `acc`.
+
+    The arguments are as in `layer_norm`.
+    """
+    eps = as_nonnegative("eps", eps, acc)
+    if axis is not _LAST and (flat := _flatten(axis, (x, out), (weight,))):
+        rows, rows_out = flat.data
+        y = _rms_norm((rows, *flat.parameters, eps), (-1, acc), target, rows_out)
+        return y.reshape(x.shape) if out is None else out
+    return _rms_norm((x, weight, eps), (axis, acc), target, out)
+
+
+def rms_norm_grad(
+    dy: Any,
+    x: Any,
+    weight: Any = None,
+    *,
+    axis: int = -1,
+    eps: float = 1e-5,
+    acc: object = "f32",
+    target: str = "host",
+) -> Any:
+    """Returns the gradients `(dx, dweight)` of `rms_norm`, computed in `acc`.
+
+    The arguments and `dweight` are as in `layer_norm_grad`.
+    """
+    eps = as_nonnegative("eps", eps, acc)
+    if axis is not _LAST and (flat := _flatten(axis, (x, dy), (weight,))):
+        rows, rows_dy = flat.data
+        gradients = _rms_norm_grad((rows_dy, rows, *flat.parameters, eps), (-1, acc), target, None)
+        return _unflatten_gradients(gradients, x, weight, axis)
+    return _rms_norm_grad((dy, x, weight, eps), (axis, acc), target, None)
+
+
+class _Flat(NamedTuple):
+    data: list[Any]
+    parameters: list[Any]
+
+
+def _flatten(axis: Any, data: Sequence[Any], parameters: Sequence[Any]) -> _Flat | None:
+    """Views several normalized dimensions as one, in arrays shaped as `data[0]` and parameters.
+
+    Returns None if there is nothing to merge, if it takes a copy, or if a shape is wrong: the
+    kernel then reports the shapes that the caller knows.
+    """
+    if not isinstance(axis, Integral):
+        return None
+    shape = get_shape(data[0])
+    if shape is None or not -len(shape) <= int(axis) < len(shape):
+        return None
+    row = shape[int(axis) :]
+    if len(row) == 1:
+        return None
+    flat = _Flat([], [])
+    groups = [(data, [shape], flat.data), (parameters, [row, (math.prod(row),)], flat.parameters)]
+    for arrays, shapes, views in groups:
+        for array in arrays:
+            view = None
+            if array is not None:
+                if get_shape(array) not in shapes:
+                    return None
+                view = merge_last(array, min(array.ndim, len(row)))
+                if view is None:
+                    return None
+            views.append(view)
+    return flat
+
+
+def _unflatten_gradients(gradients: Sequence[Any], x: Any, weight: Any, axis: int) -> Any:
+    dx, *sums = gradients
+    shape = x.shape[axis:] if weight is None else weight.shape
+    return dx.reshape(x.shape), *(total.reshape(shape) for total in sums)
+
+
+class _Norm:
+    """The checked operands and options that every norm has."""
+
+    def __init__(
+        self,
+        x: OperandType,
+        parameters: Sequence[OperandType | None],
+        axis: object,
+        acc: object,
+    ) -> None:
+        require_dtype(x, FLOATS)
+        axis = as_axis(axis, x)
+        self.parameters = [parameter for parameter in parameters if parameter]
+        for parameter in self.parameters:
+            require_dtype(parameter, list(dict.fromkeys([x.dtype, "f32"])), f" for {x.dtype} x")
+            if parameter.rank != 1:
+                require_rank(parameter, -axis, "" if axis == -1 else " or 1")
+        self.acc = as_accumulator(acc, [x, *self.parameters], WIDE_FLOATS)
+        self.clauses = [f"axis {axis}", "epsilon %eps", f"acc {self.acc}"]
+        self.outer_rank = x.rank + axis
+        self.data_type = tensor_type(x.dtype, x.rank)
+        weight = parameters[0]
+        self.sum_type = (
+            tensor_type(weight.dtype, weight.rank) if weight else tensor_type(x.dtype, -axis)
+        )
+
+    def write(
+        self,
+        name: str,
+        operands: Sequence[OperandType],
+        results: dict[str, str],
+        returned: Sequence[str] = (),
+    ) -> str:
+        operands = [*operands, *self.parameters]
+        return write_function(
+            name,
+            operands,
+            self.clauses,
+            results,
+            introduced=_PARAMETERS,
+            returned=returned,
+            scalars={"eps": "f64"},
+        )
+
+
+@op(x=Kind.ARRAY, weight=Kind.OPTIONAL_ARRAY, bias=Kind.OPTIONAL_ARRAY, eps=Kind.SCALAR)
+def _layer_norm(
+    x: OperandType,
+    weight: OperandType | None,
+    bias: OperandType | None,
+    _eps: OperandType,
+    axis: object,
+    acc: object,
+    return_stats: object,
+) -> str:
+    norm = _Norm(x, [weight, bias], axis, acc)
+    statistic = tensor_type(norm.acc, norm.outer_rank)
+    results = {"out": norm.data_type, "mean": statistic, "variance": statistic}
+    returned = list(results) if as_flag("return_stats", return_stats) else ["out"]
+    return norm.write("layer_norm", [x], results, returned)
+
+
+@op(
+    dy=Kind.ARRAY,
+    x=Kind.ARRAY,
+    mean=Kind.ARRAY,
+    variance=Kind.ARRAY,
+    weight=Kind.OPTIONAL_ARRAY,
+    eps=Kind.SCALAR,
+)
+def _layer_norm_grad(
+    dy: OperandType,
+    x: OperandType,
+    mean: OperandType,
+    variance: OperandType,
+    weight: OperandType | None,
+    _eps: OperandType,
+    axis: object,
+    acc: object,
+) -> str:
+    norm = _Norm(x, [weight], axis, acc)
+    require_like(dy, x)
+    for statistic in (mean, variance):
+        require_dtype(statistic, [norm.acc], ", which is acc")
+        require_rank(statistic, norm.outer_rank, ", as x has before axis")
+    results = {"dx": norm.data_type, "dweight": norm.sum_type, "dbias": norm.sum_type}
+    return norm.write("layer_norm_grad", [dy, x, mean, variance], results)
+
+
+@op(x=Kind.ARRAY, weight=Kind.OPTIONAL_ARRAY, eps=Kind.SCALAR)
+def _rms_norm(
+    x: OperandType, weight: OperandType | None, _eps: OperandType, axis: object, acc: object
+) -> str:
+    norm = _Norm(x, [weight], axis, acc)
+    return norm.write("rms_norm", [x], {"out": norm.data_type})
+
+
+@op(dy=Kind.ARRAY, x=Kind.ARRAY, weight=Kind.OPTIONAL_ARRAY, eps=Kind.SCALAR)
+def _rms_norm_grad(
+    dy: OperandType,
+    x: OperandType,
+    weight: OperandType | None,
+    _eps: OperandType,
+    axis: object,
+    acc: object,
+) -> str:
+    norm = _Norm(x, [weight], axis, acc)
+    require_like(dy, x)
+    return norm.write("rms_norm_grad", [dy, x], {"dx": norm.data_type, "dweight": norm.sum_type})

@@ -1,0 +1,53 @@
+"""softmax and its gradient."""
+
+from typing import Any
+
+from .._dispatch import op, tensor_type, write_function
+from .._native import Kind, OperandType
+from .._validation import FLOATS, WIDE_FLOATS, as_accumulator, as_axis, require_dtype, require_like
+
+
+def softmax(
+    x: Any, *, axis: int = -1, acc: object = "f32", out: Any = None, target: str = "host"
+) -> Any:
+    """Returns `exp(x - max) / sum(exp(x - max))` along `axis`, computed in `acc`.
+
+    A logit of -inf gives 0, unless its whole row is -inf, which gives NaN.
+
+    Args:
+        x: An array of f16, bf16, f32 or f64. The result is rounded once to its type.
+        acc: The type of all arithmetic: f32 or f64.
+        out, target: As in `matmul`.
+    """
+    return _softmax((x,), (axis, acc), target, out)
+
+
+def softmax_grad(
+    dy: Any, y: Any, *, axis: int = -1, acc: object = "f32", out: Any = None, target: str = "host"
+) -> Any:
+    """Returns `y * (dy - sum(dy * y))` along `axis`: the gradient of the logits.
+
+    Args:
+        dy: The gradient of `y`, with its type and shape.
+        y: The result of `softmax`.
+        acc: The type of all arithmetic: f32 or f64.
+        out, target: As in `matmul`.
+    """
+    return _softmax_grad((dy, y), (axis, acc), target, out)
+
+
+def _clauses(operand: OperandType, axis: object, acc: object) -> list[str]:
+    require_dtype(operand, FLOATS)
+    return [f"axis {as_axis(axis, operand)}", f"acc {as_accumulator(acc, [operand], WIDE_FLOATS)}"]
+
+
+@op(x=Kind.ARRAY)
+def _softmax(x: OperandType, axis: object, acc: object) -> str:
+    return write_function("softmax", [x], _clauses(x, axis, acc), tensor_type(x.dtype, x.rank))
+
+
+@op(dy=Kind.ARRAY, y=Kind.ARRAY)
+def _softmax_grad(dy: OperandType, y: OperandType, axis: object, acc: object) -> str:
+    clauses = _clauses(y, axis, acc)
+    require_like(dy, y)
+    return write_function("softmax_grad", [dy, y], clauses, tensor_type(y.dtype, y.rank))

@@ -1,0 +1,245 @@
+"""Writes a whole model as MLIR and a file of packed weights."""
+
+import functools
+import json
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import sympy
+import torch
+from torch import nn
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx import Graph, Node
+from torch.utils._pytree import tree_map_only
+
+from ..._formats.weight_files import load_weights, save_weights
+from ..._native import replace_file
+from ..._validation import FLOATS, FilePath, as_dtype, as_path, as_text
+from .._nn.freeze import copy_structure, list_matrices
+from .._nn.frozen import FrozenWeight
+from .._nn.packed_ops import find_packed
+from .backend import partition_graph, read_options
+from .composites import COMPOSITES
+from .explain import list_fallbacks
+from .lowering import RegionWriter, UnsupportedError
+from .lowering.ir import Scalar, quote
+from .lowering.region import get_dtype
+from .lowering.sizes import as_size, get_shape
+from .lowering.values import Value
+from .partition import Partition
+from .rewrites import list_decompositions
+
+_PACKABLE = (torch.float16, torch.bfloat16, torch.float32)
+_RELATIONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+
+
+class _ModelWriter(RegionWriter):
+    """Takes the inputs in their order and as they are. What the model holds becomes constants."""
+
+    def __init__(
+        self, partition: Partition, inputs: Sequence[Node], held: Mapping[Node, torch.Tensor]
+    ) -> None:
+        super().__init__(partition.options, partition.free, {})
+        self._held = held
+        for node in inputs:
+            self.value(node)
+
+    def require(self, condition: Any) -> None:
+        """Fails the kernel unless its sizes meet a condition that tracing assumed."""
+        message = quote(f"the model was exported for sizes with {condition}")
+        self.line(f"cf.assert {self._evaluate(condition).name}, {message}")
+
+    def _evaluate(self, condition: Any) -> Scalar:
+        if isinstance(condition, sympy.And | sympy.Or):
+            join = operator.and_ if isinstance(condition, sympy.And) else operator.or_
+            return functools.reduce(join, map(self._evaluate, condition.args))
+        if not condition.is_Relational:
+            raise UnsupportedError(f"it assumes that {condition}")
+        left, right = map(self.size, condition.args)
+        return left.compare(_RELATIONS[condition.rel_op], right)
+
+    def is_outside(self, node: Node) -> bool:
+        return False
+
+    def get_order(self, node: Node) -> Sequence[int]:
+        return range(len(get_shape(node)))
+
+    def receive(self, node: Node) -> Value:
+        if node not in self._held:
+            return super().receive(node)
+        tensor, dtype = self._held[node].detach(), get_dtype(node)
+        if dtype == "i1":
+            elements = str(tensor.tolist()).lower()
+        else:
+            data = tensor.contiguous().flatten().view(torch.uint8).numpy().tobytes()
+            elements = f'"0x{data.hex().upper()}"'
+        return self.define(f"arith.constant dense<{elements}> :", get_shape(node), dtype)
+
+
+def _pack_exactly(model: nn.Module) -> nn.Module:
+    """Returns a copy in which all linear layers and embeddings are frozen."""
+    model = copy_structure(model)
+    for weight in list_matrices(model):
+        tensor = weight.tensor
+        is_read_packed = weight.is_linear or weight.is_of(nn.Embedding)
+        # Packing would clamp an infinity.
+        if is_read_packed and tensor.dtype in _PACKABLE and not tensor.isinf().any():
+            weight.replace(weight.pack(as_dtype("dtype", tensor.dtype, FLOATS)))
+    return model
+
+
+def _separate(inputs: Any) -> Any:
+    """Tracing would take a tensor that is given twice for one input, and ignore the other."""
+    seen: set[int] = set()
+
+    def separate(tensor: torch.Tensor) -> torch.Tensor:
+        is_new = id(tensor) not in seen
+        seen.add(id(tensor))
+        return tensor if is_new else tensor.clone()
+
+    return tree_map_only(torch.Tensor, separate, inputs)
+
+
+def _trace(model: nn.Module, args: Any, kwargs: Any, dynamic_shapes: Any) -> Any:
+    args, kwargs = _separate((args, kwargs))
+    with torch.no_grad():
+        program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
+        # Ops with a decomposition in the dispatcher become what the back end sees of them.
+        core: Any = torch.export.default_decompositions()
+        table = {
+            op: rule
+            for op, rule in core.items()
+            if op.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd)
+        }
+        return program.run_decompositions(table | COMPOSITES | list_decompositions())
+
+
+def _list_assumptions(program: Any, inputs: Sequence[Node]) -> list[Any]:
+    """What the model's branches, and `dynamic_shapes`, took for granted of the inputs' sizes."""
+    sizes = [s for node in inputs for s in node.meta["val"].shape if isinstance(s, torch.SymInt)]
+    if not sizes:
+        return []
+    environment: Any = sizes[0].node.shape_env
+    conditions = [environment.replace(guard.expr) for guard in environment.guards]
+    for size, limits in program.range_constraints.items():
+        # Tracing gives every size a lower limit of 2, but its code serves 0 and 1 too.
+        conditions += [size >= limits.lower] if limits.lower > 2 else []
+        conditions += [size <= limits.upper] if isinstance(limits.upper, sympy.Integer) else []
+    symbols = {symbol for size in sizes for symbol in as_size(size).free_symbols}
+    return [c for c in dict.fromkeys(conditions) if c.free_symbols and c.free_symbols <= symbols]
+
+
+def export(
+    model: nn.Module,
+    args: tuple[Any, ...],
+    path: FilePath,
+    *,
+    kwargs: Mapping[str, Any] | None = None,
+    dynamic_shapes: Any = None,
+    name: str = "forward",
+    options: Mapping[str, object] | None = None,
+) -> None:
+    """Writes `model` as one function to `path`, and its weights beside it as .safetensors.
+
+    The function takes the tensors of `args` and `kwargs`, and then the packed weights, each under
+    its name in the file. Weights that are not frozen are packed without rounding. Biases and the
+    other tensors of the model are constants in the text.
+
+    Args:
+        args, kwargs, dynamic_shapes: As for `torch.export.export`.
+        name: That of the function.
+        options: As for `torch.compile`.
+
+    Raises:
+        ValueError: An op cannot be compiled, or the model changes a tensor. Nothing is written.
+        FileExistsError: The .safetensors file is not from an earlier export. Nothing is written.
+    """
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model must be a torch.nn.Module, but is {type(model).__name__}")
+    source_path = Path(os.fsdecode(as_path(path)))
+    if source_path.suffix != ".mlir":
+        raise ValueError(f"path must end in .mlir, but is {str(source_path)!r}")
+    if source_path.is_dir():
+        raise IsADirectoryError(f"path must name a file, but {str(source_path)!r} is a folder")
+    name, settings = as_text("name", name), read_options(options)
+    model = _pack_exactly(model)
+    names = {
+        id(w.packed): key for key, w in model.named_parameters() if isinstance(w, FrozenWeight)
+    }
+    program = _trace(model, args, kwargs, dynamic_shapes)
+
+    signature, graph = program.graph_signature, program.graph
+    if changed := [s.target for s in signature.output_specs if s.kind != OutputKind.USER_OUTPUT]:
+        raise ValueError(f"cannot export a model that changes {', '.join(map(str, changed))}")
+    stored = {**program.state_dict, **program.constants}
+    inputs, held, labels = [], {}, {}
+    for spec, node in zip(signature.input_specs, graph.find_nodes(op="placeholder"), strict=True):
+        if spec.kind != InputKind.USER_INPUT:
+            held[node] = stored[spec.target]
+        elif isinstance(node.meta.get("val"), torch.Tensor):
+            inputs.append(node)
+            labels[node] = node.name
+    _drop_checks(graph)
+
+    partition = partition_graph(graph, settings)
+    if refused := list_fallbacks(partition.refused):
+        causes = dict.fromkeys(f"\n  {op.op}: {op.reason}" for op in refused)
+        raise ValueError(f"cannot export the model, as these ops stay in PyTorch:{''.join(causes)}")
+    results = [node for node in graph.output_node().args[0] if isinstance(node, Node)]
+    try:
+        writer = _ModelWriter(partition, inputs, held)
+        for condition in _list_assumptions(program, inputs):
+            writer.require(condition)
+        for node in filter(partition.is_placed, graph.nodes):
+            writer.lower(node)
+        packed = {a.node: find_packed(held[a.node]) for a in writer.arguments if a.node in held}
+        labels |= {node: names[id(weights)] for node, weights in packed.items()}
+        source = writer.finish(quote(name), results, labels)
+    except UnsupportedError as error:
+        raise ValueError(f"cannot export the model, as {error}") from None
+
+    weights_path, weights = (
+        source_path.with_suffix(".safetensors"),
+        {labels[n]: w for n, w in packed.items()},
+    )
+    if os.path.lexists(weights_path) and not _is_exported(weights_path, source_path):
+        raise FileExistsError(
+            f"the weights would replace {str(weights_path)!r}, which no export to this path wrote: "
+            "choose another path, or remove that file"
+        )
+
+    def write(descriptor: int) -> None:
+        with open(descriptor, "w", closefd=False) as file:
+            file.write(source)
+        save_weights(weights_path, weights)
+
+    replace_file(as_path(source_path), write)
+
+
+def _is_exported(path: Path, source_path: Path) -> bool:
+    """Whether it has only packed weights, all of which `source_path` takes."""
+    if not path.is_file() or not source_path.is_file():
+        return False
+    try:
+        stored = load_weights(path).keys()
+    except ValueError:
+        return False
+    with path.open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+    metadata = header.pop("__metadata__")
+    tensors = {f"{name}.{part}" for name in stored for part in ("panels", "scales")}
+    if not header.keys() <= tensors or not all(key.startswith("mp.") for key in metadata):
+        return False
+    source = source_path.read_text(errors="replace")
+    return all(f"mp.name = {quote(name)}" in source for name in stored)
+
+
+def _drop_checks(graph: Graph) -> None:
+    """The function's types say what these check."""
+    for node in graph.find_nodes(
+        op="call_function", target=torch.ops.aten._assert_tensor_metadata.default
+    ):
+        graph.erase_node(node)

@@ -1,0 +1,158 @@
+"""Embeddings and other ops that index. An index outside its tensor raises `IndexError`."""
+
+from collections.abc import Callable, Sequence
+
+import sympy
+from torch.fx import Node
+
+from ...._validation import FLOATS
+from ..._nn.packed_ops import describe_packed
+from .ir import Scalar, UnsupportedError, widen
+from .region import RegionWriter, get_dtype, get_used_results, lowers
+from .sizes import ONE, as_size, get_shape
+from .values import Value, list_values
+
+
+def get_indices(w: RegionWriter, indices: Node) -> Value:
+    value = w.value(indices)
+    if value.dtype not in ("i32", "i64"):
+        raise UnsupportedError(f"it indexes with {value.dtype}")
+    return value
+
+
+def _take_slices(w: RegionWriter, node: Node, table: Value, dim: int, indices: Value) -> Value:
+    """Copies whole slices, which runs on vectors."""
+    table, indices = w.realize(table), w.flatten(indices)
+    shape = (*table.shape[:dim], *indices.shape, *table.shape[dim + 1 :])
+
+    def take(i: Scalar, partial: Value) -> list[Value]:
+        row = w.check_index(w.extract(indices, [i]), w.size(table.shape[dim]), wraps=False)
+        return [w.insert(w.slice(table, dim, row, ONE), partial, dim, i)]
+
+    (result,) = w.loop(indices.shape[0], take, w.empty(shape, table.dtype))
+    return w.reshape(result, get_shape(node))
+
+
+@lowers("aten.embedding.default")
+def _embedding(w: RegionWriter, node: Node, weight: Node, indices: Node, *_: object) -> Value:
+    return _take_slices(w, node, w.value(weight), 0, get_indices(w, indices))
+
+
+@lowers("aten.index_select.default")
+def _index_select(w: RegionWriter, node: Node, x: Node, dim: int, index: Node) -> Value:
+    table = w.value(x)
+    if table.rank == 0:
+        raise UnsupportedError("its operand has no dimension")
+    return _take_slices(w, node, table, dim % table.rank, get_indices(w, index))
+
+
+@lowers("mp.packed_rows.default")
+def _packed_rows(
+    w: RegionWriter, node: Node, indices: Node, handle: Node, format_: str, dtype: object
+) -> Value:
+    type_, _ = describe_packed(format_)
+    rows = w.realize(get_indices(w, indices))
+    text = (
+        f"mp.lookup_weights {w.packed(handle, type_)}, {rows.name} index {rows.dtype}"
+        f" : {type_}, {rows.type} ->"
+    )
+    return w.define(text, get_shape(node), get_dtype(node))
+
+
+@lowers("mp.unpack.default")
+def _unpack(w: RegionWriter, node: Node, handle: Node, format_: str, dtype: object) -> Value:
+    type_, stored = describe_packed(format_)
+    if stored not in FLOATS:
+        raise UnsupportedError(f"it has a tensor of {stored}")
+    text = f"mp.unpack_weights {w.packed(handle, type_)} : {type_} ->"
+    return w.cast(w.define(text, get_shape(node), stored), get_dtype(node))
+
+
+def _gather(
+    w: RegionWriter,
+    node: Node,
+    x: Node,
+    indices: dict[int, Value],
+    get_loop: Callable[[int], int],
+    *,
+    wraps: bool,
+) -> Value:
+    """`indices` give the position in some dimensions of `x`, and loops that in the others."""
+    table = w.tensor(x)
+
+    def read(*elements: Scalar) -> Scalar:
+        given = dict(zip(indices, elements, strict=True))
+        position = [
+            w.check_index(given[dim], w.size(size), wraps=wraps)
+            if dim in given
+            else w.position(get_loop(dim))
+            for dim, size in enumerate(table.shape)
+        ]
+        return w.extract(table, position)
+
+    return w.map(read, list(indices.values()), table.dtype, get_shape(node))
+
+
+@lowers("aten.gather.default")
+def _gather_along(
+    w: RegionWriter, node: Node, x: Node, dim: int, index: Node, sparse_grad: bool = False
+) -> Value:
+    if not get_shape(x) or not get_shape(index):
+        raise UnsupportedError("an operand has no dimension")
+    indices = {dim % len(get_shape(x)): get_indices(w, index)}
+    return _gather(w, node, x, indices, lambda other: other, wraps=False)
+
+
+@lowers("aten.index.Tensor")
+def _index(w: RegionWriter, node: Node, x: Node, indices: Sequence[Node | None]) -> Value:
+    given = {dim: get_indices(w, index) for dim, index in enumerate(indices) if index is not None}
+    first, last = min(given), max(given)
+    if last - first + 1 != len(given):
+        raise UnsupportedError("its indices are not neighbours")
+    trailing = len(get_shape(x)) - last - 1
+    shift = len(get_shape(node)) - len(get_shape(x))
+    aligned = {dim: v.pick([*range(v.rank), *[None] * trailing]) for dim, v in given.items()}
+    return _gather(w, node, x, aligned, lambda dim: dim + shift * (dim > last), wraps=True)
+
+
+def _concatenate(w: RegionWriter, first: Value, last: Scalar) -> Value:
+    """`first` is a vector, and `last` one more element."""
+    longer = Value.splat(last.to(first.dtype), (first.shape[0] + 1,))
+    return w.insert(first, longer, 0, sympy.Integer(0))
+
+
+@lowers("aten._embedding_bag.default", "aten._embedding_bag_forward_only.default")
+def _embedding_bag(
+    w: RegionWriter,
+    node: Node,
+    weight: Node,
+    indices: Node,
+    offsets: Node,
+    scale_grad_by_freq: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    per_sample_weights: Node | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int = -1,
+) -> list[Value]:
+    if get_used_results(node) - {0}:
+        raise UnsupportedError("PyTorch's backward pass needs its other results")
+    if mode not in (0, 1) or padding_idx >= 0:
+        raise UnsupportedError("it takes the maximum, or has a padding index")
+    table = w.flat(weight)
+    rows, width = get_shape(weight)
+    positions, starts = w.realize(get_indices(w, indices)), w.realize(get_indices(w, offsets))
+    if not include_last_offset:
+        starts = _concatenate(w, starts, w.size(positions.shape[0]))
+    entries = ", ".join(w.size(size).to("i64").name for size in (0, rows, width))
+    layout = w.define(f"tensor.from_elements {entries} :", (ONE, as_size(3)), "i64")
+    features = w.define("arith.constant dense<0> :", (ONE,), "i64")
+    clauses = f"bags({list_values([layout, features, positions, starts])})"
+    if per_sample_weights is not None:
+        clauses += f" weights({list_values([w.tensor(per_sample_weights)])})"
+    text = (
+        f"mp.embedding_bag {table.name} columns {w.size(width).name} {clauses}"
+        f" pooling {('sum', 'mean')[mode]} bounds error index {positions.dtype}"
+        f" acc {widen(table.dtype)} : {table.type} ->"
+    )
+    return [w.define(text, get_shape(node.meta["val"][0]), table.dtype)]

@@ -1,0 +1,143 @@
+"""Matrix products and attention."""
+
+import math
+from collections.abc import Sequence
+
+from torch.fx import Node
+
+from ...._dispatch import keywords
+from ...._validation import FLOATS, WIDE_FLOATS
+from ..._nn.packed_ops import describe_packed
+from .ir import Number, Scalar, UnsupportedError, format_float, widen
+from .region import RegionWriter, get_dtype, get_used_results, lowers
+from .sizes import ONE, get_shape
+from .values import Value, list_names, list_types
+
+
+def _choose_acc(w: RegionWriter, dtypes: Sequence[str]) -> str:
+    """The accumulator of the options if it holds the operands, and else the least that does."""
+    if "f64" in dtypes:
+        return "f64"
+    wanted = w.options.acc
+    return wanted if wanted in WIDE_FLOATS or set(dtypes) == {wanted} else "f32"
+
+
+def _list_clauses(w: RegionWriter, acc: str, **flags: bool) -> str:
+    flags |= {"reassociate": w.options.reassociate, "flush_subnormals": w.options.flush_subnormals}
+    return " ".join([f"acc {acc}", *keywords(**flags)])
+
+
+def _orient(w: RegionWriter, value: Value) -> tuple[Value, bool]:
+    """Returns the matrices as they lie in memory, and whether that is transposed."""
+    if value.rank < 2:
+        return w.realize(value), False
+    value = value.unbroadcast(range(value.rank - 2))
+    rows, columns = value.axes[-2:]
+    flip = rows is not None and columns is not None and rows > columns
+    if flip:
+        value = value.pick([*range(value.rank - 2), -1, -2])
+    return w.realize(value), flip
+
+
+def _multiply(
+    w: RegionWriter, node: Node, a: Value, b: Value, bias: Value | None, *, rounds: bool = True
+) -> Value:
+    if not {a.dtype, b.dtype} <= set(FLOATS):
+        raise UnsupportedError("it multiplies integers")
+    (lhs, flip_a), (rhs, flip_b) = _orient(w, a), _orient(w, b)
+    shape = get_shape(node)
+    # Along a batch dimension in which both operands repeat, so does the product.
+    batch = [
+        size if any(v.rank >= -dim and v.shape[dim] != 1 for v in (lhs, rhs)) else ONE
+        for dim, size in enumerate(shape[:-2], -len(shape))
+    ]
+    operands = [lhs, rhs, *([w.realize(bias)] if bias else [])]
+    acc = _choose_acc(w, [operand.dtype for operand in operands])
+    names, types = list_names(operands), list_types(operands)
+    clauses = _list_clauses(w, acc, transpose_a=flip_a, transpose_b=flip_b)
+    text = f"mp.matmul {names} {clauses} : {types} ->"
+    dtype = get_dtype(node) if rounds else acc
+    return w.define(text, (*batch, *shape[-2:]), dtype).broadcast(shape)
+
+
+@lowers("aten.mm.default", "aten.bmm.default", "aten.mv.default", "aten.dot.default", "add_product")
+def _matmul(w: RegionWriter, node: Node, a: Node, b: Node, bias: Node | None = None) -> Value:
+    return _multiply(w, node, w.value(a), w.value(b), w.value(bias) if bias else None)
+
+
+@lowers("mp.linear.default")
+def _linear(w: RegionWriter, node: Node, x: Node, weight: Node, bias: Node | None) -> Value:
+    return _multiply(
+        w, node, w.value(x), w.value(weight).pick([1, 0]), w.value(bias) if bias else None
+    )
+
+
+@lowers("aten.addmm.default", "aten.baddbmm.default")
+def _addmm(
+    w: RegionWriter, node: Node, c: Node, a: Node, b: Node, beta: object = 1, alpha: object = 1
+) -> Value:
+    if not isinstance(alpha, Number) or not isinstance(beta, Number):
+        raise UnsupportedError("one of its factors is dynamic")
+    if alpha == 0:
+        raise UnsupportedError("its product does not count")
+    if alpha == beta == 1 and get_shape(c) == get_shape(node)[-1:]:
+        return _multiply(w, node, w.value(a), w.value(b), w.value(c))
+    total = _multiply(w, node, w.value(a), w.value(b), None, rounds=False)
+    wide = widen(total.dtype)
+
+    def add(product: Scalar, addend: Scalar) -> Scalar:
+        scaled = product.to(wide) * alpha
+        # With a beta of 0, not even a NaN in the addend counts.
+        return scaled + addend.to(wide) * beta if beta else scaled
+
+    return w.map(add, [total, w.value(c)], get_dtype(node))
+
+
+@lowers("mp.packed_linear.default")
+def _packed_linear(
+    w: RegionWriter, node: Node, x: Node, bias: Node | None, handle: Node, format_: str
+) -> Value:
+    type_, dtype = describe_packed(format_)
+    operands = [w.tensor(x), *([w.tensor(bias)] if bias else [])]
+    acc = _choose_acc(w, [dtype, *(operand.dtype for operand in operands)])
+    names, types = [value.name for value in operands], [value.type for value in operands]
+    names.insert(1, w.packed(handle, type_))
+    types.insert(1, type_)
+    text = f"mp.linear {', '.join(names)} {_list_clauses(w, acc)} : {', '.join(types)} ->"
+    return w.define(text, get_shape(node), get_dtype(node))
+
+
+@lowers("aten._scaled_dot_product_flash_attention_for_cpu.default")
+def _attention(
+    w: RegionWriter,
+    node: Node,
+    query: Node,
+    key: Node,
+    value: Node,
+    dropout_p: object = 0.0,
+    is_causal: object = False,
+    attn_mask: Node | None = None,
+    scale: object = None,
+) -> list[Value]:
+    if dropout_p != 0 or not isinstance(is_causal, bool):
+        raise UnsupportedError("it has dropout, or is causal only at times")
+    if scale is not None and not (isinstance(scale, Number) and math.isfinite(scale)):
+        raise UnsupportedError("its scale is not a finite constant")
+    q, k, v = operands = [w.tensor(operand) for operand in (query, key, value)]
+    text = f"{q.name}, {k.name}, {v.name}"
+    if attn_mask is not None:
+        mask = w.value(attn_mask)
+        operands.append(w.realize(mask.unbroadcast(range(mask.rank))))
+        text += f" mask {operands[-1].name}"
+    text += " causal" * is_causal + ("" if scale is None else f" scale {format_float(scale)}")
+    acc = "f64" if "f64" in (q.dtype, w.options.acc) else "f32"
+    text = f"mp.attention {text} acc {acc} : {list_types(operands)} ->"
+    shape = (*q.shape[:-1], v.shape[-1])
+    if get_used_results(node) <= {0}:
+        return [w.define(text, shape, q.dtype)]
+
+    y, sums = Value.of(w.new_name(), q.dtype, shape), Value.of(w.new_name(), acc, shape[:-1])
+    w.line(f"{y.name}, {sums.name} = {text} {y.type}, {sums.type}")
+    # PyTorch's backward pass expects 0 for a query that sees no key.
+    finite = w.map(lambda s: s.compare("ne", -math.inf).select(s, 0), [sums], widen(q.dtype))
+    return [y, finite]

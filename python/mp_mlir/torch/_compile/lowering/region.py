@@ -1,0 +1,260 @@
+"""Turns nodes of an ATen graph into one function, by the rule that each op has."""
+
+import inspect
+import operator
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch.fx import Node
+
+from ...._validation import FLOATS, as_dtype
+from ..._nn.packed_ops import find_packed
+from .ir import Scalar, UnsupportedError, quote
+from .sizes import Size, get_memory_order, get_shape, is_dense, product
+from .tensors import TensorBody
+from .values import Value, format_shape, tensor_type
+
+Rule = Callable[..., Any]
+"""Takes the writer, the node and the op's arguments. Returns a value, or one for each result."""
+R = TypeVar("R", bound=Rule)
+
+_DTYPES = (*FLOATS, "i1", "i8", "i16", "i32", "i64")
+_RULES: dict[str, tuple[Rule, inspect.Signature]] = {}
+_FREE: set[str] = set()
+
+
+@dataclass(frozen=True)
+class Options:
+    acc: str = "f32"
+    reassociate: bool = False
+    flush_subnormals: bool = False
+    target: str = "host"
+
+
+def lowers(*ops: str, free: bool = False) -> Callable[[R], R]:
+    """Registers a rule for ops such as "aten.view.default", or "aten.add" for all overloads.
+
+    A `free` op is a view or a constant. It belongs to no region: each that reads it has a copy.
+    """
+
+    def register(rule: R) -> R:
+        _RULES.update(dict.fromkeys(ops, (rule, inspect.signature(rule))))
+        _FREE.update(ops if free else ())
+        return rule
+
+    return register
+
+
+def get_op_name(node: Node) -> str:
+    if hasattr(node.target, "overloadpacket"):
+        return str(node.target)
+    return getattr(node.target, "__name__", str(node.target))
+
+
+def _find_key(name: str) -> str | None:
+    return next((key for key in (name, name.rpartition(".")[0]) if key in _RULES), None)
+
+
+def has_rule(op: object) -> bool:
+    return _find_key(str(op)) is not None
+
+
+def is_free(node: Node) -> bool:
+    return _find_key(get_op_name(node)) in _FREE
+
+
+def get_dtype(of: Node | torch.dtype) -> str:
+    dtype = of.meta["val"].dtype if isinstance(of, Node) else of
+    try:
+        return as_dtype("dtype", dtype, _DTYPES)
+    except TypeError:
+        raise UnsupportedError(f"it has a tensor of {dtype}") from None
+
+
+def get_used_results(node: Node) -> set[Any]:
+    return {user.args[1] for user in node.users}
+
+
+def _check_tensor(tensor: Any) -> None:
+    if not isinstance(tensor, torch.Tensor):
+        raise UnsupportedError(f"it works on a {type(tensor).__name__}")
+    if tensor.device.type != "cpu":
+        raise UnsupportedError(f"it has a tensor on {tensor.device.type}")
+    if tensor.layout != torch.strided or tensor.is_nested:
+        raise UnsupportedError("it has a tensor that is not dense")
+    if 0 in get_shape(tensor):
+        raise UnsupportedError("it has a tensor without elements")
+    get_dtype(tensor.dtype)
+
+
+@dataclass(frozen=True)
+class Argument:
+    node: Node
+    name: str
+    type: str
+    adapter: tuple[Any, ...]
+    """If not empty, a function and its further arguments, which the caller applies to `node`."""
+
+
+class RegionWriter(TensorBody):
+    """Nodes that it is not asked to lower, and that are not `free`, become its arguments.
+
+    Args:
+        size_sources: For each symbol, a node that gives it, and the dimension if that is a tensor.
+        states: The tensors that it updates in place.
+    """
+
+    def __init__(
+        self,
+        options: Options,
+        free: Collection[Node],
+        size_sources: Mapping[Size, tuple[Node, int | None]],
+        states: Collection[Node] = (),
+    ) -> None:
+        super().__init__()
+        self.options = options
+        self.arguments: list[Argument] = []
+        self._free = free
+        self._size_sources = size_sources
+        self._values: dict[Node, Any] = {}
+        self._scalars: dict[Size, Scalar] = {}
+        self._packed: dict[Node, str] = {}
+        self._states = states
+        self._memrefs: dict[Node, str] = {}
+
+    def lower(self, node: Node) -> None:
+        if node.target is operator.getitem:
+            source: Any = node.args[0]
+            result = self.value(source)[node.args[1]]  # type: ignore[index]
+        else:
+            key = _find_key(get_op_name(node))
+            if key is None:
+                raise UnsupportedError("it has no lowering")
+            rule, signature = _RULES[key]
+            try:
+                signature.bind(self, node, *node.args, **node.kwargs)
+            except TypeError:
+                raise UnsupportedError("this overload has no lowering") from None
+            example = node.meta.get("val")
+            if isinstance(example, tuple | list):
+                for used in get_used_results(node):
+                    _check_tensor(example[used])
+            else:
+                _check_tensor(example)
+            result = rule(self, node, *node.args, **node.kwargs)
+        self._values[node] = result
+
+    def value(self, node: Node) -> Value:
+        if node not in self._values:
+            if node in self._states:
+                return self.read_state(node)
+            if node in self._free:
+                self.lower(node)
+            else:
+                self._values[node] = self.receive(node)
+        value: Value = self._values[node]
+        return value
+
+    def tensor(self, node: Node) -> Value:
+        return self.realize(self.value(node))
+
+    def flat(self, node: Node) -> Value:
+        """The elements of `node` as a vector, without a copy if the caller has them as one."""
+        shape, dtype = (product(get_shape(node)),), get_dtype(node)
+        if not self.is_outside(node):
+            return self.flatten(self.value(node))
+        _check_tensor(node.meta.get("val"))
+        name = self.add_argument(node, tensor_type(shape, dtype), torch.flatten)
+        return Value.of(name, dtype, shape, has_gaps=True)
+
+    def is_outside(self, node: Node) -> bool:
+        """Whether the caller has `node` before the call, apart from any state."""
+        if node in self._states or node in self._memrefs:
+            return False
+        if node in self._free:
+            sources = [arg for arg in node.args[:1] if isinstance(arg, Node)]
+            views = node.target is operator.getitem or getattr(node.target, "is_view", False)
+            return views and all(map(self.is_outside, sources))
+        return node not in self._values or any(a.node is node for a in self.arguments)
+
+    def add_argument(self, node: Node, type_: str, *adapter: object) -> str:
+        name = f"%arg{len(self.arguments)}"
+        self.arguments.append(Argument(node, name, type_, adapter))
+        return name
+
+    def get_order(self, node: Node) -> Sequence[int]:
+        """How the dimensions of an argument or a result lie in memory."""
+        return get_memory_order(node.meta["val"])
+
+    def receive(self, node: Node) -> Value:
+        """Makes an argument of `node`."""
+        _check_tensor(node.meta.get("val"))
+        order, dtype = self.get_order(node), get_dtype(node)
+        shape = tuple(get_shape(node)[dim] for dim in order)
+        adapter = () if list(order) == sorted(order) else (torch.permute, tuple(order))
+        name = self.add_argument(node, tensor_type(shape, dtype), *adapter)
+        self.learn_sizes(name, tensor_type(shape, dtype), shape)
+        return Value.of(name, dtype, shape, has_gaps=True).unpick(order)
+
+    def packed(self, handle: Node, type_: str) -> str:
+        if handle not in self._packed:
+            self._packed[handle] = self.add_argument(handle, type_, find_packed)
+        return self._packed[handle]
+
+    def memref(self, node: Node) -> str:
+        """The memory of which `node` is a version."""
+        if node not in self._memrefs:
+            type_ = memref_type(get_shape(node), get_dtype(node))
+            self._memrefs[node] = self.add_argument(node, type_)
+            self.learn_sizes(self._memrefs[node], type_, get_shape(node))
+        return self._memrefs[node]
+
+    def read_state(self, node: Node, successor: Node | None = None) -> Value:
+        """What the memory of `node` holds now, which is the version `successor` if there is one."""
+        name, shape, dtype = self.memref(node), get_shape(node), get_dtype(node)
+        self._memrefs[successor or node] = name
+        text = (
+            f"mp.read_slice {name} axis 0 length {self.size(shape[0]).name}"
+            f" : {memref_type(shape, dtype)} ->"
+        )
+        return self.define(text, shape, dtype, has_gaps=True)
+
+    def find_size(self, size: Size) -> Scalar:
+        if size not in self._size_sources:
+            raise UnsupportedError(f"it needs the size {size}")
+        if size not in self._scalars:
+            node, dim = self._size_sources[size]
+            adapter = () if dim is None else (torch.ops.aten.sym_size.int, dim)
+            self._scalars[size] = Scalar(self, self.add_argument(node, "index", *adapter), "index")
+        return self._scalars[size]
+
+    def finish(self, name: str, results: Sequence[Node], labels: Mapping[Node, str]) -> str:
+        """Returns the module. `labels` has what callers know arguments and results by."""
+
+        def label(node: Node) -> str:
+            return f" {{mp.name = {quote(labels[node])}}}" if node in labels else ""
+
+        values = [self.realize(self.value(node).pick(self.get_order(node))) for node in results]
+        names, types = ", ".join(v.name for v in values), [value.type for value in values]
+        self.line(f"return {names} : {', '.join(types)}" if values else "return")
+        return self.wrap(
+            name,
+            [f"{a.name}: {a.type}{label(a.node)}" for a in self.arguments],
+            [type_ + label(node) for type_, node in zip(types, results, strict=True)],
+        )
+
+
+def memref_type(shape: tuple[Size, ...], dtype: str) -> str:
+    strides = "?, " * (len(shape) - 1)
+    return f"memref<{format_shape(shape, dtype)}, strided<[{strides}1], offset: ?>>"
+
+
+def require_dense_results(node: Node) -> None:
+    """Later ops of PyTorch rely on the strides that they were traced with."""
+    example = node.meta["val"]
+    many = isinstance(example, tuple | list)
+    for tensor in [example[used] for used in get_used_results(node)] if many else [example]:
+        if not is_dense(tensor, get_memory_order(tensor)):
+            raise UnsupportedError("its result has gaps between its elements")

@@ -1,0 +1,1 @@
+"""Embedding modules, and the optimizer that is fused into their backward pass."""

@@ -1,0 +1,1 @@
+"""Dense layers, and the frozen weights that they read."""
