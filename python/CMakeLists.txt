@@ -19,24 +19,25 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/mp_mlir)
 
 # NOMINSIZE, because the time of a small call is spent in this code.
 nanobind_add_module(mp-python NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/Array.cpp
+  native/Arrays/Array.cpp
+  native/Arrays/Buffer.cpp
+  native/Arrays/DLPack.cpp
+  native/Arrays/NumPy.cpp
+  native/Arrays/Scalar.cpp
+  native/Arrays/Torch.cpp
   native/Bindings.cpp
-  native/Buffer.cpp
-  native/Device.cpp
-  native/Dispatcher.cpp
-  native/DLPack.cpp
-  native/Errors.cpp
-  native/Function.cpp
-  native/Gil.cpp
-  native/Module.cpp
-  native/NumPy.cpp
-  native/Operand.cpp
-  native/PackedWeights.cpp
-  native/Scalar.cpp
-  native/Torch.cpp
-  native/Turn.cpp
-  native/WeightFiles.cpp
+  native/Calls/Device.cpp
+  native/Calls/Dispatcher.cpp
+  native/Calls/Function.cpp
+  native/Calls/Module.cpp
+  native/Calls/Turn.cpp
+  native/Operands/Operand.cpp
+  native/Operands/PackedWeights.cpp
+  native/Operands/WeightFiles.cpp
+  native/Support/Errors.cpp
+  native/Support/Gil.cpp
   ${PROJECT_SOURCE_DIR}/lib/Runtime/Weights/PendingFile.cpp)
+target_include_directories(mp-python PRIVATE native)
 target_link_libraries(mp-python PRIVATE mp Python::NumPy)
 # With assertions, nanobind checks the GIL at every change of a reference count.
 if(NOT CMAKE_BUILD_TYPE)

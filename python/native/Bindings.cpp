@@ -1,11 +1,11 @@
 // The extension module mp_mlir._native. _native.pyi gives its types.
 
-#include "Dispatcher.h"
-#include "Gil.h"
-#include "NumPy.h"
-#include "Torch.h"
-#include "Turn.h"
-#include "WeightFiles.h"
+#include "Arrays/NumPy.h"
+#include "Arrays/Torch.h"
+#include "Calls/Dispatcher.h"
+#include "Calls/Turn.h"
+#include "Operands/WeightFiles.h"
+#include "Support/Gil.h"
 
 #include "mp/Runtime/PendingFile.h"
 

@@ -1,6 +1,6 @@
 #include "Module.h"
 
-#include "Gil.h"
+#include "Support/Gil.h"
 #include "mp-c/Contract.h"
 #include "mp-c/Reference.h"
 

@@ -3,7 +3,7 @@
 #ifndef MP_PYTHON_DEVICE_H
 #define MP_PYTHON_DEVICE_H
 
-#include "Operand.h"
+#include "Operands/Operand.h"
 
 #include <optional>
 

@@ -1,6 +1,6 @@
 #include "Buffer.h"
 
-#include "Errors.h"
+#include "Support/Errors.h"
 
 #include <cstdint>
 #include <cstdlib>

@@ -1,8 +1,8 @@
 #include "Torch.h"
 
 #include "DLPack.h"
-#include "Gil.h"
 #include "NumPy.h"
+#include "Support/Gil.h"
 
 namespace mp::python {
 

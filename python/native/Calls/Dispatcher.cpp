@@ -1,8 +1,8 @@
 #include "Dispatcher.h"
 
+#include "Arrays/NumPy.h"
 #include "Device.h"
-#include "Gil.h"
-#include "NumPy.h"
+#include "Support/Gil.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,8 +1,8 @@
 #include "Function.h"
 
-#include "Gil.h"
-#include "Scalar.h"
-#include "Torch.h"
+#include "Arrays/Scalar.h"
+#include "Arrays/Torch.h"
+#include "Support/Gil.h"
 #include "Turn.h"
 
 #include <algorithm>

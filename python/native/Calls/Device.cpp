@@ -1,7 +1,7 @@
 #include "Device.h"
 
-#include "Gil.h"
-#include "NumPy.h"
+#include "Arrays/NumPy.h"
+#include "Support/Gil.h"
 
 #include "mp-c/Compiler.h"
 #include "mp-c/Cuda.h"

@@ -1,6 +1,6 @@
 #include "WeightFiles.h"
 
-#include "Gil.h"
+#include "Support/Gil.h"
 
 namespace mp::python {
 

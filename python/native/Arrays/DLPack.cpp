@@ -1,6 +1,6 @@
 #include "DLPack.h"
 
-#include "Gil.h"
+#include "Support/Gil.h"
 
 #include "mp-c/Cuda.h"
 

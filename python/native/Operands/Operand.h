@@ -3,7 +3,7 @@
 #ifndef MP_PYTHON_OPERAND_H
 #define MP_PYTHON_OPERAND_H
 
-#include "Array.h"
+#include "Arrays/Array.h"
 #include "PackedWeights.h"
 
 #include <variant>

@@ -1,6 +1,6 @@
 #include "Turn.h"
 
-#include "Gil.h"
+#include "Support/Gil.h"
 
 #include <algorithm>
 #include <atomic>

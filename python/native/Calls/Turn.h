@@ -4,7 +4,7 @@
 #ifndef MP_PYTHON_TURN_H
 #define MP_PYTHON_TURN_H
 
-#include "Operand.h"
+#include "Operands/Operand.h"
 
 #include <optional>
 #include <thread>

@@ -3,7 +3,7 @@
 #ifndef MP_PYTHON_PACKEDWEIGHTS_H
 #define MP_PYTHON_PACKEDWEIGHTS_H
 
-#include "Array.h"
+#include "Arrays/Array.h"
 
 #include "mp-c/Weights.h"
 #include "mp/Runtime/PackedFormat.h"

@@ -1,8 +1,8 @@
 #include "Operand.h"
 
-#include "DLPack.h"
-#include "NumPy.h"
-#include "Torch.h"
+#include "Arrays/DLPack.h"
+#include "Arrays/NumPy.h"
+#include "Arrays/Torch.h"
 
 namespace mp::python {
 

@@ -1,6 +1,6 @@
 #include "Array.h"
 
-#include "Gil.h"
+#include "Support/Gil.h"
 #include "mp/Runtime/TypeName.h"
 
 #include <algorithm>

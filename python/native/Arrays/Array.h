@@ -4,7 +4,7 @@
 #define MP_PYTHON_ARRAY_H
 
 #include "Buffer.h"
-#include "Errors.h"
+#include "Support/Errors.h"
 
 #include <array>
 #include <memory_resource>

@@ -3,7 +3,7 @@
 #ifndef MP_PYTHON_MODULE_H
 #define MP_PYTHON_MODULE_H
 
-#include "Errors.h"
+#include "Support/Errors.h"
 
 #include "mp-c/Compiler.h"
 
