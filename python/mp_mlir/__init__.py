@@ -1,6 +1,6 @@
 """Mixed-precision tensor operations that spell their types, compiled through MLIR."""
 
-from . import testing
+from . import _pickles, testing
 from ._compiler import Module, compile, load, target_runs_here
 from ._formats.packing import lookup_weights, pack_weights
 from ._formats.weight_files import load_weights, save_weights
@@ -53,3 +53,5 @@ __all__ = [
     "target_runs_here",
     "testing",
 ]
+
+_pickles.register_old_modules()

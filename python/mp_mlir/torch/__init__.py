@@ -1,5 +1,6 @@
 """mp inside PyTorch. No other part of `mp_mlir` imports `torch`."""
 
+from .. import _pickles
 from ._compile.backend import backend
 from ._compile.explain import Explanation, explain
 from ._compile.export import export
@@ -26,3 +27,5 @@ __all__ = [
     "export",
     "freeze",
 ]
+
+_pickles.register_old_modules()
