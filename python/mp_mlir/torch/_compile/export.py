@@ -16,6 +16,8 @@ from torch.fx import Graph, Node
 from torch.utils._pytree import tree_map_only
 
 from ..._formats.weight_files import load_weights, save_weights
+from ..._ir.scalars import Scalar, quote
+from ..._ir.values import Value
 from ..._native import replace_file
 from ..._validation import FLOATS, FilePath, as_dtype, as_path, as_text
 from .._nn.freeze import copy_structure, list_matrices
@@ -25,10 +27,8 @@ from .backend import partition_graph, read_options
 from .composites import COMPOSITES
 from .explain import list_fallbacks
 from .lowering import RegionWriter, UnsupportedError
-from .lowering.ir import Scalar, quote
 from .lowering.region import get_dtype
 from .lowering.sizes import as_size, get_shape
-from .lowering.values import Value
 from .partition import Partition
 from .rewrites import list_decompositions
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 import sympy
 from torch.fx import Node
 
+from ...._ir.scalars import Scalar, UnsupportedError, widen
+from ...._ir.values import Value, list_values
 from ...._validation import FLOATS
 from ..._nn.packed_ops import describe_packed
-from .ir import Scalar, UnsupportedError, widen
 from .region import RegionWriter, get_dtype, get_used_results, lowers
 from .sizes import ONE, as_size, get_shape
-from .values import Value, list_values
 
 
 def get_indices(w: RegionWriter, indices: Node) -> Value:

@@ -6,11 +6,11 @@ from typing import Any
 
 from torch.fx import Node
 
+from ...._ir.scalars import Number, Scalar, UnsupportedError, format_float, widen
+from ...._ir.values import Value, list_types, tensor_type
 from ...._validation import FLOATS
-from .ir import Number, Scalar, UnsupportedError, format_float, widen
 from .region import RegionWriter, get_dtype, get_used_results, lowers
 from .sizes import Shape, get_shape, locate, product
-from .values import Value, list_types, tensor_type
 
 Dims = Sequence[int] | int | None
 

@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from .ir import Number, Scalar, UnsupportedError, widen
+from ...._ir.scalars import Number, Scalar, UnsupportedError, widen
+from ...._ir.values import Value
 from .region import RegionWriter, get_dtype, lowers
 from .sizes import get_shape
-from .values import Value
 
 Formula = Callable[..., Scalar]
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from torch.fx import Node
 
 from ...._dispatch import keywords
+from ...._ir.scalars import Number, Scalar, UnsupportedError, format_float, widen
+from ...._ir.values import Value, list_names, list_types
 from ...._validation import FLOATS, WIDE_FLOATS
 from ..._nn.packed_ops import describe_packed
-from .ir import Number, Scalar, UnsupportedError, format_float, widen
 from .region import RegionWriter, get_dtype, get_used_results, lowers
 from .sizes import ONE, get_shape
-from .values import Value, list_names, list_types
 
 
 def _choose_acc(w: RegionWriter, dtypes: Sequence[str]) -> str:

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 import torch
 from torch.fx import Node
 
+from ...._ir.scalars import Scalar, UnsupportedError, quote
+from ...._ir.tensors import TensorBody
+from ...._ir.values import Value, format_shape, tensor_type
 from ...._validation import FLOATS, as_dtype
 from ..._nn.packed_ops import find_packed
-from .ir import Scalar, UnsupportedError, quote
 from .sizes import Size, get_memory_order, get_shape, is_dense, product
-from .tensors import TensorBody
-from .values import Value, format_shape, tensor_type
 
 Rule = Callable[..., Any]
 """Takes the writer, the node and the op's arguments. Returns a value, or one for each result."""

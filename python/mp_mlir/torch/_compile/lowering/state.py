@@ -5,11 +5,11 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from .ir import Scalar, UnsupportedError
+from ...._ir.scalars import Scalar, UnsupportedError
+from ...._ir.values import Value
 from .lookups import get_indices
 from .region import RegionWriter, get_dtype, lowers, memref_type
 from .sizes import ONE, as_size, get_shape, locate
-from .values import Value
 from .views import find_start
 
 

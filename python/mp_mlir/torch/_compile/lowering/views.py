@@ -6,11 +6,11 @@ from typing import Any
 import sympy
 from torch.fx import Node
 
-from .ir import Scalar, UnsupportedError
+from ...._ir.scalars import Scalar, UnsupportedError
+from ...._ir.values import Value, list_names, list_types
 from .pointwise import as_scalar
 from .region import RegionWriter, get_dtype, lowers
 from .sizes import ONE, Size, as_size, get_shape
-from .values import Value, list_names, list_types
 
 
 @lowers("aten.alias.default", "aten.detach.default", free=True)

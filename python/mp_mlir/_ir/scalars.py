@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ...._validation import FLOATS
+from .._validation import FLOATS
 
 Number: TypeAlias = bool | int | float
 Operand: TypeAlias = "Scalar | Number"

@@ -8,8 +8,8 @@ from typing import Any
 
 import sympy
 
-from .ir import Body, Scalar, UnsupportedError
-from .sizes import Shape, Size, as_size, group_reshape, product
+from ..torch._compile.lowering.sizes import Shape, Size, as_size, group_reshape, product
+from .scalars import Body, Scalar, UnsupportedError
 from .values import Value, list_names, list_types, list_values, tensor_type
 
 _SIZE_OPS = {

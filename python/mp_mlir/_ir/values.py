@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .ir import Scalar
-from .sizes import ONE, Shape, arrange
+from ..torch._compile.lowering.sizes import ONE, Shape, arrange
+from .scalars import Scalar
 
 
 def format_shape(shape: Shape, dtype: str) -> str:
