@@ -5,12 +5,14 @@ kernel up by the operands' types and the options, and only on a miss asks Python
 """
 
 import functools
-import re
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from . import _native
+from ._ir.builder import Builder
+from ._ir.syntax import SsaValue, list_values
+from ._ir.types import Type, packed_type, tensor_type
 from ._native import Function, Kind, OperandType
 from ._validation import as_text
 
@@ -43,108 +45,50 @@ def compile_function(source: str, target: str) -> Function:
     return function
 
 
-def is_unsigned(dtype: str) -> bool:
-    return dtype.startswith("u")
-
-
-def tensor_type(dtype: str, rank: int) -> str:
-    """`wrap_in_function` turns an unsigned `dtype` into a signless one and `mp.unsigned`."""
-    return f"tensor<{'?x' * rank}{dtype}>"
-
-
-def packed_type(format_: str) -> str:
-    return f"!mp.packed<?x?x{format_}>"
-
-
-def keywords(**present: bool) -> list[str]:
-    return [keyword for keyword, wanted in present.items() if wanted]
+def add_operand(b: Builder, operand: OperandType, number_type: str = "f64") -> SsaValue:
+    """Makes it the function's next argument. `number_type` is its type if it is a number."""
+    type_: Type = tensor_type(operand.dtype, operand.rank) if operand.dtype else number_type
+    if operand.format:
+        type_ = packed_type(f"?x?x{operand.format}")
+    return b.argument(type_, f"{operand.name}.mT" if operand.flipped else operand.name)
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """An operand that is written as a clause, as `scale(%scale : f32)` is."""
+    """An operand that is written as a clause: `scale(%s : f32)`, or `keyword %s` if it has one."""
 
     operand: OperandType
     number_type: str
-    """Its type if it is a number."""
+    keyword: str = ""
 
-    @property
-    def type(self) -> str:
-        operand = self.operand
-        return tensor_type(operand.dtype, operand.rank) if operand.dtype else self.number_type
-
-    def __str__(self) -> str:
-        return f"{self.operand.name}(%{self.operand.name} : {self.type})"
+    def write(self, b: Builder) -> str:
+        value = add_operand(b, self.operand, self.number_type)
+        if self.keyword:
+            return f"{self.keyword} {value.name}"
+        return f"{self.operand.name}({list_values([value])})"
 
 
 def write_function(
     name: str,
     operands: Sequence[OperandType],
     clauses: Sequence[str | Parameter],
-    results: str | Mapping[str, str],
+    results: Type | Mapping[str, Type],
     *,
     introduced: Container[str] = (),
     returned: Sequence[str] = (),
-    scalars: Mapping[str, str] | None = None,
 ) -> str:
-    """Returns a function that applies `mp.<name>` to its arguments.
+    """Returns a function that applies `mp.<name>` to `operands`, and then to its parameters.
 
     Args:
         results: The type of the op's one result, or the type of each by name.
         introduced: The operands that follow their name instead of a comma, as `weight %w` does.
         returned: The results to return, by default all. The others are not computed.
-        scalars: The type of each further argument by name, for the clauses to use.
     """
-    uses, types, arguments, labels = "", [], {}, {}
-    for operand in operands:
-        if uses:
-            uses += f" {operand.name} " if operand.name in introduced else ", "
-        uses += f"%{operand.name}"
-        types.append(
-            packed_type(operand.format)
-            if operand.format
-            else tensor_type(operand.dtype, operand.rank)
-        )
-        arguments[operand.name] = types[-1]
-        if operand.flipped:
-            labels[operand.name] = f"{operand.name}.mT"
-    arguments.update(scalars or {})
-    arguments.update({c.operand.name: c.type for c in clauses if isinstance(c, Parameter)})
-    if isinstance(results, str):
-        results = {"out": results}
-    line = (
-        f"%{', %'.join(results)} = mp.{name} {uses} {' '.join(map(str, clauses))}"
-        f" : {', '.join(types)} -> {', '.join(results.values())}"
-    )
-    kept = {result: results[result] for result in returned or results}
-    return wrap_in_function(name, arguments, [line], kept, labels)
-
-
-# The "u" of a tensor's element type.
-_UNSIGNED = re.compile(r"u(?=\d+>)")
-
-
-def wrap_in_function(
-    name: str,
-    arguments: Mapping[str, str],
-    lines: Sequence[str],
-    results: Mapping[str, str],
-    labels: Mapping[str, str] | None = None,
-    on_host: Container[str] = (),
-) -> str:
-    """Returns a function of `lines`, given the types of its arguments and results by name.
-
-    `labels` has what messages call an argument, if not by its name. The arguments `on_host` stay in
-    the CPU's memory on every target.
-    """
-
-    def describe(value: str, type_: str) -> str:
-        sign = ", mp.unsigned" if _UNSIGNED.search(type_) else ""
-        place = ", mp.host" if value in on_host else ""
-        return f'{type_} {{mp.name = "{(labels or {}).get(value, value)}"{sign}{place}}}'
-
-    inputs = ", ".join(f"%{value}: {describe(value, type_)}" for value, type_ in arguments.items())
-    outputs = ", ".join(describe(value, type_) for value, type_ in results.items())
-    returned = f" %{', %'.join(results)} : {', '.join(results.values())}" if results else ""
-    body = "".join(f"  {line}\n" for line in [*lines, f"return{returned}"])
-    return _UNSIGNED.sub("i", f"func.func @{name}({inputs}) -> ({outputs}) {{\n{body}}}\n")
+    b = Builder()
+    values = {operand.name: add_operand(b, operand) for operand in operands}
+    named = {key: values.pop(key) for key in list(values) if key in introduced}
+    words = [c.write(b) if isinstance(c, Parameter) else c for c in clauses]
+    types = results if isinstance(results, Mapping) else {"out": results}
+    made = b.mp_op(name, list(values.values()), words, *types.values(), **named)
+    by_name, labels = dict(zip(types, made, strict=True)), returned or list(types)
+    return b.finish(name, [by_name[label] for label in labels], labels)

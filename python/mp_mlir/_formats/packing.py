@@ -5,7 +5,9 @@ from numbers import Real
 from typing import Any
 
 from .. import _native
-from .._dispatch import keywords, op, packed_type, tensor_type, write_function
+from .._dispatch import op, write_function
+from .._ir.syntax import keywords
+from .._ir.types import packed_type, tensor_type
 from .._native import Kind, OperandType, PackedWeights
 from .._validation import FLOATS, STORAGE_FLOATS, as_dtype, as_flag, require_dtype, require_rank
 
@@ -103,7 +105,7 @@ def _pack(w: OperandType, dtype: object, transposed: object, group_size: object)
     require_dtype(w, (*STORAGE_FLOATS, *_INTEGERS))
     require_rank(w, 2)
     dtype = as_dtype("dtype", dtype, (*PACKED_FLOATS, "i4", *_INTEGERS))
-    result = packed_type(_choose_format(w, dtype, group_size))
+    result = packed_type(f"?x?x{_choose_format(w, dtype, group_size)}")
     clauses = keywords(transposed=as_flag("transposed", transposed) != w.flipped)
     return write_function("pack_weights", [w], clauses, result)
 

@@ -3,14 +3,19 @@
 import contextlib
 import dataclasses
 import functools
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import sympy
+from numpy.typing import NDArray
 
-from ..torch._compile.lowering.sizes import Shape, Size, as_size, group_reshape, product
-from .scalars import Body, Scalar, UnsupportedError
-from .values import Value, list_names, list_types, list_values, tensor_type
+from .builder import Builder
+from .scalars import Scalar, UnsupportedError
+from .shapes import Shape, Size, group_reshape, product
+from .syntax import Typed, list_names, list_types, list_values
+from .types import ShapedType, tensor_type
+from .values import Value
 
 _SIZE_OPS = {
     "Add": "arith.addi",
@@ -22,18 +27,19 @@ _SIZE_OPS = {
 }
 
 
-class TensorBody(Body):
+class TensorBuilder(Builder):
     def __init__(self) -> None:
         super().__init__()
-        self._dims: dict[Size, tuple[str, str, int]] = {}
+        self._dims: dict[Size, tuple[str, ShapedType, int]] = {}
         self._sizes: dict[Size, Scalar] = {}
 
     def find_size(self, size: Size) -> Scalar:
         """Gives a size that follows from no tensor of the function."""
         raise NotImplementedError
 
-    def learn_sizes(self, name: str, type_: str, shape: Shape) -> None:
-        for dim, size in enumerate(shape):
+    def learn_sizes(self, name: str, type_: ShapedType) -> None:
+        """Lets `size` read the dynamic sizes of the value `name`."""
+        for dim, size in enumerate(type_.shape):
             self._dims.setdefault(size, (name, type_, dim))
 
     @contextlib.contextmanager
@@ -44,7 +50,7 @@ class TensorBody(Body):
         self._sizes = outside
 
     def size(self, size: Any) -> Scalar:
-        size = as_size(size)
+        size = sympy.sympify(size)
         if size not in self._sizes:
             self._sizes[size] = self._compute_size(size)
         return self._sizes[size]
@@ -54,8 +60,7 @@ class TensorBody(Body):
             return self.constant(int(size), "index")
         if size in self._dims:
             name, type_, dim = self._dims[size]
-            dialect = type_.partition("<")[0]
-            return self.scalar(f"{dialect}.dim {name}, {self.size(dim).name} : {type_}", "index")
+            return self.scalar(f"{type_.kind}.dim {name}, {self.size(dim).name} : {type_}", "index")
         if size.is_Pow and size.exp.is_Integer and size.exp > 0:
             return functools.reduce(Scalar.__mul__, [self.size(size.base)] * int(size.exp))
         if size.func.__name__ in ("Mod", "PythonMod"):
@@ -73,8 +78,27 @@ class TensorBody(Body):
 
     def define(self, text: str, shape: Shape, dtype: str, *, has_gaps: bool = False) -> Value:
         """Adds an op whose text ends with the type of its result."""
-        name = self.op(f"{text} {tensor_type(shape, dtype)}")
+        name = self.op(f"{text} {tensor_type(dtype, shape)}")
         return Value.of(name, dtype, shape, has_gaps=has_gaps)
+
+    def apply(
+        self,
+        name: str,
+        operands: Sequence[Typed | None],
+        clauses: Sequence[str],
+        *results: ShapedType,
+        **introduced: Typed | None,
+    ) -> list[Value]:
+        """As `mp_op`, for an op on tensors that have been realized."""
+        made = self.mp_op(name, operands, clauses, *results, **introduced)
+        return [Value.of(v.name, t.dtype, t.shape) for v, t in zip(made, results, strict=True)]
+
+    def dense(self, array: NDArray[Any], dtype: str) -> Value:
+        """A constant. `array` has the elements of `dtype`, in native byte order."""
+        is_bool = dtype == "i1"
+        elements = json.dumps(array.tolist()) if is_bool else f'"0x{array.tobytes().hex().upper()}"'
+        shape = tuple(map(sympy.Integer, array.shape))
+        return self.define(f"arith.constant dense<{elements}> :", shape, dtype)
 
     def empty(self, shape: Shape, dtype: str) -> Value:
         dynamic = self._format_sizes([size for size in shape if not size.is_Integer])

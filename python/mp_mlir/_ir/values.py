@@ -4,16 +4,9 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..torch._compile.lowering.sizes import ONE, Shape, arrange
 from .scalars import Scalar
-
-
-def format_shape(shape: Shape, dtype: str) -> str:
-    return "".join(f"{size}x" if size.is_Integer else "?x" for size in shape) + dtype
-
-
-def tensor_type(shape: Shape, dtype: str) -> str:
-    return f"tensor<{format_shape(shape, dtype)}>"
+from .shapes import ONE, Shape, arrange
+from .types import Type, tensor_type
 
 
 @dataclass(frozen=True)
@@ -39,8 +32,8 @@ class Value:
         return Value(scalar.name, scalar.dtype, None, shape, (None,) * len(shape))
 
     @property
-    def type(self) -> str:
-        return self.dtype if self.stored is None else tensor_type(self.stored, self.dtype)
+    def type(self) -> Type:
+        return self.dtype if self.stored is None else tensor_type(self.dtype, self.stored)
 
     @property
     def rank(self) -> int:
@@ -74,15 +67,3 @@ class Value:
         """Gives size 1 to those of `dims` along which the elements repeat."""
         shape = (ONE if d in dims and self.axes[d] is None else s for d, s in enumerate(self.shape))
         return dataclasses.replace(self, shape=tuple(shape))
-
-
-def list_names(values: Sequence[Value]) -> str:
-    return ", ".join(value.name for value in values)
-
-
-def list_types(values: Sequence[Value]) -> str:
-    return ", ".join(value.type for value in values)
-
-
-def list_values(values: Sequence[Value]) -> str:
-    return f"{list_names(values)} : {list_types(values)}"

@@ -1,11 +1,12 @@
 """attention and its gradient."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from .._dispatch import op, tensor_type, wrap_in_function
+from .._dispatch import add_operand, op
+from .._ir.builder import Builder
+from .._ir.types import ShapedType, tensor_type
 from .._native import Kind, OperandType
 from .._validation import (
     FLOATS,
@@ -131,41 +132,40 @@ def _write(
     name: str,
     arrays: list[OperandType],
     mask: OperandType | None,
-    results: Mapping[str, str],
+    offset: OperandType,
+    scale: OperandType,
+    results: dict[str, ShapedType],
+    has_logsumexp: bool,
     causal: object,
     has_one_column: object,
     has_scale: object,
     acc: object,
 ) -> str:
-    """`results` may call the accumulator's type `acc`."""
     q = arrays[-3]
     require_min_rank(q, 2)
     for array in arrays:
         require_dtype(array, FLOATS)
         require_rank(array, q.rank, ", as q has")
-    types = {array.name: tensor_type(array.dtype, array.rank) for array in arrays}
-    clauses = [", ".join(f"%{array}" for array in types)]
+    b = Builder()
+    operands, mask_value = [add_operand(b, array) for array in arrays], None
     if mask:
         require_dtype(mask, ("i1", *FLOATS))
         if mask.rank > q.rank:
             raise ValueError(
                 f"mask must have rank {q.rank} or less, as q has, but has rank {mask.rank}"
             )
-        types["mask"] = tensor_type(mask.dtype, mask.rank)
-        if has_one_column:
-            types["mask"] = tensor_type(f"1x{mask.dtype}", mask.rank - 1)
-        clauses.append("mask %mask")
+        shape = [*[None] * (mask.rank - 1), 1] if has_one_column else mask.rank
+        mask_value = b.argument(tensor_type(mask.dtype, shape), mask.name)
     acc = as_accumulator(acc, [x for x in [*arrays, mask] if x and x.dtype != "i1"], WIDE_FLOATS)
-    if as_flag("causal", causal):
-        clauses.append("causal offset %offset")
+    # The function takes both numbers, even if the op does not.
+    position, factor = add_operand(b, offset, "index"), add_operand(b, scale)
+    clauses = [f"causal offset {position.name}"] if as_flag("causal", causal) else []
     if has_scale:
-        clauses.append("scale %scale")
-    results = {result: type_.replace("acc", acc) for result, type_ in results.items()}
-    line = (
-        f"%{', %'.join(results)} = mp.{name} {' '.join(clauses)} acc {acc}"
-        f" : {', '.join(types.values())} -> {', '.join(results.values())}"
-    )
-    return wrap_in_function(name, {**types, "offset": "index", "scale": "f64"}, [line], results)
+        clauses.append(f"scale {factor.name}")
+    if has_logsumexp:
+        results = {**results, "logsumexp": tensor_type(acc, q.rank - 1)}
+    made = b.mp_op(name, operands, [*clauses, f"acc {acc}"], *results.values(), mask=mask_value)
+    return b.finish(name, made, results)
 
 
 _OPERANDS = {
@@ -182,16 +182,15 @@ def _attention(
     k: OperandType,
     v: OperandType,
     mask: OperandType | None,
-    _offset: OperandType,
-    _scale: OperandType,
+    offset: OperandType,
+    scale: OperandType,
     *options: object,
 ) -> str:
     *shared, out_dtype, return_logsumexp = options
     dtype = q.dtype if out_dtype is None else as_dtype("out_dtype", out_dtype, FLOATS)
     results = {"out": tensor_type(dtype, q.rank)}
-    if as_flag("return_logsumexp", return_logsumexp):
-        results["logsumexp"] = tensor_type("acc", q.rank - 1)
-    return _write("attention", [q, k, v], mask, results, *shared)
+    has_logsumexp = as_flag("return_logsumexp", return_logsumexp)
+    return _write("attention", [q, k, v], mask, offset, scale, results, has_logsumexp, *shared)
 
 
 @op(dy=Kind.ARRAY, **_OPERANDS)
@@ -201,9 +200,9 @@ def _attention_grad(
     k: OperandType,
     v: OperandType,
     mask: OperandType | None,
-    _offset: OperandType,
-    _scale: OperandType,
+    offset: OperandType,
+    scale: OperandType,
     *options: object,
 ) -> str:
     results = {f"d{x.name}": tensor_type(x.dtype, x.rank) for x in (q, k, v)}
-    return _write("attention_grad", [dy, q, k, v], mask, results, *options)
+    return _write("attention_grad", [dy, q, k, v], mask, offset, scale, results, False, *options)

@@ -4,7 +4,10 @@ import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from .._dispatch import Op, op, tensor_type, wrap_in_function
+from .._dispatch import Op, op
+from .._ir.builder import Builder
+from .._ir.syntax import SsaValue, list_names, list_values
+from .._ir.types import ShapedType, Type, tensor_type
 from .._native import Kind, OperandType
 from .._validation import FLOATS, as_accumulator, require_dtype, require_rank
 
@@ -37,60 +40,68 @@ _SCALAR_TYPES = {"columns": "index", "max_width": "index", "seed": "i64"}
 _ONCE_CHECKED = {"error": "none", "warn": "ignore", "ignore": "ignore", "none": "none"}
 
 
-class _Writer:
+class _Kernel(Builder):
     """Checks the operands of a kernel, and writes the clauses that the ops share."""
 
     def __init__(
-        self, kinds: Mapping[str, Kind], operands: Sequence[OperandType | None], options: Options
+        self, kinds: Mapping[str, Kind], arguments: Sequence[OperandType | Options | None]
     ) -> None:
-        self.operands = {operand.name: operand for operand in operands if operand}
+        super().__init__()
+        options = arguments[-1]
+        assert isinstance(options, Options)
         self.options = options
-        self.types = {
-            name: self._get_type(operand, kinds[name]) for name, operand in self.operands.items()
-        }
+        operands = {a.name: a for a in arguments if isinstance(a, OperandType)}
         for name in ("indices", "offsets"):
-            require_dtype(self.operands[name], ("i32", "i64"))
-            require_rank(self.operands[name], 1)
+            require_dtype(operands[name], ("i32", "i64"))
+            require_rank(operands[name], 1)
         for name, rank in (("per_sample_weights", 1), ("grad", 2)):
-            if operand := self.operands.get(name):
+            if operand := operands.get(name):
                 require_dtype(operand, FLOATS)
                 require_rank(operand, rank)
                 as_accumulator(options.acc, [operand])
-        self.weights = self.types.get("per_sample_weights")
+        self.index_type = operands["indices"].dtype
+        self.values = {
+            name: self.argument(_get_type(operand, kinds[name]), name, on_host=name in _ON_HOST)
+            for name, operand in operands.items()
+        }
+        self.weights = self.values.get("per_sample_weights")
         if self.weights and options.pooling != "sum":
             raise ValueError(
                 f"per_sample_weights need pooling 'sum', but that is {options.pooling!r}"
             )
-        self.clamp = " max_gradient %max_gradient" if "max_gradient" in self.types else ""
 
-    @staticmethod
-    def _get_type(operand: OperandType, kind: Kind) -> str:
-        if not operand.dtype:
-            return _SCALAR_TYPES.get(operand.name, "f64")
-        tensor = tensor_type(operand.dtype, operand.rank)
-        return tensor.replace("tensor", "memref") if kind == Kind.STATE else tensor
+    def get(self, *names: str) -> list[SsaValue]:
+        return [self.values[name] for name in names]
 
-    def list_values(self, names: Sequence[str]) -> str:
-        values = ", ".join(f"%{name}" for name in names)
-        return f"{values} : {', '.join(self.types[name] for name in names)}"
+    def write_numbers(self, *names: str) -> list[str]:
+        """A clause such as `max_width %w` for each that is present."""
+        return [f"{name} {self.values[name].name}" for name in names if name in self.values]
 
-    def write_clauses(self, *, pools: bool = True, bounds: str | None = None) -> str:
-        clauses = [f"bags({self.list_values(['layout', 'features', 'indices', 'offsets'])})"]
+    def write_batch(self, *, pools: bool = True, bounds: str | None = None) -> list[str]:
+        clauses = [f"bags({list_values(self.get('layout', 'features', 'indices', 'offsets'))})"]
         if pools and self.weights:
-            clauses.append(f"weights({self.list_values(['per_sample_weights'])})")
+            clauses.append(f"weights({list_values([self.weights])})")
         if pools:
             clauses.append(f"pooling {self.options.pooling}")
         clauses.append(f"bounds {bounds or self.options.bounds}")
         if self.options.allow_pruned:
             clauses.append("allow_pruned")
-        return f"{' '.join(clauses)} index {self.operands['indices'].dtype} acc {self.options.acc}"
+        return [*clauses, f"index {self.index_type}", f"acc {self.options.acc}"]
 
-    def write_weight_gradients(self) -> str:
-        return (
-            f"%dw = mp.embedding_bag_weights_grad %tables, %grad{self.clamp}"
-            f" {self.write_clauses(pools=False)}"
-            f" : {self.types['tables']}, {self.types['grad']} -> {self.weights}"
-        )
+    def differentiate_weights(self) -> list[SsaValue]:
+        """Gives no result if the batch has no weights."""
+        if not self.weights:
+            return []
+        clauses = self.write_numbers("max_gradient") + self.write_batch(pools=False)
+        operands = self.get("tables", "grad")
+        return self.mp_op("embedding_bag_weights_grad", operands, clauses, self.weights.type)
+
+
+def _get_type(operand: OperandType, kind: Kind) -> Type:
+    if not operand.dtype:
+        return _SCALAR_TYPES.get(operand.name, "f64")
+    container = "memref" if kind == Kind.STATE else "tensor"
+    return ShapedType(container, operand.dtype, (None,) * operand.rank)
 
 
 _FORWARD = {**_BATCH, "tables": Kind.ARRAY, "columns": Kind.SCALAR}
@@ -98,26 +109,26 @@ _FORWARD = {**_BATCH, "tables": Kind.ARRAY, "columns": Kind.SCALAR}
 
 @op(**_FORWARD)
 def forward(*arguments: OperandType | Options | None) -> str:
-    w = _make_writer(_FORWARD, arguments)
-    result = tensor_type(w.options.out_dtype, 2)
-    row_format = f" format {w.options.row_format}" if w.options.row_format else ""
-    line = (
-        f"%out = mp.embedding_bag %tables{row_format} columns %columns {w.write_clauses()}"
-        f" : {w.types['tables']} -> {result}"
-    )
-    return wrap_in_function("forward", w.types, [line], {"out": result}, on_host=_ON_HOST)
+    k = _Kernel(_FORWARD, arguments)
+    clauses = [f"format {k.options.row_format}"] if k.options.row_format else []
+    clauses += k.write_numbers("columns") + k.write_batch()
+    out = k.mp_op("embedding_bag", k.get("tables"), clauses, tensor_type(k.options.out_dtype, 2))
+    return k.finish("forward", out, ["out"])
 
 
 @op(**_GRADIENT)
 def row_gradients(*arguments: OperandType | Options | None) -> str:
-    w = _make_writer(_GRADIENT, arguments)
-    rows, sums = "tensor<?x2xi64>", tensor_type(w.options.acc, 2)
-    line = (
-        f"%count, %rows, %sums = mp.embedding_bag_rows_grad %grad max_width %max_width{w.clamp}"
-        f" {w.write_clauses()} : {w.types['grad']} -> {rows}, {sums}"
+    k = _Kernel(_GRADIENT, arguments)
+    grad, rows, sums = (
+        k.values["grad"],
+        tensor_type("i64", [None, 2]),
+        tensor_type(k.options.acc, 2),
     )
-    results = {"count": "index", "rows": rows, "sums": sums}
-    return wrap_in_function("row_gradients", w.types, [line], results, on_host=_ON_HOST)
+    clauses = " ".join(k.write_numbers("max_width", "max_gradient") + k.write_batch())
+    # The op's syntax leaves out the type of its first result.
+    text = f"mp.embedding_bag_rows_grad {grad.name} {clauses} : {grad.type} -> {rows}, {sums}"
+    results = k.op_with_results(text, "index", rows, sums)
+    return k.finish("row_gradients", results, ["count", "rows", "sums"])
 
 
 _WEIGHT_GRADIENTS = {**_BATCH, "tables": Kind.ARRAY, "grad": Kind.ARRAY}
@@ -125,10 +136,8 @@ _WEIGHT_GRADIENTS = {**_BATCH, "tables": Kind.ARRAY, "grad": Kind.ARRAY}
 
 @op(**_WEIGHT_GRADIENTS)
 def weight_gradients(*arguments: OperandType | Options | None) -> str:
-    w = _make_writer(_WEIGHT_GRADIENTS, arguments)
-    results = {"dw": w.types["per_sample_weights"]}
-    lines = [w.write_weight_gradients()]
-    return wrap_in_function("weight_gradients", w.types, lines, results, on_host=_ON_HOST)
+    k = _Kernel(_WEIGHT_GRADIENTS, arguments)
+    return k.finish("weight_gradients", k.differentiate_weights(), ["dw"])
 
 
 @functools.cache
@@ -142,36 +151,22 @@ def get_backward(rule: str, parameters: tuple[str, ...], states: tuple[str, ...]
     }
 
     def write(*arguments: OperandType | Options | None) -> str:
-        w = _make_writer(kinds, arguments)
-        types = f"{w.types['tables']}, {w.types['grad']}"
-        lines, results, bounds = [], {}, w.options.bounds
-        if w.weights:
-            results["dw"] = w.weights
-            lines.append(w.write_weight_gradients())
-            bounds = _ONCE_CHECKED[bounds]
-        update = f"optimizer {rule}({', '.join(f'%{name}' for name in parameters)})"
+        k = _Kernel(kinds, arguments)
+        counter, seed = k.values["step"], k.values.get("seed")
+        dweights = k.differentiate_weights()
+        one = k.constant(1, "i64")
+        step = k.scalar(f"memref.load {counter.name}[] : {counter.type}", "i64") + one
+        clauses = k.write_numbers("max_width", "max_gradient")
+        clauses.append(f"optimizer {rule}({list_names(k.get(*parameters))})")
         if states:
-            update += f" state({w.list_values(states)})"
-        if "seed" in w.types:
-            update += " stochastic %seed"
-        if "seed" in w.types or rule == "adam":
-            update += " step %next"
-        lines += [
-            "%one = arith.constant 1 : i64",
-            "%last = memref.load %step[] : memref<i64>",
-            "%next = arith.addi %last, %one : i64",
-            f"mp.embedding_bag_update %tables, %grad max_width %max_width{w.clamp} {update}"
-            f" {w.write_clauses(bounds=bounds)} : {types}",
-            "memref.store %next, %step[] : memref<i64>",
-        ]
-        return wrap_in_function("backward", w.types, lines, results, on_host=_ON_HOST)
+            clauses.append(f"state({list_values(k.get(*states))})")
+        if seed:
+            clauses.append(f"stochastic {seed.name}")
+        if seed or rule == "adam":
+            clauses.append(f"step {step.name}")
+        clauses += k.write_batch(bounds=_ONCE_CHECKED[k.options.bounds] if dweights else None)
+        k.mp_op("embedding_bag_update", k.get("tables", "grad"), clauses)
+        k.line(f"memref.store {step.name}, {counter.name}[] : {counter.type}")
+        return k.finish("backward", dweights, ["dw"] * len(dweights))
 
     return op(**kinds)(write)
-
-
-def _make_writer(
-    kinds: Mapping[str, Kind], arguments: Sequence[OperandType | Options | None]
-) -> _Writer:
-    options = arguments[-1]
-    assert isinstance(options, Options)
-    return _Writer(kinds, [a for a in arguments if isinstance(a, OperandType)], options)

@@ -3,7 +3,9 @@
 import os
 from typing import Any, Literal, get_args
 
-from .._dispatch import keywords, op, tensor_type, write_function
+from .._dispatch import Parameter, op, write_function
+from .._ir.syntax import keywords
+from .._ir.types import tensor_type
 from .._native import Kind, OperandType
 from .._validation import STORAGE_FLOATS, as_choice, as_dtype, as_flag, as_seed, require_dtype
 
@@ -45,21 +47,18 @@ def _draw_seed() -> int:
     return int.from_bytes(os.urandom(8), signed=True)
 
 
-def _write(x: OperandType, dtype: object, rounding: object, saturate: object) -> str:
+def _write(
+    x: OperandType, seed: OperandType | None, dtype: object, rounding: object, saturate: object
+) -> str:
     require_dtype(x, STORAGE_FLOATS)
     result = tensor_type(as_dtype("dtype", dtype, STORAGE_FLOATS), x.rank)
-    clauses = [f"rounding {as_choice('rounding', rounding, get_args(Rounding))}"]
-    scalars = {}
-    if rounding == "stochastic":
-        scalars["seed"] = "i64"
-        clauses.append("seed %seed")
-    clauses += keywords(saturate=as_flag("saturate", saturate))
-    return write_function("cast", [x], clauses, result, scalars=scalars)
+    clauses: list[str | Parameter] = [
+        f"rounding {as_choice('rounding', rounding, get_args(Rounding))}",
+        *([Parameter(seed, "i64", "seed")] if seed else []),
+        *keywords(saturate=as_flag("saturate", saturate)),
+    ]
+    return write_function("cast", [x], clauses, result)
 
 
-_cast = op(x=Kind.ARRAY)(_write)
-
-
-@op(x=Kind.ARRAY, seed=Kind.SCALAR)
-def _cast_with_seed(x: OperandType, _seed: OperandType, *options: object) -> str:
-    return _write(x, *options)
+_cast = op(x=Kind.ARRAY)(lambda x, *options: _write(x, None, *options))
+_cast_with_seed = op(x=Kind.ARRAY, seed=Kind.SCALAR)(_write)

@@ -2,7 +2,9 @@
 
 from typing import Any, Literal, get_args
 
-from .._dispatch import keywords, op, tensor_type, write_function
+from .._dispatch import op, write_function
+from .._ir.syntax import keywords
+from .._ir.types import tensor_type
 from .._native import Kind, OperandType, PackedWeights
 from .._validation import (
     FLOATS,

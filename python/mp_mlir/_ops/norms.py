@@ -1,11 +1,12 @@
 """layer_norm, rms_norm and their gradients."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from .._dispatch import op, tensor_type, write_function
+from .._dispatch import Parameter, op, write_function
+from .._ir.types import Type, tensor_type
 from .._native import Kind, OperandType
 from .._validation import (
     FLOATS,
@@ -185,6 +186,7 @@ class _Norm:
         self,
         x: OperandType,
         parameters: Sequence[OperandType | None],
+        eps: OperandType,
         axis: object,
         acc: object,
     ) -> None:
@@ -196,7 +198,8 @@ class _Norm:
             if parameter.rank != 1:
                 require_rank(parameter, -axis, "" if axis == -1 else " or 1")
         self.acc = as_accumulator(acc, [x, *self.parameters], WIDE_FLOATS)
-        self.clauses = [f"axis {axis}", "epsilon %eps", f"acc {self.acc}"]
+        epsilon = Parameter(eps, "f64", "epsilon")
+        self.clauses: list[str | Parameter] = [f"axis {axis}", epsilon, f"acc {self.acc}"]
         self.outer_rank = x.rank + axis
         self.data_type = tensor_type(x.dtype, x.rank)
         weight = parameters[0]
@@ -205,21 +208,11 @@ class _Norm:
         )
 
     def write(
-        self,
-        name: str,
-        operands: Sequence[OperandType],
-        results: dict[str, str],
-        returned: Sequence[str] = (),
+        self, name: str, data: list[OperandType], results: Mapping[str, Type], *returned: str
     ) -> str:
-        operands = [*operands, *self.parameters]
+        operands = data + self.parameters
         return write_function(
-            name,
-            operands,
-            self.clauses,
-            results,
-            introduced=_PARAMETERS,
-            returned=returned,
-            scalars={"eps": "f64"},
+            name, operands, self.clauses, results, introduced=_PARAMETERS, returned=returned
         )
 
 
@@ -228,16 +221,16 @@ def _layer_norm(
     x: OperandType,
     weight: OperandType | None,
     bias: OperandType | None,
-    _eps: OperandType,
+    eps: OperandType,
     axis: object,
     acc: object,
     return_stats: object,
 ) -> str:
-    norm = _Norm(x, [weight, bias], axis, acc)
+    norm = _Norm(x, [weight, bias], eps, axis, acc)
     statistic = tensor_type(norm.acc, norm.outer_rank)
     results = {"out": norm.data_type, "mean": statistic, "variance": statistic}
     returned = list(results) if as_flag("return_stats", return_stats) else ["out"]
-    return norm.write("layer_norm", [x], results, returned)
+    return norm.write("layer_norm", [x], results, *returned)
 
 
 @op(
@@ -254,11 +247,11 @@ def _layer_norm_grad(
     mean: OperandType,
     variance: OperandType,
     weight: OperandType | None,
-    _eps: OperandType,
+    eps: OperandType,
     axis: object,
     acc: object,
 ) -> str:
-    norm = _Norm(x, [weight], axis, acc)
+    norm = _Norm(x, [weight], eps, axis, acc)
     require_like(dy, x)
     for statistic in (mean, variance):
         require_dtype(statistic, [norm.acc], ", which is acc")
@@ -269,9 +262,9 @@ def _layer_norm_grad(
 
 @op(x=Kind.ARRAY, weight=Kind.OPTIONAL_ARRAY, eps=Kind.SCALAR)
 def _rms_norm(
-    x: OperandType, weight: OperandType | None, _eps: OperandType, axis: object, acc: object
+    x: OperandType, weight: OperandType | None, eps: OperandType, axis: object, acc: object
 ) -> str:
-    norm = _Norm(x, [weight], axis, acc)
+    norm = _Norm(x, [weight], eps, axis, acc)
     return norm.write("rms_norm", [x], {"out": norm.data_type})
 
 
@@ -280,10 +273,10 @@ def _rms_norm_grad(
     dy: OperandType,
     x: OperandType,
     weight: OperandType | None,
-    _eps: OperandType,
+    eps: OperandType,
     axis: object,
     acc: object,
 ) -> str:
-    norm = _Norm(x, [weight], axis, acc)
+    norm = _Norm(x, [weight], eps, axis, acc)
     require_like(dy, x)
     return norm.write("rms_norm_grad", [dy, x], {"dx": norm.data_type, "dweight": norm.sum_type})

@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
-from .._dispatch import Parameter, is_unsigned, keywords, op, tensor_type, write_function
+from .._dispatch import Parameter, op, write_function
+from .._ir.syntax import keywords
+from .._ir.types import is_unsigned, tensor_type
 from .._native import Kind, OperandType, PackedWeights
 from .._validation import (
     FLOATS,

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .._dispatch import op, tensor_type, write_function
+from .._dispatch import op, write_function
+from .._ir.types import tensor_type
 from .._native import Kind, OperandType
 from .._validation import FLOATS, WIDE_FLOATS, as_accumulator, as_axis, require_dtype, require_like
 

@@ -17,6 +17,7 @@ from torch.fx import Graph, GraphModule, Node
 
 from ..._compiler import target_runs_here
 from ..._dispatch import compile_function
+from ..._ir.types import tensor_type
 from ..._native import CompileError, Function
 from ..._validation import FLOATS, as_dtype, as_flag, as_text
 from .composites import override_composites
@@ -96,7 +97,7 @@ class CompiledGraph:
         if all(argument.type == "index" for argument in writer.arguments):
             self._add_unused_tensor(region, writer)
         results = [n for n in region.nodes if n in needed and n.target is not update_in_place]
-        source = writer.finish("region", results, {})
+        source = writer.write_module("region", results)
         function = compile_function(source, self.partition.options.target)
         return Kernel(region, source, function, writer.arguments, results)
 
@@ -110,7 +111,7 @@ class CompiledGraph:
         inputs = self.module.graph.find_nodes(op="placeholder")
         if not has_floats or not inputs:
             raise UnsupportedError("its region reads no tensor")
-        writer.add_argument(inputs[0], "tensor<0xi8>", _make_empty)
+        writer.add_argument(inputs[0], tensor_type("i8", [0]), _make_empty)
 
     def link(self) -> Callable[..., Any]:
         graph = Graph()

@@ -16,9 +16,11 @@ from torch.fx import Graph, Node
 from torch.utils._pytree import tree_map_only
 
 from ..._formats.weight_files import load_weights, save_weights
-from ..._ir.scalars import Scalar, quote
+from ..._ir.scalars import Scalar
+from ..._ir.syntax import SsaValue, name_attribute, quote
 from ..._ir.values import Value
-from ..._native import replace_file
+from ..._memory import view_as_numpy
+from ..._native import PackedWeights, replace_file
 from ..._validation import FLOATS, FilePath, as_dtype, as_path, as_text
 from .._nn.freeze import copy_structure, list_matrices
 from .._nn.frozen import FrozenWeight
@@ -37,13 +39,25 @@ _RELATIONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "g
 
 
 class _ModelWriter(RegionWriter):
-    """Takes the inputs in their order and as they are. What the model holds becomes constants."""
+    """Takes the inputs in their order and as they are, and then the packed weights.
+
+    Any other tensor that the model holds becomes a constant.
+    """
 
     def __init__(
-        self, partition: Partition, inputs: Sequence[Node], held: Mapping[Node, torch.Tensor]
+        self,
+        partition: Partition,
+        inputs: Sequence[Node],
+        held: Mapping[Node, torch.Tensor],
+        model: nn.Module,
     ) -> None:
         super().__init__(partition.options, partition.free, {})
+        self.weights: dict[str, PackedWeights] = {}
+        self.labels |= {node: node.name for node in inputs}
         self._held = held
+        self._names = {
+            id(w.packed): key for key, w in model.named_parameters() if isinstance(w, FrozenWeight)
+        }
         for node in inputs:
             self.value(node)
 
@@ -70,13 +84,14 @@ class _ModelWriter(RegionWriter):
     def receive(self, node: Node) -> Value:
         if node not in self._held:
             return super().receive(node)
-        tensor, dtype = self._held[node].detach(), get_dtype(node)
-        if dtype == "i1":
-            elements = str(tensor.tolist()).lower()
-        else:
-            data = tensor.contiguous().flatten().view(torch.uint8).numpy().tobytes()
-            elements = f'"0x{data.hex().upper()}"'
-        return self.define(f"arith.constant dense<{elements}> :", get_shape(node), dtype)
+        dtype = get_dtype(node)
+        return self.dense(view_as_numpy(node.name, self._held[node]), dtype)
+
+    def packed(self, handle: Node, format_: str) -> tuple[SsaValue, str]:
+        weights = find_packed(self._held[handle])
+        label = self.labels[handle] = self._names[id(weights)]
+        self.weights[label] = weights
+        return super().packed(handle, format_)
 
 
 def _pack_exactly(model: nn.Module) -> nn.Module:
@@ -166,22 +181,18 @@ def export(
         raise IsADirectoryError(f"path must name a file, but {str(source_path)!r} is a folder")
     name, settings = as_text("name", name), read_options(options)
     model = _pack_exactly(model)
-    names = {
-        id(w.packed): key for key, w in model.named_parameters() if isinstance(w, FrozenWeight)
-    }
     program = _trace(model, args, kwargs, dynamic_shapes)
 
     signature, graph = program.graph_signature, program.graph
     if changed := [s.target for s in signature.output_specs if s.kind != OutputKind.USER_OUTPUT]:
         raise ValueError(f"cannot export a model that changes {', '.join(map(str, changed))}")
     stored = {**program.state_dict, **program.constants}
-    inputs, held, labels = [], {}, {}
+    inputs, held = [], {}
     for spec, node in zip(signature.input_specs, graph.find_nodes(op="placeholder"), strict=True):
         if spec.kind != InputKind.USER_INPUT:
             held[node] = stored[spec.target]
         elif isinstance(node.meta.get("val"), torch.Tensor):
             inputs.append(node)
-            labels[node] = node.name
     _drop_checks(graph)
 
     partition = partition_graph(graph, settings)
@@ -190,21 +201,16 @@ def export(
         raise ValueError(f"cannot export the model, as these ops stay in PyTorch:{''.join(causes)}")
     results = [node for node in graph.output_node().args[0] if isinstance(node, Node)]
     try:
-        writer = _ModelWriter(partition, inputs, held)
+        writer = _ModelWriter(partition, inputs, held, model)
         for condition in _list_assumptions(program, inputs):
             writer.require(condition)
         for node in filter(partition.is_placed, graph.nodes):
             writer.lower(node)
-        packed = {a.node: find_packed(held[a.node]) for a in writer.arguments if a.node in held}
-        labels |= {node: names[id(weights)] for node, weights in packed.items()}
-        source = writer.finish(quote(name), results, labels)
+        source = writer.write_module(name, results)
     except UnsupportedError as error:
         raise ValueError(f"cannot export the model, as {error}") from None
 
-    weights_path, weights = (
-        source_path.with_suffix(".safetensors"),
-        {labels[n]: w for n, w in packed.items()},
-    )
+    weights_path = source_path.with_suffix(".safetensors")
     if os.path.lexists(weights_path) and not _is_exported(weights_path, source_path):
         raise FileExistsError(
             f"the weights would replace {str(weights_path)!r}, which no export to this path wrote: "
@@ -214,7 +220,7 @@ def export(
     def write(descriptor: int) -> None:
         with open(descriptor, "w", closefd=False) as file:
             file.write(source)
-        save_weights(weights_path, weights)
+        save_weights(weights_path, writer.weights)
 
     replace_file(as_path(source_path), write)
 
@@ -234,7 +240,7 @@ def _is_exported(path: Path, source_path: Path) -> bool:
     if not header.keys() <= tensors or not all(key.startswith("mp.") for key in metadata):
         return False
     source = source_path.read_text(errors="replace")
-    return all(f"mp.name = {quote(name)}" in source for name in stored)
+    return all(name_attribute(name) in source for name in stored)
 
 
 def _drop_checks(graph: Graph) -> None:

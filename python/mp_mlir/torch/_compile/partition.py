@@ -10,11 +10,12 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
+from ..._ir.shapes import Size
 from .flops import is_product
 from .inplace import update_in_place
 from .lowering import Options, RegionWriter, UnsupportedError, is_free
 from .lowering.region import require_dense_results
-from .lowering.sizes import Size, as_size
+from .lowering.sizes import as_size
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _SIZE_QUERIES = ("aten.sym_size", "aten.sym_stride", "aten.sym_numel", "aten.sym_storage_offset")

@@ -49,11 +49,6 @@ def parse_format(format_: str) -> tuple[int, int, str]:
     return int(match[1]), int(match[2]), match[3] or "f32"
 
 
-def describe_packed(format_: str) -> tuple[str, str]:
-    """Returns the MLIR type, and the type of the values."""
-    return f"!mp.packed<{format_}>", parse_format(format_)[2]
-
-
 @torch.library.custom_op("mp::packed_linear", mutates_args=())
 def packed_linear(
     x: torch.Tensor, bias: torch.Tensor | None, handle: torch.Tensor, format: str

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import sympy
 from torch.fx import Node
 
-from ...._ir.scalars import Scalar, UnsupportedError, widen
-from ...._ir.values import Value, list_values
+from ...._ir.scalars import Scalar, UnsupportedError
+from ...._ir.shapes import ONE
+from ...._ir.syntax import list_values
+from ...._ir.types import tensor_type, widen
+from ...._ir.values import Value
 from ...._validation import FLOATS
-from ..._nn.packed_ops import describe_packed
 from .region import RegionWriter, get_dtype, get_used_results, lowers
-from .sizes import ONE, as_size, get_shape
+from .sizes import as_size, get_shape
 
 
 def get_indices(w: RegionWriter, indices: Node) -> Value:
@@ -50,22 +53,19 @@ def _index_select(w: RegionWriter, node: Node, x: Node, dim: int, index: Node) -
 def _packed_rows(
     w: RegionWriter, node: Node, indices: Node, handle: Node, format_: str, dtype: object
 ) -> Value:
-    type_, _ = describe_packed(format_)
     rows = w.realize(get_indices(w, indices))
-    text = (
-        f"mp.lookup_weights {w.packed(handle, type_)}, {rows.name} index {rows.dtype}"
-        f" : {type_}, {rows.type} ->"
-    )
-    return w.define(text, get_shape(node), get_dtype(node))
+    weights, _ = w.packed(handle, format_)
+    result = tensor_type(get_dtype(node), get_shape(node))
+    return w.apply("lookup_weights", [weights, rows], [f"index {rows.dtype}"], result)[0]
 
 
 @lowers("mp.unpack.default")
 def _unpack(w: RegionWriter, node: Node, handle: Node, format_: str, dtype: object) -> Value:
-    type_, stored = describe_packed(format_)
+    weights, stored = w.packed(handle, format_)
     if stored not in FLOATS:
         raise UnsupportedError(f"it has a tensor of {stored}")
-    text = f"mp.unpack_weights {w.packed(handle, type_)} : {type_} ->"
-    return w.cast(w.define(text, get_shape(node), stored), get_dtype(node))
+    (matrix,) = w.apply("unpack_weights", [weights], [], tensor_type(stored, get_shape(node)))
+    return w.cast(matrix, get_dtype(node))
 
 
 def _gather(
@@ -146,13 +146,13 @@ def _embedding_bag(
         starts = _concatenate(w, starts, w.size(positions.shape[0]))
     entries = ", ".join(w.size(size).to("i64").name for size in (0, rows, width))
     layout = w.define(f"tensor.from_elements {entries} :", (ONE, as_size(3)), "i64")
-    features = w.define("arith.constant dense<0> :", (ONE,), "i64")
-    clauses = f"bags({list_values([layout, features, positions, starts])})"
+    features = w.dense(np.zeros(1, np.int64), "i64")
+    clauses = [
+        f"columns {w.size(width).name}",
+        f"bags({list_values([layout, features, positions, starts])})",
+    ]
     if per_sample_weights is not None:
-        clauses += f" weights({list_values([w.tensor(per_sample_weights)])})"
-    text = (
-        f"mp.embedding_bag {table.name} columns {w.size(width).name} {clauses}"
-        f" pooling {('sum', 'mean')[mode]} bounds error index {positions.dtype}"
-        f" acc {widen(table.dtype)} : {table.type} ->"
-    )
-    return [w.define(text, get_shape(node.meta["val"][0]), table.dtype)]
+        clauses.append(f"weights({list_values([w.tensor(per_sample_weights)])})")
+    clauses += [f"pooling {('sum', 'mean')[mode]}", "bounds error", f"index {positions.dtype}"]
+    result = tensor_type(table.dtype, get_shape(node.meta["val"][0]))
+    return w.apply("embedding_bag", [table], [*clauses, f"acc {widen(table.dtype)}"], result)

@@ -6,11 +6,14 @@ from typing import Any
 
 from torch.fx import Node
 
-from ...._ir.scalars import Number, Scalar, UnsupportedError, format_float, widen
-from ...._ir.values import Value, list_types, tensor_type
+from ...._ir.scalars import Number, Scalar, UnsupportedError
+from ...._ir.shapes import locate, product
+from ...._ir.syntax import format_float
+from ...._ir.types import ShapedType, tensor_type, widen
+from ...._ir.values import Value
 from ...._validation import FLOATS
 from .region import RegionWriter, get_dtype, get_used_results, lowers
-from .sizes import Shape, get_shape, locate, product
+from .sizes import get_shape
 
 Dims = Sequence[int] | int | None
 
@@ -152,8 +155,8 @@ def _require_rows(x: Node) -> None:
 def _softmax(w: RegionWriter, node: Node, x: Node, dim: int, half_to_float: bool) -> Value:
     _require_rows(x)
     value = w.realize(w.cast(w.value(x), get_dtype(node)))
-    text = f"mp.softmax {value.name} axis {dim} acc {widen(value.dtype)} : {value.type} ->"
-    return w.define(text, value.shape, value.dtype)
+    clauses = [f"axis {dim}", f"acc {widen(value.dtype)}"]
+    return w.apply("softmax", [value], clauses, tensor_type(value.dtype, value.shape))[0]
 
 
 def _write_norm(
@@ -163,25 +166,14 @@ def _write_norm(
     parameters: dict[str, Node | None],
     rank: int,
     eps: object,
-    results: Sequence[tuple[Shape, str]],
+    results: Sequence[ShapedType],
 ) -> list[Value]:
     if not isinstance(eps, Number) or not 0 <= eps < math.inf:
         raise UnsupportedError("its epsilon is not a constant of 0 or more")
     values = [w.tensor(operand) for operand in operands]
-    text = ", ".join(value.name for value in values)
-    for keyword, parameter in parameters.items():
-        if parameter is not None:
-            values.append(w.tensor(parameter))
-            text += f" {keyword} {values[-1].name}"
-    names = [w.new_name() for _ in results]
-    w.line(
-        f"{', '.join(names)} = mp.{op} {text} axis {-rank} epsilon {format_float(eps)}"
-        f" acc {widen(values[0].dtype)} : {list_types(values)}"
-        f" -> {', '.join(tensor_type(*result) for result in results)}"
-    )
-    return [
-        Value.of(name, dtype, shape) for name, (shape, dtype) in zip(names, results, strict=True)
-    ]
+    named = {key: w.tensor(given) for key, given in parameters.items() if given is not None}
+    clauses = [f"axis {-rank}", f"epsilon {format_float(eps)}", f"acc {widen(values[0].dtype)}"]
+    return w.apply(op, values, clauses, *results, **named)
 
 
 @lowers("mp.layer_norm.default")
@@ -195,7 +187,7 @@ def _layer_norm(
     rank: int = 1,
 ) -> list[Value]:
     shape, dtype = get_shape(x), get_dtype(x)
-    results = [(shape, dtype), *[(shape[:-rank], widen(dtype))] * 2]
+    results = [tensor_type(dtype, shape), *[tensor_type(widen(dtype), shape[:-rank])] * 2]
     return _write_norm(w, "layer_norm", [x], {"weight": weight, "bias": bias}, rank, eps, results)
 
 
@@ -210,7 +202,7 @@ def _layer_norm_backward(
     weight: Node | None,
     eps: float,
 ) -> list[Value]:
-    results = [(get_shape(t), get_dtype(t.dtype)) for t in node.meta["val"]]
+    results = [tensor_type(get_dtype(t.dtype), get_shape(t)) for t in node.meta["val"]]
     operands = [grad, x, mean, variance]
     return _write_norm(w, "layer_norm_grad", operands, {"weight": weight}, 1, eps, results)
 

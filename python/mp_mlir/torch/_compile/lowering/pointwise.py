@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from ...._ir.scalars import Number, Scalar, UnsupportedError, widen
+from ...._ir.scalars import Number, Scalar, UnsupportedError
+from ...._ir.types import widen
 from ...._ir.values import Value
 from .region import RegionWriter, get_dtype, lowers
 from .sizes import get_shape

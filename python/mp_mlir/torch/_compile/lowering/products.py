@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 from torch.fx import Node
 
-from ...._dispatch import keywords
-from ...._ir.scalars import Number, Scalar, UnsupportedError, format_float, widen
-from ...._ir.values import Value, list_names, list_types
+from ...._ir.scalars import Number, Scalar, UnsupportedError
+from ...._ir.shapes import ONE
+from ...._ir.syntax import format_float, keywords
+from ...._ir.types import tensor_type, widen
+from ...._ir.values import Value
 from ...._validation import FLOATS, WIDE_FLOATS
-from ..._nn.packed_ops import describe_packed
 from .region import RegionWriter, get_dtype, get_used_results, lowers
-from .sizes import ONE, get_shape
+from .sizes import get_shape
 
 
 def _choose_acc(w: RegionWriter, dtypes: Sequence[str]) -> str:
@@ -22,9 +23,9 @@ def _choose_acc(w: RegionWriter, dtypes: Sequence[str]) -> str:
     return wanted if wanted in WIDE_FLOATS or set(dtypes) == {wanted} else "f32"
 
 
-def _list_clauses(w: RegionWriter, acc: str, **flags: bool) -> str:
+def _list_clauses(w: RegionWriter, acc: str, **flags: bool) -> list[str]:
     flags |= {"reassociate": w.options.reassociate, "flush_subnormals": w.options.flush_subnormals}
-    return " ".join([f"acc {acc}", *keywords(**flags)])
+    return [f"acc {acc}", *keywords(**flags)]
 
 
 def _orient(w: RegionWriter, value: Value) -> tuple[Value, bool]:
@@ -53,11 +54,9 @@ def _multiply(
     ]
     operands = [lhs, rhs, *([w.realize(bias)] if bias else [])]
     acc = _choose_acc(w, [operand.dtype for operand in operands])
-    names, types = list_names(operands), list_types(operands)
     clauses = _list_clauses(w, acc, transpose_a=flip_a, transpose_b=flip_b)
-    text = f"mp.matmul {names} {clauses} : {types} ->"
-    dtype = get_dtype(node) if rounds else acc
-    return w.define(text, (*batch, *shape[-2:]), dtype).broadcast(shape)
+    result = tensor_type(get_dtype(node) if rounds else acc, (*batch, *shape[-2:]))
+    return w.apply("matmul", operands, clauses, result)[0].broadcast(shape)
 
 
 @lowers("aten.mm.default", "aten.bmm.default", "aten.mv.default", "aten.dot.default", "add_product")
@@ -97,14 +96,11 @@ def _addmm(
 def _packed_linear(
     w: RegionWriter, node: Node, x: Node, bias: Node | None, handle: Node, format_: str
 ) -> Value:
-    type_, dtype = describe_packed(format_)
-    operands = [w.tensor(x), *([w.tensor(bias)] if bias else [])]
-    acc = _choose_acc(w, [dtype, *(operand.dtype for operand in operands)])
-    names, types = [value.name for value in operands], [value.type for value in operands]
-    names.insert(1, w.packed(handle, type_))
-    types.insert(1, type_)
-    text = f"mp.linear {', '.join(names)} {_list_clauses(w, acc)} : {', '.join(types)} ->"
-    return w.define(text, get_shape(node), get_dtype(node))
+    rows, addend = w.tensor(x), w.tensor(bias) if bias else None
+    weights, dtype = w.packed(handle, format_)
+    acc = _choose_acc(w, [dtype, *(value.dtype for value in (rows, addend) if value)])
+    result = tensor_type(get_dtype(node), get_shape(node))
+    return w.apply("linear", [rows, weights, addend], _list_clauses(w, acc), result)[0]
 
 
 @lowers("aten._scaled_dot_product_flash_attention_for_cpu.default")
@@ -123,21 +119,20 @@ def _attention(
         raise UnsupportedError("it has dropout, or is causal only at times")
     if scale is not None and not (isinstance(scale, Number) and math.isfinite(scale)):
         raise UnsupportedError("its scale is not a finite constant")
-    q, k, v = operands = [w.tensor(operand) for operand in (query, key, value)]
-    text = f"{q.name}, {k.name}, {v.name}"
+    q, _, v = operands = [w.tensor(operand) for operand in (query, key, value)]
+    mask = None
     if attn_mask is not None:
         mask = w.value(attn_mask)
-        operands.append(w.realize(mask.unbroadcast(range(mask.rank))))
-        text += f" mask {operands[-1].name}"
-    text += " causal" * is_causal + ("" if scale is None else f" scale {format_float(scale)}")
+        mask = w.realize(mask.unbroadcast(range(mask.rank)))
     acc = "f64" if "f64" in (q.dtype, w.options.acc) else "f32"
-    text = f"mp.attention {text} acc {acc} : {list_types(operands)} ->"
-    shape = (*q.shape[:-1], v.shape[-1])
+    scaling = [] if scale is None else [f"scale {format_float(scale)}"]
+    clauses = [*keywords(causal=is_causal), *scaling, f"acc {acc}"]
+    out = tensor_type(q.dtype, (*q.shape[:-1], v.shape[-1]))
     if get_used_results(node) <= {0}:
-        return [w.define(text, shape, q.dtype)]
+        return w.apply("attention", operands, clauses, out, mask=mask)
 
-    y, sums = Value.of(w.new_name(), q.dtype, shape), Value.of(w.new_name(), acc, shape[:-1])
-    w.line(f"{y.name}, {sums.name} = {text} {y.type}, {sums.type}")
+    logsumexp = tensor_type(acc, q.shape[:-1])
+    y, sums = w.apply("attention", operands, clauses, out, logsumexp, mask=mask)
     # PyTorch's backward pass expects 0 for a query that sees no key.
     finite = w.map(lambda s: s.compare("ne", -math.inf).select(s, 0), [sums], widen(q.dtype))
     return [y, finite]

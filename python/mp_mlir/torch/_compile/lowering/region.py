@@ -9,12 +9,15 @@ from typing import Any, TypeVar
 import torch
 from torch.fx import Node
 
-from ...._ir.scalars import Scalar, UnsupportedError, quote
-from ...._ir.tensors import TensorBody
-from ...._ir.values import Value, format_shape, tensor_type
+from ...._ir.scalars import Scalar, UnsupportedError
+from ...._ir.shapes import Size, product
+from ...._ir.syntax import SsaValue
+from ...._ir.tensors import TensorBuilder
+from ...._ir.types import Type, packed_type, strided_memref_type, tensor_type
+from ...._ir.values import Value
 from ...._validation import FLOATS, as_dtype
-from ..._nn.packed_ops import find_packed
-from .sizes import Size, get_memory_order, get_shape, is_dense, product
+from ..._nn.packed_ops import find_packed, parse_format
+from .sizes import as_size, get_memory_order, get_shape, is_dense
 
 Rule = Callable[..., Any]
 """Takes the writer, the node and the op's arguments. Returns a value, or one for each result."""
@@ -92,18 +95,20 @@ def _check_tensor(tensor: Any) -> None:
 @dataclass(frozen=True)
 class Argument:
     node: Node
-    name: str
-    type: str
+    type: Type
     adapter: tuple[Any, ...]
     """If not empty, a function and its further arguments, which the caller applies to `node`."""
 
 
-class RegionWriter(TensorBody):
+class RegionWriter(TensorBuilder):
     """Nodes that it is not asked to lower, and that are not `free`, become its arguments.
 
     Args:
         size_sources: For each symbol, a node that gives it, and the dimension if that is a tensor.
         states: The tensors that it updates in place.
+
+    Attributes:
+        labels: The names by which callers know arguments and results. Set one before its use.
     """
 
     def __init__(
@@ -116,13 +121,14 @@ class RegionWriter(TensorBody):
         super().__init__()
         self.options = options
         self.arguments: list[Argument] = []
+        self.labels: dict[Node, str] = {}
         self._free = free
         self._size_sources = size_sources
         self._values: dict[Node, Any] = {}
         self._scalars: dict[Size, Scalar] = {}
-        self._packed: dict[Node, str] = {}
+        self._packed: dict[Node, SsaValue] = {}
         self._states = states
-        self._memrefs: dict[Node, str] = {}
+        self._memrefs: dict[Node, SsaValue] = {}
 
     def lower(self, node: Node) -> None:
         if node.target is operator.getitem:
@@ -166,7 +172,7 @@ class RegionWriter(TensorBody):
         if not self.is_outside(node):
             return self.flatten(self.value(node))
         _check_tensor(node.meta.get("val"))
-        name = self.add_argument(node, tensor_type(shape, dtype), torch.flatten)
+        name = self.add_argument(node, tensor_type(dtype, shape), torch.flatten).name
         return Value.of(name, dtype, shape, has_gaps=True)
 
     def is_outside(self, node: Node) -> bool:
@@ -179,10 +185,9 @@ class RegionWriter(TensorBody):
             return views and all(map(self.is_outside, sources))
         return node not in self._values or any(a.node is node for a in self.arguments)
 
-    def add_argument(self, node: Node, type_: str, *adapter: object) -> str:
-        name = f"%arg{len(self.arguments)}"
-        self.arguments.append(Argument(node, name, type_, adapter))
-        return name
+    def add_argument(self, node: Node, type_: Type, *adapter: object) -> SsaValue:
+        self.arguments.append(Argument(node, type_, adapter))
+        return self.argument(type_, self.labels.get(node))
 
     def get_order(self, node: Node) -> Sequence[int]:
         """How the dimensions of an argument or a result lie in memory."""
@@ -194,32 +199,36 @@ class RegionWriter(TensorBody):
         order, dtype = self.get_order(node), get_dtype(node)
         shape = tuple(get_shape(node)[dim] for dim in order)
         adapter = () if list(order) == sorted(order) else (torch.permute, tuple(order))
-        name = self.add_argument(node, tensor_type(shape, dtype), *adapter)
-        self.learn_sizes(name, tensor_type(shape, dtype), shape)
+        type_ = tensor_type(dtype, shape)
+        name = self.add_argument(node, type_, *adapter).name
+        self.learn_sizes(name, type_)
         return Value.of(name, dtype, shape, has_gaps=True).unpick(order)
 
-    def packed(self, handle: Node, type_: str) -> str:
+    def packed(self, handle: Node, format_: str) -> tuple[SsaValue, str]:
+        """Returns the weights that `handle` stands for, and the type of their values."""
+        _, _, dtype = parse_format(format_)
         if handle not in self._packed:
-            self._packed[handle] = self.add_argument(handle, type_, find_packed)
-        return self._packed[handle]
+            self._packed[handle] = self.add_argument(handle, packed_type(format_), find_packed)
+        return self._packed[handle], dtype
 
-    def memref(self, node: Node) -> str:
+    def memref(self, node: Node) -> SsaValue:
         """The memory of which `node` is a version."""
         if node not in self._memrefs:
-            type_ = memref_type(get_shape(node), get_dtype(node))
+            type_ = strided_memref_type(get_dtype(node), get_shape(node))
             self._memrefs[node] = self.add_argument(node, type_)
-            self.learn_sizes(self._memrefs[node], type_, get_shape(node))
+            self.learn_sizes(self._memrefs[node].name, type_)
         return self._memrefs[node]
 
     def read_state(self, node: Node, successor: Node | None = None) -> Value:
         """What the memory of `node` holds now, which is the version `successor` if there is one."""
-        name, shape, dtype = self.memref(node), get_shape(node), get_dtype(node)
-        self._memrefs[successor or node] = name
-        text = (
-            f"mp.read_slice {name} axis 0 length {self.size(shape[0]).name}"
-            f" : {memref_type(shape, dtype)} ->"
-        )
-        return self.define(text, shape, dtype, has_gaps=True)
+        memory, shape, dtype = self.memref(node), get_shape(node), get_dtype(node)
+        self._memrefs[successor or node] = memory
+        clauses = ["axis 0", f"length {self.size(shape[0]).name}"]
+        (read,) = self.mp_op("read_slice", [memory], clauses, tensor_type(dtype, shape))
+        return Value.of(read.name, dtype, shape, has_gaps=True)
+
+    def size(self, size: Any) -> Scalar:
+        return super().size(as_size(size))
 
     def find_size(self, size: Size) -> Scalar:
         if size not in self._size_sources:
@@ -227,28 +236,13 @@ class RegionWriter(TensorBody):
         if size not in self._scalars:
             node, dim = self._size_sources[size]
             adapter = () if dim is None else (torch.ops.aten.sym_size.int, dim)
-            self._scalars[size] = Scalar(self, self.add_argument(node, "index", *adapter), "index")
+            name = self.add_argument(node, "index", *adapter).name
+            self._scalars[size] = Scalar(self, name, "index")
         return self._scalars[size]
 
-    def finish(self, name: str, results: Sequence[Node], labels: Mapping[Node, str]) -> str:
-        """Returns the module. `labels` has what callers know arguments and results by."""
-
-        def label(node: Node) -> str:
-            return f" {{mp.name = {quote(labels[node])}}}" if node in labels else ""
-
+    def write_module(self, name: str, results: Sequence[Node]) -> str:
         values = [self.realize(self.value(node).pick(self.get_order(node))) for node in results]
-        names, types = ", ".join(v.name for v in values), [value.type for value in values]
-        self.line(f"return {names} : {', '.join(types)}" if values else "return")
-        return self.wrap(
-            name,
-            [f"{a.name}: {a.type}{label(a.node)}" for a in self.arguments],
-            [type_ + label(node) for type_, node in zip(types, results, strict=True)],
-        )
-
-
-def memref_type(shape: tuple[Size, ...], dtype: str) -> str:
-    strides = "?, " * (len(shape) - 1)
-    return f"memref<{format_shape(shape, dtype)}, strided<[{strides}1], offset: ?>>"
+        return self.finish(name, values, map(self.labels.get, results))
 
 
 def require_dense_results(node: Node) -> None:

@@ -1,17 +1,13 @@
 """The symbolic sizes and the layouts that tracing gave to the tensors of a graph."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import sympy
 import torch
 from torch.fx import Node
 
-Size = Any
-"""A SymPy expression of integers."""
-Shape = tuple[Size, ...]
-
-ONE: Size = sympy.Integer(1)
+from ...._ir.shapes import Shape, Size, arrange
 
 
 def as_size(size: Any) -> Size:
@@ -31,10 +27,6 @@ def get_shape(tensor: Node | torch.Tensor) -> Shape:
     return tuple(map(_settle, (tensor.meta["val"] if isinstance(tensor, Node) else tensor).shape))
 
 
-def product(sizes: Iterable[Size]) -> Size:
-    return sympy.expand(sympy.Mul(*sizes))
-
-
 def _sample(tensor: torch.Tensor) -> tuple[list[int], list[int]]:
     """Example sizes and strides. Strides are products of sizes, so any above 1 order them alike."""
     given: list[Any] = [*tensor.shape, *tensor.stride()]
@@ -46,16 +38,6 @@ def _sample(tensor: torch.Tensor) -> tuple[list[int], list[int]]:
         sizes = map(as_size, given)
         numbers = [s.xreplace(dict.fromkeys(s.free_symbols, sympy.Integer(5040))) for s in sizes]
     return [*map(int, numbers[: tensor.ndim])], [*map(int, numbers[tensor.ndim :])]
-
-
-def arrange(rank: int, ordered: Sequence[int]) -> list[int]:
-    """Returns all dimensions: those of `ordered` in that order, and the others in place."""
-    moved = iter(ordered)
-    return [next(moved) if dim in ordered else dim for dim in range(rank)]
-
-
-def locate(dims: Iterable[int], among: Sequence[int]) -> list[int | None]:
-    return [among.index(dim) if dim in among else None for dim in dims]
 
 
 def get_memory_order(tensor: torch.Tensor) -> list[int]:
@@ -73,16 +55,3 @@ def is_dense(tensor: torch.Tensor, order: Sequence[int]) -> bool:
             return False
         reach *= sizes[dim]
     return bool(as_size(tensor.storage_offset()) == 0)
-
-
-def group_reshape(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
-    """Pairs the shortest runs of dimensions of two shapes that have as many elements."""
-    ends = {product(new[:end]): end for end in range(1, len(new))}
-    cuts = [(0, 0)]
-    for end in range(1, len(old)):
-        if other := ends.get(product(old[:end])):
-            cuts.append((end, other))
-    return [
-        (list(range(a, b)), list(range(c, d)))
-        for (a, c), (b, d) in zip(cuts, [*cuts[1:], (len(old), len(new))], strict=True)
-    ]

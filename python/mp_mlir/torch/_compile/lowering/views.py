@@ -7,10 +7,12 @@ import sympy
 from torch.fx import Node
 
 from ...._ir.scalars import Scalar, UnsupportedError
-from ...._ir.values import Value, list_names, list_types
+from ...._ir.shapes import ONE, Size
+from ...._ir.syntax import list_names, list_types
+from ...._ir.values import Value
 from .pointwise import as_scalar
 from .region import RegionWriter, get_dtype, lowers
-from .sizes import ONE, Size, as_size, get_shape
+from .sizes import as_size, get_shape
 
 
 @lowers("aten.alias.default", "aten.detach.default", free=True)
