@@ -29,8 +29,8 @@ nanobind_add_module(mp-python NOMINSIZE NB_SUPPRESS_WARNINGS
   native/Calls/Device.cpp
   native/Calls/Dispatcher.cpp
   native/Calls/Function.cpp
+  native/Calls/MemoryLock.cpp
   native/Calls/Module.cpp
-  native/Calls/Turn.cpp
   native/Operands/Operand.cpp
   native/Operands/PackedWeights.cpp
   native/Operands/WeightFiles.cpp

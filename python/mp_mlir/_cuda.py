@@ -47,12 +47,10 @@ def get_export_options(array: Any) -> dict[str, int]:
 
 
 def join_streams(arrays: list[Any]) -> tuple[int, bool, bool]:
-    """Returns a stream on which all of one device's arrays are ready.
+    """Returns `(stream, must_wait, may_be_capturing)`. All the arrays are ready on that stream.
 
-    Then come whether to wait for it, and whether a CUDA graph may be capturing it.
-
-    A library that works on another stream, or does not say on which, could otherwise read a result
-    or reuse memory before the kernels have run.
+    The call must wait if an array's library uses another stream, or does not name one. That library
+    could otherwise read a result or reuse memory before the kernels have run.
     """
     others = [array for array in arrays if not _get_torch(array)]
     streams = [_get_stream(array) for array in others]

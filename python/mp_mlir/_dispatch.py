@@ -22,8 +22,8 @@ Op = Callable[[tuple[object, ...], tuple[object, ...], object, object], Any]
 def op(**operands: Kind) -> Callable[[Callable[..., str]], Op]:
     """Turns `write(*operand_types, *options) -> IR` into `call(operands, options, target, out)`.
 
-    `write` checks all that it is given. An absent operand reaches it as None, and its function
-    takes the others in order.
+    `write` validates its arguments, and gets None for an absent operand. The function that it
+    writes takes the operands that are present, in order.
     """
 
     def decorate(write: Callable[..., str]) -> Op:
@@ -37,8 +37,8 @@ def op(**operands: Kind) -> Callable[[Callable[..., str]], Op]:
     return decorate
 
 
-# Calls that spell the same options differently share a kernel. One that no cache and no call holds
-# is unloaded, and comes back from the cache on disk.
+# Calls that spell the same options differently share a kernel. A kernel that no cache and no call
+# refers to is unloaded, and is reloaded from the disk cache when it is needed again.
 @functools.lru_cache(maxsize=256)
 def compile_function(source: str, target: str) -> Function:
     (function,) = _native.compile(source.encode(), target, None)

@@ -19,7 +19,7 @@ def is_tensor(array: object) -> bool:
 
 
 def get_dtype(array: Any) -> np.dtype[Any]:
-    """Returns it in native byte order."""
+    """Returns the NumPy dtype, in native byte order."""
     dtype = str(array.dtype).removeprefix("torch.") if is_tensor(array) else array.dtype
     return np.dtype(dtype).newbyteorder("=")
 

@@ -25,7 +25,7 @@ class _Memory(ctypes.Structure):
     )
 
 
-class _Records:
+class _StatusBuffer:
     """Pinned memory, which the host reads without a wait. A graph may use it at any later time."""
 
     def __init__(self, device_id: int) -> None:
@@ -59,33 +59,33 @@ class _Mode(threading.local):
 
 _mode, _lock = _Mode(), threading.Lock()
 # By thread and device, so that no thread takes another's error.
-_records: dict[tuple[int, int], _Records] = {}
+_buffers: dict[tuple[int, int], _StatusBuffer] = {}
 # A forked child cannot use its parent's devices.
-os.register_at_fork(after_in_child=_records.clear)
+os.register_at_fork(after_in_child=_buffers.clear)
 
 
 def get_addresses(device_id: int) -> tuple[int, int]:
     """The context's `cuda_warnings` and `cuda_failure` for a call of this thread."""
     key = threading.get_ident(), device_id
-    if key not in _records:
-        _records[key] = _Records(device_id)
-    address = _records[key].address
+    if key not in _buffers:
+        _buffers[key] = _StatusBuffer(device_id)
+    address = _buffers[key].address
     return address, address + _Memory.status.offset if _mode.defers_errors else 0
 
 
 def poll_warnings(device_id: int, stacklevel: int) -> None:
-    _records[threading.get_ident(), device_id].warn(stacklevel + 1)
+    _buffers[threading.get_ident(), device_id].warn(stacklevel + 1)
 
 
 def _report(thread: int | None, stacklevel: int) -> None:
-    every = _records.copy()
+    every = _buffers.copy()
     for device_id in {device_id for _, device_id in every}:
         call_on_device(device_id, "cuCtxSynchronize")
-    for records in every.values():
-        records.warn(stacklevel + 1)
-    for (owner, _), records in every.items():
+    for buffer in every.values():
+        buffer.warn(stacklevel + 1)
+    for (owner, _), buffer in every.items():
         if thread in (owner, None):
-            records.raise_failure()
+            buffer.raise_failure()
 
 
 atexit.register(_report, None, 1)

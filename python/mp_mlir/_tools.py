@@ -1,4 +1,4 @@
-"""The commands of a wheel, each of which becomes the executable of its name."""
+"""The commands of a wheel, each of which execs the bundled tool of the same name."""
 
 import os
 import signal
@@ -7,24 +7,24 @@ from pathlib import Path
 from typing import NoReturn
 
 
-def _become(name: str) -> NoReturn:
-    # Python ignores these, and a program inherits that.
+def _exec(name: str) -> NoReturn:
+    # Python ignores these signals, and the tool would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.execv(Path(__file__).parent / "bin" / name, [name, *sys.argv[1:]])
 
 
 def compile() -> NoReturn:
-    _become("mp-compile")
+    _exec("mp-compile")
 
 
 def lsp_server() -> NoReturn:
-    _become("mp-lsp-server")
+    _exec("mp-lsp-server")
 
 
 def opt() -> NoReturn:
-    _become("mp-opt")
+    _exec("mp-opt")
 
 
 def run() -> NoReturn:
-    _become("mp-run")
+    _exec("mp-run")

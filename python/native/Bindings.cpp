@@ -3,7 +3,7 @@
 #include "Arrays/NumPy.h"
 #include "Arrays/Torch.h"
 #include "Calls/Dispatcher.h"
-#include "Calls/Turn.h"
+#include "Calls/MemoryLock.h"
 #include "Operands/WeightFiles.h"
 #include "Support/Gil.h"
 
@@ -33,9 +33,9 @@ static const char *getLayoutName(const PackedWeights &weights) {
   return weights.hasWords() ? "word16_v1" : "panel16_v1";
 }
 
-/// Floats are pickled as values, which outlive a change of layout. The values
-/// of words do not tell their scales, so those keep their parts and name the
-/// layout.
+/// Floats are pickled as values, which outlive a change of layout. Integer
+/// weights cannot be repacked from their values, so their pickle has their
+/// parts and the name of their layout.
 static nb::tuple reduce(nb::pointer_and_handle<PackedWeights> self) {
   if (self.p->hasWords())
     return nb::make_tuple(
@@ -194,11 +194,11 @@ static void bindDispatcher(nb::module_ &module) {
       .def("call", &Dispatcher::call, "operands"_a, "options"_a,
            "target"_a.none(), "out"_a.none(), kParks);
 
-  nb::class_<TurnOnArrays>(module, "Turn")
+  nb::class_<MemoryLockOnArrays>(module, "MemoryLock")
       .def(nb::init<const nb::list &, bool>(), "arrays"_a, nb::kw_only(),
            "writes"_a)
-      .def("__enter__", &TurnOnArrays::enter)
-      .def("__exit__", &TurnOnArrays::exit);
+      .def("__enter__", &MemoryLockOnArrays::enter)
+      .def("__exit__", &MemoryLockOnArrays::exit);
 }
 
 NB_MODULE(_native, module) {
@@ -206,7 +206,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   numpy::initialize();
   watchExit();
-  Turn::watchForks();
+  MemoryLock::watchForks();
 
   module.attr("CompileError") = getCompileError();
   bindPackedWeights(module);

@@ -109,7 +109,7 @@ def test_a_forked_child_has_whole_steps_and_can_go_on(tables):
 def test_only_a_conflict_waits(tables):
     other = copy.deepcopy(tables)
     with ThreadPoolExecutor(2) as pool:
-        with tables._take_turn(writes=False):
+        with tables._lock(writes=False):
             assert not pool.submit(tables.forward, *BATCH).result(120).any()
             pool.submit(other.backward, GRAD, *BATCH).result(120)
             update = pool.submit(tables.backward, GRAD, *BATCH)

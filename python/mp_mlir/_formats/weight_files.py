@@ -24,7 +24,7 @@ def save_weights(path: FilePath, weights: Mapping[str, PackedWeights]) -> None:
 
 
 def load_weights(path: FilePath, *, library: str = "numpy") -> dict[str, PackedWeights]:
-    """Maps a file of packed weights, which nobody may change in place while they live.
+    """Memory-maps a file of packed weights. Do not modify the file while they are in use.
 
     Args:
         library: What the weights unpack to: "numpy" or "torch".

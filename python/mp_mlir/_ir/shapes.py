@@ -27,7 +27,7 @@ def locate(dims: Iterable[int], among: Sequence[int]) -> list[int | None]:
 
 
 def group_reshape(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:
-    """Pairs the shortest runs of dimensions of two shapes that have as many elements."""
+    """The reassociation of a reshape: the shortest runs of dimensions with equal sizes."""
     ends = {product(new[:end]): end for end in range(1, len(new))}
     cuts = [(0, 0)]
     for end in range(1, len(old)):

@@ -34,7 +34,7 @@ class TensorBuilder(Builder):
         self._sizes: dict[Size, Scalar] = {}
 
     def find_size(self, size: Size) -> Scalar:
-        """Gives a size that follows from no tensor of the function."""
+        """Supplies a size that cannot be computed from the function's tensors."""
         raise NotImplementedError
 
     def learn_sizes(self, name: str, type_: ShapedType) -> None:
@@ -76,10 +76,10 @@ class TensorBuilder(Builder):
             for s in sizes
         )
 
-    def define(self, text: str, shape: Shape, dtype: str, *, has_gaps: bool = False) -> Value:
+    def define(self, text: str, shape: Shape, dtype: str, *, is_strided: bool = False) -> Value:
         """Adds an op whose text ends with the type of its result."""
         name = self.op(f"{text} {tensor_type(dtype, shape)}")
-        return Value.of(name, dtype, shape, has_gaps=has_gaps)
+        return Value.of(name, dtype, shape, is_strided=is_strided)
 
     def apply(
         self,
@@ -89,7 +89,7 @@ class TensorBuilder(Builder):
         *results: ShapedType,
         **introduced: Typed | None,
     ) -> list[Value]:
-        """As `mp_op`, for an op on tensors that have been realized."""
+        """As `mp_op`, for an op on tensors that have been materialized."""
         made = self.mp_op(name, operands, clauses, *results, **introduced)
         return [Value.of(v.name, t.dtype, t.shape) for v, t in zip(made, results, strict=True)]
 
@@ -108,7 +108,7 @@ class TensorBuilder(Builder):
         return self.scalar(f"linalg.index {loop} : index", "index")
 
     def generic(self, inputs: Sequence[Value], out: Value, compute: Callable[..., Scalar]) -> Value:
-        """Has a loop for each dimension, which reduces if `out` repeats along it.
+        """A `linalg.generic`. The dimensions along which `out` is broadcast are reductions.
 
         `compute` gets an element of each input, and then that of `out`.
         """
@@ -146,7 +146,7 @@ class TensorBuilder(Builder):
         shape: Shape | None = None,
         order: Sequence[int] | None = None,
     ) -> Value:
-        """Computes each element, and rounds it to `dtype`. The default layout is the first's."""
+        """An elementwise op, rounded to `dtype`. By default it is laid out as the first input."""
         if shape is None:
             shape, order = inputs[0].shape, inputs[0].order
         order = range(len(shape)) if order is None else order
@@ -157,13 +157,13 @@ class TensorBuilder(Builder):
     def cast(self, value: Value, dtype: str) -> Value:
         return value if value.dtype == dtype else self.map(lambda x: x, [value], dtype)
 
-    def realize(self, value: Value) -> Value:
+    def materialize(self, value: Value) -> Value:
         """Returns a tensor of the IR that has the shape of `value`."""
         wide = [axis for axis, size in zip(value.axes, value.shape, strict=True) if size != 1]
         stored = value.stored
         if stored is None or wide != [axis for axis, size in enumerate(stored) if size != 1]:
             return self.map(lambda x: x, [value], value.dtype, value.shape)
-        whole = Value.of(value.name, value.dtype, stored, has_gaps=value.has_gaps)
+        whole = Value.of(value.name, value.dtype, stored, is_strided=value.is_strided)
         if len(stored) == value.rank and all(
             (old == 1) == (new == 1) for old, new in zip(stored, value.shape, strict=True)
         ):
@@ -172,10 +172,10 @@ class TensorBuilder(Builder):
 
     def _drop_units(self, value: Value) -> Value:
         shape = tuple(size for size in value.shape if size != 1)
-        if len(shape) == value.rank or not value.has_gaps:
+        if len(shape) == value.rank or not value.is_strided:
             return self._collapse(value, _attach_units(value.shape), shape)
         text = f"tensor.extract_slice {value.name}{self.window(value.shape, {})} : {value.type} to"
-        return self.define(text, shape, value.dtype, has_gaps=True)
+        return self.define(text, shape, value.dtype, is_strided=True)
 
     def _collapse(self, value: Value, groups: list[list[int]], shape: Shape) -> Value:
         if len(shape) == value.rank:
@@ -190,7 +190,7 @@ class TensorBuilder(Builder):
             f"tensor.expand_shape {value.name} {groups} "
             f"output_shape [{self._format_sizes(shape)}] : {value.type} into"
         )
-        return self.define(text, shape, value.dtype, has_gaps=value.has_gaps)
+        return self.define(text, shape, value.dtype, is_strided=value.is_strided)
 
     def reshape(self, value: Value, shape: Shape) -> Value:
         if value.shape == shape:
@@ -205,7 +205,7 @@ class TensorBuilder(Builder):
             for size, (_, new) in zip(joined, groups, strict=True):
                 if size.is_Integer != product(wide[dim] for dim in new).is_Integer:
                     raise UnsupportedError("it reshapes between a static and a dynamic size")
-            value = self._collapse(self.realize(value), [old for old, _ in groups], joined)
+            value = self._collapse(self.materialize(value), [old for old, _ in groups], joined)
             value = self._expand(value, [new for _, new in groups], wide)
         dims = iter(range(len(wide)))
         return dataclasses.replace(
@@ -213,7 +213,7 @@ class TensorBuilder(Builder):
         )
 
     def flatten(self, value: Value) -> Value:
-        return self.realize(self.reshape(value, (product(value.shape),)))
+        return self.materialize(self.reshape(value, (product(value.shape),)))
 
     def window(self, sizes: Shape, starts: Mapping[int, Size | Scalar], step: int = 1) -> str:
         """The offsets, sizes and strides of a slice. `step` is that of the axes in `starts`."""
@@ -233,25 +233,25 @@ class TensorBuilder(Builder):
         window = self.window(stored, {axis: start}, step)
         text = f"tensor.extract_slice {value.name}{window} : {value.type} to"
         part = self.define(text, stored, value.dtype)
-        return Value(part.name, value.dtype, stored, shape, value.axes, has_gaps=True)
+        return Value(part.name, value.dtype, stored, shape, value.axes, is_strided=True)
 
     def insert(
         self, part: Value, whole: Value, dim: int, start: Size | Scalar, step: int = 1
     ) -> Value:
-        part, whole = self.realize(part), self.realize(whole)
+        part, whole = self.materialize(part), self.materialize(whole)
         window = self.window(part.shape, {dim: start}, step)
         text = f"tensor.insert_slice {part.name} into {whole.name}{window} : {part.type} into"
         return self.define(text, whole.shape, whole.dtype)
 
     def extract(self, tensor: Value, position: Sequence[Scalar]) -> Scalar:
-        """`tensor` has been realized."""
+        """`tensor` has been materialized."""
         text = f"tensor.extract {tensor.name}[{self._format_sizes(position)}] : {tensor.type}"
         return self.scalar(text, tensor.dtype)
 
     def loop(
         self, count: Size, step: Callable[..., Sequence[Value] | None], *starts: Value
     ) -> list[Value]:
-        """`step` gets the index and the values that it gave last, which are `starts` at first."""
+        """An `scf.for`. `step` gets the index and the loop-carried values, initially `starts`."""
         results, carried = (
             [dataclasses.replace(start, name=self.new_name()) for start in starts] for _ in range(2)
         )

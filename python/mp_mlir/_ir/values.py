@@ -11,21 +11,21 @@ from .types import Type, tensor_type
 
 @dataclass(frozen=True)
 class Value:
-    """A tensor of the IR, seen permuted or broadcast. That costs no op until one needs it."""
+    """A lazy view of a tensor: permuted or broadcast, with no op until it is materialized."""
 
     name: str
     dtype: str
     stored: Shape | None
-    """The shape of `name`, or None if that is one scalar for all elements."""
+    """The shape of `name`, or None if `name` is a scalar that is splatted."""
     shape: Shape
     axes: tuple[int | None, ...]
-    """For each dimension, that of `name`, or None if the elements repeat along it."""
-    has_gaps: bool = False
-    """Whether it may, in which case bufferization copies it to join dimensions."""
+    """For each dimension, the axis of `name` that it reads, or None if it is broadcast."""
+    is_strided: bool = False
+    """Whether it may be non-contiguous, in which case collapsing its dimensions costs a copy."""
 
     @staticmethod
-    def of(name: str, dtype: str, shape: Shape, *, has_gaps: bool = False) -> "Value":
-        return Value(name, dtype, shape, shape, tuple(range(len(shape))), has_gaps)
+    def of(name: str, dtype: str, shape: Shape, *, is_strided: bool = False) -> "Value":
+        return Value(name, dtype, shape, shape, tuple(range(len(shape))), is_strided)
 
     @staticmethod
     def splat(scalar: Scalar, shape: Shape = ()) -> "Value":
@@ -64,6 +64,6 @@ class Value:
         return dataclasses.replace(self, shape=shape, axes=axes)
 
     def unbroadcast(self, dims: range) -> "Value":
-        """Gives size 1 to those of `dims` along which the elements repeat."""
+        """Gives size 1 to each of `dims` that is broadcast."""
         shape = (ONE if d in dims and self.axes[d] is None else s for d, s in enumerate(self.shape))
         return dataclasses.replace(self, shape=tuple(shape))

@@ -24,7 +24,7 @@ _CACHE_LINE = 64
 
 
 def _place(sizes: Iterable[int], multiple: int = 1) -> list[int]:
-    """Returns where each starts, and then where the last ends."""
+    """Returns the offset of each block, padded to `multiple`, and then the total size."""
     return [0, *itertools.accumulate(size + -size % multiple for size in sizes)]
 
 
@@ -90,7 +90,7 @@ class Arena:
         return cls(flat.detach() if is_tensor(flat) else array, starts, checked)
 
     def make_state(self, is_rowwise: bool) -> "Arena":
-        """Returns f32 zeros: one for each row, or one in the place of each element."""
+        """Returns f32 zeros: one for each row, or one for each element."""
         dtype = np.dtype(np.float32)
         if is_rowwise:
             *starts, size = _place(shape[0] for shape in self.shapes)

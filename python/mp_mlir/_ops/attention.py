@@ -44,11 +44,11 @@ def attention(
 
     Args:
         q, k, v: Arrays `[..., H, L, D]`, `[..., Hk, S, D]` and `[..., Hk, S, E]` of f16, bf16, f32
-            or f64. H is a multiple of Hk, and the dimensions before them broadcast.
+            or f64. H is a multiple of Hk (GQA), and the dimensions before the heads broadcast.
         mask: An array that broadcasts to `[..., H, L, S]`. Booleans say which keys a query sees,
             and floats are added.
         causal: Query `i` sees the keys up to `i + offset`.
-        offset: The position of the first query among the keys. It needs `causal`.
+        offset: The position of the first query among the keys, as in a KV cache. Needs `causal`.
         scale: By default `1 / sqrt(D)`.
         acc: The type of all arithmetic: f32 or f64.
         out_dtype: By default the type of `q`.
@@ -102,7 +102,7 @@ def _get_batch(array: Any) -> tuple[int, ...]:
 
 
 def _broadcast_batch(*arrays: Any) -> tuple[Any, ...]:
-    """Returns views with the same dimensions before the heads, or what it cannot view as it is."""
+    """Broadcasts the dimensions before the heads. Arrays without views are returned unchanged."""
     shapes = [get_shape(array) or () for array in arrays]
     if min(map(len, shapes)) < 3:
         return arrays
@@ -158,10 +158,10 @@ def _write(
         mask_value = b.argument(tensor_type(mask.dtype, shape), mask.name)
     acc = as_accumulator(acc, [x for x in [*arrays, mask] if x and x.dtype != "i1"], WIDE_FLOATS)
     # The function takes both numbers, even if the op does not.
-    position, factor = add_operand(b, offset, "index"), add_operand(b, scale)
-    clauses = [f"causal offset {position.name}"] if as_flag("causal", causal) else []
+    first_query, softmax_scale = add_operand(b, offset, "index"), add_operand(b, scale)
+    clauses = [f"causal offset {first_query.name}"] if as_flag("causal", causal) else []
     if has_scale:
-        clauses.append(f"scale {factor.name}")
+        clauses.append(f"scale {softmax_scale.name}")
     if has_logsumexp:
         results = {**results, "logsumexp": tensor_type(acc, q.rank - 1)}
     made = b.mp_op(name, operands, [*clauses, f"acc {acc}"], *results.values(), mask=mask_value)

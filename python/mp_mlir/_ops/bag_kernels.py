@@ -14,7 +14,7 @@ from .._validation import FLOATS, as_accumulator, require_dtype, require_rank
 
 @dataclass(frozen=True)
 class Options:
-    """Checked tokens of the IR."""
+    """Validated options, spelled as in the IR."""
 
     pooling: str
     bounds: str
@@ -119,11 +119,8 @@ def forward(*arguments: OperandType | Options | None) -> str:
 @op(**_GRADIENT)
 def row_gradients(*arguments: OperandType | Options | None) -> str:
     k = _Kernel(_GRADIENT, arguments)
-    grad, rows, sums = (
-        k.values["grad"],
-        tensor_type("i64", [None, 2]),
-        tensor_type(k.options.acc, 2),
-    )
+    grad = k.values["grad"]
+    rows, sums = tensor_type("i64", [None, 2]), tensor_type(k.options.acc, 2)
     clauses = " ".join(k.write_numbers("max_width", "max_gradient") + k.write_batch())
     # The op's syntax leaves out the type of its first result.
     text = f"mp.embedding_bag_rows_grad {grad.name} {clauses} : {grad.type} -> {rows}, {sums}"

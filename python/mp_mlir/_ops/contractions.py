@@ -41,10 +41,10 @@ def matmul(
     Args:
         a, b: Arrays of fp8, f16, bf16, f32 or f64. Ranks and broadcasting follow NumPy.
         bias: One value per column.
-        acc: The type of the sum. It must hold every value of the operands.
+        acc: The accumulator's type. It must hold every value of the operands.
         out_dtype: By default the type of `a` and `b`, or `acc` if they differ or are fp8.
         transpose_a, transpose_b: Swap the last two dimensions of an operand.
-        reassociate: Let the order of a sum depend on the other sizes.
+        reassociate: Give up batch invariance: the summation order may depend on M and N.
         flush_subnormals: Allow instructions that flush subnormals to zero.
         out: An array of the result's type and shape, which is filled and returned.
         target: "host", an LLVM x86 CPU name such as "x86-64-v3", or a chip such as "sm_90".
@@ -83,7 +83,7 @@ def linear(
 def _check_operands(
     lhs: OperandType, rhs: OperandType, bias: OperandType | None
 ) -> list[OperandType]:
-    """Returns those that are present."""
+    """Returns the operands that are present."""
     operands = [lhs, rhs, bias] if bias else [lhs, rhs]
     for operand in operands:
         if not operand.has_scales:
@@ -110,7 +110,7 @@ def _choose_result(out_dtype: object, operands: str, acc: str) -> str:
 
 
 def is_transposed(operand: OperandType, flag: object) -> bool:
-    """Whether the op must transpose the operand as the kernel gets it."""
+    """Whether the op needs its transpose flag. The dispatcher may have flipped the operand."""
     name = f"transpose_{operand.name}"
     asked = as_flag(name, flag)
     if asked:
@@ -118,7 +118,7 @@ def is_transposed(operand: OperandType, flag: object) -> bool:
     return asked != operand.flipped
 
 
-def get_product_rank(a: OperandType, b: OperandType) -> int:
+def get_result_rank(a: OperandType, b: OperandType) -> int:
     return max(a.rank, b.rank, 2) - (a.rank == 1) - (b.rank == 1)
 
 
@@ -144,7 +144,7 @@ def _matmul(
         *_permissions(reassociate, flush_subnormals),
     ]
     dtype = _choose_result(out_dtype, a.dtype if a.dtype == b.dtype else acc, acc)
-    result = tensor_type(dtype, get_product_rank(a, b))
+    result = tensor_type(dtype, get_result_rank(a, b))
     return write_function("matmul", operands, clauses, result)
 
 

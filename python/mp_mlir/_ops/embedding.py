@@ -19,7 +19,7 @@ from .._memory import (
     view_as_numpy,
     view_as_tensor,
 )
-from .._native import Turn
+from .._native import MemoryLock
 from .._validation import FLOATS, as_choice, as_dtype, as_flag, as_integer, as_seed, as_text, holds
 from . import bag_kernels
 from .arena import Arena
@@ -47,7 +47,7 @@ class EmbeddingTables:
         optimizer: What `backward` applies.
         bounds: "error" raises before anything is written. "warn" and "ignore" take row 0 for a
             bad index, and repair the offsets. With "none", bad input may corrupt memory.
-        acc: The type of the sums.
+        acc: The accumulator's type.
         out_dtype: The type of what `forward` returns.
         allow_pruned: Index -1 is skipped.
         stochastic_rounding, seed: Round updated weights so that their mean is exact.
@@ -195,7 +195,7 @@ class EmbeddingTables:
         """Returns the optimizer's state, the step and perhaps the tables, as copies or views."""
         state = self._list_state(tables)
         if copy:
-            with self._take_turn(writes=False):
+            with self._lock(writes=False):
                 state = {name: duplicate(x) for name, x in state.items()}
         if not is_tensor(self._arena.flat):
             return state
@@ -224,7 +224,7 @@ class EmbeddingTables:
                 entry = entry.cpu()
             view = view_anywhere if is_on_device(target) else view_as_numpy
             array = view(f"state[{name!r}]", entry)
-            # np.save forgets the name of bf16.
+            # np.save stores bf16 as raw 2-byte values.
             if str(array.dtype) == "|V2" and get_dtype(target).name == "bfloat16":
                 array = array.view("bfloat16")
             if get_dtype(array) != get_dtype(target):
@@ -240,7 +240,7 @@ class EmbeddingTables:
             given[name] = duplicate(array) if is_ours else array
         if not 0 <= given["step"] < 2**62:
             raise ValueError(f"state['step'] must be from 0 up to 2^62, but is {given['step']}")
-        with self._take_turn(writes=True):
+        with self._lock(writes=True):
             for name, target in own.items():
                 assign(target, given[name])
 
@@ -253,7 +253,7 @@ class EmbeddingTables:
         is_shared = is_on_device(flat) or (is_tensor(flat) and flat.is_shared())
         if self._optimizer is None or is_shared or threading.active_count() == 1:
             return state
-        with self._take_turn(writes=False):
+        with self._lock(writes=False):
             return state | {
                 "_arena": self._arena.duplicate(),
                 "_states": {name: arena.duplicate() for name, arena in self._states.items()},
@@ -271,10 +271,10 @@ class EmbeddingTables:
             f"{len(self._features)} feature(s), pooling {self._options.pooling!r}>"
         )
 
-    def _take_turn(self, *, writes: bool) -> Turn:
-        """Excludes the kernels of other threads, as those exclude each other."""
+    def _lock(self, *, writes: bool) -> MemoryLock:
+        """The reader-writer lock that kernels take on the tables and the optimizer's state."""
         arenas = (self._arena, *self._states.values())
-        return Turn([self._step, *(arena.flat for arena in arenas)], writes=writes)
+        return MemoryLock([self._step, *(arena.flat for arena in arenas)], writes=writes)
 
     def _describe_batch(self, indices: Any, offsets: Any, weights: Any) -> tuple[Any, ...]:
         """The operands that every kernel starts with."""

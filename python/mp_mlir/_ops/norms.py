@@ -22,7 +22,7 @@ from .._validation import (
 from .views import get_shape, merge_last
 
 _PARAMETERS = ("weight", "bias")
-# The usual call has no time for `_flatten`. Any other object that equals -1 comes to the same.
+# The default axis skips `_flatten` by identity. An equal object gets the same result, more slowly.
 _LAST = -1
 
 
@@ -145,7 +145,7 @@ class _Flat(NamedTuple):
 
 
 def _flatten(axis: Any, data: Sequence[Any], parameters: Sequence[Any]) -> _Flat | None:
-    """Views several normalized dimensions as one, in arrays shaped as `data[0]` and parameters.
+    """Views the normalized dimensions as one, in `data`, which share a shape, and `parameters`.
 
     Returns None if there is nothing to merge, if it takes a copy, or if a shape is wrong: the
     kernel then reports the shapes that the caller knows.

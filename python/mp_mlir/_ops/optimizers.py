@@ -75,7 +75,7 @@ class Adagrad(Optimizer):
 
 @dataclass
 class RowwiseAdagrad(Optimizer):
-    """Adagrad with one `m` for each row, which gathers the mean of the squares."""
+    """Adagrad with one `m` for each row, which accumulates the mean squared gradient."""
 
     eps: float = 1e-8
     weight_decay: float = 0

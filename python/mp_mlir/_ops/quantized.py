@@ -19,14 +19,14 @@ from .._validation import (
     require_min_rank,
     require_rank,
 )
-from .contractions import get_product_rank, is_transposed
+from .contractions import get_result_rank, is_transposed
 from .views import get_shape
 
 Rounding = Literal["nearest_even", "single", "double"]
 
 _SIGNED = ("i8", "i16", "i32", "i64")
-_FACTORS = ("i8", "u8", "i16")
-_QUANTIZED = (*_FACTORS, "u16")
+_OPERAND_TYPES = ("i8", "u8", "i16")
+_QUANTIZED = (*_OPERAND_TYPES, "u16")
 
 
 def quantized_matmul(
@@ -58,10 +58,10 @@ def quantized_matmul(
             `[N, K]` integers that `pack_weights` packed.
         a_zero_point, b_zero_point: Per row and per column, within the operand's type.
         bias: An integer for each column.
-        acc: i32 or i64. If a sum could overflow it, the call raises OverflowError.
+        acc: i32 or i64. If the accumulator could overflow, the call raises OverflowError.
         scale: Per column. With an integer `out_dtype` the result is rounded and clamped.
         multiplier, shift: In place of `scale`, which is then `multiplier * 2**(shift - 31)`.
-        row_scale: A further factor per row, for a float result.
+        row_scale: A second scale, per row, for a float result.
         out_zero_point: Added after the rounding.
         out_dtype: By default f32 with `row_scale`, else the type of `a` with a scale, else `acc`.
         rounding: "nearest_even" is ONNX's. "single" and "double" are TOSA's, and need
@@ -69,18 +69,18 @@ def quantized_matmul(
         transpose_a, transpose_b, out, target: As in `matmul`.
     """
     is_packed = type(b) is PackedWeights
-    row_depth = -2 if transpose_a is True else -1
-    column_depth = -1 if transpose_b is True or is_packed else -2
+    a_k_dim = -2 if transpose_a is True else -1
+    b_k_dim = -1 if transpose_b is True or is_packed else -2
     operands = (
         a,
         b,
         bias,
-        _as_zero_point(a_zero_point, a, row_depth),
-        _as_zero_point(b_zero_point, b, column_depth),
-        _as_parameter(scale, b, column_depth),
-        _as_parameter(multiplier, b, column_depth),
-        _as_parameter(shift, b, column_depth),
-        _as_parameter(row_scale, a, row_depth),
+        _as_zero_point(a_zero_point, a, a_k_dim),
+        _as_zero_point(b_zero_point, b, b_k_dim),
+        _as_parameter(scale, b, b_k_dim),
+        _as_parameter(multiplier, b, b_k_dim),
+        _as_parameter(shift, b, b_k_dim),
+        _as_parameter(row_scale, a, a_k_dim),
         _as_zero_point(out_zero_point),
     )
     options = (acc, transpose_a, transpose_b, out_dtype, rounding)
@@ -129,29 +129,29 @@ def dequantize(
     return _dequantize(operands, (dtype, axis), target, out)
 
 
-def _as_parameter(value: Any, leader: Any = None, depth: int = -1) -> Any:
-    """Takes the shapes that ONNX also allows: one element, or the leader's with 1 for K."""
+def _as_parameter(value: Any, operand: Any = None, k_dim: int = -1) -> Any:
+    """Accepts ONNX's shapes too: a single element, or the operand's shape with K set to 1."""
     if value is None or type(value) in (int, float) or not (shape := get_shape(value)):
         return value
     if math.prod(shape) == 1:
         return value.reshape(())
-    if len(shape) == len(getattr(leader, "shape", ())) > 1 and shape[depth] == 1:
-        value = value.squeeze(depth)
+    if len(shape) == len(getattr(operand, "shape", ())) > 1 and shape[k_dim] == 1:
+        value = value.squeeze(k_dim)
     # Leading dimensions that broadcast may as well be left out.
-    while leader is not None and value.ndim > 1 and value.shape[0] == 1:
+    while operand is not None and value.ndim > 1 and value.shape[0] == 1:
         value = value[0]
     return value
 
 
-def _as_zero_point(value: Any, leader: Any = None, depth: int = -1) -> Any:
+def _as_zero_point(value: Any, operand: Any = None, k_dim: int = -1) -> Any:
     # A kernel without a zero point has less to do.
-    return None if type(value) is int and value == 0 else _as_parameter(value, leader, depth)
+    return None if type(value) is int and value == 0 else _as_parameter(value, operand, k_dim)
 
 
 def _check_parameter(
     parameter: OperandType | None, dtypes: Sequence[str], max_rank: int, reason: str = ""
 ) -> list[Parameter]:
-    """Returns its clause, unless it is absent. A number has the last of `dtypes`."""
+    """Returns the parameter's clause, if it is present. A number gets the last of `dtypes`."""
     if not parameter:
         return []
     if parameter.dtype:
@@ -163,7 +163,7 @@ def _check_parameter(
 
 
 def _get_zero_point_types(dtype: str) -> list[str]:
-    # One with the width of its tensor is read with the sign of its tensor.
+    # A zero point as wide as its tensor is read with the tensor's signedness.
     others = [signed for signed in _SIGNED if signed[1:] != dtype[1:]]
     return [dtype, *others]
 
@@ -173,7 +173,7 @@ def _choose_result(
 ) -> str:
     if out_dtype is None:
         return "f32" if row_scale else a.dtype if is_scaled else acc
-    dtype = as_dtype("out_dtype", out_dtype, (*_FACTORS, "i32", "i64", *STORAGE_FLOATS))
+    dtype = as_dtype("out_dtype", out_dtype, (*_OPERAND_TYPES, "i32", "i64", *STORAGE_FLOATS))
     if dtype in STORAGE_FLOATS:
         return dtype
     if row_scale:
@@ -218,9 +218,9 @@ def _write_matmul(
     transposes = keywords(
         transpose_a=is_transposed(a, transpose_a), transpose_b=_is_b_transposed(b, transpose_b)
     )
-    for factor in (a, b):
-        require_dtype(factor, _FACTORS)
-        require_min_rank(factor, 1)
+    for operand in (a, b):
+        require_dtype(operand, _OPERAND_TYPES)
+        require_min_rank(operand, 1)
     if bias:
         require_dtype(bias, _SIGNED)
         require_rank(bias, 1)
@@ -259,7 +259,7 @@ def _write_matmul(
         "quantized_matmul",
         [a, b, bias] if bias else [a, b],
         [f"acc {acc}", *parameters, *clauses],
-        tensor_type(dtype, get_product_rank(a, b)),
+        tensor_type(dtype, get_result_rank(a, b)),
     )
 
 

@@ -1,7 +1,7 @@
 """Views the last dimensions of NumPy arrays and PyTorch tensors as one.
 
-A kernel takes its outer strides at run time, so it must copy to merge dimensions. The caller can
-see the strides.
+A kernel learns its outer strides only at run time, so it would copy to merge dimensions. Python
+sees the strides, and can often pass a view instead.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Keeps PyTorch's transforms from what they would get wrong."""
+"""Opts out of the PyTorch transforms that would give wrong results."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar

@@ -28,7 +28,7 @@ private:
   std::pmr::monotonic_buffer_resource resource{initial.data(), initial.size()};
 };
 
-/// Whose arrays a call returns.
+/// The library whose array type a call returns.
 enum class Library { NumPy, Torch };
 
 enum class Access { Read, Write };

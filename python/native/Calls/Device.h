@@ -34,9 +34,9 @@ public:
                      std::span<const Array *const> others) const;
   void wait(Stream stream) const;
 
-  /// Gives `context` the records of this thread that spare a call its waits.
+  /// Gives `context` this thread's status buffer, so a call need not wait.
   void deferReports(MpContext &context) const;
-  /// Warns of what has arrived in them, from this call or an earlier one.
+  /// Issues the warnings in that buffer, from this call or an earlier one.
   void pollWarnings(int stackLevel) const;
 
   Array allocate(MpDataType dtype, std::span<const int64_t> shape,

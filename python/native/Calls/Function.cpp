@@ -2,8 +2,8 @@
 
 #include "Arrays/Scalar.h"
 #include "Arrays/Torch.h"
+#include "MemoryLock.h"
 #include "Support/Gil.h"
-#include "Turn.h"
 
 #include <algorithm>
 #include <cstring>
@@ -68,7 +68,7 @@ std::string Function::formatSignature() const {
         text += slot.name + ": ";
       if (slot.kind == Kind::State)
         text += "state ";
-      // The label of words has the storage type, and their own type does not.
+      // Packed i32s hide the storage type, but the layout's name gives it.
       bool hasWords = spec.layout && std::strchr(spec.layout, ',');
       text += hasWords ? concat("<", spec.layout, ">") : formatType(spec.dtype);
       if (slot.kind == Kind::Packed)
@@ -284,7 +284,7 @@ nb::object Function::call(Operands &operands, const CallOptions &options,
       }))
     torch::refuseTracers(getName());
 
-  std::optional<Turn> turn(&operands);
+  std::optional<MemoryLock> lock(&operands);
   const MpTensor *given = describeArguments(operands, arena).data();
   std::optional<Device> device = isCuda ? Device::find(operands) : std::nullopt;
   auto forKernel = [&](const MpTensor *tensors, const MpTensorSpec *specs,
@@ -348,7 +348,7 @@ nb::object Function::call(Operands &operands, const CallOptions &options,
     markStateWritten(operands);
   if (checks)
     check(given, targets, stateBefore, arena);
-  turn.reset();
+  lock.reset();
   if (std::string text = describeWarnings(report.warnings); !text.empty())
     warn(concat(getName(), ": ", text), options.stackLevel);
   if (device)

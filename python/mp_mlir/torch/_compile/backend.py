@@ -104,7 +104,7 @@ class CompiledGraph:
     def _add_unused_tensor(self, region: Region, writer: RegionWriter) -> None:
         """A kernel returns tensors only if it is given one.
 
-        PyTorch may as well compute integers, but its floats would depend on the CPU.
+        A region of integers can stay in PyTorch. Floats would then differ from CPU to CPU.
         """
         examples = (node.meta["val"] for node in region.nodes)
         has_floats = any(torch.is_tensor(x) and x.is_floating_point() for x in examples)
@@ -167,9 +167,9 @@ def _conform(tensor: torch.Tensor, dtype: Any) -> torch.Tensor:
 
 
 def _wrap_kernel(kernel: Kernel) -> Callable[..., Any]:
-    """Converts arguments to their traced dtypes, which some ops of PyTorch do not really return.
+    """Converts arguments to their traced dtypes, as some PyTorch ops return another at run time.
 
-    Such a tensor may have come through views, or from the forward pass, so any may be one.
+    Such a tensor can arrive through views or from the forward pass, so any argument may be one.
     """
     function = kernel.function
     dtypes = [getattr(argument.node.meta["val"], "dtype", None) for argument in kernel.arguments]

@@ -34,7 +34,7 @@ class CompiledRegion:
 class Fallback:
     """An op that stays in PyTorch. `module` is the innermost that it is in, if any.
 
-    If it may be a product that has no formula, `flops` is an estimate from its tensors' sizes.
+    If it may be a matmul that has no formula, `flops` is an estimate from its tensors' sizes.
     """
 
     op: str
@@ -46,7 +46,7 @@ class Fallback:
 
 @dataclass
 class Explanation:
-    """FLOPs are those of products, attention and convolutions. Views are not listed."""
+    """FLOPs are those of matmuls, attention and convolutions. Views are not listed."""
 
     regions: list[CompiledRegion] = field(default_factory=list)
     fallbacks: list[Fallback] = field(default_factory=list)

@@ -140,7 +140,7 @@ def _list_assumptions(program: Any, inputs: Sequence[Node]) -> list[Any]:
     environment: Any = sizes[0].node.shape_env
     conditions = [environment.replace(guard.expr) for guard in environment.guards]
     for size, limits in program.range_constraints.items():
-        # Tracing gives every size a lower limit of 2, but its code serves 0 and 1 too.
+        # Tracing gives every size a lower limit of 2, but its code also works for 0 and 1.
         conditions += [size >= limits.lower] if limits.lower > 2 else []
         conditions += [size <= limits.upper] if isinstance(limits.upper, sympy.Integer) else []
     symbols = {symbol for size in sizes for symbol in as_size(size).free_symbols}

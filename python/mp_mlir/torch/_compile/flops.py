@@ -1,4 +1,4 @@
-"""Counts the floating-point operations of products and attention, at the traced sizes."""
+"""Counts the floating-point operations of matmuls and attention, at the traced sizes."""
 
 import math
 import re
@@ -11,9 +11,9 @@ from torch.utils.flop_counter import flop_registry
 
 from .lowering.region import get_op_name
 
-# The operand whose last dimension each sum runs over.
-_PRODUCTS = {
-    "add_product": 0,
+# The position of the operand whose last dimension is K.
+_MATMULS = {
+    "batched_matmul": 0,
     "aten._addmm_activation.default": 1,
     "aten._int_mm.default": 0,
     "aten._weight_int4pack_mm_for_cpu.default": 0,
@@ -29,21 +29,21 @@ _PRODUCTS = {
     "mp.linear.default": 0,
     "mp.packed_linear.default": 0,
 }
-# The position of the query, and how many products there are.
+# The position of the query, and the number of matmuls.
 _ATTENTION = {
     "aten._scaled_dot_product_flash_attention_for_cpu.default": (0, 2),
     "aten._scaled_dot_product_flash_attention_for_cpu_backward.default": (1, 5),
 }
-# The names of these libraries' ops say whether they are products. Any op of another may be one.
+# In these libraries, an op's name shows whether it is a matmul. Elsewhere, any op may be one.
 _KNOWN_LIBRARIES = ("aten", "prims", "mp", "c10d", "_c10d_functional")
-_PRODUCT_NAME = re.compile(
+_MATMUL_NAME = re.compile(
     r"(mm|mv|dot|addr|[cp]dist|euclidean_dist)(_|$)|matmul|attention|transformer|rnn|lstm|gru"
     r"|conv(?!ert)|(?<!upsample_)(?<!upsample_bi)(?<!upsample_tri)linear"
 )
 
 
-def is_product(node: Node) -> bool:
-    return get_op_name(node) in _PRODUCTS
+def is_matmul(node: Node) -> bool:
+    return get_op_name(node) in _MATMULS
 
 
 def _make_concrete(value: Any) -> Any:
@@ -68,24 +68,24 @@ def _list_inner_nodes(node: Node) -> list[Node]:
     return [inner for part in held if isinstance(part, GraphModule) for inner in part.graph.nodes]
 
 
-def _may_be_unknown_product(node: Node) -> bool:
-    if is_product(node) or get_op_name(node) in _ATTENTION or _find_formula(node):
+def _may_be_unknown_matmul(node: Node) -> bool:
+    if is_matmul(node) or get_op_name(node) in _ATTENTION or _find_formula(node):
         return False
     # An op with effects is the argument of a wrapper.
     op = next((x for x in (node.target, *node.args) if isinstance(x, torch._ops.OpOverload)), None)
     if op is None:
         return "attention" in get_op_name(node)
     name = op.overloadpacket.__name__
-    return op.namespace not in _KNOWN_LIBRARIES or bool(_PRODUCT_NAME.search(name))
+    return op.namespace not in _KNOWN_LIBRARIES or bool(_MATMUL_NAME.search(name))
 
 
 def is_estimated(node: Node) -> bool:
     """Whether `count_flops` has no formula for it."""
-    return _may_be_unknown_product(node) or bool(_list_inner_nodes(node))
+    return _may_be_unknown_matmul(node) or bool(_list_inner_nodes(node))
 
 
 def _estimate(node: Node) -> int:
-    """The sizes MK, KN and MN of a matrix product's tensors multiply to the square of MNK."""
+    """A matmul's tensors have MK, KN and MN elements, whose product is the square of MNK."""
 
     def list_shapes(*nodes: Node) -> list[torch.Size]:
         examples = tree_leaves([node.meta.get("val") for node in nodes])
@@ -104,15 +104,15 @@ def _estimate(node: Node) -> int:
 
 
 def count_flops(node: Node) -> int:
-    if _may_be_unknown_product(node):
+    if _may_be_unknown_matmul(node):
         return _estimate(node)
     name, formula = get_op_name(node), _find_formula(node)
-    if name not in _PRODUCTS and name not in _ATTENTION and not formula:
+    if name not in _MATMULS and name not in _ATTENTION and not formula:
         return sum(map(count_flops, _list_inner_nodes(node)))
     result, args, kwargs = tree_map(_make_concrete, (node, node.args, node.kwargs))
-    if name in _PRODUCTS:
-        return int(2 * math.prod(result) * args[_PRODUCTS[name]][-1])
+    if name in _MATMULS:
+        return int(2 * math.prod(result) * args[_MATMULS[name]][-1])
     if name in _ATTENTION:
-        query, products = _ATTENTION[name]
-        return int(2 * products * math.prod(args[query]) * args[query + 1][-2])
+        query, matmuls = _ATTENTION[name]
+        return int(2 * matmuls * math.prod(args[query]) * args[query + 1][-2])
     return int(formula(*args, out_val=result, **kwargs))

@@ -11,7 +11,7 @@ import torch
 from torch.fx import Graph, Node
 
 from ..._ir.shapes import Size
-from .flops import is_product
+from .flops import is_matmul
 from .inplace import update_in_place
 from .lowering import Options, RegionWriter, UnsupportedError, is_free
 from .lowering.region import require_dense_results
@@ -36,16 +36,16 @@ def list_modules(node: Node) -> list[tuple[str, Any]]:
 
 
 def _find_layers(graph: Graph) -> set[str]:
-    """The paths of the modules that a model repeats, and that are more than one product."""
-    products = Counter(
+    """The paths of the modules that a model repeats, and that hold more than one matmul."""
+    matmuls = Counter(
         module
         for node in graph.nodes
-        if is_product(node)
+        if is_matmul(node)
         for module in list_modules(node)
         if _INDEXED.search(module[0])
     )
     by_class = defaultdict(list)
-    for (path, kind), count in products.items():
+    for (path, kind), count in matmuls.items():
         if count > 1:
             by_class[kind].append(path)
     return {path for paths in by_class.values() if len(paths) > 1 for path in paths}
@@ -76,7 +76,7 @@ class Partition:
     """Finds what each node needs by lowering it on its own.
 
     Attributes:
-        free: Views and constants. Regions repeat them, and PyTorch gets those that it reads.
+        free: Views and constants. Each region, and PyTorch, recomputes those that it reads.
         refused: The reason for each op that stays in PyTorch.
     """
 
@@ -113,7 +113,7 @@ class Partition:
         return RegionWriter(self.options, self.free, self.size_sources, list_states(nodes))
 
     def is_placed(self, node: Node) -> bool:
-        """Whether it is a step or in one. All else is computed where it is first needed."""
+        """Whether it has a place in the schedule. Other nodes are computed at their first use."""
         return (
             node.op == "call_function" and node not in self.free and not _is_size_arithmetic(node)
         )

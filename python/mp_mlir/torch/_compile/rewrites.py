@@ -1,4 +1,4 @@
-"""Restores what tracing took apart, so that regions see whole products."""
+"""Restores what tracing took apart, so that regions see whole matmuls."""
 
 from typing import Any
 
@@ -28,8 +28,10 @@ def list_decompositions() -> dict[Any, Any]:
     return {**get_decompositions(ops), aten._transformer_encoder_layer_fwd.default: encode}
 
 
-def add_product(a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
-    """A product of any rank, with the layout that its reshaped form had."""
+def batched_matmul(
+    a: torch.Tensor, b: torch.Tensor, bias: torch.Tensor | None = None
+) -> torch.Tensor:
+    """A matmul of any rank. Its result is contiguous, as that of the flattened one was."""
     if bias is None:
         return torch.matmul(a, b).contiguous()
     return torch.nn.functional.linear(a, b.t(), bias).contiguous()
@@ -50,8 +52,8 @@ def _find_unflattened(flat: Node, batch: tuple[Any, ...], kept: int) -> Node | N
     return result
 
 
-def _unflatten_product(graph: Graph, view: Node) -> None:
-    """PyTorch joins the batch dimensions around each product, which would keep it from fusing."""
+def _unflatten_matmul(graph: Graph, view: Node) -> None:
+    """PyTorch flattens the batch dimensions around each matmul, which would prevent fusion."""
     node = _get_source(view, *_RESHAPES)
     if node is None or len(node.users) != 1 or node.kwargs:
         return
@@ -68,14 +70,14 @@ def _unflatten_product(graph: Graph, view: Node) -> None:
     if None in operands:
         return
     with graph.inserting_before(node):
-        function = target if target.namespace == "mp" else add_product
+        function = target if target.namespace == "mp" else batched_matmul
         whole = graph.call_function(function, (*operands, *args[kept:]))
     whole.meta = {**node.meta, "val": view.meta["val"], "original": node.target}
     view.replace_all_uses_with(whole)
 
 
 def _find_unrepeated(heads: Any) -> Any:
-    """Sees through the copy that gives each query head its own keys or values."""
+    """Sees through `repeat_kv`, the copy with which GQA gives each query head its own K or V."""
     repeated = _get_source(_get_source(heads, *_RESHAPES), aten.clone.default)
     source = _get_source(_get_source(repeated, aten.expand.default), aten.unsqueeze.default)
     if source is None or len(get_shape(source)) != 4:
@@ -97,7 +99,7 @@ def _group_heads(attention: Node) -> None:
 
 
 def _drop_empty_parts(cat: Node) -> None:
-    """A cache starts as a tensor of shape `[0]`, which `cat` takes at any rank."""
+    """A KV cache starts as a tensor of shape `[0]`, which `cat` takes at any rank."""
     parts: Any = cat.args[0]
     kept = [part for part in parts if 0 not in get_shape(part)]
     if kept and any(part.meta["val"].dtype == cat.meta["val"].dtype for part in kept):
@@ -107,7 +109,7 @@ def _drop_empty_parts(cat: Node) -> None:
 def simplify(graph: Graph) -> None:
     for node in list(graph.nodes):
         if node.target in _RESHAPES:
-            _unflatten_product(graph, node)
+            _unflatten_matmul(graph, node)
         elif node.target is aten._scaled_dot_product_flash_attention_for_cpu.default:
             _group_heads(node)
         elif node.target is aten.cat.default:

@@ -79,7 +79,7 @@ class Table(torch.nn.Module):
         # As a buffer is loaded, but never by assignment, which would leave the kernels' copy.
         holder = torch.nn.Module()
         holder.register_buffer("weight", self.weight)
-        with self._tables._take_turn(writes=True):
+        with self._tables._lock(writes=True):
             holder._load_from_state_dict(state, prefix, {}, *rest)
 
 

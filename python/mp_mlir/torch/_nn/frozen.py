@@ -52,7 +52,7 @@ class _ReadOnly(torch.Tensor):
 class FrozenWeight(_ReadOnly):
     """A read-only matrix whose values are `packed`. `freeze` puts it in place of a parameter.
 
-    Products with it and lookups of its rows read the packed copy, compiled or not. Any other op
+    Matmuls with it and lookups of its rows read the packed copy, compiled or not. Any other op
     unpacks it first. `dtype` is that of those results, and does not change what is stored.
     """
 
@@ -182,13 +182,13 @@ def _rebatch(w: FrozenWeight, shape: Sequence[int], **_: Any) -> Any:
 def _multiply(x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None = None) -> Any:
     if isinstance(x, FrozenWeight) or not isinstance(w, FrozenWeight) or not w._transposed:
         return None
-    # PyTorch reports what does not fit.
+    # PyTorch raises the error for mismatched operands.
     if x.dtype != w.dtype or x.ndim != w.ndim or x.shape[-1] != w.shape[-2]:
         return None
     return packed_ops.packed_linear(x, bias, w.handle, w._format)
 
 
-def _add_product(bias: Any, x: Any, w: Any, beta: Any = 1, alpha: Any = 1) -> Any:
+def _addmm(bias: Any, x: Any, w: Any, beta: Any = 1, alpha: Any = 1) -> Any:
     is_bias = alpha == beta == 1 and bias.shape == w.shape[-1:] and bias.dtype == w.dtype
     return _multiply(x, w, bias) if is_bias else None
 
@@ -203,7 +203,7 @@ def _encode(x: torch.Tensor, *rest: Any) -> Any:
     return None if x.is_nested else encode(x, *rest)
 
 
-# Each returns None if the packed copy cannot serve.
+# Each returns None if it cannot run on the packed weights, which are then unpacked.
 _HANDLERS: dict[Any, Callable[..., Any]] = {
     aten.detach.default: _convert,
     aten.alias.default: _convert,
@@ -216,7 +216,7 @@ _HANDLERS: dict[Any, Callable[..., Any]] = {
     aten._unsafe_view.default: _rebatch,
     aten.mm.default: _multiply,
     aten.bmm.default: _multiply,
-    aten.addmm.default: _add_product,
+    aten.addmm.default: _addmm,
     aten.embedding.default: _look_up,
     aten._transformer_encoder_layer_fwd.default: _encode,
 }

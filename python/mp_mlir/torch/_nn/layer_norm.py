@@ -13,7 +13,7 @@ Triple = tuple[Tensor, Tensor, Tensor]
 
 
 class LayerNorm(torch.nn.LayerNorm):
-    """`torch.nn.LayerNorm`, with all sums in f32 or f64, those of the gradients too."""
+    """`torch.nn.LayerNorm`, which accumulates in f32 or f64, in the backward pass too."""
 
     def forward(self, input: Tensor) -> Tensor:
         rank = len(self.normalized_shape)
@@ -71,7 +71,7 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Triple) -> None:
 
 
 def _differentiate_twice(grad: Tensor, input: Tensor, weight: Tensor | None, eps: float) -> Triple:
-    """The gradients in ops that have gradients of their own."""
+    """The gradients in differentiable ops, for double backward."""
     acc, width = choose_accumulator(input.dtype), input.shape[-1]
     grad, input = grad.to(acc), input.to(acc)
     variance, mean = torch.var_mean(input, -1, correction=0, keepdim=True)
@@ -88,7 +88,7 @@ def _differentiate(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Tensor | No
     if torch.is_grad_enabled():
         gradients = _differentiate_twice(grad, input, weight, ctx.eps)
     else:
-        # The sums are rounded to the weight's type, which must be no narrower than the bias's.
+        # dbias is rounded to the weight's type, which must be no narrower than the bias's.
         if ctx.bias_dtype == torch.float32:
             weight = mean.new_ones(input.shape[-1]) if weight is None else weight.to(mean.dtype)
         gradients = layer_norm_backward(grad, input, mean, variance, weight, ctx.eps)

@@ -25,7 +25,7 @@ def get_indices(w: RegionWriter, indices: Node) -> Value:
 
 def _take_slices(w: RegionWriter, node: Node, table: Value, dim: int, indices: Value) -> Value:
     """Copies whole slices, which runs on vectors."""
-    table, indices = w.realize(table), w.flatten(indices)
+    table, indices = w.materialize(table), w.flatten(indices)
     shape = (*table.shape[:dim], *indices.shape, *table.shape[dim + 1 :])
 
     def take(i: Scalar, partial: Value) -> list[Value]:
@@ -53,7 +53,7 @@ def _index_select(w: RegionWriter, node: Node, x: Node, dim: int, index: Node) -
 def _packed_rows(
     w: RegionWriter, node: Node, indices: Node, handle: Node, format_: str, dtype: object
 ) -> Value:
-    rows = w.realize(get_indices(w, indices))
+    rows = w.materialize(get_indices(w, indices))
     weights, _ = w.packed(handle, format_)
     result = tensor_type(get_dtype(node), get_shape(node))
     return w.apply("lookup_weights", [weights, rows], [f"index {rows.dtype}"], result)[0]
@@ -141,7 +141,10 @@ def _embedding_bag(
         raise UnsupportedError("it takes the maximum, or has a padding index")
     table = w.flat(weight)
     rows, width = get_shape(weight)
-    positions, starts = w.realize(get_indices(w, indices)), w.realize(get_indices(w, offsets))
+    positions, starts = (
+        w.materialize(get_indices(w, indices)),
+        w.materialize(get_indices(w, offsets)),
+    )
     if not include_last_offset:
         starts = _concatenate(w, starts, w.size(positions.shape[0]))
     entries = ", ".join(w.size(size).to("i64").name for size in (0, rows, width))

@@ -1,4 +1,4 @@
-"""Reductions, norms and softmax. Floats of 16 bits are summed in f32."""
+"""Reductions, norms and softmax. 16-bit floats accumulate in f32."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -37,7 +37,7 @@ def _reduce(
     value = w.map(lambda x: x, [value], acc).pick(live)
     reduced = [dim for dim in live if dim in dims]
     if combine is Scalar.__add__ and acc in FLOATS:
-        # One sum, whose terms come in the order of the dimensions, however those lie in memory.
+        # One reduction in the order of the dimensions, so that the layout cannot change the bits.
         ascending = iter(sorted(reduced))
         loops = [next(ascending) if dim in dims else dim for dim in live]
         value, live, steps = value.pick([live.index(dim) for dim in loops]), loops, [reduced]
@@ -45,7 +45,7 @@ def _reduce(
         steps = [reduced] if reduced == live[:-1] else [[dim] for dim in reversed(reduced)]
     for step in filter(None, steps):
         kept = [loop for loop, dim in enumerate(live) if dim not in step]
-        start = w.realize(Value.splat(w.constant(identity, acc), value.pick(kept).shape))
+        start = w.materialize(Value.splat(w.constant(identity, acc), value.pick(kept).shape))
         out = start.pick(locate(range(len(live)), kept))
         value = w.generic([value], out, lambda x, total: combine(total, x)).pick(kept)
         live = [live[loop] for loop in kept]
@@ -92,7 +92,7 @@ def _variance(
 ) -> Value:
     if not isinstance(correction, Number | None):
         raise UnsupportedError("its correction is dynamic")
-    # As in PyTorch, the sums are in f64, where they cannot overflow if the variance fits f32.
+    # As in PyTorch, it accumulates in f64, which cannot overflow if the variance fits f32.
     value = w.cast(w.value(x), "f64")
     dims = _list_dims(dim, value.rank)
     # A second round removes the rounding error of the mean, as in mp.layer_norm.
@@ -154,7 +154,7 @@ def _require_rows(x: Node) -> None:
 @lowers("aten._softmax.default")
 def _softmax(w: RegionWriter, node: Node, x: Node, dim: int, half_to_float: bool) -> Value:
     _require_rows(x)
-    value = w.realize(w.cast(w.value(x), get_dtype(node)))
+    value = w.materialize(w.cast(w.value(x), get_dtype(node)))
     clauses = [f"axis {dim}", f"acc {widen(value.dtype)}"]
     return w.apply("softmax", [value], clauses, tensor_type(value.dtype, value.shape))[0]
 

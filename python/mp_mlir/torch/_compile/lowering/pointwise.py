@@ -94,7 +94,7 @@ _ROOTS: dict[float, Formula] = {
 }
 # The position of an operand that keeps its type.
 _CONDITIONS = {"where.self": 0, "masked_fill": 1}
-# These do not round a second operand that is one number to the type of the first.
+# If their second operand is a scalar, these do not first round it to the common type.
 _SCALINGS = ("mul", "div", "true_divide")
 _PREDICATES: dict[str, Formula] = {
     **{relation: _relate(relation) for relation in ("eq", "ne", "lt", "le", "gt", "ge")},

@@ -39,7 +39,7 @@ class Options:
 def lowers(*ops: str, free: bool = False) -> Callable[[R], R]:
     """Registers a rule for ops such as "aten.view.default", or "aten.add" for all overloads.
 
-    A `free` op is a view or a constant. It belongs to no region: each that reads it has a copy.
+    A `free` op is a view or a constant. Each region that reads it recomputes it.
     """
 
     def register(rule: R) -> R:
@@ -164,7 +164,7 @@ class RegionWriter(TensorBuilder):
         return value
 
     def tensor(self, node: Node) -> Value:
-        return self.realize(self.value(node))
+        return self.materialize(self.value(node))
 
     def flat(self, node: Node) -> Value:
         """The elements of `node` as a vector, without a copy if the caller has them as one."""
@@ -173,10 +173,10 @@ class RegionWriter(TensorBuilder):
             return self.flatten(self.value(node))
         _check_tensor(node.meta.get("val"))
         name = self.add_argument(node, tensor_type(dtype, shape), torch.flatten).name
-        return Value.of(name, dtype, shape, has_gaps=True)
+        return Value.of(name, dtype, shape, is_strided=True)
 
     def is_outside(self, node: Node) -> bool:
-        """Whether the caller has `node` before the call, apart from any state."""
+        """Whether `node` is available before the region runs, and is not updated in place."""
         if node in self._states or node in self._memrefs:
             return False
         if node in self._free:
@@ -202,7 +202,7 @@ class RegionWriter(TensorBuilder):
         type_ = tensor_type(dtype, shape)
         name = self.add_argument(node, type_, *adapter).name
         self.learn_sizes(name, type_)
-        return Value.of(name, dtype, shape, has_gaps=True).unpick(order)
+        return Value.of(name, dtype, shape, is_strided=True).unpick(order)
 
     def packed(self, handle: Node, format_: str) -> tuple[SsaValue, str]:
         """Returns the weights that `handle` stands for, and the type of their values."""
@@ -212,7 +212,7 @@ class RegionWriter(TensorBuilder):
         return self._packed[handle], dtype
 
     def memref(self, node: Node) -> SsaValue:
-        """The memory of which `node` is a version."""
+        """The input that `node` is, or is an updated version of."""
         if node not in self._memrefs:
             type_ = strided_memref_type(get_dtype(node), get_shape(node))
             self._memrefs[node] = self.add_argument(node, type_)
@@ -220,12 +220,12 @@ class RegionWriter(TensorBuilder):
         return self._memrefs[node]
 
     def read_state(self, node: Node, successor: Node | None = None) -> Value:
-        """What the memory of `node` holds now, which is the version `successor` if there is one."""
+        """Reads the memory of `node`. After an update, `successor` is the node for its contents."""
         memory, shape, dtype = self.memref(node), get_shape(node), get_dtype(node)
         self._memrefs[successor or node] = memory
         clauses = ["axis 0", f"length {self.size(shape[0]).name}"]
         (read,) = self.mp_op("read_slice", [memory], clauses, tensor_type(dtype, shape))
-        return Value.of(read.name, dtype, shape, has_gaps=True)
+        return Value.of(read.name, dtype, shape, is_strided=True)
 
     def size(self, size: Any) -> Scalar:
         return super().size(as_size(size))
@@ -241,7 +241,7 @@ class RegionWriter(TensorBuilder):
         return self._scalars[size]
 
     def write_module(self, name: str, results: Sequence[Node]) -> str:
-        values = [self.realize(self.value(node).pick(self.get_order(node))) for node in results]
+        values = [self.materialize(self.value(node).pick(self.get_order(node))) for node in results]
         return self.finish(name, values, map(self.labels.get, results))
 
 

@@ -17,18 +17,20 @@ def as_size(size: Any) -> Size:
     return size.node.expr if isinstance(size, torch.SymInt) else sympy.sympify(size)
 
 
-def _settle(size: Any) -> Size:
-    """Code for a size such as `n // 2` does not serve where that is 0 or 1, so this guards it."""
+def _specialize(size: Any) -> Size:
+    """Specializes a size such as `n // 2` that is traced as 0 or 1. Dynamo then guards on it."""
     hint = size.node.hint if isinstance(size, torch.SymInt) else None
     return as_size(hint if hint in (0, 1) and size == hint else size)
 
 
 def get_shape(tensor: Node | torch.Tensor) -> Shape:
-    return tuple(map(_settle, (tensor.meta["val"] if isinstance(tensor, Node) else tensor).shape))
+    return tuple(
+        map(_specialize, (tensor.meta["val"] if isinstance(tensor, Node) else tensor).shape)
+    )
 
 
 def _sample(tensor: torch.Tensor) -> tuple[list[int], list[int]]:
-    """Example sizes and strides. Strides are products of sizes, so any above 1 order them alike."""
+    """Example sizes and strides. Any sizes above 1 put the strides in the same order."""
     given: list[Any] = [*tensor.shape, *tensor.stride()]
     numbers: list[Any] = [
         size.node.hint if isinstance(size, torch.SymInt) else size for size in given

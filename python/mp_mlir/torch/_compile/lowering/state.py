@@ -1,4 +1,4 @@
-"""Updates of an input in place, such as a cache of keys and values."""
+"""Updates of an input in place, such as a KV cache."""
 
 from typing import Any
 
@@ -52,10 +52,10 @@ def _update(
     memory, sizes, axes = _open_window(w, state, window)
     shape = list(get_shape(window))
     if index is not None and dim is not None:
-        indices = w.realize(get_indices(w, index))
+        indices = w.materialize(get_indices(w, index))
         shape[dim] = indices.shape[0]
     part = w.cast(w.value(source), get_dtype(state)).broadcast(tuple(shape))
-    part = w.realize(part.pick(locate(range(len(sizes)), axes)))
+    part = w.materialize(part.pick(locate(range(len(sizes)), axes)))
 
     def write(value: Value, axis: int, start: str) -> None:
         w.mp_op("write_slice", [value], [f"axis {axis}", f"start {start}"], into=memory)

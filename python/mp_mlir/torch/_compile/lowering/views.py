@@ -148,7 +148,7 @@ def _select_scatter(
 @lowers("aten.cat.default")
 def _cat(w: RegionWriter, node: Node, tensors: Sequence[Node], dim: int = 0) -> Value:
     shape, dtype, order = get_shape(node), get_dtype(node), w.get_order(node)
-    parts = [w.realize(w.cast(w.value(part), dtype).pick(order)) for part in tensors]
+    parts = [w.materialize(w.cast(w.value(part), dtype).pick(order)) for part in tensors]
     names, types = list_names(parts), list_types(parts)
     text = f"tensor.concat dim({order.index(dim % len(shape))}) {names} : ({types}) ->"
     return w.define(text, tuple(shape[axis] for axis in order), dtype).unpick(order)

@@ -1,4 +1,4 @@
-"""Matrix products and attention."""
+"""Matmuls and attention."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from .sizes import get_shape
 
 
 def _choose_acc(w: RegionWriter, dtypes: Sequence[str]) -> str:
-    """The accumulator of the options if it holds the operands, and else the least that does."""
+    """The requested accumulator if it holds the operands' values, or else f32 or f64."""
     if "f64" in dtypes:
         return "f64"
     wanted = w.options.acc
@@ -31,13 +31,13 @@ def _list_clauses(w: RegionWriter, acc: str, **flags: bool) -> list[str]:
 def _orient(w: RegionWriter, value: Value) -> tuple[Value, bool]:
     """Returns the matrices as they lie in memory, and whether that is transposed."""
     if value.rank < 2:
-        return w.realize(value), False
+        return w.materialize(value), False
     value = value.unbroadcast(range(value.rank - 2))
     rows, columns = value.axes[-2:]
     flip = rows is not None and columns is not None and rows > columns
     if flip:
         value = value.pick([*range(value.rank - 2), -1, -2])
-    return w.realize(value), flip
+    return w.materialize(value), flip
 
 
 def _multiply(
@@ -47,19 +47,21 @@ def _multiply(
         raise UnsupportedError("it multiplies integers")
     (lhs, flip_a), (rhs, flip_b) = _orient(w, a), _orient(w, b)
     shape = get_shape(node)
-    # Along a batch dimension in which both operands repeat, so does the product.
+    # If both operands are broadcast along a batch dimension, the result is broadcast too.
     batch = [
         size if any(v.rank >= -dim and v.shape[dim] != 1 for v in (lhs, rhs)) else ONE
         for dim, size in enumerate(shape[:-2], -len(shape))
     ]
-    operands = [lhs, rhs, *([w.realize(bias)] if bias else [])]
+    operands = [lhs, rhs, *([w.materialize(bias)] if bias else [])]
     acc = _choose_acc(w, [operand.dtype for operand in operands])
     clauses = _list_clauses(w, acc, transpose_a=flip_a, transpose_b=flip_b)
     result = tensor_type(get_dtype(node) if rounds else acc, (*batch, *shape[-2:]))
     return w.apply("matmul", operands, clauses, result)[0].broadcast(shape)
 
 
-@lowers("aten.mm.default", "aten.bmm.default", "aten.mv.default", "aten.dot.default", "add_product")
+@lowers(
+    "aten.mm.default", "aten.bmm.default", "aten.mv.default", "aten.dot.default", "batched_matmul"
+)
 def _matmul(w: RegionWriter, node: Node, a: Node, b: Node, bias: Node | None = None) -> Value:
     return _multiply(w, node, w.value(a), w.value(b), w.value(bias) if bias else None)
 
@@ -123,7 +125,7 @@ def _attention(
     mask = None
     if attn_mask is not None:
         mask = w.value(attn_mask)
-        mask = w.realize(mask.unbroadcast(range(mask.rank)))
+        mask = w.materialize(mask.unbroadcast(range(mask.rank)))
     acc = "f64" if "f64" in (q.dtype, w.options.acc) else "f32"
     scaling = [] if scale is None else [f"scale {format_float(scale)}"]
     clauses = [*keywords(causal=is_causal), *scaling, f"acc {acc}"]
@@ -132,7 +134,7 @@ def _attention(
         return w.apply("attention", operands, clauses, out, mask=mask)
 
     logsumexp = tensor_type(acc, q.shape[:-1])
-    y, sums = w.apply("attention", operands, clauses, out, logsumexp, mask=mask)
+    y, lse = w.apply("attention", operands, clauses, out, logsumexp, mask=mask)
     # PyTorch's backward pass expects 0 for a query that sees no key.
-    finite = w.map(lambda s: s.compare("ne", -math.inf).select(s, 0), [sums], widen(q.dtype))
+    finite = w.map(lambda s: s.compare("ne", -math.inf).select(s, 0), [lse], widen(q.dtype))
     return [y, finite]

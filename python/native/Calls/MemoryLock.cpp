@@ -1,4 +1,4 @@
-#include "Turn.h"
+#include "MemoryLock.h"
 
 #include "Support/Gil.h"
 
@@ -9,9 +9,9 @@
 
 namespace mp::python {
 
-/// The turns that are held or waited for, from the newest on.
-static Turn *newest = nullptr;
-/// Counts the turns that have ended while others were in the queue.
+/// The locks that are held or waited for, from the newest on.
+static MemoryLock *newest = nullptr;
+/// Counts the locks that were released while others were in the queue.
 static std::atomic<int> departures;
 
 template <typename Predicate>
@@ -22,7 +22,7 @@ static bool anyArray(const Operands &operands, Predicate predicate) {
   });
 }
 
-bool Turn::conflictsWith(const Turn &other) const {
+bool MemoryLock::conflictsWith(const MemoryLock &other) const {
   if (!writes && !other.writes)
     return false;
   return !operands || !other.operands ||
@@ -33,13 +33,13 @@ bool Turn::conflictsWith(const Turn &other) const {
          });
 }
 
-bool Turn::mustWait() const {
-  // Threads that were stopped for good may hold turns.
+bool MemoryLock::mustWait() const {
+  // Threads that were stopped for good may hold locks.
   if (!earlier || isFinalizing())
     return false;
   bool isBlocked = false;
-  for (const Turn *other = earlier; other; other = other->earlier) {
-    // Those in between may be waiting for this thread's outer turn.
+  for (const MemoryLock *other = earlier; other; other = other->earlier) {
+    // Reentrant: the locks in between may be waiting for this thread's first.
     if (other->thread == thread)
       return false;
     isBlocked = isBlocked || conflictsWith(*other);
@@ -47,7 +47,7 @@ bool Turn::mustWait() const {
   return isBlocked;
 }
 
-Turn::Turn(const Operands *operands)
+MemoryLock::MemoryLock(const Operands *operands)
     : operands(operands),
       writes(operands && anyArray(*operands, std::mem_fn(&Array::isState))),
       earlier(std::exchange(newest, this)) {
@@ -58,10 +58,10 @@ Turn::Turn(const Operands *operands)
   }
 }
 
-Turn::~Turn() {
+MemoryLock::~MemoryLock() {
   // A thread that is being ended no longer has the GIL.
   parkIfEnded();
-  Turn **link = &newest;
+  MemoryLock **link = &newest;
   while (*link && *link != this)
     link = &(*link)->earlier;
   // A forked child has forgotten those of other threads.
@@ -74,10 +74,10 @@ Turn::~Turn() {
   }
 }
 
-void Turn::watchForks() {
-  static thread_local std::optional<Turn> fork;
+void MemoryLock::watchForks() {
+  static thread_local std::optional<MemoryLock> fork;
   auto forgetOtherThreads = [] {
-    for (Turn **link = &newest; *link;)
+    for (MemoryLock **link = &newest; *link;)
       if ((*link)->thread == std::this_thread::get_id())
         link = &(*link)->earlier;
       else
@@ -90,7 +90,7 @@ void Turn::watchForks() {
       nb::arg("after_in_child") = nb::cpp_function(forgetOtherThreads));
 }
 
-TurnOnArrays::TurnOnArrays(const nb::list &arrays, bool writes) {
+MemoryLockOnArrays::MemoryLockOnArrays(const nb::list &arrays, bool writes) {
   for (nb::handle object : arrays) {
     Array array = importFromAnywhere(object, "state", Access::Read, arena);
     array.isState = writes;
