@@ -1,5 +1,6 @@
 """The commands of a wheel, each of which execs the bundled tool of the same name."""
 
+import functools
 import os
 import signal
 import sys
@@ -14,17 +15,7 @@ def _exec(name: str) -> NoReturn:
     os.execv(Path(__file__).parent / "bin" / name, [name, *sys.argv[1:]])
 
 
-def compile() -> NoReturn:
-    _exec("mp-compile")
-
-
-def lsp_server() -> NoReturn:
-    _exec("mp-lsp-server")
-
-
-def opt() -> NoReturn:
-    _exec("mp-opt")
-
-
-def run() -> NoReturn:
-    _exec("mp-run")
+compile = functools.partial(_exec, "mp-compile")
+lsp_server = functools.partial(_exec, "mp-lsp-server")
+opt = functools.partial(_exec, "mp-opt")
+run = functools.partial(_exec, "mp-run")

@@ -32,16 +32,12 @@ class Scalar:
     def type(self) -> str:
         return self.dtype
 
-    @property
-    def is_float(self) -> bool:
-        return is_float(self.dtype)
-
     def lift(self, other: Operand) -> "Scalar":
         return other if isinstance(other, Scalar) else self.builder.constant(other, self.dtype)
 
     def apply(self, ops: str, *others: Operand) -> "Scalar":
         """`ops` names the op for floats, integers and booleans, or has "-" where there is none."""
-        kind = 0 if self.is_float else 2 if self.dtype == "i1" else 1
+        kind = 0 if is_float(self.dtype) else 2 if self.dtype == "i1" else 1
         op = [*ops.split(), "-", "-"][kind]
         if op == "-":
             raise UnsupportedError(f"it has no lowering for {self.dtype}")
@@ -67,7 +63,7 @@ class Scalar:
         return self.lift(other) / self
 
     def __neg__(self) -> "Scalar":
-        return self.apply("arith.negf") if self.is_float else self.lift(0) - self
+        return self.apply("arith.negf") if is_float(self.dtype) else self.lift(0) - self
 
     def __and__(self, other: Operand) -> "Scalar":
         return self.apply("- arith.andi arith.andi", other)
@@ -86,7 +82,7 @@ class Scalar:
 
     def compare(self, relation: str, other: Operand) -> "Scalar":
         """`relation` is eq, ne, lt, le, gt or ge."""
-        if self.is_float:
+        if is_float(self.dtype):
             op = f"arith.cmpf {'u' if relation == 'ne' else 'o'}{relation}"
         else:
             sign = "" if relation in ("eq", "ne") else "u" if self.dtype == "i1" else "s"
@@ -109,13 +105,13 @@ class Scalar:
             return self.to("i64").to(dtype)
         if {old, dtype} & {"f16", "bf16"} and "f32" not in (old, dtype):
             return self.to("f32").to(dtype)
-        if self.is_float and dtype in ("i8", "i16"):
+        if is_float(self.dtype) and dtype in ("i8", "i16"):
             # Through i32, a value that does not fit wraps around, as in array libraries.
             return self.to("i32").to(dtype)
         grows = count_bits(dtype) > count_bits(old)
         if "index" in (old, dtype):
             op = "index_cast"
-        elif self.is_float:
+        elif is_float(self.dtype):
             op = "fptosi" if not is_float(dtype) else "extf" if grows else "truncf"
         elif is_float(dtype):
             op = "uitofp" if old == "i1" else "sitofp"

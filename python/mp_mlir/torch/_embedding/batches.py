@@ -1,14 +1,18 @@
-"""Turns PyTorch's bags into those of the kernels."""
+"""Turns the arguments of PyTorch's bags into the batches and options of the kernels."""
 
+import functools
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..._ops import bag_kernels
+from ..._ops.embedding import Bounds
+from ..._validation import FLOATS, as_choice, as_dtype
+from .._dtypes import choose_accumulator
 
 NO_PADDING = -1
 _CHECKED = bag_kernels.Options("sum", "error", False, "f32", "f32", None)
@@ -19,6 +23,21 @@ class Batch(NamedTuple):
     offsets: Tensor
     """Where each bag starts, and then where the last ends."""
     weights: Tensor | None
+
+
+@functools.cache
+def make_options(
+    mode: str, bounds: str, dtype: torch.dtype, out_dtype: torch.dtype
+) -> bag_kernels.Options:
+    as_dtype("the tables' dtype", dtype, FLOATS)
+    return bag_kernels.Options(
+        pooling=as_choice("mode", mode, ("sum", "mean")),
+        bounds=as_choice("bounds", bounds, get_args(Bounds)),
+        allow_pruned=False,
+        acc=as_dtype("acc", choose_accumulator(dtype), FLOATS),
+        out_dtype=as_dtype("out_dtype", out_dtype, FLOATS),
+        row_format=None,
+    )
 
 
 def check_supported(name: str, bag: torch.nn.EmbeddingBag) -> None:

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from ..._ops import bag_kernels
-from .._dtypes import make_bag_options
 from .._transforms import refuse_forward_mode, uncompiled
 from . import batches
 from .batches import NO_PADDING, Batch
@@ -59,7 +58,7 @@ class _Bags:
         self.layout = np.array([[0, *shape]], np.int64)
         self.batch, self.kept = batches.drop_padding(batch, self.layout, _ONE_FEATURE, [padding])
         self.operands = (*self.batch, self.layout, _ONE_FEATURE)
-        self.options = (make_bag_options(mode, "error", dtype, dtype),)
+        self.options = (batches.make_options(mode, "error", dtype, dtype),)
 
 
 @uncompiled

@@ -12,7 +12,6 @@ from torch import Tensor
 from torch._library.effects import EffectType
 
 from ..._ops import bag_kernels
-from .._dtypes import make_bag_options
 from .._transforms import refuse_forward_mode
 from . import batches, fused_optimizer
 from .batches import Batch
@@ -43,7 +42,7 @@ def embedding_tables(
     refuse_forward_mode()
     batch = Batch(indices, offsets, per_sample_weights)
     batch, _ = batches.drop_padding(batch, layout, features, padding)
-    options = make_bag_options(mode, bounds, tables.dtype, out_dtype)
+    options = batches.make_options(mode, bounds, tables.dtype, out_dtype)
     operands = (*batch, layout, features, tables, columns)
     output: Tensor = bag_kernels.forward(operands, (options,), "host", None)
     return output
@@ -72,7 +71,7 @@ def embedding_tables_weights_backward(
     """Returns the gradient of `per_sample_weights`, for tables that are not trained."""
     batch = Batch(indices, offsets, per_sample_weights)
     batch, kept = batches.drop_padding(batch, layout, features, padding)
-    options = make_bag_options("sum", bounds, tables.dtype, grad.dtype)
+    options = batches.make_options("sum", bounds, tables.dtype, grad.dtype)
     operands = (*batch, layout, features, tables, grad)
     dweights = bag_kernels.weight_gradients(operands, (options,), "host", None)
     return batches.restore_padding(dweights, kept)
