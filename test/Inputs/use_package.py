@@ -40,5 +40,5 @@ package = Path(mp.__file__).resolve().parent
 assert package.is_relative_to(Path.cwd().resolve())
 assert f"{package}/lib/libmp.so" in Path("/proc/self/maps").read_text()
 assert (package / "lib/cmake/MP/MPConfig.cmake").exists()
-assert (package / "torch/_lowering/__init__.py").exists()
+assert (package / "torch/_compile/lowering/__init__.py").exists()
 print("the package works")
