@@ -1,11 +1,11 @@
 // The extension module mp_mlir._native. _native.pyi gives its types.
 
-#include "Dispatcher.h"
-#include "Gil.h"
-#include "NumPy.h"
-#include "Torch.h"
-#include "Turn.h"
-#include "WeightFiles.h"
+#include "Arrays/NumPy.h"
+#include "Arrays/Torch.h"
+#include "Calls/Dispatcher.h"
+#include "Calls/MemoryLock.h"
+#include "Operands/WeightFiles.h"
+#include "Support/Gil.h"
 
 #include "mp/Runtime/Weights/PendingFile.h"
 
@@ -26,16 +26,16 @@ static nb::tuple getShape(const PackedWeights &weights) {
 
 /// Finds an op on packed weights, each of which is defined in Python.
 static nb::object getPackingOp(const char *name) {
-  return nb::module_::import_("mp_mlir._packing").attr(name);
+  return nb::module_::import_("mp_mlir._formats.packing").attr(name);
 }
 
 static const char *getLayoutName(const PackedWeights &weights) {
   return weights.hasWords() ? "word16_v1" : "panel16_v1";
 }
 
-/// Floats are pickled as values, which outlive a change of layout. The values
-/// of words do not tell their scales, so those keep their parts and name the
-/// layout.
+/// Floats are pickled as values, which outlive a change of layout. Integer
+/// weights cannot be repacked from their values, so their pickle has their
+/// parts and the name of their layout.
 static nb::tuple reduce(nb::pointer_and_handle<PackedWeights> self) {
   if (self.p->hasWords())
     return nb::make_tuple(
@@ -194,11 +194,11 @@ static void bindDispatcher(nb::module_ &module) {
       .def("call", &Dispatcher::call, "operands"_a, "options"_a,
            "target"_a.none(), "out"_a.none(), kParks);
 
-  nb::class_<TurnOnArrays>(module, "Turn")
+  nb::class_<MemoryLockOnArrays>(module, "MemoryLock")
       .def(nb::init<const nb::list &, bool>(), "arrays"_a, nb::kw_only(),
            "writes"_a)
-      .def("__enter__", &TurnOnArrays::enter)
-      .def("__exit__", &TurnOnArrays::exit);
+      .def("__enter__", &MemoryLockOnArrays::enter)
+      .def("__exit__", &MemoryLockOnArrays::exit);
 }
 
 NB_MODULE(_native, module) {
@@ -206,7 +206,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   numpy::initialize();
   watchExit();
-  Turn::watchForks();
+  MemoryLock::watchForks();
 
   module.attr("CompileError") = getCompileError();
   bindPackedWeights(module);

@@ -309,28 +309,11 @@ def ExpandMathPass : Pass<"mp-expand-math", "::mlir::func::FuncOp"> {
     are not used: they have no f64, and its `exp` and `erfc` flush subnormals.
 
     The bounds are in units in the last place of the exact result, for f32 and
-    f64, over the whole range. They are measured, not proved, and the tests read
-    them from this table. Subnormal arguments and results are kept. Zeros of
+    f64, over the whole range. They are measured, not proved.
+    Subnormal arguments and results are kept. Zeros of
     either sign, infinities and NaN give what they give in C.
 
-    | op | with FMA | without |
-    | -- | -------- | ------- |
-    | `exp`, `exp2` | 1 | 1.4 |
-    | `expm1` | 2.2 | 2.3 |
-    | `tanh` | 3 | 3 |
-    | `sinh`, `cosh` | 2.6 | 2.6 |
-    | `erf` | 1.1 | 1.5 |
-    | `erfc` | 3.5 | 4 |
-    | `log`, `log1p` | 1.1 | 1.1 |
-    | `log2`, `log10` | 0.6 | 0.6 |
-    | `asinh`, `acosh`, `atanh` | 2.5 | 2.5 |
-    | `sin`, `cos`, `sincos` | 1.3 | 1.6 |
-    | `tan` | 3.5 | 3.5 |
-    | `asin`, `acos` | 2.5 | 2.5 |
-    | `atan`, `atan2` | 2 | 2 |
-    | `rsqrt` | 1.5 | 1.5 |
-    | `cbrt`, `powf`, `fpowi` | 1 | 1 |
-    | powers as products | 2.5 | 2.5 |
+    <!-- Generated from test/Python/support/tables/math_bounds.py. Edit that, and run `make docs`. -->
 
     A power is computed as products, a quotient or a root if its exponent is a
     constant: 0.5, -0.5, or an integer from -2 to 4. The exponent of `fpowi` is

@@ -27,7 +27,7 @@ EXTENSIONS = [
         "into AVX2 registers",
         hardware="Zen 5",
         tests=[
-            "Codegen/X86/assembly.test",
+            "Codegen/X86/Target/assembly.test",
             "Python/ops/contractions/test_schedules.py",
             "Python/ops/test_wide_rows.py",
         ],
@@ -38,7 +38,7 @@ EXTENSIONS = [
         coverage="compile-only; its tiles run with portable ops for the instruction",
         hardware="Zen 5",
         tests=[
-            "Codegen/X86/integer_assembly.mlir",
+            "Codegen/X86/Gemm/integer_assembly.mlir",
             "Python/ops/contractions/test_dot_steps.py::test_bytes",
         ],
     ),
@@ -48,7 +48,7 @@ EXTENSIONS = [
         coverage="compile-only; its tiles run with portable ops for the instruction",
         hardware="Zen 5, as `host:-avx512f`",
         tests=[
-            "Codegen/X86/integer_assembly.mlir",
+            "Codegen/X86/Gemm/integer_assembly.mlir",
             "Python/ops/quantized/test_quantized_matmul.py::test_the_host_without_avx512_takes_avx_vnni_if_it_has_it",
         ],
     ),
@@ -58,7 +58,7 @@ EXTENSIONS = [
         coverage="compile-only; its tiles run with portable ops for the instruction",
         hardware="Zen 5",
         tests=[
-            "Codegen/X86/bf16_assembly.mlir",
+            "Codegen/X86/Gemm/bf16_assembly.mlir",
             "Python/ops/contractions/test_bf16_dot.py::test_random_sums_around_the_edge",
         ],
     ),
@@ -68,7 +68,7 @@ EXTENSIONS = [
         coverage="simulated, as machine code; its tiles also run with portable ops",
         hardware="never",
         tests=[
-            "Codegen/X86/amx_assembly.mlir",
+            "Codegen/X86/Gemm/amx_assembly.mlir",
             "Python/ops/contractions/test_matrix_unit.py",
             "Python/ops/contractions/test_amx_simulator.py::test_the_instructions_pass_the_tests_of_their_stand_ins",
         ],
