@@ -63,7 +63,9 @@ def add_examples(text: str) -> str:
         tests = sorted((ROOT / "test").rglob(f"{stem}*.mlir"))
         links = [f"[{t.name}](../{t.relative_to(ROOT)})" for t in tests if name in t.read_text()]
         if not links:
-            sys.exit(f"{name} has no test of its own: write {stem}.mlir in the mirror of its folder")
+            sys.exit(
+                f"{name} has no test of its own: write {stem}.mlir in the mirror of its folder"
+            )
         return f"{section[0].rstrip()}\n\nExamples: {', '.join(links)}.\n\n"
 
     return re.sub(r"^## `([\w-]+)`\n.*?(?=^## |^\*\*Options|\Z)", link, text, flags=re.M | re.S)
@@ -72,8 +74,7 @@ def add_examples(text: str) -> str:
 def make_passes_page() -> str:
     sources = sorted(path.relative_to(HEADERS) for path in HEADERS.rglob("Passes.td"))
     text = "\n\n".join(
-        add_examples(simplify((RAW / f"{source}.md").read_text())).strip()
-        for source in sources
+        add_examples(simplify((RAW / f"{source}.md").read_text())).strip() for source in sources
     )
     usage = (
         'Run one with `mp-opt --<pass>`, or with options as `mp-opt --<pass>="<option>=<value>"`.'

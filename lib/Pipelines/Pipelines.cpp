@@ -23,16 +23,12 @@ static void addCleanup(OpPassManager &pm) {
   pm.addPass(createCSEPass());
 }
 
-/// From mp ops and linalg on tensors to kernel functions on memrefs, in which
-/// each kernel family is one op. `cpu` is absent for a GPU.
-static void addKernelFormation(OpPassManager &pm,
-                               std::optional<std::string> cpu,
-                               bool checkRanges) {
-  bool tileAttention = cpu.has_value(), fixedOrders = cpu.has_value();
+static void addLegalize(OpPassManager &pm, const StageOptions &options) {
+  bool tileAttention = !options.isGpu, fixedOrders = !options.isGpu;
   pm.addPass(createCheckLimitsPass());
   pm.addPass(createLegalizeSourcePass());
   pm.addNestedPass<func::FuncOp>(createDefineValuesPass());
-  if (checkRanges)
+  if (options.checkRanges)
     pm.addNestedPass<func::FuncOp>(createCheckRangesPass());
   pm.addPass(createToLinalgPass({tileAttention}));
   pm.addPass(createConvertElementwiseToLinalgPass());
@@ -41,16 +37,24 @@ static void addKernelFormation(OpPassManager &pm,
   // Guards come before any simplification, which assumes that sizes agree.
   pm.addNestedPass<func::FuncOp>(createGuardShapesPass());
   // Memory safety never rests on a range that nobody checks.
-  if (checkRanges)
+  if (options.checkRanges)
     pm.addPass(createDropGuardsPass());
   pm.addPass(createKeepRuntimeCallsPass());
   pm.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   pm.addNestedPass<func::FuncOp>(createScalarizeShapesPass());
   pm.addNestedPass<func::FuncOp>(createDelayStateWritesPass());
-  if (cpu)
-    pm.addNestedPass<func::FuncOp>(createFuseX86MultiplyAddsPass({*cpu}));
+}
+
+static void addFuse(OpPassManager &pm, const StageOptions &options) {
+  bool fixedOrders = !options.isGpu;
+  if (!options.isGpu)
+    pm.addNestedPass<func::FuncOp>(
+        createFuseX86MultiplyAddsPass({options.target}));
   pm.addNestedPass<func::FuncOp>(createFormContractionsPass({fixedOrders}));
   pm.addNestedPass<func::FuncOp>(createFormRowProgramsPass({fixedOrders}));
+}
+
+static void addBufferize(OpPassManager &pm) {
   pm.addNestedPass<func::FuncOp>(createProtectStateReadsPass());
   pm.addPass(createMakeKernelsPass());
   pm.addNestedPass<func::FuncOp>(createResolveControlFlowPass());
@@ -65,8 +69,7 @@ static void addKernelFormation(OpPassManager &pm,
   pm.addPass(createCanonicalizerPass());
 }
 
-/// From kernels on memrefs and vectors to a plan and a body for each.
-static void addPlanning(OpPassManager &pm) {
+static void addPlan(OpPassManager &pm) {
   pm.addNestedPass<func::FuncOp>(createWidenAccessesPass());
   pm.addPass(createPlanKernelsPass());
   pm.addNestedPass<func::FuncOp>(createVerifyPlansPass());
@@ -97,8 +100,7 @@ static bool hasFma(StringRef cpu) {
   return target && target->hasFma();
 }
 
-/// From planned kernels to the LLVM dialect and the kernel ABI.
-static void addX86Lowering(OpPassManager &pm, const std::string &cpu) {
+static void addX86ToLLVM(OpPassManager &pm, const std::string &cpu) {
   pm.addPass(createConvertComplexToStandardPass());
   // Math on 16-bit floats leaves conversions, which the next step expands.
   pm.addNestedPass<func::FuncOp>(createExpandMathPass({hasFma(cpu)}));
@@ -112,34 +114,30 @@ static void addX86Lowering(OpPassManager &pm, const std::string &cpu) {
   pm.addPass(createHideX86HalvesPass({cpu}));
 }
 
-void mp::buildX86PlanPipeline(OpPassManager &pm, const ToX86Options &options) {
-  const std::string &cpu = options.cpu;
-  addKernelFormation(pm, cpu, options.checkRanges);
+static void addX86Schedule(OpPassManager &pm, const std::string &cpu) {
   pm.addNestedPass<func::FuncOp>(createMarkX86TileLoopsPass());
   // From here on, an scf.forall is a step that a back end has made parallel.
   pm.addPass(createForallToForLoopPass());
   pm.addNestedPass<func::FuncOp>(createLowerX86SmallProductsPass({cpu}));
-  pm.addNestedPass<func::FuncOp>(createMirrorX86ColumnsPass());
+  pm.addNestedPass<func::FuncOp>(createMirrorX86ColumnsPass({cpu}));
   pm.addNestedPass<func::FuncOp>(createChooseX86SchedulePass({cpu}));
+}
+
+static void addX86Codegen(OpPassManager &pm, const std::string &cpu) {
   pm.addPass(createLowerX86ContractionsPass({cpu}));
   pm.addNestedPass<func::FuncOp>(createLowerX86RowsPass({cpu}));
   pm.addNestedPass<func::FuncOp>(createThreadX86LoopsPass());
   pm.addNestedPass<func::FuncOp>(createVectorizeX86RowOpsPass({cpu}));
   pm.addNestedPass<func::FuncOp>(createLowerToLoopsPass());
-  addPlanning(pm);
 }
 
-void mp::buildToX86Pipeline(OpPassManager &pm, const ToX86Options &options) {
-  buildX86PlanPipeline(pm, options);
-  addX86Lowering(pm, options.cpu);
-}
-
-void mp::buildNVVMPlanPipeline(OpPassManager &pm,
-                               const ToNVVMOptions &options) {
-  addKernelFormation(pm, /*cpu=*/std::nullopt, options.checkRanges);
+static void addNVVMSchedule(OpPassManager &pm, const std::string &chip) {
   pm.addPass(createForallToForLoopPass());
   pm.addNestedPass<func::FuncOp>(createSplitNVVMHostCodePass());
-  pm.addNestedPass<func::FuncOp>(createChooseNVVMSchedulePass());
+  pm.addNestedPass<func::FuncOp>(createChooseNVVMSchedulePass({chip}));
+}
+
+static void addNVVMCodegen(OpPassManager &pm) {
   pm.addNestedPass<func::FuncOp>(createLowerNVVMContractionsPass());
   pm.addNestedPass<func::FuncOp>(createLowerNVVMRowsPass());
   pm.addNestedPass<func::FuncOp>(createLowerNVVMSortPass());
@@ -147,11 +145,9 @@ void mp::buildNVVMPlanPipeline(OpPassManager &pm,
   pm.addNestedPass<func::FuncOp>(createMapNVVMLoopsPass());
   pm.addNestedPass<func::FuncOp>(createLowerToLoopsPass());
   pm.addPass(createOffloadNVVMScalarsPass());
-  addPlanning(pm);
 }
 
-void mp::buildToNVVMPipeline(OpPassManager &pm, const ToNVVMOptions &options) {
-  buildNVVMPlanPipeline(pm, options);
+static void addNVVMToLLVM(OpPassManager &pm, const StageOptions &options) {
   pm.addPass(createOutlineNVVMKernelsPass());
 
   OpPassManager &device = pm.nest("gpu.module");
@@ -161,7 +157,49 @@ void mp::buildToNVVMPipeline(OpPassManager &pm, const ToNVVMOptions &options) {
   device.addPass(createCSEPass());
   addExpansion(device);
   addLLVMConversion(device, /*hasLibm=*/false);
-  pm.addPass(createEmitPtxPass({options.chip, options.ptxas}));
+  pm.addPass(createEmitPtxPass({options.target, options.ptxas}));
 
-  addX86Lowering(pm, NVVMTarget::kHostCpu.str());
+  addX86ToLLVM(pm, NVVMTarget::kHostCpu.str());
+}
+
+static void addStage(OpPassManager &pm, Stage stage,
+                     const StageOptions &options) {
+  bool isGpu = options.isGpu;
+  const std::string &target = options.target;
+  switch (stage) {
+  case Stage::Legalize:
+    return addLegalize(pm, options);
+  case Stage::Fuse:
+    return addFuse(pm, options);
+  case Stage::Bufferize:
+    return addBufferize(pm);
+  case Stage::Schedule:
+    return isGpu ? addNVVMSchedule(pm, target) : addX86Schedule(pm, target);
+  case Stage::Codegen:
+    return isGpu ? addNVVMCodegen(pm) : addX86Codegen(pm, target);
+  case Stage::Plan:
+    return addPlan(pm);
+  case Stage::LLVM:
+    return isGpu ? addNVVMToLLVM(pm, options) : addX86ToLLVM(pm, target);
+  }
+}
+
+void mp::buildStages(OpPassManager &pm, Stage first, Stage last,
+                     const StageOptions &options) {
+  for (Stage stage : llvm::enum_seq_inclusive(
+           first, last, llvm::force_iteration_on_noniterable_enum))
+    addStage(pm, stage, options);
+}
+
+void mp::buildToX86Pipeline(OpPassManager &pm, const ToX86Options &options) {
+  buildStages(pm, Stage::Legalize, Stage::LLVM,
+              {.target = options.cpu, .checkRanges = options.checkRanges});
+}
+
+void mp::buildToNVVMPipeline(OpPassManager &pm, const ToNVVMOptions &options) {
+  buildStages(pm, Stage::Legalize, Stage::LLVM,
+              {.target = options.chip,
+               .isGpu = true,
+               .ptxas = options.ptxas,
+               .checkRanges = options.checkRanges});
 }

@@ -2,6 +2,7 @@
 
 #include "mp/Analysis/Passes.h"
 #include "mp/Codegen/NVVM/Passes.h"
+#include "mp/Codegen/NVVM/Target.h"
 #include "mp/Codegen/Passes.h"
 #include "mp/Codegen/X86/Passes.h"
 #include "mp/Conversion/Passes.h"
@@ -37,7 +38,30 @@ struct ToNVVMFlags : TargetFlags<ToNVVMFlags> {
       *this, "ptxas",
       llvm::cl::desc("The path of ptxas, to embed a cubin too")};
 };
+
+struct StageFlags : TargetFlags<StageFlags> {
+  Option<std::string> target{
+      *this, "target",
+      llvm::cl::desc("'host', an LLVM x86 CPU name, or a chip such as sm_90"),
+      llvm::cl::init(mp::StageOptions().target)};
+};
 } // namespace
+
+constexpr std::tuple<mp::Stage, StringLiteral, StringLiteral> kStages[] = {
+    {mp::Stage::Legalize, "mp-legalize-pipeline",
+     "Stage 1: lower the source to guarded linalg on tensors, without calls"},
+    {mp::Stage::Fuse, "mp-fuse-pipeline",
+     "Stage 2: fuse linalg into mpk.contract and mpk.rows"},
+    {mp::Stage::Bufferize, "mp-bufferize-pipeline",
+     "Stage 3: make kernel functions on memrefs"},
+    {mp::Stage::Schedule, "mp-schedule-pipeline",
+     "Stage 4: choose each contraction's kernel and tile sizes"},
+    {mp::Stage::Codegen, "mp-codegen-pipeline",
+     "Stage 5: emit threads, loops and vectors, or GPU launches"},
+    {mp::Stage::Plan, "mp-plan-pipeline",
+     "Stage 6: split each kernel into a plan and a body"},
+    {mp::Stage::LLVM, "mp-llvm-pipeline",
+     "Stage 7: emit the kernel ABI and any PTX, in the LLVM dialect"}};
 
 void mp::registerOwnDialects(DialectRegistry &registry) {
   registry.insert<MPDialect, KernelDialect>();
@@ -57,6 +81,14 @@ void mp::registerPassesAndPipelines() {
   registerCommonCodegenPasses();
   registerX86CodegenPasses();
   registerNVVMCodegenPasses();
+  for (auto [stage, name, description] : kStages)
+    PassPipelineRegistration<StageFlags>(
+        name, description, [stage](OpPassManager &pm, const StageFlags &flags) {
+          buildStages(pm, stage, stage,
+                      {.target = flags.target,
+                       .isGpu = NVVMTarget::claims(flags.target),
+                       .checkRanges = flags.checkRanges});
+        });
   PassPipelineRegistration<ToX86Flags>(
       "mp-to-x86", "Lower mp ops and linalg to x86 kernels in the LLVM dialect",
       [](OpPassManager &pm, const ToX86Flags &flags) {

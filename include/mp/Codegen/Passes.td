@@ -84,11 +84,18 @@ def GuardShapesPass : Pass<"mp-guard-shapes", "::mlir::func::FuncOp"> {
 }
 
 def KeepRuntimeCallsPass : Pass<"mp-keep-runtime-calls", "::mlir::ModuleOp"> {
-  let summary = "Keep the inliner from functions that the runtime stands in for";
+  let summary = "Turn calls that the runtime stands in for into ops";
   let description = [{
-    These have the attribute `mp.warning` or `mp.runtime`. One that has lost it
-    is inlined, and computes the same with its portable body.
+    `mp-to-linalg` writes IR that stock MLIR can run, so a sort, a warning and the
+    numbers in a guard's message are calls of functions that say `mp.runtime` or
+    `mp.warning`. They become `mpk.sort`, `mpk.warn` and `mpk.detail`. A function
+    that has lost its attribute is inlined, and computes the same with its portable body.
   }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::mp::KernelDialect"
+  ];
 }
 
 def ScalarizeShapesPass : Pass<"mp-scalarize-shapes", "::mlir::func::FuncOp"> {
@@ -169,7 +176,7 @@ def MakeKernelsPass : Pass<"mp-make-kernels", "::mlir::ModuleOp"> {
     result becomes one more such argument, which the caller owns, and the
     function returns the sizes of the results instead. A memref argument is
     state, and a guard checks the strides that its type fixes. Calls must have
-    been inlined, apart from those that the runtime stands in for.
+    been inlined.
   }];
   let dependentDialects = [
     "::mlir::bufferization::BufferizationDialect",

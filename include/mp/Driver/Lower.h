@@ -4,6 +4,7 @@
 #define MP_DRIVER_LOWER_H
 
 #include "mp/Analysis/Numerics/Contract.h"
+#include "mp/Dialect/MP/IR/Schedule.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassInstrumentation.h"
@@ -13,10 +14,19 @@ namespace mlir::mp {
 /// Paths of the x86 back end that have never run natively, a bit for each.
 using PathSet = uint32_t;
 
+/// How a back end chose to run one op.
+struct ChosenSchedule {
+  std::string kernel;
+  Location location;
+  ScheduleAttr schedule;
+};
+
 struct LoweredModule {
   OwningOpRef<ModuleOp> module;
   /// One for each kernel.
   std::vector<Contract> contracts;
+  /// One for each contraction.
+  std::vector<ChosenSchedule> schedules;
   /// Those that the kernels take.
   PathSet paths = 0;
 };

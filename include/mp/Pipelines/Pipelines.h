@@ -34,10 +34,28 @@ struct ToNVVMOptions {
 /// kernels, and holds their PTX.
 void buildToNVVMPipeline(OpPassManager &pm, const ToNVVMOptions &options = {});
 
-/// The first part of each, up to `mp-plan-kernels`: all loops and guards are
-/// emitted, and nothing is in the LLVM dialect yet.
-void buildX86PlanPipeline(OpPassManager &pm, const ToX86Options &options);
-void buildNVVMPlanPipeline(OpPassManager &pm, const ToNVVMOptions &options);
+/// Both pipelines are these stages, in this order.
+enum class Stage : uint8_t {
+  Legalize,
+  Fuse,
+  Bufferize,
+  Schedule,
+  Codegen,
+  Plan,
+  LLVM
+};
+
+struct StageOptions {
+  /// A CPU as in `ToX86Options`, or with `isGpu` a chip.
+  std::string target = "host";
+  bool isGpu = false;
+  std::string ptxas = {};
+  bool checkRanges = false;
+};
+
+/// Adds the stages from `first` to `last`.
+void buildStages(OpPassManager &pm, Stage first, Stage last,
+                 const StageOptions &options);
 
 /// Adds the project's dialects and their interface models, and nothing else.
 void registerOwnDialects(DialectRegistry &registry);

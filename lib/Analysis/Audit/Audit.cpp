@@ -2,6 +2,8 @@
 
 #include "Audit.h"
 
+#include "mp/Dialect/MP/IR/Attributes.h"
+
 #include "mp/Analysis/Passes.h"
 
 #include <array>
@@ -22,7 +24,6 @@ static constexpr std::array<llvm::StringLiteral, 8> kNames = {
     "offset-wrap",          "double-rounding"};
 
 /// On any op: the findings that are not reported for it, or for those in it.
-static constexpr llvm::StringLiteral kIgnoreAttr = "mp.audit_ignore";
 
 double mp::roundTo(double value, Type type) {
   APFloat rounded(value);
@@ -55,13 +56,9 @@ static LogicalResult verifyName(StringRef name, Location loc) {
 }
 
 static LogicalResult verifyIgnored(Operation *op) {
-  Attribute attribute = op->getDiscardableAttr(kIgnoreAttr);
-  if (!attribute)
+  auto names = op->getAttrOfType<ArrayAttr>(kAuditIgnoreAttr);
+  if (!names)
     return success();
-  auto names = dyn_cast<ArrayAttr>(attribute);
-  if (!names || !llvm::all_of(names, llvm::IsaPred<StringAttr>))
-    return emitError(op->getLoc())
-           << "'" << kIgnoreAttr << "' must be a list of strings";
   return success(
       llvm::all_of(names.getAsValueRange<StringAttr>(), [&](StringRef name) {
         return succeeded(verifyName(name, op->getLoc()));
@@ -98,7 +95,7 @@ public:
 private:
   bool isIgnored(Operation *op, StringRef name) const {
     for (; op; op = op->getParentOp())
-      if (auto names = op->getAttrOfType<ArrayAttr>(kIgnoreAttr))
+      if (auto names = op->getAttrOfType<ArrayAttr>(kAuditIgnoreAttr))
         if (llvm::is_contained(names, StringAttr::get(op->getContext(), name)))
           return true;
     return llvm::is_contained(ignored, name);

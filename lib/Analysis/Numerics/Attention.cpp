@@ -23,11 +23,11 @@ public:
   Attention(const AttentionOperands &a, OpContract &contract)
       : contract(contract), type(a.acc), acc(type) {
     for (const Summation &order : contract.orders) {
-      ignoresBatch &= order.when.empty();
+      ignoresBatch &= order.when == SumCondition::Always;
       usesTensorCores |= order.arithmetic == Arithmetic::TensorCores;
     }
-    Summation overKeys = Summation::sequential();
-    overKeys.stages = {"tiles of 64 keys or more, each in any order"};
+    Summation overKeys;
+    overKeys.stages = {{SumShape::Any, SumItems::KeyTiles, {}}};
     contract.orders = {overKeys};
     contract.accumulator = type;
     contract.length = getIfStatic(getSizes(a.key)[a.getLengthDim()]);

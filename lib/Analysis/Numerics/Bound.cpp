@@ -109,7 +109,7 @@ void Bound::finish(bool ignoresBatch) {
   result.error = texts.empty() ? "0" : llvm::join(texts, " + ");
   result.ignoresBatch =
       ignoresBatch && llvm::all_of(op.orders, [](const Summation &order) {
-        return order.when.empty();
+        return order.when == SumCondition::Always;
       });
 
   define("Y", "the magnitude of the exact result");

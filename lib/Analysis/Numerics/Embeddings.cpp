@@ -90,8 +90,7 @@ static void describe(EmbeddingBagRowsGradOp, const BagOperands &bags,
 
 static void describe(EmbeddingBagUpdateOp op, const BagOperands &bags,
                      OpContract &contract) {
-  // Any other is that of an optimizer's average over a row.
-  contract.orders.resize(1);
+  contract.orders = {Summation::inBlocks(bags.getWideType())};
   addSumRoundings(contract, getGradientTerms(bags));
   contract.roundings.push_back({"each step of the update", bags.getWideType()});
   contract.roundings.push_back({"tables", getElementTypeOrSelf(bags.tables),

@@ -40,11 +40,44 @@ static json::Value orNull(Type type) {
   return type ? json::Value(spell(type)) : nullptr;
 }
 
+static SmallVector<std::string> spellStages(const Summation &order) {
+  return llvm::map_to_vector(order.stages, [](const SumStage &stage) {
+    if (stage.shape == SumShape::Any)
+      return std::string(stage.items == SumItems::KeyTiles
+                             ? "tiles of 64 keys or more, each in any order"
+                             : "any order");
+    std::string items =
+        llvm::convertToSnakeFromCamelCase(stringifyEnum(stage.items));
+    std::ranges::replace(items, '_', ' ');
+    return "a " + stringifyEnum(stage.shape).lower() + " of " +
+           stage.count.getFormula().getText() + " " + items;
+  });
+}
+
+static std::string spellCondition(const Summation &order) {
+  std::string rows = std::to_string(order.rows) + " rows";
+  switch (order.when) {
+  case SumCondition::Always:
+    return "";
+  case SumCondition::FewRows:
+    return "there are at most " + rows;
+  case SumCondition::ManyRows:
+    return "there are more than " + rows;
+  case SumCondition::SmallProducts:
+    return "the products are small";
+  case SumCondition::OneColumn:
+    return "there is one column, and at least " + rows;
+  case SumCondition::Unknown:
+    return "the order is not known";
+  }
+  llvm_unreachable("unknown condition");
+}
+
 namespace mlir::mp {
 
 static json::Value toJSON(const Summation &order) {
-  return json::Object{{"when", orNull(order.when)},
-                      {"stages", order.stages},
+  return json::Object{{"when", orNull(spellCondition(order))},
+                      {"stages", json::Array(spellStages(order))},
                       {"arithmetic", spell(order.arithmetic)}};
 }
 
@@ -116,8 +149,10 @@ static void appendLines(std::vector<std::string> &lines, const OpContract &op) {
 
   for (const Summation &order : op.orders)
     lines.push_back(llvm::formatv(
-        "  order{0}: {1} ({2})", order.when.empty() ? "" : " if " + order.when,
-        llvm::join(order.stages, ", then "), spell(order.arithmetic)));
+        "  order{0}: {1} ({2})",
+        order.when == SumCondition::Always ? ""
+                                           : " if " + spellCondition(order),
+        llvm::join(spellStages(order), ", then "), spell(order.arithmetic)));
   for (const OpContract::Rounding &rounding : op.roundings)
     lines.push_back(llvm::formatv("  rounds {0} to {1} ({2})", rounding.of,
                                   rounding.to, rounding.mode));

@@ -1,5 +1,6 @@
 #include "mp/Analysis/Numerics/SumLog.h"
 
+#include "mp/Dialect/Kernel/IR/KernelOps.h"
 #include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -10,26 +11,29 @@ using namespace mlir;
 using namespace mlir::mp;
 
 OwningOpRef<ModuleOp> SumLog::watchCopyOf(ModuleOp source) {
+  MLIRContext *context = source.getContext();
+  context->loadDialect<KernelDialect>();
   IRMapping copies;
   auto copy = cast<ModuleOp>(source->clone(copies));
   source.walk([&](Operation *op) {
-    if (isa_and_present<MPDialect>(op->getDialect()) ||
-        isa<linalg::LinalgOp, linalg::SoftmaxOp>(op))
-      copies.lookup(op)->setLoc(OpaqueLoc::get(&entries[op], op->getLoc()));
+    if (!isa_and_present<MPDialect>(op->getDialect()) &&
+        !isa<linalg::LinalgOp, linalg::SoftmaxOp>(op))
+      return;
+    copies.lookup(op)->setLoc(FusedLoc::get(
+        op->getLoc(), SourceOpAttr::get(context, entries.size()), context));
+    entries.try_emplace(op);
   });
   return copy;
 }
 
-void mp::recordSum(Location loc, const Summation &order) {
-  // After inlining, the callee's location is the first.
-  auto link = loc->findInstanceOf<OpaqueLoc>();
-  auto *entry =
-      link ? OpaqueLoc::getUnderlyingLocationOrNull<SumLog::Entry *>(link)
-           : nullptr;
-  if (!entry)
-    return;
-  std::scoped_lock lock(entry->mutex);
-  entry->orders.push_back(order);
+void SumLog::collect(ModuleOp lowered) {
+  lowered.walk([&](SumOrderOp record) {
+    // After inlining, the callee's location is the first.
+    auto link = record.getLoc()->findInstanceOf<FusedLocWith<SourceOpAttr>>();
+    if (link && link.getMetadata().getNumber() < entries.size())
+      entries.begin()[link.getMetadata().getNumber()].second.push_back(
+          Summation::get(record.getOrder()));
+  });
 }
 
 /// The sums along a row that the formula of `op` has.
@@ -44,16 +48,13 @@ std::vector<Summation> SumLog::getOrders(Operation *op) const {
   auto found = entries.find(op);
   if (found == entries.end())
     return {};
-  ArrayRef<Summation> recorded = found->second.orders;
+  ArrayRef<Summation> recorded = found->second;
   auto isAlongRow = [](const Summation &order) { return !order.isAcrossRows; };
   if (llvm::count_if(recorded, isAlongRow) < countSums(op))
     return {};
   std::vector<Summation> distinct;
   for (const Summation &order : recorded)
-    if (llvm::none_of(distinct, [&](const Summation &other) {
-          return std::tie(order.stages, order.when, order.arithmetic) ==
-                 std::tie(other.stages, other.when, other.arithmetic);
-        }))
+    if (!llvm::is_contained(distinct, order))
       distinct.push_back(order);
   return distinct;
 }

@@ -1,75 +1,114 @@
 #include "mp/Analysis/Numerics/Summation.h"
 
+#include "mp/Dialect/Kernel/IR/KernelOps.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 
+Formula ItemCount::getFormula() const {
+  if (least == most)
+    return least;
+  Formula count = ceilDiv(Formula::length(), per) * times;
+  if (least > 1)
+    count = max(count, least);
+  return most ? min(count, most) : count;
+}
+
+Summation Summation::get(SumOrderAttr attribute) {
+  std::vector<SumStage> stages;
+  for (SumStageAttr s : attribute.getStages())
+    stages.push_back({s.getShape(),
+                      s.getItems(),
+                      {s.getPer(), s.getMost(), s.getLeast(), s.getTimes()}});
+  return {std::move(stages),          attribute.getWhen(),
+          attribute.getRows(),        attribute.getArithmetic(),
+          attribute.getOperand(),     attribute.getFusesProducts(),
+          attribute.getScalesParts(), attribute.getAcrossRows()};
+}
+
+void mp::recordSum(Operation *sum, const Summation &order) {
+  auto function = sum->getParentOfType<FunctionOpInterface>();
+  OpBuilder b(function.back().getTerminator());
+  auto stages = llvm::map_to_vector(order.stages, [&](const SumStage &stage) {
+    auto [per, most, least, times] = stage.count;
+    return b.getAttr<SumStageAttr>(stage.shape, stage.items, per, most, least,
+                                   times);
+  });
+  SumOrderOp::create(
+      b, sum->getLoc(),
+      b.getAttr<SumOrderAttr>(stages, order.when, order.rows, order.arithmetic,
+                              order.tensorCoreOperand, order.fusesProducts,
+                              order.scalesParts, order.isAcrossRows));
+}
+
 Summation Summation::sequential() {
-  return Summation().addChain(Formula::length(), "terms in increasing order");
+  return Summation().addChain(SumItems::TermsInIncreasingOrder, {});
 }
 
 Summation Summation::inBlocks(Type acc) {
   if (!sumsInBlocks(acc))
     return sequential();
-  Formula length = Formula::length();
   return Summation()
-      .addChain(min(length, kBlockTerms), "terms in increasing order")
-      .addChain(ceilDiv(min(length, kGroupTerms), kBlockTerms), "blocks")
+      .addChain(SumItems::TermsInIncreasingOrder, {.most = kBlockTerms})
+      .addChain(SumItems::Blocks, ItemCount::within(kGroupTerms, kBlockTerms))
       .addTreeOfGroups();
 }
 
 Summation Summation::inRowOrder() {
-  Formula length = Formula::length();
   return Summation()
-      .addChain(ceilDiv(min(length, kGroupTerms), kRowChains),
-                "terms that lie " + Twine(kRowChains) + " apart")
-      .addTree(min(length, kRowChains), "chains")
+      .addChain(SumItems::InterleavedTerms,
+                ItemCount::within(kGroupTerms, kRowChains))
+      .addTree(SumItems::Chains, {.most = kRowChains})
       .addTreeOfGroups();
 }
 
 Summation Summation::unknown() {
-  Summation order = sequential();
-  order.stages = {"any order"};
-  order.when = "the order is not known";
+  Summation order;
+  order.stages = {{SumShape::Any, SumItems::TermsAtMost, {}}};
+  order.when = SumCondition::Unknown;
   return order;
 }
 
 Summation Summation::onTensorCores(FloatType operand) {
   Summation order;
-  order.addChain(ceilDiv(Formula::length(), kTensorCoreStep),
-                 "steps of " + Twine(kTensorCoreStep) + " terms");
+  order.addChain(SumItems::Steps, {.per = kTensorCoreStep});
   order.arithmetic = Arithmetic::TensorCores;
   order.tensorCoreOperand = operand;
   order.fusesProducts = true;
   return order;
 }
 
-Summation &Summation::addChain(const Formula &length, const Twine &items) {
-  if (!length.is(1))
-    stages.push_back(("a chain of " + length.getText() + " " + items).str());
-  // A chain may start from zero, but adding to that rounds nothing.
-  additions = additions + (length - 1);
+Summation &Summation::addChain(SumItems items, ItemCount count) {
+  if (count.most != 1)
+    stages.push_back({SumShape::Chain, items, count});
   return *this;
 }
 
-Summation &Summation::addTree(const Formula &width, const Twine &items) {
-  if (!width.is(1))
-    stages.push_back(("a tree of " + width.getText() + " " + items).str());
-  additions = additions + ceilLog2(width);
+Summation &Summation::addTree(SumItems items, ItemCount count) {
+  if (count.most != 1)
+    stages.push_back({SumShape::Tree, items, count});
   return *this;
 }
 
 Summation &Summation::addTreeOfGroups() {
-  return addTree(ceilDiv(Formula::length(), kGroupTerms), "groups");
+  return addTree(SumItems::Groups, {.per = kGroupTerms});
 }
 
-// Stages that a short sum leaves idle add zeros.
 Formula Summation::getDepth() const {
+  Formula additions;
+  for (const SumStage &stage : stages) {
+    Formula count = stage.count.getFormula();
+    // A chain may start from zero, but adding to that rounds nothing.
+    additions = additions +
+                (stage.shape == SumShape::Tree ? ceilLog2(count) : count - 1);
+  }
+  // Stages that a short sum leaves idle add zeros.
   return min(Formula::length() - 1, additions);
 }
 
@@ -79,19 +118,21 @@ static std::vector<Summation> getProductOrders(Op op, bool hasScales,
                                                bool isGpu) {
   if (op.getReassociate() || !sumsInBlocks(op.getAcc()))
     return {Summation::unknown()};
-  Formula length = Formula::length();
   std::vector orders = {Summation::inBlocks(op.getAcc())};
   if (hasScales)
     orders.front() = Summation()
-                         .addChain(min(length, kGroupTerms), "terms at most")
+                         .addChain(SumItems::TermsAtMost, {.most = kGroupTerms})
                          .addTreeOfGroups();
   // A GPU's few rows give each thread one chain.
   constexpr int64_t kLeastThreads = 32, kOtherAdditions = 32;
   if (isGpu)
-    orders.push_back(Summation().addChain(
-        ceilDiv(length, kLeastThreads) + kOtherAdditions, "terms at most"));
+    orders.push_back(
+        Summation()
+            .addChain(SumItems::TermsAtMost, {.per = kLeastThreads})
+            .addChain(SumItems::Threads,
+                      ItemCount::exactly(kOtherAdditions + 1)));
   for (Summation &order : orders)
-    order.when = Summation::unknown().when;
+    order.when = SumCondition::Unknown;
   return orders;
 }
 

@@ -2,12 +2,10 @@
 
 #include "mp/Codegen/Passes.h"
 
+#include "mp/Codegen/Utils/Storage.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Support/Emitter.h"
-
-#include "../../Conversion/KernelToLLVM/KernelTable.h"
-#include "../../Conversion/KernelToLLVM/RuntimeCalls.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -61,8 +59,6 @@ static LogicalResult checkTypes(func::FuncOp function, bool ofResults) {
                 "f64, f8E4M3FN, f8E5M2, i1, i8, i16, i32, i64 and index";
     DictionaryAttr attributes =
         ofResults ? function.getResultAttrDict(i) : function.getArgAttrDict(i);
-    if (ofResults && attributes && attributes.contains(kHostAttr))
-      return refuse() << "only an argument can be '" << kHostAttr << "'";
     if (attributes && attributes.contains(kUnsignedAttr) &&
         getBoundaryType(type, attributes) == type)
       return refuse() << "only i8, i16, i32 and i64 can be '" << kUnsignedAttr
@@ -162,36 +158,27 @@ static LogicalResult makeKernel(func::FuncOp function) {
   return success();
 }
 
-/// Replaces a call that the runtime stands in for, and refuses any other.
-static LogicalResult replaceCall(func::CallOp call, SymbolTable &symbols) {
-  if (succeeded(replaceRuntimeCall(
-          call, symbols.lookup<func::FuncOp>(call.getCallee()))))
-    return success();
-  return emitError(call.getLoc())
-         << "cannot inline the call to '" << call.getCallee()
-         << "': a kernel may only call functions that have a body, do not "
-            "recurse and do not say 'no_inline'";
+static WalkResult refuseCalls(Operation *op) {
+  if (isa<func::ConstantOp>(op))
+    return emitError(
+        op->getLoc(),
+        "a kernel cannot use a function as a value: call it directly");
+  if (auto call = dyn_cast<func::CallOp>(op))
+    return emitError(call.getLoc())
+           << "cannot inline the call to '" << call.getCallee()
+           << "': a kernel may only call functions that have a body, do not "
+              "recurse and do not say 'no_inline'";
+  return success();
 }
 
 namespace {
 struct MakeKernelsPass : mp::impl::MakeKernelsPassBase<MakeKernelsPass> {
   void runOnOperation() override {
-    SymbolTable symbols(getOperation());
     auto functions = llvm::to_vector(getOperation().getOps<func::FuncOp>());
-    for (func::FuncOp function : functions) {
-      if (!function.isPublic())
-        continue;
-      WalkResult walk = function.walk([&](Operation *op) -> WalkResult {
-        if (isa<func::ConstantOp>(op))
-          return emitError(
-              op->getLoc(),
-              "a kernel cannot use a function as a value: call it directly");
-        auto call = dyn_cast<func::CallOp>(op);
-        return call ? replaceCall(call, symbols) : success();
-      });
-      if (walk.wasInterrupted() || failed(makeKernel(function)))
+    for (func::FuncOp function : functions)
+      if (function.isPublic() && (function.walk(refuseCalls).wasInterrupted() ||
+                                  failed(makeKernel(function))))
         return signalPassFailure();
-    }
     for (func::FuncOp function : functions)
       if (!function.isPublic())
         function.erase();

@@ -3,6 +3,7 @@ mp_add_layer(MPLegalize
   DefineValues.cpp
   ExpandAggregates.cpp
   GuardShapes.cpp
+  KeepRuntimeCalls.cpp
   LegalizeSource.cpp
   RankReducingSlices.cpp
   ScalarizeShapes.cpp

@@ -2,7 +2,6 @@
 
 #include "mp/Codegen/Passes.h"
 
-#include "../../Conversion/KernelToLLVM/KernelTable.h"
 #include "Lifetime.h"
 #include "PlanSlice.h"
 #include "mp/Codegen/Utils/SizeBounds.h"
@@ -256,6 +255,7 @@ private:
 
 struct PlanKernelsPass : mp::impl::PlanKernelsPassBase<PlanKernelsPass> {
   void runOnOperation() override {
+    getOperation().walk([](SumOrderOp record) { record.erase(); });
     SymbolTable symbols(getOperation());
     for (auto kernel : llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
       if (!getKernelType(kernel) || kernel->hasAttr(kPlanAttr))

@@ -10,6 +10,7 @@ mp_add_layer(MPCodegenUtils
   NarrowFloats.cpp
   Optimize.cpp
   ReplaceBuffer.cpp
+  RowCopies.cpp
   RowOpAnalysis.cpp
   RowPasses.cpp
   RowStep.cpp

@@ -6,5 +6,4 @@ mp_add_layer(MPKernelToLLVM
   ExpandReshapes.cpp
   KernelTable.cpp
   LLVMSymbols.cpp
-  LowerToLoops.cpp
-  RuntimeCalls.cpp)
+  LowerToLoops.cpp)

@@ -1,5 +1,6 @@
 #include "KernelTable.h"
 
+#include "mp/Codegen/Utils/Storage.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 
@@ -7,28 +8,6 @@
 
 using namespace mlir;
 using namespace mlir::mp;
-
-std::optional<MpDataType> mp::getAbiType(Type type) {
-  if (type.isIndex())
-    return MpDataType{MP_TYPE_INT, 64, 1};
-  if (type.isSignlessInteger(1))
-    return MpDataType{MP_TYPE_BOOL, 8, 1};
-  if (type.isBF16())
-    return MpDataType{MP_TYPE_BFLOAT, 16, 1};
-  if (isa<Float8E4M3FNType>(type))
-    return MpDataType{MP_TYPE_FLOAT8_E4M3FN, 8, 1};
-  if (isa<Float8E5M2Type>(type))
-    return MpDataType{MP_TYPE_FLOAT8_E5M2, 8, 1};
-  if (!type.isIntOrFloat())
-    return std::nullopt;
-  auto bits = static_cast<uint8_t>(type.getIntOrFloatBitWidth());
-  if (isa<Float16Type, Float32Type, Float64Type>(type))
-    return MpDataType{MP_TYPE_FLOAT, bits, 1};
-  if (type.isSignlessInteger() &&
-      llvm::is_contained({8U, 16U, 32U, 64U}, type.getIntOrFloatBitWidth()))
-    return MpDataType{MP_TYPE_INT, bits, 1};
-  return std::nullopt;
-}
 
 /// Emits an `MpTensorSpec`.
 static Value buildSpec(Emitter &e, LLVMSymbols &symbols, Type type,

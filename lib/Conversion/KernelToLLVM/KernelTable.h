@@ -11,13 +11,6 @@
 
 namespace mlir::mp {
 
-/// On a planned kernel: what the field of that name in its record says.
-inline constexpr StringLiteral kOnlyWritesResultsAttr =
-    "mpk.only_writes_results";
-
-/// The descriptor's type for elements of `type`, if the ABI has one.
-std::optional<MpDataType> getAbiType(Type type);
-
 /// Adds the `MpKernelImpl` of `kernel`, and its three entry points.
 /// `deviceCode` is null unless it runs on a CUDA device.
 LLVM::GlobalOp addKernelRecord(LLVMSymbols &symbols, func::FuncOp kernel,

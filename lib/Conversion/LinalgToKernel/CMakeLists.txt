@@ -6,6 +6,5 @@ mp_add_layer(MPLinalgToKernel
   IsolateContractions.cpp
   PackedFields.cpp
   PlainSums.cpp
-  RowCopies.cpp
   RowGroup.cpp
   SumOfProducts.cpp)

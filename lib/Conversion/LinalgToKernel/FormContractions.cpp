@@ -158,7 +158,8 @@ public:
     auto op = ContractOp::create(
         e, type, tensors, dest, depth, symbols, e.getAffineMapArrayAttr(maps),
         mayReassociate(sum), terms[0].isUnsigned, terms[1].isUnsigned,
-        /*field_bits=*/nullptr, /*scale_group=*/nullptr);
+        /*field_bits=*/nullptr, /*scale_group=*/nullptr,
+        /*mirrored_from=*/nullptr);
     if (fields) {
       op.setFieldBits(fields->bits);
       op.setScaleGroup(fields->scaleGroup);

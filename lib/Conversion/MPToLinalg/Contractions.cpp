@@ -3,6 +3,7 @@
 #include "Contractions.h"
 
 #include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Dialect/MP/IR/Schedule.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -69,7 +70,7 @@ linalg::GenericOp mp::buildSum(Emitter &e, Operation *op, Type acc,
   Value zeros = linalg::FillOp::create(e, zero, empty).getResult(0);
   linalg::GenericOp sum = buildLoops(e, sizes.size() + 1, inputs, zeros, add);
   if (Attribute schedule = op->getDiscardableAttr(kScheduleAttr))
-    sum->setDiscardableAttr(kScheduleAttr, schedule);
+    sum->setDiscardableAttr(kScheduleAttr, makePortable(schedule));
   return sum;
 }
 

@@ -16,7 +16,6 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/Pass.h"
-#include "mlir/Pass/PassInstrumentation.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/Path.h"
@@ -26,25 +25,6 @@ using namespace mlir::mp;
 using namespace mlir::mp::aot;
 
 namespace {
-/// Keeps what the passes that choose schedules have written.
-struct ScheduleRecorder : PassInstrumentation {
-  explicit ScheduleRecorder(Variant &variant) : variant(variant) {}
-
-  void runAfterPass(Pass *pass, Operation *root) override {
-    if (!pass->getArgument().starts_with("mp-choose-"))
-      return;
-    root->walk([&](Operation *op) {
-      auto schedule = op->getAttrOfType<DictionaryAttr>(kScheduleAttr);
-      auto kernel = op->getParentOfType<func::FuncOp>();
-      if (schedule && kernel)
-        variant.schedules.push_back(
-            {kernel.getName().str(), op->getLoc(), schedule});
-    });
-  }
-
-  Variant &variant;
-};
-
 class AotCompiler {
 public:
   AotCompiler(const CompileOptions &given, const AotOptions &aotOptions);
@@ -176,15 +156,14 @@ LogicalResult AotCompiler::compileVariant(ModuleOp source, Variant &variant,
   std::string target = variant.target;
   FailureOr<LoweredModule> lowered;
   do {
-    variant.schedules.clear();
-    lowered = lowerToLLVMDialect(source, target, options.checkRanges,
-                                 std::make_unique<ScheduleRecorder>(variant));
+    lowered = lowerToLLVMDialect(source, target, options.checkRanges);
     if (failed(lowered))
       return failure();
   } while (target.starts_with("host") &&
            stepAside(lowered->paths, target, options));
   X86Target cpu = llvm::cantFail(Target::get(target)).cpu;
   setNeeds(variant, cpu, /*usesMatrixUnit=*/lowered->paths != 0);
+  variant.schedules = std::move(lowered->schedules);
   variant.contracts = std::move(lowered->contracts);
   ptx = getPtx(*lowered->module);
   auto generator = CodeGenerator::create(*lowered->module, cpu);

@@ -68,7 +68,7 @@ static json::Value convertSchedule(const ChosenSchedule &chosen) {
   return json::Object{
       {"kernel", toUTF8(chosen.kernel)},
       {"line", location ? location.getLine() : json::Value(nullptr)},
-      {"schedule", convertAttribute(chosen.schedule)}};
+      {"schedule", convertAttribute(chosen.schedule.getEntries())}};
 }
 
 static json::Value convertVariant(const Variant &variant) {

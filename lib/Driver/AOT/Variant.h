@@ -3,10 +3,7 @@
 #ifndef MP_LIB_DRIVER_AOT_VARIANT_H
 #define MP_LIB_DRIVER_AOT_VARIANT_H
 
-#include "mp/Analysis/Numerics/Contract.h"
-
-#include "mlir/IR/BuiltinAttributes.h"
-#include "mlir/IR/Location.h"
+#include "mp/Driver/Lower.h"
 
 #include <string>
 #include <vector>
@@ -16,13 +13,6 @@ class GlobalVariable;
 } // namespace llvm
 
 namespace mlir::mp::aot {
-
-/// How a back end chose to run one op.
-struct ChosenSchedule {
-  std::string kernel;
-  Location location;
-  DictionaryAttr schedule;
-};
 
 /// As `MpProbe`.
 struct Probe {

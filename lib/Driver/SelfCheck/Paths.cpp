@@ -3,8 +3,6 @@
 #include "../Embed.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 
-#include "mlir/Pass/Pass.h"
-
 using namespace mlir;
 using namespace mlir::mp;
 
@@ -19,9 +17,10 @@ MP_EMBED(Probes, byteProducts, MP_PROBE_DIR "/ByteProducts.mlir")
 
 template <bool OfIntegers>
 static bool hasMatrixTiles(ContractOp product) {
-  auto schedule = product->getAttrOfType<DictionaryAttr>(kScheduleAttr);
-  auto depth = schedule ? schedule.getAs<IntegerAttr>("tile_k") : nullptr;
-  return product.isInteger() == OfIntegers && depth && depth.getInt() > 1;
+  X86Schedule schedule;
+  product->getAttrOfType<ScheduleAttr>(kScheduleAttr)
+      .read(schedule.getEntries());
+  return product.isInteger() == OfIntegers && schedule.tileK > 1;
 }
 
 constexpr UnprovenPath kPaths[] = {
@@ -44,27 +43,10 @@ std::string UnprovenPath::describeDifference() const {
                       "those of portable code";
 }
 
-namespace {
-struct PathWatcher : PassInstrumentation {
-  PathWatcher(X86Target target, PathSet &paths)
-      : target(std::move(target)), paths(paths) {}
-
-  void runAfterPass(Pass *pass, Operation *root) override {
-    if (pass->getArgument() != "mp-choose-x86-schedule")
-      return;
-    root->walk([&](ContractOp product) {
-      for (auto [i, path] : llvm::enumerate(kPaths))
-        if (target.has(path.feature) && path.isTakenBy(product))
-          paths |= PathSet{1} << i;
-    });
-  }
-
-  X86Target target;
-  PathSet &paths;
-};
-} // namespace
-
-std::unique_ptr<PassInstrumentation> mp::watchPaths(X86Target target,
-                                                    PathSet &paths) {
-  return std::make_unique<PathWatcher>(std::move(target), paths);
+PathSet mp::findPaths(ContractOp product, const X86Target &target) {
+  PathSet paths = 0;
+  for (auto [i, path] : llvm::enumerate(kPaths))
+    if (target.has(path.feature) && path.isTakenBy(product))
+      paths |= PathSet{1} << i;
+  return paths;
 }

@@ -27,9 +27,8 @@ struct UnprovenPath {
 ArrayRef<UnprovenPath> getUnprovenPaths();
 SmallVector<const UnprovenPath *> getMembers(PathSet paths);
 
-/// Adds to `paths` those that a pipeline for `target` takes.
-std::unique_ptr<PassInstrumentation> watchPaths(X86Target target,
-                                                PathSet &paths);
+/// Those that `product` takes on `target`, now that it has its schedule.
+PathSet findPaths(ContractOp product, const X86Target &target);
 
 } // namespace mlir::mp
 

@@ -2,6 +2,7 @@
 
 #include "../Diagnostics.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Dialect/MP/IR/MP.h"
 #include "mp/Driver/Files.h"
 #include "mp/Pipelines/Pipelines.h"
 
@@ -87,6 +88,9 @@ ParsedSource::parse(StringRef source, const CompileOptions &options) {
   parsed->sourceMgr.AddNewSourceBuffer(std::move(copy), SMLoc());
   routeDiagnostics(*context, parsed->sourceMgr, options);
 
+  // Bytecode does not load a dialect that only its attributes' names mention,
+  // and they would go unverified.
+  context->loadDialect<MPDialect>();
   Block block;
   AsmParserState state;
   ParserConfig config(context, /*verifyAfterParse=*/false);

@@ -4,15 +4,13 @@
 // CHECK-SAME:    %[[X:[^:]*]]: memref<?x4xf16, strided<[?, 1]>>, %[[N:[^:]*]]: i64,
 // CHECK-SAME:    %[[Y:[^:]*]]: memref<?x4xf16, strided<[?, 1]>> {mp.name = "y"}, %[[M:[^:]*]]: memref<i64>) -> (index, index)
 // CHECK:       %[[T:.*]] = bufferization.to_tensor %[[X]] restrict :
-// CHECK:       mpk.warn 0, %[[N]]
 // CHECK:       bufferization.materialize_in_destination %[[T]] in restrict writable %[[Y]]
 // CHECK:       memref.store %[[N]], %[[M]][]
-// CHECK-NOT:   @warn
+// CHECK-NOT:   @unused
 func.func @signature(%x: tensor<?x4xf16>, %n: i64) -> (tensor<?x4xf16> {mp.name = "y"}, i64) {
-  call @warn(%n) : (i64) -> ()
   return %x, %n : tensor<?x4xf16>, i64
 }
-func.func private @warn(%n: i64) attributes {mp.warning = "clamped"} {
+func.func private @unused() {
   return
 }
 
@@ -72,22 +70,6 @@ func.func @state(%dense: memref<?x4xf32>, %any: memref<?x4xf32, strided<[?, 1], 
 
 // -----
 
-// CHECK-LABEL: @services(
-// CHECK:       %[[OK:.*]] = mpk.detail %arg0[%arg1]
-// CHECK:       cf.assert %[[OK]]
-// CHECK:       mpk.num_threads
-// CHECK:       mpk.sort
-func.func @services(%ok: i1, %n: i64, %a: memref<?xi64>, %b: memref<?xi64>, %bit: index) {
-  %0 = call @detail(%ok, %n) : (i1, i64) -> i1
-  cf.assert %0, "bad"
-  call @sort(%a, %b, %bit, %bit) : (memref<?xi64>, memref<?xi64>, index, index) -> ()
-  return
-}
-func.func private @detail(i1, i64) -> i1 attributes {mp.runtime = "detail"}
-func.func private @sort(memref<?xi64>, memref<?xi64>, index, index) attributes {mp.runtime = "sort"}
-
-// -----
-
 // expected-error @below {{only an argument can be a memref}}
 func.func @returns(%x: memref<4xf32>) -> memref<4xf32> {
   return %x : memref<4xf32>
@@ -109,7 +91,7 @@ func.func @floats(%x: tensor<4xf32> {mp.unsigned}) {
 
 // -----
 
-// expected-error @below {{only an argument can be 'mp.host'}}
+// expected-error @below {{'mp.host' belongs on an argument of a function}}
 func.func @result_on_host(%x: tensor<4xf32>) -> (tensor<4xf32> {mp.host}) {
   return %x : tensor<4xf32>
 }

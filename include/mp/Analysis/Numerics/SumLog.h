@@ -6,17 +6,17 @@
 #include "mp/Analysis/Numerics/Summation.h"
 
 #include "mlir/IR/BuiltinOps.h"
-
-#include <map>
-#include <mutex>
+#include "llvm/ADT/MapVector.h"
 
 namespace mlir::mp {
 
 class SumLog {
 public:
-  /// Returns a copy of `source` to be lowered while this log lives. The link is
-  /// in the locations of its ops, as those outlast every rewrite.
+  /// Returns a copy of `source` to be lowered. The locations of its ops say
+  /// which they are, as locations outlast every rewrite.
   OwningOpRef<ModuleOp> watchCopyOf(ModuleOp source);
+  /// Takes the `mpk.sum_order` ops that the back end has left in that copy.
+  void collect(ModuleOp lowered);
   /// Whether `op` is an `mp` op or a linalg op of that source.
   bool watches(Operation *op) const { return entries.contains(op); }
 
@@ -25,14 +25,9 @@ public:
   /// plain loops.
   std::vector<Summation> getOrders(Operation *op) const;
 
-  struct Entry {
-    /// Functions are lowered in parallel, and may have inlined the same op.
-    std::mutex mutex;
-    std::vector<Summation> orders;
-  };
-
 private:
-  std::map<Operation *, Entry> entries;
+  /// In the order of their `SourceOpAttr` numbers.
+  llvm::MapVector<Operation *, std::vector<Summation>> entries;
 };
 
 } // namespace mlir::mp

@@ -23,7 +23,7 @@ def ChooseNVVMSchedulePass
     : Pass<"mp-choose-nvvm-schedule", "::mlir::func::FuncOp"> {
   let summary = "Write the kind of tile and its sizes on each contraction";
   let description = [{
-    Completes the `mp.schedule` dictionary of each `mpk.contract` from its types.
+    Completes the [schedule](ops.md#scheduleattr) of each `mpk.contract` from its types.
     It never looks at sizes. Entries that the user wrote stay.
 
     | entry | meaning |
@@ -36,9 +36,13 @@ def ChooseNVVMSchedulePass
     | `few_rows` | a product of at most this many rows takes the kernel that streams the right operand; 0 never does |
 
     ```mlir
-    %c = mp.matmul %a, %b acc f32 {mp.schedule = {tile = "fma", few_rows = 0}} : ...
+    %c = mp.matmul %a, %b acc f32 {mp.schedule = #mp.schedule<"nvvm", tile = "fma", few_rows = 0>} : ...
     ```
   }];
+  let options = [
+    Option<"chip", "chip", "std::string", [{"sm_80"}], "sm_80 or a later chip">
+  ];
+  let dependentDialects = ["::mlir::mp::MPDialect"];
 }
 
 def LowerNVVMContractionsPass : LaunchingPass<"mp-lower-nvvm-contractions"> {

@@ -7,6 +7,9 @@
 
 namespace mlir::mp {
 
+/// The descriptor's type for elements of `type`, if the ABI has one.
+std::optional<MpDataType> getAbiType(Type type);
+
 /// The distance between two elements of a memref, on every target: a power of
 /// two of whole bytes. `DataLayout::getTypeSize` leaves out the padding, and
 /// says 6 for an i48.

@@ -55,7 +55,7 @@ def LowerX86SmallProductsPass
 }
 
 def MirrorX86ColumnsPass
-    : Pass<"mp-mirror-x86-columns", "::mlir::func::FuncOp"> {
+    : X86Pass<"mp-mirror-x86-columns", "::mlir::func::FuncOp"> {
   let summary = "Compute a product of one column as a product of one row";
   let description = [{
     Lanes run along N, so one column would leave all but one of them idle. A float
@@ -74,7 +74,7 @@ def ChooseX86SchedulePass
     : X86Pass<"mp-choose-x86-schedule", "::mlir::func::FuncOp"> {
   let summary = "Write tile and block sizes on each contraction";
   let description = [{
-    Completes the `mp.schedule` dictionary of each `mpk.contract` from the CPU's
+    Completes the [schedule](ops.md#scheduleattr) of each `mpk.contract` from the CPU's
     registers and caches, the types and the operands' layouts. It never looks at
     sizes. Entries that the user wrote, on the `mp` op or on the linalg op, stay.
     No schedule changes a result, except `tile_k` under `flush_subnormals`, and `few_block_k` under `reassociate`.
@@ -93,9 +93,10 @@ def ChooseX86SchedulePass
     | `few_block_k`, `few_strip_n`, `few_block_n` | the same, for products of few rows |
 
     ```mlir
-    %c = mp.matmul %a, %b acc f32 {mp.schedule = {tile_m = 4, block_k = 128}} : ...
+    %c = mp.matmul %a, %b acc f32 {mp.schedule = #mp.schedule<"x86", tile_m = 4, block_k = 128>} : ...
     ```
   }];
+  let dependentDialects = ["::mlir::mp::MPDialect"];
 }
 
 def LowerX86ContractionsPass

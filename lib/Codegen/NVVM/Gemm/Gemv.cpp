@@ -303,19 +303,19 @@ Index nvvm::countFewRowsBlocks(const Product &product) {
 
 Summation nvvm::getFewRowsOrder(const Product &product) {
   Layout layout(product);
-  Formula pieces = ceilDiv(min(Formula::length(), kSegment),
-                           layout.deep * layout.pieceDepth);
-  Formula segments = ceilDiv(Formula::length(), kSegment);
+  ItemCount terms =
+      ItemCount::within(kSegment, layout.deep * layout.pieceDepth);
   Summation order;
   if (layout.isKMajor)
-    return order.addChain(pieces, "terms in each lane")
-        .addTree(layout.width * kWarpSize, "lanes")
-        .addChain(segments, "segments");
-  int64_t threads = kWarpSize / layout.across;
-  return order.addChain(pieces * layout.pieceDepth, "terms in each thread")
-      .addTree(threads, "threads")
-      .addChain(segments, "segments")
-      .addChain(kWarps, "warps");
+    return order.addChain(SumItems::InterleavedTerms, terms)
+        .addTree(SumItems::Lanes, ItemCount::exactly(layout.width * kWarpSize))
+        .addChain(SumItems::Segments, {.per = kSegment});
+  terms.times = layout.pieceDepth;
+  terms.most *= layout.pieceDepth;
+  return order.addChain(SumItems::InterleavedTerms, terms)
+      .addTree(SumItems::Threads, ItemCount::exactly(kWarpSize / layout.across))
+      .addChain(SumItems::Segments, {.per = kSegment})
+      .addChain(SumItems::Warps, ItemCount::exactly(kWarps));
 }
 
 void nvvm::launchFewRows(Emitter &e, const Product &product) {

@@ -194,11 +194,11 @@ static void recordOrder(const Product &product, const Schedule &schedule,
   if (!hasFewRows && schedule.tile != TileKind::Fma)
     order = Summation::onTensorCores(
         cast<FloatType>(schedule.getStagedType(op, ContractOp::kLhs)));
-  if (schedule.fewRows > 0)
-    order.when = std::string("there are ") +
-                 (hasFewRows ? "at most " : "more than ") +
-                 std::to_string(schedule.fewRows) + " rows";
-  recordSum(op.getLoc(), order);
+  if (schedule.fewRows > 0) {
+    order.when = hasFewRows ? SumCondition::FewRows : SumCondition::ManyRows;
+    order.rows = schedule.fewRows;
+  }
+  recordSum(op, order);
 }
 
 /// Whether the blocks would leave multiprocessors idle, or be half empty.

@@ -7,6 +7,7 @@
 #include "Tile.h"
 #include "mp/Codegen/NVVM/Passes.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -25,12 +26,6 @@ constexpr int64_t kMaxSharedBytes = 99 << 10;
 /// A row of this length has a piece in every bank.
 constexpr int64_t kMmaRowBytes = 128;
 constexpr int64_t kMaxStages = 8;
-
-static constexpr std::pair<StringLiteral, int64_t Schedule::*> kEntries[] = {
-    {"block_m", &Schedule::blockM},  {"block_n", &Schedule::blockN},
-    {"warp_m", &Schedule::warpM},    {"warp_n", &Schedule::warpN},
-    {"stages", &Schedule::stages},   {"min_blocks", &Schedule::minBlocks},
-    {"few_rows", &Schedule::fewRows}};
 
 /// A type of the tensor cores that holds both operands exactly, or null.
 static Type getMmaType(ContractOp op) {
@@ -122,7 +117,7 @@ std::vector<Schedule> Schedule::getChoices(ContractOp op) const {
 }
 
 static Schedule getDefault(ContractOp op, TileKind tile) {
-  Schedule s = {tile, 128, 128, 64, 64, 3, /*minBlocks=*/96, /*fewRows=*/8};
+  Schedule s = {{tile, 128, 128, 64, 64, 3, /*minBlocks=*/96, /*fewRows=*/8}};
   // Each leaves a thread at most 128 registers of sums.
   if (tile == TileKind::Fma) {
     // The blocked order takes two sets of them, and conversions need registers
@@ -170,68 +165,47 @@ static LogicalResult verifySizes(const Schedule &s, ContractOp op) {
   return success();
 }
 
-FailureOr<Schedule> Schedule::get(ContractOp op) {
-  auto refuse = [&] { return emitError(op.getLoc()); };
-  Attribute attribute = op->getDiscardableAttr(kScheduleAttr);
-  auto given = attribute ? dyn_cast<DictionaryAttr>(attribute)
-                         : DictionaryAttr::get(op.getContext());
+FailureOr<Schedule> Schedule::get(ContractOp op, StringRef chip) {
+  FailureOr<ScheduleAttr> found = findSchedule(op, kBackEnd, chip);
+  if (failed(found))
+    return failure();
+  ScheduleAttr given = *found;
+  Schedule s;
+  s.tile = getMmaType(op) ? TileKind::Mma : TileKind::Fma;
   if (!given)
-    return refuse() << "'" << kScheduleAttr << "' must be a dictionary";
-
-  TileKind tile = getMmaType(op) ? TileKind::Mma : TileKind::Fma;
-  if (Attribute entry = given.get("tile")) {
-    auto name = dyn_cast<StringAttr>(entry);
-    if (!name || (name != "mma" && name != "fma"))
-      return refuse() << R"(the schedule's tile must be "mma" or "fma")";
-    if (name == "mma" && tile != TileKind::Mma)
-      return refuse() << "the schedule asks for tensor cores, which cannot "
-                         "multiply these types exactly";
-    tile = name == "mma" ? TileKind::Mma : TileKind::Fma;
+    return getDefault(op, s.tile);
+  // The tile decides the defaults of the other entries.
+  given.read(s.getEntries());
+  if (s.tile == TileKind::Mma && !getMmaType(op))
+    return emitError(op.getLoc(), "the schedule asks for tensor cores, which "
+                                  "cannot multiply these types exactly");
+  s = getDefault(op, s.tile);
+  given.read(s.getEntries());
+  if (!given.getEntries().contains("warp_m")) {
+    // A narrower warp has the registers to be taller.
+    if (isAllF32(op) && s.warpN == 32)
+      s.warpM = 64;
+    if (s.blockM == s.warpM / 2)
+      s.warpM = s.blockM;
   }
-  Schedule s = getDefault(op, tile);
-  for (NamedAttribute entry : given) {
-    StringRef name = entry.getName();
-    if (name == "tile")
-      continue;
-    const auto *known = llvm::find_if(
-        kEntries, [&](const auto &pair) { return pair.first == name; });
-    if (known == std::end(kEntries))
-      return refuse() << "an NVVM schedule has no entry '" << name << "'";
-    auto number = dyn_cast<IntegerAttr>(entry.getValue());
-    if (!number || number.getValue().isNegative())
-      return refuse() << "the schedule's " << name
-                      << " must be an integer, and not negative";
-    s.*known->second =
-        static_cast<int64_t>(number.getValue().getLimitedValue(INT64_MAX));
-  }
-  // A narrower warp has the registers to be taller.
-  if (!given.contains("warp_m") && isAllF32(op) && s.warpN == 32)
-    s.warpM = 64;
-  if (!given.contains("warp_m") && s.blockM == s.warpM / 2)
-    s.warpM = s.blockM;
   if (failed(verifySizes(s, op)))
     return failure();
   return s;
 }
 
-void Schedule::write(ContractOp op) const {
-  Builder b(op.getContext());
-  NamedAttrList entries;
-  entries.set("tile", b.getStringAttr(tile == TileKind::Mma ? "mma" : "fma"));
-  for (auto [name, member] : kEntries)
-    entries.set(name, b.getI64IntegerAttr(this->*member));
-  op->setDiscardableAttr(kScheduleAttr, entries.getDictionary(op.getContext()));
-}
-
 namespace {
 struct ChooseNVVMSchedulePass
     : mp::impl::ChooseNVVMSchedulePassBase<ChooseNVVMSchedulePass> {
+  using Base::Base;
+
   void runOnOperation() override {
     getOperation().walk([&](ContractOp op) {
-      FailureOr<Schedule> schedule = Schedule::get(op);
+      FailureOr<Schedule> schedule = Schedule::get(op, chip);
       if (failed(schedule))
         return signalPassFailure();
-      schedule->write(op);
+      op->setDiscardableAttr(
+          kScheduleAttr, ScheduleAttr::get(&getContext(), Schedule::kBackEnd,
+                                           schedule->getEntries()));
     });
   }
 };

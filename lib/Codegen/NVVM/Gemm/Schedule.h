@@ -4,15 +4,13 @@
 #define MP_LIB_CODEGEN_NVVM_GEMM_SCHEDULE_H
 
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
+#include "mp/Dialect/MP/IR/Schedule.h"
 
 namespace mlir::mp::nvvm {
 
-enum class TileKind : uint8_t { Mma, Fma };
-
-struct Schedule {
-  /// The op's `mp.schedule`, with defaults for the entries that it lacks.
-  static FailureOr<Schedule> get(ContractOp op);
-  void write(ContractOp op) const;
+struct Schedule : NVVMSchedule {
+  /// The op's schedule for `chip`, with defaults for the entries that it lacks.
+  static FailureOr<Schedule> get(ContractOp op, StringRef chip = "");
 
   /// Blocks and warps of half the height and width, as far as they can shrink.
   Schedule halve() const;
@@ -26,10 +24,6 @@ struct Schedule {
   int64_t getBlockK(ContractOp op) const;
   int64_t getStageBytes(ContractOp op) const;
   int64_t getSharedBytes(ContractOp op) const;
-
-  TileKind tile = TileKind::Fma;
-  int64_t blockM = 0, blockN = 0, warpM = 0, warpN = 0, stages = 0;
-  int64_t minBlocks = 0, fewRows = 0;
 };
 
 } // namespace mlir::mp::nvvm

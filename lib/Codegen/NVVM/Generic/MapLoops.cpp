@@ -85,7 +85,7 @@ static Value matchFloatSum(linalg::LinalgOp op, ArrayRef<unsigned> serial) {
 
 static void emitFloatSum(Emitter &e, linalg::LinalgOp op, Value term,
                          const LoopGroup &loops, const Point &point) {
-  recordSum(op.getLoc(), Summation::inBlocks(term.getType()));
+  recordSum(op, Summation::inBlocks(term.getType()));
   Value sum =
       sumSerially(e, term.getType(), loops, point, [&](const Point &at) {
         return LinalgPoint(e, op, at).get(term);

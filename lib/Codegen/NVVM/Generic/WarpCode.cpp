@@ -109,11 +109,11 @@ static void emitRowOp(Emitter &e, linalg::LinalgOp op,
     });
 
   if (analysis.kind == arith::AtomicRMWKind::addf)
-    recordSum(op.getLoc(),
-              Summation()
-                  .addChain(ceilDiv(Formula::length(), kWarpSize * width),
-                            "terms in each lane")
-                  .addTree(kWarpSize * width, "lanes"));
+    recordSum(
+        op,
+        Summation()
+            .addChain(SumItems::InterleavedTerms, {.per = kWarpSize * width})
+            .addTree(SumItems::Lanes, ItemCount::exactly(kWarpSize * width)));
   OpOperand *init = op.getDpsInitOperand(0);
   GlobalAccess total(init->get(), op.getMatchingIndexingMap(init));
   Value before = total.load(e, {e.index(0)});

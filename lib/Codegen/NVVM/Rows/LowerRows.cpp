@@ -31,12 +31,13 @@ constexpr int64_t kMaxChunks = 128;
 constexpr int64_t kChainRows = 256;
 
 static Summation getOrderOverRows() {
-  Formula rows = Formula::length();
-  Formula height = max(2 * kChunkRows, ceilDiv(rows, kMaxChunks));
   Summation order;
-  order.addChain(min(height, kChainRows), "rows")
-      .addChain(ceilDiv(rows, kMaxChunks * kChainRows), "chains")
-      .addChain(min(ceilDiv(rows, kChunkRows), kMaxChunks), "chunks");
+  order
+      .addChain(
+          SumItems::Rows,
+          {.per = kMaxChunks, .most = kChainRows, .least = 2 * kChunkRows})
+      .addChain(SumItems::Chains, {.per = kMaxChunks * kChainRows})
+      .addChain(SumItems::Chunks, {.per = kChunkRows, .most = kMaxChunks});
   order.isAcrossRows = true;
   return order;
 }
@@ -64,9 +65,9 @@ public:
 
     bool needsTeams = hasRowDests || !op.getOps<ReduceOp>().empty();
     for (ReduceOp reduction : op.getOps<ReduceOp>())
-      recordSum(reduction.getLoc(), getTeamOrder(*this));
+      recordSum(reduction, getTeamOrder(*this));
     for (ReduceRowsOp reduction : op.getOps<ReduceRowsOp>())
-      recordSum(reduction.getLoc(), getOrderOverRows());
+      recordSum(reduction, getOrderOverRows());
     auto emitForm = [&](bool aligned) {
       isAligned = aligned;
       if (needsTeams)

@@ -223,17 +223,14 @@ private:
 } // namespace
 
 Summation nvvm::getTeamOrder(const RowProgram &program) {
-  // Only the largest team gives a thread more than its share of vectors.
-  Formula vectors = ceilDiv(Formula::length(), program.width);
   constexpr int64_t kLeastPerWarp = kWarpSize * kVectorsPerThread / 2;
-  constexpr int64_t kMaxWarps = kMaxThreads / kWarpSize;
-  Formula warps = ceilDiv(vectors, kLeastPerWarp);
-  Summation order;
-  return order
-      .addChain(max(kVectorsPerThread, ceilDiv(vectors, kMaxThreads)),
-                "vectors in each thread")
-      .addTree(program.width * kWarpSize, "lanes")
-      .addChain(min(warps, kMaxWarps), "warps");
+  // Only the largest team gives a thread more than its share of vectors.
+  return Summation()
+      .addChain(SumItems::InterleavedTerms, {.per = program.width * kMaxThreads,
+                                             .least = kVectorsPerThread})
+      .addTree(SumItems::Lanes, ItemCount::exactly(program.width * kWarpSize))
+      .addChain(SumItems::Warps, {.per = program.width * kLeastPerWarp,
+                                  .most = kMaxThreads / kWarpSize});
 }
 
 void nvvm::launchTeams(RowProgram &program) { TeamEmitter(program).emit(); }

@@ -4,6 +4,7 @@
 
 #include "../Target/PassTarget.h"
 #include "Schedule.h"
+#include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -105,7 +106,7 @@ struct ChooseX86SchedulePass
   void runOnOperation() override {
     getOperation().walk([&](ContractOp op) {
       Schedule schedule;
-      if (failed(schedule.read(op)))
+      if (failed(schedule.read(op, target.getCpu())))
         return signalPassFailure();
       complete(schedule, op, target);
       if (failed(schedule.verify(op)))

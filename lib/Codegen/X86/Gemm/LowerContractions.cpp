@@ -203,7 +203,8 @@ struct LowerX86ContractionsPass
     RegisterTiles tiles(symbols);
     for (ContractOp op : ops) {
       Schedule schedule;
-      if (failed(schedule.read(op)) || failed(schedule.verify(op)))
+      if (failed(schedule.read(op, target.getCpu())) ||
+          failed(schedule.verify(op)))
         return signalPassFailure();
       if (!llvm::is_contained(
               cast<MemRefType>(op.getDest().getType()).getShape(), 0))

@@ -2,9 +2,10 @@
 
 #include "mp/Codegen/X86/Passes.h"
 
-#include "Orders.h"
+#include "../Target/PassTarget.h"
+#include "Schedule.h"
 #include "mp/Codegen/Utils/ContractionLoops.h"
-#include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -21,10 +22,10 @@ using namespace mlir::mp;
 /// With fewer rows, the mirror would fill no vector either.
 constexpr int64_t kFewestRows = 8;
 
-static bool canMirror(ContractOp op) {
+static bool canMirror(ContractOp op, const X86Target &target) {
   // A schedule, and the matrix unit's order, are meant for the op as it is.
   if (op.getResult() || op.getRank() < 2 || !hasColumns(op) || op.isInteger() ||
-      fitsMatrixUnit(op) || op->hasAttr(kScheduleAttr) ||
+      fitsMatrixUnit(op) || hasSchedule(op, target.getCpu()) ||
       op->getParentOfType<scf::ParallelOp>())
     return false;
   // An empty result has no first column to view.
@@ -71,18 +72,17 @@ static void emitMirror(Emitter &e, ContractOp op) {
   mirror.getInputsMutable().assign(inputs);
   mirror.getDestMutable().assign(dest);
   mirror.setMapsAttr(e.getAffineMapArrayAttr(maps));
-  if (op.getReassociate())
-    mirror->setDiscardableAttr(
-        kWhenAttr, e.getStringAttr("there is one column, and at least " +
-                                   Twine(kFewestRows) + " rows"));
+  mirror.setMirroredFrom(kFewestRows);
 }
 
 namespace {
 struct MirrorX86ColumnsPass
-    : mp::impl::MirrorX86ColumnsPassBase<MirrorX86ColumnsPass> {
+    : WithX86Target<mp::impl::MirrorX86ColumnsPassBase<MirrorX86ColumnsPass>> {
+  using WithX86Target::WithX86Target;
+
   void runOnOperation() override {
     getOperation().walk([&](ContractOp op) {
-      if (!canMirror(op))
+      if (!canMirror(op, target))
         return;
       Emitter e(op);
       Index rows = e.dim(op.getDest(), op.getRank() - 2);

@@ -6,48 +6,53 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-/// `batches` says which calls sum so, if others have another order.
+/// `calls` are those that sum so, if others have another order.
 static void recordOrder(const Blocks &blocks, Summation order,
-                        StringRef batches = "there are more than") {
+                        SumCondition calls = SumCondition::ManyRows) {
   ContractOp op = blocks.problem.op;
   if (op.isInteger())
     return;
-  if (auto when = op->getAttrOfType<StringAttr>(kWhenAttr))
-    order.when = when.str();
-  else if (blocks.layout == RhsLayout::AlongKUnordered && blocks.fewRows > 0)
-    order.when = (batches + " " + Twine(blocks.fewRows) + " rows").str();
+  if (std::optional<int64_t> rows = op.getMirroredFrom();
+      rows && op.getReassociate()) {
+    order.when = SumCondition::OneColumn;
+    order.rows = *rows;
+  } else if (blocks.layout == RhsLayout::AlongKUnordered &&
+             blocks.fewRows > 0) {
+    order.when = calls;
+    order.rows = blocks.fewRows;
+  }
   order.fusesProducts = blocks.problem.multiplier.isFused();
-
-  recordSum(op.getLoc(), order);
+  recordSum(op, order);
 }
 
-/// The terms of one group, or of all if the sum has no groups.
-static Formula getGroupLength(ContractOp op) {
-  return sumsInBlocks(op.getAccType()) ? min(Formula::length(), kGroupTerms)
-                                       : Formula::length();
+/// One item for each `per` terms of a group, or of a sum that has no groups.
+static ItemCount countInGroup(ContractOp op, int64_t per) {
+  return sumsInBlocks(op.getAccType()) ? ItemCount::within(kGroupTerms, per)
+                                       : ItemCount{.per = per};
 }
 
 void mp::recordChain(const Blocks &blocks) {
   ContractOp op = blocks.problem.op;
   Summation order = Summation::inBlocks(op.getAccType());
   if (op.hasScales()) {
-    order = Summation()
-                .addChain(min(Formula::length(), blocks.segment),
-                          "terms in increasing order")
-                .addChain(ceilDiv(getGroupLength(op), blocks.segment),
-                          "scaled parts")
-                .addTreeOfGroups();
+    order =
+        Summation()
+            .addChain(SumItems::TermsInIncreasingOrder,
+                      {.most = blocks.segment})
+            .addChain(SumItems::ScaledParts, countInGroup(op, blocks.segment))
+            .addTreeOfGroups();
     order.scalesParts = true;
   }
   recordOrder(blocks, order);
 }
 
 void mp::recordSmallProduct(const Problem &problem) {
-  Summation order = Summation::inBlocks(ContractOp(problem.op).getAccType());
+  ContractOp op = problem.op;
+  Summation order = Summation::inBlocks(op.getAccType());
   order.fusesProducts = problem.multiplier.isFused();
-  if (ContractOp(problem.op).getReassociate())
-    order.when = "the products are small";
-  recordSum(ContractOp(problem.op).getLoc(), order);
+  if (op.getReassociate())
+    order.when = SumCondition::SmallProducts;
+  recordSum(op, order);
 }
 
 void mp::recordDots(const Blocks &blocks) {
@@ -55,25 +60,22 @@ void mp::recordDots(const Blocks &blocks) {
   int64_t block = blocks.schedule.few.blockK,
           lanes = StreamedStrip::getDotLanes(blocks.problem);
   Summation order;
-  order
-      .addChain(ceilDiv(min(Formula::length(), block), lanes),
-                "terms in each lane")
-      .addTree(lanes, "lanes");
-  if (blocks.schedule.getGroupSteps(op) != blocks.schedule.few.blockK)
-    order.addChain(ceilDiv(getGroupLength(op), block), "blocks");
+  order.addChain(SumItems::InterleavedTerms, ItemCount::within(block, lanes))
+      .addTree(SumItems::Lanes, ItemCount::exactly(lanes));
+  if (blocks.schedule.getGroupSteps(op) != block)
+    order.addChain(SumItems::Blocks, countInGroup(op, block));
   if (sumsInBlocks(op.getAccType()))
     order.addTreeOfGroups();
-  recordOrder(blocks, order, "there are at most");
+  recordOrder(blocks, order, SumCondition::FewRows);
 }
 
 void mp::recordSquares(const Blocks &blocks) {
-  Formula length = Formula::length();
   int64_t group = blocks.problem.multiplier.getGroup();
   Summation order;
-  order.addChain(min(ceilDiv(length, group), kMatrixSide), "alternate terms")
-      .addTree(group, "chains")
-      .addChain(ceilDiv(getGroupLength(blocks.problem.op), group * kMatrixSide),
-                "steps of " + Twine(group * kMatrixSide) + " terms")
+  order.addChain(SumItems::InterleavedTerms, {group, kMatrixSide})
+      .addTree(SumItems::Chains, ItemCount::exactly(group))
+      .addChain(SumItems::Steps,
+                countInGroup(blocks.problem.op, group * kMatrixSide))
       .addTreeOfGroups();
   if (blocks.problem.multiplier.hasMatrixInstruction())
     order.arithmetic = Arithmetic::Flushing;

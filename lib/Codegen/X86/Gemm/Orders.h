@@ -7,9 +7,6 @@
 
 namespace mlir::mp {
 
-/// On an `mpk.contract` that stands for some calls of an op: which they are.
-inline constexpr StringLiteral kWhenAttr = "mpk.when";
-
 /// In the blocked order, or as one chain. The cache blocks of K do not show.
 void recordChain(const Blocks &blocks);
 /// The same, in the kernels for small products.

@@ -4,7 +4,6 @@
 #include "mp/Codegen/Utils/Access.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 
-#include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/bit.h"
 
@@ -12,37 +11,6 @@
 
 using namespace mlir;
 using namespace mlir::mp;
-
-namespace {
-struct Entry {
-  StringRef name;
-  int64_t *value;
-  int64_t limit;
-};
-} // namespace
-
-static SmallVector<Entry> getEntries(Schedule &s) {
-  constexpr int64_t kBlockLimit = 1 << 16;
-  return {{"lanes", &s.lanes, kBlockMultiple},
-          {"dot_k", &s.dotK, 4},
-          {"tile_m", &s.tileM, 16},
-          {"tile_n", &s.tileN, 128},
-          {"tile_k", &s.tileK, kMatrixSide},
-          {"unroll", &s.unroll, 16},
-          {"block_m", &s.blockM, kBlockLimit},
-          {"block_k", &s.many.blockK, kBlockLimit},
-          {"strip_n", &s.many.stripN, kBlockLimit},
-          {"block_n", &s.many.blockN, kBlockLimit},
-          {"shallow_k", &s.shallowK, kBlockLimit},
-          {"shallow_block_m", &s.shallowBlockM, kBlockLimit},
-          {"few_block_k", &s.few.blockK, kBlockLimit},
-          {"few_strip_n", &s.few.stripN, kBlockLimit},
-          {"few_block_n", &s.few.blockN, kBlockLimit}};
-}
-
-static InFlightDiagnostic refuse(ContractOp op) {
-  return emitError(op.getLoc()) << kScheduleAttr << ": ";
-}
 
 bool Schedule::allowsMatrixUnit(ContractOp op) const {
   return fitsMatrixUnit(op) && (lanes == 0 || lanes == kMatrixSide) &&
@@ -89,58 +57,41 @@ int64_t Schedule::getFewRowsWidth(int64_t rows, RhsLayout layout) const {
   return std::max(tileN, std::min(fitting, kMultiplyAddChains * lanes));
 }
 
-LogicalResult Schedule::read(ContractOp op) {
-  Attribute attribute = op->getDiscardableAttr(kScheduleAttr);
-  if (!attribute)
-    return success();
-  auto dictionary = dyn_cast<DictionaryAttr>(attribute);
-  if (!dictionary)
-    return refuse(op) << "must be a dictionary, such as {tile_m = 4}";
-  SmallVector<Entry> entries = getEntries(*this);
-  for (NamedAttribute given : dictionary) {
-    Entry *entry = llvm::find_if(entries, [&](const Entry &known) {
-      return given.getName() == known.name;
-    });
-    if (entry == entries.end())
-      return refuse(op) << "unknown entry '" << given.getName().getValue()
-                        << "'; the entries are "
-                        << llvm::map_to_vector(entries, [](const Entry &known) {
-                             return known.name;
-                           });
-    auto number = dyn_cast<IntegerAttr>(given.getValue());
-    if (!number || number.getValue().slt(1) ||
-        number.getValue().sgt(entry->limit))
-      return refuse(op) << "'" << entry->name
-                        << "' must be an integer from 1 to " << entry->limit;
-    *entry->value = number.getValue().getSExtValue();
-  }
-  return success();
+bool mp::hasSchedule(ContractOp op, StringRef cpu) {
+  return findSchedule(op, Schedule::kBackEnd, cpu) != ScheduleAttr();
+}
+
+LogicalResult Schedule::read(ContractOp op, StringRef cpu) {
+  FailureOr<ScheduleAttr> given = findSchedule(op, kBackEnd, cpu);
+  if (succeeded(given) && *given)
+    given->read(getEntries());
+  return given;
 }
 
 void Schedule::write(ContractOp op) {
-  Builder builder(op);
-  NamedAttrList list;
-  for (const Entry &entry : getEntries(*this))
-    list.append(entry.name, builder.getI64IntegerAttr(*entry.value));
-  op->setDiscardableAttr(kScheduleAttr, list.getDictionary(op.getContext()));
+  op->setDiscardableAttr(
+      kScheduleAttr,
+      ScheduleAttr::get(op.getContext(), kBackEnd, getEntries()));
 }
 
 LogicalResult Schedule::verify(ContractOp op) {
-  for (const Entry &entry : getEntries(*this))
-    if (*entry.value == 0)
-      return refuse(op) << "'" << entry.name
-                        << "' is missing: run mp-choose-x86-schedule";
+  for (const ScheduleEntry &entry : getEntries())
+    if (*std::get<int64_t *>(entry.field) == 0)
+      return refuseSchedule(op)
+             << "'" << entry.name << "' is missing: run mp-choose-x86-schedule";
   if (lanes < 2 || !llvm::isPowerOf2_64(lanes) || !llvm::isPowerOf2_64(tileN) ||
       tileN < lanes)
-    return refuse(op) << "'lanes' and 'tile_n' must be powers of two, with "
-                         "2 <= lanes <= tile_n";
+    return refuseSchedule(op)
+           << "'lanes' and 'tile_n' must be powers of two, with "
+              "2 <= lanes <= tile_n";
   if (getLargestDotK(op) % dotK != 0)
-    return refuse(op) << "'dot_k' must divide " << getLargestDotK(op)
-                      << " for these types";
+    return refuseSchedule(op) << "'dot_k' must divide " << getLargestDotK(op)
+                              << " for these types";
   if (tileK != 1 && !(usesMatrixUnit() && allowsMatrixUnit(op)))
-    return refuse(op) << "'tile_k' must be 1, or 16 for a product of bytes or "
-                         "of bf16 that may flush, with 16 'lanes', the largest "
-                         "'dot_k' and a 'tile_n' of 32";
+    return refuseSchedule(op)
+           << "'tile_k' must be 1, or 16 for a product of bytes or "
+              "of bf16 that may flush, with 16 'lanes', the largest "
+              "'dot_k' and a 'tile_n' of 32";
   if (op.getFieldBits() && getRhsLayout(op) != RhsLayout::Panels &&
       getRhsLayout(op) != RhsLayout::DensePanels)
     return emitError(op.getLoc(), "the columns in a panel of packed weights, "
@@ -148,7 +99,8 @@ LogicalResult Schedule::verify(ContractOp op) {
   for (auto [name, rows] : {std::pair("block_m", blockM),
                             std::pair("shallow_block_m", shallowBlockM)})
     if (rows < 2 * tileM)
-      return refuse(op) << "'" << name << "' must be at least twice 'tile_m'";
+      return refuseSchedule(op)
+             << "'" << name << "' must be at least twice 'tile_m'";
   const std::tuple<StringRef, int64_t, int64_t> multiples[] = {
       {"block_k", many.blockK, kBlockMultiple},
       {"strip_n", many.stripN, getManyRowsGranule()},
@@ -158,8 +110,8 @@ LogicalResult Schedule::verify(ContractOp op) {
       {"few_block_n", few.blockN, few.stripN}};
   for (auto [name, value, multiple] : multiples)
     if (value % multiple != 0)
-      return refuse(op) << "'" << name << "' must be a multiple of "
-                        << multiple;
+      return refuseSchedule(op)
+             << "'" << name << "' must be a multiple of " << multiple;
   return success();
 }
 

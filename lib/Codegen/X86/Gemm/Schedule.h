@@ -4,6 +4,7 @@
 #define MP_LIB_CODEGEN_X86_GEMM_SCHEDULE_H
 
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
+#include "mp/Dialect/MP/IR/Schedule.h"
 
 namespace mlir::mp {
 
@@ -45,15 +46,10 @@ int64_t getLargestDotK(ContractOp op);
 /// Whether the matrix unit multiplies the types of `op`.
 bool fitsMatrixUnit(ContractOp op);
 
-struct Blocking {
-  int64_t blockK = 0, stripN = 0, blockN = 0;
-};
+/// Whether the user has given `op` a schedule that applies to `cpu`.
+bool hasSchedule(ContractOp op, StringRef cpu);
 
-struct Schedule {
-  int64_t lanes = 0, dotK = 0, tileM = 0, tileN = 0, tileK = 0;
-  int64_t unroll = 0, blockM = 0, shallowK = 0, shallowBlockM = 0;
-  Blocking many, few;
-
+struct Schedule : X86Schedule {
   RhsLayout getRhsLayout(ContractOp op) const;
 
   /// How many steps of K are summed from zero before they join the sums, times
@@ -89,8 +85,8 @@ struct Schedule {
         {getFewRowsWidth(1, RhsLayout::Panels), 2 * lanes, kBlockMultiple});
   }
 
-  /// Takes the entries that `op` has, and leaves the others.
-  LogicalResult read(ContractOp op);
+  /// Takes the entries that `op` has for `cpu`, and leaves the others.
+  LogicalResult read(ContractOp op, StringRef cpu);
   void write(ContractOp op);
   /// Checks that the lowering can obey this.
   LogicalResult verify(ContractOp op);

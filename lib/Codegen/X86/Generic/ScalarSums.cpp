@@ -160,7 +160,7 @@ void mp::lowerScalarSums(LinalgOp op, const X86Target &target) {
       walk.wasInterrupted())
     return;
   SumsEmitter(op, terms, target).emit();
-  recordSum(op.getLoc(), Summation::inRowOrder());
+  recordSum(op, Summation::inRowOrder());
   emitRemark(op.getLoc(), "this op fits no kernel family, and runs as plain "
                           "loops on one thread");
   op.erase();

@@ -96,7 +96,7 @@ private:
     Value init = memref::LoadOp::create(e, total, ValueRange());
     Combiner combine(e, analysis.kind, init);
     if (analysis.kind == arith::AtomicRMWKind::addf)
-      recordSum(op.getLoc(), Summation::inRowOrder());
+      recordSum(op, Summation::inRowOrder());
     int64_t lanes = std::min(widest, kRowChains);
     auto addTerms = [&](Index at, std::optional<Index> count,
                         ValueRange chains) -> SmallVector<Value> {

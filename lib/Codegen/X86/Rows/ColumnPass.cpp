@@ -23,7 +23,7 @@ public:
     for (ReduceOp reduction : pass.reductions) {
       combiners.emplace_back(e, reduction);
       stacks.push_back(program.stacks.lookup(reduction));
-      recordSum(reduction.getLoc(), Summation::inRowOrder());
+      recordSum(reduction, Summation::inRowOrder());
     }
     auto work = std::bind_front(&PassEmitter::emitVector, this);
     auto hint = std::bind_front(&PassEmitter::prefetch, this);

@@ -109,14 +109,13 @@ void RowSums::allocate() {
     };
     memory[reduction] = {make({workers, own + kWorkerGap}),
                          make(sharedRows * stride)};
-    Formula rows = Formula::length();
     Summation order = inBlocks
                           ? Summation()
-                                .addChain(min(rows, kBlockRows), "rows")
-                                .addTree(ceilDiv(rows, kBlockRows), "blocks")
+                                .addChain(SumItems::Rows, {.most = kBlockRows})
+                                .addTree(SumItems::Blocks, {.per = kBlockRows})
                           : Summation::inRowOrder();
     order.isAcrossRows = true;
-    recordSum(reduction.getLoc(), order);
+    recordSum(reduction, order);
   }
 }
 

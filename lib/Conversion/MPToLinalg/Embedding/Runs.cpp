@@ -198,7 +198,6 @@ void Runs::forEach(function_ref<void(const Run &)> body) const {
 }
 
 void Runs::sumInto(const Run &run, Value row) const {
-  recordSum(e.getLoc(), Summation::inBlocks(bags.getWideType()));
   constexpr int64_t kGroupBlocks = kGroupTerms / kBlockTerms;
   Index early = (run.end - run.begin - 1) / kBlockTerms;
   Index first = run.begin / kChunk, lastGroup = early / kGroupBlocks;

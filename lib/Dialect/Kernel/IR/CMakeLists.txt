@@ -1,1 +1,3 @@
-mp_add_layer(MPKernelDialect KernelOps.cpp)
+mp_add_layer(MPKernelDialect
+  KernelAttrs.cpp
+  KernelOps.cpp)

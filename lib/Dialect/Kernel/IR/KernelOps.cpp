@@ -3,6 +3,7 @@
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/InliningUtils.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -14,6 +15,13 @@ using namespace mlir::bufferization;
 #include "mp/Dialect/Kernel/IR/KernelOps.cpp.inc"
 
 namespace {
+struct AlwaysInline : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final {
+    return true;
+  }
+};
+
 /// For a kernel that overwrites its destinations without reading them.
 template <typename Op>
 struct KernelBufferization
@@ -95,10 +103,12 @@ static LogicalResult verifyMaps(Operation *op, ArrayAttr maps, size_t numLoops,
 }
 
 void KernelDialect::initialize() {
+  registerAttributes();
   addOperations<
 #define GET_OP_LIST
 #include "mp/Dialect/Kernel/IR/KernelOps.cpp.inc"
       >();
+  addInterfaces<AlwaysInline>();
   ContractOp::attachInterface<KernelBufferization<ContractOp>>(*getContext());
   RowsOp::attachInterface<KernelBufferization<RowsOp>>(*getContext());
 }

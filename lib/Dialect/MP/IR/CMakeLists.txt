@@ -14,7 +14,9 @@ mp_add_layer(MPDialect
   Quantization.cpp
   QuantizedOps.cpp
   RowSignature.cpp
+  Schedule.cpp
   StateOps.cpp
   SumStep.cpp
   Syntax.cpp
-  Values.cpp)
+  Values.cpp
+  VerifyAttributes.cpp)

@@ -3,7 +3,7 @@
 #include "mp/Dialect/MP/IR/MP.h"
 
 #include "Syntax.h"
-#include "mp/Dialect/MP/IR/DeclaredRange.h"
+#include "mp/Dialect/MP/IR/Schedule.h"
 #include "mp/Dialect/Version.h"
 
 #include "mlir/Bytecode/BytecodeImplementation.h"
@@ -56,6 +56,9 @@ static void printIntegerRounding(OpAsmPrinter &printer, Operation *,
 #include "mp/Dialect/MP/IR/MPDialect.cpp.inc"
 #include "mp/Dialect/MP/IR/MPEnums.cpp.inc"
 
+#define GET_ATTRDEF_CLASSES
+#include "mp/Dialect/MP/IR/Schedule.cpp.inc"
+
 #define GET_TYPEDEF_CLASSES
 #include "mp/Dialect/MP/IR/MPTypes.cpp.inc"
 
@@ -101,6 +104,7 @@ struct MPBytecodeInterface : BytecodeDialectInterface {
 } // namespace
 
 void MPDialect::initialize() {
+  addAttributes<ScheduleAttr>();
   addTypes<
 #define GET_TYPEDEF_LIST
 #include "mp/Dialect/MP/IR/MPTypes.cpp.inc"
@@ -115,13 +119,4 @@ void MPDialect::initialize() {
 Operation *MPDialect::materializeConstant(OpBuilder &builder, Attribute value,
                                           Type type, Location loc) {
   return arith::ConstantOp::materialize(builder, value, type, loc);
-}
-
-LogicalResult MPDialect::verifyRegionArgAttribute(Operation *op, unsigned,
-                                                  unsigned position,
-                                                  NamedAttribute attribute) {
-  auto function = dyn_cast<FunctionOpInterface>(op);
-  if (!function || attribute.getName() != kRangeAttr)
-    return success();
-  return verifyDeclaredRange(function, position);
 }

@@ -10,7 +10,7 @@ func.func @not_a_dictionary(%a: tensor<4x4xf32>) -> tensor<4x4xf32> {
 
 func.func @unknown_entry(%a: tensor<4x4xf32>) -> tensor<4x4xf32> {
   // expected-error @below {{mp.schedule: unknown entry 'tile'; the entries are lanes, dot_k, tile_m}}
-  %c = mp.matmul %a, %a acc f32 {mp.schedule = {tile = 4}} : tensor<4x4xf32>, tensor<4x4xf32> -> tensor<4x4xf32>
+  %c = mp.matmul %a, %a acc f32 {mp.schedule = {tile = "fma"}} : tensor<4x4xf32>, tensor<4x4xf32> -> tensor<4x4xf32>
   return %c : tensor<4x4xf32>
 }
 

@@ -61,7 +61,7 @@ def test_fields(layer):
                 "when": None,
                 "stages": [
                     "a chain of min(K, 64) terms in increasing order",
-                    "a chain of ceil(min(K, 2048) / 64) blocks",
+                    "a chain of min(ceil(K / 64), 32) blocks",
                     "a tree of ceil(K / 2048) groups",
                 ],
                 "arithmetic": "ieee",

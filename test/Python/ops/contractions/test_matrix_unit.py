@@ -75,9 +75,9 @@ def test_the_contract_and_the_interpreter_have_that_order(rng):
     (order,) = f.contract["operations"][0]["orders"]
     assert order["when"] is None
     assert order["stages"] == [
-        "a chain of min(ceil(K / 2), 16) alternate terms",
+        "a chain of min(ceil(K / 2), 16) interleaved terms",
         "a tree of 2 chains",
-        "a chain of ceil(min(K, 2048) / 32) steps of 32 terms",
+        "a chain of min(ceil(K / 32), 64) steps",
         "a tree of ceil(K / 2048) groups",
     ]
     f.check(normal(rng, (3, 999), "bf16"), normal(rng, (999, 5), "bf16"))

@@ -34,6 +34,9 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
     accumulator, a field is multiplied by its element of a third input, the
     scales. They change every `scale_group` steps of `k`, or never, and may be
     taken out of any part of the sum.
+
+    With `mirrored_from`, the op stands for the calls of a product that have one
+    column and at least that many rows, and its operands have changed places.
   }];
   let arguments = (ins
     Variadic<Kernel_Shaped>:$inputs,
@@ -45,7 +48,8 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
     UnitAttr:$lhs_unsigned,
     UnitAttr:$rhs_unsigned,
     OptionalAttr<I64Attr>:$field_bits,
-    OptionalAttr<I64Attr>:$scale_group
+    OptionalAttr<I64Attr>:$scale_group,
+    OptionalAttr<I64Attr>:$mirrored_from
   );
   let results = (outs Optional<AnyRankedTensor>:$result);
   let regions = (region SizedRegion<1>:$epilogue);

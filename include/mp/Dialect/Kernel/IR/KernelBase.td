@@ -3,7 +3,6 @@
 #ifndef MP_DIALECT_KERNEL_IR_KERNELBASE_TD
 #define MP_DIALECT_KERNEL_IR_KERNELBASE_TD
 
-include "mlir/Dialect/Arith/IR/ArithBase.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/ControlFlowInterfaces.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
@@ -18,6 +17,9 @@ def Kernel_Dialect : Dialect {
     Internal to the back ends: neither their input nor their output holds these
     ops, and the syntax is not stable.
   }];
+  let hasOperationAttrVerify = 1;
+  let useDefaultAttributePrinterParser = 1;
+  let extraClassDeclaration = "void registerAttributes();";
 }
 
 class Kernel_Op<string mnemonic, list<Trait> traits = []>

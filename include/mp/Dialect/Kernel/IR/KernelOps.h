@@ -3,6 +3,8 @@
 #ifndef MP_DIALECT_KERNEL_IR_KERNELOPS_H
 #define MP_DIALECT_KERNEL_IR_KERNELOPS_H
 
+#include "mp/Dialect/Kernel/IR/KernelAttrs.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Dialect.h"
@@ -25,6 +27,10 @@ inline constexpr StringLiteral kKernelAttr = "mpk.kernel";
 
 /// On a kernel function: the function that gives its sizes.
 inline constexpr StringLiteral kPlanAttr = "mpk.plan";
+
+/// On a planned kernel: what the field of that name in `MpKernelImpl` says.
+inline constexpr StringLiteral kOnlyWritesResultsAttr =
+    "mpk.only_writes_results";
 
 /// On a `cf.assert`: the positions of the arguments that its message shows.
 inline constexpr StringLiteral kShowArgsAttr = "mpk.show_args";

@@ -3,7 +3,9 @@
 #ifndef MP_DIALECT_KERNEL_IR_KERNELOPS_TD
 #define MP_DIALECT_KERNEL_IR_KERNELOPS_TD
 
+include "mlir/Dialect/Arith/IR/ArithBase.td"
 include "mp/Dialect/Kernel/IR/ContractOp.td"
+include "mp/Dialect/Kernel/IR/KernelAttrs.td"
 
 def Kernel_RowsOp : Kernel_Op<"rows", [
     AttrSizedOperandSegments,
@@ -78,6 +80,16 @@ def Kernel_YieldOp : Kernel_Op<"yield", [
   let summary = "Ends an epilogue or a row program";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
+}
+
+def Kernel_SumOrderOp : Kernel_Op<"sum_order"> {
+  let summary = "States the order of a sum that a back end has emitted";
+  let description = [{
+    It stands at the end of the function, and has the location of the op that
+    was lowered. Contracts take their error bounds from these. Planning erases them.
+  }];
+  let arguments = (ins Kernel_SumOrderAttr:$order);
+  let assemblyFormat = "$order attr-dict";
 }
 
 def Kernel_NumThreadsOp : Kernel_Op<"num_threads", [Pure]> {

@@ -1,5 +1,6 @@
-// Names that cross from mp ops to upstream IR. Each is a hint or a label:
-// losing one never changes the bits that a function computes.
+// The `mp.*` attributes of upstream ops and of functions. Each is a hint or a
+// label, which a host's pass may drop. The dialect verifies them, and refuses
+// any other name.
 
 #ifndef MP_DIALECT_MP_IR_ATTRIBUTES_H
 #define MP_DIALECT_MP_IR_ATTRIBUTES_H
@@ -27,7 +28,7 @@ inline constexpr llvm::StringLiteral kHostAttr = "mp.host";
 inline constexpr llvm::StringLiteral kLayoutAttr = "mp.layout";
 inline constexpr llvm::StringLiteral kPartAttr = "mp.part";
 
-/// On a contraction: a dictionary of tile sizes that override the chosen ones.
+/// On a contraction: see `ScheduleAttr`.
 inline constexpr llvm::StringLiteral kScheduleAttr = "mp.schedule";
 
 /// On a linalg contraction: it may use instructions that flush subnormals.
@@ -63,6 +64,9 @@ inline constexpr llvm::StringLiteral kInBoundsAttr = "mp.in_bounds";
 /// On an `scf.parallel` or `scf.forall`: roughly what an iteration costs, in
 /// multiply-adds.
 inline constexpr llvm::StringLiteral kCostAttr = "mp.cost";
+
+/// On any op: the findings that mp-audit leaves out for it and the ops in it.
+inline constexpr llvm::StringLiteral kAuditIgnoreAttr = "mp.audit_ignore";
 
 /// `type` as the caller sees it, on an argument or result that has
 /// `attributes`: `tensor<?xui8>` for an unsigned `tensor<?xi8>`.

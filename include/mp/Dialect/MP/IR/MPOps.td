@@ -10,6 +10,7 @@ include "mp/Dialect/MP/IR/EmbeddingOps.td"
 include "mp/Dialect/MP/IR/NormOps.td"
 include "mp/Dialect/MP/IR/PackingOps.td"
 include "mp/Dialect/MP/IR/QuantizedOps.td"
+include "mp/Dialect/MP/IR/Schedule.td"
 include "mp/Dialect/MP/IR/StateOps.td"
 
 #endif // MP_DIALECT_MP_IR_MPOPS_TD

@@ -5,7 +5,6 @@
 #include "../../Target/PassTarget.h"
 #include "SmallProducts.h"
 #include "mp/Analysis/Numerics/Summation.h"
-#include "mp/Dialect/MP/IR/Attributes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -39,7 +38,7 @@ static bool mayBeSmall(ContractOp op, const X86Target &target) {
   return !op.getResult() && sumsInBlocks(op.getAccType()) &&
          isLinear(op.getMap(ContractOp::kLhs)) &&
          isLinear(op.getMap(ContractOp::kRhs)) && !op.getFieldBits() &&
-         !op->hasAttr(kScheduleAttr) &&
+         !hasSchedule(op, target.getCpu()) &&
          !op->getParentOfType<scf::ParallelOp>() &&
          !(fitsMatrixUnit(op) && target.hasMatrixUnit(/*ofBytes=*/false)) &&
          !llvm::is_contained(
