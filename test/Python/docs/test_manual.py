@@ -3,6 +3,7 @@
 | A block | is |
 | --- | --- |
 | after `<!-- From PATH -->` | looked up in that file, which is built or run in its own right |
+| after `<!-- In NAME -->` | looked up in that file, which a command of its page wrote |
 | after `<!-- Needs WHAT -->` | not run: a comment that readers do not see says why |
 | `mlir`, `c` that begins with `// NAME` | written to that file, for the commands of its page |
 | `mlir` | verified, as a module, as the body of a function or as a list of types |
@@ -103,7 +104,12 @@ def run_command(command):
 
 
 def run_block(block, names, folder):
-    if block.language == "python":
+    if block.comment.startswith("In "):
+        rest = squeeze((folder / block.comment.removeprefix("In ")).read_text())
+        for part in filter(None, map(squeeze, block.text.split("..."))):
+            _, found, rest = rest.partition(part)
+            assert found, f"{block.comment}: {part}"
+    elif block.language == "python":
         exec(block.text, names)
     elif block.language == "sh":
         for command in block.text.replace("\\\n", "").splitlines():
