@@ -1,10 +1,10 @@
 mp_add_layer(MPCodegenUtils
   Access.cpp
   Combiner.cpp
-  ContractionLoops.cpp
   Divisions.cpp
   Fusion.cpp
   Gather.cpp
+  GemmDims.cpp
   GuardFailure.cpp
   MultiplyAdds.cpp
   NarrowFloats.cpp

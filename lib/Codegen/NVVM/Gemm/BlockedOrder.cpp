@@ -18,7 +18,7 @@ BlockedOrder::BlockedOrder(Emitter &e, const Product &product,
     : e(e), product(product),
       isBlocked(schedule.tile == TileKind::Fma && sumsInBlocks(product.acc)),
       slotSize(schedule.blockM * schedule.blockN),
-      groups{isBlocked ? max(ceilDiv(product.depth, kGroupTerms), 1)
+      groups{isBlocked ? max(ceilDiv(product.sizeK, kGroupTerms), 1)
                        : e.index(1)},
       numSlots(groups.countSlots() - 1) {}
 
@@ -62,7 +62,7 @@ SmallVector<Value> BlockedOrder::sum(const Thread &thread, ValueRange zeros,
   auto addGroup = [&](Index group, ValueRange before) {
     Index begin = group * kGroupTerms;
     SmallVector<Value> after =
-        sumGroup(begin, min(begin + kGroupTerms, product.depth),
+        sumGroup(begin, min(begin + kGroupTerms, product.sizeK),
                  restart(before.drop_front(count)));
 
     GlobalAccess waiting(scratch, e.getMultiDimIdentityMap(2));
@@ -93,9 +93,9 @@ SmallVector<Value> BlockedOrder::sum(const Thread &thread, ValueRange zeros,
   if (scratch)
     result = e.loop(0, groups.leaves, 1, result, addGroup);
   else if (isBlocked)
-    result = sumGroup(e.index(0), product.depth, result);
+    result = sumGroup(e.index(0), product.sizeK, result);
   else
-    result = chain(e.index(0), product.depth, result);
+    result = chain(e.index(0), product.sizeK, result);
   result.truncate(count);
   return result;
 }

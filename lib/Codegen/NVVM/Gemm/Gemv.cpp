@@ -72,22 +72,22 @@ public:
   void emit() {
     Value isAligned = e.both(rhs.isAligned(e, lanesLoop, width),
                              lhs.isAligned(e, product.k, pieceDepth));
-    Index rowBlocks = ceilDiv(product.rows, rows);
-    Index columnBlocks = ceilDiv(product.columns, columns);
+    Index rowBlocks = ceilDiv(product.sizeM, rows);
+    Index columnBlocks = ceilDiv(product.sizeN, columns);
     Grid grid = {"few_rows", countFewRowsBlocks(product), kThreads,
                  numSums * kWarps * columns * getByteSize(product.acc)};
     launch(e, grid, [&](const Thread &thread) {
       firstRow = thread.block % rowBlocks * rows;
       Index strip = thread.block / rowBlocks;
-      origin = product.getOrigin(strip / columnBlocks);
+      origin = product.getMatrix(strip / columnBlocks);
       Index firstColumn = strip % columnBlocks * columns;
       Index own =
           (isKMajor ? thread.getWarp() : thread.id % across) * pieceColumns;
       column = firstColumn + own;
       Index firstK =
           (isKMajor ? thread.getLane() : thread.id / across) * pieceDepth;
-      e.loop(0, max(product.depth, 1), kSegment, [&](Index begin) {
-        Index end = min(begin + kSegment, product.depth);
+      e.loop(0, max(product.sizeK, 1), kSegment, [&](Index begin) {
+        Index end = min(begin + kSegment, product.sizeK);
         addPartials(thread, own, sumSegment(begin, end, firstK, isAligned),
                     /*hasEarlier=*/begin > 0);
       });
@@ -108,15 +108,15 @@ private:
 
   /// Rows past the last repeat it: a branch would hold up their loads.
   Point getRow(Index row) const {
-    return lhs.free.place(origin, min(firstRow + row, product.rows - 1));
+    return lhs.free.place(origin, min(firstRow + row, product.sizeM - 1));
   }
-  Value hasRow(IndexLike row) const { return firstRow + row < product.rows; }
+  Value hasRow(IndexLike row) const { return firstRow + row < product.sizeM; }
 
   /// The order of a thread's sum is the same whichever loop takes a piece.
   SmallVector<Value> sumSegment(Index begin, Index limit, Index firstK,
                                 Value isAligned) {
     int64_t step = deep * pieceDepth;
-    Value isWhole = e.both(isAligned, column + pieceColumns <= product.columns);
+    Value isWhole = e.both(isAligned, column + pieceColumns <= product.sizeN);
     Index wholeEnd = e.select(isWhole, roundDown(limit, pieceDepth), begin);
     SmallVector<Value> sums(numSums, buildZeros(e, width, product.acc));
     Index done = begin;
@@ -133,14 +133,14 @@ private:
     if (unroll > 1)
       addUpTo(roundDown(wholeEnd, unroll * step), unroll, /*areAligned=*/true);
     addUpTo(wholeEnd, 1, /*areAligned=*/true);
-    Index end = e.select(column < product.columns, limit, begin);
+    Index end = e.select(column < product.sizeN, limit, begin);
     if (int64_t atOnce = std::min(unroll, kMaxUnalignedAtOnce); atOnce > 1)
       addUpTo(e.select(isWhole, done, roundDown(end, atOnce * step)), atOnce,
               /*areAligned=*/false);
     Index firstEdge = done + (firstK + step - done % step) % step;
     return e.loop(firstEdge, end, step, sums, [&](Index k, ValueRange before) {
       return addPieces(
-          {k, /*areAligned=*/false, min(product.depth - k, pieceDepth)},
+          {k, /*areAligned=*/false, min(product.sizeK - k, pieceDepth)},
           before);
     });
   }
@@ -203,7 +203,7 @@ private:
   SmallVector<Value> addPieces(const Pieces &pieces, ValueRange before) {
     Lanes lanes = {lanesLoop, width, pieces.count};
     if (!pieces.areAligned && !isKMajor)
-      lanes.count = min(product.columns - column, width);
+      lanes.count = min(product.sizeN - column, width);
     Point start = rhs.free.place(origin, column);
     SmallVector<Value> data = load(rhs.access, start, lanes, pieces);
     SmallVector<Value> scales = rhs.scales
@@ -262,7 +262,7 @@ private:
   void finish(const Thread &thread, Index firstColumn) {
     Index row = thread.id / columns, at = thread.id % columns;
     Value exists = e.both(e.both(row < rows, hasRow(row)),
-                          firstColumn + at < product.columns);
+                          firstColumn + at < product.sizeN);
     e.when(exists, [&] {
       auto getTotal = [&](Index sum) {
         auto load = [&](int64_t warp) {
@@ -276,8 +276,8 @@ private:
       Value sums = getTotal(row);
       Value ofLhs = lhs.isSummed ? getTotal(row + lhsSums) : nullptr;
       Value ofRhs = rhs.isSummed ? getTotal(e.index(rhsSums)) : nullptr;
-      product.finish(e, rhs.free.place(getRow(row), firstColumn + at), sums,
-                     ofLhs, ofRhs);
+      product.finish(rhs.free.place(getRow(row), firstColumn + at), sums, ofLhs,
+                     ofRhs);
     });
   }
 
@@ -297,8 +297,8 @@ private:
 
 Index nvvm::countFewRowsBlocks(const Product &product) {
   Layout layout(product);
-  return product.batch.size * ceilDiv(product.rows, layout.rows) *
-         ceilDiv(product.columns, layout.columns);
+  return product.batch.size * ceilDiv(product.sizeM, layout.rows) *
+         ceilDiv(product.sizeN, layout.columns);
 }
 
 Summation nvvm::getFewRowsOrder(const Product &product) {
@@ -325,5 +325,5 @@ void nvvm::launchFewRows(Emitter &e, const Product &product) {
   // One row has a kernel of its own, with fewer registers and the same order.
   if (Layout(product).rows == 1)
     return emit(1);
-  e.when(product.rows <= 1, [&] { emit(1); }, [&] { emit(kMaxRows); });
+  e.when(product.sizeM <= 1, [&] { emit(1); }, [&] { emit(kMaxRows); });
 }

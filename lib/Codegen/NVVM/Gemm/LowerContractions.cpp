@@ -34,8 +34,8 @@ constexpr int64_t kBandRows = 8;
 constexpr int64_t kMaxEpilogueWidth = 8;
 
 static Index countBlocks(const Product &product, const Schedule &schedule) {
-  return product.batch.size * ceilDiv(product.rows, schedule.blockM) *
-         ceilDiv(product.columns, schedule.blockN);
+  return product.batch.size * ceilDiv(product.sizeM, schedule.blockM) *
+         ceilDiv(product.sizeN, schedule.blockN);
 }
 
 namespace {
@@ -52,9 +52,9 @@ public:
   void emit() {
     int64_t width = std::min(kMaxEpilogueWidth,
                              kVectorBytes / product.dest.getElementBytes());
-    Value isAligned = product.isResultAligned(e, width);
-    Index blocksM = ceilDiv(product.rows, schedule.blockM);
-    Index blocksN = ceilDiv(product.columns, schedule.blockN);
+    Value isAligned = product.isResultAligned(width);
+    Index blocksM = ceilDiv(product.sizeM, schedule.blockM);
+    Index blocksN = ceilDiv(product.sizeN, schedule.blockN);
     bool isMma = schedule.tile == TileKind::Mma;
     Grid grid = {isMma ? "mma" : "fma", countBlocks(product, schedule),
                  schedule.getNumThreads(), schedule.getSharedBytes(product.op)};
@@ -94,7 +94,7 @@ private:
     Index top = inProduct / (blocksN * kBandRows) * kBandRows;
     Index inBand = inProduct - top * blocksN;
     Index height = min(blocksM - top, kBandRows);
-    return {product.getOrigin(number / (blocksM * blocksN)),
+    return {product.getMatrix(number / (blocksM * blocksN)),
             (top + inBand % height) * schedule.blockM,
             inBand / height * schedule.blockN};
   }
@@ -117,7 +117,7 @@ private:
     // Every step commits a group, if an empty one, so that waits can count
     // them.
     auto copy = [&](Index stage, Index k) {
-      e.when(k < product.depth, [&] {
+      e.when(k < product.sizeK, [&] {
         lhs.copy(stage, k);
         rhs.copy(stage, k);
       });
@@ -153,10 +153,10 @@ private:
   void emitEpilogue(const Thread &thread, const Block &block, int64_t width) {
     int64_t piecesPerRow = schedule.blockN / width;
     auto type = VectorType::get(width, product.acc);
-    Index rows = min(product.rows - block.row, schedule.blockM);
+    Index rows = min(product.sizeM - block.row, schedule.blockM);
     e.loop(thread.id, rows * piecesPerRow, thread.numThreads, [&](Index piece) {
       Index row = piece / piecesPerRow, column = piece % piecesPerRow * width;
-      e.when(block.column + column < product.columns, [&] {
+      e.when(block.column + column < product.sizeN, [&] {
         Shared shared(e);
         Value ofLhs, ofRhs;
         if (product.lhs.isSummed)
@@ -164,10 +164,10 @@ private:
                             width);
         if (product.rhs.isSummed)
           ofRhs = shared.load(type, sums.locateRhs(column));
-        Point point = product.rhs.free.place(
-            product.lhs.free.place(block.origin, block.row + row),
+        Point point = product.columns.place(
+            product.rows.place(block.origin, block.row + row),
             block.column + column);
-        product.finish(e, point, shared.load(type, sums.locate(row, column)),
+        product.finish(point, shared.load(type, sums.locate(row, column)),
                        ofLhs, ofRhs);
       });
     });
@@ -205,8 +205,8 @@ static void recordOrder(const Product &product, const Schedule &schedule,
 static Value isTooLarge(Emitter &e, const Product &product,
                         const Schedule &schedule) {
   return e.either(countBlocks(product, schedule) < schedule.minBlocks,
-                  e.either(product.rows <= schedule.blockM / 2,
-                           product.columns <= schedule.blockN / 2));
+                  e.either(product.sizeM <= schedule.blockM / 2,
+                           product.sizeN <= schedule.blockN / 2));
 }
 
 static Index countBlocks(Emitter &e, const Product &product,
@@ -231,7 +231,7 @@ static void launchTiles(Emitter &e, const Product &product,
 static void lower(ContractOp op, const Schedule &schedule) {
   Emitter e(op);
   Product product(e, op);
-  Value hasFewRows = schedule.fewRows > 0 ? product.rows <= schedule.fewRows
+  Value hasFewRows = schedule.fewRows > 0 ? product.sizeM <= schedule.fewRows
                                           : e.intConstant(e.getI1Type(), 0);
   std::vector<Schedule> choices = schedule.getChoices(op);
   Index blocks = countBlocks(e, product, choices);

@@ -1,6 +1,5 @@
 #include "Product.h"
 
-#include "mp/Codegen/Utils/ContractionLoops.h"
 #include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -84,38 +83,22 @@ Value Factor::expand(Emitter &e, Elements elements, Index place,
   return widen(e, arith::MulFOp::create(e, values, elements.scales), type);
 }
 
-static LoopGroup findColumns(Emitter &e, ContractOp op) {
-  if (!hasColumns(op))
-    return {e, op.getRank() + 1, [&](unsigned) { return e.index(1); }};
-  return {e, op.getRank() - 1,
-          [&](unsigned loop) { return e.dim(op.getDest(), loop); }};
-}
-
 Product::Product(Emitter &e, ContractOp op)
-    : op(op), acc(op.getAccType()),
-      lhs(op, ContractOp::kLhs, findRowLoops(e, op)),
-      rhs(op, ContractOp::kRhs, findColumns(e, op)),
-      batch(findBatchLoops(e, op)), k(op.getRank()), n(rhs.free.loops.front()),
-      rows(lhs.free.size), columns(rhs.free.size),
-      depth(e.index(op.getDepth())),
+    : GemmDims(e, op), acc(op.getAccType()), lhs(op, ContractOp::kLhs, rows),
+      rhs(op, ContractOp::kRhs, columns),
       dest(op.getDest(), e.getMultiDimIdentityMap(op.getRank())) {
   for (unsigned i = op.getFirstExtra(); i < op.getInputs().size(); ++i)
     extras.push_back(getInput(op, i));
 }
 
-Point Product::getOrigin(Index flat) const {
-  return batch.place(Point(k + 2, flat.getEmitter().index(0)), flat);
-}
-
-Value Product::isResultAligned(Emitter &e, int64_t width) const {
-  Value aligned =
-      e.both(equal(columns % width, 0), dest.isAligned(e, n, width));
+Value Product::isResultAligned(int64_t width) const {
+  Value aligned = e.both(equal(sizeN % width, 0), dest.isAligned(e, n, width));
   for (const GlobalAccess &extra : extras)
     aligned = e.both(aligned, extra.isAligned(e, n, width));
   return aligned;
 }
 
-void Product::finish(Emitter &e, const Point &point, Value sums, Value lhsSums,
+void Product::finish(const Point &point, Value sums, Value lhsSums,
                      Value rhsSums) const {
   int64_t width = cast<VectorType>(sums.getType()).getNumElements();
   SmallVector<Value> arguments = {sums};

@@ -1,10 +1,10 @@
-// An mpk.contract on memrefs, seen as a batch of M x N x K products.
+// A contraction's dimensions, with its operands as GPU threads read them.
 
 #ifndef MP_LIB_CODEGEN_NVVM_GEMM_PRODUCT_H
 #define MP_LIB_CODEGEN_NVVM_GEMM_PRODUCT_H
 
 #include "../Utils/GlobalAccess.h"
-#include "mp/Dialect/Kernel/IR/KernelOps.h"
+#include "mp/Codegen/Utils/GemmDims.h"
 
 namespace mlir::mp::nvvm {
 
@@ -40,27 +40,18 @@ struct Factor {
   bool isSummed;
 };
 
-struct Product {
+struct Product : GemmDims {
   Product(Emitter &e, ContractOp op);
 
-  /// The point with which a product of the batch begins.
-  Point getOrigin(Index flat) const;
-
   /// Whether `finish` may take `width` columns at once.
-  Value isResultAligned(Emitter &e, int64_t width) const;
+  Value isResultAligned(int64_t width) const;
   /// Runs the epilogue on vectors of columns from `point` on, and stores the
   /// result. A factor's sums are null unless it `isSummed`.
-  void finish(Emitter &e, const Point &point, Value sums, Value lhsSums,
+  void finish(const Point &point, Value sums, Value lhsSums,
               Value rhsSums) const;
 
-  mutable ContractOp op;
   Type acc;
   Factor lhs, rhs;
-  LoopGroup batch;
-  /// A product without columns has a loop of one iteration in their place,
-  /// which no map uses.
-  unsigned k, n;
-  Index rows, columns, depth;
   GlobalAccess dest;
   SmallVector<GlobalAccess> extras;
 };

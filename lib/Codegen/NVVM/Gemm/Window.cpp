@@ -39,11 +39,11 @@ Window::Window(Emitter &e, const Product &product, const Schedule &schedule,
   hasEvenRows = e.intConstant(e.getI1Type(), isLinear);
   if (isLinear)
     measureRows(rowLoops, isKMajor ? ArrayRef(factor.free.sizes)
-                                   : ArrayRef(product.depth));
+                                   : ArrayRef(product.sizeK));
 }
 
 void Window::measureRows(ArrayRef<unsigned> loops, ArrayRef<Index> sizes) {
-  Point zero(product.k + 2, e.index(0));
+  Point zero = product.getOrigin();
   Index base = factor.access.getAddress(e, zero), inner = e.index(1);
   for (auto [outer, size] : llvm::reverse(llvm::zip_equal(loops, sizes))) {
     Index step = factor.access.getAddress(e, advance(zero, outer, 1)) - base;
@@ -92,12 +92,12 @@ Index Window::getAddress(const GlobalAccess &access, Index row, Index column,
 
 std::pair<Index, Index> Window::countValid(Index k) const {
   Index freeLeft = factor.free.size - tieToStep(first, k),
-        depthLeft = product.depth - k;
+        depthLeft = product.sizeK - k;
   return {min(isKMajor ? freeLeft : depthLeft, numRows),
           min(isKMajor ? depthLeft : freeLeft, numColumns)};
 }
 
 Value Window::isWhole(Index k) const {
   return e.both(first + (isKMajor ? numRows : numColumns) <= factor.free.size,
-                k + (isKMajor ? numColumns : numRows) <= product.depth);
+                k + (isKMajor ? numColumns : numRows) <= product.sizeK);
 }

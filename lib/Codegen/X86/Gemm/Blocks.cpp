@@ -14,7 +14,7 @@ using namespace mlir::mp;
 Value Blocks::checkFewRows() const {
   if (regime.hasFewRows || fewRows <= extraRows)
     return e.intConstant(e.getI1Type(), regime.hasFewRows.value_or(false));
-  return problem.rows.size <= fewRows - extraRows;
+  return problem.sizeM <= fewRows - extraRows;
 }
 
 // In a loop, the operand is itself a tile.
@@ -50,17 +50,16 @@ Index Blocks::balanceDepth() const {
 }
 
 Value Blocks::hasLargeDest() const {
-  return problem.batch.size * problem.rows.size * problem.columns >
-         kCachedElements;
+  return problem.batch.size * problem.sizeM * problem.sizeN > kCachedElements;
 }
 
 // Float weights do without: they are seldom narrow, and the first call of a
 // linear layer would have to compile more tiles.
 Value Blocks::hasNarrowEnd() const {
   if (schedule.tileN == schedule.lanes ||
-      (hasPanels && !ContractOp(problem.op).isInteger()))
+      (hasPanels && !problem.op.isInteger()))
     return e.intConstant(e.getI1Type(), 0);
-  Index last = problem.columns + (schedule.tileN - 1);
+  Index last = problem.sizeN + (schedule.tileN - 1);
   return last % schedule.tileN < schedule.lanes;
 }
 
@@ -81,7 +80,7 @@ std::pair<Index, Index> BlockPosition::getNext(Index end) const {
 }
 
 static Index padColumns(const Blocks &blocks, Index limit) {
-  return min(limit, roundUp(blocks.problem.columns, blocks.granule));
+  return min(limit, roundUp(blocks.problem.sizeN, blocks.granule));
 }
 
 static Index countRhsColumns(const Blocks &blocks) {
@@ -94,10 +93,9 @@ static Index countRhsColumns(const Blocks &blocks) {
 // Strides are padded so that rows do not meet in the same cache sets.
 ContractionScratch::ContractionScratch(const Blocks &blocks, Index workers)
     : blocks(blocks), workers(workers),
-      rows(roundUp(min(blocks.problem.rows.size, blocks.blockM) +
-                       blocks.extraRows,
+      rows(roundUp(min(blocks.problem.sizeM, blocks.blockM) + blocks.extraRows,
                    blocks.schedule.tileK)),
-      lhsRows(BlockCopy::transposes(blocks.problem.lhs, blocks.problem.lastM)
+      lhsRows(BlockCopy::transposes(blocks.problem.lhs, blocks.problem.m)
                   ? roundUp(rows, kBlockMultiple)
                   : rows),
       lhsStride(blocks.byRegime(&Blocking::blockK) + kBlockMultiple),
@@ -192,10 +190,9 @@ void mp::guardPanels(Emitter &e, const Problem &problem) {
   Value panels = problem.rhs.getAccess().getMemRef();
   Layout layout(e, panels);
   int64_t row = layout.getRank() - 2;
-  e.guard(
-      e.either(equal(layout.getStride(row), getPanelWidth(panels)),
-               e.either(e.dim(panels, row) <= 1, equal(problem.columns, 0))),
-      "each panel of packed weights must be contiguous");
+  e.guard(e.either(equal(layout.getStride(row), getPanelWidth(panels)),
+                   e.either(e.dim(panels, row) <= 1, equal(problem.sizeN, 0))),
+          "each panel of packed weights must be contiguous");
 }
 
 Value mp::viewPanels(Emitter &e, const Problem &problem, const Point &matrix) {
@@ -204,12 +201,11 @@ Value mp::viewPanels(Emitter &e, const Problem &problem, const Point &matrix) {
   Layout layout(e, panels);
   int64_t row = layout.getRank() - 2, width = getPanelWidth(panels);
   Index offset = layout.getOffset(access.getIndices(e, matrix));
-  Index rows = problem.multiplier.swapsFields()
-                   ? e.index(ContractOp(problem.op).getDepth())
-                   : e.dim(panels, row);
+  Index rows = problem.multiplier.swapsFields() ? e.index(problem.op.getDepth())
+                                                : e.dim(panels, row);
   return buildView(
       e, layout.getBase(), offset,
-      {asDynamic(ceilDiv(problem.columns, width)), asDynamic(rows), width},
+      {asDynamic(ceilDiv(problem.sizeN, width)), asDynamic(rows), width},
       {layout.getStride(row - 1), width});
 }
 
@@ -217,7 +213,7 @@ Value mp::viewDest(Emitter &e, const Problem &problem, const Point &start) {
   Layout layout(e, problem.dest.getMemRef());
   Index offset = layout.getOffset(problem.dest.getIndices(e, start));
   return buildView(e, layout.getBase(), offset,
-                   {asDynamic(problem.rows.size - start[problem.lastM]),
-                    asDynamic(problem.columns - start[problem.n])},
-                   {layout.getStride(problem.lastM)});
+                   {asDynamic(problem.sizeM - start[problem.m]),
+                    asDynamic(problem.sizeN - start[problem.n])},
+                   {layout.getStride(problem.m)});
 }

@@ -23,7 +23,7 @@ struct Blocks {
   const Problem &problem;
   const Schedule &schedule;
   Regime regime;
-  Emitter &e = problem.depth.getEmitter();
+  Emitter &e = problem.e;
 
   RhsLayout layout = schedule.getRhsLayout(problem.op);
   bool packsRhs = layout != RhsLayout::Panels;
@@ -50,10 +50,10 @@ struct Blocks {
   Value endsNarrow = hasNarrowEnd();
   Value streamsOneRow =
       layout == RhsLayout::AlongN
-          ? e.both(hasFewRows, equal(problem.rows.size + extraRows, 1))
+          ? e.both(hasFewRows, equal(problem.sizeM + extraRows, 1))
           : e.intConstant(e.getI1Type(), 0);
   /// Whether shallow blocks share a packed slab of the right operand.
-  Value keepsRhs = e.both(isShallow, problem.rows.size > max(blockM, fewRows));
+  Value keepsRhs = e.both(isShallow, problem.sizeM > max(blockM, fewRows));
 
   Index granule = e.select(hasFewRows, schedule.getFewRowsGranule(),
                            schedule.getManyRowsGranule());
@@ -67,7 +67,7 @@ struct Blocks {
   Index slabN = e.select(keepsRhs,
                          max(e.index(schedule.many.blockK) / blockK, 1) *
                              schedule.many.stripN,
-                         max(problem.columns, 1));
+                         max(problem.sizeN, 1));
   /// The columns that are packed at once: as few as will read memory well, so
   /// that the tiles find them in L1.
   int64_t packN = layout == RhsLayout::AlongN ? schedule.many.stripN
@@ -75,7 +75,7 @@ struct Blocks {
   /// Whether tiles can prefetch what is packed next, and whether that is
   /// needed.
   bool prefetchesSource = canPrefetchSource();
-  Value hasLargeRhs = problem.columns * problem.depth > kNearElements;
+  Value hasLargeRhs = problem.sizeN * problem.depth > kNearElements;
 
   Index byRegime(int64_t Blocking::*size) const {
     return e.select(hasFewRows, schedule.few.*size, schedule.many.*size);

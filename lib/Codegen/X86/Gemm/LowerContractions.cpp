@@ -18,7 +18,6 @@
 #include "Packing/BlockPacker.h"
 #include "SplitK.h"
 #include "Strip.h"
-#include "mp/Codegen/Utils/ContractionLoops.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -49,15 +48,13 @@ public:
     if (blocks.hasPanels)
       guardPanels(e, problem);
     ContractionScratch scratch(blocks, workers);
-    Index smallest =
-        min(min(problem.batch.size, problem.rows.size), problem.columns);
+    Index smallest = min(min(problem.batch.size, problem.sizeM), problem.sizeN);
     e.when(smallest > 0, [&] {
       emitParts(e, problem, workers, splits.getCount(),
                 std::max(schedule.tileM, blocks.fewRows + 1), blocks.granule,
                 [&](Index worker, const Part &part) {
                   own = scratch.view(worker);
-                  Point matrix =
-                      problem.batch.place(problem.getOrigin(e), part.matrix);
+                  Point matrix = problem.getMatrix(part.matrix);
                   if (blocks.hasPanels)
                     panels = viewPanels(e, problem, matrix);
                   if (!schedule.usesMatrixUnit())
@@ -179,7 +176,7 @@ private:
   Index inPlaceEnd =
       !problem.needsEpilogue() && !schedule.usesMatrixUnit()
           ? e.select(e.either(blocks.hasFewRows, blocks.leaves > 1), 0,
-                     roundDown(problem.columns, schedule.tileN))
+                     roundDown(problem.sizeN, schedule.tileN))
           : zero;
 
   // The operands of the register tiles, in the part that is being emitted.
@@ -225,7 +222,7 @@ struct LowerX86ContractionsPass
     single.dotK = 1;
     int64_t few = single.getUnpairedRows(op);
     e.when(
-        findRowLoops(e, op).size <= few, [&] { emit(single, {few, true}); },
+        GemmDims(e, op).sizeM <= few, [&] { emit(single, {few, true}); },
         [&] { emit(schedule, {few, false}); });
   }
 };

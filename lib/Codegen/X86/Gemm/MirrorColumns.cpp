@@ -3,7 +3,7 @@
 #include "mp/Codegen/X86/Passes.h"
 
 #include "Orders.h"
-#include "mp/Codegen/Utils/ContractionLoops.h"
+#include "mp/Codegen/Utils/GemmDims.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"

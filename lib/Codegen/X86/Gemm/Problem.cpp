@@ -2,43 +2,35 @@
 
 #include "../Generic/Layout.h"
 #include "Packing/OperandSums.h"
-#include "mp/Codegen/Utils/ContractionLoops.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 
 Problem::Problem(Emitter &e, ContractOp op, const Multiplier &multiplier)
-    : op(op), multiplier(multiplier),
+    : GemmDims(e, op), multiplier(multiplier),
       lanes(multiplier.getSumType().getNumElements()),
       lhs(e, op, ContractOp::kLhs, multiplier),
       rhs(e, op, ContractOp::kRhs, multiplier),
-      dest(op.getDest(), e.getMultiDimIdentityMap(op.getRank())),
-      k(op.getRank()), n(hasColumns(op) ? k - 1 : k + 1), lastM(k + 1),
-      depth(multiplier.getGroup() == 1
-                ? e.index(op.getDepth())
-                : ceilDiv(e.index(op.getDepth()), multiplier.getGroup())),
-      columns(hasColumns(op) ? e.dim(op.getDest(), n) : e.index(1)),
-      rows(findRowLoops(e, op)), batch(findBatchLoops(e, op)),
+      dest(op.getDest(), e.getMultiDimIdentityMap(op.getRank())), depth(sizeK),
       lhsZeroPoint(findLhsZeroPoint(op, multiplier, n)),
       sumsLhs(op.needsSumOf(ContractOp::kLhs)),
       sumsRhs((op.needsSumOf(ContractOp::kRhs) && !lhsZeroPoint) ||
               multiplier.getLhsShift() != 0) {
-  if (!rows.loops.empty())
-    lastM = rows.loops.back();
+  if (multiplier.getGroup() > 1)
+    depth = ceilDiv(sizeK, multiplier.getGroup());
   for (unsigned i = op.getFirstExtra(); i < op.getInputs().size(); ++i)
     extras.emplace_back(op.getInputs()[i], op.getMap(i), op.getSymbols());
 }
 
 bool Problem::needsEpilogue() const {
-  ContractOp contract = op;
-  Block &epilogue = contract.getEpilogue().front();
+  Block &epilogue = op.getEpilogue().front();
   return epilogue.getTerminator()->getOperand(0) != epilogue.getArgument(0) ||
-         contract.hasScales() || sumsRhs || rows.loops.size() != 1 ||
+         op.hasScales() || sumsRhs || rows.loops.size() != 1 ||
          !dest.isContiguousAlong(n);
 }
 
 void mp::prefetchLaterMatrices(const Problem &problem, const Point &matrix) {
-  Emitter &e = problem.depth.getEmitter();
+  Emitter &e = problem.e;
   constexpr int64_t kMostElements = 2048, kBytesAhead = 4096;
   // This helps Zen 5, but slows Zen 3 by a tenth or more.
   VectorType sums = problem.multiplier.getSumType();
@@ -46,11 +38,11 @@ void mp::prefetchLaterMatrices(const Problem &problem, const Point &matrix) {
       sums.getNumElements() * sums.getElementTypeBitWidth() < kCacheLineBits)
     return;
   Index depth = problem.depth * problem.multiplier.getGroup();
-  Index rows = problem.rows.size;
+  Index rows = problem.sizeM;
   for (const auto &[access, elements] :
        {std::pair(problem.lhs.getAccess(), rows * depth),
-        std::pair(problem.rhs.getAccess(), problem.columns * depth),
-        std::pair(problem.dest, rows * problem.columns)}) {
+        std::pair(problem.rhs.getAccess(), problem.sizeN * depth),
+        std::pair(problem.dest, rows * problem.sizeN)}) {
     int64_t bits = access.getElementBits();
     Layout layout(e, access.getMemRef());
     Index size =

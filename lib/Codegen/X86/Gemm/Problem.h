@@ -1,9 +1,10 @@
-// An mpk.contract on memrefs, seen as a batch of M x N x K products.
+// A contraction's dimensions, with its operands as x86 vectors read them.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_PROBLEM_H
 #define MP_LIB_CODEGEN_X86_GEMM_PROBLEM_H
 
 #include "Operand.h"
+#include "mp/Codegen/Utils/GemmDims.h"
 
 namespace mlir::mp {
 
@@ -12,27 +13,19 @@ inline constexpr int64_t kCachedElements = 2 << 20;
 /// One of more is taken to come from beyond L2.
 inline constexpr int64_t kNearElements = 1 << 17;
 
-struct Problem {
+struct Problem : GemmDims {
   Problem(Emitter &e, ContractOp op, const Multiplier &multiplier);
-
-  /// A point with every loop at zero.
-  Point getOrigin(Emitter &e) const { return Point(k + 2, e.index(0)); }
 
   /// Whether the sums differ from the result, or lie otherwise in memory.
   bool needsEpilogue() const;
 
-  ContractOp op;
   const Multiplier &multiplier;
   int64_t lanes;
   Factor lhs, rhs;
   Access dest;
   SmallVector<Access> extras;
-  /// A product without an N or an M, such as a dot product, has a loop of one
-  /// iteration in their place, which no map uses.
-  unsigned k, n, lastM;
-  /// `depth` counts steps of the multiplier.
-  Index depth, columns;
-  LoopGroup rows, batch;
+  /// K, counted in steps of the dot instruction.
+  Index depth;
   /// What packing subtracts, and whether the epilogue needs each factor's sums;
   /// see FactorSums.h.
   Value lhsZeroPoint;

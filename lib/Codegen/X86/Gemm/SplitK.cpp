@@ -39,8 +39,8 @@ SplitK::SplitK(const Problem &problem, Index groups, Index workers)
     : problem(problem), groups(groups), groupsEach(groups), count(e.index(1)) {
   if (workers.getConstant() == 1 || groups.getConstant() == 1)
     return;
-  Index rows = problem.batch.size * problem.rows.size;
-  Index stride = roundUp(problem.columns, kBlockMultiple);
+  Index rows = problem.batch.size * problem.sizeM;
+  Index stride = roundUp(problem.sizeN, kBlockMultiple);
   Index results = min(rows, kMostResults + 1) * min(stride, kMostResults + 1);
   Value mayPay = e.both(groups >= kSplitsEach, results <= kMostResults);
   if (getConstantIntValue(mayPay) == 0)
@@ -71,7 +71,7 @@ Span SplitK::getGroups(Index split) const {
 void SplitK::store(Value sums, Index split, Index matrix, Index row,
                    Index column) const {
   SmallVector<Value> position =
-      toValues({split, matrix * problem.rows.size + row, column});
+      toValues({split, matrix * problem.sizeM + row, column});
   if (isa<VectorType>(sums.getType()))
     vector::StoreOp::create(e, sums, partials, position);
   else
@@ -84,14 +84,14 @@ void SplitK::finish() const {
     Index zero = e.index(0), rows = e.dim(partials, 1);
     e.loop(1, count, 1, [&](Index leaf) {
       e.loop(0, rows, 1, [&](Index row) {
-        e.loop(0, problem.columns, problem.lanes, [&](Index column) {
+        e.loop(0, problem.sizeN, problem.lanes, [&](Index column) {
           vector::StoreOp::create(
               e, loadSums(e, partials, problem.lanes, {leaf, row, column}),
               partials, toValues({SumTree::getSlot(leaf), row, column}));
         });
       });
       SumTree{count}.merge(leaf, [&](Index slot) {
-        addToSlotBelow(partials, slot, rows, {zero, problem.columns},
+        addToSlotBelow(partials, slot, rows, {zero, problem.sizeN},
                        problem.lanes);
       });
     });
@@ -99,14 +99,13 @@ void SplitK::finish() const {
                  {.sums = viewSlot(e, partials, zero),
                   .sumsColumn = zero,
                   .rows = rows,
-                  .columns = problem.columns,
+                  .columns = problem.sizeN,
                   .lhsSums = nullptr,
                   .getRowStart =
                       [&](Index row) {
                         return problem.rows.place(
-                            problem.batch.place(problem.getOrigin(e),
-                                                row / problem.rows.size),
-                            row % problem.rows.size);
+                            problem.getMatrix(row / problem.sizeM),
+                            row % problem.sizeM);
                       },
                   .loop = problem.n,
                   .isBrief = true});

@@ -33,7 +33,7 @@ public:
 
 private:
   const Problem &problem;
-  Emitter &e = problem.depth.getEmitter();
+  Emitter &e = problem.e;
   Index groups, groupsEach, count;
   /// `[split, matrix * rows + row, column]`.
   Value partials;

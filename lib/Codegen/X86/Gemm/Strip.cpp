@@ -100,7 +100,7 @@ private:
   }
 
   void multiplyFewRows() {
-    Index count = problem.rows.size + blocks.extraRows;
+    Index count = problem.sizeM + blocks.extraRows;
     e.dispatch(
         count, count.getConstant().value_or(1 + blocks.extraRows),
         count.getConstant().value_or(blocks.fewRows), [&](int64_t height) {
@@ -155,7 +155,7 @@ private:
       return;
     Point start = advance(at.getRowStart(zero), problem.n, n);
     e.loop(0, at.rows.size(), 1, [&](Index row) {
-      problem.dest.prefetch(e, advance(start, problem.lastM, row));
+      problem.dest.prefetch(e, advance(start, problem.m, row));
     });
   }
 
@@ -176,7 +176,7 @@ private:
       return std::nullopt;
     auto [nextColumn, nextK] = at.getNext(packed.end);
     Value isNeeded = e.both(e.both(lacksRhs, blocks.hasLargeRhs),
-                            nextColumn < problem.columns);
+                            nextColumn < problem.sizeN);
     Point next = advance(
         advance(at.matrix, problem.n, e.select(isNeeded, nextColumn, 0)),
         problem.k, nextK);
@@ -256,10 +256,9 @@ private:
 
   void forHeight(Index height, function_ref<void(int64_t)> body) {
     int64_t lowest = std::min((schedule.tileM + 1) / 2, blocks.fewRows + 1);
-    int64_t highest =
-        std::min(schedule.tileM, (problem.rows.size + blocks.extraRows)
-                                     .getConstant()
-                                     .value_or(INT64_MAX));
+    int64_t highest = std::min(
+        schedule.tileM,
+        (problem.sizeM + blocks.extraRows).getConstant().value_or(INT64_MAX));
     e.dispatch(height, lowest, highest, body);
   }
 
@@ -328,7 +327,7 @@ private:
     if (blocks.segment == 1)
       return emitWide();
     e.when(
-        problem.columns <= StreamedStrip::kNarrowColumns,
+        problem.sizeN <= StreamedStrip::kNarrowColumns,
         [&] { strip.emitNarrow(e); }, emitWide);
   }
 

@@ -71,7 +71,7 @@ static Index estimateCost(Index rows, Index columns) {
 
 Index mp::countWorkers(const Problem &problem) {
   // Each factor is capped so that the product cannot overflow.
-  Index cost = min(estimateCost(problem.rows.size, problem.columns), 1 << 28);
+  Index cost = min(estimateCost(problem.sizeM, problem.sizeN), 1 << 28);
   Index work = cost * min(problem.batch.size, 1 << 16) *
                min(problem.depth + kElementCost, 1 << 16);
   return countWorkers(work);
@@ -80,8 +80,8 @@ Index mp::countWorkers(const Problem &problem) {
 void mp::emitParts(Emitter &e, const Problem &problem, Index workers,
                    Index splits, int64_t minRows, Index granule,
                    function_ref<void(Index, const Part &)> body) {
-  Index matrices = problem.batch.size * splits, rows = problem.rows.size;
-  Index granules = ceilDiv(problem.columns, granule);
+  Index matrices = problem.batch.size * splits, rows = problem.sizeM;
+  Index granules = ceilDiv(problem.sizeN, granule);
 
   // Whole matrices need no packing twice, so they are cut only if they would
   // leave the workers uneven, and then into the cheapest grid.
@@ -115,7 +115,7 @@ void mp::emitParts(Emitter &e, const Problem &problem, Index workers,
                         matrix % splits,
                         getPart({zero, rows}, part / across % down, down),
                         {span.begin * granule,
-                         min(span.end * granule, problem.columns)}});
+                         min(span.end * granule, problem.sizeN)}});
         });
       });
 }

@@ -136,7 +136,7 @@ void StreamedStrip::emitNarrow(Emitter &e) const {
   // cache a prefetch only takes the place of a load.
   auto multiplyOneRow = [&] {
     e.when(
-        problem.batch.size * problem.columns * problem.depth > kCachedElements,
+        problem.batch.size * problem.sizeN * problem.depth > kCachedElements,
         [&] { multiplyAll(runs, {kSegments / 2, 1}); },
         [&] { multiplyAll(runs, {kSegments, 1, /*prefetches=*/false}); });
   };

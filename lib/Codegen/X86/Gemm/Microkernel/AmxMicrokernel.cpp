@@ -23,7 +23,7 @@ void MatrixTiles::enclose(Value hasFewRows, function_ref<void()> body) {
 
 // Zeros on the right alone would still make NaN of an infinity left here.
 void MatrixTiles::padLhs(Value lhs, Index rows, Index depth) {
-  if (ContractOp(problem.op).isInteger())
+  if (problem.op.isInteger())
     return;
   e.loop(0, rows, 1, [&](Index row) {
     vector::StoreOp::create(

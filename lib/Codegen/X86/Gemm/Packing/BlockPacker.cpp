@@ -13,7 +13,7 @@ using namespace mlir::mp;
 void BlockPacker::packLhs() const {
   std::optional<Index> exponent = BlockCopy{
       .source = problem.lhs,
-      .down = problem.lastM,
+      .down = problem.m,
       .across = problem.k,
       .height = at.rows.size(),
       .width = at.depth.size(),
@@ -75,7 +75,7 @@ void BlockPacker::expandRhs(const Expansion &expansion, Value panels,
       SmallVector<Expansion::Words> words;
       for (int64_t i = 0; i < schedule.tileN; i += schedule.lanes) {
         Index column = columns.begin + n + i;
-        Index panel = min(column, problem.columns - 1) / panelWidth;
+        Index panel = min(column, problem.sizeN - 1) / panelWidth;
         words.push_back({expansion.load(e, panels, panel, firstRow + row,
                                         column % panelWidth)});
         if (i % panelWidth == 0)

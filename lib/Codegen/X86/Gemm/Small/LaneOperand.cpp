@@ -13,20 +13,19 @@ constexpr unsigned kLane = 0, kLine = 1, kStep = 2;
 
 LaneOperand::LaneOperand(const Problem &problem, Multiplier::Side side,
                          unsigned batchLoop)
-    : problem(problem), e(problem.depth.getEmitter()), side(side),
+    : problem(problem), e(problem.e), side(side),
       access(
           (side == ContractOp::kLhs ? problem.lhs : problem.rhs).getAccess()),
       layout(e, access.getMemRef()),
-      lines(side == ContractOp::kLhs ? problem.rows.size : problem.columns),
+      lines(side == ContractOp::kLhs ? problem.sizeM : problem.sizeN),
       batchStride(getStride(batchLoop)),
-      lineStride(
-          getStride(side == ContractOp::kLhs ? problem.lastM : problem.n)),
+      lineStride(getStride(side == ContractOp::kLhs ? problem.m : problem.n)),
       stepStride(getStride(problem.k)),
       height(TransposedColumns::getHeight(
           side == ContractOp::kLhs ? problem.lhs : problem.rhs)) {}
 
 Index LaneOperand::getStride(unsigned loop) {
-  Point origin = problem.getOrigin(e);
+  Point origin = problem.getOrigin();
   return layout.getDistance(access, origin, advance(origin, loop, 1));
 }
 
@@ -104,10 +103,9 @@ void LaneOperand::prefetch(ArrayRef<LaneOperand *> operands,
                                    /*isWrite=*/false, locality,
                                    /*isDataCache=*/true);
   };
-  Value isFromMemory = problem.batch.size *
-                           (problem.rows.size + problem.columns) *
-                           problem.depth >
-                       8 * kCachedElements;
+  Value isFromMemory =
+      problem.batch.size * (problem.sizeM + problem.sizeN) * problem.depth >
+      8 * kCachedElements;
   // From memory, the non-temporal hint is an eighth faster on Zen 5. What it
   // fetches must be read before it leaves L1.
   e.when(

@@ -35,7 +35,7 @@ public:
 
   /// Whether the operands lie as this kernel needs, and it is the faster one.
   Value pays() {
-    Index rows = problem.rows.size, columns = problem.columns;
+    Index rows = problem.sizeM, columns = problem.sizeN;
     Value isSmall = e.both(e.both(rows <= kMostLines, columns <= kMostLines),
                            e.both(numSums > 0, numSums <= kMostSums));
     Value fillsLanes =
@@ -83,7 +83,7 @@ public:
         Index split = unit % splits.getCount(), rest = unit / splits.getCount();
         Index first = rest % vectors * width;
         Index matrix = rest / vectors * matrices + first;
-        Point origin = problem.batch.place(problem.getOrigin(e), matrix);
+        Point origin = problem.getMatrix(matrix);
         Index count = min(matrices - first, width);
         sumGroups(origin, count, splits.getGroups(split));
         e.when(
@@ -187,8 +187,8 @@ private:
   }
 
   Index locateSum(Index streamedLine, Index stagedLine) {
-    return isAlongN ? streamedLine * problem.columns + stagedLine
-                    : stagedLine * problem.columns + streamedLine;
+    return isAlongN ? streamedLine * problem.sizeN + stagedLine
+                    : stagedLine * problem.sizeN + streamedLine;
   }
 
   Value isDot() {
@@ -312,22 +312,22 @@ private:
   void handOver(const SplitK &splits, Index split, Index matrix) {
     e.loop(0, numSums, 1, [&](Index i) {
       splits.store(memref::LoadOp::create(e, stack, toValues({zero, i, zero})),
-                   split, matrix, i / problem.columns, i % problem.columns);
+                   split, matrix, i / problem.sizeN, i % problem.sizeN);
     });
   }
 
   void finish(const Point &origin, Index count) {
     Layout layout(e, stack);
-    e.loop(0, problem.rows.size, 1, [&](Index row) {
+    e.loop(0, problem.sizeM, 1, [&](Index row) {
       Point start = problem.rows.place(origin, row);
       Index first =
-          layout.getOffset(toValues({zero, row * problem.columns, zero}));
+          layout.getOffset(toValues({zero, row * problem.sizeN, zero}));
       emitEpilogue(
           e, problem,
-          {.sums = buildView(e, layout.getBase(), first,
-                             {problem.columns, lanes}, {lanes}),
+          {.sums = buildView(e, layout.getBase(), first, {problem.sizeN, lanes},
+                             {lanes}),
            .sumsColumn = zero,
-           .rows = problem.columns,
+           .rows = problem.sizeN,
            .columns = count,
            .lhsSums = nullptr,
            .getRowStart = [&](Index n) { return advance(start, problem.n, n); },
@@ -347,12 +347,12 @@ private:
   }
 
   const Problem &problem;
-  Emitter &e = problem.depth.getEmitter();
+  Emitter &e = problem.e;
   const Multiplier &multiplier = problem.multiplier;
   VectorType sumType = multiplier.getSumType();
   int64_t lanes = problem.lanes;
   Index zero = e.index(0);
-  Index numSums = problem.rows.size * problem.columns;
+  Index numSums = problem.sizeM * problem.sizeN;
   /// The lanes may run along the innermost loop of the batch, of `matrices`.
   bool hasBatch = !problem.batch.loops.empty();
   unsigned batchLoop = hasBatch ? problem.batch.loops.back() : problem.k + 1;
@@ -377,6 +377,5 @@ private:
 void mp::emitLaneProducts(const Problem &problem,
                           function_ref<void()> otherwise) {
   LaneProducts products(problem);
-  problem.depth.getEmitter().when(
-      products.pays(), [&] { products.emit(); }, otherwise);
+  problem.e.when(products.pays(), [&] { products.emit(); }, otherwise);
 }

@@ -27,21 +27,21 @@ struct ShortProduct {
   Point origin;
   /// `[k, column]` and `[row, column]`.
   Value rhs, sums;
-  Emitter &e = problem.depth.getEmitter();
+  Emitter &e = problem.e;
 
   void emit() {
     prefetchLaterMatrices(problem, origin);
     pack();
-    e.loop(0, problem.columns, problem.lanes, [&](Index column) {
-      e.loop(0, problem.rows.size, kMultiplyAddChains,
+    e.loop(0, problem.sizeN, problem.lanes, [&](Index column) {
+      e.loop(0, problem.sizeM, kMultiplyAddChains,
              [&](Index row) { multiply(row, column); });
     });
     emitEpilogue(
         e, problem,
         {.sums = sums,
          .sumsColumn = e.index(0),
-         .rows = problem.rows.size,
-         .columns = problem.columns,
+         .rows = problem.sizeM,
+         .columns = problem.sizeN,
          .lhsSums = nullptr,
          .getRowStart =
              [&](Index row) { return problem.rows.place(origin, row); },
@@ -54,8 +54,8 @@ struct ShortProduct {
         .down = problem.k,
         .across = problem.n,
         .height = problem.depth,
-        .width = problem.columns,
-        .paddedWidth = problem.columns,
+        .width = problem.sizeN,
+        .paddedWidth = problem.sizeN,
         .getRowStart = [&](Index k) { return advance(origin, problem.k, k); },
         .lanes = problem.lanes,
         .store =
@@ -74,7 +74,7 @@ struct ShortProduct {
       SmallVector<Value> after;
       for (int64_t i = 0; i < kMultiplyAddChains; ++i) {
         Point row =
-            problem.rows.place(origin, min(first + i, problem.rows.size - 1));
+            problem.rows.place(origin, min(first + i, problem.sizeM - 1));
         Value left = problem.lhs.load(e, advance(row, problem.k, k),
                                       {problem.n, problem.lanes});
         after.push_back(problem.multiplier.multiplyAdd(
@@ -93,7 +93,7 @@ struct ShortProduct {
 } // namespace
 
 static void emitKernel(const Problem &problem) {
-  Emitter &e = problem.depth.getEmitter();
+  Emitter &e = problem.e;
   recordSmallProduct(problem);
   constexpr int64_t kRhsSize = kBlockTerms * kMostColumns;
   constexpr int64_t kShare = kRhsSize + kMostRows * kMostColumns + kWorkerGap;
@@ -109,17 +109,15 @@ static void emitKernel(const Problem &problem) {
     Value sums = buildView(e, scratch, worker * kShare + kRhsSize,
                            {kMostRows, kMostColumns}, {kMostColumns});
     e.loop(own.begin, own.end, 1, [&](Index matrix) {
-      ShortProduct{problem, problem.batch.place(problem.getOrigin(e), matrix),
-                   rhs, sums}
-          .emit();
+      ShortProduct{problem, problem.getMatrix(matrix), rhs, sums}.emit();
     });
   });
 }
 
 void mp::emitShortProducts(const Problem &problem,
                            function_ref<void()> otherwise) {
-  Emitter &e = problem.depth.getEmitter();
-  Index rows = problem.rows.size, columns = problem.columns;
+  Emitter &e = problem.e;
+  Index rows = problem.sizeM, columns = problem.sizeN;
   // With fewer rows than half a tile, a streaming kernel soon wins.
   Index mostDepth =
       e.select(rows < kMultiplyAddChains / 2, kBlockTerms / 4, kBlockTerms);

@@ -1,4 +1,4 @@
-#include "mp/Codegen/Utils/ContractionLoops.h"
+#include "mp/Codegen/Utils/GemmDims.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -8,7 +8,7 @@ bool mp::hasColumns(ContractOp op) {
          !op.getMap(ContractOp::kLhs).isFunctionOfDim(op.getRank() - 1);
 }
 
-/// The loops of the result, but for N, that are rows, or that are not.
+/// Of the result's loops other than N: those of M, or those of the batch.
 static LoopGroup findLoops(Emitter &e, ContractOp op, bool areRows) {
   Access lhs(op.getInputs()[ContractOp::kLhs], op.getMap(ContractOp::kLhs));
   Access rhs(op.getInputs()[ContractOp::kRhs], op.getMap(ContractOp::kRhs));
@@ -24,10 +24,17 @@ static LoopGroup findLoops(Emitter &e, ContractOp op, bool areRows) {
   return {e, loops, [&](unsigned loop) { return e.dim(op.getDest(), loop); }};
 }
 
-LoopGroup mp::findRowLoops(Emitter &e, ContractOp op) {
-  return findLoops(e, op, /*areRows=*/true);
+static LoopGroup findColumnLoop(Emitter &e, ContractOp op) {
+  if (!hasColumns(op))
+    return {e, op.getRank() + 1, [&](unsigned) { return e.index(1); }};
+  return {e, op.getRank() - 1,
+          [&](unsigned loop) { return e.dim(op.getDest(), loop); }};
 }
 
-LoopGroup mp::findBatchLoops(Emitter &e, ContractOp op) {
-  return findLoops(e, op, /*areRows=*/false);
-}
+GemmDims::GemmDims(Emitter &e, ContractOp op)
+    : e(e), op(op), rows(findLoops(e, op, /*areRows=*/true)),
+      columns(findColumnLoop(e, op)),
+      batch(findLoops(e, op, /*areRows=*/false)),
+      m(rows.loops.empty() ? op.getRank() + 1 : rows.loops.back()),
+      n(columns.loops.back()), k(op.getRank()), sizeM(rows.size),
+      sizeN(columns.size), sizeK(e.index(op.getDepth())) {}
