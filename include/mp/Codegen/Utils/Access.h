@@ -9,6 +9,9 @@ namespace mlir::mp {
 
 inline constexpr int64_t kCacheLineBits = 512;
 
+/// Fills a member until the code that emits its value has run.
+inline Index unset(Emitter &e) { return e.index(OpFoldResult()); }
+
 /// A value for each loop of a kernel.
 using Point = SmallVector<Index>;
 

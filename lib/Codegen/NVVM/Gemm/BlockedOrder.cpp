@@ -17,10 +17,12 @@ BlockedOrder::BlockedOrder(Emitter &e, const Product &product,
                            const Schedule &schedule)
     : e(e), product(product),
       isBlocked(schedule.tile == TileKind::Fma && sumsInBlocks(product.acc)),
-      slotSize(schedule.blockM * schedule.blockN),
-      groups{isBlocked ? max(ceilDiv(product.sizeK, kGroupTerms), 1)
-                       : e.index(1)},
-      numSlots(groups.countSlots() - 1) {}
+      slotSize(schedule.blockM * schedule.blockN), groups{e.index(1)},
+      numSlots(unset(e)) {
+  if (isBlocked)
+    groups.leaves = max(ceilDiv(product.sizeK, kGroupTerms), 1);
+  numSlots = groups.countSlots() - 1;
+}
 
 void BlockedOrder::launch(const Grid &grid,
                           function_ref<void(const Thread &, Index)> body) {

@@ -66,8 +66,7 @@ public:
       : Layout(product, maxRows), e(e), product(product), lhs(product.lhs),
         rhs(product.rhs), lanesLoop(isKMajor ? product.k : product.n),
         lhsSums(rows), rhsSums(lhsSums + (lhs.isSummed ? rows : 0)),
-        numSums(rhsSums + rhs.isSummed), firstRow(e.index(0)),
-        column(firstRow) {}
+        numSums(rhsSums + rhs.isSummed), firstRow(unset(e)), column(unset(e)) {}
 
   void emit() {
     Value isAligned = e.both(rhs.isAligned(e, lanesLoop, width),

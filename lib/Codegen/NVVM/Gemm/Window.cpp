@@ -20,7 +20,7 @@ Window::Window(Emitter &e, const Product &product, const Schedule &schedule,
       type(schedule.getStagedType(product.op, side)),
       elementBytes(getByteSize(type)), width(kVectorBytes / elementBytes),
       numThreads(schedule.getNumThreads()), rowBytes(e.index(0)),
-      thread(rowBytes), first(rowBytes) {
+      thread(unset(e)), first(unset(e)) {
   ArrayRef<unsigned> free = factor.free.loops;
   isKMajor = !factor.fieldBits &&
              !(free.size() == 1 && factor.access.hasVectors(free[0], width));

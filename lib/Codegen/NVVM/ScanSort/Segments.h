@@ -12,10 +12,10 @@ class Stretches {
 public:
   static constexpr int64_t kMaxCount = 2048;
 
-  explicit Stretches(Index size)
-      : size(size),
-        length(max(roundUp(ceilDiv(size, kMaxCount), kWarpSize), kMinLength)),
-        count(max(ceilDiv(size, length), 1)) {}
+  explicit Stretches(Index size) : size(size), length(size), count(size) {
+    length = max(roundUp(ceilDiv(size, kMaxCount), kWarpSize), kMinLength);
+    count = max(ceilDiv(size, length), 1);
+  }
 
   Index getCount() const { return count; }
 

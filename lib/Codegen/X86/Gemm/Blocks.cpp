@@ -5,70 +5,85 @@
 #include "Microkernel/AmxMicrokernel.h"
 #include "Packing/Packing.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 
-Value Blocks::checkFewRows() const {
-  if (regime.hasFewRows || fewRows <= extraRows)
-    return e.intConstant(e.getI1Type(), regime.hasFewRows.value_or(false));
-  return problem.sizeM <= fewRows - extraRows;
-}
+Blocks::Blocks(const Problem &problem, const Schedule &schedule, Regime regime)
+    : problem(problem), schedule(schedule), e(problem.e),
+      layout(schedule.getRhsLayout(problem.op)),
+      segment(schedule.getSegment(problem.op)), fewRows(regime.fewRows),
+      extraRows(problem.sumsRhs ? 1 : 0) {
+  // In a loop, the operands are themselves tiles of something larger.
+  bool isInLoop = problem.op->getParentOfType<LoopLikeOpInterface>();
+  bool isAlongN = layout == RhsLayout::AlongN;
+  packsRhs = layout != RhsLayout::Panels;
+  hasPanels = !packsRhs || layout == RhsLayout::DensePanels;
+  packN = isAlongN ? schedule.many.stripN : schedule.getManyRowsGranule();
+  prefetchesSource = !hasPanels && segment > 1 && !isInLoop &&
+                     (problem.rhs.isContiguousAlong(problem.n) ||
+                      problem.rhs.isContiguousAlong(problem.k));
+  hasFewRows =
+      regime.hasFewRows || fewRows <= extraRows
+          ? e.intConstant(e.getI1Type(), regime.hasFewRows.value_or(false))
+          : problem.sizeM <= fewRows - extraRows;
 
-// In a loop, the operand is itself a tile.
-bool Blocks::canPrefetchSource() const {
-  return !hasPanels && segment > 1 &&
-         (problem.rhs.isContiguousAlong(problem.n) ||
-          problem.rhs.isContiguousAlong(problem.k)) &&
-         !problem.op->getParentOfType<LoopLikeOpInterface>();
-}
+  // Even an empty sum has one leaf. Dividing by constants, not by `leafK`, is
+  // faster, and lets the planner bound the scratch memory.
+  leafK = max(problem.depth, 1);
+  if (std::optional<int64_t> group = schedule.getGroupSteps(problem.op)) {
+    leaves = ceilDiv(leafK, *group);
+    leafK = e.select(hasFewRows, std::max(schedule.few.blockK, *group), *group);
+    if (schedule.few.blockK > *group)
+      leaves = e.select(hasFewRows, ceilDiv(leaves, 2), leaves);
+  }
 
-Index Blocks::getLeafDepth() const {
-  std::optional<int64_t> steps = schedule.getGroupSteps(problem.op);
-  if (!steps)
-    return max(problem.depth, 1);
-  return e.select(hasFewRows, std::max(schedule.few.blockK, *steps), *steps);
-}
+  // With a shallow K, writing the result costs as much as computing it. Blocks
+  // then have few rows, so that their accumulators stay in L1.
+  Value isShallow =
+      problem.depth <= std::min(schedule.shallowK, schedule.many.blockK);
+  blockM =
+      e.select(isShallow, std::min(schedule.shallowBlockM, schedule.blockM),
+               schedule.blockM);
+  prefetchesDest =
+      e.both(isShallow, problem.batch.size * problem.sizeM * problem.sizeN >
+                            kCachedElements);
 
-// Divisions by constants are faster, and keep scratch memory bounded.
-Index Blocks::countLeaves() const {
-  std::optional<int64_t> steps = schedule.getGroupSteps(problem.op);
-  if (!steps)
-    return e.index(1);
-  Index groups = ceilDiv(max(problem.depth, 1), *steps);
-  return schedule.few.blockK > *steps
-             ? e.select(hasFewRows, ceilDiv(groups, 2), groups)
-             : groups;
-}
+  // Packed float weights get no narrow tile: they are seldom narrow, and the
+  // first call of a linear layer would have more microkernels to compile.
+  endsNarrow = streamsOneRow = e.intConstant(e.getI1Type(), 0);
+  if (schedule.tileN != schedule.lanes &&
+      (!hasPanels || problem.op.isInteger()))
+    endsNarrow = (problem.sizeN + (schedule.tileN - 1)) % schedule.tileN <
+                 schedule.lanes;
+  if (isAlongN)
+    streamsOneRow = e.both(hasFewRows, equal(problem.sizeM + extraRows, 1));
+  keepsRhs = e.both(isShallow, problem.sizeM > max(blockM, fewRows));
+  granule = e.select(hasFewRows, schedule.getFewRowsGranule(),
+                     schedule.getManyRowsGranule());
 
-Index Blocks::balanceDepth() const {
-  Index depth = min(max(problem.depth, 1), leafK);
-  Index count = ceilDiv(depth, byRegime(&Blocking::blockK));
-  return roundUp(ceilDiv(depth, count), std::max(kBlockMultiple, segment));
-}
+  // Equal blocks of K cover a leaf.
+  Index covered = min(max(problem.depth, 1), leafK);
+  Index count = ceilDiv(covered, byRegime(&Blocking::blockK));
+  blockK = roundUp(ceilDiv(covered, count), std::max(kBlockMultiple, segment));
+  splitsDepth = blockK < problem.depth;
 
-Value Blocks::hasLargeDest() const {
-  return problem.batch.size * problem.sizeM * problem.sizeN > kCachedElements;
-}
-
-// Float weights do without: they are seldom narrow, and the first call of a
-// linear layer would have to compile more tiles.
-Value Blocks::hasNarrowEnd() const {
-  if (schedule.tileN == schedule.lanes ||
-      (hasPanels && !problem.op.isInteger()))
-    return e.intConstant(e.getI1Type(), 0);
-  Index last = problem.sizeN + (schedule.tileN - 1);
-  return last % schedule.tileN < schedule.lanes;
-}
-
-// In a loop, scratch memory is as large as a bound on its size, which this
-// would loosen.
-Index Blocks::getWidening() const {
-  if (problem.op->getParentOfType<LoopLikeOpInterface>())
-    return e.index(1);
-  return e.select(streamsOneRow, fewRows, 1);
+  // A single row uses the other rows' accumulators for more columns, and so
+  // reads the right operand in longer runs. In a loop, that would loosen the
+  // bound from which the size of the scratch memory is taken.
+  Index widening = isInLoop ? e.index(1) : e.select(streamsOneRow, fewRows, 1);
+  stripN = byRegime(&Blocking::stripN) * widening;
+  // With one block of K no accumulators wait, so all strips share their
+  // scratch.
+  blockN =
+      e.select(splitsDepth, byRegime(&Blocking::blockN) * widening, stripN);
+  // A kept NC block has as many elements as a strip with a full block of K.
+  slabN = e.select(keepsRhs,
+                   max(e.index(schedule.many.blockK) / blockK, 1) *
+                       schedule.many.stripN,
+                   max(problem.sizeN, 1));
+  hasLargeRhs = problem.sizeN * problem.depth > kNearElements;
 }
 
 std::pair<Index, Index> BlockPosition::getNext(Index end) const {
@@ -79,106 +94,104 @@ std::pair<Index, Index> BlockPosition::getNext(Index end) const {
           e.select(sameDepth, depth.begin, e.select(deeper, depth.end, 0))};
 }
 
-static Index padColumns(const Blocks &blocks, Index limit) {
-  return min(limit, roundUp(blocks.problem.sizeN, blocks.granule));
-}
+namespace {
+/// A buffer that holds a share of `size` elements for each worker.
+struct Shares {
+  Value all;
+  Index size;
+};
+} // namespace
 
-static Index countRhsColumns(const Blocks &blocks) {
-  Emitter &e = blocks.e;
-  return e.select(blocks.hasFewRows, 0,
-                  padColumns(blocks, e.select(blocks.keepsRhs, blocks.slabN,
-                                              blocks.packN)));
-}
-
-// Strides are padded so that rows do not meet in the same cache sets.
-ContractionScratch::ContractionScratch(const Blocks &blocks, Index workers)
-    : blocks(blocks), workers(workers),
-      rows(roundUp(min(blocks.problem.sizeM, blocks.blockM) + blocks.extraRows,
-                   blocks.schedule.tileK)),
-      lhsRows(BlockCopy::transposes(blocks.problem.lhs, blocks.problem.m)
-                  ? roundUp(rows, kBlockMultiple)
-                  : rows),
-      lhsStride(blocks.byRegime(&Blocking::blockK) + kBlockMultiple),
-      rhsPanels(countRhsColumns(blocks) / blocks.schedule.tileN),
-      rhsPanelStride(blocks.blockK * blocks.schedule.tileN + kBlockMultiple),
-      sumsStride(padColumns(blocks, blocks.blockN) + kBlockMultiple),
-      slots(SumTree{blocks.leaves}.countSlots()),
-      slotRows(rows + blocks.e.select(blocks.streamsOneRow, 0,
-                                      blocks.schedule.tileM)) {
+std::function<WorkerScratch(Index)>
+mp::allocateWorkerScratch(const Blocks &blocks, Index workers) {
   Emitter &e = blocks.e;
   const Problem &problem = blocks.problem;
   const Schedule &schedule = blocks.schedule;
+  int64_t tileN = schedule.tileN;
+  auto padColumns = [&](Index limit) {
+    return min(limit, roundUp(problem.sizeN, blocks.granule));
+  };
+  auto allocate = [&](bool isNeeded, Index size, Type type) -> Shares {
+    if (!isNeeded)
+      return {nullptr, size};
+    // Microkernels stride over rows, which the hardware prefetchers follow much
+    // further than a stream.
+    size = size + e.select(workers > 1, 16 * kWorkerGap, 0);
+    return {allocateScratch(workers * size, type), size};
+  };
+
+  // AMX takes as many rows at once as steps of K. Strides are padded so that
+  // rows do not meet in the same cache sets.
+  Index rows = roundUp(min(problem.sizeM, blocks.blockM) + blocks.extraRows,
+                       schedule.tileK);
+  Index lhsRows = BlockCopy::transposes(problem.lhs, problem.m)
+                      ? roundUp(rows, kBlockMultiple)
+                      : rows;
+  Index lhsStride = blocks.byRegime(&Blocking::blockK) + kBlockMultiple;
+  Index rhsColumns =
+      padColumns(e.select(blocks.keepsRhs, blocks.slabN, blocks.packN));
+  Index rhsPanels = e.select(blocks.hasFewRows, 0, rhsColumns) / tileN;
+  Index rhsStride = blocks.blockK * tileN + kBlockMultiple;
+  Index sumsStride = padColumns(blocks.blockN) + kBlockMultiple;
+  Index slots = SumTree{blocks.leaves}.countSlots();
+  Index slotRows = rows + e.select(blocks.streamsOneRow, 0, schedule.tileM);
+
   Type operandType = problem.multiplier.getOperandType().getElementType();
-  Type accType = problem.multiplier.getSumType().getElementType();
-  // Each regime has a product of its own, so that a bound on it is tight.
-  Index lhsSize = e.select(blocks.hasFewRows,
-                           min(lhsRows, kBlockMultiple) *
-                               (schedule.few.blockK + kBlockMultiple),
-                           lhsRows * (schedule.many.blockK + kBlockMultiple));
-  lhs = allocate(true, lhsSize, operandType);
-  // In a loop, the bounds on these two factors would not show what a slab
-  // holds.
+  Type accType = problem.op.getAccType();
+  // The select of two products, and the minimum below, only give the planner
+  // tighter bounds on these sizes.
+  Shares lhs =
+      allocate(true,
+               e.select(blocks.hasFewRows,
+                        min(lhsRows, kBlockMultiple) *
+                            (schedule.few.blockK + kBlockMultiple),
+                        lhsRows * (schedule.many.blockK + kBlockMultiple)),
+               operandType);
   int64_t slab = schedule.many.blockK * schedule.many.stripN;
-  rhs = allocate(
-      blocks.packsRhs,
-      min(rhsPanels * rhsPanelStride,
-          roundUp(e.index(slab + slab / schedule.tileN), kBlockMultiple)),
-      operandType);
-  sums = allocate(true, slots * slotRows * sumsStride, accType);
-  segmentSums = allocate(
+  Index rhsBound = roundUp(e.index(slab + slab / tileN), kBlockMultiple);
+  Shares rhs = allocate(blocks.packsRhs, min(rhsPanels * rhsStride, rhsBound),
+                        operandType);
+  Shares sums = allocate(true, slots * slotRows * sumsStride, accType);
+  Shares segmentSums = allocate(
       blocks.layout == RhsLayout::AlongN && blocks.segment > 1,
       e.select(blocks.hasFewRows, min(rows, blocks.fewRows) * sumsStride, 0),
       accType);
-  lhsSums = allocate(problem.sumsLhs, roundUp(rows, kBlockMultiple), accType);
-  stage = allocate(blocks.layout == RhsLayout::AlongK,
-                   e.index(StreamedStrip::getStageSize(problem)),
-                   problem.rhs.getElementType());
-  exponents = allocate(problem.multiplier.needsProof(), e.index(kBlockMultiple),
-                       e.getI32Type());
-  squares = allocate(schedule.usesMatrixUnit(),
-                     e.index(MatrixTiles::kScratchRows * kMatrixSide),
-                     e.getI32Type());
-}
+  Shares lhsSums =
+      allocate(problem.sumsLhs, roundUp(rows, kBlockMultiple), accType);
+  int64_t stageSize = StreamedStrip::getStageSize(problem);
+  Shares stage = allocate(blocks.layout == RhsLayout::AlongK,
+                          e.index(stageSize), problem.rhs.getElementType());
+  Shares exponents = allocate(problem.multiplier.needsProof(),
+                              e.index(kBlockMultiple), e.getI32Type());
+  Shares squares = allocate(schedule.usesMatrixUnit(),
+                            e.index(MatrixTiles::kScratchRows * kMatrixSide),
+                            e.getI32Type());
 
-std::optional<ContractionScratch::Buffer>
-ContractionScratch::allocate(bool isNeeded, Index size, Type type) const {
-  if (!isNeeded)
-    return std::nullopt;
-  Emitter &e = blocks.e;
-  // Tiles stride over rows, which the prefetchers follow much further than a
-  // stream.
-  size = size + e.select(workers > 1, 16 * kWorkerGap, 0);
-  return Buffer{
-      memref::AllocOp::create(e, MemRefType::get({ShapedType::kDynamic}, type),
-                              Value(workers * size), e.getI64IntegerAttr(64)),
-      size};
-}
-
-WorkerScratch ContractionScratch::view(Index worker) const {
-  auto share = [&](const std::optional<Buffer> &buffer,
-                   ArrayRef<IndexLike> sizes,
-                   ArrayRef<IndexLike> strides) -> Value {
-    return buffer ? buildView(blocks.e, buffer->all, worker * buffer->size,
-                              sizes, strides)
-                  : nullptr;
+  return [=, &e, blockK = blocks.blockK](Index worker) -> WorkerScratch {
+    auto view = [&](const Shares &buffer, ArrayRef<IndexLike> sizes,
+                    ArrayRef<IndexLike> strides) -> Value {
+      return buffer.all ? buildView(e, buffer.all, worker * buffer.size, sizes,
+                                    strides)
+                        : nullptr;
+    };
+    return {.lhs = view(lhs, {asDynamic(lhsRows), asDynamic(lhsStride)},
+                        {asDynamic(lhsStride)}),
+            .rhs = view(rhs, {asDynamic(rhsPanels), asDynamic(blockK), tileN},
+                        {asDynamic(rhsStride), tileN}),
+            .sums = view(
+                sums,
+                {asDynamic(slots), asDynamic(slotRows), asDynamic(sumsStride)},
+                {asDynamic(slotRows * sumsStride), asDynamic(sumsStride)}),
+            .lhsSums =
+                view(lhsSums, {asDynamic(roundUp(rows, kBlockMultiple))}, {}),
+            .segmentSums =
+                view(segmentSums, {asDynamic(rows), asDynamic(sumsStride)},
+                     {asDynamic(sumsStride)}),
+            .stage = view(stage, {stageSize}, {}),
+            .exponents = view(exponents, {2}, {}),
+            .squares = view(squares, {MatrixTiles::kScratchRows, kMatrixSide},
+                            {kMatrixSide})};
   };
-  int64_t tileN = blocks.schedule.tileN;
-  return {
-      .lhs = share(lhs, {asDynamic(lhsRows), asDynamic(lhsStride)},
-                   {asDynamic(lhsStride)}),
-      .rhs = share(rhs, {asDynamic(rhsPanels), asDynamic(blocks.blockK), tileN},
-                   {asDynamic(rhsPanelStride), tileN}),
-      .sums = share(
-          sums, {asDynamic(slots), asDynamic(slotRows), asDynamic(sumsStride)},
-          {asDynamic(slotRows * sumsStride), asDynamic(sumsStride)}),
-      .lhsSums = share(lhsSums, {asDynamic(roundUp(rows, kBlockMultiple))}, {}),
-      .segmentSums =
-          share(segmentSums, {asDynamic(rows), asDynamic(sumsStride)},
-                {asDynamic(sumsStride)}),
-      .stage = share(stage, {StreamedStrip::getStageSize(blocks.problem)}, {}),
-      .exponents = share(exponents, {2}, {}),
-      .squares = share(squares, {MatrixTiles::kScratchRows, kMatrixSide},
-                       {kMatrixSide})};
 }
 
 static int64_t getPanelWidth(Value panels) {

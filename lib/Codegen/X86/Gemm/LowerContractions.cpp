@@ -35,40 +35,23 @@ using namespace mlir::mp;
 
 namespace {
 
-class ContractionEmitter {
-public:
-  ContractionEmitter(Emitter &e, ContractOp op, const Schedule &given,
-                     Regime regime, const X86Target &target,
-                     RegisterTiles &tiles)
-      : e(e), schedule(given.fitToOrder(op)), multiplier(op, schedule, target),
-        problem(e, op, multiplier), tiles(tiles),
-        blocks(problem, schedule, regime) {}
+/// Emits the loops over one worker's `part` of the result.
+struct PartEmitter {
+  const Blocks &blocks;
+  const SplitK &splits;
+  const Part &part;
+  Point matrix;
+  Index inPlaceEnd;
+  WorkerScratch own;
+  Value panels;
+  RegisterTiles &tiles;
+  MatrixTiles *matrixTiles;
+  Emitter &e = blocks.e;
+  const Problem &problem = blocks.problem;
+  const Schedule &schedule = blocks.schedule;
+  Index zero = e.index(0);
 
   void emit() {
-    if (blocks.hasPanels)
-      guardPanels(e, problem);
-    ContractionScratch scratch(blocks, workers);
-    Index smallest = min(min(problem.batch.size, problem.sizeM), problem.sizeN);
-    e.when(smallest > 0, [&] {
-      emitParts(e, problem, workers, splits.getCount(),
-                std::max(schedule.tileM, blocks.fewRows + 1), blocks.granule,
-                [&](Index worker, const Part &part) {
-                  own = scratch.view(worker);
-                  Point matrix = problem.getMatrix(part.matrix);
-                  if (blocks.hasPanels)
-                    panels = viewPanels(e, problem, matrix);
-                  if (!schedule.usesMatrixUnit())
-                    return emitPart(matrix, part);
-                  matrixTiles.emplace(e, problem, own.squares);
-                  matrixTiles->enclose(blocks.hasFewRows,
-                                       [&] { emitPart(matrix, part); });
-                });
-      splits.finish();
-    });
-  }
-
-private:
-  void emitPart(const Point &matrix, const Part &part) {
     if (!blocks.hasPanels)
       prefetchLaterMatrices(problem, matrix);
     Index numBlocks = ceilDiv(part.rows.size(), blocks.blockM);
@@ -77,14 +60,14 @@ private:
         Span rows = getPart(part.rows, block, numBlocks);
         Value lacksRhs = equal(e.select(blocks.keepsRhs, block, 0), 0);
         forEachSpan(slab, blocks.blockN, [&](Span columns) {
-          emitGroups(part, {problem, matrix, slab, rows, columns, {zero, zero}},
+          emitGroups({problem, matrix, slab, rows, columns, {zero, zero}},
                      lacksRhs);
         });
       });
     });
   }
 
-  void emitGroups(const Part &part, BlockPosition at, Value lacksRhs) {
+  void emitGroups(BlockPosition at, Value lacksRhs) {
     Span groups = splits.getGroups(part.split);
     SumTree tree = {groups.size()};
     e.loop(0, tree.leaves, 1, [&](Index leaf) {
@@ -95,10 +78,8 @@ private:
         at.depth = {k, min(k + blocks.blockK, end)};
         packLhs(at);
         forEachSpan(at.blockColumns, blocks.stripN, [&](Span columns) {
-          Strip{blocks,    tiles,     matrixTiles ? &*matrixTiles : nullptr,
-                own,       panels,    at,
-                columns,   lacksRhs,  sums,
-                k > begin, inPlaceEnd}
+          Strip{blocks,  tiles,    matrixTiles, own,       panels,    at,
+                columns, lacksRhs, sums,        k > begin, inPlaceEnd}
               .multiply();
           e.when(equal(at.depth.end, end), [&] {
             tree.merge(leaf, [&](Index slot) {
@@ -106,7 +87,7 @@ private:
                              locateSums(at, columns), schedule.lanes);
             });
             e.when(equal(leaf + 1, tree.leaves),
-                   [&] { finishStrip(part, at, columns); });
+                   [&] { finishStrip(at, columns); });
           });
         });
       });
@@ -128,14 +109,14 @@ private:
             columns.end - at.blockColumns.begin};
   }
 
-  void finishStrip(const Part &part, const BlockPosition &at, Span columns) {
+  void finishStrip(const BlockPosition &at, Span columns) {
     columns.begin = max(columns.begin, inPlaceEnd);
     Index first = locateSums(at, columns).begin;
     Value sums = viewSlot(e, own.sums, zero);
     auto handOver = [&](Index row) {
       e.loop(0, columns.size(), schedule.lanes, [&](Index n) {
-        splits.store(vector::LoadOp::create(e, multiplier.getSumType(), sums,
-                                            toValues({row, first + n})),
+        splits.store(vector::LoadOp::create(e, problem.multiplier.getSumType(),
+                                            sums, toValues({row, first + n})),
                      part.split, part.matrix, at.rows.begin + row,
                      columns.begin + n);
       });
@@ -158,32 +139,55 @@ private:
         splits.getCount() > 1, [&] { e.loop(0, at.rows.size(), 1, handOver); },
         [&] { e.when(columns.size() > 0, runEpilogue); });
   }
-
-  Emitter &e;
-  Schedule schedule;
-  Multiplier multiplier;
-  Problem problem;
-  RegisterTiles &tiles;
-  Blocks blocks;
-  Index zero = e.index(0);
-  Index workers = countWorkers(problem);
-  /// Packed weights seldom have so few columns that it would pay, and the first
-  /// call of a linear layer would have more to compile.
-  SplitK splits = {problem, blocks.leaves,
-                   blocks.hasPanels ? e.index(1) : workers};
-  /// Up to this column, tiles write the result itself, and no epilogue runs.
-  /// Those of the matrix unit would write rows beyond it.
-  Index inPlaceEnd =
-      !problem.needsEpilogue() && !schedule.usesMatrixUnit()
-          ? e.select(e.either(blocks.hasFewRows, blocks.leaves > 1), 0,
-                     roundDown(problem.sizeN, schedule.tileN))
-          : zero;
-
-  // The operands of the register tiles, in the part that is being emitted.
-  WorkerScratch own;
-  Value panels;
-  std::optional<MatrixTiles> matrixTiles;
 };
+
+} // namespace
+
+static void emitContraction(Emitter &e, ContractOp op, const Schedule &given,
+                            Regime regime, const X86Target &target,
+                            RegisterTiles &tiles) {
+  Schedule schedule = given.fitToOrder(op);
+  Multiplier multiplier(op, schedule, target);
+  Problem problem(e, op, multiplier);
+  Blocks blocks(problem, schedule, regime);
+  Index workers = countWorkers(problem);
+  // Packed weights seldom have so few columns that split-K would pay, and the
+  // first call of a linear layer would have more to compile.
+  SplitK splits(problem, blocks.leaves,
+                blocks.hasPanels ? e.index(1) : workers);
+  // Up to this column, microkernels write the result itself, and no epilogue
+  // runs. AMX cannot: it would write rows beyond the result.
+  Index inPlaceEnd = e.index(0);
+  if (!problem.needsEpilogue() && !schedule.usesMatrixUnit())
+    inPlaceEnd = e.select(e.either(blocks.hasFewRows, blocks.leaves > 1), 0,
+                          roundDown(problem.sizeN, schedule.tileN));
+  if (blocks.hasPanels)
+    guardPanels(e, problem);
+  auto viewScratch = allocateWorkerScratch(blocks, workers);
+
+  auto emitPart = [&](Index worker, const Part &part) {
+    WorkerScratch own = viewScratch(worker);
+    Point matrix = problem.getMatrix(part.matrix);
+    Value panels = blocks.hasPanels ? viewPanels(e, problem, matrix) : nullptr;
+    auto emit = [&](MatrixTiles *matrixTiles) {
+      PartEmitter{blocks, splits, part,  matrix,     inPlaceEnd,
+                  own,    panels, tiles, matrixTiles}
+          .emit();
+    };
+    if (!schedule.usesMatrixUnit())
+      return emit(nullptr);
+    MatrixTiles matrixTiles(e, problem, own.squares);
+    matrixTiles.enclose(blocks.hasFewRows, [&] { emit(&matrixTiles); });
+  };
+  e.when(min(min(problem.batch.size, problem.sizeM), problem.sizeN) > 0, [&] {
+    emitParts(e, problem, workers, splits.getCount(),
+              std::max(schedule.tileM, blocks.fewRows + 1), blocks.granule,
+              emitPart);
+    splits.finish();
+  });
+}
+
+namespace {
 
 struct LowerX86ContractionsPass
     : WithX86Target<
@@ -212,7 +216,7 @@ struct LowerX86ContractionsPass
   void lower(ContractOp op, const Schedule &schedule, RegisterTiles &tiles) {
     Emitter e(op);
     auto emit = [&](const Schedule &chosen, Regime regime) {
-      ContractionEmitter(e, op, chosen, regime, target, tiles).emit();
+      emitContraction(e, op, chosen, regime, target, tiles);
     };
     if (!schedule.takesFloatPairs(op))
       return emit(schedule, {schedule.getFewRows(op)});

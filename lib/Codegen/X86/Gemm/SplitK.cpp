@@ -52,11 +52,7 @@ SplitK::SplitK(const Problem &problem, Index groups, Index workers)
   count = ceilDiv(groups, groupsEach);
   // The minimum changes nothing, but shows a bound to the planner of scratch.
   Index size = e.select(pays, count, 0) * min(results, kMostResults);
-  Value memory = memref::AllocOp::create(
-      e,
-      MemRefType::get({ShapedType::kDynamic},
-                      problem.multiplier.getSumType().getElementType()),
-      Value(size), e.getI64IntegerAttr(64));
+  Value memory = allocateScratch(size, problem.op.getAccType());
   partials = buildView(e, memory, e.index(0),
                        {asDynamic(count), asDynamic(rows), asDynamic(stride)},
                        {asDynamic(results), asDynamic(stride)});

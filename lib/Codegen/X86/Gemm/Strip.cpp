@@ -36,6 +36,8 @@ public:
   explicit StripEmitter(const Strip &strip) : Strip(strip) {}
 
   void emit() {
+    rows = at.rows.size() + blocks.extraRows;
+    numTiles = ceilDiv(rows, schedule.tileM);
     e.when(
         blocks.hasFewRows,
         [&] { blocks.hasPanels ? multiplyFewRows() : stream(); },
@@ -339,8 +341,7 @@ private:
   Expansion expansion = {op, multiplier};
   BlockPacker packer = {e, schedule, own, at};
   Index zero = e.index(0);
-  Index rows = at.rows.size() + blocks.extraRows;
-  Index numTiles = ceilDiv(rows, schedule.tileM);
+  Index rows = unset(e), numTiles = unset(e);
 };
 
 } // namespace

@@ -20,6 +20,13 @@ Index Layout::getDistance(const Access &access, const Point &from,
   return distance;
 }
 
+Value mp::allocateScratch(Index size, Type type) {
+  Emitter &e = size.getEmitter();
+  return memref::AllocOp::create(
+      e, MemRefType::get({ShapedType::kDynamic}, type), Value(size),
+      e.getI64IntegerAttr(kCacheLineBits / 8));
+}
+
 Value mp::buildView(Emitter &e, Value base, Index offset,
                     ArrayRef<IndexLike> sizes, ArrayRef<IndexLike> strides) {
   auto fold = [&](IndexLike size) { return size.resolve(e).getFolded(); };

@@ -28,6 +28,9 @@ private:
   memref::ExtractStridedMetadataOp parts;
 };
 
+/// Allocates `size` elements that start at a cache line.
+Value allocateScratch(Index size, Type type);
+
 /// A view of `base` whose innermost stride is 1. The offset is always dynamic,
 /// and a size or stride is static only if it is given as a number, so that
 /// contractions of different sizes share their register tiles.

@@ -31,6 +31,8 @@ public:
       : StreamedScratch{e, strip}, stage(stage) {}
 
   void emit() {
+    linesEnd = roundDown(
+        rhs.countWhole(strip.origin, strip.problem.k, strip.depth), line);
     start(roundUp(strip.columns, stageColumns));
     e.loop(0, strip.columns, stageColumns, [&](Index column) {
       SmallVector<Value> sums;
@@ -214,9 +216,7 @@ private:
   int64_t height = TransposedColumns::getHeight(rhs);
   int64_t width = TransposedColumns::getWidth(rhs, lanes);
   int64_t line = rhs.getLine(strip.problem.k);
-  Index zero = e.index(0);
-  Index linesEnd = roundDown(
-      rhs.countWhole(strip.origin, strip.problem.k, strip.depth), line);
+  Index zero = e.index(0), linesEnd = unset(e);
 };
 
 } // namespace

@@ -16,17 +16,17 @@ LaneOperand::LaneOperand(const Problem &problem, Multiplier::Side side,
     : problem(problem), e(problem.e), side(side),
       access(
           (side == ContractOp::kLhs ? problem.lhs : problem.rhs).getAccess()),
-      layout(e, access.getMemRef()),
-      lines(side == ContractOp::kLhs ? problem.sizeM : problem.sizeN),
-      batchStride(getStride(batchLoop)),
-      lineStride(getStride(side == ContractOp::kLhs ? problem.m : problem.n)),
-      stepStride(getStride(problem.k)),
-      height(TransposedColumns::getHeight(
-          side == ContractOp::kLhs ? problem.lhs : problem.rhs)) {}
-
-Index LaneOperand::getStride(unsigned loop) {
+      layout(e, access.getMemRef()) {
   Point origin = problem.getOrigin();
-  return layout.getDistance(access, origin, advance(origin, loop, 1));
+  auto getStride = [&](unsigned loop) {
+    return layout.getDistance(access, origin, advance(origin, loop, 1));
+  };
+  bool isLhs = side == ContractOp::kLhs;
+  lines = isLhs ? problem.sizeM : problem.sizeN;
+  batchStride = getStride(batchLoop);
+  lineStride = getStride(isLhs ? problem.m : problem.n);
+  stepStride = getStride(problem.k);
+  height = TransposedColumns::getHeight(isLhs ? problem.lhs : problem.rhs);
 }
 
 Index LaneOperand::locate(const Point &point) {

@@ -55,12 +55,12 @@ public:
                        const LaneBlocks &blocks, Index line, Index k,
                        int64_t steps);
 
-  Index lines, batchStride, lineStride, stepStride;
+  Index lines = unset(e), batchStride = unset(e);
+  Index lineStride = unset(e), stepStride = unset(e);
   /// How many vectors one transposition gives.
   int64_t height;
 
 private:
-  Index getStride(unsigned loop);
   Index locate(const Point &point);
   void transpose(const LaneBlocks &blocks, Index line, Index k, unsigned inner,
                  std::optional<Index> count, Use use);

@@ -31,7 +31,9 @@ namespace {
 
 class LaneProducts {
 public:
-  explicit LaneProducts(const Problem &problem) : problem(problem) {}
+  explicit LaneProducts(const Problem &problem) : problem(problem) {
+    numSums = problem.sizeM * problem.sizeN;
+  }
 
   /// Whether the operands lie as this kernel needs, and it is the faster one.
   Value pays() {
@@ -67,9 +69,7 @@ public:
     Index slots = SumTree{groups}.countSlots();
     Index stageSize = e.index(kMostLines * kStageStride * lanes);
     Index share = stageSize + (slots + 1) * (kMostSums * lanes) + kWorkerGap;
-    Value scratch = memref::AllocOp::create(
-        e, MemRefType::get({ShapedType::kDynamic}, sumType.getElementType()),
-        Value(workers * share), e.getI64IntegerAttr(64));
+    Value scratch = allocateScratch(workers * share, sumType.getElementType());
 
     emitWorkers(e, workers, units, [&](Index worker, Span own) {
       Index start = worker * share;
@@ -352,7 +352,7 @@ private:
   VectorType sumType = multiplier.getSumType();
   int64_t lanes = problem.lanes;
   Index zero = e.index(0);
-  Index numSums = problem.sizeM * problem.sizeN;
+  Index numSums = unset(e);
   /// The lanes may run along the innermost loop of the batch, of `matrices`.
   bool hasBatch = !problem.batch.loops.empty();
   unsigned batchLoop = hasBatch ? problem.batch.loops.back() : problem.k + 1;

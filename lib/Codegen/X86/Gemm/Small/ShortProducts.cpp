@@ -98,11 +98,7 @@ static void emitKernel(const Problem &problem) {
   constexpr int64_t kRhsSize = kBlockTerms * kMostColumns;
   constexpr int64_t kShare = kRhsSize + kMostRows * kMostColumns + kWorkerGap;
   Index workers = countWorkers(problem);
-  Value scratch = memref::AllocOp::create(
-      e,
-      MemRefType::get({ShapedType::kDynamic},
-                      problem.multiplier.getSumType().getElementType()),
-      Value(workers * kShare), e.getI64IntegerAttr(64));
+  Value scratch = allocateScratch(workers * kShare, problem.op.getAccType());
   emitWorkers(e, workers, problem.batch.size, [&](Index worker, Span own) {
     Value rhs = buildView(e, scratch, worker * kShare,
                           {kBlockTerms, kMostColumns}, {kMostColumns});
