@@ -93,17 +93,6 @@ int64_t Access::getElementBits() const {
   return getElementType().getIntOrFloatBitWidth();
 }
 
-/// Whether only the last dimension varies with `loop`, and has no gaps.
-static bool variesOnlyInRow(Value memref, AffineMap map, unsigned loop) {
-  ArrayRef<AffineExpr> position = map.getResults();
-  auto type = dyn_cast<MemRefType>(memref.getType());
-  return !position.empty() &&
-         llvm::none_of(
-             position.drop_back(),
-             [&](AffineExpr expr) { return expr.isFunctionOfDim(loop); }) &&
-         (!type || type.isLastDimUnitStride());
-}
-
 /// Whether `expr` is `loop` plus an offset, as the position in a window is.
 static bool stepsByOne(AffineExpr expr, unsigned loop) {
   if (expr.getKind() != AffineExprKind::Add)
@@ -115,8 +104,15 @@ static bool stepsByOne(AffineExpr expr, unsigned loop) {
 }
 
 bool Access::isContiguousAlong(unsigned loop) const {
-  return variesOnlyInRow(memref, map, loop) &&
-         map.getResults().back() == getAffineDimExpr(loop, map.getContext());
+  ArrayRef<AffineExpr> position = map.getResults();
+  auto type = dyn_cast<MemRefType>(memref.getType());
+  return !position.empty() && stepsByOne(position.back(), loop) &&
+         !map.dropResult(map.getNumResults() - 1).isFunctionOfDim(loop) &&
+         (!type || type.isLastDimUnitStride());
+}
+
+bool Access::isInnermost(unsigned loop) const {
+  return isContiguousAlong(loop) && isa<AffineDimExpr>(map.getResults().back());
 }
 
 SmallVector<Value> Access::getIndices(Emitter &e, ArrayRef<Index> point) const {
@@ -139,8 +135,7 @@ Value Access::load(Emitter &e, const Point &point, const Lanes &lanes) const {
     return broadcast(e, loadScalar(point), lanes.width);
 
   auto type = VectorType::get(lanes.width, getElementType());
-  bool isContiguous = variesOnlyInRow(memref, map, lanes.loop) &&
-                      stepsByOne(map.getResults().back(), lanes.loop);
+  bool isContiguous = isContiguousAlong(lanes.loop);
   if (isContiguous && !lanes.count)
     return vector::LoadOp::create(e, type, memref, getIndices(e, point));
   if (!lanes.count) {

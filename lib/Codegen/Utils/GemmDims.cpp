@@ -15,11 +15,11 @@ static LoopGroup findLoops(Emitter &e, ContractOp op, bool areRows) {
   auto outer = llvm::seq(op.getRank() - (hasColumns(op) ? 1 : 0));
   // Rows that are transposed while they are packed must be adjacent in memory.
   bool isTransposed = llvm::any_of(outer, [&](unsigned loop) {
-    return !rhs.variesAlong(loop) && lhs.isContiguousAlong(loop);
+    return !rhs.variesAlong(loop) && lhs.isInnermost(loop);
   });
   auto loops = llvm::filter_to_vector(outer, [&](unsigned loop) {
-    return areRows == (!rhs.variesAlong(loop) &&
-                       (!isTransposed || lhs.isContiguousAlong(loop)));
+    return areRows ==
+           (!rhs.variesAlong(loop) && (!isTransposed || lhs.isInnermost(loop)));
   });
   return {e, loops, [&](unsigned loop) { return e.dim(op.getDest(), loop); }};
 }

@@ -52,7 +52,12 @@ public:
   int64_t getElementBits() const;
 
   bool variesAlong(unsigned loop) const { return map.isFunctionOfDim(loop); }
+  /// Whether consecutive iterations of `loop` are neighbours in memory.
   bool isContiguousAlong(unsigned loop) const;
+  /// Whether, moreover, `loop` alone indexes the last dimension. This is what
+  /// decides a layout or an alignment: a window `x[n + k]` is contiguous along
+  /// two loops, and its vectors start anywhere.
+  bool isInnermost(unsigned loop) const;
 
   SmallVector<Value> getIndices(Emitter &e, ArrayRef<Index> point) const;
 

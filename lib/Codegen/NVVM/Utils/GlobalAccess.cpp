@@ -55,7 +55,7 @@ bool GlobalAccess::hasVectors(unsigned loop, int64_t width) const {
       !(element.isIndex() || getElementBits() == 8 * getElementBytes()))
     return false;
   // The second case is panels, [n floordiv 16, k, n mod 16].
-  return isContiguousAlong(loop) ||
+  return isInnermost(loop) ||
          (dividesInto(position.back(), AffineExprKind::Mod, loop, width) &&
           llvm::all_of(position.drop_back(), [&](AffineExpr expr) {
             return !expr.isFunctionOfDim(loop) ||

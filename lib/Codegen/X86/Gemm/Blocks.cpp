@@ -22,8 +22,8 @@ Blocks::Blocks(const Problem &problem, const Schedule &schedule, Regime regime)
   hasPanels = !packsRhs || layout == RhsLayout::DensePanels;
   packN = isAlongN ? schedule.many.stripN : schedule.getManyRowsGranule();
   prefetchesSource = !hasPanels && segment > 1 && !isInLoop &&
-                     (problem.rhs.isContiguousAlong(problem.n) ||
-                      problem.rhs.isContiguousAlong(problem.k));
+                     (problem.rhs.isInnermost(problem.n) ||
+                      problem.rhs.isInnermost(problem.k));
   hasFewRows =
       regime.hasFewRows || fewRows <= extraRows
           ? e.intConstant(e.getI1Type(), regime.hasFewRows.value_or(false))

@@ -113,7 +113,7 @@ LinePairs Factor::findLines(Emitter &e, const Point &point, unsigned n,
     return asDynamic(
         layout.getDistance(access, first, advance(first, loop, step)));
   };
-  bool isAlongN = access.isContiguousAlong(n);
+  bool isAlongN = access.isInnermost(n);
   int64_t across = isAlongN ? llvm::divideCeilSigned(width, pair) : width;
   Index down = isAlongN ? steps * group : ceilDiv(steps * group, pair);
   return {buildView(e, layout.getBase(),

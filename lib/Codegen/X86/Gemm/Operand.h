@@ -32,9 +32,7 @@ public:
   int64_t getElementBits() const {
     return getElementType().getIntOrFloatBitWidth();
   }
-  bool isContiguousAlong(unsigned loop) const {
-    return access.isContiguousAlong(loop);
-  }
+  bool isInnermost(unsigned loop) const { return access.isInnermost(loop); }
 
   /// How many iterations of `loop` read one cache line.
   int64_t getLine(unsigned loop) const;

@@ -262,7 +262,7 @@ RhsLayout Schedule::getRhsLayout(ContractOp op) const {
                ? RhsLayout::DensePanels
                : RhsLayout::Panels;
   Access rhs(op.getInputs()[ContractOp::kRhs], op.getMap(ContractOp::kRhs));
-  if (!rhs.isContiguousAlong(op.getRank()))
+  if (!rhs.isInnermost(op.getRank()))
     return RhsLayout::AlongN;
   return op.isInteger() || op.getReassociate() ? RhsLayout::AlongKUnordered
                                                : RhsLayout::AlongK;

@@ -119,8 +119,7 @@ private:
       bool isInput = i < program.op.getInputs().size();
       if (prefetches !=
               (isInput ? Prefetches::NextInputs : Prefetches::Dests) ||
-          !access.isContiguousAlong(column) ||
-          !access.variesAlong(column - 1) ||
+          !access.isInnermost(column) || !access.variesAlong(column - 1) ||
           !access.getElementType().isIntOrFloat())
         continue;
       Index ahead = isInput ? run.ahead.value_or(program.group) : e.index(0);

@@ -113,7 +113,7 @@ private:
     if (!passes.varies(value))
       return true;
     if (auto element = dyn_cast<BlockArgument>(value))
-      return getAccess(element.getArgNumber()).isContiguousAlong(column);
+      return getAccess(element.getArgNumber()).isInnermost(column);
     Operation *producer = value.getDefiningOp();
     return steps > 0 &&
            isa<arith::ExtFOp, arith::SubFOp, arith::MulFOp>(producer) &&

@@ -25,7 +25,7 @@ struct BlockCopy {
 
   /// Whether the source is contiguous from row to row.
   static bool transposes(const Factor &source, unsigned down) {
-    return source.isContiguousAlong(down);
+    return source.isInnermost(down);
   }
 
   /// Returns the least exponent that it has met, if the multiplier needs a

@@ -359,7 +359,7 @@ private:
   Index matrices = hasBatch ? problem.batch.sizes.back() : e.index(1);
 
   /// Only the stage can be filled from an operand that is contiguous along N.
-  bool isAlongN = problem.rhs.isContiguousAlong(problem.n);
+  bool isAlongN = problem.rhs.isInnermost(problem.n);
   LaneOperand staged = {problem, isAlongN ? ContractOp::kRhs : ContractOp::kLhs,
                         batchLoop};
   LaneOperand streamed = {
