@@ -3,13 +3,13 @@
 //   for each slab of columns             all of them, unless K is shallow
 //     for each block of rows
 //       for each block of columns        partial sums wait in scratch
-//         for each group of K            a leaf of the tree of sums
+//         for each leaf of the SumTree   one group of K, or two
 //           for each block of K
 //             pack the left operand      rows x K, for L2
 //             for each strip of columns
 //               multiply                 see Strip.cpp
-//               merge the sums           after a group's last block
-//               run the epilogue         after the last group
+//               merge the sums           after a leaf's last block
+//               run the epilogue         after the last leaf
 
 #include "mp/Codegen/X86/Passes.h"
 
@@ -60,18 +60,18 @@ struct PartEmitter {
         Span rows = getPart(part.rows, block, numBlocks);
         Value lacksRhs = equal(e.select(blocks.keepsRhs, block, 0), 0);
         forEachSpan(slab, blocks.blockN, [&](Span columns) {
-          emitGroups({problem, matrix, slab, rows, columns, {zero, zero}},
+          emitLeaves({problem, matrix, slab, rows, columns, {zero, zero}},
                      lacksRhs);
         });
       });
     });
   }
 
-  void emitGroups(BlockPosition at, Value lacksRhs) {
-    Span groups = splits.getGroups(part.split);
-    SumTree tree = {groups.size()};
+  void emitLeaves(BlockPosition at, Value lacksRhs) {
+    Span leaves = splits.getLeaves(part.split);
+    SumTree tree = {leaves.size()};
     e.loop(0, tree.leaves, 1, [&](Index leaf) {
-      Index begin = (groups.begin + leaf) * blocks.leafK;
+      Index begin = (leaves.begin + leaf) * blocks.leafK;
       Index end = min(begin + blocks.leafK, problem.depth);
       Value sums = viewSlot(e, own.sums, SumTree::getSlot(leaf));
       e.loop(begin, max(end, 1), blocks.blockK, [&](Index k) {

@@ -35,21 +35,21 @@ void mp::addToSlotBelow(Value stack, Index slot, Index rows, Span columns,
   });
 }
 
-SplitK::SplitK(const Problem &problem, Index groups, Index workers)
-    : problem(problem), groups(groups), groupsEach(groups), count(e.index(1)) {
-  if (workers.getConstant() == 1 || groups.getConstant() == 1)
+SplitK::SplitK(const Problem &problem, Index leaves, Index workers)
+    : problem(problem), leaves(leaves), leavesEach(leaves), count(e.index(1)) {
+  if (workers.getConstant() == 1 || leaves.getConstant() == 1)
     return;
   Index rows = problem.batch.size * problem.sizeM;
   Index stride = roundUp(problem.sizeN, kBlockMultiple);
   Index results = min(rows, kMostResults + 1) * min(stride, kMostResults + 1);
-  Value mayPay = e.both(groups >= kSplitsEach, results <= kMostResults);
+  Value mayPay = e.both(leaves >= kSplitsEach, results <= kMostResults);
   if (getConstantIntValue(mayPay) == 0)
     return;
   Value pays = e.both(e.both(mayPay, problem.batch.size % workers > 0),
                       problem.batch.size < workers * kSplitsEach);
-  groupsEach = e.select(
-      pays, floorToPowerOfTwo(groups / (workers * kSplitsEach)), groups);
-  count = ceilDiv(groups, groupsEach);
+  leavesEach = e.select(
+      pays, floorToPowerOfTwo(leaves / (workers * kSplitsEach)), leaves);
+  count = ceilDiv(leaves, leavesEach);
   // The minimum changes nothing, but shows a bound to the planner of scratch.
   Index size = e.select(pays, count, 0) * min(results, kMostResults);
   Value memory = allocateScratch(size, problem.op.getAccType());
@@ -58,10 +58,10 @@ SplitK::SplitK(const Problem &problem, Index groups, Index workers)
                        {asDynamic(results), asDynamic(stride)});
 }
 
-Span SplitK::getGroups(Index split) const {
+Span SplitK::getLeaves(Index split) const {
   if (!partials)
-    return {e.index(0), groups};
-  return {split * groupsEach, min((split + 1) * groupsEach, groups)};
+    return {e.index(0), leaves};
+  return {split * leavesEach, min((split + 1) * leavesEach, leaves)};
 }
 
 void SplitK::store(Value sums, Index split, Index matrix, Index row,

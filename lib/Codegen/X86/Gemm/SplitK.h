@@ -1,7 +1,7 @@
 // Lets threads share the K of a product that has few results.
 //
-// A split is an aligned run of 2^p groups, and so a subtree of the `SumTree`.
-// However many threads there are, the sum has the same bits.
+// A split is an aligned run of 2^p leaves of the `SumTree`, and so a subtree.
+// The result is therefore deterministic, whatever the number of threads.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_SPLITK_H
 #define MP_LIB_CODEGEN_X86_GEMM_SPLITK_H
@@ -17,12 +17,12 @@ void addToSlotBelow(Value stack, Index slot, Index rows, Span columns,
 
 class SplitK {
 public:
-  /// K has `groups`, of which `workers` could each take some.
-  SplitK(const Problem &problem, Index groups, Index workers);
+  /// The sum over K has `leaves`, of which `workers` could each take some.
+  SplitK(const Problem &problem, Index leaves, Index workers);
 
   /// 1 unless the sums are split.
   Index getCount() const { return count; }
-  Span getGroups(Index split) const;
+  Span getLeaves(Index split) const;
 
   /// Takes the sums of a split from `column` on, in a row of a matrix: a vector
   /// or a scalar.
@@ -34,7 +34,7 @@ public:
 private:
   const Problem &problem;
   Emitter &e = problem.e;
-  Index groups, groupsEach, count;
+  Index leaves, leavesEach, count;
   /// `[split, matrix * rows + row, column]`.
   Value partials;
 };

@@ -312,7 +312,8 @@ private:
                            .rows = rows,
                            .columns = columns.size(),
                            .depth = at.depth.size(),
-                           .segment = blocks.segment};
+                           .segment = blocks.segment,
+                           .groupSteps = schedule.getGroupSteps(op)};
     blocks.layout == RhsLayout::AlongKUnordered ? recordDots(blocks)
                                                 : recordChain(blocks);
     if (blocks.layout == RhsLayout::AlongK)

@@ -18,8 +18,9 @@ struct StreamedStrip {
   /// The first element of the right operand.
   Point origin;
   Index rows, columns, depth;
-  /// See `Schedule::getSegment`.
+  /// See `Schedule::getSegment` and `Schedule::getGroupSteps`.
   int64_t segment;
+  std::optional<int64_t> groupSteps;
 
   /// For an operand that is contiguous along N: passes over the sums, in L1,
   /// once for every few steps of K. A segment is summed in `segmentSums`.

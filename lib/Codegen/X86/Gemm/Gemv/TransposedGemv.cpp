@@ -3,7 +3,6 @@
 
 #include "../Packing/Transpose.h"
 #include "GemvScratch.h"
-#include "mp/Analysis/Numerics/Summation.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -135,7 +134,6 @@ private:
       return state;
     };
     // A block of two groups does not resume, so each is summed from zero.
-    int64_t group = strip.segment * (kGroupTerms / kBlockTerms);
     auto addGroup = [&](Index k, ValueRange before) {
       Value isFirst = equal(k, 0);
       SmallVector<Value> state(before), earlier;
@@ -143,15 +141,16 @@ private:
         earlier.push_back(arith::SelectOp::create(e, isFirst, getZero(), sum));
         sum = arith::SelectOp::create(e, isFirst, sum, getZero());
       }
-      state = e.loop(k, min(k + group, strip.depth), strip.segment, state,
-                     addSegment);
+      state = e.loop(k, min(k + *strip.groupSteps, strip.depth), strip.segment,
+                     state, addSegment);
       for (size_t i = 0; i < numSums; ++i)
         state[i] = arith::AddFOp::create(e, earlier[i], state[i]);
       return state;
     };
     totals.append(toValues({column + stageColumns, zero}));
-    totals = strip.segment > 1 ? e.loop(0, strip.depth, group, totals, addGroup)
-                               : multiplySpan({zero, strip.depth}, totals);
+    totals = strip.groupSteps
+                 ? e.loop(0, strip.depth, *strip.groupSteps, totals, addGroup)
+                 : multiplySpan({zero, strip.depth}, totals);
     totals.truncate(numSums);
     return totals;
   }

@@ -85,7 +85,7 @@ public:
         Index matrix = rest / vectors * matrices + first;
         Point origin = problem.getMatrix(matrix);
         Index count = min(matrices - first, width);
-        sumGroups(origin, count, splits.getGroups(split));
+        sumGroups(origin, count, splits.getLeaves(split));
         e.when(
             splits.getCount() > 1, [&] { handOver(splits, split, matrix); },
             [&] { finish(origin, count); });
