@@ -122,6 +122,22 @@ SmallVector<Value> Access::getIndices(Emitter &e, ArrayRef<Index> point) const {
   return indices;
 }
 
+Value mp::buildZero(Emitter &e, Type type) {
+  return arith::ConstantOp::create(e, e.getZeroAttr(type));
+}
+
+Value mp::add(Emitter &e, Value a, Value b) {
+  if (getElementTypeOrSelf(a).isInteger())
+    return arith::AddIOp::create(e, a, b);
+  return arith::AddFOp::create(e, a, b);
+}
+
+void mp::buildPrefetch(Emitter &e, Value memref, ValueRange position,
+                       unsigned locality) {
+  memref::PrefetchOp::create(e, memref, position, /*isWrite=*/false, locality,
+                             /*isDataCache=*/true);
+}
+
 Value mp::buildMask(Emitter &e, int64_t width, Index count) {
   return vector::CreateMaskOp::create(e, VectorType::get(width, e.getI1Type()),
                                       ValueRange(Value(count)));
@@ -144,7 +160,7 @@ Value Access::load(Emitter &e, const Point &point, const Lanes &lanes) const {
       elements.push_back(loadScalar(advance(point, lanes.loop, lane)));
     return vector::FromElementsOp::create(e, type, elements);
   }
-  Value zeros = arith::ConstantOp::create(e, e.getZeroAttr(type));
+  Value zeros = buildZero(e, type);
   if (isContiguous)
     return vector::MaskedLoadOp::create(e, type, memref, getIndices(e, point),
                                         buildMask(e, lanes.width, *lanes.count),

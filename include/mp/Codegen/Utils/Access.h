@@ -85,6 +85,16 @@ ResultRange cloneOnVectors(Emitter &e, Operation &op, ValueRange operands,
 Value emitOnVectors(Emitter &e, Block &body, ValueRange arguments,
                     int64_t lanes);
 
+/// Zero, as a scalar or a vector of `type`.
+Value buildZero(Emitter &e, Type type);
+/// Adds integers or floats.
+Value add(Emitter &e, Value a, Value b);
+
+/// Prefetches for a read. As in LLVM, `locality` 3 is L1, 2 is L2, and 0 is
+/// non-temporal.
+void buildPrefetch(Emitter &e, Value memref, ValueRange position,
+                   unsigned locality);
+
 /// A vector of i1 whose first `count` lanes are set.
 Value buildMask(Emitter &e, int64_t width, Index count);
 

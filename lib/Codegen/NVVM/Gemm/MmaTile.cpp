@@ -36,9 +36,8 @@ public:
   // Fragments of sums form a matrix. If the left operand is summed, its last
   // column is that operand times ones; the last row is the same for the right.
   SmallVector<Value> getZeros() const override {
-    Value zero = isHalfSum
-                     ? buildZeros(e, 2, product.acc)
-                     : arith::ConstantOp::create(e, e.getZeroAttr(product.acc));
+    Value zero =
+        isHalfSum ? buildZeros(e, 2, product.acc) : buildZero(e, product.acc);
     return SmallVector<Value>(getHeight() * getLength() * fragmentSize, zero);
   }
 

@@ -111,12 +111,6 @@ void Product::finish(const Point &point, Value sums, Value lhsSums,
              point, {n, width});
 }
 
-Value nvvm::add(Emitter &e, Value a, Value b) {
-  if (getElementTypeOrSelf(a).isInteger())
-    return arith::AddIOp::create(e, a, b);
-  return arith::AddFOp::create(e, a, b);
-}
-
 Value nvvm::multiplyAdd(Emitter &e, Value a, Value b, Value sum) {
   Type type = getElementTypeOrSelf(sum);
   if (type.isInteger())
@@ -127,6 +121,5 @@ Value nvvm::multiplyAdd(Emitter &e, Value a, Value b, Value sum) {
 }
 
 Value nvvm::buildZeros(Emitter &e, int64_t width, Type type) {
-  return arith::ConstantOp::create(e,
-                                   e.getZeroAttr(VectorType::get(width, type)));
+  return buildZero(e, VectorType::get(width, type));
 }

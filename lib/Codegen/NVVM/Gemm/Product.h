@@ -58,7 +58,6 @@ struct Product : GemmDims {
 
 /// `sum + a * b` on vectors, fused for f32 and f64.
 Value multiplyAdd(Emitter &e, Value a, Value b, Value sum);
-Value add(Emitter &e, Value a, Value b);
 Value buildZeros(Emitter &e, int64_t width, Type type);
 
 } // namespace mlir::mp::nvvm

@@ -29,7 +29,7 @@ void mp::addToSlotBelow(Value stack, Index slot, Index rows, Span columns,
     e.loop(columns.begin, columns.end, lanes, [&](Index column) {
       Value below = loadSums(e, stack, lanes, {slot - 1, row, column});
       Value above = loadSums(e, stack, lanes, {slot, row, column});
-      vector::StoreOp::create(e, arith::AddFOp::create(e, below, above), stack,
+      vector::StoreOp::create(e, add(e, below, above), stack,
                               toValues({slot - 1, row, column}));
     });
   });

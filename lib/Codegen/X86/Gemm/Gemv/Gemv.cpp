@@ -69,9 +69,7 @@ void StreamedStrip::emitAlongN(Emitter &e, Value segmentSums) const {
     sweepAll(span);
     totals.forEachSum(columns, [&](Index row, Index column) {
       Value total = totals.loadSum(row, column);
-      totals.storeSum(
-          arith::AddFOp::create(e, total, scratch.loadSum(row, column)), row,
-          column);
+      totals.storeSum(add(e, total, scratch.loadSum(row, column)), row, column);
       scratch.storeSum(scratch.getZero(), row, column);
     });
   });
@@ -115,7 +113,7 @@ void StreamedStrip::emitNarrow(Emitter &e) const {
       e.when(row + j < rows, [&] {
         Value total = scratch.loadSum(row + j, column);
         for (int64_t i = 0; i < segments; ++i)
-          total = arith::AddFOp::create(e, total, chains[i * height + j]);
+          total = add(e, total, chains[i * height + j]);
         scratch.storeSum(total, row + j, column);
       });
   };
@@ -158,14 +156,7 @@ void StreamedStrip::emitDots(Emitter &e) const {
   StreamedScratch scratch{e, *this};
   const Multiplier &multiplier = problem.multiplier;
   int64_t lanes = getDotLanes(problem);
-  auto getZeros = [&](Type type) -> Value {
-    return arith::ConstantOp::create(e, e.getZeroAttr(type));
-  };
-  auto add = [&](Value a, Value b) -> Value {
-    if (scratch.sumType.getElementType().isInteger())
-      return arith::AddIOp::create(e, a, b);
-    return arith::AddFOp::create(e, a, b);
-  };
+  auto plus = [&](Value a, Value b) { return add(e, a, b); };
 
   auto multiply = [&](Index row, Index column, Index k,
                       std::optional<Index> count, ValueRange before) {
@@ -174,7 +165,7 @@ void StreamedStrip::emitDots(Emitter &e) const {
     Value left = vector::LoadOp::create(e, type, lhs, toValues({row, k}));
     if (count)
       left = arith::SelectOp::create(e, buildMask(e, lanes, *count), left,
-                                     getZeros(type));
+                                     buildZero(e, type));
     SmallVector<Value> after;
     for (int64_t i = 0; i < kColumns; ++i) {
       Point at = advance(advance(origin, problem.k, k), problem.n,
@@ -194,8 +185,8 @@ void StreamedStrip::emitDots(Emitter &e) const {
   e.loop(0, columns, kColumns, [&](Index column) {
     e.loop(0, rows, 1, [&](Index row) {
       SmallVector<Value> partials(
-          kColumns,
-          getZeros(VectorType::get(lanes, scratch.sumType.getElementType())));
+          kColumns, buildZero(e, VectorType::get(
+                                     lanes, scratch.sumType.getElementType())));
       partials =
           e.loop(0, wholeEnd, lanes, partials, [&](Index k, ValueRange before) {
             return multiply(row, column, k, std::nullopt, before);
@@ -205,13 +196,10 @@ void StreamedStrip::emitDots(Emitter &e) const {
                           return multiply(row, column, k, depth - k, before);
                         });
       for (int64_t i = 0; i < kColumns; ++i) {
-        Value total = partials[i];
-        for (int64_t half = lanes / 2; half > 0; half /= 2)
-          total = add(slice(e, total, 0, half), slice(e, total, half, half));
+        Value total = reduceVector(e, partials[i], plus);
         SmallVector<Value> at = toValues({row, sumsColumn + column + i});
-        total = vector::ExtractOp::create(e, total, 0);
         memref::StoreOp::create(
-            e, add(memref::LoadOp::create(e, sums, at), total), sums, at);
+            e, plus(memref::LoadOp::create(e, sums, at), total), sums, at);
       }
     });
   });

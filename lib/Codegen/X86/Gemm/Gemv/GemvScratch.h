@@ -43,9 +43,7 @@ struct StreamedScratch {
       e.loop(0, columns, lanes, [&](Index column) { body(row, column); });
     });
   }
-  Value getZero() {
-    return arith::ConstantOp::create(e, e.getZeroAttr(sumType));
-  }
+  Value getZero() { return buildZero(e, sumType); }
 };
 
 } // namespace mlir::mp

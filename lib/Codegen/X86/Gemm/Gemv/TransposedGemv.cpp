@@ -130,7 +130,7 @@ private:
       llvm::append_range(state, before.drop_front(numSums));
       state = multiplySpan({k, min(k + strip.segment, strip.depth)}, state);
       for (size_t i = 0; i < numSums; ++i)
-        state[i] = arith::AddFOp::create(e, before[i], state[i]);
+        state[i] = add(e, before[i], state[i]);
       return state;
     };
     // A block of two groups does not resume, so each is summed from zero.
@@ -144,7 +144,7 @@ private:
       state = e.loop(k, min(k + *strip.groupSteps, strip.depth), strip.segment,
                      state, addSegment);
       for (size_t i = 0; i < numSums; ++i)
-        state[i] = arith::AddFOp::create(e, earlier[i], state[i]);
+        state[i] = add(e, earlier[i], state[i]);
       return state;
     };
     totals.append(toValues({column + stageColumns, zero}));

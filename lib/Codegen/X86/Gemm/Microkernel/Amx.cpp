@@ -124,9 +124,7 @@ void MatrixUnit::multiply(int64_t sums, int64_t lhs, int64_t rhs) {
                           : "tdpbf16ps",
                 {sums, lhs, rhs});
 
-  SmallVector<Value> zeros(
-      multiplier.getGroup(),
-      arith::ConstantOp::create(e, e.getZeroAttr(sumType)));
+  SmallVector<Value> zeros(multiplier.getGroup(), buildZero(e, sumType));
   e.loop(0, kMatrixSide, 1, [&](Index m) {
     SmallVector<Value> chains =
         e.loop(0, kMatrixSide, 1, zeros, [&](Index k, ValueRange before) {
@@ -144,8 +142,7 @@ void MatrixUnit::multiply(int64_t sums, int64_t lhs, int64_t rhs) {
         e.bitcast(loadRow(e, getStandIn(sums), m), sumType.getElementType()));
     Value total = chains.front();
     for (Value chain : llvm::drop_begin(chains))
-      total = isInteger ? Value(arith::AddIOp::create(e, total, chain))
-                        : arith::AddFOp::create(e, total, chain);
+      total = add(e, total, chain);
     storeRow(e, total, getStandIn(sums), m);
   });
 }

@@ -69,9 +69,8 @@ static std::array<Square, 2> getRhs(Emitter &e, const MatrixCall &call,
 static void prefetch(Emitter &e, ArrayRef<Square> squares, Span rows) {
   e.loop(rows.begin, rows.end, 1, [&](Index row) {
     for (const Square &square : squares)
-      memref::PrefetchOp::create(e, square.memref, square.getRow(row),
-                                 /*isWrite=*/false, /*localityHint=*/2,
-                                 /*isDataCache=*/true);
+      buildPrefetch(e, square.memref, square.getRow(row),
+                    /*locality=*/2);
   });
 }
 

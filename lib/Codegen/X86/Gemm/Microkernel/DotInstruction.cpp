@@ -1,6 +1,7 @@
 #include "DotInstruction.h"
 
 #include "../../Target/Opaque.h"
+#include "mp/Codegen/Utils/Access.h"
 #include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -102,7 +103,7 @@ Value Multiplier::multiplyFloats(Emitter &e, Value lhs, Value rhs,
                                  Value sum) const {
   if (fused)
     return vector::FMAOp::create(e, lhs, rhs, sum);
-  return arith::AddFOp::create(e, sum, arith::MulFOp::create(e, lhs, rhs));
+  return add(e, sum, arith::MulFOp::create(e, lhs, rhs));
 }
 
 Value Multiplier::multiplyField(Emitter &e, Value lhs, Value rhs, int64_t field,

@@ -115,7 +115,7 @@ private:
     Value total;
     for (Value &sum : sums) {
       sum = arith::MulFOp::create(e, sum, factor);
-      total = total ? arith::AddFOp::create(e, total, sum) : sum;
+      total = total ? add(e, total, sum) : sum;
     }
     Value zero = e.floatConstant(sumType, 0);
     Value isFinite = vector::ReductionOp::create(
@@ -141,22 +141,22 @@ private:
   /// on Zen 3, a burst of stores holds up the next segment's multiply-adds.
   SmallVector<Value> addToTotals(Value dest, Index row, Index k,
                                  ValueRange sums) {
-    auto add = [&](bool hasTotals) {
+    auto addAll = [&](bool hasTotals) {
       SmallVector<Value> zeros = getZeros();
       for (int64_t i = 0; i < std::ssize(zeros); ++i) {
         SmallVector<Value> at = getSumPosition(row, i);
         Value total = hasTotals
                           ? vector::LoadOp::create(e, sumType, call.sums, at)
                           : zeros[i];
-        total = arith::AddFOp::create(e, total, sums[i]);
+        total = add(e, total, sums[i]);
         vector::StoreOp::create(e, total, dest, at);
         zeros[i] = multiplier.hide(e, zeros[i]);
       }
       return zeros;
     };
     return e.choose(
-        e.either(call.resumes, k > 0), getSumTypes(), [&] { return add(true); },
-        [&] { return add(false); });
+        e.either(call.resumes, k > 0), getSumTypes(),
+        [&] { return addAll(true); }, [&] { return addAll(false); });
   }
 
   /// The loop leaves before the last segment is added, since that one alone has
@@ -211,9 +211,7 @@ private:
   }
 
   SmallVector<Value> getZeros() {
-    return SmallVector<Value>(
-        shape.rows * numVectors,
-        arith::ConstantOp::create(e, e.getZeroAttr(sumType)));
+    return SmallVector<Value>(shape.rows * numVectors, buildZero(e, sumType));
   }
 
   /// Where sum `i` of the tile at `row` is kept.
@@ -230,9 +228,8 @@ private:
   void prefetchSums(Index row) {
     auto prefetch = [&](Value memref) {
       for (int64_t i = 0; i < shape.rows * numVectors; i += numVectors)
-        memref::PrefetchOp::create(
-            e, memref, getSumPosition(row + shape.rows, i), /*isWrite=*/false,
-            /*localityHint=*/3, /*isDataCache=*/true);
+        buildPrefetch(e, memref, getSumPosition(row + shape.rows, i),
+                      /*locality=*/3);
     };
     prefetch(call.results);
     e.when(call.resumes, [&] { prefetch(call.sums); });
@@ -255,10 +252,10 @@ private:
     ArrayRef<int64_t> sizes = cast<MemRefType>(call.ahead.getType()).getShape();
     Index pair = (covered + k * call.pace) / kPaceUnit;
     for (int64_t element : {int64_t{0}, sizes[2] / 2})
-      memref::PrefetchOp::create(
+      buildPrefetch(
           e, call.ahead,
           toValues({pair / sizes[1], pair % sizes[1], e.index(element)}),
-          /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
+          /*locality=*/2);
   }
 
   void prefetchRhs(Index k, Index covered) {
@@ -282,10 +279,8 @@ private:
                 : toValues({call.nextColumn / panelWidth + i,
                             call.nextK * rowsPerStep,
                             covered + (k + step) * call.pace});
-        memref::PrefetchOp::create(
-            e, call.rhs, position, /*isWrite=*/false,
-            /*localityHint=*/shape.prefetch == Prefetch::Ahead ? 3 : 2,
-            /*isDataCache=*/true);
+        buildPrefetch(e, call.rhs, position,
+                      shape.prefetch == Prefetch::Ahead ? 3 : 2);
       }
     }
   }

@@ -79,11 +79,10 @@ void BlockPacker::expandRhs(const Expansion &expansion, Value panels,
         words.push_back({expansion.load(e, panels, panel, firstRow + row,
                                         column % panelWidth)});
         if (i % panelWidth == 0)
-          memref::PrefetchOp::create(
-              e, panels,
-              toValues({(nextColumn + n + i) / panelWidth, nextRow + row,
-                        e.index(0)}),
-              /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
+          buildPrefetch(e, panels,
+                        toValues({(nextColumn + n + i) / panelWidth,
+                                  nextRow + row, e.index(0)}),
+                        /*locality=*/2);
       }
       for (int64_t step = 0; step < steps; ++step) {
         Expansion::Step expand = expansion.prepareStep(e, e.index(step));

@@ -99,9 +99,7 @@ void LaneOperand::prefetch(ArrayRef<LaneOperand *> operands,
   auto emit = [&](unsigned locality) {
     for (int64_t i = 0; i < steps * lanes; i += step)
       for (Value stream : streams)
-        memref::PrefetchOp::create(e, stream, Value(e.index(i)),
-                                   /*isWrite=*/false, locality,
-                                   /*isDataCache=*/true);
+        buildPrefetch(e, stream, Value(e.index(i)), locality);
   };
   Value isFromMemory =
       problem.batch.size * (problem.sizeM + problem.sizeN) * problem.depth >

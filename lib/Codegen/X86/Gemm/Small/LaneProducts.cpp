@@ -289,7 +289,7 @@ private:
   void addBlock(const LaneBlocks &blocks, Index slot, Index i) {
     auto addLane = [&](Index lane, ValueRange before) -> SmallVector<Value> {
       Value sum = memref::LoadOp::create(e, blockSums, toValues({i, lane}));
-      return {arith::AddFOp::create(e, before[0], sum)};
+      return {add(e, before[0], sum)};
     };
     auto addLanes = [&] {
       SmallVector<Value> sum = {
@@ -302,9 +302,8 @@ private:
       memref::StoreOp::create(e, sum[0], stack, toValues({slot, i, zero}));
     };
     e.when(takesBlocks, addLanes, [&] {
-      store(arith::AddFOp::create(e, load(stack, {slot, i}),
-                                  load(blockSums, {i})),
-            stack, {slot, i});
+      store(add(e, load(stack, {slot, i}), load(blockSums, {i})), stack,
+            {slot, i});
     });
     store(getZero(), blockSums, {i});
   }

@@ -86,8 +86,8 @@ struct ShortProduct {
         e.loop(0, problem.depth, 1,
                SmallVector<Value>(kMultiplyAddChains, zero), addStep);
     for (int64_t i = 0; i < kMultiplyAddChains; ++i)
-      vector::StoreOp::create(e, arith::AddFOp::create(e, zero, blocks[i]),
-                              sums, toValues({first + i, column}));
+      vector::StoreOp::create(e, add(e, zero, blocks[i]), sums,
+                              toValues({first + i, column}));
   }
 };
 } // namespace
