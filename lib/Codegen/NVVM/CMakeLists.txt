@@ -5,7 +5,7 @@ mp_add_layer(MPCodegenNVVM
   Gemm/Gemv.cpp
   Gemm/LowerContractions.cpp
   Gemm/MmaTile.cpp
-  Gemm/Product.cpp
+  Gemm/Problem.cpp
   Gemm/Schedule.cpp
   Gemm/Staging.cpp
   Gemm/Window.cpp

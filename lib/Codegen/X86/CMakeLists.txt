@@ -5,6 +5,7 @@ mp_add_layer(MPCodegenX86
   Gemm/Gemv/Gemv.cpp
   Gemm/Gemv/TransposedGemv.cpp
   Gemm/LowerContractions.cpp
+  Gemm/Macrokernel.cpp
   Gemm/Microkernel/Amx.cpp
   Gemm/Microkernel/AmxMicrokernel.cpp
   Gemm/Microkernel/DotInstruction.cpp
@@ -26,7 +27,6 @@ mp_add_layer(MPCodegenX86
   Gemm/Small/ShortProducts.cpp
   Gemm/Small/SmallProducts.cpp
   Gemm/SplitK.cpp
-  Gemm/Strip.cpp
   Generic/FuseMultiplyAdds.cpp
   Generic/Layout.cpp
   Generic/ScalarSums.cpp

@@ -5,7 +5,7 @@
 #define MP_LIB_CODEGEN_NVVM_GEMM_BLOCKEDORDER_H
 
 #include "../Utils/Launch.h"
-#include "Product.h"
+#include "Problem.h"
 #include "Schedule.h"
 #include "mp/Support/SumTree.h"
 

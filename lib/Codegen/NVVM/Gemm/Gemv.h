@@ -4,7 +4,7 @@
 #ifndef MP_LIB_CODEGEN_NVVM_GEMM_GEMV_H
 #define MP_LIB_CODEGEN_NVVM_GEMM_GEMV_H
 
-#include "Product.h"
+#include "Problem.h"
 #include "mp/Analysis/Numerics/Summation.h"
 
 namespace mlir::mp::nvvm {

@@ -3,7 +3,7 @@
 #include "Schedule.h"
 
 #include "../Utils/Launch.h"
-#include "Product.h"
+#include "Problem.h"
 #include "Tile.h"
 #include "mp/Codegen/NVVM/Passes.h"
 #include "mp/Dialect/MP/IR/Attributes.h"

@@ -4,7 +4,7 @@
 #define MP_LIB_CODEGEN_NVVM_GEMM_WINDOW_H
 
 #include "../Utils/Launch.h"
-#include "Product.h"
+#include "Problem.h"
 #include "Schedule.h"
 
 namespace mlir::mp::nvvm {

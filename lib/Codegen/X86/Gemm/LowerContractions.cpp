@@ -7,7 +7,7 @@
 //           for each block of K
 //             pack the left operand      rows x K, for L2
 //             for each strip of columns
-//               multiply                 see Strip.cpp
+//               multiply                 see Macrokernel.cpp
 //               merge the sums           after a leaf's last block
 //               run the epilogue         after the last leaf
 
@@ -15,9 +15,9 @@
 
 #include "../Generic/Layout.h"
 #include "../Target/PassTarget.h"
+#include "Macrokernel.h"
 #include "Packing/BlockPacker.h"
 #include "SplitK.h"
-#include "Strip.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"

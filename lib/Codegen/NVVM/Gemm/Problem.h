@@ -1,7 +1,7 @@
 // A contraction's dimensions, with its operands as GPU threads read them.
 
-#ifndef MP_LIB_CODEGEN_NVVM_GEMM_PRODUCT_H
-#define MP_LIB_CODEGEN_NVVM_GEMM_PRODUCT_H
+#ifndef MP_LIB_CODEGEN_NVVM_GEMM_PROBLEM_H
+#define MP_LIB_CODEGEN_NVVM_GEMM_PROBLEM_H
 
 #include "../Utils/GlobalAccess.h"
 #include "mp/Codegen/Utils/GemmDims.h"
@@ -62,4 +62,4 @@ Value buildZeros(Emitter &e, int64_t width, Type type);
 
 } // namespace mlir::mp::nvvm
 
-#endif // MP_LIB_CODEGEN_NVVM_GEMM_PRODUCT_H
+#endif // MP_LIB_CODEGEN_NVVM_GEMM_PROBLEM_H

@@ -1,4 +1,4 @@
-#include "Product.h"
+#include "Problem.h"
 
 #include "mp/Support/Bits.h"
 

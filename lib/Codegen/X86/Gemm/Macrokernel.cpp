@@ -4,7 +4,7 @@
 //     for each column of tiles       its K x tile_n slice stays in L1
 //       run the tiles
 
-#include "Strip.h"
+#include "Macrokernel.h"
 
 #include "Gemv/Gemv.h"
 #include "Microkernel/Subnormals.h"

@@ -1,7 +1,7 @@
 // Multiplies the packed left operand by one strip of the right operand.
 
-#ifndef MP_LIB_CODEGEN_X86_GEMM_STRIP_H
-#define MP_LIB_CODEGEN_X86_GEMM_STRIP_H
+#ifndef MP_LIB_CODEGEN_X86_GEMM_MACROKERNEL_H
+#define MP_LIB_CODEGEN_X86_GEMM_MACROKERNEL_H
 
 #include "Blocks.h"
 #include "Microkernel/AmxMicrokernel.h"
@@ -33,4 +33,4 @@ struct Strip {
 
 } // namespace mlir::mp
 
-#endif // MP_LIB_CODEGEN_X86_GEMM_STRIP_H
+#endif // MP_LIB_CODEGEN_X86_GEMM_MACROKERNEL_H
