@@ -13,14 +13,14 @@ using namespace mlir::mp::nvvm;
 /// the tallest tree for every thread that the chip can hold.
 constexpr int64_t kBlocksWithScratch = 4096;
 
-BlockedOrder::BlockedOrder(Emitter &e, const Product &product,
+BlockedOrder::BlockedOrder(Emitter &e, const Problem &problem,
                            const Schedule &schedule)
-    : e(e), product(product),
-      isBlocked(schedule.tile == TileKind::Fma && sumsInBlocks(product.acc)),
+    : e(e), problem(problem), isBlocked(schedule.tile == TileKind::Fma &&
+                                        sumsInBlocks(problem.accType)),
       slotSize(schedule.blockM * schedule.blockN), groups{e.index(1)},
       numSlots(unset(e)) {
   if (isBlocked)
-    groups.leaves = max(ceilDiv(product.sizeK, kGroupTerms), 1);
+    groups.leaves = max(ceilDiv(problem.sizeK, kGroupTerms), 1);
   numSlots = groups.countSlots() - 1;
 }
 
@@ -38,7 +38,7 @@ void BlockedOrder::launch(const Grid &grid,
     return launchFrom(e.index(0), blocks);
   Index most = min(blocks, kBlocksWithScratch);
   scratch = memref::AllocOp::create(
-      e, MemRefType::get({ShapedType::kDynamic, slotSize}, product.acc),
+      e, MemRefType::get({ShapedType::kDynamic, slotSize}, problem.accType),
       Value(most * numSlots));
   Index atOnce = max(e.select(numSlots > 0, most, blocks), 1);
   e.loop(0, blocks, atOnce,
@@ -64,7 +64,7 @@ SmallVector<Value> BlockedOrder::sum(const Thread &thread, ValueRange zeros,
   auto addGroup = [&](Index group, ValueRange before) {
     Index begin = group * kGroupTerms;
     SmallVector<Value> after =
-        sumGroup(begin, min(begin + kGroupTerms, product.sizeK),
+        sumGroup(begin, min(begin + kGroupTerms, problem.sizeK),
                  restart(before.drop_front(count)));
 
     GlobalAccess waiting(scratch, e.getMultiDimIdentityMap(2));
@@ -76,11 +76,11 @@ SmallVector<Value> BlockedOrder::sum(const Thread &thread, ValueRange zeros,
     SmallVector<Value> merged =
         groups.merge(group, ValueRange(after).take_front(count),
                      [&](Index slot, ValueRange right) {
-                       SmallVector<Value> sums;
+                       SmallVector<Value> accs;
                        for (auto [i, own] : llvm::enumerate(right))
-                         sums.push_back(add(
+                         accs.push_back(add(
                              e, waiting.load(e, locate(slot, i), lanes), own));
-                       return sums;
+                       return accs;
                      });
     e.when(group + 1 < groups.leaves, [&] {
       Index slot = groups.getMergedSlot(group);
@@ -95,9 +95,9 @@ SmallVector<Value> BlockedOrder::sum(const Thread &thread, ValueRange zeros,
   if (scratch)
     result = e.loop(0, groups.leaves, 1, result, addGroup);
   else if (isBlocked)
-    result = sumGroup(e.index(0), product.sizeK, result);
+    result = sumGroup(e.index(0), problem.sizeK, result);
   else
-    result = chain(e.index(0), product.sizeK, result);
+    result = chain(e.index(0), problem.sizeK, result);
   result.truncate(count);
   return result;
 }

@@ -20,7 +20,7 @@ public:
   using Chain = function_ref<SmallVector<Value>(Index begin, Index end,
                                                 ValueRange start)>;
 
-  BlockedOrder(Emitter &e, const Product &product, const Schedule &schedule);
+  BlockedOrder(Emitter &e, const Problem &problem, const Schedule &schedule);
 
   /// Runs `body` with the number of each thread block of `grid`, in as many
   /// launches as keep the scratch small.
@@ -32,7 +32,7 @@ public:
 
 private:
   Emitter &e;
-  const Product &product;
+  const Problem &problem;
   bool isBlocked;
   /// The sums of a thread block, which fill one slot of its tree.
   int64_t slotSize;

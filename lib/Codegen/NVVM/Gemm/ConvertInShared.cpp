@@ -31,7 +31,7 @@ RawLines::RawLines(const Window &window, const GlobalAccess &access,
                    int64_t length)
     : sharingRows(window.isKMajor
                       ? 1
-                      : countRepeats(access.getMap(), window.product.k,
+                      : countRepeats(access.getMap(), window.problem.k,
                                      window.numRows)),
       window(window), access(access), length(length),
       chunks(length * access.getElementBytes() / kVectorBytes),
@@ -127,54 +127,55 @@ Value RawLines::read(Index base, Index k, Index row, Index column,
   return realign({load(byte), load(byte + unit)}, address, type);
 }
 
-std::optional<Relay> Relay::get(const Window &window) {
-  const Factor &factor = window.factor;
+std::optional<SharedConversion> SharedConversion::get(const Window &window) {
+  const GemmOperand &operand = window.operand;
   auto getLines = [&](const GlobalAccess &access) -> std::optional<RawLines> {
     std::optional<RawLines> lines = RawLines::get(window, access);
-    if (!lines || lines->sharingRows % factor.getValuesPerElement() != 0)
+    if (!lines || lines->sharingRows % operand.getValuesPerElement() != 0)
       return std::nullopt;
     return lines;
   };
-  std::optional<RawLines> data = getLines(factor.access);
+  std::optional<RawLines> data = getLines(operand.access);
   std::optional<RawLines> scales =
-      factor.scales ? getLines(*factor.scales) : std::nullopt;
-  if (!data || scales.has_value() != factor.scales.has_value())
+      operand.scales ? getLines(*operand.scales) : std::nullopt;
+  if (!data || scales.has_value() != operand.scales.has_value())
     return std::nullopt;
-  return Relay(window, *data, scales);
+  return SharedConversion(window, *data, scales);
 }
 
-int64_t Relay::getBytes() const {
+int64_t SharedConversion::getBytes() const {
   return data.getBytes() + (scales ? scales->getBytes() : 0);
 }
 
-void Relay::copy(Index base, Index k, bool isAligned) const {
+void SharedConversion::copy(Index base, Index k, bool isAligned) const {
   data.copy(base, k, isAligned);
   if (scales)
     scales->copy(base + data.getBytes(), k, isAligned);
 }
 
-void Relay::deliver(Index base, Index k, bool isAligned,
-                    function_ref<void(Value, Index, Index)> store) const {
+void SharedConversion::convert(
+    Index base, Index k, bool isAligned,
+    function_ref<void(Value, Index, Index)> store) const {
   Emitter &e = window.e;
-  const Factor &factor = window.factor;
+  const GemmOperand &operand = window.operand;
   int64_t width =
-      std::min(window.width, kVectorBytes / factor.access.getElementBytes());
+      std::min(window.width, kVectorBytes / operand.access.getElementBytes());
   int64_t perRow = window.numColumns / width;
-  int64_t perWord = factor.getValuesPerElement();
+  int64_t perI32 = operand.getValuesPerElement();
   // A thread takes as many fields of its words as leave work for all the
   // others.
-  int64_t fields = std::clamp<int64_t>(
-      window.numRows * perRow / window.numThreads, 1, perWord);
-  auto convert = [&](Index flat) {
-    Index top = flat / perRow * fields, column = flat % perRow * width;
-    Factor::Elements elements = {
+  int64_t perThread = std::clamp<int64_t>(
+      window.numRows * perRow / window.numThreads, 1, perI32);
+  auto convertPiece = [&](Index flat) {
+    Index top = flat / perRow * perThread, column = flat % perRow * width;
+    GemmOperand::Elements elements = {
         data.read(base, k, top, column, width, isAligned),
         scales ? scales->read(base + data.getBytes(), k, top, column, width,
                               isAligned)
                : nullptr};
-    for (int64_t field = 0; field < fields; ++field) {
-      Index row = top + field;
-      Value values = factor.expand(e, elements, row % perWord, window.type);
+    for (int64_t i = 0; i < perThread; ++i) {
+      Index row = top + i;
+      Value values = operand.unpack(e, elements, row % perI32, window.type);
       // The copies have cleared what lies beyond an edge, but for a line that
       // rows on both sides of it share.
       if (data.sharingRows > 1)
@@ -184,6 +185,6 @@ void Relay::deliver(Index base, Index k, bool isAligned,
       store(values, row, column);
     }
   };
-  e.loop(tieToStep(window.thread, k), window.numRows / fields * perRow,
-         window.numThreads, convert);
+  e.loop(tieToStep(window.thread, k), window.numRows / perThread * perRow,
+         window.numThreads, convertPiece);
 }

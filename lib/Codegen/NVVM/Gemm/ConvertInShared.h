@@ -41,20 +41,21 @@ private:
   int64_t linesPerRow, numLines;
 };
 
-class Relay {
+class SharedConversion {
 public:
   /// Fails if the operand has no vectors.
-  static std::optional<Relay> get(const Window &window);
+  static std::optional<SharedConversion> get(const Window &window);
 
   /// What one step takes in shared memory.
   int64_t getBytes() const;
   void copy(Index base, Index k, bool isAligned) const;
   /// Hands this thread's share of the window to `store(values, row, column)`.
-  void deliver(Index base, Index k, bool isAligned,
+  void convert(Index base, Index k, bool isAligned,
                function_ref<void(Value, Index, Index)> store) const;
 
 private:
-  Relay(const Window &window, RawLines data, std::optional<RawLines> scales)
+  SharedConversion(const Window &window, RawLines data,
+                   std::optional<RawLines> scales)
       : window(window), data(std::move(data)), scales(std::move(scales)) {}
 
   const Window &window;

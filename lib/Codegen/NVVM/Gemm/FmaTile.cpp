@@ -15,7 +15,7 @@ namespace {
 
 /// The rows, or the columns, that one lane has.
 struct Lines {
-  const StagedFactor &staged;
+  const StagedOperand &staged;
   Index first, lane;
   int64_t numLanes, count;
   /// The elements of one load.
@@ -43,49 +43,49 @@ public:
   // A vector for each row, then any sums of the left factor and of the right.
   SmallVector<Value> getZeros() const override {
     SmallVector<Value> zeros(rows.count,
-                             buildZeros(e, columns.count, product.acc));
-    if (product.lhs.isSummed)
-      zeros.push_back(buildZeros(e, rows.count, product.acc));
-    if (product.rhs.isSummed)
+                             buildZeros(e, columns.count, problem.accType));
+    if (problem.lhs.isSummed)
+      zeros.push_back(buildZeros(e, rows.count, problem.accType));
+    if (problem.rhs.isSummed)
       zeros.push_back(zeros.front());
     return zeros;
   }
 
   SmallVector<Value> multiply(Index stage, ValueRange start) const override {
     auto addRun = [&](Index k, ValueRange before) {
-      SmallVector<Value> sums(before);
+      SmallVector<Value> accs(before);
       SmallVector<Value> left = load(rows, stage, k);
       SmallVector<Value> right = load(columns, stage, k);
       for (auto [a, b] : llvm::zip_equal(left, right)) {
         for (int64_t i = 0; i < rows.count; ++i)
-          sums[i] = multiplyAdd(e, broadcast(e, extract(a, i), columns.count),
-                                b, sums[i]);
-        if (product.lhs.isSummed)
-          sums[rows.count] = add(e, sums[rows.count], a);
-        if (product.rhs.isSummed)
-          sums.back() = add(e, sums.back(), b);
+          accs[i] = multiplyAdd(e, broadcast(e, extract(a, i), columns.count),
+                                b, accs[i]);
+        if (problem.lhs.isSummed)
+          accs[rows.count] = add(e, accs[rows.count], a);
+        if (problem.rhs.isSummed)
+          accs.back() = add(e, accs.back(), b);
       }
-      return sums;
+      return accs;
     };
-    return e.loop(0, schedule.getBlockK(product.op), run, start, addRun);
+    return e.loop(0, schedule.getBlockK(problem.op), run, start, addRun);
   }
 
-  void store(ValueRange sums, const SharedSums &to) const override {
+  void store(ValueRange accs, const SharedAccs &to) const override {
     Shared shared(e);
     int64_t together = rhs.isKMajor ? 1 : run;
     for (int64_t i = 0; i < rows.count; ++i)
       for (int64_t j = 0; j < columns.count; j += together)
-        shared.store(slice(e, sums[i], j, together),
+        shared.store(slice(e, accs[i], j, together),
                      to.locate(rows.get(i), columns.get(j)));
-    if (product.lhs.isSummed)
+    if (problem.lhs.isSummed)
       e.when(equal(columns.getFirst(), 0), [&] {
         for (int64_t i = 0; i < rows.count; ++i)
-          shared.store(extract(sums[rows.count], i), to.locateLhs(rows.get(i)));
+          shared.store(extract(accs[rows.count], i), to.locateLhs(rows.get(i)));
       });
-    if (product.rhs.isSummed)
+    if (problem.rhs.isSummed)
       e.when(equal(rows.getFirst(), 0), [&] {
         for (int64_t j = 0; j < columns.count; ++j)
-          shared.store(extract(sums.back(), j), to.locateRhs(columns.get(j)));
+          shared.store(extract(accs.back(), j), to.locateRhs(columns.get(j)));
       });
   }
 
@@ -96,13 +96,13 @@ private:
 
   /// For each step of the run from `k` on, a vector with all of `lines`.
   SmallVector<Value> load(const Lines &lines, Index stage, Index k) const {
-    const StagedFactor &staged = lines.staged;
+    const StagedOperand &staged = lines.staged;
     auto loadRun = [&](Index byte) {
-      return staged.factor.widen(
+      return staged.operand.widen(
           e,
           Shared(e).load(VectorType::get(run, staged.type),
                          staged.getOffset(stage) + byte),
-          product.acc);
+          problem.accType);
     };
     SmallVector<SmallVector<Value>> steps(run);
     if (staged.isKMajor) {
@@ -126,7 +126,7 @@ private:
     }
     return llvm::map_to_vector(steps, [&](ArrayRef<Value> step) -> Value {
       return vector::FromElementsOp::create(
-          e, VectorType::get(lines.count, product.acc), step);
+          e, VectorType::get(lines.count, problem.accType), step);
     });
   }
 

@@ -19,7 +19,7 @@ using namespace mlir::mp;
 using namespace mlir::mp::nvvm;
 
 /// A block takes as many rows as leave a thread this many bytes of sums.
-constexpr int64_t kSumBytes = 256, kMaxRows = 4;
+constexpr int64_t kAccBytes = 256, kMaxRows = 4;
 constexpr int64_t kThreads = kMaxThreads, kWarps = kThreads / kWarpSize;
 /// A panel of packed weights.
 constexpr int64_t kLeastColumns = 16;
@@ -32,20 +32,20 @@ namespace {
 
 /// How a block's threads cover the right operand.
 struct Layout {
-  explicit Layout(const Product &product, int64_t maxRows = kMaxRows)
-      : width(kVectorBytes / product.rhs.access.getElementBytes()),
-        isKMajor(!product.rhs.fieldBits &&
-                 !product.rhs.access.hasVectors(product.n, width)),
+  explicit Layout(const Problem &problem, int64_t maxRows = kMaxRows)
+      : width(kVectorBytes / problem.rhs.access.getElementBytes()),
+        isKMajor(!problem.rhs.packedBits &&
+                 !problem.rhs.access.hasVectors(problem.n, width)),
         pieceColumns(isKMajor ? 1 : width),
-        pieceDepth(isKMajor ? width : product.rhs.getValuesPerElement()),
+        pieceK(isKMajor ? width : problem.rhs.getValuesPerElement()),
         columns(isKMajor ? kWarps : std::max(kLeastColumns, 2 * width)),
-        across(columns / pieceColumns), deep(kThreads / across) {
-    int64_t bytes = width * std::max<int64_t>(getByteSize(product.acc), 4);
-    rows = std::clamp<int64_t>(kSumBytes / bytes / (1 + product.lhs.isSummed),
+        across(columns / pieceColumns), alongK(kThreads / across) {
+    int64_t bytes = width * std::max<int64_t>(getByteSize(problem.accType), 4);
+    rows = std::clamp<int64_t>(kAccBytes / bytes / (1 + problem.lhs.isSummed),
                                1, maxRows);
-    unroll = std::clamp<int64_t>(kSumBytes / bytes /
-                                     product.rhs.getValuesPerElement() /
-                                     (product.rhs.isSummed ? 2 : 1),
+    unroll = std::clamp<int64_t>(kAccBytes / bytes /
+                                     problem.rhs.getValuesPerElement() /
+                                     (problem.rhs.isSummed ? 2 : 1),
                                  1, 4);
   }
 
@@ -53,40 +53,40 @@ struct Layout {
   int64_t width;
   /// Whether they run along K. Then a warp has one column.
   bool isKMajor;
-  int64_t pieceColumns, pieceDepth;
+  int64_t pieceColumns, pieceK;
   /// The block's columns, and its threads along those and along K.
-  int64_t columns, across, deep;
+  int64_t columns, across, alongK;
   /// The block's rows, and the pieces that a thread loads at once.
   int64_t rows, unroll;
 };
 
-class FewRowsEmitter : Layout {
+class GemvEmitter : Layout {
 public:
-  FewRowsEmitter(Emitter &e, const Product &product, int64_t maxRows)
-      : Layout(product, maxRows), e(e), product(product), lhs(product.lhs),
-        rhs(product.rhs), lanesLoop(isKMajor ? product.k : product.n),
+  GemvEmitter(Emitter &e, const Problem &problem, int64_t maxRows)
+      : Layout(problem, maxRows), e(e), problem(problem), lhs(problem.lhs),
+        rhs(problem.rhs), lanesLoop(isKMajor ? problem.k : problem.n),
         lhsSums(rows), rhsSums(lhsSums + (lhs.isSummed ? rows : 0)),
-        numSums(rhsSums + rhs.isSummed), firstRow(unset(e)), column(unset(e)) {}
+        numAccs(rhsSums + rhs.isSummed), firstRow(unset(e)), column(unset(e)) {}
 
   void emit() {
     Value isAligned = e.both(rhs.isAligned(e, lanesLoop, width),
-                             lhs.isAligned(e, product.k, pieceDepth));
-    Index rowBlocks = ceilDiv(product.sizeM, rows);
-    Index columnBlocks = ceilDiv(product.sizeN, columns);
-    Grid grid = {"few_rows", countFewRowsBlocks(product), kThreads,
-                 numSums * kWarps * columns * getByteSize(product.acc)};
+                             lhs.isAligned(e, problem.k, pieceK));
+    Index rowBlocks = ceilDiv(problem.sizeM, rows);
+    Index columnBlocks = ceilDiv(problem.sizeN, columns);
+    Grid grid = {"few_rows", countGemvBlocks(problem), kThreads,
+                 numAccs * kWarps * columns * getByteSize(problem.accType)};
     launch(e, grid, [&](const Thread &thread) {
       firstRow = thread.block % rowBlocks * rows;
       Index strip = thread.block / rowBlocks;
-      origin = product.getMatrix(strip / columnBlocks);
+      origin = problem.getMatrix(strip / columnBlocks);
       Index firstColumn = strip % columnBlocks * columns;
       Index own =
           (isKMajor ? thread.getWarp() : thread.id % across) * pieceColumns;
       column = firstColumn + own;
       Index firstK =
-          (isKMajor ? thread.getLane() : thread.id / across) * pieceDepth;
-      e.loop(0, max(product.sizeK, 1), kSegment, [&](Index begin) {
-        Index end = min(begin + kSegment, product.sizeK);
+          (isKMajor ? thread.getLane() : thread.id / across) * pieceK;
+      e.loop(0, max(problem.sizeK, 1), kSegment, [&](Index begin) {
+        Index end = min(begin + kSegment, problem.sizeK);
         addPartials(thread, own, sumSegment(begin, end, firstK, isAligned),
                     /*hasEarlier=*/begin > 0);
       });
@@ -107,20 +107,20 @@ private:
 
   /// Rows past the last repeat it: a branch would hold up their loads.
   Point getRow(Index row) const {
-    return lhs.free.place(origin, min(firstRow + row, product.sizeM - 1));
+    return lhs.free.place(origin, min(firstRow + row, problem.sizeM - 1));
   }
-  Value hasRow(IndexLike row) const { return firstRow + row < product.sizeM; }
+  Value hasRow(IndexLike row) const { return firstRow + row < problem.sizeM; }
 
   /// The order of a thread's sum is the same whichever loop takes a piece.
   SmallVector<Value> sumSegment(Index begin, Index limit, Index firstK,
                                 Value isAligned) {
-    int64_t step = deep * pieceDepth;
-    Value isWhole = e.both(isAligned, column + pieceColumns <= product.sizeN);
-    Index wholeEnd = e.select(isWhole, roundDown(limit, pieceDepth), begin);
-    SmallVector<Value> sums(numSums, buildZeros(e, width, product.acc));
+    int64_t step = alongK * pieceK;
+    Value isWhole = e.both(isAligned, column + pieceColumns <= problem.sizeN);
+    Index wholeEnd = e.select(isWhole, roundDown(limit, pieceK), begin);
+    SmallVector<Value> accs(numAccs, buildZeros(e, width, problem.accType));
     Index done = begin;
     auto addUpTo = [&](Index end, int64_t atOnce, bool areAligned) {
-      sums = e.loop(done + firstK, end, atOnce * step, sums,
+      accs = e.loop(done + firstK, end, atOnce * step, accs,
                     [&](Index k, ValueRange before) {
                       SmallVector<Index> starts;
                       for (int64_t i = 0; i < atOnce; ++i)
@@ -132,15 +132,14 @@ private:
     if (unroll > 1)
       addUpTo(roundDown(wholeEnd, unroll * step), unroll, /*areAligned=*/true);
     addUpTo(wholeEnd, 1, /*areAligned=*/true);
-    Index end = e.select(column < product.sizeN, limit, begin);
+    Index end = e.select(column < problem.sizeN, limit, begin);
     if (int64_t atOnce = std::min(unroll, kMaxUnalignedAtOnce); atOnce > 1)
       addUpTo(e.select(isWhole, done, roundDown(end, atOnce * step)), atOnce,
               /*areAligned=*/false);
     Index firstEdge = done + (firstK + step - done % step) % step;
-    return e.loop(firstEdge, end, step, sums, [&](Index k, ValueRange before) {
+    return e.loop(firstEdge, end, step, accs, [&](Index k, ValueRange before) {
       return addPieces(
-          {k, /*areAligned=*/false, min(product.sizeK - k, pieceDepth)},
-          before);
+          {k, /*areAligned=*/false, min(problem.sizeK - k, pieceK)}, before);
     });
   }
 
@@ -150,20 +149,20 @@ private:
       return values;
     int64_t size = cast<VectorType>(values.getType()).getNumElements();
     return arith::SelectOp::create(e, buildMask(e, size, *count), values,
-                                   buildZeros(e, size, product.acc));
+                                   buildZeros(e, size, problem.accType));
   }
 
   /// The vectors of a piece: one along K, or one along N for each of its k.
-  SmallVector<Value> expand(Factor::Elements piece,
+  SmallVector<Value> unpack(GemmOperand::Elements piece,
                             std::optional<Index> count) {
     SmallVector<Value> vectors;
     for (int64_t i = 0; i < rhs.getValuesPerElement(); ++i) {
-      Value values = rhs.expand(e, piece, e.index(i), product.acc);
+      Value values = rhs.unpack(e, piece, e.index(i), problem.accType);
       if (isKMajor)
         values = clearRest(values, count);
       else if (count && i > 0)
         values = arith::SelectOp::create(e, *count > i, values,
-                                         buildZeros(e, width, product.acc));
+                                         buildZeros(e, width, problem.accType));
       vectors.push_back(values);
     }
     return vectors;
@@ -173,7 +172,7 @@ private:
   SmallVector<Value> load(const GlobalAccess &access, const Point &start,
                           const Lanes &lanes, const Pieces &pieces) {
     auto points = llvm::map_to_vector(
-        pieces.starts, [&](Index k) { return advance(start, product.k, k); });
+        pieces.starts, [&](Index k) { return advance(start, problem.k, k); });
     if (pieces.areAligned)
       return llvm::map_to_vector(
           points, [&](const Point &at) { return access.load(e, at, lanes); });
@@ -187,12 +186,13 @@ private:
   SmallVector<Value> loadRow(int64_t row, const Pieces &pieces) {
     SmallVector<Value> vectors;
     for (Value loaded : load(lhs.access, getRow(e.index(row)),
-                             {product.k, pieceDepth, pieces.count}, pieces)) {
-      Value values = clearRest(lhs.widen(e, loaded, product.acc), pieces.count);
+                             {problem.k, pieceK, pieces.count}, pieces)) {
+      Value values =
+          clearRest(lhs.widen(e, loaded, problem.accType), pieces.count);
       if (isKMajor)
         vectors.push_back(values);
       else
-        for (int64_t i = 0; i < pieceDepth; ++i)
+        for (int64_t i = 0; i < pieceK; ++i)
           vectors.push_back(
               broadcast(e, vector::ExtractOp::create(e, values, i), width));
     }
@@ -202,41 +202,42 @@ private:
   SmallVector<Value> addPieces(const Pieces &pieces, ValueRange before) {
     Lanes lanes = {lanesLoop, width, pieces.count};
     if (!pieces.areAligned && !isKMajor)
-      lanes.count = min(product.sizeN - column, width);
+      lanes.count = min(problem.sizeN - column, width);
     Point start = rhs.free.place(origin, column);
     SmallVector<Value> data = load(rhs.access, start, lanes, pieces);
     SmallVector<Value> scales = rhs.scales
                                     ? load(*rhs.scales, start, lanes, pieces)
                                     : SmallVector<Value>(data.size());
-    SmallVector<Value> weights, sums(before);
-    for (auto [words, scale] : llvm::zip_equal(data, scales))
-      weights.append(expand({words, scale}, pieces.count));
+    SmallVector<Value> weights, accs(before);
+    for (auto [packed, scale] : llvm::zip_equal(data, scales))
+      weights.append(unpack({packed, scale}, pieces.count));
     if (rhs.isSummed)
       for (Value values : weights)
-        sums[rhsSums] = add(e, sums[rhsSums], values);
+        accs[rhsSums] = add(e, accs[rhsSums], values);
 
     for (int64_t row = 0; row < rows; ++row) {
       SmallVector<Value> inputs = loadRow(row, pieces);
       for (auto [x, w] : llvm::zip_equal(inputs, weights)) {
-        sums[row] = multiplyAdd(e, x, w, sums[row]);
+        accs[row] = multiplyAdd(e, x, w, accs[row]);
         if (lhs.isSummed)
-          sums[lhsSums + row] = add(e, sums[lhsSums + row], x);
+          accs[lhsSums + row] = add(e, accs[lhsSums + row], x);
       }
     }
-    return sums;
+    return accs;
   }
 
   Index locate(Index sum, Index warp, Index at) const {
-    return ((sum * kWarps + warp) * columns + at) * getByteSize(product.acc);
+    return ((sum * kWarps + warp) * columns + at) *
+           getByteSize(problem.accType);
   }
 
-  void addPartials(const Thread &thread, Index own, ArrayRef<Value> sums,
+  void addPartials(const Thread &thread, Index own, ArrayRef<Value> accs,
                    Value hasEarlier) {
     auto plus = [&](Value a, Value b) { return add(e, a, b); };
     int64_t distinctLanes = isKMajor ? 1 : across;
-    for (int64_t sum = 0; sum < numSums; ++sum)
+    for (int64_t sum = 0; sum < numAccs; ++sum)
       e.when(hasRow(sum < rhsSums ? sum % rows : 0), [&] {
-        Value vector = sums[sum];
+        Value vector = accs[sum];
         for (int64_t half = width / 2; half >= pieceColumns; half /= 2)
           vector =
               plus(slice(e, vector, 0, half), slice(e, vector, half, half));
@@ -261,32 +262,33 @@ private:
   void finish(const Thread &thread, Index firstColumn) {
     Index row = thread.id / columns, at = thread.id % columns;
     Value exists = e.both(e.both(row < rows, hasRow(row)),
-                          firstColumn + at < product.sizeN);
+                          firstColumn + at < problem.sizeN);
     e.when(exists, [&] {
       auto getTotal = [&](Index sum) {
         auto load = [&](int64_t warp) {
-          return Shared(e).load(product.acc, locate(sum, e.index(warp), at));
+          return Shared(e).load(problem.accType,
+                                locate(sum, e.index(warp), at));
         };
         Value total = load(0);
         for (int64_t warp = 1; warp < (isKMajor ? 1 : kWarps); ++warp)
           total = add(e, total, load(warp));
         return broadcast(e, total, 1);
       };
-      Value sums = getTotal(row);
+      Value accs = getTotal(row);
       Value ofLhs = lhs.isSummed ? getTotal(row + lhsSums) : nullptr;
       Value ofRhs = rhs.isSummed ? getTotal(e.index(rhsSums)) : nullptr;
-      product.finish(rhs.free.place(getRow(row), firstColumn + at), sums, ofLhs,
+      problem.finish(rhs.free.place(getRow(row), firstColumn + at), accs, ofLhs,
                      ofRhs);
     });
   }
 
   Emitter &e;
-  const Product &product;
-  const Factor &lhs, &rhs;
+  const Problem &problem;
+  const GemmOperand &lhs, &rhs;
   unsigned lanesLoop;
   /// A thread has a vector of sums for each row. Those of the factors follow,
   /// from these positions on.
-  int64_t lhsSums, rhsSums, numSums;
+  int64_t lhsSums, rhsSums, numAccs;
   /// Of the block, and of the thread's pieces.
   Point origin;
   Index firstRow, column;
@@ -294,16 +296,16 @@ private:
 
 } // namespace
 
-Index nvvm::countFewRowsBlocks(const Product &product) {
-  Layout layout(product);
-  return product.batch.size * ceilDiv(product.sizeM, layout.rows) *
-         ceilDiv(product.sizeN, layout.columns);
+Index nvvm::countGemvBlocks(const Problem &problem) {
+  Layout layout(problem);
+  return problem.batch.size * ceilDiv(problem.sizeM, layout.rows) *
+         ceilDiv(problem.sizeN, layout.columns);
 }
 
-Summation nvvm::getFewRowsOrder(const Product &product) {
-  Layout layout(product);
-  Formula pieces = ceilDiv(min(Formula::length(), kSegment),
-                           layout.deep * layout.pieceDepth);
+Summation nvvm::getGemvOrder(const Problem &problem) {
+  Layout layout(problem);
+  Formula pieces =
+      ceilDiv(min(Formula::length(), kSegment), layout.alongK * layout.pieceK);
   Formula segments = ceilDiv(Formula::length(), kSegment);
   Summation order;
   if (layout.isKMajor)
@@ -311,18 +313,16 @@ Summation nvvm::getFewRowsOrder(const Product &product) {
         .addTree(layout.width * kWarpSize, "lanes")
         .addChain(segments, "segments");
   int64_t threads = kWarpSize / layout.across;
-  return order.addChain(pieces * layout.pieceDepth, "terms in each thread")
+  return order.addChain(pieces * layout.pieceK, "terms in each thread")
       .addTree(threads, "threads")
       .addChain(segments, "segments")
       .addChain(kWarps, "warps");
 }
 
-void nvvm::launchFewRows(Emitter &e, const Product &product) {
-  auto emit = [&](int64_t maxRows) {
-    FewRowsEmitter(e, product, maxRows).emit();
-  };
+void nvvm::launchGemv(Emitter &e, const Problem &problem) {
+  auto emit = [&](int64_t maxRows) { GemvEmitter(e, problem, maxRows).emit(); };
   // One row has a kernel of its own, with fewer registers and the same order.
-  if (Layout(product).rows == 1)
+  if (Layout(problem).rows == 1)
     return emit(1);
-  e.when(product.sizeM <= 1, [&] { emit(1); }, [&] { emit(kMaxRows); });
+  e.when(problem.sizeM <= 1, [&] { emit(1); }, [&] { emit(kMaxRows); });
 }

@@ -9,9 +9,9 @@
 
 namespace mlir::mp::nvvm {
 
-Index countFewRowsBlocks(const Product &product);
-Summation getFewRowsOrder(const Product &product);
-void launchFewRows(Emitter &e, const Product &product);
+Index countGemvBlocks(const Problem &problem);
+Summation getGemvOrder(const Problem &problem);
+void launchGemv(Emitter &e, const Problem &problem);
 
 } // namespace mlir::mp::nvvm
 

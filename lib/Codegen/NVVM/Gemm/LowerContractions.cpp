@@ -33,38 +33,38 @@ using namespace mlir::mp::nvvm;
 constexpr int64_t kBandRows = 8;
 constexpr int64_t kMaxEpilogueWidth = 8;
 
-static Index countBlocks(const Product &product, const Schedule &schedule) {
-  return product.batch.size * ceilDiv(product.sizeM, schedule.blockM) *
-         ceilDiv(product.sizeN, schedule.blockN);
+static Index countBlocks(const Problem &problem, const Schedule &schedule) {
+  return problem.batch.size * ceilDiv(problem.sizeM, schedule.blockM) *
+         ceilDiv(problem.sizeN, schedule.blockN);
 }
 
 namespace {
 
 class TiledEmitter {
 public:
-  TiledEmitter(Emitter &e, const Product &product, const Schedule &schedule)
-      : e(e), product(product), schedule(schedule),
-        lhs(e, product, schedule, ContractOp::kLhs),
-        rhs(e, product, schedule, ContractOp::kRhs),
-        sums(product.acc, schedule.blockM, schedule.blockN),
-        order(e, product, schedule) {}
+  TiledEmitter(Emitter &e, const Problem &problem, const Schedule &schedule)
+      : e(e), problem(problem), schedule(schedule),
+        lhs(e, problem, schedule, ContractOp::kLhs),
+        rhs(e, problem, schedule, ContractOp::kRhs),
+        accs(problem.accType, schedule.blockM, schedule.blockN),
+        order(e, problem, schedule) {}
 
   void emit() {
     int64_t width = std::min(kMaxEpilogueWidth,
-                             kVectorBytes / product.dest.getElementBytes());
-    Value isAligned = product.isResultAligned(width);
-    Index blocksM = ceilDiv(product.sizeM, schedule.blockM);
-    Index blocksN = ceilDiv(product.sizeN, schedule.blockN);
+                             kVectorBytes / problem.dest.getElementBytes());
+    Value isAligned = problem.isResultAligned(width);
+    Index blocksM = ceilDiv(problem.sizeM, schedule.blockM);
+    Index blocksN = ceilDiv(problem.sizeN, schedule.blockN);
     bool isMma = schedule.tile == TileKind::Mma;
-    Grid grid = {isMma ? "mma" : "fma", countBlocks(product, schedule),
-                 schedule.getNumThreads(), schedule.getSharedBytes(product.op)};
+    Grid grid = {isMma ? "mma" : "fma", countBlocks(problem, schedule),
+                 schedule.getNumThreads(), schedule.getSharedBytes(problem.op)};
     order.launch(grid, [&](const Thread &thread, Index number) {
       Block block = locateBlock(number, blocksM, blocksN);
       lhs.place(thread, block.origin, block.row);
       rhs.place(thread, block.origin, block.column);
       int64_t warpsN = schedule.blockN / schedule.warpN;
       WarpPart part = {e,
-                       product,
+                       problem,
                        schedule,
                        lhs,
                        rhs,
@@ -75,7 +75,7 @@ public:
           isMma ? createMmaTile(part) : createFmaTile(part);
       SmallVector<Value> totals = sumOverK(*tile, thread);
       syncBlock(e);
-      tile->store(totals, sums);
+      tile->store(totals, accs);
       syncBlock(e);
       e.when(
           isAligned, [&] { emitEpilogue(thread, block, width); },
@@ -90,11 +90,11 @@ private:
   };
 
   Block locateBlock(Index number, Index blocksM, Index blocksN) {
-    Index inProduct = number % (blocksM * blocksN);
-    Index top = inProduct / (blocksN * kBandRows) * kBandRows;
-    Index inBand = inProduct - top * blocksN;
+    Index inMatrix = number % (blocksM * blocksN);
+    Index top = inMatrix / (blocksN * kBandRows) * kBandRows;
+    Index inBand = inMatrix - top * blocksN;
     Index height = min(blocksM - top, kBandRows);
-    return {product.getMatrix(number / (blocksM * blocksN)),
+    return {problem.getMatrix(number / (blocksM * blocksN)),
             (top + inBand % height) * schedule.blockM,
             inBand / height * schedule.blockN};
   }
@@ -103,21 +103,21 @@ private:
   std::pair<Index, int64_t> countStepsAhead() {
     int64_t most = schedule.stages - 1, least = most;
     Index ahead = e.index(most);
-    for (const StagedFactor *factor : {&lhs, &rhs})
-      if (int64_t steps = factor->relayedSteps; steps > 0 && steps < most) {
-        ahead = e.select(factor->isRelayed, min(ahead, steps), ahead);
+    for (const StagedOperand *operand : {&lhs, &rhs})
+      if (int64_t steps = operand->conversionSteps; steps > 0 && steps < most) {
+        ahead = e.select(operand->isConverted, min(ahead, steps), ahead);
         least = std::min(least, steps);
       }
     return {ahead, ahead.getConstant().value_or(least)};
   }
 
   SmallVector<Value> sumOverK(const Tile &tile, const Thread &thread) {
-    int64_t blockK = schedule.getBlockK(product.op);
+    int64_t blockK = schedule.getBlockK(problem.op);
     auto [ahead, leastAhead] = countStepsAhead();
     // Every step commits a group, if an empty one, so that waits can count
     // them.
     auto copy = [&](Index stage, Index k) {
-      e.when(k < product.sizeK, [&] {
+      e.when(k < problem.sizeK, [&] {
         lhs.copy(stage, k);
         rhs.copy(stage, k);
       });
@@ -133,9 +133,9 @@ private:
                  ahead.getConstant().value_or(schedule.stages - 1),
                  [&](int64_t steps) { waitForCopies(e, steps - 1); });
       syncBlock(e);
-      e.when(e.either(lhs.isRelayed, rhs.isRelayed), [&] {
-        lhs.deliver(k);
-        rhs.deliver(k);
+      e.when(e.either(lhs.isConverted, rhs.isConverted), [&] {
+        lhs.convert(k);
+        rhs.convert(k);
         syncBlock(e);
       });
       copy(vacant, k + ahead * blockK);
@@ -152,45 +152,45 @@ private:
 
   void emitEpilogue(const Thread &thread, const Block &block, int64_t width) {
     int64_t piecesPerRow = schedule.blockN / width;
-    auto type = VectorType::get(width, product.acc);
-    Index rows = min(product.sizeM - block.row, schedule.blockM);
+    auto type = VectorType::get(width, problem.accType);
+    Index rows = min(problem.sizeM - block.row, schedule.blockM);
     e.loop(thread.id, rows * piecesPerRow, thread.numThreads, [&](Index piece) {
       Index row = piece / piecesPerRow, column = piece % piecesPerRow * width;
-      e.when(block.column + column < product.sizeN, [&] {
+      e.when(block.column + column < problem.sizeN, [&] {
         Shared shared(e);
         Value ofLhs, ofRhs;
-        if (product.lhs.isSummed)
-          ofLhs = broadcast(e, shared.load(product.acc, sums.locateLhs(row)),
-                            width);
-        if (product.rhs.isSummed)
-          ofRhs = shared.load(type, sums.locateRhs(column));
-        Point point = product.columns.place(
-            product.rows.place(block.origin, block.row + row),
+        if (problem.lhs.isSummed)
+          ofLhs = broadcast(
+              e, shared.load(problem.accType, accs.locateLhs(row)), width);
+        if (problem.rhs.isSummed)
+          ofRhs = shared.load(type, accs.locateRhs(column));
+        Point point = problem.columns.place(
+            problem.rows.place(block.origin, block.row + row),
             block.column + column);
-        product.finish(point, shared.load(type, sums.locate(row, column)),
+        problem.finish(point, shared.load(type, accs.locate(row, column)),
                        ofLhs, ofRhs);
       });
     });
   }
 
   Emitter &e;
-  const Product &product;
+  const Problem &problem;
   const Schedule &schedule;
-  StagedFactor lhs, rhs;
-  SharedSums sums;
+  StagedOperand lhs, rhs;
+  SharedAccs accs;
   BlockedOrder order;
 };
 
 } // namespace
 
-static void recordOrder(const Product &product, const Schedule &schedule,
+static void recordOrder(const Problem &problem, const Schedule &schedule,
                         bool hasFewRows) {
-  ContractOp op = product.op;
+  ContractOp op = problem.op;
   if (op.isInteger())
     return;
   Summation order =
-      hasFewRows ? getFewRowsOrder(product) : Summation::inBlocks(product.acc);
-  order.fusesProducts = product.acc.getIntOrFloatBitWidth() >= 32;
+      hasFewRows ? getGemvOrder(problem) : Summation::inBlocks(problem.accType);
+  order.fusesProducts = problem.accType.getIntOrFloatBitWidth() >= 32;
   if (!hasFewRows && schedule.tile != TileKind::Fma)
     order = Summation::onTensorCores(
         cast<FloatType>(schedule.getStagedType(op, ContractOp::kLhs)));
@@ -202,40 +202,40 @@ static void recordOrder(const Product &product, const Schedule &schedule,
 }
 
 /// Whether the blocks would leave multiprocessors idle, or be half empty.
-static Value isTooLarge(Emitter &e, const Product &product,
+static Value isTooLarge(Emitter &e, const Problem &problem,
                         const Schedule &schedule) {
-  return e.either(countBlocks(product, schedule) < schedule.minBlocks,
-                  e.either(product.sizeM <= schedule.blockM / 2,
-                           product.sizeN <= schedule.blockN / 2));
+  return e.either(countBlocks(problem, schedule) < schedule.minBlocks,
+                  e.either(problem.sizeM <= schedule.blockM / 2,
+                           problem.sizeN <= schedule.blockN / 2));
 }
 
-static Index countBlocks(Emitter &e, const Product &product,
+static Index countBlocks(Emitter &e, const Problem &problem,
                          ArrayRef<Schedule> choices) {
-  Index blocks = countBlocks(product, choices.front());
+  Index blocks = countBlocks(problem, choices.front());
   if (choices.size() == 1)
     return blocks;
-  Index smaller = countBlocks(e, product, choices.drop_front());
-  return e.select(isTooLarge(e, product, choices.front()), smaller, blocks);
+  Index smaller = countBlocks(e, problem, choices.drop_front());
+  return e.select(isTooLarge(e, problem, choices.front()), smaller, blocks);
 }
 
-static void launchTiles(Emitter &e, const Product &product,
+static void launchTiles(Emitter &e, const Problem &problem,
                         ArrayRef<Schedule> choices) {
-  auto emit = [&] { TiledEmitter(e, product, choices.front()).emit(); };
+  auto emit = [&] { TiledEmitter(e, problem, choices.front()).emit(); };
   if (choices.size() == 1)
     return emit();
   e.when(
-      isTooLarge(e, product, choices.front()),
-      [&] { launchTiles(e, product, choices.drop_front()); }, emit);
+      isTooLarge(e, problem, choices.front()),
+      [&] { launchTiles(e, problem, choices.drop_front()); }, emit);
 }
 
 static void lower(ContractOp op, const Schedule &schedule) {
   Emitter e(op);
-  Product product(e, op);
-  Value hasFewRows = schedule.fewRows > 0 ? product.sizeM <= schedule.fewRows
-                                          : e.intConstant(e.getI1Type(), 0);
+  Problem problem(e, op);
+  Value isSmallM = schedule.fewRows > 0 ? problem.sizeM <= schedule.fewRows
+                                        : e.intConstant(e.getI1Type(), 0);
   std::vector<Schedule> choices = schedule.getChoices(op);
-  Index blocks = countBlocks(e, product, choices);
-  blocks = e.select(hasFewRows, countFewRowsBlocks(product), blocks);
+  Index blocks = countBlocks(e, problem, choices);
+  blocks = e.select(isSmallM, countGemvBlocks(problem), blocks);
   if (Value fits = blocks <= kMaxBlocks; !matchPattern(fits, m_One()))
     cf::AssertOp::create(
         e, fits, "the product needs more than 2^31 - 1 blocks: split the batch")
@@ -243,14 +243,14 @@ static void lower(ContractOp op, const Schedule &schedule) {
                              e.getI32IntegerAttr(MP_ERROR_OVERFLOW));
 
   e.when(
-      hasFewRows,
+      isSmallM,
       [&] {
-        recordOrder(product, schedule, /*hasFewRows=*/true);
-        launchFewRows(e, product);
+        recordOrder(problem, schedule, /*hasFewRows=*/true);
+        launchGemv(e, problem);
       },
       [&] {
-        recordOrder(product, schedule, /*hasFewRows=*/false);
-        launchTiles(e, product, choices);
+        recordOrder(problem, schedule, /*hasFewRows=*/false);
+        launchTiles(e, problem, choices);
       });
   op.erase();
 }

@@ -30,22 +30,22 @@ class MmaTile : public Tile, WarpPart {
 public:
   explicit MmaTile(const WarpPart &part)
       : WarpPart(part), patchesM(schedule.warpM / kPatch),
-        halvesN(schedule.warpN / kHalf), isHalfSum(product.acc.isF16()),
-        fragmentSize(isHalfSum ? 2 : 4) {}
+        halvesN(schedule.warpN / kHalf), hasHalfAccs(problem.accType.isF16()),
+        fragmentSize(hasHalfAccs ? 2 : 4) {}
 
   // Fragments of sums form a matrix. If the left operand is summed, its last
   // column is that operand times ones; the last row is the same for the right.
   SmallVector<Value> getZeros() const override {
-    Value zero =
-        isHalfSum ? buildZeros(e, 2, product.acc) : buildZero(e, product.acc);
+    Value zero = hasHalfAccs ? buildZeros(e, 2, problem.accType)
+                             : buildZero(e, problem.accType);
     return SmallVector<Value>(getHeight() * getLength() * fragmentSize, zero);
   }
 
   SmallVector<Value> multiply(Index stage, ValueRange before) const override {
-    SmallVector<Value> sums(before);
+    SmallVector<Value> accs(before);
     Value ones = e.intConstant(e.getI32Type(), 0x01010101);
     int64_t steps =
-        schedule.getBlockK(product.op) * lhs.elementBytes / kStepBytes;
+        schedule.getBlockK(problem.op) * lhs.elementBytes / kStepBytes;
     for (int64_t step = 0; step < steps; ++step) {
       SmallVector<Patch> a, b;
       for (int64_t i = 0; i < patchesM; ++i)
@@ -58,21 +58,21 @@ public:
         for (int64_t j = 0; j < getLength(); ++j)
           if (i < patchesM || j < halvesN)
             multiplyFragments(
-                e, {a[i], lhs.type, lhs.factor.isUnsigned},
+                e, {a[i], lhs.type, lhs.operand.isUnsigned},
                 {ArrayRef(b[j / 2]).slice(j % 2 * 2, 2), rhs.type,
-                 rhs.factor.isUnsigned},
-                MutableArrayRef(sums).slice(getFragment(i, j), fragmentSize));
+                 rhs.operand.isUnsigned},
+                MutableArrayRef(accs).slice(getFragment(i, j), fragmentSize));
     }
-    return sums;
+    return accs;
   }
 
-  void store(ValueRange sums, const SharedSums &to) const override {
+  void store(ValueRange accs, const SharedAccs &to) const override {
     Shared shared(e);
     Index group = lane / 4, pair = lane % 4 * 2;
     // Stores columns 2t and 2t + 1 of the upper or lower half of a fragment.
     auto storePair = [&](int64_t i, int64_t j, int64_t half,
                          function_ref<Index(Index)> locate) {
-      ValueRange own = sums.slice(getFragment(i, j) + half * fragmentSize / 2,
+      ValueRange own = accs.slice(getFragment(i, j) + half * fragmentSize / 2,
                                   fragmentSize / 2);
       auto at = [&](int64_t next) {
         return locate(getLine(rhs, column, j, pair + next));
@@ -81,9 +81,10 @@ public:
         shared.store(own[0], at(0));
         return shared.store(own[1], at(1));
       }
-      shared.store(isHalfSum ? own[0]
-                             : vector::FromElementsOp::create(
-                                   e, VectorType::get(2, product.acc), own),
+      shared.store(hasHalfAccs
+                       ? own[0]
+                       : vector::FromElementsOp::create(
+                             e, VectorType::get(2, problem.accType), own),
                    at(0));
     };
     for (int64_t half = 0; half < 2 * patchesM; ++half)
@@ -91,13 +92,13 @@ public:
         storePair(half / 2, j, half % 2, [&](Index at) {
           return to.locate(getLine(lhs, row, half, group), at);
         });
-    if (product.lhs.isSummed)
+    if (problem.lhs.isSummed)
       e.when(equal(column + pair, 0), [&] {
         for (int64_t half = 0; half < 2 * patchesM; ++half)
-          shared.store(sums[getFragment(half / 2, halvesN) + half % 2 * 2],
+          shared.store(accs[getFragment(half / 2, halvesN) + half % 2 * 2],
                        to.locateLhs(getLine(lhs, row, half, group)));
       });
-    if (product.rhs.isSummed)
+    if (problem.rhs.isSummed)
       e.when(equal(row + group, 0), [&] {
         for (int64_t j = 0; j < halvesN; ++j)
           storePair(patchesM, j, 0, [&](Index at) { return to.locateRhs(at); });
@@ -105,42 +106,42 @@ public:
   }
 
 private:
-  int64_t getHeight() const { return patchesM + product.rhs.isSummed; }
-  int64_t getLength() const { return halvesN + product.lhs.isSummed; }
+  int64_t getHeight() const { return patchesM + problem.rhs.isSummed; }
+  int64_t getLength() const { return halvesN + problem.lhs.isSummed; }
   int64_t getFragment(int64_t i, int64_t j) const {
     return (i * getLength() + j) * fragmentSize;
   }
 
   /// The row or column of the block that is line `line` of a half patch.
-  static Index getLine(const StagedFactor &factor, Index first, int64_t half,
+  static Index getLine(const StagedOperand &operand, Index first, int64_t half,
                        Index line) {
-    if (factor.isInterleaved)
+    if (operand.isInterleaved)
       return first + line * 2 + (half / 2 * kPatch + half % 2);
     return first + line + half * kHalf;
   }
 
   /// Each eight lanes give the rows of one matrix.
-  Patch loadPatch(const StagedFactor &factor, Index stage, Index first,
+  Patch loadPatch(const StagedOperand &operand, Index stage, Index first,
                   int64_t patch, int64_t step) const {
-    int64_t width = kVectorBytes / factor.elementBytes;
-    bool isLhs = &factor == &lhs;
+    int64_t width = kVectorBytes / operand.elementBytes;
+    bool isLhs = &operand == &lhs;
     auto locate = [&] {
       Index line = lane % kHalf, fast = lane / kHalf % 2, slow = lane / kPatch;
-      if (factor.isInterleaved)
-        return factor.locate(slow * width + line / 2 * 4 + fast * 2 + line % 2,
-                             first / width, 2 * step * width, patch);
+      if (operand.isInterleaved)
+        return operand.locate(slow * width + line / 2 * 4 + fast * 2 + line % 2,
+                              first / width, 2 * step * width, patch);
       Index ofLines = isLhs ? fast : slow, ofStep = isLhs ? slow : fast;
-      if (factor.isKMajor)
-        return factor.locate(first + ofLines * kHalf + line, ofStep,
-                             patch * kPatch, 2 * step);
-      return factor.locate(ofStep * width + line, first / width + ofLines,
-                           2 * step * width, 2 * patch);
+      if (operand.isKMajor)
+        return operand.locate(first + ofLines * kHalf + line, ofStep,
+                              patch * kPatch, 2 * step);
+      return operand.locate(ofStep * width + line, first / width + ofLines,
+                            2 * step * width, 2 * patch);
     };
     Type i32 = e.getI32Type();
     Patch loaded = loadMatrices(
-        e, Shared(e).getPointer(factor.getOffset(stage) + locate()),
-        !factor.isKMajor);
-    if (!factor.isInterleaved)
+        e, Shared(e).getPointer(operand.getOffset(stage) + locate()),
+        !operand.isKMajor);
+    if (!operand.isInterleaved)
       return loaded;
     // A word has two k of two lines. Two words make four k of either line.
     auto pick = [&](size_t i, int64_t bytes) -> Value {
@@ -159,7 +160,7 @@ private:
 
   int64_t patchesM, halvesN;
   /// Sums of f16 come in pairs.
-  bool isHalfSum;
+  bool hasHalfAccs;
   /// The values of a 16 x 8 fragment of sums.
   int64_t fragmentSize;
 };

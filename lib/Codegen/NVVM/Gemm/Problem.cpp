@@ -12,39 +12,40 @@ static GlobalAccess getInput(ContractOp op, unsigned input) {
   return {op.getInputs()[input], op.getMap(input), op.getSymbols()};
 }
 
-static int64_t getFieldBits(ContractOp op, ContractOp::InputPosition side) {
+static int64_t getPackedBits(ContractOp op, ContractOp::InputPosition side) {
   return side == ContractOp::kRhs
              ? static_cast<int64_t>(op.getFieldBits().value_or(0))
              : 0;
 }
 
-Type nvvm::getFactorType(ContractOp op, ContractOp::InputPosition side) {
+Type nvvm::getOperandType(ContractOp op, ContractOp::InputPosition side) {
   Builder b(op.getContext());
-  if (int64_t bits = getFieldBits(op, side))
+  if (int64_t bits = getPackedBits(op, side))
     return op.hasScales() ? Type(b.getF32Type()) : b.getIntegerType(bits);
   return getElementTypeOrSelf(op.getInputs()[side]);
 }
 
-Factor::Factor(ContractOp op, ContractOp::InputPosition side, LoopGroup free)
+GemmOperand::GemmOperand(ContractOp op, ContractOp::InputPosition side,
+                         LoopGroup free)
     : access(getInput(op, side)), free(std::move(free)),
-      fieldBits(getFieldBits(op, side)), isUnsigned(op.isUnsigned(side)),
+      packedBits(getPackedBits(op, side)), isUnsigned(op.isUnsigned(side)),
       isSummed(op.needsSumOf(side)) {
-  if (fieldBits && op.hasScales())
+  if (packedBits && op.hasScales())
     scales = getInput(op, ContractOp::kScales);
 }
 
-Value Factor::isAligned(Emitter &e, unsigned loop, int64_t width) const {
+Value GemmOperand::isAligned(Emitter &e, unsigned loop, int64_t width) const {
   Value aligned = access.isAligned(e, loop, width);
   return scales ? e.both(aligned, scales->isAligned(e, loop, width)) : aligned;
 }
 
-Factor::Elements Factor::load(Emitter &e, const Point &point,
-                              const Lanes &lanes) const {
+GemmOperand::Elements GemmOperand::load(Emitter &e, const Point &point,
+                                        const Lanes &lanes) const {
   return {access.load(e, point, lanes),
           scales ? scales->load(e, point, lanes) : nullptr};
 }
 
-Value Factor::widen(Emitter &e, Value values, Type type) const {
+Value GemmOperand::widen(Emitter &e, Value values, Type type) const {
   if (!type.isInteger())
     return e.convertFloat(values, type);
   unsigned width = type.getIntOrFloatBitWidth();
@@ -53,28 +54,28 @@ Value Factor::widen(Emitter &e, Value values, Type type) const {
              : Bits(e, values).extend(width, isUnsigned);
 }
 
-Value Factor::expand(Emitter &e, Elements elements, Index place,
-                     Type type) const {
-  if (!fieldBits)
+Value GemmOperand::unpack(Emitter &e, Elements elements, Index place,
+                          Type type) const {
+  if (!packedBits)
     return widen(e, elements.data, type);
   // A float's fraction can take a field where it lies in half a word, so the
   // fields of one half share their shift.
-  int64_t low = scales ? place.getConstant().value_or(0) * fieldBits % 16 : 0;
-  auto words = cast<VectorType>(elements.data.getType());
-  Value shift = e.convertInteger(place * fieldBits - low, e.getI32Type());
-  Bits fields = Bits(e, elements.data) >>
-                Bits(e, broadcast(e, shift, words.getNumElements()));
+  int64_t low = scales ? place.getConstant().value_or(0) * packedBits % 16 : 0;
+  auto packed = cast<VectorType>(elements.data.getType());
+  Value shift = e.convertInteger(place * packedBits - low, e.getI32Type());
+  Bits shifted = Bits(e, elements.data) >>
+                 Bits(e, broadcast(e, shift, packed.getNumElements()));
   if (!scales) {
-    Bits raised = fields << (32 - fieldBits);
+    Bits raised = shifted << (32 - packedBits);
     return widen(e,
-                 isUnsigned ? raised >> (32 - fieldBits)
-                            : raised.shiftSigned(32 - fieldBits),
+                 isUnsigned ? raised >> (32 - packedBits)
+                            : raised.shiftSigned(32 - packedBits),
                  type);
   }
   // Conversions are slow. With its sign flipped, a field under the exponent of
   // 2^(23 - low) is a float that is too large by a constant.
-  int64_t sign = int64_t{1} << (fieldBits - 1), exponent = 23 - low;
-  Value raised = ((fields & ((2 * sign - 1) << low)) ^
+  int64_t sign = int64_t{1} << (packedBits - 1), exponent = 23 - low;
+  Value raised = ((shifted & ((2 * sign - 1) << low)) ^
                   ((127 + exponent) << 23 | sign << low))
                      .as(e.getF32Type());
   auto excess = static_cast<double>((int64_t{1} << exponent) + sign);
@@ -83,41 +84,42 @@ Value Factor::expand(Emitter &e, Elements elements, Index place,
   return widen(e, arith::MulFOp::create(e, values, elements.scales), type);
 }
 
-Product::Product(Emitter &e, ContractOp op)
-    : GemmDims(e, op), acc(op.getAccType()), lhs(op, ContractOp::kLhs, rows),
-      rhs(op, ContractOp::kRhs, columns),
+Problem::Problem(Emitter &e, ContractOp op)
+    : GemmDims(e, op), accType(op.getAccType()),
+      lhs(op, ContractOp::kLhs, rows), rhs(op, ContractOp::kRhs, columns),
       dest(op.getDest(), e.getMultiDimIdentityMap(op.getRank())) {
   for (unsigned i = op.getFirstExtra(); i < op.getInputs().size(); ++i)
     extras.push_back(getInput(op, i));
 }
 
-Value Product::isResultAligned(int64_t width) const {
+Value Problem::isResultAligned(int64_t width) const {
   Value aligned = e.both(equal(sizeN % width, 0), dest.isAligned(e, n, width));
   for (const GlobalAccess &extra : extras)
     aligned = e.both(aligned, extra.isAligned(e, n, width));
   return aligned;
 }
 
-void Product::finish(const Point &point, Value sums, Value lhsSums,
+void Problem::finish(const Point &point, Value accs, Value lhsSums,
                      Value rhsSums) const {
-  int64_t width = cast<VectorType>(sums.getType()).getNumElements();
-  SmallVector<Value> arguments = {sums};
+  int64_t width = cast<VectorType>(accs.getType()).getNumElements();
+  SmallVector<Value> arguments = {accs};
   if (op.isInteger())
-    for (Value ofFactor : {lhsSums, rhsSums})
-      arguments.push_back(ofFactor ? ofFactor : buildZeros(e, width, acc));
+    for (Value ofOperand : {lhsSums, rhsSums})
+      arguments.push_back(ofOperand ? ofOperand
+                                    : buildZeros(e, width, accType));
   for (const GlobalAccess &extra : extras)
     arguments.push_back(extra.load(e, point, {n, width}));
   dest.store(e, emitOnVectors(e, op.getEpilogue().front(), arguments, width),
              point, {n, width});
 }
 
-Value nvvm::multiplyAdd(Emitter &e, Value a, Value b, Value sum) {
-  Type type = getElementTypeOrSelf(sum);
+Value nvvm::multiplyAdd(Emitter &e, Value a, Value b, Value acc) {
+  Type type = getElementTypeOrSelf(acc);
   if (type.isInteger())
-    return add(e, sum, arith::MulIOp::create(e, a, b));
+    return add(e, acc, arith::MulIOp::create(e, a, b));
   if (type.getIntOrFloatBitWidth() < 32)
-    return add(e, sum, arith::MulFOp::create(e, a, b));
-  return math::FmaOp::create(e, a, b, sum);
+    return add(e, acc, arith::MulFOp::create(e, a, b));
+  return math::FmaOp::create(e, a, b, acc);
 }
 
 Value nvvm::buildZeros(Emitter &e, int64_t width, Type type) {

@@ -9,14 +9,16 @@
 namespace mlir::mp::nvvm {
 
 /// The type of an operand's values, once any words are unpacked and scaled.
-Type getFactorType(ContractOp op, ContractOp::InputPosition side);
+Type getOperandType(ContractOp op, ContractOp::InputPosition side);
 
 /// The left or the right operand.
-struct Factor {
-  Factor(ContractOp op, ContractOp::InputPosition side, LoopGroup free);
+struct GemmOperand {
+  GemmOperand(ContractOp op, ContractOp::InputPosition side, LoopGroup free);
 
   /// The values of consecutive k that share an element in memory.
-  int64_t getValuesPerElement() const { return fieldBits ? 32 / fieldBits : 1; }
+  int64_t getValuesPerElement() const {
+    return packedBits ? 32 / packedBits : 1;
+  }
   Value isAligned(Emitter &e, unsigned loop, int64_t width) const;
 
   struct Elements {
@@ -25,8 +27,8 @@ struct Factor {
   /// Words may not be loaded along k.
   Elements load(Emitter &e, const Point &point, const Lanes &lanes) const;
   /// The values at `place` in each element, as a `type` that holds them.
-  Value expand(Emitter &e, Elements elements, Index place, Type type) const;
-  /// Extends values, such as those that `expand` gave.
+  Value unpack(Emitter &e, Elements elements, Index place, Type type) const;
+  /// Extends values, such as those that `unpack` gave.
   Value widen(Emitter &e, Value values, Type type) const;
 
   GlobalAccess access;
@@ -34,30 +36,30 @@ struct Factor {
   /// The rows of the left operand, or the columns of the right.
   LoopGroup free;
   /// 0 unless the elements are words.
-  int64_t fieldBits;
+  int64_t packedBits;
   bool isUnsigned;
   /// Whether the epilogue needs this operand's sums over k.
   bool isSummed;
 };
 
-struct Product : GemmDims {
-  Product(Emitter &e, ContractOp op);
+struct Problem : GemmDims {
+  Problem(Emitter &e, ContractOp op);
 
   /// Whether `finish` may take `width` columns at once.
   Value isResultAligned(int64_t width) const;
   /// Runs the epilogue on vectors of columns from `point` on, and stores the
   /// result. A factor's sums are null unless it `isSummed`.
-  void finish(const Point &point, Value sums, Value lhsSums,
+  void finish(const Point &point, Value accs, Value lhsSums,
               Value rhsSums) const;
 
-  Type acc;
-  Factor lhs, rhs;
+  Type accType;
+  GemmOperand lhs, rhs;
   GlobalAccess dest;
   SmallVector<GlobalAccess> extras;
 };
 
-/// `sum + a * b` on vectors, fused for f32 and f64.
-Value multiplyAdd(Emitter &e, Value a, Value b, Value sum);
+/// `acc + a * b` on vectors, fused for f32 and f64.
+Value multiplyAdd(Emitter &e, Value a, Value b, Value acc);
 Value buildZeros(Emitter &e, int64_t width, Type type);
 
 } // namespace mlir::mp::nvvm

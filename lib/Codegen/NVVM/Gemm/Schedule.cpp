@@ -36,8 +36,8 @@ static constexpr std::pair<StringLiteral, int64_t Schedule::*> kEntries[] = {
 static Type getMmaType(ContractOp op) {
   Builder b(op.getContext());
   Type acc = op.getAccType();
-  std::array<Type, 2> types = {getFactorType(op, ContractOp::kLhs),
-                               getFactorType(op, ContractOp::kRhs)};
+  std::array<Type, 2> types = {getOperandType(op, ContractOp::kLhs),
+                               getOperandType(op, ContractOp::kRhs)};
   auto bothFit = [&](Type wide) {
     return llvm::all_of(types, [&](Type type) {
       return type == wide || type.getIntOrFloatBitWidth() <= 8;
@@ -58,7 +58,7 @@ Type Schedule::getStagedType(ContractOp op,
                              ContractOp::InputPosition side) const {
   if (tile == TileKind::Mma)
     return getMmaType(op);
-  Type type = getFactorType(op, side);
+  Type type = getOperandType(op, side);
   return type.isInteger()
              ? IntegerType::get(op.getContext(), 8 * getByteSize(type))
              : type;
@@ -77,7 +77,7 @@ int64_t Schedule::getStageBytes(ContractOp op) const {
 
 int64_t Schedule::getSharedBytes(ContractOp op) const {
   return std::max(stages * getStageBytes(op),
-                  SharedSums(op.getAccType(), blockM, blockN).getBytes());
+                  SharedAccs(op.getAccType(), blockM, blockN).getBytes());
 }
 
 /// The least height and width of a warp's part.

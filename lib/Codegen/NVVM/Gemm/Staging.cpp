@@ -15,40 +15,42 @@ constexpr int64_t kSwizzleRows = 16;
 /// The addresses of more loads in flight would make the large tiles spill.
 constexpr int64_t kMaxElementLoads = 4;
 
-StagedFactor::StagedFactor(Emitter &e, const Product &product,
-                           const Schedule &schedule,
-                           ContractOp::InputPosition side)
-    : Window(e, product, schedule, side), chunksPerRow(numColumns / width),
+StagedOperand::StagedOperand(Emitter &e, const Problem &problem,
+                             const Schedule &schedule,
+                             ContractOp::InputPosition side)
+    : Window(e, problem, schedule, side), chunksPerRow(numColumns / width),
       stageBytes(numRows * numColumns * elementBytes),
       start(side == ContractOp::kLhs
                 ? 0
                 : schedule.stages *
-                      (schedule.getStageBytes(product.op) - stageBytes)),
-      canBeDirect(!factor.fieldBits && factor.access.getElementType() == type &&
-                  factor.access.hasVectors(loop, width)),
-      relay(Relay::get(*this)) {
+                      (schedule.getStageBytes(problem.op) - stageBytes)),
+      canBeDirect(!operand.packedBits &&
+                  operand.access.getElementType() == type &&
+                  operand.access.hasVectors(loop, width)),
+      conversion(SharedConversion::get(*this)) {
   bool isMma = schedule.tile == TileKind::Mma;
   isInterleaved = isMma && !isKMajor && elementBytes == 1;
   // Otherwise a warp reads within one row.
   isSwizzled = isMma || isKMajor;
 
-  if (int64_t spare = schedule.stages - 1; relay)
-    relayedSteps = std::min(spare, spare * stageBytes / relay->getBytes());
-  if (relayedSteps == 0)
-    relay.reset();
+  if (int64_t spare = schedule.stages - 1; conversion)
+    conversionSteps =
+        std::min(spare, spare * stageBytes / conversion->getBytes());
+  if (conversionSteps == 0)
+    conversion.reset();
   Value no = e.intConstant(e.getI1Type(), 0);
-  isAligned = factor.isAligned(
+  isAligned = operand.isAligned(
       e, loop,
-      std::max<int64_t>(kVectorBytes / factor.access.getElementBytes(), 1));
+      std::max<int64_t>(kVectorBytes / operand.access.getElementBytes(), 1));
   isDirect = canBeDirect ? e.both(isAligned, hasEvenRows) : no;
-  isRelayed = relay ? e.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::eq,
-                                                    isDirect, no)
-                    : no;
+  isConverted = conversion ? e.createOrFold<arith::CmpIOp>(
+                                 arith::CmpIPredicate::eq, isDirect, no)
+                           : no;
 }
 
 // The eight rows that are read together get eight different sets of banks.
-Index StagedFactor::locate(Index row, Index chunk, int64_t moreRows,
-                           int64_t moreChunks) const {
+Index StagedOperand::locate(Index row, Index chunk, int64_t moreRows,
+                            int64_t moreChunks) const {
   int64_t period = isInterleaved ? kSwizzleRows : kSwizzleRows / 2;
   row = row + moreRows % period;
   chunk = chunk + moreChunks % kBankChunks;
@@ -63,17 +65,17 @@ Index StagedFactor::locate(Index row, Index chunk, int64_t moreRows,
          (start + whole * kVectorBytes);
 }
 
-Index StagedFactor::locateElement(Index row, Index column) const {
+Index StagedOperand::locateElement(Index row, Index column) const {
   return locate(row, column / width) + column % width * elementBytes;
 }
 
-Index StagedFactor::getOffset(Index stage) const {
-  return stage * e.select(isRelayed, 0, stageBytes);
+Index StagedOperand::getOffset(Index stage) const {
+  return stage * e.select(isConverted, 0, stageBytes);
 }
 
 // One address and one distance stand for all of a thread's copies, which leaves
 // the registers to the sums.
-void StagedFactor::copyDirectly(Index offset, Index k, bool isAtEdge) const {
+void StagedOperand::copyDirectly(Index offset, Index k, bool isAtEdge) const {
   Shared shared(e);
   Index top = thread / chunksPerRow, chunk = thread % chunksPerRow;
   auto [validRows, validColumns] = countValid(k);
@@ -99,7 +101,7 @@ void StagedFactor::copyDirectly(Index offset, Index k, bool isAtEdge) const {
 }
 
 // Neighbouring lanes take neighbouring elements, so their loads share sectors.
-void StagedFactor::copyElements(Index offset, Index k) const {
+void StagedOperand::copyElements(Index offset, Index k) const {
   int64_t atOnce = std::min(width, kMaxElementLoads);
   int64_t numShares = numRows * numColumns / atOnce;
   int64_t lanes = std::gcd(numShares, kWarpSize);
@@ -114,8 +116,8 @@ void StagedFactor::copyElements(Index offset, Index k) const {
       Point inside =
           getPoint(min(row, valid.first - 1), min(column, valid.second - 1), k);
       Value value =
-          factor.expand(e, factor.load(e, inside, {loop, 1, e.index(1)}),
-                        row % factor.getValuesPerElement(), type);
+          operand.unpack(e, operand.load(e, inside, {loop, 1, e.index(1)}),
+                         row % operand.getValuesPerElement(), type);
       Value exists = e.both(row < valid.first, column < valid.second);
       stores.emplace_back(
           arith::SelectOp::create(e, exists, value, buildZeros(e, 1, type)),
@@ -126,17 +128,18 @@ void StagedFactor::copyElements(Index offset, Index k) const {
   });
 }
 
-void StagedFactor::withRelay(Index k,
-                             function_ref<void(Index, bool)> body) const {
+void StagedOperand::withConversion(Index k,
+                                   function_ref<void(Index, bool)> body) const {
   Index step = k / (isKMajor ? numColumns : numRows);
-  Index base = step % relayedSteps * relay->getBytes() + (start + stageBytes);
+  Index base =
+      step % conversionSteps * conversion->getBytes() + (start + stageBytes);
   // What could be direct is seldom both aligned and relayed.
   if (canBeDirect)
     return body(base, /*isAligned=*/false);
   e.when(isAligned, [&] { body(base, true); }, [&] { body(base, false); });
 }
 
-void StagedFactor::copy(Index stage, Index k) const {
+void StagedOperand::copy(Index stage, Index k) const {
   Index offset = stage * stageBytes;
   auto direct = [&] {
     // Counting bytes takes several instructions a copy, which most steps spare.
@@ -145,19 +148,20 @@ void StagedFactor::copy(Index stage, Index k) const {
         [&] { copyDirectly(offset, k, /*isAtEdge=*/true); });
   };
   e.when(isDirect, direct, [&] {
-    if (!relay)
+    if (!conversion)
       return copyElements(offset, k);
-    withRelay(k, [&](Index base, bool whole) { relay->copy(base, k, whole); });
+    withConversion(
+        k, [&](Index base, bool whole) { conversion->copy(base, k, whole); });
   });
 }
 
-void StagedFactor::deliver(Index k) const {
+void StagedOperand::convert(Index k) const {
   auto store = [&](Value values, Index row, Index column) {
     Shared(e).store(values, locateElement(row, column));
   };
-  e.when(isRelayed, [&] {
-    withRelay(k, [&](Index base, bool whole) {
-      relay->deliver(base, k, whole, store);
+  e.when(isConverted, [&] {
+    withConversion(k, [&](Index base, bool whole) {
+      conversion->convert(base, k, whole, store);
     });
   });
 }

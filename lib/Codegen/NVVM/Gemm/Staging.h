@@ -11,21 +11,23 @@ namespace mlir::mp::nvvm {
 /// beyond the operand's edges is zero. The first of these that can fills them:
 ///
 ///   - `cp.async`, for aligned rows that are evenly spaced;
-///   - a `Relay`, which fills only the first stage, and keeps its chunks in the
+///   - a `SharedConversion`, which fills only the first stage, and keeps its
+///   chunks in the
 ///     room of the others;
 ///   - loads of single elements.
-class StagedFactor : public Window {
+class StagedOperand : public Window {
 public:
   /// Emits what the host decides.
-  StagedFactor(Emitter &e, const Product &product, const Schedule &schedule,
-               ContractOp::InputPosition side);
-  StagedFactor(const StagedFactor &) = delete;
-  StagedFactor &operator=(const StagedFactor &) = delete;
+  StagedOperand(Emitter &e, const Problem &problem, const Schedule &schedule,
+                ContractOp::InputPosition side);
+  StagedOperand(const StagedOperand &) = delete;
+  StagedOperand &operator=(const StagedOperand &) = delete;
 
   /// Starts this thread's share of filling `stage` with the step from `k` on.
   void copy(Index stage, Index k) const;
-  /// If `isRelayed`, completes the step from `k` on, whose copies have landed.
-  void deliver(Index k) const;
+  /// If `isConverted`, completes the step from `k` on, whose copies have
+  /// landed.
+  void convert(Index k) const;
 
   /// The byte of chunk `(row + moreRows, chunk + moreChunks)`, counted from
   /// `getOffset`. The constants become the offset of an instruction where they
@@ -37,14 +39,14 @@ public:
   /// For bytes that `ldmatrix` transposes. It moves them in pairs, so a matrix
   /// takes rows 0, 1, 4, 5, 8, 9, 12, 13, and a fragment every other column.
   bool isInterleaved;
-  Value isRelayed;
-  /// How many steps the copies can run ahead, if `isRelayed`.
-  int64_t relayedSteps = 0;
+  Value isConverted;
+  /// How many steps the copies can run ahead, if `isConverted`.
+  int64_t conversionSteps = 0;
 
 private:
   Index locateElement(Index row, Index column) const;
   /// Runs `body(base, isAligned)` for the relay's chunks of a step.
-  void withRelay(Index k, function_ref<void(Index, bool)> body) const;
+  void withConversion(Index k, function_ref<void(Index, bool)> body) const;
   void copyDirectly(Index offset, Index k, bool isAtEdge) const;
   void copyElements(Index offset, Index k) const;
 
@@ -53,7 +55,7 @@ private:
   int64_t start;
   bool isSwizzled, canBeDirect;
   Value isAligned, isDirect;
-  std::optional<Relay> relay;
+  std::optional<SharedConversion> conversion;
 };
 
 } // namespace mlir::mp::nvvm

@@ -10,10 +10,10 @@ namespace mlir::mp::nvvm {
 
 /// Where a block's finished sums lie in shared memory: those of the products,
 /// and then those of each factor.
-class SharedSums {
+class SharedAccs {
 public:
-  SharedSums(Type acc, int64_t rows, int64_t columns)
-      : bytes(getByteSize(acc)), rows(rows), pitch(columns + kPadding) {}
+  SharedAccs(Type accType, int64_t rows, int64_t columns)
+      : bytes(getByteSize(accType)), rows(rows), pitch(columns + kPadding) {}
 
   Index locate(Index row, Index column) const {
     return (row * pitch + column) * bytes;
@@ -33,9 +33,9 @@ private:
 /// One warp's part of a block.
 struct WarpPart {
   Emitter &e;
-  const Product &product;
+  const Problem &problem;
   const Schedule &schedule;
-  const StagedFactor &lhs, &rhs;
+  const StagedOperand &lhs, &rhs;
   /// Its first row and column in the block.
   Index row, column;
   Index lane;
@@ -47,9 +47,9 @@ public:
 
   /// A thread's sums at the start.
   virtual SmallVector<Value> getZeros() const = 0;
-  /// Adds to `sums` the products of stage number `stage`.
-  virtual SmallVector<Value> multiply(Index stage, ValueRange sums) const = 0;
-  virtual void store(ValueRange sums, const SharedSums &to) const = 0;
+  /// Adds to `accs` the products of stage number `stage`.
+  virtual SmallVector<Value> multiply(Index stage, ValueRange accs) const = 0;
+  virtual void store(ValueRange accs, const SharedAccs &to) const = 0;
 };
 
 std::unique_ptr<Tile> createMmaTile(const WarpPart &part);

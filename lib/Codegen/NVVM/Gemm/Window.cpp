@@ -13,40 +13,40 @@ static bool isLinearIn(AffineMap map, unsigned loop) {
   return !divides;
 }
 
-Window::Window(Emitter &e, const Product &product, const Schedule &schedule,
+Window::Window(Emitter &e, const Problem &problem, const Schedule &schedule,
                ContractOp::InputPosition side)
-    : e(e), product(product),
-      factor(side == ContractOp::kLhs ? product.lhs : product.rhs),
-      type(schedule.getStagedType(product.op, side)),
+    : e(e), problem(problem),
+      operand(side == ContractOp::kLhs ? problem.lhs : problem.rhs),
+      type(schedule.getStagedType(problem.op, side)),
       elementBytes(getByteSize(type)), width(kVectorBytes / elementBytes),
       numThreads(schedule.getNumThreads()), rowBytes(e.index(0)),
       thread(unset(e)), first(unset(e)) {
-  ArrayRef<unsigned> free = factor.free.loops;
-  isKMajor = !factor.fieldBits &&
-             !(free.size() == 1 && factor.access.hasVectors(free[0], width));
-  loop = isKMajor ? product.k : free[0];
-  int64_t blockK = schedule.getBlockK(product.op);
+  ArrayRef<unsigned> free = operand.free.loops;
+  isKMajor = !operand.packedBits &&
+             !(free.size() == 1 && operand.access.hasVectors(free[0], width));
+  loop = isKMajor ? problem.k : free[0];
+  int64_t blockK = schedule.getBlockK(problem.op);
   int64_t extent = side == ContractOp::kLhs ? schedule.blockM : schedule.blockN;
   numRows = isKMajor ? extent : blockK;
   numColumns = isKMajor ? blockK : extent;
 
-  ArrayRef<unsigned> rowLoops = isKMajor ? free : ArrayRef(product.k);
-  AffineMap map = factor.access.getMap();
+  ArrayRef<unsigned> rowLoops = isKMajor ? free : ArrayRef(problem.k);
+  AffineMap map = operand.access.getMap();
   bool isLinear =
-      isLinearIn(map, product.k) && llvm::all_of(rowLoops, [&](unsigned row) {
+      isLinearIn(map, problem.k) && llvm::all_of(rowLoops, [&](unsigned row) {
         return isLinearIn(map, row);
       });
   hasEvenRows = e.intConstant(e.getI1Type(), isLinear);
   if (isLinear)
-    measureRows(rowLoops, isKMajor ? ArrayRef(factor.free.sizes)
-                                   : ArrayRef(product.sizeK));
+    measureRows(rowLoops, isKMajor ? ArrayRef(operand.free.sizes)
+                                   : ArrayRef(problem.sizeK));
 }
 
 void Window::measureRows(ArrayRef<unsigned> loops, ArrayRef<Index> sizes) {
-  Point zero = product.getOrigin();
-  Index base = factor.access.getAddress(e, zero), inner = e.index(1);
+  Point zero = problem.getOrigin();
+  Index base = operand.access.getAddress(e, zero), inner = e.index(1);
   for (auto [outer, size] : llvm::reverse(llvm::zip_equal(loops, sizes))) {
-    Index step = factor.access.getAddress(e, advance(zero, outer, 1)) - base;
+    Index step = operand.access.getAddress(e, advance(zero, outer, 1)) - base;
     // A dimension of size 1 may have any stride, but even a copy of nothing
     // must be aligned.
     rowBytes = e.select(e.both(equal(inner, 1), size > 1), step, rowBytes);
@@ -64,24 +64,24 @@ void Window::place(const Thread &own, const Point &at, Index from) {
 }
 
 Point Window::getPoint(Index row, Index column, Index k) const {
-  return advance(factor.free.place(origin, tieToStep(first, k) +
-                                               (isKMajor ? row : column)),
-                 product.k, k + (isKMajor ? column : row));
+  return advance(operand.free.place(origin, tieToStep(first, k) +
+                                                (isKMajor ? row : column)),
+                 problem.k, k + (isKMajor ? column : row));
 }
 
 Index Window::getEvenAddress(Index row, Index column, Index k) const {
   if (isKMajor)
-    return factor.access.getAddress(e, advance(origin, product.k, column)) +
-           (first + row) * rowBytes + k * factor.access.getElementBytes();
+    return operand.access.getAddress(e, advance(origin, problem.k, column)) +
+           (first + row) * rowBytes + k * operand.access.getElementBytes();
   Index zero = e.index(0);
-  return factor.access.getAddress(e, getPoint(zero, column, zero)) +
+  return operand.access.getAddress(e, getPoint(zero, column, zero)) +
          row * rowBytes + k * rowBytes;
 }
 
 Index Window::getAddress(const GlobalAccess &access, Index row, Index column,
                          Index k) const {
   auto locate = [&] { return access.getAddress(e, getPoint(row, column, k)); };
-  if (factor.free.loops.size() <= 1)
+  if (operand.free.loops.size() <= 1)
     return locate();
   // Finding a row in several dimensions takes divisions.
   return e.index(e.choose(
@@ -91,13 +91,13 @@ Index Window::getAddress(const GlobalAccess &access, Index row, Index column,
 }
 
 std::pair<Index, Index> Window::countValid(Index k) const {
-  Index freeLeft = factor.free.size - tieToStep(first, k),
-        depthLeft = product.sizeK - k;
-  return {min(isKMajor ? freeLeft : depthLeft, numRows),
-          min(isKMajor ? depthLeft : freeLeft, numColumns)};
+  Index freeLeft = operand.free.size - tieToStep(first, k),
+        leftOfK = problem.sizeK - k;
+  return {min(isKMajor ? freeLeft : leftOfK, numRows),
+          min(isKMajor ? leftOfK : freeLeft, numColumns)};
 }
 
 Value Window::isWhole(Index k) const {
-  return e.both(first + (isKMajor ? numRows : numColumns) <= factor.free.size,
-                k + (isKMajor ? numColumns : numRows) <= product.sizeK);
+  return e.both(first + (isKMajor ? numRows : numColumns) <= operand.free.size,
+                k + (isKMajor ? numColumns : numRows) <= problem.sizeK);
 }

@@ -21,7 +21,7 @@ inline Index tieToStep(Index value, Index k) {
 class Window {
 public:
   /// Emits what the host decides.
-  Window(Emitter &e, const Product &product, const Schedule &schedule,
+  Window(Emitter &e, const Problem &problem, const Schedule &schedule,
          ContractOp::InputPosition side);
 
   /// The block has the operand's rows, or its columns, from `from` on.
@@ -40,8 +40,8 @@ public:
   Value isWhole(Index k) const;
 
   Emitter &e;
-  const Product &product;
-  const Factor &factor;
+  const Problem &problem;
+  const GemmOperand &operand;
   /// The elements' type in shared memory, and how many fill a 16-byte chunk.
   Type type;
   int64_t elementBytes, width;

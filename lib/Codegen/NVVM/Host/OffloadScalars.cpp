@@ -37,7 +37,7 @@ public:
     for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
       Needs needs = getNeeds(op);
       bool follows = !group.empty() && usesGroup(op);
-      bool hasScalars = llvm::all_of(op->getResultTypes(), fitsMailbox);
+      bool hasScalars = llvm::all_of(op->getResultTypes(), fitsStatusBuffer);
       if (!needs.host && hasScalars && (needs.device || follows)) {
         group.insert(op);
       } else if (!needs.device && !follows && !group.empty() &&
@@ -104,7 +104,7 @@ private:
   /// A loop or a branch that the host runs.
   LogicalResult offloadInside(Operation *op) {
     for (Type type : op->getResultTypes())
-      if (isa<FloatType>(type) && !fitsMailbox(type))
+      if (isa<FloatType>(type) && !fitsStatusBuffer(type))
         return emitError(op->getLoc()) << "NVVM has no " << type;
     if (!isa<RegionBranchOpInterface>(op))
       return emitError(op->getLoc())

@@ -11,20 +11,20 @@ using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::nvvm;
 
-bool nvvm::fitsMailbox(Type type) {
+bool nvvm::fitsStatusBuffer(Type type) {
   if (auto complex = dyn_cast<ComplexType>(type))
     type = complex.getElementType();
   return type.isIndex() ||
          (type.isIntOrFloat() && type.getIntOrFloatBitWidth() <= 64);
 }
 
-static void put(Emitter &e, Value value, Value box, int64_t slot) {
+static void put(Emitter &e, Value value, Value buffer, int64_t slot) {
   Value word = Bits(e, toBits(e, value)).zeroExtend(64);
-  memref::StoreOp::create(e, word, box, Value(e.index(slot)));
+  memref::StoreOp::create(e, word, buffer, Value(e.index(slot)));
 }
 
-static Value take(Emitter &e, Type type, Value box, int64_t slot) {
-  Bits word(e, memref::LoadOp::create(e, box, Value(e.index(slot))));
+static Value take(Emitter &e, Type type, Value buffer, int64_t slot) {
+  Bits word(e, memref::LoadOp::create(e, buffer, Value(e.index(slot))));
   return fromBits(
       e, word.truncate(type.isIndex() ? 64 : type.getIntOrFloatBitWidth()),
       type);
@@ -56,12 +56,12 @@ static ValueRange getDetails(cf::AssertOp guard) {
 
 namespace {
 
-/// The box holds the values, and then these if there are guards.
+/// The buffer holds the values, and then these if there are guards.
 enum GuardSlot : uint8_t { kNumFailures, kFailedGuard, kFirstDetail };
 
-class Mailbox {
+class StatusBuffer {
 public:
-  explicit Mailbox(gpu::LaunchOp op)
+  explicit StatusBuffer(gpu::LaunchOp op)
       : op(op), kernel(op->getParentOfType<func::FuncOp>()), e(op),
         entry(&kernel.front().front()) {
     splitComplexResults(op);
@@ -83,7 +83,7 @@ public:
     if (size == 0)
       return false;
     // Inside a branch, the planned size would depend on the call's context.
-    box =
+    buffer =
         memref::AllocOp::create(entry, MemRefType::get({size}, e.getI64Type()));
     if (!guards.empty())
       clear();
@@ -96,7 +96,7 @@ public:
     bool waits = hostReads || (!guards.empty() && !defers);
     Emitter end(op.getBody().front().getTerminator());
     for (auto [slot, value] : llvm::enumerate(values))
-      put(end, value, box, static_cast<int64_t>(slot));
+      put(end, value, buffer, static_cast<int64_t>(slot));
     e.setInsertionPointAfter(op);
     if (waits) {
       readOnHost(checkOnHost());
@@ -119,7 +119,7 @@ private:
   void clear() {
     auto emit = [&](Emitter &at) {
       for (int64_t slot = 0; slot < size; ++slot)
-        put(at, at.index(0), box, slot);
+        put(at, at.index(0), buffer, slot);
     };
     if (isOneInteger(op.getGridSizeX()) && isOneInteger(op.getBlockSizeX())) {
       Emitter start(&op.getBody().front().front());
@@ -135,7 +135,8 @@ private:
           continue;
         auto reader = use.getOwner()->getParentOfType<gpu::LaunchOp>();
         Emitter start(&reader.getBody().front().front());
-        use.set(take(start, value.getType(), box, static_cast<int64_t>(slot)));
+        use.set(
+            take(start, value.getType(), buffer, static_cast<int64_t>(slot)));
       }
   }
 
@@ -148,18 +149,18 @@ private:
         Emitter start(&launch.getBody().front().front());
         start.when(start.index(record) > 0, [&] {
           Value failures =
-              take(start, start.getIndexType(), box, getSlot(kNumFailures));
+              take(start, start.getIndexType(), buffer, getSlot(kNumFailures));
           start.when(start.index(failures) > 0, [&] { exitThread(start); });
         });
       });
     e.when(equal(e.index(record), 0), [&] { checkOnHost(); });
   }
 
-  /// Waits for the launch, and returns a copy of the box.
+  /// Waits for the launch, and returns a copy of the buffer.
   Value checkOnHost() {
     Value copy =
-        memref::AllocaOp::create(entry, cast<MemRefType>(box.getType()));
-    gpu::MemcpyOp::create(e, Type(), ValueRange(), copy, box);
+        memref::AllocaOp::create(entry, cast<MemRefType>(buffer.getType()));
+    gpu::MemcpyOp::create(e, Type(), ValueRange(), copy, buffer);
     for (auto [number, guard] : llvm::enumerate(guards))
       moveToHost(guard, static_cast<int64_t>(number) + 1, copy);
     return copy;
@@ -181,12 +182,12 @@ private:
       Bits earlier(at,
                    memref::AtomicRMWOp::create(
                        at, arith::AtomicRMWKind::addi, at.intConstant(i64, 1),
-                       box, Value(at.index(getSlot(kNumFailures)))));
+                       buffer, Value(at.index(getSlot(kNumFailures)))));
       at.when(earlier < 1, [&] {
-        put(at, at.index(number), box, getSlot(kFailedGuard));
+        put(at, at.index(number), buffer, getSlot(kFailedGuard));
         int64_t slot = getSlot(kFirstDetail);
         for (Value detail : details)
-          put(at, detail, box, slot++);
+          put(at, detail, buffer, slot++);
         if (record)
           at.when(at.index(record) > 0, [&] {
             recordFailure(at.index(record), GuardFailure(guard));
@@ -213,7 +214,7 @@ private:
   SmallVector<Value> values;
   SmallVector<cf::AssertOp> guards;
   int64_t size = 0;
-  Value box;
+  Value buffer;
   /// Null unless the guards can be deferred.
   Value record;
 };
@@ -233,6 +234,6 @@ void nvvm::connectLaunches(func::FuncOp kernel) {
   bool mayDefer = true;
   for (Operation *op : llvm::reverse(ops))
     if (auto launch = dyn_cast<gpu::LaunchOp>(op);
-        !launch || Mailbox(launch).connect(mayDefer))
+        !launch || StatusBuffer(launch).connect(mayDefer))
       mayDefer = false;
 }

@@ -7,7 +7,7 @@
 
 namespace mlir::mp::nvvm {
 
-bool fitsMailbox(Type type);
+bool fitsStatusBuffer(Type type);
 
 /// Makes each value of a launch that is used outside it reach those uses, and
 /// each guard in one fail on the host or, if the caller asks, on the device.

@@ -1,5 +1,5 @@
 // The mp-lower-nvvm-scans pass. For each carried value, a launch finds the
-// total of every stretch of the iterations. A last launch then knows what each
+// total of every segment of the iterations. A last launch then knows what each
 // iteration starts from, and runs them all.
 
 #include "mp/Codegen/NVVM/Passes.h"
@@ -153,14 +153,14 @@ class ScanEmitter {
 public:
   ScanEmitter(scf::ForOp loop, ArrayRef<Scan> scans)
       : loop(loop), scans(scans), e(loop), begin(e.index(loop.getLowerBound())),
-        stretches(max(e.index(loop.getUpperBound()) - begin, 0)) {}
+        segments(max(e.index(loop.getUpperBound()) - begin, 0)) {}
 
   void emit() {
     totals = memref::AllocOp::create(
-        e, MemRefType::get({Stretches::kMaxCount, std::ssize(scans)},
+        e, MemRefType::get({Segments::kMaxCount, std::ssize(scans)},
                            e.getIndexType()));
-    // No stretch comes after the last, whose row so can hold the results.
-    Index last = stretches.getCount() - 1;
+    // No segment comes after the last, whose row so can hold the results.
+    Index last = segments.getCount() - 1;
     for (size_t number = 0; number < scans.size(); ++number)
       launch(e, {"scan_totals", last, kWarpSize}, [&](const Thread &thread) {
         Value total = walk(thread, number).back();
@@ -182,13 +182,13 @@ public:
   }
 
 private:
-  Value loadTotal(Index stretch, int64_t number) {
+  Value loadTotal(Index segment, int64_t number) {
     return memref::LoadOp::create(e, totals,
-                                  toValues({stretch, e.index(number)}));
+                                  toValues({segment, e.index(number)}));
   }
-  void storeTotal(Value value, Index stretch, int64_t number) {
+  void storeTotal(Value value, Index segment, int64_t number) {
     memref::StoreOp::create(e, value, totals,
-                            toValues({stretch, e.index(number)}));
+                            toValues({segment, e.index(number)}));
   }
 
   Value combine(const Scan &scan, Value a, Value b) {
@@ -204,12 +204,12 @@ private:
                                                         : INT64_MIN);
   }
 
-  /// The carried value at the start of this warp's stretch.
+  /// The carried value at the start of this warp's segment.
   Value getStart(const Thread &thread, size_t number) {
     const Scan &scan = scans[number];
     auto both = [&](Value a, Value b) { return combine(scan, a, b); };
-    auto add = [&](Index stretch, ValueRange sofar) -> SmallVector<Value> {
-      return {both(sofar[0], loadTotal(stretch, number))};
+    auto add = [&](Index segment, ValueRange sofar) -> SmallVector<Value> {
+      return {both(sofar[0], loadTotal(segment, number))};
     };
     Value own =
         e.loop(thread.id, thread.block, kWarpSize, getIdentity(scan), add)
@@ -239,7 +239,7 @@ private:
       e.clone(*store, values);
   }
 
-  /// Carries the first `numKnown` values through a stretch, and the next from
+  /// Carries the first `numKnown` values through a segment, and the next from
   /// its identity. If all are known, also runs the stores.
   SmallVector<Value> walk(const Thread &thread, size_t numKnown) {
     SmallVector<Value> starts;
@@ -269,15 +269,15 @@ private:
         e.when(isInside, [&] { emitStores(known); });
       return next;
     };
-    return stretches.walk(thread, starts, step);
+    return segments.walk(thread, starts, step);
   }
 
   scf::ForOp loop;
   ArrayRef<Scan> scans;
   Emitter e;
   Index begin;
-  Stretches stretches;
-  /// By stretch and scan.
+  Segments segments;
+  /// By segment and scan.
   Value totals;
 };
 

@@ -1,7 +1,7 @@
 // The mp-lower-nvvm-sort pass: a radix sort from the lowest digit up, with
 // three launches for each digit and no atomics.
 //
-//   count     each warp counts the digits in its stretch of the words
+//   count     each warp counts the digits in its segment of the words
 //   offsets   for each digit, a warp turns those counts into running sums
 //   scatter   each warp counts again from there, which gives each word's place
 
@@ -27,13 +27,13 @@ namespace {
 class SortEmitter {
 public:
   explicit SortEmitter(SortOp op)
-      : op(op), e(op), size(e.dim(op.getWords(), 0)), stretches(size) {}
+      : op(op), e(op), size(e.dim(op.getWords(), 0)), segments(size) {}
 
   void emit() {
     // Its last row has each digit's total.
     counts = memref::AllocOp::create(
         e, MemRefType::get({ShapedType::kDynamic, kDigits}, e.getIndexType()),
-        Value(stretches.getCount() + 1));
+        Value(segments.getCount() + 1));
     Index low = e.index(op.getLow()), high = e.index(op.getHigh());
     Index rounds =
         e.select(size > 1, ceilDiv(max(high - low, 0), kDigitBits), 0);
@@ -67,7 +67,7 @@ private:
 
   Grid getGrid(StringRef name) const {
     // Lanes past the end count a further digit.
-    return {name, stretches.getCount(), kWarpSize,
+    return {name, segments.getCount(), kWarpSize,
             (kDigits + 1) * kCounterBytes};
   }
 
@@ -84,7 +84,7 @@ private:
     };
     counters.store(e.index(0), e.index(kDigits * kCounterBytes));
     syncWarp(e);
-    stretches.walk(thread, {}, [&](Index i, Value isInside, ValueRange) {
+    segments.walk(thread, {}, [&](Index i, Value isInside, ValueRange) {
       auto readFrom = [&](Value memref) {
         return SmallVector<Value>{load(memref, min(i, size - 1))};
       };
@@ -159,7 +159,7 @@ private:
 
   void emitOffsets() {
     launch(e, {"sort_offsets", kDigits, kWarpSize}, [&](const Thread &thread) {
-      Index last = stretches.getCount();
+      Index last = segments.getCount();
       Index total = emitRunningSums(
           thread.id, last,
           [&](Index i) { return load(counts, {i, thread.block}); },
@@ -175,7 +175,7 @@ private:
       emitRunningSums(
           thread.id, e.index(kDigits),
           [&](Index digit) {
-            return load(counts, {stretches.getCount(), digit});
+            return load(counts, {segments.getCount(), digit});
           },
           [&](Index digit, Value lower) {
             counters.store(add(lower, load(counts, {thread.block, digit})),
@@ -192,8 +192,8 @@ private:
   SortOp op;
   Emitter e;
   Index size;
-  Stretches stretches;
-  /// By stretch and digit.
+  Segments segments;
+  /// By segment and digit.
   Value counts;
 };
 

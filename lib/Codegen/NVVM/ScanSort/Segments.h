@@ -1,4 +1,4 @@
-// Cuts a range into stretches, each of which one warp walks in order.
+// Cuts a range into segments, each of which one warp walks in order.
 
 #ifndef MP_LIB_CODEGEN_NVVM_SCANSORT_SEGMENTS_H
 #define MP_LIB_CODEGEN_NVVM_SCANSORT_SEGMENTS_H
@@ -7,12 +7,12 @@
 
 namespace mlir::mp::nvvm {
 
-/// Even an empty range has one stretch.
-class Stretches {
+/// Even an empty range has one segment.
+class Segments {
 public:
   static constexpr int64_t kMaxCount = 2048;
 
-  explicit Stretches(Index size) : size(size), length(size), count(size) {
+  explicit Segments(Index size) : size(size), length(size), count(size) {
     length = max(roundUp(ceilDiv(size, kMaxCount), kWarpSize), kMinLength);
     count = max(ceilDiv(size, length), 1);
   }

@@ -13,7 +13,7 @@ using namespace mlir::mp;
 Blocks::Blocks(const Problem &problem, const Schedule &schedule, Regime regime)
     : problem(problem), schedule(schedule), e(problem.e),
       layout(schedule.getRhsLayout(problem.op)),
-      segment(schedule.getSegment(problem.op)), fewRows(regime.fewRows),
+      segment(schedule.getSegment(problem.op)), maxSmallM(regime.maxSmallM),
       extraRows(problem.sumsRhs ? 1 : 0) {
   // In a loop, the operands are themselves tiles of something larger.
   bool isInLoop = problem.op->getParentOfType<LoopLikeOpInterface>();
@@ -24,25 +24,24 @@ Blocks::Blocks(const Problem &problem, const Schedule &schedule, Regime regime)
   prefetchesSource = !hasPanels && segment > 1 && !isInLoop &&
                      (problem.rhs.isInnermost(problem.n) ||
                       problem.rhs.isInnermost(problem.k));
-  hasFewRows =
-      regime.hasFewRows || fewRows <= extraRows
-          ? e.intConstant(e.getI1Type(), regime.hasFewRows.value_or(false))
-          : problem.sizeM <= fewRows - extraRows;
+  isSmallM = regime.isSmallM || maxSmallM <= extraRows
+                 ? e.intConstant(e.getI1Type(), regime.isSmallM.value_or(false))
+                 : problem.sizeM <= maxSmallM - extraRows;
 
   // Even an empty sum has one leaf. Dividing by constants, not by `leafK`, is
   // faster, and lets the planner bound the scratch memory.
-  leafK = max(problem.depth, 1);
+  leafK = max(problem.stepsK, 1);
   if (std::optional<int64_t> group = schedule.getGroupSteps(problem.op)) {
     leaves = ceilDiv(leafK, *group);
-    leafK = e.select(hasFewRows, std::max(schedule.few.blockK, *group), *group);
+    leafK = e.select(isSmallM, std::max(schedule.few.blockK, *group), *group);
     if (schedule.few.blockK > *group)
-      leaves = e.select(hasFewRows, ceilDiv(leaves, 2), leaves);
+      leaves = e.select(isSmallM, ceilDiv(leaves, 2), leaves);
   }
 
   // With a shallow K, writing the result costs as much as computing it. Blocks
   // then have few rows, so that their accumulators stay in L1.
   Value isShallow =
-      problem.depth <= std::min(schedule.shallowK, schedule.many.blockK);
+      problem.stepsK <= std::min(schedule.shallowK, schedule.many.blockK);
   blockM =
       e.select(isShallow, std::min(schedule.shallowBlockM, schedule.blockM),
                schedule.blockM);
@@ -58,40 +57,41 @@ Blocks::Blocks(const Problem &problem, const Schedule &schedule, Regime regime)
     endsNarrow = (problem.sizeN + (schedule.tileN - 1)) % schedule.tileN <
                  schedule.lanes;
   if (isAlongN)
-    streamsOneRow = e.both(hasFewRows, equal(problem.sizeM + extraRows, 1));
-  keepsRhs = e.both(isShallow, problem.sizeM > max(blockM, fewRows));
-  granule = e.select(hasFewRows, schedule.getFewRowsGranule(),
+    streamsOneRow = e.both(isSmallM, equal(problem.sizeM + extraRows, 1));
+  keepsRhs = e.both(isShallow, problem.sizeM > max(blockM, maxSmallM));
+  granule = e.select(isSmallM, schedule.getFewRowsGranule(),
                      schedule.getManyRowsGranule());
 
   // Equal blocks of K cover a leaf.
-  Index covered = min(max(problem.depth, 1), leafK);
+  Index covered = min(max(problem.stepsK, 1), leafK);
   Index count = ceilDiv(covered, byRegime(&Blocking::blockK));
   blockK = roundUp(ceilDiv(covered, count), std::max(kBlockMultiple, segment));
-  splitsDepth = blockK < problem.depth;
+  hasBlocksOfK = blockK < problem.stepsK;
 
   // A single row uses the other rows' accumulators for more columns, and so
   // reads the right operand in longer runs. In a loop, that would loosen the
   // bound from which the size of the scratch memory is taken.
-  Index widening = isInLoop ? e.index(1) : e.select(streamsOneRow, fewRows, 1);
+  Index widening =
+      isInLoop ? e.index(1) : e.select(streamsOneRow, maxSmallM, 1);
   stripN = byRegime(&Blocking::stripN) * widening;
   // With one block of K no accumulators wait, so all strips share their
   // scratch.
   blockN =
-      e.select(splitsDepth, byRegime(&Blocking::blockN) * widening, stripN);
+      e.select(hasBlocksOfK, byRegime(&Blocking::blockN) * widening, stripN);
   // A kept NC block has as many elements as a strip with a full block of K.
-  slabN = e.select(keepsRhs,
-                   max(e.index(schedule.many.blockK) / blockK, 1) *
-                       schedule.many.stripN,
-                   max(problem.sizeN, 1));
-  hasLargeRhs = problem.sizeN * problem.depth > kNearElements;
+  blockNC = e.select(keepsRhs,
+                     max(e.index(schedule.many.blockK) / blockK, 1) *
+                         schedule.many.stripN,
+                     max(problem.sizeN, 1));
+  hasLargeRhs = problem.sizeN * problem.stepsK > kNearElements;
 }
 
 std::pair<Index, Index> BlockPosition::getNext(Index end) const {
   Emitter &e = end.getEmitter();
-  Value sameDepth = end < blockColumns.end;
-  Value deeper = depth.end < problem.depth;
-  return {e.select(sameDepth, end, e.select(deeper, blockColumns.begin, end)),
-          e.select(sameDepth, depth.begin, e.select(deeper, depth.end, 0))};
+  Value staysAtK = end < blockColumns.end;
+  Value hasMoreK = steps.end < problem.stepsK;
+  return {e.select(staysAtK, end, e.select(hasMoreK, blockColumns.begin, end)),
+          e.select(staysAtK, steps.begin, e.select(hasMoreK, steps.end, 0))};
 }
 
 namespace {
@@ -129,43 +129,43 @@ mp::allocateWorkerScratch(const Blocks &blocks, Index workers) {
                       : rows;
   Index lhsStride = blocks.byRegime(&Blocking::blockK) + kBlockMultiple;
   Index rhsColumns =
-      padColumns(e.select(blocks.keepsRhs, blocks.slabN, blocks.packN));
-  Index rhsPanels = e.select(blocks.hasFewRows, 0, rhsColumns) / tileN;
+      padColumns(e.select(blocks.keepsRhs, blocks.blockNC, blocks.packN));
+  Index rhsPanels = e.select(blocks.isSmallM, 0, rhsColumns) / tileN;
   Index rhsStride = blocks.blockK * tileN + kBlockMultiple;
-  Index sumsStride = padColumns(blocks.blockN) + kBlockMultiple;
+  Index accStride = padColumns(blocks.blockN) + kBlockMultiple;
   Index slots = SumTree{blocks.leaves}.countSlots();
   Index slotRows = rows + e.select(blocks.streamsOneRow, 0, schedule.tileM);
 
-  Type operandType = problem.multiplier.getOperandType().getElementType();
+  Type operandType = problem.dot.getOperandType().getElementType();
   Type accType = problem.op.getAccType();
   // The select of two products, and the minimum below, only give the planner
   // tighter bounds on these sizes.
   Shares lhs =
       allocate(true,
-               e.select(blocks.hasFewRows,
+               e.select(blocks.isSmallM,
                         min(lhsRows, kBlockMultiple) *
                             (schedule.few.blockK + kBlockMultiple),
                         lhsRows * (schedule.many.blockK + kBlockMultiple)),
                operandType);
-  int64_t slab = schedule.many.blockK * schedule.many.stripN;
-  Index rhsBound = roundUp(e.index(slab + slab / tileN), kBlockMultiple);
+  int64_t ncBlock = schedule.many.blockK * schedule.many.stripN;
+  Index rhsBound = roundUp(e.index(ncBlock + ncBlock / tileN), kBlockMultiple);
   Shares rhs = allocate(blocks.packsRhs, min(rhsPanels * rhsStride, rhsBound),
                         operandType);
-  Shares sums = allocate(true, slots * slotRows * sumsStride, accType);
-  Shares segmentSums = allocate(
+  Shares accs = allocate(true, slots * slotRows * accStride, accType);
+  Shares segmentAccs = allocate(
       blocks.layout == RhsLayout::AlongN && blocks.segment > 1,
-      e.select(blocks.hasFewRows, min(rows, blocks.fewRows) * sumsStride, 0),
+      e.select(blocks.isSmallM, min(rows, blocks.maxSmallM) * accStride, 0),
       accType);
   Shares lhsSums =
       allocate(problem.sumsLhs, roundUp(rows, kBlockMultiple), accType);
-  int64_t stageSize = StreamedStrip::getStageSize(problem);
+  int64_t stageSize = Gemv::getStageSize(problem);
   Shares stage = allocate(blocks.layout == RhsLayout::AlongK,
                           e.index(stageSize), problem.rhs.getElementType());
-  Shares exponents = allocate(problem.multiplier.needsProof(),
-                              e.index(kBlockMultiple), e.getI32Type());
-  Shares squares = allocate(schedule.usesMatrixUnit(),
-                            e.index(MatrixTiles::kScratchRows * kMatrixSide),
-                            e.getI32Type());
+  Shares exponents = allocate(problem.dot.needsProof(), e.index(kBlockMultiple),
+                              e.getI32Type());
+  Shares amxTiles = allocate(
+      schedule.usesMatrixUnit(),
+      e.index(AmxMicrokernel::kScratchRows * kMatrixSide), e.getI32Type());
 
   return [=, &e, blockK = blocks.blockK](Index worker) -> WorkerScratch {
     auto view = [&](const Shares &buffer, ArrayRef<IndexLike> sizes,
@@ -174,23 +174,23 @@ mp::allocateWorkerScratch(const Blocks &blocks, Index workers) {
                                     strides)
                         : nullptr;
     };
-    return {.lhs = view(lhs, {asDynamic(lhsRows), asDynamic(lhsStride)},
-                        {asDynamic(lhsStride)}),
-            .rhs = view(rhs, {asDynamic(rhsPanels), asDynamic(blockK), tileN},
-                        {asDynamic(rhsStride), tileN}),
-            .sums = view(
-                sums,
-                {asDynamic(slots), asDynamic(slotRows), asDynamic(sumsStride)},
-                {asDynamic(slotRows * sumsStride), asDynamic(sumsStride)}),
-            .lhsSums =
-                view(lhsSums, {asDynamic(roundUp(rows, kBlockMultiple))}, {}),
-            .segmentSums =
-                view(segmentSums, {asDynamic(rows), asDynamic(sumsStride)},
-                     {asDynamic(sumsStride)}),
-            .stage = view(stage, {stageSize}, {}),
-            .exponents = view(exponents, {2}, {}),
-            .squares = view(squares, {MatrixTiles::kScratchRows, kMatrixSide},
-                            {kMatrixSide})};
+    return {
+        .lhs = view(lhs, {asDynamic(lhsRows), asDynamic(lhsStride)},
+                    {asDynamic(lhsStride)}),
+        .rhs = view(rhs, {asDynamic(rhsPanels), asDynamic(blockK), tileN},
+                    {asDynamic(rhsStride), tileN}),
+        .accs = view(
+            accs, {asDynamic(slots), asDynamic(slotRows), asDynamic(accStride)},
+            {asDynamic(slotRows * accStride), asDynamic(accStride)}),
+        .lhsSums =
+            view(lhsSums, {asDynamic(roundUp(rows, kBlockMultiple))}, {}),
+        .segmentAccs =
+            view(segmentAccs, {asDynamic(rows), asDynamic(accStride)},
+                 {asDynamic(accStride)}),
+        .stage = view(stage, {stageSize}, {}),
+        .exponents = view(exponents, {2}, {}),
+        .amxTiles = view(amxTiles, {AmxMicrokernel::kScratchRows, kMatrixSide},
+                         {kMatrixSide})};
   };
 }
 
@@ -214,8 +214,8 @@ Value mp::viewPanels(Emitter &e, const Problem &problem, const Point &matrix) {
   Layout layout(e, panels);
   int64_t row = layout.getRank() - 2, width = getPanelWidth(panels);
   Index offset = layout.getOffset(access.getIndices(e, matrix));
-  Index rows = problem.multiplier.swapsFields() ? e.index(problem.op.getDepth())
-                                                : e.dim(panels, row);
+  Index rows = problem.dot.swapsPairs() ? e.index(problem.op.getDepth())
+                                        : e.dim(panels, row);
   return buildView(
       e, layout.getBase(), offset,
       {asDynamic(ceilDiv(problem.sizeN, width)), asDynamic(rows), width},

@@ -10,9 +10,9 @@ namespace mlir::mp {
 
 /// Which calls read the right operand in place.
 struct Regime {
-  int64_t fewRows;
+  int64_t maxSmallM;
   /// Whether all calls that get here do, or none, if that is known.
-  std::optional<bool> hasFewRows = std::nullopt;
+  std::optional<bool> isSmallM = std::nullopt;
 };
 
 /// What a schedule means for the sizes that a call has.
@@ -21,7 +21,7 @@ struct Blocks {
   Blocks(const Problem &problem, const Schedule &schedule, Regime regime);
 
   Index byRegime(int64_t Blocking::*size) const {
-    return e.select(hasFewRows, schedule.few.*size, schedule.many.*size);
+    return e.select(isSmallM, schedule.few.*size, schedule.many.*size);
   }
 
   const Problem &problem;
@@ -32,14 +32,14 @@ struct Blocks {
   bool packsRhs, hasPanels;
   /// Whether microkernels can prefetch what is packed next.
   bool prefetchesSource;
-  int64_t segment, fewRows;
+  int64_t segment, maxSmallM;
   /// 1 if a row of ones sums the right operand.
   int64_t extraRows;
   /// The columns that are packed at once: as few as will read memory well, so
   /// that the microkernels find them in L1.
   int64_t packN;
 
-  Value hasFewRows, streamsOneRow, splitsDepth, prefetchesDest, hasLargeRhs;
+  Value isSmallM, streamsOneRow, hasBlocksOfK, prefetchesDest, hasLargeRhs;
   /// Whether the last column of tiles is one vector wide.
   Value endsNarrow;
   /// Whether all blocks of rows share the packed right operand of an NC block.
@@ -48,7 +48,7 @@ struct Blocks {
   /// leaf is a group of the blocked order, or two groups in a transposed GEMV.
   Index leafK = unset(e), leaves = e.index(1);
   Index blockM = unset(e), blockK = unset(e);
-  Index stripN = unset(e), blockN = unset(e), slabN = unset(e);
+  Index stripN = unset(e), blockN = unset(e), blockNC = unset(e);
   /// Blocks of columns are multiples of this.
   Index granule = unset(e);
 };
@@ -58,14 +58,14 @@ struct BlockPosition {
   const Problem &problem;
   /// The batch loops are set, and the others are zero.
   Point matrix;
-  Span slab, rows, blockColumns, depth;
+  Span ncBlock, rows, blockColumns, steps;
 
   Point getRowStart(Index row) const {
     return problem.rows.place(matrix, rows.begin + row);
   }
   /// The right operand at column `n`, and step `k` of the block.
   Point locateRhs(Index n, Index k) const {
-    return advance(advance(matrix, problem.n, n), problem.k, depth.begin + k);
+    return advance(advance(matrix, problem.n, n), problem.k, steps.begin + k);
   }
   /// The column and the k at which the right operand is read next, after the
   /// columns up to `end`.
@@ -78,17 +78,17 @@ struct WorkerScratch {
   Value lhs, rhs;
   /// `[slot, row, column]`: the stack of a `SumTree`. A slot has a tile's rows
   /// to spare.
-  Value sums;
+  Value accs;
   /// `[row]`.
   Value lhsSums;
-  /// `[row, column]`, for `StreamedStrip::emitAlongN`.
-  Value segmentSums;
-  /// For `StreamedStrip::emitAlongK`.
+  /// `[row, column]`, for `Gemv::emitAlongN`.
+  Value segmentAccs;
+  /// For `Gemv::emitAlongK`.
   Value stage;
   /// For `BlockPacker::cannotFlush`.
   Value exponents;
-  /// For `MatrixTiles`.
-  Value squares;
+  /// For `AmxMicrokernel`.
+  Value amxTiles;
 };
 
 /// Allocates the scratch memory of all workers. Returns a function that emits
@@ -102,7 +102,7 @@ Value viewPanels(Emitter &e, const Problem &problem, const Point &matrix);
 /// Checks that the rows of each panel are adjacent, as that view assumes.
 void guardPanels(Emitter &e, const Problem &problem);
 
-/// The result from `start` on, in the type of a slot of `WorkerScratch::sums`.
+/// The result from `start` on, in the type of a slot of `WorkerScratch::accs`.
 Value viewDest(Emitter &e, const Problem &problem, const Point &start);
 
 } // namespace mlir::mp

@@ -18,12 +18,12 @@ static Value loadLhsSum(Emitter &e, const Problem &problem, Value lhsSums,
   if (!problem.sumsLhs)
     return e.intConstant(op.getAccType(), 0);
   Bits encoded(e, memref::LoadOp::create(e, lhsSums, Value(row)));
-  Bits depth(e, arith::IndexCastOp::create(e, op.getAccType(), op.getDepth()));
-  return encoded - depth * problem.multiplier.getLhsShift();
+  Bits sizeK(e, arith::IndexCastOp::create(e, op.getAccType(), op.getDepth()));
+  return encoded - sizeK * problem.dot.getLhsShift();
 }
 
 void mp::emitEpilogue(Emitter &e, const Problem &problem,
-                      const FinishedSums &block) {
+                      const FinishedAccs &block) {
   ContractOp op = problem.op;
   int64_t lanes = problem.lanes;
   Index vectorsEnd = roundDown(block.columns, lanes);
@@ -48,18 +48,16 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
         op.isInteger() ? loadLhsSum(e, problem, block.lhsSums, row) : nullptr;
 
     auto finish = [&](Index column, int64_t width, std::optional<Index> count) {
-      auto sumType = VectorType::get(width, op.getAccType());
-      auto loadSums = [&](Index from) -> Value {
+      auto accType = VectorType::get(width, op.getAccType());
+      auto loadAccs = [&](Index from) -> Value {
         return vector::LoadOp::create(
-            e, sumType, block.sums,
-            toValues({from, block.sumsColumn + column}));
+            e, accType, block.accs, toValues({from, block.accColumn + column}));
       };
-      SmallVector<Value> arguments = {loadSums(row)};
+      SmallVector<Value> arguments = {loadAccs(row)};
       if (op.isInteger()) {
-        Bits rhsSum(e, problem.sumsRhs ? loadSums(block.rows)
-                                       : e.intConstant(sumType, 0));
-        arguments = {Bits(e, arguments[0]) -
-                         rhsSum * problem.multiplier.getLhsShift(),
+        Bits rhsSum(e, problem.sumsRhs ? loadAccs(block.rows)
+                                       : e.intConstant(accType, 0));
+        arguments = {Bits(e, arguments[0]) - rhsSum * problem.dot.getLhsShift(),
                      broadcast(e, lhsSum, width), rhsSum};
       }
       Point at = advance(start, block.loop, column);

@@ -44,8 +44,8 @@ struct PartEmitter {
   Index inPlaceEnd;
   WorkerScratch own;
   Value panels;
-  RegisterTiles &tiles;
-  MatrixTiles *matrixTiles;
+  Microkernels &microkernels;
+  AmxMicrokernel *amx;
   Emitter &e = blocks.e;
   const Problem &problem = blocks.problem;
   const Schedule &schedule = blocks.schedule;
@@ -55,12 +55,12 @@ struct PartEmitter {
     if (!blocks.hasPanels)
       prefetchLaterMatrices(problem, matrix);
     Index numBlocks = ceilDiv(part.rows.size(), blocks.blockM);
-    forEachSpan(part.columns, blocks.slabN, [&](Span slab) {
+    forEachSpan(part.columns, blocks.blockNC, [&](Span ncBlock) {
       e.loop(0, numBlocks, 1, [&](Index block) {
         Span rows = getPart(part.rows, block, numBlocks);
         Value lacksRhs = equal(e.select(blocks.keepsRhs, block, 0), 0);
-        forEachSpan(slab, blocks.blockN, [&](Span columns) {
-          emitLeaves({problem, matrix, slab, rows, columns, {zero, zero}},
+        forEachSpan(ncBlock, blocks.blockN, [&](Span columns) {
+          emitLeaves({problem, matrix, ncBlock, rows, columns, {zero, zero}},
                      lacksRhs);
         });
       });
@@ -72,19 +72,19 @@ struct PartEmitter {
     SumTree tree = {leaves.size()};
     e.loop(0, tree.leaves, 1, [&](Index leaf) {
       Index begin = (leaves.begin + leaf) * blocks.leafK;
-      Index end = min(begin + blocks.leafK, problem.depth);
-      Value sums = viewSlot(e, own.sums, SumTree::getSlot(leaf));
+      Index end = min(begin + blocks.leafK, problem.stepsK);
+      Value accs = viewSlot(e, own.accs, SumTree::getSlot(leaf));
       e.loop(begin, max(end, 1), blocks.blockK, [&](Index k) {
-        at.depth = {k, min(k + blocks.blockK, end)};
+        at.steps = {k, min(k + blocks.blockK, end)};
         packLhs(at);
         forEachSpan(at.blockColumns, blocks.stripN, [&](Span columns) {
-          Strip{blocks,  tiles,    matrixTiles, own,       panels,    at,
-                columns, lacksRhs, sums,        k > begin, inPlaceEnd}
+          Macrokernel{blocks,  microkernels, amx,  own,       panels,    at,
+                      columns, lacksRhs,     accs, k > begin, inPlaceEnd}
               .multiply();
-          e.when(equal(at.depth.end, end), [&] {
+          e.when(equal(at.steps.end, end), [&] {
             tree.merge(leaf, [&](Index slot) {
-              addToSlotBelow(own.sums, slot, at.rows.size(),
-                             locateSums(at, columns), schedule.lanes);
+              addToSlotBelow(own.accs, slot, at.rows.size(),
+                             locateAccs(at, columns), schedule.lanes);
             });
             e.when(equal(leaf + 1, tree.leaves),
                    [&] { finishStrip(at, columns); });
@@ -95,36 +95,36 @@ struct PartEmitter {
   }
 
   void packLhs(const BlockPosition &at) {
-    e.when(e.either(blocks.splitsDepth,
-                    equal(at.blockColumns.begin, at.slab.begin)),
+    e.when(e.either(blocks.hasBlocksOfK,
+                    equal(at.blockColumns.begin, at.ncBlock.begin)),
            [&] {
              BlockPacker{e, schedule, own, at}.packLhs();
-             if (matrixTiles)
-               matrixTiles->padLhs(own.lhs, at.rows.size(), at.depth.size());
+             if (amx)
+               amx->padLhs(own.lhs, at.rows.size(), at.steps.size());
            });
   }
 
-  static Span locateSums(const BlockPosition &at, Span columns) {
+  static Span locateAccs(const BlockPosition &at, Span columns) {
     return {columns.begin - at.blockColumns.begin,
             columns.end - at.blockColumns.begin};
   }
 
   void finishStrip(const BlockPosition &at, Span columns) {
     columns.begin = max(columns.begin, inPlaceEnd);
-    Index first = locateSums(at, columns).begin;
-    Value sums = viewSlot(e, own.sums, zero);
+    Index first = locateAccs(at, columns).begin;
+    Value accs = viewSlot(e, own.accs, zero);
     auto handOver = [&](Index row) {
       e.loop(0, columns.size(), schedule.lanes, [&](Index n) {
-        splits.store(vector::LoadOp::create(e, problem.multiplier.getSumType(),
-                                            sums, toValues({row, first + n})),
+        splits.store(vector::LoadOp::create(e, problem.dot.getAccType(), accs,
+                                            toValues({row, first + n})),
                      part.split, part.matrix, at.rows.begin + row,
                      columns.begin + n);
       });
     };
     auto runEpilogue = [&] {
       emitEpilogue(e, problem,
-                   {.sums = sums,
-                    .sumsColumn = first,
+                   {.accs = accs,
+                    .accColumn = first,
                     .rows = at.rows.size(),
                     .columns = columns.size(),
                     .lhsSums = own.lhsSums,
@@ -145,10 +145,10 @@ struct PartEmitter {
 
 static void emitContraction(Emitter &e, ContractOp op, const Schedule &given,
                             Regime regime, const X86Target &target,
-                            RegisterTiles &tiles) {
+                            Microkernels &microkernels) {
   Schedule schedule = given.fitToOrder(op);
-  Multiplier multiplier(op, schedule, target);
-  Problem problem(e, op, multiplier);
+  DotInstruction dot(op, schedule, target);
+  Problem problem(e, op, dot);
   Blocks blocks(problem, schedule, regime);
   Index workers = countWorkers(problem);
   // Packed weights seldom have so few columns that split-K would pay, and the
@@ -159,7 +159,7 @@ static void emitContraction(Emitter &e, ContractOp op, const Schedule &given,
   // runs. AMX cannot: it would write rows beyond the result.
   Index inPlaceEnd = e.index(0);
   if (!problem.needsEpilogue() && !schedule.usesMatrixUnit())
-    inPlaceEnd = e.select(e.either(blocks.hasFewRows, blocks.leaves > 1), 0,
+    inPlaceEnd = e.select(e.either(blocks.isSmallM, blocks.leaves > 1), 0,
                           roundDown(problem.sizeN, schedule.tileN));
   if (blocks.hasPanels)
     guardPanels(e, problem);
@@ -169,19 +169,19 @@ static void emitContraction(Emitter &e, ContractOp op, const Schedule &given,
     WorkerScratch own = viewScratch(worker);
     Point matrix = problem.getMatrix(part.matrix);
     Value panels = blocks.hasPanels ? viewPanels(e, problem, matrix) : nullptr;
-    auto emit = [&](MatrixTiles *matrixTiles) {
-      PartEmitter{blocks, splits, part,  matrix,     inPlaceEnd,
-                  own,    panels, tiles, matrixTiles}
+    auto emit = [&](AmxMicrokernel *amx) {
+      PartEmitter{blocks, splits, part,         matrix, inPlaceEnd,
+                  own,    panels, microkernels, amx}
           .emit();
     };
     if (!schedule.usesMatrixUnit())
       return emit(nullptr);
-    MatrixTiles matrixTiles(e, problem, own.squares);
-    matrixTiles.enclose(blocks.hasFewRows, [&] { emit(&matrixTiles); });
+    AmxMicrokernel amx(e, problem, own.amxTiles);
+    amx.enclose(blocks.isSmallM, [&] { emit(&amx); });
   };
   e.when(min(min(problem.batch.size, problem.sizeM), problem.sizeN) > 0, [&] {
     emitParts(e, problem, workers, splits.getCount(),
-              std::max(schedule.tileM, blocks.fewRows + 1), blocks.granule,
+              std::max(schedule.tileM, blocks.maxSmallM + 1), blocks.granule,
               emitPart);
     splits.finish();
   });
@@ -201,30 +201,31 @@ struct LowerX86ContractionsPass
         ops.push_back(op);
     });
     SymbolTable symbols(getOperation());
-    RegisterTiles tiles(symbols);
+    Microkernels microkernels(symbols);
     for (ContractOp op : ops) {
       Schedule schedule;
       if (failed(schedule.read(op)) || failed(schedule.verify(op)))
         return signalPassFailure();
       if (!llvm::is_contained(
               cast<MemRefType>(op.getDest().getType()).getShape(), 0))
-        lower(op, schedule, tiles);
+        lower(op, schedule, microkernels);
       op.erase();
     }
   }
 
-  void lower(ContractOp op, const Schedule &schedule, RegisterTiles &tiles) {
+  void lower(ContractOp op, const Schedule &schedule,
+             Microkernels &microkernels) {
     Emitter e(op);
     auto emit = [&](const Schedule &chosen, Regime regime) {
-      emitContraction(e, op, chosen, regime, target, tiles);
+      emitContraction(e, op, chosen, regime, target, microkernels);
     };
     if (!schedule.takesFloatPairs(op))
-      return emit(schedule, {schedule.getFewRows(op)});
+      return emit(schedule, {schedule.getMaxSmallM(op)});
     // The bits are the same either way, and few rows would spend more on
     // pairing the right operand than they save.
     Schedule single = schedule;
     single.dotK = 1;
-    int64_t few = single.getUnpairedRows(op);
+    int64_t few = single.getMaxUnpairedM(op);
     e.when(
         GemmDims(e, op).sizeM <= few, [&] { emit(single, {few, true}); },
         [&] { emit(schedule, {few, false}); });

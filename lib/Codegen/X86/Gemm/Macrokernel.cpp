@@ -31,17 +31,18 @@ struct Column {
   std::optional<Index> turn = std::nullopt;
 };
 
-class StripEmitter : Strip {
+class MacrokernelEmitter : Macrokernel {
 public:
-  explicit StripEmitter(const Strip &strip) : Strip(strip) {}
+  explicit MacrokernelEmitter(const Macrokernel &arguments)
+      : Macrokernel(arguments) {}
 
   void emit() {
     rows = at.rows.size() + blocks.extraRows;
     numTiles = ceilDiv(rows, schedule.tileM);
     e.when(
-        blocks.hasFewRows,
-        [&] { blocks.hasPanels ? multiplyFewRows() : stream(); },
-        [&] { multiplyManyRows(); });
+        blocks.isSmallM,
+        [&] { blocks.hasPanels ? multiplySmallM() : runGemv(); },
+        [&] { multiplyLargeM(); });
   }
 
 private:
@@ -56,97 +57,95 @@ private:
   }
 
   /// Runs tiles over `span` of the rows. They follow `above` tiles, of `total`.
-  void runTiles(const Blocking &blocking, TileShape shape, const Column &column,
-                Span span, Index above, Index total) {
+  void runTiles(const Blocking &blocking, MicrokernelShape shape,
+                const Column &column, Span span, Index above, Index total) {
     recordChain(blocks);
-    bool inPlace = shape.expansion || !blocks.packsRhs;
+    bool inPlace = shape.unpacker || !blocks.packsRhs;
     Value rhs = inPlace ? panels : own.rhs;
     shape.segment = blocks.segment;
     shape.scaleGroup = op.getScaleGroup();
-    TileCall call = {.lhs = viewLhs(blocking),
-                     .rhs = rhs,
-                     .sums = sums,
-                     .results = column.results,
-                     .rowBegin = span.begin,
-                     .rowEnd = span.end,
-                     .sumsColumn = column.n - at.blockColumns.begin,
-                     .rhsColumn = column.place,
-                     .rhsK = inPlace ? at.depth.begin : zero,
-                     .depth = at.depth.size(),
-                     .resumes = resumes,
-                     .nextColumn = zero,
-                     .nextK = zero,
-                     .pace = zero,
-                     .covered = zero,
-                     .ahead = nullptr,
-                     .exponents = shape.searches ? own.exponents : Value(),
-                     .scales = op.hasScales()
-                                   ? op.getInputs()[ContractOp::kScales]
-                                   : Value(),
-                     .scaleColumn = column.n,
-                     .scaleK = at.depth.begin};
+    MicrokernelCall call = {
+        .lhs = viewLhs(blocking),
+        .rhs = rhs,
+        .accs = accs,
+        .results = column.results,
+        .rowBegin = span.begin,
+        .rowEnd = span.end,
+        .accColumn = column.n - at.blockColumns.begin,
+        .rhsColumn = column.place,
+        .rhsK = inPlace ? at.steps.begin : zero,
+        .stepsK = at.steps.size(),
+        .resumes = resumes,
+        .nextColumn = zero,
+        .nextK = zero,
+        .pace = zero,
+        .covered = zero,
+        .ahead = nullptr,
+        .exponents = shape.searches ? own.exponents : Value(),
+        .scales =
+            op.hasScales() ? op.getInputs()[ContractOp::kScales] : Value(),
+        .scaleColumn = column.n,
+        .scaleK = at.steps.begin};
     if (shape.prefetch == Prefetch::NextColumn) {
       std::tie(call.nextColumn, call.nextK) =
           at.getNext(column.n + shape.columns);
-      call.pace =
-          ceilDiv(e.dim(rhs, 2) * (multiplier.swapsFields() ? 2 : 1), total);
-      call.covered = above * call.depth * call.pace;
+      call.pace = ceilDiv(e.dim(rhs, 2) * (dot.swapsPairs() ? 2 : 1), total);
+      call.covered = above * call.stepsK * call.pace;
     } else if (shape.prefetch == Prefetch::Source) {
       call.ahead = column.ahead->view;
-      call.pace =
-          ceilDiv(column.ahead->count * kPaceUnit,
-                  total * max(call.depth, 1) * (blocks.packN / schedule.tileN));
-      call.covered = (*column.turn * total + above) * call.depth * call.pace;
+      call.pace = ceilDiv(column.ahead->count * kPaceUnit,
+                          total * max(call.stepsK, 1) *
+                              (blocks.packN / schedule.tileN));
+      call.covered = (*column.turn * total + above) * call.stepsK * call.pace;
     }
-    tiles.call(e, shape, call);
+    microkernels.call(e, shape, call);
   }
 
-  void multiplyFewRows() {
+  void multiplySmallM() {
     Index count = problem.sizeM + blocks.extraRows;
     e.dispatch(
         count, count.getConstant().value_or(1 + blocks.extraRows),
-        count.getConstant().value_or(blocks.fewRows), [&](int64_t height) {
-          bool expands = blocks.layout == RhsLayout::DensePanels;
-          TileShape shape = {
+        count.getConstant().value_or(blocks.maxSmallM), [&](int64_t height) {
+          bool unpacks = blocks.layout == RhsLayout::DensePanels;
+          MicrokernelShape shape = {
               .rows = height,
-              .columns = schedule.getFewRowsWidth(height, blocks.layout),
+              .columns = schedule.getSmallMWidth(height, blocks.layout),
               // A wide tile has work enough in half the steps, and
               // compiles faster.
               .unroll =
-                  expands ? expansion.getUnroll() : (schedule.unroll + 1) / 2,
-              .multiplier = multiplier,
-              .expansion = expands ? &expansion : nullptr,
+                  unpacks ? unpacker.getUnroll() : (schedule.unroll + 1) / 2,
+              .dot = dot,
+              .unpacker = unpacks ? &unpacker : nullptr,
               // One row of floats keeps the hardware prefetcher busy by itself.
               .prefetch = height > 1 || op.isInteger() ? Prefetch::Ahead
                                                        : Prefetch::None};
           e.loop(columns.begin, columns.end, shape.columns, [&](Index n) {
-            runTiles(schedule.few, shape, {n, n, sums}, {zero, count}, zero,
+            runTiles(schedule.few, shape, {n, n, accs}, {zero, count}, zero,
                      e.index(1));
           });
         });
   }
 
-  void multiplyManyRows() {
-    forEachSpan(columns, blocks.packN, [&](Span packed) {
-      Index place = packed.begin;
+  void multiplyLargeM() {
+    forEachSpan(columns, blocks.packN, [&](Span block) {
+      Index place = block.begin;
       if (blocks.packsRhs) {
-        place = e.select(blocks.keepsRhs, packed.begin - at.slab.begin, 0);
+        place = e.select(blocks.keepsRhs, block.begin - at.ncBlock.begin, 0);
         e.when(lacksRhs, [&] {
-          blocks.hasPanels ? packer.expandRhs(expansion, panels, packed, place)
-                           : packer.packRhs(packed, place);
+          blocks.hasPanels ? packer.unpackRhs(unpacker, panels, block, place)
+                           : packer.packRhs(block, place);
         });
       }
-      std::optional<LinePairs> ahead = findAhead(packed);
-      e.loop(0, packed.size(), schedule.tileN, [&](Index n) {
+      std::optional<LinePairs> ahead = findAhead(block);
+      e.loop(0, block.size(), schedule.tileN, [&](Index n) {
         if (problem.needsEpilogue())
-          e.when(blocks.prefetchesDest,
-                 [&] { prefetchDest(packed.begin + n); });
-        if (matrixTiles)
-          return multiplySquares(packed.begin + n, place + n);
-        multiplyColumn({packed.begin + n, place + n,
-                        chooseResults(packed.begin + n), ahead,
+          e.when(blocks.prefetchesDest, [&] { prefetchDest(block.begin + n); });
+        if (amx)
+          return multiplyWithAmx(block.begin + n, place + n);
+        multiplyColumn({block.begin + n, place + n,
+                        chooseResults(block.begin + n), ahead,
                         n / schedule.tileN},
-                       packed.size() - n);
+                       block.size() - n);
       });
     });
   }
@@ -163,20 +162,20 @@ private:
 
   Value chooseResults(Index n) {
     if (problem.needsEpilogue())
-      return sums;
+      return accs;
     Point start =
         advance(at.getRowStart(zero), problem.n, at.blockColumns.begin);
-    Value isFinal = e.both(n < inPlaceEnd, equal(at.depth.end, problem.depth));
+    Value isFinal = e.both(n < inPlaceEnd, equal(at.steps.end, problem.stepsK));
     return arith::SelectOp::create(e, isFinal, viewDest(e, problem, start),
-                                   sums);
+                                   accs);
   }
 
-  /// What is packed after `packed`. A prefetch of memory that is not mapped is
+  /// What is packed after `block`. A prefetch of memory that is not mapped is
   /// slow, so where there is nothing, this is an empty part of the operand.
-  std::optional<LinePairs> findAhead(Span packed) {
+  std::optional<LinePairs> findAhead(Span block) {
     if (!blocks.prefetchesSource)
       return std::nullopt;
-    auto [nextColumn, nextK] = at.getNext(packed.end);
+    auto [nextColumn, nextK] = at.getNext(block.end);
     Value isNeeded = e.both(e.both(lacksRhs, blocks.hasLargeRhs),
                             nextColumn < problem.sizeN);
     Point next = advance(
@@ -184,11 +183,11 @@ private:
         problem.k, nextK);
     return problem.rhs.findLines(
         e, next, problem.n, blocks.packN,
-        e.select(isNeeded, min(problem.depth - nextK, blocks.blockK), 0));
+        e.select(isNeeded, min(problem.stepsK - nextK, blocks.blockK), 0));
   }
 
   void multiplyColumn(const Column &column, Index width) {
-    bool searches = multiplier.needsProof() && !blocks.packsRhs;
+    bool searches = dot.needsProof() && !blocks.packsRhs;
     Index done = searches ? runSearchingTile(column) : zero;
     auto runAll = [&] {
       e.when(
@@ -198,11 +197,11 @@ private:
           },
           [&] { runColumn(column, done, schedule.tileN, schedule.unroll); });
     };
-    if (!multiplier.needsProof())
+    if (!dot.needsProof())
       return runAll();
     e.when(packer.cannotFlush(), runAll, [&] {
       if (searches)
-        copySums(column, done, rows, zero);
+        copyAccs(column, done, rows, zero);
       multiplyNearZero(column);
     });
   }
@@ -212,23 +211,23 @@ private:
   /// Returns its height.
   Index runSearchingTile(const Column &column) {
     Index first = ceilDiv(rows, numTiles);
-    copySums(column, first, zero, rows);
+    copyAccs(column, first, zero, rows);
     forHeight(first, [&](int64_t height) {
       runTiles(schedule.many,
-               {height, schedule.tileN, schedule.unroll, multiplier, nullptr,
+               {height, schedule.tileN, schedule.unroll, dot, nullptr,
                 Prefetch::NextColumn, /*searches=*/true},
                column, {zero, first}, zero, numTiles);
     });
     return first;
   }
 
-  void copySums(const Column &column, Index count, Index from, Index to) {
+  void copyAccs(const Column &column, Index count, Index from, Index to) {
     e.loop(0, e.select(resumes, count, 0), 1, [&](Index row) {
       for (int64_t i = 0; i < schedule.tileN; i += schedule.lanes) {
         Index n = column.n - at.blockColumns.begin + i;
-        Value sum = vector::LoadOp::create(e, multiplier.getSumType(), sums,
+        Value acc = vector::LoadOp::create(e, dot.getAccType(), accs,
                                            toValues({from + row, n}));
-        vector::StoreOp::create(e, sum, sums, toValues({to + row, n}));
+        vector::StoreOp::create(e, acc, accs, toValues({to + row, n}));
       }
     });
   }
@@ -249,15 +248,14 @@ private:
                    e.select(isTall, tallEnd, rows)};
       Index above = max(e.select(isTall, 0, numTall), min(done, 1));
       forHeight(low + 1 - pass, [&](int64_t height) {
-        runTiles(schedule.many,
-                 {height, width, unroll, multiplier, nullptr, prefetch}, column,
-                 span, above, numTiles);
+        runTiles(schedule.many, {height, width, unroll, dot, nullptr, prefetch},
+                 column, span, above, numTiles);
       });
     });
   }
 
   void forHeight(Index height, function_ref<void(int64_t)> body) {
-    int64_t lowest = std::min((schedule.tileM + 1) / 2, blocks.fewRows + 1);
+    int64_t lowest = std::min((schedule.tileM + 1) / 2, blocks.maxSmallM + 1);
     int64_t highest = std::min(
         schedule.tileM,
         (problem.sizeM + blocks.extraRows).getConstant().value_or(INT64_MAX));
@@ -269,8 +267,8 @@ private:
   void multiplyNearZero(const Column &column) {
     // Their chains just hide the latency of the dot instruction.
     constexpr int64_t kRows = 6;
-    Multiplier plain = multiplier.withoutDot();
-    auto run = [&](const Multiplier &chosen, int64_t height, Span span) {
+    DotInstruction plain = dot.asMultiplyAdds();
+    auto run = [&](const DotInstruction &chosen, int64_t height, Span span) {
       runTiles(schedule.many,
                {height, schedule.tileN, 1, chosen, nullptr, Prefetch::None},
                column, span, zero, e.index(1));
@@ -282,64 +280,63 @@ private:
       Span span = {row, row + kRows};
       e.when(
           cannotFlush(packer.scanLhs(span), rhsExponent),
-          [&] { run(multiplier, kRows, span); },
-          [&] { run(plain, kRows / 2, span); });
+          [&] { run(dot, kRows, span); }, [&] { run(plain, kRows / 2, span); });
     });
     run(plain, 1, {wholeEnd, rows});
   }
 
-  void multiplySquares(Index n, Index place) {
+  void multiplyWithAmx(Index n, Index place) {
     recordSquares(blocks);
-    matrixTiles->multiply({.lhs = viewLhs(schedule.many),
-                           .rhs = blocks.packsRhs ? own.rhs : panels,
-                           .sums = sums,
-                           .sumsColumn = n - at.blockColumns.begin,
-                           .rhsColumn = place,
-                           .rhsK = blocks.packsRhs ? zero : at.depth.begin,
-                           .rows = rows,
-                           .depth = at.depth.size(),
-                           .resumes = resumes,
-                           .prefetches = !blocks.packsRhs});
+    amx->multiply({.lhs = viewLhs(schedule.many),
+                   .rhs = blocks.packsRhs ? own.rhs : panels,
+                   .accs = accs,
+                   .accColumn = n - at.blockColumns.begin,
+                   .rhsColumn = place,
+                   .rhsK = blocks.packsRhs ? zero : at.steps.begin,
+                   .rows = rows,
+                   .stepsK = at.steps.size(),
+                   .resumes = resumes,
+                   .prefetches = !blocks.packsRhs});
   }
 
-  void stream() {
-    StreamedStrip strip = {.problem = problem,
-                           .lhs = viewLhs(schedule.few),
-                           .sums = sums,
-                           .sumsColumn = columns.begin - at.blockColumns.begin,
-                           .resumes = resumes,
-                           .origin = at.locateRhs(columns.begin, zero),
-                           .rows = rows,
-                           .columns = columns.size(),
-                           .depth = at.depth.size(),
-                           .segment = blocks.segment,
-                           .groupSteps = schedule.getGroupSteps(op)};
+  void runGemv() {
+    Gemv gemv = {.problem = problem,
+                 .lhs = viewLhs(schedule.few),
+                 .accs = accs,
+                 .accColumn = columns.begin - at.blockColumns.begin,
+                 .resumes = resumes,
+                 .origin = at.locateRhs(columns.begin, zero),
+                 .rows = rows,
+                 .columns = columns.size(),
+                 .stepsK = at.steps.size(),
+                 .segment = blocks.segment,
+                 .groupSteps = schedule.getGroupSteps(op)};
     blocks.layout == RhsLayout::AlongKUnordered ? recordDots(blocks)
                                                 : recordChain(blocks);
     if (blocks.layout == RhsLayout::AlongK)
-      return strip.emitAlongK(e, own.stage);
+      return gemv.emitAlongK(e, own.stage);
     if (blocks.layout == RhsLayout::AlongKUnordered)
-      return strip.emitDots(e);
+      return gemv.emitDots(e);
     auto emitWide = [&] {
-      StreamedStrip one = strip;
+      Gemv one = gemv;
       one.rows = e.index(1);
       e.when(
-          blocks.streamsOneRow, [&] { one.emitAlongN(e, own.segmentSums); },
-          [&] { strip.emitAlongN(e, own.segmentSums); });
+          blocks.streamsOneRow, [&] { one.emitAlongN(e, own.segmentAccs); },
+          [&] { gemv.emitAlongN(e, own.segmentAccs); });
     };
     if (blocks.segment == 1)
       return emitWide();
     e.when(
-        problem.sizeN <= StreamedStrip::kNarrowColumns,
-        [&] { strip.emitNarrow(e); }, emitWide);
+        problem.sizeN <= Gemv::kNarrowColumns, [&] { gemv.emitNarrow(e); },
+        emitWide);
   }
 
   Emitter &e = blocks.e;
   const Problem &problem = blocks.problem;
   const Schedule &schedule = blocks.schedule;
-  const Multiplier &multiplier = problem.multiplier;
+  const DotInstruction &dot = problem.dot;
   ContractOp op = problem.op;
-  Expansion expansion = {op, multiplier};
+  Unpacker unpacker = {op, dot};
   BlockPacker packer = {e, schedule, own, at};
   Index zero = e.index(0);
   Index rows = unset(e), numTiles = unset(e);
@@ -347,4 +344,4 @@ private:
 
 } // namespace
 
-void Strip::multiply() const { StripEmitter(*this).emit(); }
+void Macrokernel::multiply() const { MacrokernelEmitter(*this).emit(); }

@@ -9,11 +9,11 @@
 
 namespace mlir::mp {
 
-struct Strip {
+struct Macrokernel {
   const Blocks &blocks;
-  RegisterTiles &tiles;
+  Microkernels &microkernels;
   /// Null unless the schedule uses the matrix unit.
-  MatrixTiles *matrixTiles;
+  AmxMicrokernel *amx;
   const WorkerScratch &own;
   /// Null unless the right operand is panels.
   Value panels;
@@ -24,7 +24,7 @@ struct Strip {
   Value lacksRhs;
   /// The sums of this group of K, from `at.blockColumns.begin` on, and whether
   /// an earlier block has begun them.
-  Value sums, resumes;
+  Value accs, resumes;
   /// Up to this column, the last block of K writes the result itself.
   Index inPlaceEnd;
 

@@ -9,51 +9,53 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-Factor::Factor(Emitter &e, ContractOp op, Multiplier::Side side,
-               const Multiplier &multiplier)
-    : Factor({op.getInputs()[side], op.getMap(side), op.getSymbols()}, side,
-             multiplier, op.getRank(), e.index(op.getDepth())) {
+GemmOperand::GemmOperand(Emitter &e, ContractOp op, DotInstruction::Side side,
+                         const DotInstruction &dot)
+    : GemmOperand({op.getInputs()[side], op.getMap(side), op.getSymbols()},
+                  side, dot, op.getRank(), e.index(op.getDepth())) {
   isPanels = side == ContractOp::kRhs &&
-             readsPanels(op, multiplier.getSumType().getNumElements());
+             readsPanels(op, dot.getAccType().getNumElements());
 }
 
-Factor::Factor(Access view, Multiplier::Side side, const Multiplier &multiplier,
-               unsigned k, Index depth)
-    : access(std::move(view)), multiplier(multiplier), side(side),
-      group(multiplier.getGroup()), k(k), depth(depth) {}
+GemmOperand::GemmOperand(Access view, DotInstruction::Side side,
+                         const DotInstruction &dot, unsigned k, Index sizeK)
+    : access(std::move(view)), dot(dot), side(side), dotK(dot.getDotK()), k(k),
+      sizeK(sizeK) {}
 
-Type Factor::getElementType() const {
-  return group == 1 ? access.getElementType()
-                    : multiplier.getOperandType().getElementType();
+Type GemmOperand::getElementType() const {
+  return dotK == 1 ? access.getElementType()
+                   : dot.getOperandType().getElementType();
 }
 
-int64_t Factor::getLine(unsigned loop) const {
-  return kCacheLineBits / access.getElementBits() / (loop == k ? group : 1);
+int64_t GemmOperand::getLine(unsigned loop) const {
+  return kCacheLineBits / access.getElementBits() / (loop == k ? dotK : 1);
 }
 
-Index Factor::countWhole(const Point &point, unsigned loop, Index count) const {
-  return loop == k && group > 1 ? min(count, depth / group - point[k]) : count;
+Index GemmOperand::countWhole(const Point &point, unsigned loop,
+                              Index count) const {
+  return loop == k && dotK > 1 ? min(count, sizeK / dotK - point[k]) : count;
 }
 
-Point Factor::toElements(Point point) const {
-  point[k] = point[k] * group;
+Point GemmOperand::toElements(Point point) const {
+  point[k] = point[k] * dotK;
   return point;
 }
 
-Value Factor::clearBeyondDepth(Emitter &e, Value words, Index step) const {
-  if (group == 1)
-    return words;
-  Index missing = max((step + 1) * group - depth, 0);
-  Bits shift(e, arith::IndexCastOp::create(
-                    e, e.getI32Type(), missing * multiplier.getFieldBits()));
-  return Bits(e, words) &
-         Bits(e, broadcast(e, shift.constant(UINT32_MAX) >> shift,
-                           cast<VectorType>(words.getType()).getNumElements()));
+Value GemmOperand::clearBeyondK(Emitter &e, Value packed, Index step) const {
+  if (dotK == 1)
+    return packed;
+  Index missing = max((step + 1) * dotK - sizeK, 0);
+  Bits shift(e, arith::IndexCastOp::create(e, e.getI32Type(),
+                                           missing * dot.getElementBits()));
+  return Bits(e, packed) &
+         Bits(e,
+              broadcast(e, shift.constant(UINT32_MAX) >> shift,
+                        cast<VectorType>(packed.getType()).getNumElements()));
 }
 
 // A vector starts at a multiple of its width, so it lies within one panel.
-Value Factor::loadAcross(Emitter &e, const Point &point,
-                         const Lanes &lanes) const {
+Value GemmOperand::loadAcross(Emitter &e, const Point &point,
+                              const Lanes &lanes) const {
   if (!isPanels)
     return access.load(e, point, lanes);
   Point position;
@@ -64,48 +66,49 @@ Value Factor::loadAcross(Emitter &e, const Point &point,
       .load(e, position, {rank - 1, lanes.width, lanes.count});
 }
 
-Value Factor::load(Emitter &e, const Point &point, const Lanes &lanes) const {
-  if (group == 1)
+Value GemmOperand::load(Emitter &e, const Point &point,
+                        const Lanes &lanes) const {
+  if (dotK == 1)
     return access.load(e, point, lanes);
   Point first = toElements(point);
-  auto wordsType = VectorType::get(lanes.width, e.getI32Type());
+  auto packedType = VectorType::get(lanes.width, e.getI32Type());
 
   if (lanes.loop == k) {
-    Lanes elements = {k, lanes.width * group};
+    Lanes elements = {k, lanes.width * dotK};
     if (lanes.count)
-      elements.count = max(min(*lanes.count * group, depth - first[k]), 0);
-    Bits fields(e, multiplier.encode(e, access.load(e, first, elements), side));
+      elements.count = max(min(*lanes.count * dotK, sizeK - first[k]), 0);
+    Bits encoded(e, dot.encode(e, access.load(e, first, elements), side));
     if (elements.count)
-      fields = fields.where(buildMask(e, elements.width, *elements.count), 0);
-    return vector::BitCastOp::create(e, wordsType, fields);
+      encoded = encoded.where(buildMask(e, elements.width, *elements.count), 0);
+    return vector::BitCastOp::create(e, packedType, encoded);
   }
 
-  auto loadField = [&](int64_t field) {
+  auto loadElement = [&](int64_t element) {
     Point at = first;
-    if (field > 0)
-      at[k] = min(first[k] + field, depth - 1);
-    return Bits(e, multiplier.encode(e, loadAcross(e, at, lanes), side));
+    if (element > 0)
+      at[k] = min(first[k] + element, sizeK - 1);
+    return Bits(e, dot.encode(e, loadAcross(e, at, lanes), side));
   };
-  if (multiplier.swapsFields()) {
-    Value low = loadField(0), high = loadField(1);
-    return clearBeyondDepth(e, interleaveHalves(e, low, high), point[k]);
+  if (dot.swapsPairs()) {
+    Value low = loadElement(0), high = loadElement(1);
+    return clearBeyondK(e, interleaveHalves(e, low, high), point[k]);
   }
-  Bits words(e, e.intConstant(wordsType, 0));
-  for (int64_t field = 0; field < group; ++field)
-    words = words | (loadField(field).zeroExtend(32)
-                     << field * multiplier.getFieldBits());
-  return clearBeyondDepth(e, words, point[k]);
+  Bits packed(e, e.intConstant(packedType, 0));
+  for (int64_t element = 0; element < dotK; ++element)
+    packed = packed | (loadElement(element).zeroExtend(32)
+                       << element * dot.getElementBits());
+  return clearBeyondK(e, packed, point[k]);
 }
 
-Value Factor::widen(Emitter &e, Value loaded) const {
-  if (!multiplier.swapsFields())
-    return multiplier.widen(e, loaded, side);
-  Bits words(e, loaded);
-  return words << 16 | words >> 16;
+Value GemmOperand::widen(Emitter &e, Value loaded) const {
+  if (!dot.swapsPairs())
+    return dot.widen(e, loaded, side);
+  Bits packed(e, loaded);
+  return packed << 16 | packed >> 16;
 }
 
-LinePairs Factor::findLines(Emitter &e, const Point &point, unsigned n,
-                            int64_t width, Index steps) const {
+LinePairs GemmOperand::findLines(Emitter &e, const Point &point, unsigned n,
+                                 int64_t width, Index steps) const {
   int64_t pair = 2 * kCacheLineBits / access.getElementBits();
   Point first = toElements(point);
   Layout layout(e, access.getMemRef());
@@ -115,7 +118,7 @@ LinePairs Factor::findLines(Emitter &e, const Point &point, unsigned n,
   };
   bool isAlongN = access.isInnermost(n);
   int64_t across = isAlongN ? llvm::divideCeilSigned(width, pair) : width;
-  Index down = isAlongN ? steps * group : ceilDiv(steps * group, pair);
+  Index down = isAlongN ? steps * dotK : ceilDiv(steps * dotK, pair);
   return {buildView(e, layout.getBase(),
                     layout.getOffset(access.getIndices(e, first)),
                     {asDynamic(down), across, pair},
@@ -124,7 +127,8 @@ LinePairs Factor::findLines(Emitter &e, const Point &point, unsigned n,
           down * across};
 }
 
-void Factor::prefetch(Emitter &e, const Point &point, unsigned loop) const {
-  for (int64_t field = 0; field < (loop == k ? 1 : group); ++field)
-    access.prefetch(e, advance(toElements(point), k, field));
+void GemmOperand::prefetch(Emitter &e, const Point &point,
+                           unsigned loop) const {
+  for (int64_t element = 0; element < (loop == k ? 1 : dotK); ++element)
+    access.prefetch(e, advance(toElements(point), k, element));
 }

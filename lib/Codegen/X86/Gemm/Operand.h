@@ -1,4 +1,4 @@
-// An operand of a contraction, as a `Multiplier` steps through it.
+// An operand of a contraction, as a `DotInstruction` steps through it.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_OPERAND_H
 #define MP_LIB_CODEGEN_X86_GEMM_OPERAND_H
@@ -17,16 +17,16 @@ struct LinePairs {
 
 /// Like an `Access`, but the loop over K counts steps. If a step takes several
 /// k, its elements come joined in a word, with zeros for those beyond K.
-class Factor {
+class GemmOperand {
 public:
-  Factor(Emitter &e, ContractOp op, Multiplier::Side side,
-         const Multiplier &multiplier);
-  /// A view of an operand, whose loop `k` has `depth` elements.
-  Factor(Access view, Multiplier::Side side, const Multiplier &multiplier,
-         unsigned k, Index depth);
+  GemmOperand(Emitter &e, ContractOp op, DotInstruction::Side side,
+              const DotInstruction &dot);
+  /// A view of an operand, whose loop `k` has `sizeK` elements.
+  GemmOperand(Access view, DotInstruction::Side side, const DotInstruction &dot,
+              unsigned k, Index sizeK);
 
   const Access &getAccess() const { return access; }
-  const Multiplier &getMultiplier() const { return multiplier; }
+  const DotInstruction &getDot() const { return dot; }
   /// Of the lanes that `load` gives.
   Type getElementType() const;
   int64_t getElementBits() const {
@@ -50,8 +50,8 @@ public:
   LinePairs findLines(Emitter &e, const Point &point, unsigned n, int64_t width,
                       Index steps) const;
 
-  /// `words`, without the fields of `step` that lie beyond K.
-  Value clearBeyondDepth(Emitter &e, Value words, Index step) const;
+  /// `packed`, without the fields of `step` that lie beyond K.
+  Value clearBeyondK(Emitter &e, Value packed, Index step) const;
 
 private:
   Point toElements(Point point) const;
@@ -59,13 +59,13 @@ private:
   Value loadAcross(Emitter &e, const Point &point, const Lanes &lanes) const;
 
   Access access;
-  const Multiplier &multiplier;
-  Multiplier::Side side;
-  int64_t group;
+  const DotInstruction &dot;
+  DotInstruction::Side side;
+  int64_t dotK;
   unsigned k;
   bool isPanels = false;
   /// In elements.
-  Index depth;
+  Index sizeK;
 };
 
 } // namespace mlir::mp

@@ -14,9 +14,9 @@ static void recordOrder(const Blocks &blocks, Summation order,
     return;
   if (auto when = op->getAttrOfType<StringAttr>(kWhenAttr))
     order.when = when.str();
-  else if (blocks.layout == RhsLayout::AlongKUnordered && blocks.fewRows > 0)
-    order.when = (batches + " " + Twine(blocks.fewRows) + " rows").str();
-  order.fusesProducts = blocks.problem.multiplier.isFused();
+  else if (blocks.layout == RhsLayout::AlongKUnordered && blocks.maxSmallM > 0)
+    order.when = (batches + " " + Twine(blocks.maxSmallM) + " rows").str();
+  order.fusesProducts = blocks.problem.dot.isFused();
 
   recordSum(op.getLoc(), order);
 }
@@ -44,7 +44,7 @@ void mp::recordChain(const Blocks &blocks) {
 
 void mp::recordSmallProduct(const Problem &problem) {
   Summation order = Summation::inBlocks(ContractOp(problem.op).getAccType());
-  order.fusesProducts = problem.multiplier.isFused();
+  order.fusesProducts = problem.dot.isFused();
   if (ContractOp(problem.op).getReassociate())
     order.when = "the products are small";
   recordSum(ContractOp(problem.op).getLoc(), order);
@@ -53,7 +53,7 @@ void mp::recordSmallProduct(const Problem &problem) {
 void mp::recordDots(const Blocks &blocks) {
   ContractOp op = blocks.problem.op;
   int64_t block = blocks.schedule.few.blockK,
-          lanes = StreamedStrip::getDotLanes(blocks.problem);
+          lanes = Gemv::getDotLanes(blocks.problem);
   Summation order;
   order
       .addChain(ceilDiv(min(Formula::length(), block), lanes),
@@ -68,14 +68,14 @@ void mp::recordDots(const Blocks &blocks) {
 
 void mp::recordSquares(const Blocks &blocks) {
   Formula length = Formula::length();
-  int64_t group = blocks.problem.multiplier.getGroup();
+  int64_t group = blocks.problem.dot.getDotK();
   Summation order;
   order.addChain(min(ceilDiv(length, group), kMatrixSide), "alternate terms")
       .addTree(group, "chains")
       .addChain(ceilDiv(getGroupLength(blocks.problem.op), group * kMatrixSide),
                 "steps of " + Twine(group * kMatrixSide) + " terms")
       .addTreeOfGroups();
-  if (blocks.problem.multiplier.hasMatrixInstruction())
+  if (blocks.problem.dot.hasAmx())
     order.arithmetic = Arithmetic::Flushing;
   recordOrder(blocks, order);
 }

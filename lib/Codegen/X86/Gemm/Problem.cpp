@@ -6,18 +6,16 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-Problem::Problem(Emitter &e, ContractOp op, const Multiplier &multiplier)
-    : GemmDims(e, op), multiplier(multiplier),
-      lanes(multiplier.getSumType().getNumElements()),
-      lhs(e, op, ContractOp::kLhs, multiplier),
-      rhs(e, op, ContractOp::kRhs, multiplier),
-      dest(op.getDest(), e.getMultiDimIdentityMap(op.getRank())), depth(sizeK),
-      lhsZeroPoint(findLhsZeroPoint(op, multiplier, n)),
+Problem::Problem(Emitter &e, ContractOp op, const DotInstruction &dot)
+    : GemmDims(e, op), dot(dot), lanes(dot.getAccType().getNumElements()),
+      lhs(e, op, ContractOp::kLhs, dot), rhs(e, op, ContractOp::kRhs, dot),
+      dest(op.getDest(), e.getMultiDimIdentityMap(op.getRank())), stepsK(sizeK),
+      lhsZeroPoint(findLhsZeroPoint(op, dot, n)),
       sumsLhs(op.needsSumOf(ContractOp::kLhs)),
       sumsRhs((op.needsSumOf(ContractOp::kRhs) && !lhsZeroPoint) ||
-              multiplier.getLhsShift() != 0) {
-  if (multiplier.getGroup() > 1)
-    depth = ceilDiv(sizeK, multiplier.getGroup());
+              dot.getLhsShift() != 0) {
+  if (dot.getDotK() > 1)
+    stepsK = ceilDiv(sizeK, dot.getDotK());
   for (unsigned i = op.getFirstExtra(); i < op.getInputs().size(); ++i)
     extras.emplace_back(op.getInputs()[i], op.getMap(i), op.getSymbols());
 }
@@ -33,15 +31,15 @@ void mp::prefetchLaterMatrices(const Problem &problem, const Point &matrix) {
   Emitter &e = problem.e;
   constexpr int64_t kMostElements = 2048, kBytesAhead = 4096;
   // This helps Zen 5, but slows Zen 3 by a tenth or more.
-  VectorType sums = problem.multiplier.getSumType();
+  VectorType accs = problem.dot.getAccType();
   if (problem.batch.loops.empty() ||
-      sums.getNumElements() * sums.getElementTypeBitWidth() < kCacheLineBits)
+      accs.getNumElements() * accs.getElementTypeBitWidth() < kCacheLineBits)
     return;
-  Index depth = problem.depth * problem.multiplier.getGroup();
+  Index paddedK = problem.stepsK * problem.dot.getDotK();
   Index rows = problem.sizeM;
   for (const auto &[access, elements] :
-       {std::pair(problem.lhs.getAccess(), rows * depth),
-        std::pair(problem.rhs.getAccess(), problem.sizeN * depth),
+       {std::pair(problem.lhs.getAccess(), rows * paddedK),
+        std::pair(problem.rhs.getAccess(), problem.sizeN * paddedK),
         std::pair(problem.dest, rows * problem.sizeN)}) {
     int64_t bits = access.getElementBits();
     Layout layout(e, access.getMemRef());

@@ -14,18 +14,18 @@ inline constexpr int64_t kCachedElements = 2 << 20;
 inline constexpr int64_t kNearElements = 1 << 17;
 
 struct Problem : GemmDims {
-  Problem(Emitter &e, ContractOp op, const Multiplier &multiplier);
+  Problem(Emitter &e, ContractOp op, const DotInstruction &dot);
 
   /// Whether the sums differ from the result, or lie otherwise in memory.
   bool needsEpilogue() const;
 
-  const Multiplier &multiplier;
+  const DotInstruction &dot;
   int64_t lanes;
-  Factor lhs, rhs;
+  GemmOperand lhs, rhs;
   Access dest;
   SmallVector<Access> extras;
   /// K, counted in steps of the dot instruction.
-  Index depth;
+  Index stepsK;
   /// What packing subtracts, and whether the epilogue needs each factor's sums;
   /// see FactorSums.h.
   Value lhsZeroPoint;
@@ -38,10 +38,10 @@ struct Problem : GemmDims {
 void prefetchLaterMatrices(const Problem &problem, const Point &matrix);
 
 /// A rectangle of finished sums.
-struct FinishedSums {
+struct FinishedAccs {
   /// `[row, column]`, and the first column of the rectangle.
-  Value sums;
-  Index sumsColumn;
+  Value accs;
+  Index accColumn;
   Index rows, columns;
   /// `[row]`, if the problem has them.
   Value lhsSums;
@@ -54,7 +54,7 @@ struct FinishedSums {
 
 /// Runs the epilogue on `block`, and writes the result.
 void emitEpilogue(Emitter &e, const Problem &problem,
-                  const FinishedSums &block);
+                  const FinishedAccs &block);
 
 } // namespace mlir::mp
 

@@ -52,15 +52,15 @@ bool Schedule::allowsMatrixUnit(ContractOp op) const {
 
 // Vectors would sum floats in another order. Of integers they need one factor
 // signed and one not, and the correction for that costs every tile a row.
-bool Schedule::usesOnlyMatrixUnit(ContractOp op) const {
+bool Schedule::usesOnlyAmx(ContractOp op) const {
   return usesMatrixUnit() &&
          (!op.isInteger() || (getRhsLayout(op) == RhsLayout::Panels &&
                               op.getLhsUnsigned() == op.getRhsUnsigned() &&
                               !op.needsSumOf(ContractOp::kRhs)));
 }
 
-int64_t Schedule::getFewRows(ContractOp op) const {
-  if (usesOnlyMatrixUnit(op))
+int64_t Schedule::getMaxSmallM(ContractOp op) const {
+  if (usesOnlyAmx(op))
     return 0;
   switch (getRhsLayout(op)) {
   case RhsLayout::Panels:
@@ -77,15 +77,15 @@ int64_t Schedule::getFewRows(ContractOp op) const {
   llvm_unreachable("unknown layout");
 }
 
-int64_t Schedule::getUnpairedRows(ContractOp op) const {
-  return std::min(getFewRows(op), std::max<int64_t>(tileM / 2, 4));
+int64_t Schedule::getMaxUnpairedM(ContractOp op) const {
+  return std::min(getMaxSmallM(op), std::max<int64_t>(tileM / 2, 4));
 }
 
-int64_t Schedule::getFewRowsWidth(int64_t rows, RhsLayout layout) const {
+int64_t Schedule::getSmallMWidth(int64_t rows, RhsLayout layout) const {
   // Expanding words takes registers too.
-  int64_t sums = tileM * tileN * (layout == RhsLayout::DensePanels ? 2 : 3) / 3;
+  int64_t accs = tileM * tileN * (layout == RhsLayout::DensePanels ? 2 : 3) / 3;
   auto fitting =
-      static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(sums / rows)));
+      static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(accs / rows)));
   return std::max(tileN, std::min(fitting, kMultiplyAddChains * lanes));
 }
 
@@ -163,7 +163,7 @@ LogicalResult Schedule::verify(ContractOp op) {
   return success();
 }
 
-static unsigned getFactorBits(ContractOp op, ContractOp::InputPosition side) {
+static unsigned getOperandBits(ContractOp op, ContractOp::InputPosition side) {
   unsigned stored =
       getElementTypeOrSelf(op.getInputs()[side]).getIntOrFloatBitWidth();
   return side == ContractOp::kRhs ? op.getFieldBits().value_or(stored) : stored;
@@ -196,11 +196,11 @@ bool mp::readsPanels(ContractOp op, int64_t lanes) {
          position.take_back(3).equals({n.floorDiv(width), row, n % width});
 }
 
-bool mp::factorsFitSigned(ContractOp op, unsigned bits) {
+bool mp::operandsFitSigned(ContractOp op, unsigned bits) {
   return llvm::all_of(std::array{ContractOp::kLhs, ContractOp::kRhs},
                       [&](ContractOp::InputPosition side) {
                         return op.isInteger() &&
-                               getFactorBits(op, side) + op.isUnsigned(side) <=
+                               getOperandBits(op, side) + op.isUnsigned(side) <=
                                    bits;
                       });
 }
@@ -238,15 +238,15 @@ int64_t mp::getLargestDotK(ContractOp op) {
   if (op.isInteger() && !op.getFieldBits() && readsPanels(op, 1))
     return 1;
   if (op.getAccType().isF32()) {
-    auto isBF16 = [](Value factor) {
-      return getElementTypeOrSelf(factor).isBF16();
+    auto isBF16 = [](Value operand) {
+      return getElementTypeOrSelf(operand).isBF16();
     };
     return llvm::all_of(op.getInputs().take_front(2), isBF16) ? 2 : 1;
   }
-  if (!op.getAccType().isInteger(32) || !factorsFitSigned(op, 16))
+  if (!op.getAccType().isInteger(32) || !operandsFitSigned(op, 16))
     return 1;
-  return 32 / std::max(getFactorBits(op, ContractOp::kLhs),
-                       getFactorBits(op, ContractOp::kRhs));
+  return 32 / std::max(getOperandBits(op, ContractOp::kLhs),
+                       getOperandBits(op, ContractOp::kRhs));
 }
 
 bool mp::fitsMatrixUnit(ContractOp op) {

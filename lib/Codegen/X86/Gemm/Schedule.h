@@ -22,7 +22,7 @@ enum class RhsLayout : uint8_t {
   /// Packed: read as `(..., n floordiv W, k, n mod W)`, W a multiple of a
   /// vector.
   Panels,
-  /// Panels whose words hold several steps, which an `Expansion` takes apart.
+  /// Panels whose words hold several steps, which an `Unpacker` takes apart.
   DensePanels,
   /// Contiguous along K.
   AlongK,
@@ -34,7 +34,7 @@ enum class RhsLayout : uint8_t {
 };
 
 /// Whether both factors are integers that a signed one of `bits` holds.
-bool factorsFitSigned(ContractOp op, unsigned bits);
+bool operandsFitSigned(ContractOp op, unsigned bits);
 
 /// Whether the right operand is panels, in whose rows a vector of `lanes` fits.
 bool readsPanels(ContractOp op, int64_t lanes);
@@ -74,19 +74,19 @@ struct Schedule {
   /// Whether the entries that are set allow that.
   bool allowsMatrixUnit(ContractOp op) const;
   /// Whether it takes even the fewest rows, which else are left to vectors.
-  bool usesOnlyMatrixUnit(ContractOp op) const;
+  bool usesOnlyAmx(ContractOp op) const;
 
   /// Up to this many rows, the right operand is read in place and `few` holds.
-  int64_t getFewRows(ContractOp op) const;
+  int64_t getMaxSmallM(ContractOp op) const;
   /// The same, if more rows would take pairs.
-  int64_t getUnpairedRows(ContractOp op) const;
+  int64_t getMaxUnpairedM(ContractOp op) const;
   /// The width of the one tile that then holds all rows, if it reads panels.
-  int64_t getFewRowsWidth(int64_t rows, RhsLayout layout) const;
+  int64_t getSmallMWidth(int64_t rows, RhsLayout layout) const;
   /// Blocks of columns are multiples of these.
   int64_t getManyRowsGranule() const { return std::max(tileN, kBlockMultiple); }
   int64_t getFewRowsGranule() const {
     return std::max(
-        {getFewRowsWidth(1, RhsLayout::Panels), 2 * lanes, kBlockMultiple});
+        {getSmallMWidth(1, RhsLayout::Panels), 2 * lanes, kBlockMultiple});
   }
 
   /// Takes the entries that `op` has, and leaves the others.

@@ -15,7 +15,7 @@ constexpr int64_t kMostResults = 1 << 14;
 /// With fewer splits for each thread, some would get far more work than others.
 constexpr int64_t kSplitsEach = 8;
 
-static Value loadSums(Emitter &e, Value stack, int64_t lanes,
+static Value loadAccs(Emitter &e, Value stack, int64_t lanes,
                       ArrayRef<Index> position) {
   return vector::LoadOp::create(
       e, VectorType::get(lanes, getElementTypeOrSelf(stack)), stack,
@@ -27,8 +27,8 @@ void mp::addToSlotBelow(Value stack, Index slot, Index rows, Span columns,
   Emitter &e = slot.getEmitter();
   e.loop(0, rows, 1, [&](Index row) {
     e.loop(columns.begin, columns.end, lanes, [&](Index column) {
-      Value below = loadSums(e, stack, lanes, {slot - 1, row, column});
-      Value above = loadSums(e, stack, lanes, {slot, row, column});
+      Value below = loadAccs(e, stack, lanes, {slot - 1, row, column});
+      Value above = loadAccs(e, stack, lanes, {slot, row, column});
       vector::StoreOp::create(e, add(e, below, above), stack,
                               toValues({slot - 1, row, column}));
     });
@@ -64,14 +64,14 @@ Span SplitK::getLeaves(Index split) const {
   return {split * leavesEach, min((split + 1) * leavesEach, leaves)};
 }
 
-void SplitK::store(Value sums, Index split, Index matrix, Index row,
+void SplitK::store(Value accs, Index split, Index matrix, Index row,
                    Index column) const {
   SmallVector<Value> position =
       toValues({split, matrix * problem.sizeM + row, column});
-  if (isa<VectorType>(sums.getType()))
-    vector::StoreOp::create(e, sums, partials, position);
+  if (isa<VectorType>(accs.getType()))
+    vector::StoreOp::create(e, accs, partials, position);
   else
-    memref::StoreOp::create(e, sums, partials, position);
+    memref::StoreOp::create(e, accs, partials, position);
 }
 
 // The partial sums are their own stack: a leaf's slot is never above it.
@@ -82,7 +82,7 @@ void SplitK::finish() const {
       e.loop(0, rows, 1, [&](Index row) {
         e.loop(0, problem.sizeN, problem.lanes, [&](Index column) {
           vector::StoreOp::create(
-              e, loadSums(e, partials, problem.lanes, {leaf, row, column}),
+              e, loadAccs(e, partials, problem.lanes, {leaf, row, column}),
               partials, toValues({SumTree::getSlot(leaf), row, column}));
         });
       });
@@ -92,8 +92,8 @@ void SplitK::finish() const {
       });
     });
     emitEpilogue(e, problem,
-                 {.sums = viewSlot(e, partials, zero),
-                  .sumsColumn = zero,
+                 {.accs = viewSlot(e, partials, zero),
+                  .accColumn = zero,
                   .rows = rows,
                   .columns = problem.sizeN,
                   .lhsSums = nullptr,

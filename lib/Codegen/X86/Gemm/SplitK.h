@@ -26,7 +26,7 @@ public:
 
   /// Takes the sums of a split from `column` on, in a row of a matrix: a vector
   /// or a scalar.
-  void store(Value sums, Index split, Index matrix, Index row,
+  void store(Value accs, Index split, Index matrix, Index row,
              Index column) const;
   /// After the workers: adds up the splits, and runs the epilogue.
   void finish() const;

@@ -73,7 +73,7 @@ Index mp::countWorkers(const Problem &problem) {
   // Each factor is capped so that the product cannot overflow.
   Index cost = min(estimateCost(problem.sizeM, problem.sizeN), 1 << 28);
   Index work = cost * min(problem.batch.size, 1 << 16) *
-               min(problem.depth + kElementCost, 1 << 16);
+               min(problem.stepsK + kElementCost, 1 << 16);
   return countWorkers(work);
 }
 
@@ -91,7 +91,7 @@ void mp::emitParts(Emitter &e, const Problem &problem, Index workers,
   auto getAcross = [&](Index down) { return min(pieces / down, granules); };
   auto getCost = [&](Index down) {
     Index height = ceilDiv(rows, down), across = getAcross(down);
-    Index sharing = height * kSharedRowCost / (problem.depth + kElementCost);
+    Index sharing = height * kSharedRowCost / (problem.stepsK + kElementCost);
     return estimateCost(height, ceilDiv(granules, across) * granule) +
            e.select(across > 1, sharing, 0);
   };

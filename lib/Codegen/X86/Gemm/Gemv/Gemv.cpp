@@ -5,16 +5,16 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-void StreamedStrip::emitAlongN(Emitter &e, Value segmentSums) const {
+void Gemv::emitAlongN(Emitter &e, Value segmentAccs) const {
   // Their product is the number of registers that hold the right operand.
   constexpr int64_t kVectors = 2;
   int64_t together = problem.lanes < 16 ? 4 : 8;
-  StreamedStrip ofSegment = *this;
-  if (segmentSums) {
-    ofSegment.sums = segmentSums;
+  Gemv ofSegment = *this;
+  if (segmentAccs) {
+    ofSegment.accs = segmentAccs;
     ofSegment.resumes = e.intConstant(e.getI1Type(), 0);
   }
-  StreamedScratch scratch{e, ofSegment}, totals{e, *this};
+  GemvScratch scratch{e, ofSegment}, totals{e, *this};
   int64_t lanes = problem.lanes;
   bool hasOneRow = rows.getConstant() == 1;
 
@@ -37,11 +37,11 @@ void StreamedStrip::emitAlongN(Emitter &e, Value segmentSums) const {
       for (int64_t step = 0; step < steps; ++step)
         lhs.push_back(scratch.loadLhs(row, k + step));
       for (int64_t i = 0; i < vectors; ++i) {
-        Value sum = scratch.loadSum(row, column + i * lanes);
+        Value acc = scratch.loadAcc(row, column + i * lanes);
         for (int64_t step = 0; step < steps; ++step)
-          sum = problem.multiplier.multiplyAdd(e, lhs[step],
-                                               rhs[step * vectors + i], sum);
-        scratch.storeSum(sum, row, column + i * lanes);
+          acc = problem.dot.multiplyAdd(e, lhs[step], rhs[step * vectors + i],
+                                        acc);
+        scratch.storeAcc(acc, row, column + i * lanes);
       }
     };
     hasOneRow ? multiplyRow(e.index(0)) : e.loop(0, rows, 1, multiplyRow);
@@ -62,27 +62,27 @@ void StreamedStrip::emitAlongN(Emitter &e, Value segmentSums) const {
     e.loop(stepsEnd, span.end, 1, [&](Index k) { sweep(k, 1); });
   };
   scratch.start(columns);
-  if (!segmentSums)
-    return sweepAll({e.index(0), depth});
+  if (!segmentAccs)
+    return sweepAll({e.index(0), stepsK});
   totals.start(columns);
-  forEachSpan({e.index(0), depth}, segment, [&](Span span) {
+  forEachSpan({e.index(0), stepsK}, segment, [&](Span span) {
     sweepAll(span);
-    totals.forEachSum(columns, [&](Index row, Index column) {
-      Value total = totals.loadSum(row, column);
-      totals.storeSum(add(e, total, scratch.loadSum(row, column)), row, column);
-      scratch.storeSum(scratch.getZero(), row, column);
+    totals.forEachAcc(columns, [&](Index row, Index column) {
+      Value total = totals.loadAcc(row, column);
+      totals.storeAcc(add(e, total, scratch.loadAcc(row, column)), row, column);
+      scratch.storeAcc(scratch.getZero(), row, column);
     });
   });
 }
 
-void StreamedStrip::emitNarrow(Emitter &e) const {
+void Gemv::emitNarrow(Emitter &e) const {
   constexpr int64_t kChains = kMultiplyAddChains, kSegments = 4;
   // The chains that run side by side.
   struct Tile {
     int64_t segments, height;
     bool prefetches = true;
   };
-  StreamedScratch scratch{e, *this};
+  GemvScratch scratch{e, *this};
   // Sums `steps` from `k` on, and from the start of each next segment.
   auto multiply = [&](Index column, Index row, Index k, Tile tile,
                       Index steps) {
@@ -103,7 +103,7 @@ void StreamedStrip::emitNarrow(Emitter &e) const {
                   e, advance(from, problem.k, segments * segment), problem.n);
             Value rhs = problem.rhs.widen(e, problem.rhs.load(e, from, along));
             for (int64_t j = 0; j < height; ++j)
-              after.push_back(problem.multiplier.multiplyAdd(
+              after.push_back(problem.dot.multiplyAdd(
                   e, scratch.loadLhs(min(row + j, rows - 1), at), rhs,
                   before[after.size()]));
           }
@@ -111,57 +111,57 @@ void StreamedStrip::emitNarrow(Emitter &e) const {
         });
     for (int64_t j = 0; j < height; ++j)
       e.when(row + j < rows, [&] {
-        Value total = scratch.loadSum(row + j, column);
+        Value total = scratch.loadAcc(row + j, column);
         for (int64_t i = 0; i < segments; ++i)
           total = add(e, total, chains[i * height + j]);
-        scratch.storeSum(total, row + j, column);
+        scratch.storeAcc(total, row + j, column);
       });
   };
   auto multiplyAll = [&](Span span, Tile tile) {
     e.loop(span.begin, span.end, tile.segments * segment, [&](Index k) {
       e.loop(0, columns, problem.lanes, [&](Index column) {
         e.loop(0, rows, tile.height, [&](Index row) {
-          multiply(column, row, k, tile, min(depth - k, segment));
+          multiply(column, row, k, tile, min(stepsK - k, segment));
         });
       });
     });
   };
   scratch.start(columns);
   Index runsEnd =
-      e.select(rows <= kChains / 2, roundDown(depth, kSegments * segment), 0);
+      e.select(rows <= kChains / 2, roundDown(stepsK, kSegments * segment), 0);
   Span runs = {e.index(0), runsEnd};
   // One row is bound by its loads: memory serves few streams best, and in a
   // cache a prefetch only takes the place of a load.
   auto multiplyOneRow = [&] {
     e.when(
-        problem.batch.size * problem.sizeN * problem.depth > kCachedElements,
+        problem.batch.size * problem.sizeN * problem.stepsK > kCachedElements,
         [&] { multiplyAll(runs, {kSegments / 2, 1}); },
         [&] { multiplyAll(runs, {kSegments, 1, /*prefetches=*/false}); });
   };
   e.when(equal(rows, 1), multiplyOneRow,
          [&] { multiplyAll(runs, {kSegments, kChains / kSegments}); });
-  multiplyAll({runsEnd, depth}, {1, kChains});
+  multiplyAll({runsEnd, stepsK}, {1, kChains});
 }
 
-int64_t StreamedStrip::getDotLanes(const Problem &problem) {
-  VectorType type = problem.multiplier.getOperandType();
+int64_t Gemv::getDotLanes(const Problem &problem) {
+  VectorType type = problem.dot.getOperandType();
   if (type.getElementType().isInteger())
     return problem.lanes;
   return kCacheLineBits / std::max<int64_t>(type.getElementTypeBitWidth(), 32);
 }
 
-void StreamedStrip::emitDots(Emitter &e) const {
+void Gemv::emitDots(Emitter &e) const {
   // Enough chains of sums to keep up with the loads.
   constexpr int64_t kColumns = 4;
-  StreamedScratch scratch{e, *this};
-  const Multiplier &multiplier = problem.multiplier;
+  GemvScratch scratch{e, *this};
+  const DotInstruction &dot = problem.dot;
   int64_t lanes = getDotLanes(problem);
   auto plus = [&](Value a, Value b) { return add(e, a, b); };
 
   auto multiply = [&](Index row, Index column, Index k,
                       std::optional<Index> count, ValueRange before) {
     VectorType type =
-        VectorType::get(lanes, multiplier.getOperandType().getElementType());
+        VectorType::get(lanes, dot.getOperandType().getElementType());
     Value left = vector::LoadOp::create(e, type, lhs, toValues({row, k}));
     if (count)
       left = arith::SelectOp::create(e, buildMask(e, lanes, *count), left,
@@ -173,33 +173,33 @@ void StreamedStrip::emitDots(Emitter &e) const {
       if (!count)
         problem.rhs.prefetch(e, advance(at, problem.n, kColumns), problem.k);
       Value right = problem.rhs.load(e, at, {problem.k, lanes, count});
-      after.push_back(multiplier.multiplyAdd(
-          e, left, problem.rhs.widen(e, right), before[i]));
+      after.push_back(
+          dot.multiplyAdd(e, left, problem.rhs.widen(e, right), before[i]));
     }
     return after;
   };
 
   Index wholeEnd =
-      roundDown(problem.rhs.countWhole(origin, problem.k, depth), lanes);
+      roundDown(problem.rhs.countWhole(origin, problem.k, stepsK), lanes);
   scratch.start(columns);
   e.loop(0, columns, kColumns, [&](Index column) {
     e.loop(0, rows, 1, [&](Index row) {
       SmallVector<Value> partials(
           kColumns, buildZero(e, VectorType::get(
-                                     lanes, scratch.sumType.getElementType())));
+                                     lanes, scratch.accType.getElementType())));
       partials =
           e.loop(0, wholeEnd, lanes, partials, [&](Index k, ValueRange before) {
             return multiply(row, column, k, std::nullopt, before);
           });
-      partials = e.loop(wholeEnd, depth, lanes, partials,
+      partials = e.loop(wholeEnd, stepsK, lanes, partials,
                         [&](Index k, ValueRange before) {
-                          return multiply(row, column, k, depth - k, before);
+                          return multiply(row, column, k, stepsK - k, before);
                         });
       for (int64_t i = 0; i < kColumns; ++i) {
         Value total = reduceVector(e, partials[i], plus);
-        SmallVector<Value> at = toValues({row, sumsColumn + column + i});
+        SmallVector<Value> at = toValues({row, accColumn + column + i});
         memref::StoreOp::create(
-            e, plus(memref::LoadOp::create(e, sums, at), total), sums, at);
+            e, plus(memref::LoadOp::create(e, accs, at), total), accs, at);
       }
     });
   });

@@ -8,23 +8,23 @@
 
 namespace mlir::mp {
 
-struct StreamedStrip {
+struct Gemv {
   const Problem &problem;
   /// `[row, k]`, packed, and `[row, column]`.
-  Value lhs, sums;
-  Index sumsColumn;
-  /// Whether the sums go on from `sums`, and not from zero.
+  Value lhs, accs;
+  Index accColumn;
+  /// Whether the sums go on from `accs`, and not from zero.
   Value resumes;
   /// The first element of the right operand.
   Point origin;
-  Index rows, columns, depth;
+  Index rows, columns, stepsK;
   /// See `Schedule::getSegment` and `Schedule::getGroupSteps`.
   int64_t segment;
   std::optional<int64_t> groupSteps;
 
   /// For an operand that is contiguous along N: passes over the sums, in L1,
-  /// once for every few steps of K. A segment is summed in `segmentSums`.
-  void emitAlongN(Emitter &e, Value segmentSums) const;
+  /// once for every few steps of K. A segment is summed in `segmentAccs`.
+  void emitAlongN(Emitter &e, Value segmentAccs) const;
   /// The same for so few columns that a pass would wait for the one before:
   /// the sums of several rows and segments stay in registers.
   void emitNarrow(Emitter &e) const;

@@ -11,39 +11,39 @@
 
 namespace mlir::mp {
 
-struct StreamedScratch {
+struct GemvScratch {
   Emitter &e;
-  const StreamedStrip &strip;
-  int64_t lanes = strip.problem.lanes;
-  const Multiplier &multiplier = strip.problem.multiplier;
-  VectorType sumType = multiplier.getSumType();
+  const Gemv &gemv;
+  int64_t lanes = gemv.problem.lanes;
+  const DotInstruction &dot = gemv.problem.dot;
+  VectorType accType = dot.getAccType();
 
   Value loadLhs(Index row, Index k) {
-    return broadcast(
-        e, memref::LoadOp::create(e, strip.lhs, toValues({row, k})), lanes);
+    return broadcast(e, memref::LoadOp::create(e, gemv.lhs, toValues({row, k})),
+                     lanes);
   }
-  Value loadSum(Index row, Index column) {
-    return vector::LoadOp::create(e, sumType, strip.sums,
-                                  toValues({row, strip.sumsColumn + column}));
+  Value loadAcc(Index row, Index column) {
+    return vector::LoadOp::create(e, accType, gemv.accs,
+                                  toValues({row, gemv.accColumn + column}));
   }
-  void storeSum(Value sum, Index row, Index column) {
-    vector::StoreOp::create(e, sum, strip.sums,
-                            toValues({row, strip.sumsColumn + column}));
+  void storeAcc(Value acc, Index row, Index column) {
+    vector::StoreOp::create(e, acc, gemv.accs,
+                            toValues({row, gemv.accColumn + column}));
   }
   /// Zeroes `columns` sums of each row, unless they resume.
   void start(Index columns) {
-    e.when(strip.resumes, nullptr, [&] {
-      forEachSum(columns, [&](Index row, Index column) {
-        storeSum(getZero(), row, column);
+    e.when(gemv.resumes, nullptr, [&] {
+      forEachAcc(columns, [&](Index row, Index column) {
+        storeAcc(getZero(), row, column);
       });
     });
   }
-  void forEachSum(Index columns, function_ref<void(Index, Index)> body) {
-    e.loop(0, strip.rows, 1, [&](Index row) {
+  void forEachAcc(Index columns, function_ref<void(Index, Index)> body) {
+    e.loop(0, gemv.rows, 1, [&](Index row) {
       e.loop(0, columns, lanes, [&](Index column) { body(row, column); });
     });
   }
-  Value getZero() { return buildZero(e, sumType); }
+  Value getZero() { return buildZero(e, accType); }
 };
 
 } // namespace mlir::mp

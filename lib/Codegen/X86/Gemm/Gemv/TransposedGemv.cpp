@@ -14,7 +14,7 @@ static int64_t getStageColumns(const Problem &problem) {
   return std::max(kBlockMultiple, 2 * problem.lanes);
 }
 
-int64_t StreamedStrip::getStageSize(const Problem &problem) {
+int64_t Gemv::getStageSize(const Problem &problem) {
   return problem.rhs.getLine(problem.k) * getStageColumns(problem);
 }
 
@@ -24,29 +24,29 @@ namespace {
 /// Narrow elements go into the stage, and are only then multiplied, so that the
 /// columns' chains of sums interleave although a register holds rows of few
 /// columns. Wider ones stay in registers.
-class AlongK : StreamedScratch {
+class AlongK : GemvScratch {
 public:
-  AlongK(Emitter &e, const StreamedStrip &strip, Value stage)
-      : StreamedScratch{e, strip}, stage(stage) {}
+  AlongK(Emitter &e, const Gemv &gemv, Value stage)
+      : GemvScratch{e, gemv}, stage(stage) {}
 
   void emit() {
     linesEnd = roundDown(
-        rhs.countWhole(strip.origin, strip.problem.k, strip.depth), line);
-    start(roundUp(strip.columns, stageColumns));
-    e.loop(0, strip.columns, stageColumns, [&](Index column) {
-      SmallVector<Value> sums;
+        rhs.countWhole(gemv.origin, gemv.problem.k, gemv.stepsK), line);
+    start(roundUp(gemv.columns, stageColumns));
+    e.loop(0, gemv.columns, stageColumns, [&](Index column) {
+      SmallVector<Value> accs;
       for (int64_t first = 0; first < stageColumns; first += lanes)
-        sums.push_back(loadSum(zero, column + first));
-      sums = multiplyAll(column, sums);
-      for (int64_t i = 0; i < std::ssize(sums); ++i)
-        storeSum(sums[i], zero, column + i * lanes);
+        accs.push_back(loadAcc(zero, column + first));
+      accs = multiplyAll(column, accs);
+      for (int64_t i = 0; i < std::ssize(accs); ++i)
+        storeAcc(accs[i], zero, column + i * lanes);
     });
   }
 
 private:
   TransposedColumns getColumns(Index first) {
-    return {e,     rhs,          strip.problem.k, strip.problem.n,
-            lanes, strip.origin, first,           strip.columns};
+    return {e,     rhs,         gemv.problem.k, gemv.problem.n,
+            lanes, gemv.origin, first,          gemv.columns};
   }
 
   /// Where the stage has row `row` of the transposed block that starts at
@@ -67,16 +67,16 @@ private:
                  });
   }
 
-  SmallVector<Value> multiply(Index k, Index step, Index row, ValueRange sums) {
+  SmallVector<Value> multiply(Index k, Index step, Index row, ValueRange accs) {
     Value lhs = loadLhs(zero, k + step + row);
     SmallVector<Value> next;
     for (int64_t column = 0; column < stageColumns; column += lanes) {
       Index at = locate(step, e.index(column / width * width), row);
       Value stored =
-          vector::LoadOp::create(e, sumType.clone(rhs.getElementType()), stage,
+          vector::LoadOp::create(e, accType.clone(rhs.getElementType()), stage,
                                  Value(at + column % width));
-      next.push_back(multiplier.multiplyAdd(e, lhs, rhs.widen(e, stored),
-                                            sums[next.size()]));
+      next.push_back(
+          dot.multiplyAdd(e, lhs, rhs.widen(e, stored), accs[next.size()]));
     }
     return next;
   }
@@ -88,10 +88,10 @@ private:
     constexpr int64_t kRun = 4;
     Index column = e.index(cursor[0]), k = e.index(cursor[1]);
     for (int64_t done = 0; done < stageColumns * height / line; done += kRun) {
-      Point at = advance(strip.origin, strip.problem.n, column);
+      Point at = advance(gemv.origin, gemv.problem.n, column);
       for (int64_t i = 0; i < kRun; ++i)
-        rhs.prefetch(e, advance(at, strip.problem.k, k + i * line),
-                     strip.problem.k);
+        rhs.prefetch(e, advance(at, gemv.problem.k, k + i * line),
+                     gemv.problem.k);
       Value wraps = k + kRun * line >= linesEnd;
       column = column + e.select(wraps, 1, 0);
       k = e.select(wraps, 0, k + kRun * line);
@@ -115,21 +115,21 @@ private:
       groups.push_back(getColumns(column + first));
 
     // The state is the sums, and then the cursor.
-    size_t numSums = totals.size();
+    size_t numAccs = totals.size();
     auto multiplySpan = [&](Span span, ValueRange before) {
       Index edge = min(linesEnd, span.end);
       SmallVector<Value> state =
           multiplyLines(groups, {span.begin, edge}, before);
       llvm::copy(multiplyEdge(column, {edge, span.end},
-                              ValueRange(state).take_front(numSums)),
+                              ValueRange(state).take_front(numAccs)),
                  state.begin());
       return state;
     };
     auto addSegment = [&](Index k, ValueRange before) {
-      SmallVector<Value> state(numSums, getZero());
-      llvm::append_range(state, before.drop_front(numSums));
-      state = multiplySpan({k, min(k + strip.segment, strip.depth)}, state);
-      for (size_t i = 0; i < numSums; ++i)
+      SmallVector<Value> state(numAccs, getZero());
+      llvm::append_range(state, before.drop_front(numAccs));
+      state = multiplySpan({k, min(k + gemv.segment, gemv.stepsK)}, state);
+      for (size_t i = 0; i < numAccs; ++i)
         state[i] = add(e, before[i], state[i]);
       return state;
     };
@@ -137,36 +137,36 @@ private:
     auto addGroup = [&](Index k, ValueRange before) {
       Value isFirst = equal(k, 0);
       SmallVector<Value> state(before), earlier;
-      for (Value &sum : MutableArrayRef(state).take_front(numSums)) {
-        earlier.push_back(arith::SelectOp::create(e, isFirst, getZero(), sum));
-        sum = arith::SelectOp::create(e, isFirst, sum, getZero());
+      for (Value &acc : MutableArrayRef(state).take_front(numAccs)) {
+        earlier.push_back(arith::SelectOp::create(e, isFirst, getZero(), acc));
+        acc = arith::SelectOp::create(e, isFirst, acc, getZero());
       }
-      state = e.loop(k, min(k + *strip.groupSteps, strip.depth), strip.segment,
+      state = e.loop(k, min(k + *gemv.groupSteps, gemv.stepsK), gemv.segment,
                      state, addSegment);
-      for (size_t i = 0; i < numSums; ++i)
+      for (size_t i = 0; i < numAccs; ++i)
         state[i] = add(e, earlier[i], state[i]);
       return state;
     };
     totals.append(toValues({column + stageColumns, zero}));
-    totals = strip.groupSteps
-                 ? e.loop(0, strip.depth, *strip.groupSteps, totals, addGroup)
-                 : multiplySpan({zero, strip.depth}, totals);
-    totals.truncate(numSums);
+    totals = gemv.groupSteps
+                 ? e.loop(0, gemv.stepsK, *gemv.groupSteps, totals, addGroup)
+                 : multiplySpan({zero, gemv.stepsK}, totals);
+    totals.truncate(numAccs);
     return totals;
   }
 
   SmallVector<Value> multiplyLines(ArrayRef<TransposedColumns> groups,
                                    Span span, ValueRange state) {
-    size_t numSums = stageColumns / lanes;
+    size_t numAccs = stageColumns / lanes;
     auto multiplyLine = [&](Index k, ValueRange outer) {
       for (int64_t i = 0; i < std::ssize(groups); ++i)
         for (int64_t step = 0; step < line; step += height)
           fill(groups[i], e.index(i * width), k, e.index(step), std::nullopt);
       return e.loop(0, line, height, outer, [&](Index step, ValueRange inner) {
-        SmallVector<Value> next(inner.take_front(numSums));
+        SmallVector<Value> next(inner.take_front(numAccs));
         for (int64_t row = 0; row < height; ++row)
           next = multiply(k, step, e.index(row), next);
-        next.append(prefetch(inner.drop_front(numSums)));
+        next.append(prefetch(inner.drop_front(numAccs)));
         return next;
       });
     };
@@ -176,15 +176,15 @@ private:
       for (int64_t i = 0, loads = 0; i < std::ssize(groups); ++i) {
         for (int64_t step = 0; step < line; step += height) {
           if (loads++ % std::ssize(groups) == 0)
-            llvm::copy(prefetchIfShort(ArrayRef(next).drop_front(numSums)),
-                       next.begin() + numSums);
+            llvm::copy(prefetchIfShort(ArrayRef(next).drop_front(numAccs)),
+                       next.begin() + numAccs);
           groups[i].load(k + step, std::nullopt,
                          [&](int64_t row, int64_t column, Value vector) {
-                           Value &sum = next[(i * width + column) / lanes];
-                           sum = multiplier.multiplyAdd(
-                               e, loadLhs(zero, k + step + row),
-                               rhs.widen(e, vector), sum);
-                           multiplier.pinOrder(e, sum);
+                           Value &acc = next[(i * width + column) / lanes];
+                           acc =
+                               dot.multiplyAdd(e, loadLhs(zero, k + step + row),
+                                               rhs.widen(e, vector), acc);
+                           dot.pinOrder(e, acc);
                          });
         }
       }
@@ -195,9 +195,9 @@ private:
     return e.loop(span.begin, span.end, line, state, multiplyLine);
   }
 
-  SmallVector<Value> multiplyEdge(Index column, Span span, ValueRange sums) {
+  SmallVector<Value> multiplyEdge(Index column, Span span, ValueRange accs) {
     return e.loop(
-        span.begin, span.end, height, sums, [&](Index k, ValueRange outer) {
+        span.begin, span.end, height, accs, [&](Index k, ValueRange outer) {
           Index count = min(span.end - k, height);
           e.loop(0, stageColumns, width, [&](Index first) {
             fill(getColumns(column + first), first, k, zero, count);
@@ -209,17 +209,17 @@ private:
   }
 
   Value stage;
-  const Factor &rhs = strip.problem.rhs;
-  int64_t stageColumns = getStageColumns(strip.problem);
+  const GemmOperand &rhs = gemv.problem.rhs;
+  int64_t stageColumns = getStageColumns(gemv.problem);
   /// The size of a transposed block, and the elements of a cache line.
   int64_t height = TransposedColumns::getHeight(rhs);
   int64_t width = TransposedColumns::getWidth(rhs, lanes);
-  int64_t line = rhs.getLine(strip.problem.k);
+  int64_t line = rhs.getLine(gemv.problem.k);
   Index zero = e.index(0), linesEnd = unset(e);
 };
 
 } // namespace
 
-void StreamedStrip::emitAlongK(Emitter &e, Value stage) const {
+void Gemv::emitAlongK(Emitter &e, Value stage) const {
   AlongK(e, *this, stage).emit();
 }

@@ -13,37 +13,36 @@ using namespace mlir::mp;
 
 constexpr int64_t kElementBytes = 4;
 
-SmallVector<Value> Square::getRow(IndexLike row) const {
+SmallVector<Value> AmxTile::getRow(IndexLike row) const {
   SmallVector<Index, 3> position = corner;
   position.end()[-2] = position.end()[-2] + row;
   return toValues(position);
 }
 
-static Value loadRow(Emitter &e, const Square &square, Index row) {
-  auto type = VectorType::get(kMatrixSide, getElementTypeOrSelf(square.memref));
-  return vector::LoadOp::create(e, type, square.memref, square.getRow(row));
+static Value loadRow(Emitter &e, const AmxTile &tile, Index row) {
+  auto type = VectorType::get(kMatrixSide, getElementTypeOrSelf(tile.memref));
+  return vector::LoadOp::create(e, type, tile.memref, tile.getRow(row));
 }
 
-static void storeRow(Emitter &e, Value vector, const Square &square,
-                     Index row) {
-  vector::StoreOp::create(
-      e, e.bitcast(vector, getElementTypeOrSelf(square.memref)), square.memref,
-      square.getRow(row));
+static void storeRow(Emitter &e, Value vector, const AmxTile &tile, Index row) {
+  vector::StoreOp::create(e,
+                          e.bitcast(vector, getElementTypeOrSelf(tile.memref)),
+                          tile.memref, tile.getRow(row));
 }
 
-void MatrixUnit::call(const Twine &name, ArrayRef<int64_t> tiles,
-                      ValueRange others) {
+void AmxUnit::call(const Twine &name, ArrayRef<int64_t> registers,
+                   ValueRange others) {
   SmallVector<Value> operands;
-  for (int64_t tile : tiles)
-    operands.push_back(e.intConstant(e.getI8Type(), tile));
+  for (int64_t tmm : registers)
+    operands.push_back(e.intConstant(e.getI8Type(), tmm));
   llvm::append_range(operands, others);
   LLVM::CallIntrinsicOp::create(e, e.getStringAttr("llvm.x86." + name),
                                 operands);
 }
 
-SmallVector<Value> MatrixUnit::getAddress(const Square &square) {
-  Layout layout(e, square.memref);
-  Index offset = layout.getOffset(toValues(square.corner));
+SmallVector<Value> AmxUnit::getAddress(const AmxTile &tile) {
+  Layout layout(e, tile.memref);
+  Index offset = layout.getOffset(toValues(tile.corner));
   Index base = e.index(
       memref::ExtractAlignedPointerAsIndexOp::create(e, layout.getBase())
           .getResult());
@@ -54,95 +53,92 @@ SmallVector<Value> MatrixUnit::getAddress(const Square &square) {
           e.convertInteger(stride * kElementBytes, e.getI64Type())};
 }
 
-Square MatrixUnit::getStandIn(int64_t tile) {
-  return {scratch, {e.index(tile * kMatrixSide), e.index(0)}};
+AmxTile AmxUnit::getStandIn(int64_t tmm) {
+  return {scratch, {e.index(tmm * kMatrixSide), e.index(0)}};
 }
 
-void MatrixUnit::copy(const Square &from, const Square &to) {
+void AmxUnit::copy(const AmxTile &from, const AmxTile &to) {
   e.loop(0, kMatrixSide, 1,
          [&](Index row) { storeRow(e, loadRow(e, from, row), to, row); });
 }
 
-void MatrixUnit::configure() {
+void AmxUnit::configure() {
   if (!isNative)
     return;
   // Palette 1, then the bytes of a row of each register as 16 bits, and their
   // rows. All else is reserved.
   constexpr int64_t kWidths = 16, kHeights = 48;
   std::array<int8_t, kMatrixSide * kElementBytes> bytes = {1};
-  for (int64_t tile = 0; tile < kRegisters; ++tile) {
-    bytes[kWidths + 2 * tile] = kMatrixSide * kElementBytes;
-    bytes[kHeights + tile] = kMatrixSide;
+  for (int64_t tmm = 0; tmm < kRegisters; ++tmm) {
+    bytes[kWidths + 2 * tmm] = kMatrixSide * kElementBytes;
+    bytes[kHeights + tmm] = kMatrixSide;
   }
   Value configuration = arith::ConstantOp::create(
       e, DenseElementsAttr::get(VectorType::get(bytes.size(), e.getI8Type()),
                                 ArrayRef(bytes)));
-  Square place = getStandIn(0);
-  storeRow(
-      e,
-      vector::BitCastOp::create(e, multiplier.getOperandType(), configuration),
-      place, e.index(0));
+  AmxTile place = getStandIn(0);
+  storeRow(e, vector::BitCastOp::create(e, dot.getOperandType(), configuration),
+           place, e.index(0));
   call("ldtilecfg", {}, getAddress(place).front());
 }
 
-void MatrixUnit::release() {
+void AmxUnit::release() {
   if (isNative)
     call("tilerelease", {});
 }
 
-void MatrixUnit::zero(int64_t tile) {
+void AmxUnit::zero(int64_t tmm) {
   if (isNative)
-    return call("tilezero", tile);
+    return call("tilezero", tmm);
   e.loop(0, kMatrixSide, 1, [&](Index row) {
-    storeRow(e, e.intConstant(multiplier.getOperandType(), 0), getStandIn(tile),
-             row);
+    storeRow(e, e.intConstant(dot.getOperandType(), 0), getStandIn(tmm), row);
   });
 }
 
-void MatrixUnit::load(int64_t tile, const Square &from, bool passesThrough) {
+void AmxUnit::load(int64_t tmm, const AmxTile &from, bool passesThrough) {
   if (isNative)
-    return call(passesThrough ? "tileloaddt164" : "tileloadd64", tile,
+    return call(passesThrough ? "tileloaddt164" : "tileloadd64", tmm,
                 getAddress(from));
-  copy(from, getStandIn(tile));
+  copy(from, getStandIn(tmm));
 }
 
-void MatrixUnit::store(int64_t tile, const Square &to) {
+void AmxUnit::store(int64_t tmm, const AmxTile &to) {
   if (isNative)
-    return call("tilestored64", tile, getAddress(to));
-  copy(getStandIn(tile), to);
+    return call("tilestored64", tmm, getAddress(to));
+  copy(getStandIn(tmm), to);
 }
 
-void MatrixUnit::multiply(int64_t sums, int64_t lhs, int64_t rhs) {
-  VectorType sumType = multiplier.getSumType();
-  bool isInteger = sumType.getElementType().isInteger();
-  auto spell = [&](Multiplier::Side side) {
-    return multiplier.hasUnsignedFields(side) ? "u" : "s";
+void AmxUnit::multiply(int64_t accs, int64_t lhs, int64_t rhs) {
+  VectorType accType = dot.getAccType();
+  bool isInteger = accType.getElementType().isInteger();
+  auto spell = [&](DotInstruction::Side side) {
+    return dot.hasUnsignedBytes(side) ? "u" : "s";
   };
   if (isNative)
     return call(isInteger ? std::string("tdpb") + spell(ContractOp::kLhs) +
                                 spell(ContractOp::kRhs) + "d"
                           : "tdpbf16ps",
-                {sums, lhs, rhs});
+                {accs, lhs, rhs});
 
-  SmallVector<Value> zeros(multiplier.getGroup(), buildZero(e, sumType));
+  SmallVector<Value> zeros(dot.getDotK(), buildZero(e, accType));
   e.loop(0, kMatrixSide, 1, [&](Index m) {
     SmallVector<Value> chains =
         e.loop(0, kMatrixSide, 1, zeros, [&](Index k, ValueRange before) {
-          Value word = memref::LoadOp::create(
+          Value packed = memref::LoadOp::create(
               e, scratch, toValues({m + lhs * kMatrixSide, k}));
-          Value left = broadcast(e, word, kMatrixSide);
+          Value left = broadcast(e, packed, kMatrixSide);
           Value right = loadRow(e, getStandIn(rhs), k);
           SmallVector<Value> after;
-          for (auto [field, chain] : llvm::enumerate(before))
-            after.push_back(multiplier.multiplyField(
-                e, left, right, static_cast<int64_t>(field), chain));
+          for (auto [element, chain] : llvm::enumerate(before))
+            after.push_back(dot.multiplyElement(
+                e, left, right, static_cast<int64_t>(element), chain));
           return after;
         });
     chains.push_back(
-        e.bitcast(loadRow(e, getStandIn(sums), m), sumType.getElementType()));
+        e.bitcast(loadRow(e, getStandIn(accs), m), accType.getElementType()));
     Value total = chains.front();
     for (Value chain : llvm::drop_begin(chains))
       total = add(e, total, chain);
-    storeRow(e, total, getStandIn(sums), m);
+    storeRow(e, total, getStandIn(accs), m);
   });
 }

@@ -8,7 +8,7 @@
 namespace mlir::mp {
 
 /// A square of 32-bit elements, in the last two dimensions of a memref.
-struct Square {
+struct AmxTile {
   Value memref;
   SmallVector<Index, 3> corner;
 
@@ -16,17 +16,17 @@ struct Square {
   SmallVector<Value> getRow(IndexLike row) const;
 };
 
-/// Eight registers, each a `Square`. On a target without the instructions they
+/// Eight registers, each a `AmxTile`. On a target without the instructions they
 /// lie in scratch memory, and portable ops do the same sums in the same order.
 ///
 /// The registers are numbered here, and not by LLVM behind the `amx` dialect.
 /// That would configure and release them in each function that has a tile, and
 /// has no load that spares L1.
-class MatrixUnit {
+class AmxUnit {
 public:
   /// `scratch` is `[kScratchRows, kMatrixSide]` of the multiplier's operands.
-  MatrixUnit(Emitter &e, const Multiplier &multiplier, Value scratch)
-      : e(e), multiplier(multiplier), scratch(scratch) {}
+  AmxUnit(Emitter &e, const DotInstruction &dot, Value scratch)
+      : e(e), dot(dot), scratch(scratch) {}
   static constexpr int64_t kRegisters = 8;
   static constexpr int64_t kScratchRows = kRegisters * kMatrixSide;
 
@@ -35,27 +35,28 @@ public:
   void configure();
   void release();
 
-  void zero(int64_t tile);
+  void zero(int64_t tmm);
   /// What `passesThrough` is the first to leave L1 again.
-  void load(int64_t tile, const Square &from, bool passesThrough = false);
-  void store(int64_t tile, const Square &to);
-  /// `sums[m, n] += sum_k lhs[m, k] * rhs[k, n]`, where k counts steps. Each
+  void load(int64_t tmm, const AmxTile &from, bool passesThrough = false);
+  void store(int64_t tmm, const AmxTile &to);
+  /// `accs[m, n] += sum_k lhs[m, k] * rhs[k, n]`, where k counts steps. Each
   /// field of the steps has a chain of its own. These are added to each other,
   /// and then to the sum.
-  void multiply(int64_t sums, int64_t lhs, int64_t rhs);
+  void multiply(int64_t accs, int64_t lhs, int64_t rhs);
 
 private:
   /// The operands of an intrinsic are `tiles`, and then `others`.
-  void call(const Twine &name, ArrayRef<int64_t> tiles, ValueRange others = {});
-  /// Where `square` starts, and the bytes from row to row.
-  SmallVector<Value> getAddress(const Square &square);
-  Square getStandIn(int64_t tile);
-  void copy(const Square &from, const Square &to);
+  void call(const Twine &name, ArrayRef<int64_t> registers,
+            ValueRange others = {});
+  /// Where `tile` starts, and the bytes from row to row.
+  SmallVector<Value> getAddress(const AmxTile &tile);
+  AmxTile getStandIn(int64_t tmm);
+  void copy(const AmxTile &from, const AmxTile &to);
 
   Emitter &e;
-  const Multiplier &multiplier;
+  const DotInstruction &dot;
   Value scratch;
-  bool isNative = multiplier.hasMatrixInstruction();
+  bool isNative = dot.hasAmx();
 };
 
 } // namespace mlir::mp

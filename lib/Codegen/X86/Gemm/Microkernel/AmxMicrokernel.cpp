@@ -13,35 +13,34 @@ using namespace mlir;
 using namespace mlir::mp;
 
 /// The first register of each kind.
-constexpr int64_t kSums = 0, kLhs = 4, kRhs = 6;
+constexpr int64_t kAccs = 0, kLhs = 4, kRhs = 6;
 
-void MatrixTiles::enclose(Value hasFewRows, function_ref<void()> body) {
-  e.when(hasFewRows, nullptr, [&] { unit.configure(); });
+void AmxMicrokernel::enclose(Value isSmallM, function_ref<void()> body) {
+  e.when(isSmallM, nullptr, [&] { unit.configure(); });
   body();
-  e.when(hasFewRows, nullptr, [&] { unit.release(); });
+  e.when(isSmallM, nullptr, [&] { unit.release(); });
 }
 
 // Zeros on the right alone would still make NaN of an infinity left here.
-void MatrixTiles::padLhs(Value lhs, Index rows, Index depth) {
+void AmxMicrokernel::padLhs(Value lhs, Index rows, Index stepsK) {
   if (problem.op.isInteger())
     return;
   e.loop(0, rows, 1, [&](Index row) {
-    vector::StoreOp::create(
-        e, e.intConstant(problem.multiplier.getOperandType(), 0), lhs,
-        toValues({row, depth}));
+    vector::StoreOp::create(e, e.intConstant(problem.dot.getOperandType(), 0),
+                            lhs, toValues({row, stepsK}));
   });
 }
 
-MatrixTiles::Pair MatrixTiles::padRhs(const Pair &squares, Index rows) {
-  VectorType type = problem.multiplier.getOperandType();
+AmxMicrokernel::Pair AmxMicrokernel::padRhs(const Pair &amxTiles, Index rows) {
+  VectorType type = problem.dot.getOperandType();
   auto pad = [&](int64_t j) {
-    Square padded = {
+    AmxTile padded = {
         scratch,
-        {e.index(MatrixUnit::kScratchRows + j * kMatrixSide), e.index(0)}};
+        {e.index(AmxUnit::kScratchRows + j * kMatrixSide), e.index(0)}};
     e.loop(0, rows, 1, [&](Index k) {
-      Value words = vector::LoadOp::create(e, type, squares[j].memref,
-                                           squares[j].getRow(k));
-      vector::StoreOp::create(e, words, scratch, padded.getRow(k));
+      Value packed = vector::LoadOp::create(e, type, amxTiles[j].memref,
+                                            amxTiles[j].getRow(k));
+      vector::StoreOp::create(e, packed, scratch, padded.getRow(k));
     });
     e.loop(rows, roundUp(rows, kMatrixSide), 1, [&](Index k) {
       vector::StoreOp::create(e, e.intConstant(type, 0), scratch,
@@ -54,11 +53,11 @@ MatrixTiles::Pair MatrixTiles::padRhs(const Pair &squares, Index rows) {
 
 /// The two squares of the right operand at `k`, `offset` columns further on.
 /// Beyond the right edge that is the last panel again, whose sums are not used.
-static std::array<Square, 2> getRhs(Emitter &e, const MatrixCall &call,
-                                    int64_t offset, Index k) {
+static std::array<AmxTile, 2> getRhs(Emitter &e, const AmxCall &call,
+                                     int64_t offset, Index k) {
   int64_t width = cast<MemRefType>(call.rhs.getType()).getDimSize(2);
   auto get = [&](Index n) {
-    return Square{
+    return AmxTile{
         call.rhs,
         {min(n / width, e.dim(call.rhs, 0) - 1), call.rhsK + k, n % width}};
   };
@@ -66,21 +65,21 @@ static std::array<Square, 2> getRhs(Emitter &e, const MatrixCall &call,
   return {get(first), get(first + kMatrixSide)};
 }
 
-static void prefetch(Emitter &e, ArrayRef<Square> squares, Span rows) {
+static void prefetch(Emitter &e, ArrayRef<AmxTile> amxTiles, Span rows) {
   e.loop(rows.begin, rows.end, 1, [&](Index row) {
-    for (const Square &square : squares)
-      buildPrefetch(e, square.memref, square.getRow(row),
+    for (const AmxTile &tile : amxTiles)
+      buildPrefetch(e, tile.memref, tile.getRow(row),
                     /*locality=*/2);
   });
 }
 
-void MatrixTiles::emitTile(const MatrixCall &call, int64_t height, Index row,
-                           const Pair &edge) {
-  auto forEachSum = [&](function_ref<void(int64_t tile, const Square &)> use) {
+void AmxMicrokernel::emitTile(const AmxCall &call, int64_t height, Index row,
+                              const Pair &edge) {
+  auto forEachAcc = [&](function_ref<void(int64_t tmm, const AmxTile &)> use) {
     for (int64_t i = 0; i < 2 * height; ++i)
-      use(kSums + i,
-          {call.sums,
-           {row + i / 2 * kMatrixSide, call.sumsColumn + i % 2 * kMatrixSide}});
+      use(kAccs + i,
+          {call.accs,
+           {row + i / 2 * kMatrixSide, call.accColumn + i % 2 * kMatrixSide}});
   };
   // These registers are not renamed, so a load waits for the last use of its
   // own. Each comes as late as it can, to overlap the other multiplications.
@@ -91,16 +90,16 @@ void MatrixTiles::emitTile(const MatrixCall &call, int64_t height, Index row,
       for (int64_t j = 0; j < 2; ++j) {
         if (i == 0)
           unit.load(kRhs + j, rhs[j]);
-        unit.multiply(kSums + 2 * i + j, kLhs + i, kRhs + j);
+        unit.multiply(kAccs + 2 * i + j, kLhs + i, kRhs + j);
       }
     }
   };
 
   e.when(
       call.resumes,
-      [&] { forEachSum([&](int64_t tile, auto &at) { unit.load(tile, at); }); },
-      [&] { forEachSum([&](int64_t tile, auto &) { unit.zero(tile); }); });
-  Index wholeEnd = roundDown(call.depth, kMatrixSide);
+      [&] { forEachAcc([&](int64_t tmm, auto &at) { unit.load(tmm, at); }); },
+      [&] { forEachAcc([&](int64_t tmm, auto &) { unit.zero(tmm); }); });
+  Index wholeEnd = roundDown(call.stepsK, kMatrixSide);
   // The tiles of a column share the prefetching of the next one.
   Span share =
       getPart({e.index(0), e.index(kMatrixSide)}, row / kMatrixTileSide,
@@ -110,13 +109,13 @@ void MatrixTiles::emitTile(const MatrixCall &call, int64_t height, Index row,
     if (call.prefetches)
       prefetch(e, getRhs(e, call, kMatrixTileSide, k), share);
   });
-  e.when(wholeEnd < call.depth, [&] { step(wholeEnd, edge); });
-  forEachSum([&](int64_t tile, auto &at) { unit.store(tile, at); });
+  e.when(wholeEnd < call.stepsK, [&] { step(wholeEnd, edge); });
+  forEachAcc([&](int64_t tmm, auto &at) { unit.store(tmm, at); });
 }
 
-void MatrixTiles::multiply(const MatrixCall &call) {
-  Index wholeEnd = roundDown(call.depth, kMatrixSide);
-  Pair edge = padRhs(getRhs(e, call, 0, wholeEnd), call.depth - wholeEnd);
+void AmxMicrokernel::multiply(const AmxCall &call) {
+  Index wholeEnd = roundDown(call.stepsK, kMatrixSide);
+  Pair edge = padRhs(getRhs(e, call, 0, wholeEnd), call.stepsK - wholeEnd);
   Index tallEnd = roundDown(roundUp(call.rows, kMatrixSide), kMatrixTileSide);
   e.loop(0, tallEnd, kMatrixTileSide,
          [&](Index row) { emitTile(call, 2, row, edge); });

@@ -9,13 +9,13 @@
 namespace mlir::mp {
 
 /// One run of tiles down a column of the result. Its memrefs are laid out as
-/// those of a `TileCall`. `lhs` and `sums` have room for whole squares.
-struct MatrixCall {
-  Value lhs, rhs, sums;
-  /// Where the tile starts in `sums` and in `rhs`.
-  Index sumsColumn, rhsColumn, rhsK;
-  Index rows, depth;
-  /// Whether the sums go on from `sums`, and not from zero.
+/// those of a `MicrokernelCall`. `lhs` and `accs` have room for whole squares.
+struct AmxCall {
+  Value lhs, rhs, accs;
+  /// Where the tile starts in `accs` and in `rhs`.
+  Index accColumn, rhsColumn, rhsK;
+  Index rows, stepsK;
+  /// Whether the sums go on from `accs`, and not from zero.
   Value resumes;
   /// Whether `rhs` is packed weights, which may have to come from memory.
   bool prefetches;
@@ -23,35 +23,35 @@ struct MatrixCall {
 
 /// Tiles of 2 x 2 squares of sums. With two squares of each operand they take
 /// all registers, and each square that is loaded is multiplied twice.
-class MatrixTiles {
+class AmxMicrokernel {
 public:
   /// `scratch` is one worker's, and `[kScratchRows, kMatrixSide]` of words.
-  MatrixTiles(Emitter &e, const Problem &problem, Value scratch)
+  AmxMicrokernel(Emitter &e, const Problem &problem, Value scratch)
       : e(e), problem(problem), scratch(scratch),
-        unit(e, problem.multiplier, scratch) {}
+        unit(e, problem.dot, scratch) {}
   /// After the unit's own scratch memory comes that of `padRhs`.
   static constexpr int64_t kScratchRows =
-      MatrixUnit::kScratchRows + 2 * kMatrixSide;
+      AmxUnit::kScratchRows + 2 * kMatrixSide;
 
-  /// Emits `body`, which may multiply unless it `hasFewRows`.
-  void enclose(Value hasFewRows, function_ref<void()> body);
+  /// Emits `body`, which may multiply unless it `isSmallM`.
+  void enclose(Value isSmallM, function_ref<void()> body);
 
   /// Fills each row of a packed left operand up to a whole square with zeros.
-  void padLhs(Value lhs, Index rows, Index depth);
-  void multiply(const MatrixCall &call);
+  void padLhs(Value lhs, Index rows, Index stepsK);
+  void multiply(const AmxCall &call);
 
 private:
-  using Pair = std::array<Square, 2>;
+  using Pair = std::array<AmxTile, 2>;
 
   /// Copies the first `rows` of each square above rows of zeros.
-  Pair padRhs(const Pair &squares, Index rows);
-  void emitTile(const MatrixCall &call, int64_t height, Index row,
+  Pair padRhs(const Pair &amxTiles, Index rows);
+  void emitTile(const AmxCall &call, int64_t height, Index row,
                 const Pair &edge);
 
   Emitter &e;
   const Problem &problem;
   Value scratch;
-  MatrixUnit unit;
+  AmxUnit unit;
 };
 
 } // namespace mlir::mp

@@ -9,29 +9,30 @@
 
 namespace mlir::mp {
 
-/// A step takes `getGroup()` consecutive k. With one, an operand's lane is of
+/// A step takes `getDotK()` consecutive k. With one, an operand's lane is of
 /// the accumulator type. With more it is a 32-bit word that has a field for
 /// each: two i16, four bytes or two bf16.
-class Multiplier {
+class DotInstruction {
 public:
   using Side = ContractOp::InputPosition;
 
-  Multiplier(ContractOp op, const Schedule &schedule, const X86Target &target);
+  DotInstruction(ContractOp op, const Schedule &schedule,
+                 const X86Target &target);
 
-  int64_t getGroup() const { return group; }
-  int64_t getFieldBits() const { return 32 / group; }
-  VectorType getSumType() const { return sumType; }
+  int64_t getDotK() const { return dotK; }
+  int64_t getElementBits() const { return 32 / dotK; }
+  VectorType getAccType() const { return accType; }
   VectorType getOperandType() const { return operandType; }
   bool isFused() const { return fused; }
   /// Whether a step is right only for operands that pass `cannotFlush`.
   bool needsProof() const { return !isInteger && !intrinsic.empty(); }
   /// The same steps, in ops that are right for all.
-  Multiplier withoutDot() const;
+  DotInstruction asMultiplyAdds() const;
   /// Whether the first k of a step is in the high field, which `vdpbf16ps` adds
   /// first.
-  bool swapsFields() const { return isSwapped; }
+  bool swapsPairs() const { return isSwapped; }
   /// Whether the target has a matrix unit for these types.
-  bool hasMatrixInstruction() const { return hasMatrixUnit; }
+  bool hasAmx() const { return targetHasAmx; }
   /// Differs between multipliers that emit different code for the same types.
   std::string getName() const;
 
@@ -39,7 +40,7 @@ public:
   /// bytes only as one unsigned and one signed, so it changes sides if it must.
   int64_t getLhsShift() const;
   /// Whether the fields that `encode` gives are unsigned bytes.
-  bool hasUnsignedFields(Side side) const;
+  bool hasUnsignedBytes(Side side) const;
 
   /// Turns a vector of elements into integers that are each one field.
   Value encode(Emitter &e, Value elements, Side side) const;
@@ -48,15 +49,15 @@ public:
   /// An integer operand with 1 in each field.
   Value buildOnes(Emitter &e) const;
 
-  Value multiplyAdd(Emitter &e, Value lhs, Value rhs, Value sum) const;
+  Value multiplyAdd(Emitter &e, Value lhs, Value rhs, Value acc) const;
   /// The same for one field of the words, in portable ops.
-  Value multiplyField(Emitter &e, Value lhs, Value rhs, int64_t field,
-                      Value sum) const;
+  Value multiplyElement(Emitter &e, Value lhs, Value rhs, int64_t element,
+                        Value acc) const;
 
-  /// Emits nothing, but keeps LLVM's scheduler from moving `sum` past its
+  /// Emits nothing, but keeps LLVM's scheduler from moving `acc` past its
   /// neighbours. A CPU deals multiply-adds to its ports as they come, so only a
   /// regular order keeps both busy: worth a tenth of a 4-row tile on Zen 3.
-  void pinOrder(Emitter &e, Value sum) const;
+  void pinOrder(Emitter &e, Value acc) const;
   /// `vector`, in a register that LLVM cannot see through or hoist.
   Value hide(Emitter &e, Value vector) const;
 
@@ -64,16 +65,16 @@ private:
   bool isUnsigned(Side side) const {
     return side == ContractOp::kLhs ? lhsUnsigned : rhsUnsigned;
   }
-  Value multiplyFloats(Emitter &e, Value lhs, Value rhs, Value sum) const;
+  Value multiplyFloats(Emitter &e, Value lhs, Value rhs, Value acc) const;
 
-  int64_t group;
-  VectorType sumType, operandType;
+  int64_t dotK;
+  VectorType accType, operandType;
   bool isInteger, lhsUnsigned, rhsUnsigned, fused;
   /// Whether the operands and the sum of a step are one register each.
   bool isRegister;
   /// Whether the operands of an i64 sum fit in i32.
   bool isNarrow;
-  bool hasMatrixUnit, shiftsLhs, isSwapped;
+  bool targetHasAmx, shiftsLhs, isSwapped;
   /// The LLVM intrinsic for a step on words, if the target has one.
   std::string intrinsic;
 };

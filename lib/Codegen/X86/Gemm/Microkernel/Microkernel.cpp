@@ -16,30 +16,30 @@ using namespace mlir::mp;
 
 /// Calls `visit` with each argument that the tile's function has.
 template <typename Visit>
-static void forEachArgument(TileCall &c, Visit visit) {
-  for (Value *value : {&c.lhs, &c.rhs, &c.sums, &c.results, &c.resumes,
+static void forEachArgument(MicrokernelCall &c, Visit visit) {
+  for (Value *value : {&c.lhs, &c.rhs, &c.accs, &c.results, &c.resumes,
                        &c.ahead, &c.exponents, &c.scales})
     if (*value)
       visit(*value);
-  for (Index *index : {&c.rowBegin, &c.rowEnd, &c.sumsColumn, &c.rhsColumn,
-                       &c.rhsK, &c.depth, &c.nextColumn, &c.nextK, &c.pace,
+  for (Index *index : {&c.rowBegin, &c.rowEnd, &c.accColumn, &c.rhsColumn,
+                       &c.rhsK, &c.stepsK, &c.nextColumn, &c.nextK, &c.pace,
                        &c.covered, &c.scaleColumn, &c.scaleK})
     visit(*index);
 }
 
 namespace {
 
-class TileEmitter {
+class MicrokernelEmitter {
 public:
-  TileEmitter(Emitter &e, const TileShape &shape, const TileCall &call)
-      : e(e), shape(shape), call(call), multiplier(shape.multiplier),
-        sumType(multiplier.getSumType()), lanes(sumType.getNumElements()),
+  MicrokernelEmitter(Emitter &e, const MicrokernelShape &shape,
+                     const MicrokernelCall &call)
+      : e(e), shape(shape), call(call), dot(shape.dot),
+        accType(dot.getAccType()), lanes(accType.getNumElements()),
         numVectors(shape.columns / lanes),
         panelWidth(cast<MemRefType>(call.rhs.getType()).getDimSize(2)),
-        stepsPerRow(shape.expansion ? shape.expansion->getStepsPerWord() : 1),
-        rhsType(sumType.clone(getElementTypeOrSelf(call.rhs))),
-        rowsPerStep(
-            multiplier.swapsFields() && rhsType.getElementType().isBF16() ? 2
+        stepsPerRow(shape.unpacker ? shape.unpacker->getStepsPerI32() : 1),
+        rhsType(accType.clone(getElementTypeOrSelf(call.rhs))),
+        rowsPerStep(dot.swapsPairs() && rhsType.getElementType().isBF16() ? 2
                                                                           : 1),
         search(e, lanes, shape.searches) {}
 
@@ -60,7 +60,7 @@ public:
                multiplySegments(row, covered);
              else
                multiplyChain(row, covered);
-             return {covered + call.depth * call.pace};
+             return {covered + call.stepsK * call.pace};
            });
   }
 
@@ -98,90 +98,90 @@ private:
   SmallVector<Value> multiplySteps(Index row, Index begin, Index end,
                                    Index covered, ValueRange initial) {
     Index rest = getUnrolledEnd(begin, end);
-    SmallVector<Value> sums =
+    SmallVector<Value> accs =
         multiplyUnrolled(row, begin, rest, covered, initial);
-    if (shape.expansion && shape.expansion->getExcess() > 0)
-      rest = e.select(removeExcess(sums), rest, begin);
-    return multiplyRemainder(row, rest, end, sums);
+    if (shape.unpacker && shape.unpacker->getExcess() > 0)
+      rest = e.select(removeExcess(accs), rest, begin);
+    return multiplyRemainder(row, rest, end, accs);
   }
 
   /// Scales back sums of raised steps that began at zero. They are then what
   /// plain steps give, bit for bit, unless one overflowed. In that case this
   /// makes them zero again and returns false.
-  Value removeExcess(MutableArrayRef<Value> sums) {
-    Value factor = e.floatConstant(
-        sumType,
-        std::ldexp(1.0, -static_cast<int>(shape.expansion->getExcess())));
+  Value removeExcess(MutableArrayRef<Value> accs) {
+    Value inverse = e.floatConstant(
+        accType,
+        std::ldexp(1.0, -static_cast<int>(shape.unpacker->getExcess())));
     Value total;
-    for (Value &sum : sums) {
-      sum = arith::MulFOp::create(e, sum, factor);
-      total = total ? add(e, total, sum) : sum;
+    for (Value &acc : accs) {
+      acc = arith::MulFOp::create(e, acc, inverse);
+      total = total ? add(e, total, acc) : acc;
     }
-    Value zero = e.floatConstant(sumType, 0);
+    Value zero = e.floatConstant(accType, 0);
     Value isFinite = vector::ReductionOp::create(
         e, vector::CombiningKind::AND,
         arith::CmpFOp::create(e, arith::CmpFPredicate::OEQ,
                               arith::SubFOp::create(e, total, total), zero));
-    for (Value &sum : sums)
-      sum = arith::SelectOp::create(e, isFinite, sum, zero);
+    for (Value &acc : accs)
+      acc = arith::SelectOp::create(e, isFinite, acc, zero);
     return isFinite;
   }
 
   void multiplyChain(Index row, Index covered) {
-    prefetchSums(row);
-    SmallVector<Value> sums = e.choose(
-        call.resumes, getSumTypes(), [&] { return loadSums(row); },
+    prefetchAccs(row);
+    SmallVector<Value> accs = e.choose(
+        call.resumes, getAccTypes(), [&] { return loadAccs(row); },
         [&] { return getZeros(); });
-    storeSums(call.results, row,
-              multiplySteps(row, e.index(0), call.depth, covered, sums));
+    storeAccs(call.results, row,
+              multiplySteps(row, e.index(0), call.stepsK, covered, accs));
   }
 
   /// Stores the totals up to the segment at `k` in `dest`, and returns zeros
   /// for the next one. Each register is added, stored and cleared in its turn:
   /// on Zen 3, a burst of stores holds up the next segment's multiply-adds.
   SmallVector<Value> addToTotals(Value dest, Index row, Index k,
-                                 ValueRange sums) {
+                                 ValueRange accs) {
     auto addAll = [&](bool hasTotals) {
       SmallVector<Value> zeros = getZeros();
       for (int64_t i = 0; i < std::ssize(zeros); ++i) {
-        SmallVector<Value> at = getSumPosition(row, i);
+        SmallVector<Value> at = getAccPosition(row, i);
         Value total = hasTotals
-                          ? vector::LoadOp::create(e, sumType, call.sums, at)
+                          ? vector::LoadOp::create(e, accType, call.accs, at)
                           : zeros[i];
-        total = add(e, total, sums[i]);
+        total = add(e, total, accs[i]);
         vector::StoreOp::create(e, total, dest, at);
-        zeros[i] = multiplier.hide(e, zeros[i]);
+        zeros[i] = dot.hide(e, zeros[i]);
       }
       return zeros;
     };
     return e.choose(
-        e.either(call.resumes, k > 0), getSumTypes(),
+        e.either(call.resumes, k > 0), getAccTypes(),
         [&] { return addAll(true); }, [&] { return addAll(false); });
   }
 
   /// The loop leaves before the last segment is added, since that one alone has
   /// a remainder, and goes to the results.
   void multiplySegments(Index row, Index covered) {
-    prefetchSums(row);
-    Index unrolledEnd = getUnrolledEnd(e.index(0), call.depth);
+    prefetchAccs(row);
+    Index unrolledEnd = getUnrolledEnd(e.index(0), call.stepsK);
     SmallVector<Value> initial = getZeros();
     initial.append(search.start());
-    auto [lastK, sums] = e.loopWithGaps(
-        call.depth, shape.segment, initial,
+    auto [lastK, accs] = e.loopWithGaps(
+        call.stepsK, shape.segment, initial,
         [&](Index k, ValueRange before) {
           return multiplyUnrolled(row, k, min(k + shape.segment, unrolledEnd),
                                   covered, before);
         },
         [&](Index k, ValueRange segment) {
-          SmallVector<Value> next = addToTotals(call.sums, row, k, segment);
+          SmallVector<Value> next = addToTotals(call.accs, row, k, segment);
           llvm::append_range(next, segment.drop_front(next.size()));
           return next;
         });
-    sums = multiplyRemainder(row, unrolledEnd, call.depth, sums);
-    addToTotals(call.results, row, lastK, sums);
+    accs = multiplyRemainder(row, unrolledEnd, call.stepsK, accs);
+    addToTotals(call.results, row, lastK, accs);
     if (shape.searches)
       memref::StoreOp::create(
-          e, e.convertInteger(search.finish(sums.back()), e.getI32Type()),
+          e, e.convertInteger(search.finish(accs.back()), e.getI32Type()),
           call.exponents, Value(e.index(ContractOp::kRhs)));
   }
 
@@ -189,63 +189,63 @@ private:
   void multiplyScaledSegments(Index row, Index covered) {
     int64_t width = cast<MemRefType>(call.scales.getType()).getDimSize(2);
     e.when(call.resumes, nullptr,
-           [&] { storeSums(call.sums, row, getZeros()); });
-    e.loop(0, call.depth, shape.segment, [&](Index k) {
-      SmallVector<Value> sums = multiplySteps(
-          row, k, min(k + shape.segment, call.depth), covered, getZeros());
+           [&] { storeAccs(call.accs, row, getZeros()); });
+    e.loop(0, call.stepsK, shape.segment, [&](Index k) {
+      SmallVector<Value> accs = multiplySteps(
+          row, k, min(k + shape.segment, call.stepsK), covered, getZeros());
       Index group =
           shape.scaleGroup ? (call.scaleK + k) / *shape.scaleGroup : e.index(0);
-      for (int64_t i = 0; i < std::ssize(sums); ++i) {
+      for (int64_t i = 0; i < std::ssize(accs); ++i) {
         Index column = call.scaleColumn + i % numVectors * lanes;
         Value scale = vector::LoadOp::create(
-            e, sumType.clone(e.getF32Type()), call.scales,
+            e, accType.clone(e.getF32Type()), call.scales,
             toValues({min(column / width, e.dim(call.scales, 0) - 1), group,
                       column % width}));
-        SmallVector<Value> at = getSumPosition(row, i);
-        Value total = multiplier.multiplyAdd(
-            e, sums[i], multiplier.widen(e, scale, ContractOp::kRhs),
-            vector::LoadOp::create(e, sumType, call.sums, at));
-        vector::StoreOp::create(e, total, call.sums, at);
+        SmallVector<Value> at = getAccPosition(row, i);
+        Value total =
+            dot.multiplyAdd(e, accs[i], dot.widen(e, scale, ContractOp::kRhs),
+                            vector::LoadOp::create(e, accType, call.accs, at));
+        vector::StoreOp::create(e, total, call.accs, at);
       }
     });
   }
 
   SmallVector<Value> getZeros() {
-    return SmallVector<Value>(shape.rows * numVectors, buildZero(e, sumType));
+    return SmallVector<Value>(shape.rows * numVectors, buildZero(e, accType));
   }
 
   /// Where sum `i` of the tile at `row` is kept.
-  SmallVector<Value> getSumPosition(Index row, int64_t i) {
+  SmallVector<Value> getAccPosition(Index row, int64_t i) {
     return toValues(
-        {row + i / numVectors, call.sumsColumn + i % numVectors * lanes});
+        {row + i / numVectors, call.accColumn + i % numVectors * lanes});
   }
 
-  SmallVector<Type> getSumTypes() {
-    return SmallVector<Type>(shape.rows * numVectors, sumType);
+  SmallVector<Type> getAccTypes() {
+    return SmallVector<Type>(shape.rows * numVectors, accType);
   }
 
   /// Prefetches the sums of the tile below that at `row`.
-  void prefetchSums(Index row) {
+  void prefetchAccs(Index row) {
     auto prefetch = [&](Value memref) {
       for (int64_t i = 0; i < shape.rows * numVectors; i += numVectors)
-        buildPrefetch(e, memref, getSumPosition(row + shape.rows, i),
+        buildPrefetch(e, memref, getAccPosition(row + shape.rows, i),
                       /*locality=*/3);
     };
     prefetch(call.results);
-    e.when(call.resumes, [&] { prefetch(call.sums); });
+    e.when(call.resumes, [&] { prefetch(call.accs); });
   }
 
-  SmallVector<Value> loadSums(Index row) {
-    SmallVector<Value> sums;
+  SmallVector<Value> loadAccs(Index row) {
+    SmallVector<Value> accs;
     for (int64_t i = 0; i < shape.rows * numVectors; ++i)
-      sums.push_back(vector::LoadOp::create(e, sumType, call.sums,
-                                            getSumPosition(row, i)));
-    return sums;
+      accs.push_back(vector::LoadOp::create(e, accType, call.accs,
+                                            getAccPosition(row, i)));
+    return accs;
   }
 
-  void storeSums(Value memref, Index row, ValueRange sums) {
+  void storeAccs(Value memref, Index row, ValueRange accs) {
     for (int64_t i = 0; i < shape.rows * numVectors; ++i)
-      vector::StoreOp::create(e, sums[i], memref, getSumPosition(row, i));
+      vector::StoreOp::create(e, accs[i], memref, getAccPosition(row, i));
   }
 
   void prefetchSource(Index k, Index covered) {
@@ -306,7 +306,7 @@ private:
     };
     Index row = (call.rhsK + k) * rowsPerStep;
     if (rowsPerStep == 1)
-      return multiplier.widen(e, load(row), ContractOp::kRhs);
+      return dot.widen(e, load(row), ContractOp::kRhs);
     if (!isLast && lanes == panelWidth) {
       Value both = Bits(e, load(row, 2));
       Value first = slice(e, both, 0, lanes);
@@ -320,15 +320,15 @@ private:
   /// `count` steps from `k` on, which one row of the panels holds. `isLast` if
   /// K may end inside them.
   SmallVector<Value> multiplyRow(Index row, Index k, int64_t count,
-                                 SmallVector<Value> sums, bool isLast) {
-    if (!shape.expansion) {
+                                 SmallVector<Value> accs, bool isLast) {
+    if (!shape.unpacker) {
       SmallVector<Value> operands;
-      sums = multiply(row, k, 0, numVectors, sums, [&](int64_t i) {
+      accs = multiply(row, k, 0, numVectors, accs, [&](int64_t i) {
         return operands.emplace_back(loadRhs(k, i, isLast));
       });
       if (shape.searches)
-        sums.back() = search.add(sums.back(), operands).front();
-      return sums;
+        accs.back() = search.add(accs.back(), operands).front();
+      return accs;
     }
     // A few vectors at a time, as their words must stay in registers. They take
     // turns often, since a few chains of sums would wait on their own latency.
@@ -338,22 +338,22 @@ private:
     for (int64_t begin = 0; begin < count; begin += turn) {
       for (int64_t first = 0; first < numVectors; first += together) {
         int64_t vectors = std::min(together, numVectors - first);
-        SmallVector<Expansion::Words> words;
+        SmallVector<Unpacker::Packed> packed;
         for (int64_t i = first; i < first + vectors; ++i)
-          words.push_back({shape.expansion->load(
+          packed.push_back({shape.unpacker->load(
               e, call.rhs, panels[i * lanes / panelWidth],
               (call.rhsK + k) / stepsPerRow, getLane(i))});
         for (int64_t step = begin; step < begin + turn; ++step) {
-          Expansion::Step expand =
+          Unpacker::Step unpack =
               count == stepsPerRow
-                  ? shape.expansion->prepareRaisedStep(e, step)
-                  : shape.expansion->prepareStep(e, k % stepsPerRow);
-          sums = multiply(row, k + step, first, vectors, sums,
-                          [&](int64_t i) { return expand(words[i]); });
+                  ? shape.unpacker->prepareRaisedStep(e, step)
+                  : shape.unpacker->prepareStep(e, k % stepsPerRow);
+          accs = multiply(row, k + step, first, vectors, accs,
+                          [&](int64_t i) { return unpack(packed[i]); });
         }
       }
     }
-    return sums;
+    return accs;
   }
 
   /// One step of K for `vectors` from `first` on. The shorter side is loaded
@@ -365,27 +365,27 @@ private:
     auto load = [&](bool isRhs, int64_t i) {
       return isRhs ? getRhs(i) : loadLhs(row + i, k);
     };
-    SmallVector<Value> held, sums(before);
+    SmallVector<Value> held, accs(before);
     for (int64_t i = 0; i < std::min(shape.rows, vectors); ++i)
       held.push_back(load(holdsRhs, i));
     for (int64_t j = 0; j < std::max(shape.rows, vectors); ++j) {
       Value passing = load(!holdsRhs, j);
       for (int64_t i = 0; i < std::ssize(held); ++i) {
-        Value &sum =
-            sums[first + (holdsRhs ? j * numVectors + i : i * numVectors + j)];
-        sum = holdsRhs ? multiplier.multiplyAdd(e, passing, held[i], sum)
-                       : multiplier.multiplyAdd(e, held[i], passing, sum);
-        multiplier.pinOrder(e, sum);
+        Value &acc =
+            accs[first + (holdsRhs ? j * numVectors + i : i * numVectors + j)];
+        acc = holdsRhs ? dot.multiplyAdd(e, passing, held[i], acc)
+                       : dot.multiplyAdd(e, held[i], passing, acc);
+        dot.pinOrder(e, acc);
       }
     }
-    return sums;
+    return accs;
   }
 
   Emitter &e;
-  const TileShape &shape;
-  const TileCall &call;
-  const Multiplier &multiplier;
-  VectorType sumType;
+  const MicrokernelShape &shape;
+  const MicrokernelCall &call;
+  const DotInstruction &dot;
+  VectorType accType;
   int64_t lanes, numVectors, panelWidth, stepsPerRow;
   VectorType rhsType;
   /// Two rows of panels may be paired in registers.
@@ -396,18 +396,18 @@ private:
 
 } // namespace
 
-void RegisterTiles::call(Emitter &e, const TileShape &shape,
-                         const TileCall &call) {
-  TileCall parameters = call;
+void Microkernels::call(Emitter &e, const MicrokernelShape &shape,
+                        const MicrokernelCall &call) {
+  MicrokernelCall parameters = call;
   SmallVector<Value> arguments;
   forEachArgument(parameters, [&](Value value) { arguments.push_back(value); });
   FunctionType type = e.getFunctionType(ValueRange(arguments).getTypes(), {});
   std::string text = llvm::formatv(
       "mp.tile.{0}x{1}.v{2}.u{3}.{4}.p{5}", shape.rows, shape.columns,
-      shape.multiplier.getSumType().getNumElements(), shape.unroll,
-      shape.multiplier.getName(), static_cast<int>(shape.prefetch));
-  if (shape.expansion)
-    text += "." + shape.expansion->getName();
+      shape.dot.getAccType().getNumElements(), shape.unroll,
+      shape.dot.getName(), static_cast<int>(shape.prefetch));
+  if (shape.unpacker)
+    text += "." + shape.unpacker->getName();
   if (shape.searches)
     text += ".search";
   if (shape.segment > 1)
@@ -434,7 +434,7 @@ void RegisterTiles::call(Emitter &e, const TileShape &shape,
             [&](Index &index) {
               index = inside.index(function.getArgument(next++));
             }));
-    TileEmitter(inside, shape, parameters).emit();
+    MicrokernelEmitter(inside, shape, parameters).emit();
     func::ReturnOp::create(inside);
   }
   func::CallOp::create(e, function, arguments);

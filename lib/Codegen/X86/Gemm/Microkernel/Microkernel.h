@@ -22,11 +22,11 @@ enum class Prefetch : uint8_t {
 
 inline constexpr int64_t kPaceUnit = 1 << 12;
 
-struct TileShape {
+struct MicrokernelShape {
   int64_t rows, columns, unroll;
-  const Multiplier &multiplier;
+  const DotInstruction &dot;
   /// Null if a row of the panels is one step.
-  const Expansion *expansion;
+  const Unpacker *unpacker;
   Prefetch prefetch;
   /// Whether it finds the least exponent of its right operand.
   bool searches = false;
@@ -37,20 +37,20 @@ struct TileShape {
 };
 
 /// One run of a tile down a column of the result.
-struct TileCall {
+struct MicrokernelCall {
   /// `[row, k]`, packed.
   Value lhs;
   /// `[column / W, k, column % W]`, in a type that the multiplier widens.
   Value rhs;
   /// `[row, column]`: where the sums resume from, and where they end up. With
   /// scales these must be the same.
-  Value sums, results;
-  /// The rows of `lhs` and `sums`: a multiple of the tile's.
+  Value accs, results;
+  /// The rows of `lhs` and `accs`: a multiple of the tile's.
   Index rowBegin, rowEnd;
-  /// Where the tile starts in `sums` and in `rhs`.
-  Index sumsColumn, rhsColumn, rhsK;
-  Index depth;
-  /// Whether the sums go on from `sums`, and not from zero.
+  /// Where the tile starts in `accs` and in `rhs`.
+  Index accColumn, rhsColumn, rhsK;
+  Index stepsK;
+  /// Whether the sums go on from `accs`, and not from zero.
   Value resumes;
   /// Where in `rhs` the next column of tiles starts. Its prefetching is spread
   /// over all tiles of this column: each step of K covers `pace` elements of a
@@ -69,11 +69,12 @@ struct TileCall {
 
 /// Emits each distinct tile of a module once, as a function. That keeps the
 /// register allocation of the hot loop apart from the loops around it.
-class RegisterTiles {
+class Microkernels {
 public:
-  explicit RegisterTiles(SymbolTable &symbols) : symbols(symbols) {}
+  explicit Microkernels(SymbolTable &symbols) : symbols(symbols) {}
 
-  void call(Emitter &e, const TileShape &shape, const TileCall &call);
+  void call(Emitter &e, const MicrokernelShape &shape,
+            const MicrokernelCall &call);
 
 private:
   SymbolTable &symbols;

@@ -21,9 +21,9 @@ Value mp::interleaveHalves(Emitter &e, Value low, Value high) {
 Value mp::joinPairs(Emitter &e, Value halves) {
   auto type = cast<VectorType>(halves.getType());
   int64_t count = type.getNumElements() / 2;
-  Value words = Bits(e, halves).zeroExtend(32);
-  Bits even(e, slice(e, words, 0, count)),
-      odd(e, slice(e, words, count, count));
+  Value packed = Bits(e, halves).zeroExtend(32);
+  Bits even(e, slice(e, packed, 0, count)),
+      odd(e, slice(e, packed, count, count));
   return vector::BitCastOp::create(e, type, even | odd << 16);
 }
 

@@ -22,8 +22,8 @@ SmallVector<Value> ExponentSearch::add(ValueRange state,
   if (!isNeeded)
     return {};
   SmallVector<Bits> keys;
-  for (Value words : vectors)
-    keys.push_back((Bits(e, vector::BitCastOp::create(e, type, words)) - 1) &
+  for (Value packed : vectors)
+    keys.push_back((Bits(e, vector::BitCastOp::create(e, type, packed)) - 1) &
                    kKeyMask);
   // As a tree, so that a loop waits for one minimum in each iteration.
   for (size_t i = 0; i + 1 < keys.size(); i += 2)

@@ -16,11 +16,11 @@ void BlockPacker::packLhs() const {
       .down = problem.m,
       .across = problem.k,
       .height = at.rows.size(),
-      .width = at.depth.size(),
-      .paddedWidth = at.depth.size(),
+      .width = at.steps.size(),
+      .paddedWidth = at.steps.size(),
       .getRowStart =
           [&](Index row) {
-            return advance(at.getRowStart(row), problem.k, at.depth.begin);
+            return advance(at.getRowStart(row), problem.k, at.steps.begin);
           },
       .lanes = schedule.lanes,
       .store =
@@ -29,7 +29,7 @@ void BlockPacker::packLhs() const {
           }}.emit(e);
   if (exponent)
     storeExponent(*exponent, ContractOp::kLhs);
-  PackedLhs packed = {problem, own.lhs, at.rows.size(), at.depth};
+  PackedLhs packed = {problem, own.lhs, at.rows.size(), at.steps};
   packed.sumAndCenter(e, own.lhsSums,
                       [&](Index row) { return at.getRowStart(row); });
   if (problem.sumsRhs)
@@ -41,7 +41,7 @@ void BlockPacker::packRhs(Span columns, Index place) const {
       .source = problem.rhs,
       .down = problem.k,
       .across = problem.n,
-      .height = at.depth.size(),
+      .height = at.steps.size(),
       .width = columns.size(),
       .paddedWidth = roundUp(columns.size(), schedule.tileN),
       .getRowStart = [&](Index k) { return at.locateRhs(columns.begin, k); },
@@ -64,19 +64,19 @@ void BlockPacker::packRhs(Span columns, Index place) const {
         [&] { storeExponent(*exponent, ContractOp::kRhs); });
 }
 
-void BlockPacker::expandRhs(const Expansion &expansion, Value panels,
+void BlockPacker::unpackRhs(const Unpacker &unpacker, Value panels,
                             Span columns, Index place) const {
-  int64_t steps = expansion.getStepsPerWord();
+  int64_t steps = unpacker.getStepsPerI32();
   int64_t panelWidth = cast<MemRefType>(panels.getType()).getShape().back();
   auto [nextColumn, nextK] = at.getNext(columns.end);
-  Index firstRow = at.depth.begin / steps, nextRow = nextK / steps;
+  Index firstRow = at.steps.begin / steps, nextRow = nextK / steps;
   e.loop(0, columns.size(), schedule.tileN, [&](Index n) {
-    e.loop(0, ceilDiv(at.depth.size(), steps), 1, [&](Index row) {
-      SmallVector<Expansion::Words> words;
+    e.loop(0, ceilDiv(at.steps.size(), steps), 1, [&](Index row) {
+      SmallVector<Unpacker::Packed> packed;
       for (int64_t i = 0; i < schedule.tileN; i += schedule.lanes) {
         Index column = columns.begin + n + i;
         Index panel = min(column, problem.sizeN - 1) / panelWidth;
-        words.push_back({expansion.load(e, panels, panel, firstRow + row,
+        packed.push_back({unpacker.load(e, panels, panel, firstRow + row,
                                         column % panelWidth)});
         if (i % panelWidth == 0)
           buildPrefetch(e, panels,
@@ -85,10 +85,10 @@ void BlockPacker::expandRhs(const Expansion &expansion, Value panels,
                         /*locality=*/2);
       }
       for (int64_t step = 0; step < steps; ++step) {
-        Expansion::Step expand = expansion.prepareStep(e, e.index(step));
-        for (int64_t i = 0; i < std::ssize(words); ++i)
+        Unpacker::Step unpack = unpacker.prepareStep(e, e.index(step));
+        for (int64_t i = 0; i < std::ssize(packed); ++i)
           vector::StoreOp::create(
-              e, expand(words[i]), own.rhs,
+              e, unpack(packed[i]), own.rhs,
               toValues({(place + n) / schedule.tileN, row * steps + step,
                         e.index(i * schedule.lanes)}));
       }
@@ -96,12 +96,13 @@ void BlockPacker::expandRhs(const Expansion &expansion, Value panels,
   });
 }
 
-Index BlockPacker::loadExponent(Multiplier::Side side) const {
+Index BlockPacker::loadExponent(DotInstruction::Side side) const {
   Value stored = memref::LoadOp::create(e, own.exponents, Value(e.index(side)));
   return e.index(e.convertInteger(stored, e.getIndexType()));
 }
 
-void BlockPacker::storeExponent(Index exponent, Multiplier::Side side) const {
+void BlockPacker::storeExponent(Index exponent,
+                                DotInstruction::Side side) const {
   memref::StoreOp::create(e, e.convertInteger(exponent, e.getI32Type()),
                           own.exponents, Value(e.index(side)));
 }
@@ -120,9 +121,9 @@ static Index scan(const Problem &problem, Value memref, ArrayRef<Index> outer,
     return e.loop(0, width, problem.lanes, least, [&](Index i, ValueRange in) {
       SmallVector<Value> position = toValues(outer);
       position.append({row, i});
-      Value words = vector::LoadOp::create(
-          e, problem.multiplier.getOperandType(), memref, position);
-      return search.add(in, words);
+      Value packed = vector::LoadOp::create(e, problem.dot.getOperandType(),
+                                            memref, position);
+      return search.add(in, packed);
     });
   };
   return search.finish(
@@ -130,10 +131,10 @@ static Index scan(const Problem &problem, Value memref, ArrayRef<Index> outer,
 }
 
 Index BlockPacker::scanLhs(Span rows) const {
-  return scan(problem, own.lhs, {}, rows, at.depth.size());
+  return scan(problem, own.lhs, {}, rows, at.steps.size());
 }
 
 Index BlockPacker::scanRhs(Index place) const {
   return scan(problem, own.rhs, place / schedule.tileN,
-              {e.index(0), at.depth.size()}, schedule.tileN);
+              {e.index(0), at.steps.size()}, schedule.tileN);
 }

@@ -21,7 +21,7 @@ struct BlockPacker {
   void packRhs(Span columns, Index place) const;
   /// The same from panels of words. Many rows would each spend more on
   /// expanding them than on reading the result.
-  void expandRhs(const Expansion &expansion, Value panels, Span columns,
+  void unpackRhs(const Unpacker &unpacker, Value panels, Span columns,
                  Index place) const;
 
   /// Whether all that is packed suits a multiplier that needs a proof.
@@ -30,10 +30,10 @@ struct BlockPacker {
   Index scanLhs(Span rows) const;
   Index scanRhs(Index place) const;
   /// What was found in all that is packed of an operand.
-  Index loadExponent(Multiplier::Side side) const;
+  Index loadExponent(DotInstruction::Side side) const;
 
 private:
-  void storeExponent(Index exponent, Multiplier::Side side) const;
+  void storeExponent(Index exponent, DotInstruction::Side side) const;
 };
 
 } // namespace mlir::mp

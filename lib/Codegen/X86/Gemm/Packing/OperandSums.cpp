@@ -39,9 +39,9 @@ static Op getOnlyUser(Value value) {
   return value.hasOneUse() ? dyn_cast<Op>(*value.user_begin()) : nullptr;
 }
 
-Value mp::findLhsZeroPoint(ContractOp op, const Multiplier &multiplier,
+Value mp::findLhsZeroPoint(ContractOp op, const DotInstruction &dot,
                            unsigned n) {
-  if (multiplier.getGroup() != 2 ||
+  if (dot.getDotK() != 2 ||
       !getElementTypeOrSelf(op.getInputs()[ContractOp::kLhs]).isInteger(8))
     return nullptr;
   // sum - zero * rhsSum
@@ -74,12 +74,12 @@ static Value emitForRow(Emitter &e, const Problem &problem, Value value,
 }
 
 void PackedLhs::appendOnes(Emitter &e) const {
-  Value ones = problem.multiplier.buildOnes(e);
+  Value ones = problem.dot.buildOnes(e);
   e.loop(0, steps.size(), problem.lanes, [&](Index step) {
     vector::StoreOp::create(e, ones, memref, toValues({rows, step}));
   });
   e.when(steps.size() > 0, [&] {
-    Value last = problem.lhs.clearBeyondDepth(e, ones, steps.end - 1);
+    Value last = problem.lhs.clearBeyondK(e, ones, steps.end - 1);
     memref::StoreOp::create(e, vector::ExtractOp::create(e, last, 0), memref,
                             toValues({rows, steps.size() - 1}));
   });
@@ -90,33 +90,33 @@ void PackedLhs::sumAndCenter(Emitter &e, Value totals,
                              function_ref<Point(Index row)> getRowStart) const {
   if (!problem.sumsLhs && !problem.lhsZeroPoint)
     return;
-  const Multiplier &multiplier = problem.multiplier;
-  VectorType words = multiplier.getOperandType();
-  auto fields = VectorType::get(2 * problem.lanes, e.getI16Type());
-  Value zeros = e.intConstant(multiplier.getSumType(), 0);
+  const DotInstruction &dot = problem.dot;
+  VectorType packed = dot.getOperandType();
+  auto halves = VectorType::get(2 * problem.lanes, e.getI16Type());
+  Value zeros = e.intConstant(dot.getAccType(), 0);
   Index wholeEnd = roundDown(steps.size(), problem.lanes);
   e.loop(0, rows, 1, [&](Index row) {
     Value center;
     if (problem.lhsZeroPoint) {
       Bits zero(e,
                 emitForRow(e, problem, problem.lhsZeroPoint, getRowStart(row)));
-      center = broadcast(e, zero.truncate(16), fields.getNumElements());
+      center = broadcast(e, zero.truncate(16), halves.getNumElements());
     }
     auto addVector = [&](Index step, Value sum,
                          bool isWhole) -> SmallVector<Value> {
       SmallVector<Value> at = toValues({row, step});
-      Value lhs = vector::LoadOp::create(e, words, memref, at);
+      Value lhs = vector::LoadOp::create(e, packed, memref, at);
       if (center) {
-        Bits own(e, vector::BitCastOp::create(e, fields, lhs));
+        Bits own(e, vector::BitCastOp::create(e, halves, lhs));
         vector::StoreOp::create(
-            e, vector::BitCastOp::create(e, words, own - Bits(e, center)),
+            e, vector::BitCastOp::create(e, packed, own - Bits(e, center)),
             memref, at);
       }
-      Bits ones(e, multiplier.buildOnes(e));
+      Bits ones(e, dot.buildOnes(e));
       if (!isWhole)
         ones = ones.where(buildMask(e, problem.lanes, steps.size() - step), 0);
       // Added apart, so that no step waits for the multiplier's latency.
-      Bits own(e, multiplier.multiplyAdd(e, lhs, ones, zeros));
+      Bits own(e, dot.multiplyAdd(e, lhs, ones, zeros));
       return {own + Bits(e, sum)};
     };
     auto addVectors = [&](Span span, Value sum, bool areWhole) {

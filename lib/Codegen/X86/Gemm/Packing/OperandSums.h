@@ -16,7 +16,7 @@
 namespace mlir::mp {
 
 /// The zero point to subtract, as a value of the epilogue; or null.
-Value findLhsZeroPoint(ContractOp op, const Multiplier &multiplier, unsigned n);
+Value findLhsZeroPoint(ContractOp op, const DotInstruction &dot, unsigned n);
 
 /// A block of the left operand, packed as `[row, step]`.
 struct PackedLhs {

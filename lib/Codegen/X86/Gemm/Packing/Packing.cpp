@@ -74,7 +74,7 @@ static SmallVector<Value> emitTransposing(Emitter &e, const BlockCopy &copy,
 }
 
 std::optional<Index> BlockCopy::emit(Emitter &e) const {
-  bool needsProof = source.getMultiplier().needsProof();
+  bool needsProof = source.getDot().needsProof();
   ExponentSearch search(e, lanes, needsProof);
   SmallVector<Value> least = transposes(source, down)
                                  ? emitTransposing(e, *this, search)

@@ -9,7 +9,7 @@ namespace mlir::mp {
 
 /// A block of `source` that becomes `height` rows of `width` elements.
 struct BlockCopy {
-  const Factor &source;
+  const GemmOperand &source;
   /// The loops that advance from row to row, and along a row.
   unsigned down, across;
   Index height, width;
@@ -24,7 +24,7 @@ struct BlockCopy {
   function_ref<void(Index row, Index column, Value vector)> store;
 
   /// Whether the source is contiguous from row to row.
-  static bool transposes(const Factor &source, unsigned down) {
+  static bool transposes(const GemmOperand &source, unsigned down) {
     return source.isInnermost(down);
   }
 

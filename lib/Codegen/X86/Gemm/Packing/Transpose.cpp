@@ -7,12 +7,12 @@ using namespace mlir::mp;
 
 /// Bytes are moved as 16-bit integers. A square of them would be taller than
 /// the padding of scratch memory, and take every register.
-static int64_t getMovedBits(const Factor &source) {
+static int64_t getMovedBits(const GemmOperand &source) {
   return std::max<int64_t>(source.getElementBits(), 16);
 }
 
 /// x86 interleaves cheaply only inside each 128-bit part of a register.
-static int64_t getPartLanes(const Factor &source) {
+static int64_t getPartLanes(const GemmOperand &source) {
   return 128 / getMovedBits(source);
 }
 
@@ -54,15 +54,15 @@ static Value takeAlternateParts(Emitter &e, ArrayRef<Value> vectors,
   return vector::ShuffleOp::create(e, low, high, mask);
 }
 
-int64_t TransposedColumns::getHeight(const Factor &source) {
+int64_t TransposedColumns::getHeight(const GemmOperand &source) {
   return 2 * getPartLanes(source);
 }
 
-int64_t TransposedColumns::getWidth(const Factor &source, int64_t lanes) {
+int64_t TransposedColumns::getWidth(const GemmOperand &source, int64_t lanes) {
   return std::max(getPartLanes(source), lanes);
 }
 
-TransposedColumns::TransposedColumns(Emitter &e, const Factor &source,
+TransposedColumns::TransposedColumns(Emitter &e, const GemmOperand &source,
                                      unsigned down, unsigned across,
                                      int64_t lanes, const Point &origin,
                                      Index first, Index limit)
@@ -101,8 +101,7 @@ void TransposedColumns::load(
   // A register of 512 bits takes two squares' rows, the second straight from
   // memory, which halves the shuffles.
   if (width > side &&
-      lanes * source.getMultiplier().getSumType().getElementTypeBitWidth() >=
-          512) {
+      lanes * source.getDot().getAccType().getElementTypeBitWidth() >= 512) {
     SmallVector<Value> joined;
     for (int64_t i = 0; i < width; ++i)
       if (i / side % 2 == 0)
@@ -116,7 +115,7 @@ void TransposedColumns::load(
   bool holdsRows = std::ssize(vectors) == side && width > side;
   if (holdsRows)
     for (Value &vector : vectors)
-      vector = source.getMultiplier().hide(
+      vector = source.getDot().hide(
           e, concatenate(e, {takeAlternateParts(e, vector, side, 0),
                              takeAlternateParts(e, vector, side, 1)}));
   for (int64_t i = 0; i < height; ++i) {

@@ -14,13 +14,13 @@ class TransposedColumns {
 public:
   /// The columns start `first` beyond `origin`. Those from `limit` on repeat
   /// the last one.
-  TransposedColumns(Emitter &e, const Factor &source, unsigned down,
+  TransposedColumns(Emitter &e, const GemmOperand &source, unsigned down,
                     unsigned across, int64_t lanes, const Point &origin,
                     Index first, Index limit);
 
   /// The size of what `load` hands out.
-  static int64_t getHeight(const Factor &source);
-  static int64_t getWidth(const Factor &source, int64_t lanes);
+  static int64_t getHeight(const GemmOperand &source);
+  static int64_t getWidth(const GemmOperand &source, int64_t lanes);
 
   /// Reads the rows from `row` on, of which only `count` exist at an edge, and
   /// calls `use` with each vector and its place in the block, row by row.
@@ -29,7 +29,7 @@ public:
 
 private:
   Emitter &e;
-  const Factor &source;
+  const GemmOperand &source;
   unsigned down;
   int64_t lanes;
   SmallVector<Point, 0> starts;

@@ -8,15 +8,13 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-Expansion::Expansion(ContractOp op, const Multiplier &multiplier)
-    : multiplier(multiplier),
-      bits(static_cast<int64_t>(op.getFieldBits().value_or(32))),
+Unpacker::Unpacker(ContractOp op, const DotInstruction &dot)
+    : dot(dot), bits(static_cast<int64_t>(op.getFieldBits().value_or(32))),
       isInteger(op.isInteger()), isUnsigned(op.getRhsUnsigned()) {}
 
-Value Expansion::load(Emitter &e, Value panels, Index panel, Index row,
-                      Index lane) const {
-  return vector::LoadOp::create(e,
-                                multiplier.getSumType().clone(e.getI32Type()),
+Value Unpacker::load(Emitter &e, Value panels, Index panel, Index row,
+                     Index lane) const {
+  return vector::LoadOp::create(e, dot.getAccType().clone(e.getI32Type()),
                                 panels, toValues({panel, row, lane}));
 }
 
@@ -24,36 +22,35 @@ Value Expansion::load(Emitter &e, Value panels, Index panel, Index row,
 /// exponent that gives its lowest bit the value 1, it is then a float that is
 /// too large by a constant. Each half of a word gets all bits of the exponent
 /// once, so that one mask picks both a field and its exponent.
-Expansion::Step Expansion::prepareFloats(Emitter &e, int64_t place) const {
+Unpacker::Step Unpacker::prepareFloats(Emitter &e, int64_t place) const {
   constexpr int64_t kMantissa = 23, kBias = 127, kExponentBits = 0x7f800000;
-  int64_t sign = int64_t{1} << (bits - 1), field = 2 * sign - 1;
+  int64_t sign = int64_t{1} << (bits - 1), lowBits = 2 * sign - 1;
   int64_t lowest = place * bits % 16, exponent = kMantissa - lowest;
-  VectorType floats = multiplier.getSumType().clone(e.getF32Type());
+  VectorType floats = dot.getAccType().clone(e.getF32Type());
   // Hidden, so that each is loaded once for all vectors of the step.
-  Bits mask(e,
-            multiplier.hide(e, e.intConstant(floats.clone(e.getI32Type()),
-                                             (exponent + kBias) << kMantissa |
-                                                 field << lowest)));
-  Value excess = multiplier.hide(
+  Bits mask(e, dot.hide(e, e.intConstant(floats.clone(e.getI32Type()),
+                                         (exponent + kBias) << kMantissa |
+                                             lowBits << lowest)));
+  Value excess = dot.hide(
       e, e.floatConstant(floats,
                          static_cast<double>((int64_t{1} << exponent) + sign)));
-  return [=, this, &e](Words &words) {
-    Value &half = words.halves[place * bits / 16];
+  return [=, this, &e](Packed &packed) {
+    Value &half = packed.halves[place * bits / 16];
     if (!half) {
-      Bits whole(e, words.fields);
+      Bits whole(e, packed.i32s);
       half = (place * bits < 16 ? whole & 0xffff : whole >> 16) ^
-             (kExponentBits | 0xffff / field * sign);
+             (kExponentBits | 0xffff / lowBits * sign);
     }
     Value raised = (Bits(e, half) & mask).as(e.getF32Type());
-    return multiplier.widen(e, arith::SubFOp::create(e, raised, excess),
-                            ContractOp::kRhs);
+    return dot.widen(e, arith::SubFOp::create(e, raised, excess),
+                     ContractOp::kRhs);
   };
 }
 
 /// Moves two bytes of each word to the tops of its halves, and shifts them
 /// down.
-Value Expansion::toPairs(Emitter &e, Value words, int64_t place) const {
-  int64_t lanes = multiplier.getOperandType().getNumElements();
+Value Unpacker::toPairs(Emitter &e, Value packed, int64_t place) const {
+  int64_t lanes = dot.getOperandType().getNumElements();
   auto as = [&](int64_t width, Value vector) -> Value {
     return vector::BitCastOp::create(
         e, VectorType::get(lanes * 32 / width, e.getIntegerType(width)),
@@ -62,51 +59,49 @@ Value Expansion::toPairs(Emitter &e, Value words, int64_t place) const {
   SmallVector<int64_t> mask;
   for (int64_t byte = 0; byte < 4 * lanes; ++byte)
     mask.push_back(byte / 4 * 4 + 2 * place + byte % 4 / 2);
-  Value bytes = as(8, words);
+  Value bytes = as(8, packed);
   Bits halves(e, as(16, vector::ShuffleOp::create(e, bytes, bytes, mask)));
   return as(32, isUnsigned ? halves >> 8 : halves.shiftSigned(8));
 }
 
-Expansion::Step Expansion::prepareStep(Emitter &e, Index place) const {
+Unpacker::Step Unpacker::prepareStep(Emitter &e, Index place) const {
   std::optional<int64_t> known = place.getConstant();
   if (!known) {
     Value shift = arith::IndexCastOp::create(e, e.getI32Type(),
-                                             place * (32 / getStepsPerWord()));
-    Bits shifts(e,
-                broadcast(e, shift, multiplier.getSumType().getNumElements()));
-    return [&e, shifts, first = prepareStep(e, e.index(0))](Words &words) {
-      Words shifted = {Bits(e, words.fields) >> shifts};
+                                             place * (32 / getStepsPerI32()));
+    Bits shifts(e, broadcast(e, shift, dot.getAccType().getNumElements()));
+    return [&e, shifts, first = prepareStep(e, e.index(0))](Packed &packed) {
+      Packed shifted = {Bits(e, packed.i32s) >> shifts};
       return first(shifted);
     };
   }
   if (!isInteger)
     return prepareFloats(e, *known);
-  return [this, &e, known](Words &words) {
-    if (multiplier.getGroup() > 1)
-      return toPairs(e, words.fields, *known);
-    return multiplier.widen(
-        e, (Bits(e, words.fields) >> *known * bits).truncate(bits),
-        ContractOp::kRhs);
+  return [this, &e, known](Packed &packed) {
+    if (dot.getDotK() > 1)
+      return toPairs(e, packed.i32s, *known);
+    return dot.widen(e, (Bits(e, packed.i32s) >> *known * bits).truncate(bits),
+                     ContractOp::kRhs);
   };
 }
 
 /// A byte at the top of its word needs no extension of its sign.
-Expansion::Step Expansion::prepareRaisedStep(Emitter &e, int64_t place) const {
+Unpacker::Step Unpacker::prepareRaisedStep(Emitter &e, int64_t place) const {
   if (getExcess() == 0)
     return prepareStep(e, e.index(place));
-  return [this, &e, place](Words &words) {
-    auto type = cast<VectorType>(words.fields.getType());
+  return [this, &e, place](Packed &packed) {
+    auto type = cast<VectorType>(packed.i32s.getType());
     int64_t count = 4 * type.getNumElements();
     SmallVector<int64_t> mask;
     for (int64_t byte = 0; byte < count; ++byte)
       mask.push_back(byte % 4 == 3 ? byte - 3 + place : count + byte);
     Value bytes = vector::BitCastOp::create(
-        e, VectorType::get(count, e.getI8Type()), words.fields);
+        e, VectorType::get(count, e.getI8Type()), packed.i32s);
     Value raised = vector::BitCastOp::create(
         e, type,
         vector::ShuffleOp::create(e, bytes, e.intConstant(bytes.getType(), 0),
                                   mask));
-    return multiplier.widen(
+    return dot.widen(
         e, arith::SIToFPOp::create(e, type.clone(e.getF32Type()), raised),
         ContractOp::kRhs);
   };

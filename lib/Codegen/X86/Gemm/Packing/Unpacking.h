@@ -8,11 +8,11 @@
 namespace mlir::mp {
 
 /// Turns the words of panels into operands. Any scales are left to the tile.
-class Expansion {
+class Unpacker {
 public:
-  Expansion(ContractOp op, const Multiplier &multiplier);
+  Unpacker(ContractOp op, const DotInstruction &dot);
 
-  int64_t getStepsPerWord() const { return 32 / bits / multiplier.getGroup(); }
+  int64_t getStepsPerI32() const { return 32 / bits / dot.getDotK(); }
   std::string getName() const { return "i" + std::to_string(bits); }
 
   /// Loads a vector of words.
@@ -20,11 +20,11 @@ public:
              Index lane) const;
 
   /// A vector of words, and what their steps share.
-  struct Words {
-    Value fields;
+  struct Packed {
+    Value i32s;
     std::array<Value, 2> halves = {};
   };
-  using Step = std::function<Value(Words &)>;
+  using Step = std::function<Value(Packed &)>;
   /// Returns what gives the operand of the step at `place` within words.
   Step prepareStep(Emitter &e, Index place) const;
 
@@ -38,9 +38,9 @@ public:
 
 private:
   Step prepareFloats(Emitter &e, int64_t place) const;
-  Value toPairs(Emitter &e, Value words, int64_t place) const;
+  Value toPairs(Emitter &e, Value packed, int64_t place) const;
 
-  const Multiplier &multiplier;
+  const DotInstruction &dot;
   int64_t bits;
   bool isInteger, isUnsigned;
 };

@@ -11,7 +11,7 @@ using namespace mlir::mp;
 /// The loops of an operand's view.
 constexpr unsigned kLane = 0, kLine = 1, kStep = 2;
 
-LaneOperand::LaneOperand(const Problem &problem, Multiplier::Side side,
+LaneOperand::LaneOperand(const Problem &problem, DotInstruction::Side side,
                          unsigned batchLoop)
     : problem(problem), e(problem.e), side(side),
       access(
@@ -46,13 +46,13 @@ void LaneOperand::transpose(const LaneBlocks &blocks, Index line, Index k,
                  (inner == kStep ? k : k * stepStride);
   Value memref = buildView(
       e, layout.getBase(), offset,
-      {blocks.lanes, inner == kStep ? blocks.depth - k : lines - line},
+      {blocks.lanes, inner == kStep ? blocks.stepsK - k : lines - line},
       {blocks.isDense ? e.index(kBlockTerms)
                       : getLaneStride(blocks.areOfOneMatrix)});
   AffineMap map = AffineMap::getMultiDimMapWithTargets(
       kStep + 1, {kLane, inner}, e.getContext());
-  Factor source = {Access(memref, map), side, problem.multiplier, kStep,
-                   blocks.depth};
+  GemmOperand source = {Access(memref, map), side, problem.dot, kStep,
+                        blocks.stepsK};
   Index zero = e.index(0);
   TransposedColumns(e, source, inner, kLane, problem.lanes, {zero, zero, zero},
                     zero, blocks.lanes)
@@ -81,10 +81,10 @@ void LaneOperand::prefetch(ArrayRef<LaneOperand *> operands,
   Index lines = operands.front()->lines, first = blocks.origin[problem.k];
   Index later = line + min(lines, kLinesAtOnce);
   Value wraps = later >= lines;
-  Index inBatch =
-      (max(lines * problem.depth, kBlockTerms) + line * problem.depth + first) *
-          lanes -
-      first;
+  Index inBatch = (max(lines * problem.stepsK, kBlockTerms) +
+                   line * problem.stepsK + first) *
+                      lanes -
+                  first;
   auto streams = llvm::map_to_vector<2>(operands, [&](LaneOperand *operand) {
     Index inBlocks =
         later * operand->lineStride +
@@ -98,16 +98,16 @@ void LaneOperand::prefetch(ArrayRef<LaneOperand *> operands,
   int64_t step = kCacheLineBits / operands.front()->access.getElementBits();
   auto emit = [&](unsigned locality) {
     for (int64_t i = 0; i < steps * lanes; i += step)
-      for (Value stream : streams)
-        buildPrefetch(e, stream, Value(e.index(i)), locality);
+      for (Value runGemv : streams)
+        buildPrefetch(e, runGemv, Value(e.index(i)), locality);
   };
   Value isFromMemory =
-      problem.batch.size * (problem.sizeM + problem.sizeN) * problem.depth >
+      problem.batch.size * (problem.sizeM + problem.sizeN) * problem.stepsK >
       8 * kCachedElements;
   // From memory, the non-temporal hint is an eighth faster on Zen 5. What it
   // fetches must be read before it leaves L1.
   e.when(
       e.both(isFromMemory, e.either(blocks.areOfOneMatrix,
-                                    lines * problem.depth <= 2 * kBlockTerms)),
+                                    lines * problem.stepsK <= 2 * kBlockTerms)),
       [&] { emit(0); }, [&] { emit(3); });
 }

@@ -18,7 +18,7 @@ inline constexpr int64_t kLinesAtOnce = 2;
 struct LaneBlocks {
   /// Where the first lane starts.
   Point origin;
-  Index lanes, depth;
+  Index lanes, stepsK;
   /// Whether the lanes are blocks of one matrix.
   Value areOfOneMatrix;
   /// Whether the lanes are known to be whole blocks without gaps.
@@ -29,14 +29,14 @@ struct LaneBlocks {
 class LaneOperand {
   const Problem &problem;
   Emitter &e;
-  Multiplier::Side side;
+  DotInstruction::Side side;
   Access access;
   Layout layout;
 
 public:
   using Use = function_ref<void(int64_t number, Value vector)>;
 
-  LaneOperand(const Problem &problem, Multiplier::Side side,
+  LaneOperand(const Problem &problem, DotInstruction::Side side,
               unsigned batchLoop);
 
   Index getLaneStride(Value areOfOneMatrix) const;

@@ -25,27 +25,27 @@ using namespace mlir;
 using namespace mlir::mp;
 
 /// Beyond these, lanes along N are faster.
-constexpr int64_t kMostLines = 16, kMostSums = 64;
+constexpr int64_t kMostLines = 16, kMostAccs = 64;
 
 namespace {
 
 class LaneProducts {
 public:
   explicit LaneProducts(const Problem &problem) : problem(problem) {
-    numSums = problem.sizeM * problem.sizeN;
+    numAccs = problem.sizeM * problem.sizeN;
   }
 
   /// Whether the operands lie as this kernel needs, and it is the faster one.
   Value pays() {
     Index rows = problem.sizeM, columns = problem.sizeN;
     Value isSmall = e.both(e.both(rows <= kMostLines, columns <= kMostLines),
-                           e.both(numSums > 0, numSums <= kMostSums));
+                           e.both(numAccs > 0, numAccs <= kMostAccs));
     Value fillsLanes =
-        e.either(matrices >= 4, problem.depth >= 4 * kBlockTerms);
+        e.either(matrices >= 4, problem.stepsK >= 4 * kBlockTerms);
     // Lanes along N read such an operand in place, but pay for each matrix.
     Value paysAlongN =
         e.both(e.both(e.intConstant(e.getI1Type(), isAlongN), columns <= 8),
-               columns * problem.depth <= kBlockTerms);
+               columns * problem.stepsK <= kBlockTerms);
     return e.both(e.both(isSmall, fillsLanes),
                   e.both(equal(streamed.stepStride, 1),
                          e.either(equal(staged.stepStride, 1), paysAlongN)));
@@ -53,12 +53,12 @@ public:
 
   void emit() {
     recordSmallProduct(problem);
-    Index groups = ceilDiv(max(problem.depth, 1), kGroupTerms);
+    Index groups = ceilDiv(max(problem.stepsK, 1), kGroupTerms);
     Index workers = countWorkers(problem);
     SplitK splits(problem, groups, workers);
     takesBlocks = e.either(
-        e.either(splits.getCount() > 1, problem.depth >= 8 * kBlockTerms),
-        matrices * kBlockTerms < min(problem.depth, lanes * kBlockTerms));
+        e.either(splits.getCount() > 1, problem.stepsK >= 8 * kBlockTerms),
+        matrices * kBlockTerms < min(problem.stepsK, lanes * kBlockTerms));
     Index width = e.select(takesBlocks, 1, lanes);
     Index vectors = ceilDiv(matrices, width);
     Index units =
@@ -68,17 +68,17 @@ public:
     // groups'.
     Index slots = SumTree{groups}.countSlots();
     Index stageSize = e.index(kMostLines * kStageStride * lanes);
-    Index share = stageSize + (slots + 1) * (kMostSums * lanes) + kWorkerGap;
-    Value scratch = allocateScratch(workers * share, sumType.getElementType());
+    Index share = stageSize + (slots + 1) * (kMostAccs * lanes) + kWorkerGap;
+    Value scratch = allocateScratch(workers * share, accType.getElementType());
 
     emitWorkers(e, workers, units, [&](Index worker, Span own) {
       Index start = worker * share;
       stage = buildView(e, scratch, start, {kMostLines, kStageStride, lanes},
                         {kStageStride * lanes, lanes});
-      blockSums =
-          buildView(e, scratch, start + stageSize, {numSums, lanes}, {lanes});
-      stack = buildView(e, scratch, start + stageSize + numSums * lanes,
-                        {slots, numSums, lanes}, {numSums * lanes, lanes});
+      blockAccs =
+          buildView(e, scratch, start + stageSize, {numAccs, lanes}, {lanes});
+      stack = buildView(e, scratch, start + stageSize + numAccs * lanes,
+                        {slots, numAccs, lanes}, {numAccs * lanes, lanes});
       e.loop(own.begin, own.end, 1, [&](Index unit) {
         Index split = unit % splits.getCount(), rest = unit / splits.getCount();
         Index first = rest % vectors * width;
@@ -103,14 +103,14 @@ private:
     Index perPass = e.select(takesBlocks, lanes, 1);
     e.loop(0, tree.leaves, 1, [&](Index leaf) {
       Index begin = (groups.begin + leaf) * kGroupTerms;
-      Index depth = min(problem.depth - begin, kGroupTerms);
+      Index stepsK = min(problem.stepsK - begin, kGroupTerms);
       Index slot = SumTree::getSlot(leaf);
-      e.loop(0, numSums, 1, [&](Index i) {
+      e.loop(0, numAccs, 1, [&](Index i) {
         store(getZero(), stack, {slot, i});
-        store(getZero(), blockSums, {i});
+        store(getZero(), blockAccs, {i});
       });
       // A last, short block is a pass of its own.
-      Index whole = depth / kBlockTerms, rest = depth % kBlockTerms;
+      Index whole = stepsK / kBlockTerms, rest = stepsK % kBlockTerms;
       Index wholeEnd = e.select(takesBlocks, roundUp(whole, lanes), whole);
       e.loop(0, wholeEnd + min(rest, 1), perPass, [&](Index block) {
         Value isWhole = block < whole;
@@ -134,20 +134,20 @@ private:
             [&] { multiply(blocks, slot); });
       });
       tree.merge(leaf, [&](Index top) {
-        addToSlotBelow(stack, top, numSums, {zero, e.index(lanes)}, lanes);
+        addToSlotBelow(stack, top, numAccs, {zero, e.index(lanes)}, lanes);
       });
     });
   }
 
   void fillStage(const LaneBlocks &blocks) {
     // `multiply` takes whole transposed squares, and 0 times NaN is not 0.
-    e.loop(blocks.depth, roundUp(blocks.depth, height), 1, [&](Index k) {
+    e.loop(blocks.stepsK, roundUp(blocks.stepsK, height), 1, [&](Index k) {
       e.loop(0, staged.lines, 1,
              [&](Index line) { store(getZero(), stage, {line, k}); });
     });
     auto fromLines = [&] {
       e.loop(0, staged.lines, 1, [&](Index line) {
-        forEachVector(blocks.depth, staged.height, [&](Index k, auto count) {
+        forEachVector(blocks.stepsK, staged.height, [&](Index k, auto count) {
           LaneOperand::prefetch(&staged, blocks, line, k, staged.height);
           staged.loadSteps(blocks, line, k, count,
                            [&](int64_t i, Value vector) {
@@ -157,7 +157,7 @@ private:
       });
     };
     auto fromSteps = [&] {
-      e.loop(0, blocks.depth, 1, [&](Index k) {
+      e.loop(0, blocks.stepsK, 1, [&](Index k) {
         e.loop(0, staged.lines, 1, [&](Index line) {
           LaneOperand::prefetch(&staged, blocks, line, k, 1);
         });
@@ -186,7 +186,7 @@ private:
         });
   }
 
-  Index locateSum(Index streamedLine, Index stagedLine) {
+  Index locateAcc(Index streamedLine, Index stagedLine) {
     return isAlongN ? streamedLine * problem.sizeN + stagedLine
                     : stagedLine * problem.sizeN + streamedLine;
   }
@@ -194,32 +194,32 @@ private:
   Value isDot() {
     if (height != staged.height)
       return e.intConstant(e.getI1Type(), 0);
-    return e.both(equal(numSums, 1), equal(staged.stepStride, 1));
+    return e.both(equal(numAccs, 1), equal(staged.stepStride, 1));
   }
 
   /// One line of each operand needs no stage.
   void multiplyDots(const LaneBlocks &blocks) {
-    auto addBoth = [&](Index k, std::optional<Index> count, Value sum) {
+    auto addBoth = [&](Index k, std::optional<Index> count, Value acc) {
       SmallVector<Value> others;
       LaneOperand::prefetch({&staged, &streamed}, blocks, zero, k, height);
       staged.loadSteps(blocks, zero, k, count, [&](int64_t, Value vector) {
         others.push_back(vector);
       });
       streamed.loadSteps(blocks, zero, k, count, [&](int64_t i, Value vector) {
-        sum = multiplier.multiplyAdd(e, others[i], vector, sum);
+        acc = dot.multiplyAdd(e, others[i], vector, acc);
       });
-      return SmallVector<Value>{sum};
+      return SmallVector<Value>{acc};
     };
-    Index wholeEnd = roundDown(blocks.depth, height);
-    SmallVector<Value> sum =
+    Index wholeEnd = roundDown(blocks.stepsK, height);
+    SmallVector<Value> acc =
         e.loop(0, wholeEnd, height, getZero(), [&](Index k, ValueRange before) {
           return addBoth(k, std::nullopt, before[0]);
         });
-    sum = e.choose(
-        wholeEnd < blocks.depth, sumType,
-        [&] { return addBoth(wholeEnd, blocks.depth - wholeEnd, sum[0]); },
-        [&] { return sum; });
-    store(sum[0], blockSums, {zero});
+    acc = e.choose(
+        wholeEnd < blocks.stepsK, accType,
+        [&] { return addBoth(wholeEnd, blocks.stepsK - wholeEnd, acc[0]); },
+        [&] { return acc; });
+    store(acc[0], blockAccs, {zero});
   }
 
   void multiplyLines(const LaneBlocks &blocks, Index slot) {
@@ -232,7 +232,7 @@ private:
           [&] { multiplyByAllLines(blocks, lines); });
       e.loop(lines.begin, lines.end, 1, [&](Index line) {
         e.loop(0, staged.lines, 1, [&](Index other) {
-          addBlock(blocks, slot, locateSum(line, other));
+          addBlock(blocks, slot, locateAcc(line, other));
         });
       });
     });
@@ -249,11 +249,11 @@ private:
   }
 
   /// Adds the products of `vectors` and a line of the stage from `k` on.
-  Value addSteps(Value sum, ArrayRef<Value> vectors, Index line, Index k) {
+  Value addSteps(Value acc, ArrayRef<Value> vectors, Index line, Index k) {
     for (auto [step, vector] : llvm::enumerate(vectors))
-      sum = multiplier.multiplyAdd(
-          e, load(stage, {line, k + static_cast<int64_t>(step)}), vector, sum);
-    return sum;
+      acc = dot.multiplyAdd(
+          e, load(stage, {line, k + static_cast<int64_t>(step)}), vector, acc);
+    return acc;
   }
 
   void multiplyByOneLine(const LaneBlocks &blocks, Index first) {
@@ -265,20 +265,20 @@ private:
             k));
       return after;
     };
-    SmallVector<Value> sums =
-        e.loop(0, blocks.depth, height,
+    SmallVector<Value> accs =
+        e.loop(0, blocks.stepsK, height,
                SmallVector<Value>(kLinesAtOnce, getZero()), addToEach);
     for (int64_t i = 0; i < kLinesAtOnce; ++i)
-      store(sums[i], blockSums, {first + i});
+      store(accs[i], blockAccs, {first + i});
   }
 
   void multiplyByAllLines(const LaneBlocks &blocks, Span lines) {
-    forEachVector(blocks.depth, height, [&](Index k, auto count) {
+    forEachVector(blocks.stepsK, height, [&](Index k, auto count) {
       e.loop(lines.begin, lines.end, 1, [&](Index line) {
         SmallVector<Value> vectors = loadStreamed(blocks, line, k, count);
         e.loop(0, staged.lines, 1, [&](Index other) {
-          Index i = locateSum(line, other);
-          store(addSteps(load(blockSums, {i}), vectors, other, k), blockSums,
+          Index i = locateAcc(line, other);
+          store(addSteps(load(blockAccs, {i}), vectors, other, k), blockAccs,
                 {i});
         });
       });
@@ -288,28 +288,28 @@ private:
   /// If the lanes are blocks, the first lane of the group's sum gets them all.
   void addBlock(const LaneBlocks &blocks, Index slot, Index i) {
     auto addLane = [&](Index lane, ValueRange before) -> SmallVector<Value> {
-      Value sum = memref::LoadOp::create(e, blockSums, toValues({i, lane}));
-      return {add(e, before[0], sum)};
+      Value acc = memref::LoadOp::create(e, blockAccs, toValues({i, lane}));
+      return {add(e, before[0], acc)};
     };
     auto addLanes = [&] {
-      SmallVector<Value> sum = {
+      SmallVector<Value> acc = {
           memref::LoadOp::create(e, stack, toValues({slot, i, zero}))};
       if (blocks.isDense)
         for (int64_t lane = 0; lane < lanes; ++lane)
-          sum = addLane(e.index(lane), sum);
+          acc = addLane(e.index(lane), acc);
       else
-        sum = e.loop(0, blocks.lanes, 1, sum, addLane);
-      memref::StoreOp::create(e, sum[0], stack, toValues({slot, i, zero}));
+        acc = e.loop(0, blocks.lanes, 1, acc, addLane);
+      memref::StoreOp::create(e, acc[0], stack, toValues({slot, i, zero}));
     };
     e.when(takesBlocks, addLanes, [&] {
-      store(add(e, load(stack, {slot, i}), load(blockSums, {i})), stack,
+      store(add(e, load(stack, {slot, i}), load(blockAccs, {i})), stack,
             {slot, i});
     });
-    store(getZero(), blockSums, {i});
+    store(getZero(), blockAccs, {i});
   }
 
   void handOver(const SplitK &splits, Index split, Index matrix) {
-    e.loop(0, numSums, 1, [&](Index i) {
+    e.loop(0, numAccs, 1, [&](Index i) {
       splits.store(memref::LoadOp::create(e, stack, toValues({zero, i, zero})),
                    split, matrix, i / problem.sizeN, i % problem.sizeN);
     });
@@ -323,9 +323,9 @@ private:
           layout.getOffset(toValues({zero, row * problem.sizeN, zero}));
       emitEpilogue(
           e, problem,
-          {.sums = buildView(e, layout.getBase(), first, {problem.sizeN, lanes},
+          {.accs = buildView(e, layout.getBase(), first, {problem.sizeN, lanes},
                              {lanes}),
-           .sumsColumn = zero,
+           .accColumn = zero,
            .rows = problem.sizeN,
            .columns = count,
            .lhsSums = nullptr,
@@ -335,10 +335,10 @@ private:
     });
   }
 
-  Value getZero() { return e.floatConstant(sumType, 0); }
+  Value getZero() { return e.floatConstant(accType, 0); }
   Value load(Value memref, SmallVector<Index> position) {
     position.push_back(zero);
-    return vector::LoadOp::create(e, sumType, memref, toValues(position));
+    return vector::LoadOp::create(e, accType, memref, toValues(position));
   }
   void store(Value vector, Value memref, SmallVector<Index> position) {
     position.push_back(zero);
@@ -347,11 +347,11 @@ private:
 
   const Problem &problem;
   Emitter &e = problem.e;
-  const Multiplier &multiplier = problem.multiplier;
-  VectorType sumType = multiplier.getSumType();
+  const DotInstruction &dot = problem.dot;
+  VectorType accType = dot.getAccType();
   int64_t lanes = problem.lanes;
   Index zero = e.index(0);
-  Index numSums = unset(e);
+  Index numAccs = unset(e);
   /// The lanes may run along the innermost loop of the batch, of `matrices`.
   bool hasBatch = !problem.batch.loops.empty();
   unsigned batchLoop = hasBatch ? problem.batch.loops.back() : problem.k + 1;
@@ -367,8 +367,8 @@ private:
 
   /// Whether the lanes are blocks of one matrix.
   Value takesBlocks;
-  /// `[line, k, lane]`, `[sum, lane]` and `[slot, sum, lane]`.
-  Value stage, blockSums, stack;
+  /// `[line, k, lane]`, `[acc, lane]` and `[slot, acc, lane]`.
+  Value stage, blockAccs, stack;
 };
 
 } // namespace

@@ -26,7 +26,7 @@ struct ShortProduct {
   const Problem &problem;
   Point origin;
   /// `[k, column]` and `[row, column]`.
-  Value rhs, sums;
+  Value rhs, accs;
   Emitter &e = problem.e;
 
   void emit() {
@@ -38,8 +38,8 @@ struct ShortProduct {
     });
     emitEpilogue(
         e, problem,
-        {.sums = sums,
-         .sumsColumn = e.index(0),
+        {.accs = accs,
+         .accColumn = e.index(0),
          .rows = problem.sizeM,
          .columns = problem.sizeN,
          .lhsSums = nullptr,
@@ -53,7 +53,7 @@ struct ShortProduct {
         .source = problem.rhs,
         .down = problem.k,
         .across = problem.n,
-        .height = problem.depth,
+        .height = problem.stepsK,
         .width = problem.sizeN,
         .paddedWidth = problem.sizeN,
         .getRowStart = [&](Index k) { return advance(origin, problem.k, k); },
@@ -67,7 +67,7 @@ struct ShortProduct {
 
   /// Rows beyond the last repeat it.
   void multiply(Index first, Index column) {
-    VectorType type = problem.multiplier.getSumType();
+    VectorType type = problem.dot.getAccType();
     Value zero = e.floatConstant(type, 0);
     auto addStep = [&](Index k, ValueRange before) {
       Value right = vector::LoadOp::create(e, type, rhs, toValues({k, column}));
@@ -77,16 +77,16 @@ struct ShortProduct {
             problem.rows.place(origin, min(first + i, problem.sizeM - 1));
         Value left = problem.lhs.load(e, advance(row, problem.k, k),
                                       {problem.n, problem.lanes});
-        after.push_back(problem.multiplier.multiplyAdd(
-            e, problem.lhs.widen(e, left), right, before[i]));
+        after.push_back(problem.dot.multiplyAdd(e, problem.lhs.widen(e, left),
+                                                right, before[i]));
       }
       return after;
     };
     SmallVector<Value> blocks =
-        e.loop(0, problem.depth, 1,
+        e.loop(0, problem.stepsK, 1,
                SmallVector<Value>(kMultiplyAddChains, zero), addStep);
     for (int64_t i = 0; i < kMultiplyAddChains; ++i)
-      vector::StoreOp::create(e, add(e, zero, blocks[i]), sums,
+      vector::StoreOp::create(e, add(e, zero, blocks[i]), accs,
                               toValues({first + i, column}));
   }
 };
@@ -102,10 +102,10 @@ static void emitKernel(const Problem &problem) {
   emitWorkers(e, workers, problem.batch.size, [&](Index worker, Span own) {
     Value rhs = buildView(e, scratch, worker * kShare,
                           {kBlockTerms, kMostColumns}, {kMostColumns});
-    Value sums = buildView(e, scratch, worker * kShare + kRhsSize,
+    Value accs = buildView(e, scratch, worker * kShare + kRhsSize,
                            {kMostRows, kMostColumns}, {kMostColumns});
     e.loop(own.begin, own.end, 1, [&](Index matrix) {
-      ShortProduct{problem, problem.getMatrix(matrix), rhs, sums}.emit();
+      ShortProduct{problem, problem.getMatrix(matrix), rhs, accs}.emit();
     });
   });
 }
@@ -115,10 +115,10 @@ void mp::emitShortProducts(const Problem &problem,
   Emitter &e = problem.e;
   Index rows = problem.sizeM, columns = problem.sizeN;
   // With fewer rows than half a tile, a streaming kernel soon wins.
-  Index mostDepth =
+  Index maxK =
       e.select(rows < kMultiplyAddChains / 2, kBlockTerms / 4, kBlockTerms);
   e.when(
       e.both(e.both(rows <= kMostRows, columns <= kMostColumns),
-             e.both(problem.depth <= mostDepth, min(rows, columns) > 0)),
+             e.both(problem.stepsK <= maxK, min(rows, columns) > 0)),
       [&] { emitKernel(problem); }, otherwise);
 }

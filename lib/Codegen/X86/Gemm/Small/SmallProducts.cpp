@@ -64,8 +64,8 @@ struct LowerX86SmallProductsPass
       schedule.lanes =
           target.getVectorBits() / op.getAccType().getIntOrFloatBitWidth();
       schedule.dotK = 1;
-      Multiplier multiplier(op, schedule, target);
-      Problem problem(e, op, multiplier);
+      DotInstruction dot(op, schedule, target);
+      Problem problem(e, op, dot);
       if (problem.rows.loops.size() > 1)
         return;
       emitLaneProducts(
