@@ -46,9 +46,9 @@ def LowerNVVMContractionsPass : LaunchingPass<"mp-lower-nvvm-contractions"> {
   let description = [{
     A block copies both operands into swizzled shared memory with `cp.async`,
     ahead of its warps' tiles. What is not aligned, or must be widened or unpacked,
-    takes one more pass within shared memory. The sums pass through shared memory
-    to the epilogue, which writes whole rows. The host chooses among that kernel,
-    smaller ones and those for few rows, by the sizes.
+    is converted in shared memory. The accumulators pass through shared memory to
+    the epilogue, which writes whole rows. By the sizes, the host chooses among
+    that kernel, ones with smaller blocks, and the GEMV kernels for a small M.
   }];
 }
 
@@ -96,10 +96,10 @@ def OffloadNVVMScalarsPass
     : LaunchingPass<"mp-offload-nvvm-scalars", "::mlir::ModuleOp"> {
   let summary = "Move what else touches tensors to the device";
   let description = [{
-    Each stretch of scalar code that loads or stores becomes a launch of one
-    thread. Its results go to a buffer on the device, where later launches read
-    them. If the host needs one, or if a launch holds a guard, the host waits for
-    that launch and reads the buffer. Nothing else makes a kernel wait.
+    Each run of scalar code that loads or stores becomes a launch of one
+    thread. Its results go to a status buffer on the device, where later launches
+    read them. If the host needs one, or if a launch holds a guard, the host waits
+    for that launch and reads the buffer. Nothing else makes a kernel wait.
 
     Warnings and guards also get a way around that wait, for a call whose context
     has the records of `mp-c/Cuda.h`: the device writes to those.

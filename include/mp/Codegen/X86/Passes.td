@@ -60,7 +60,7 @@ def MirrorX86ColumnsPass
   let description = [{
     Lanes run along N, so one column would leave all but one of them idle. A float
     `mpk.contract` whose N may be 1 gets a branch for that case, in which the
-    factors change places and lanes run along M. Each sum keeps its order, unless
+    operands change places and lanes run along M. Each sum keeps its order, unless
     it may reassociate.
   }];
   let dependentDialects = [
@@ -104,8 +104,9 @@ def LowerX86ContractionsPass
   let description = [{
     Each `mpk.contract` on memrefs becomes an `scf.forall` over parts of its
     result. A part packs and widens its operands a cache block at a time, calls a
-    register tile, and runs the epilogue on vectors. Packed weights are read in
-    place and widened in registers. Where the result is small, parts also divide
+    microkernel, and runs the epilogue on vectors. Packed weights are read in
+    place and widened in registers. A small M takes a GEMV kernel, which packs
+    only the left operand. Where the result is small, parts also divide
     K (split-K), along the tree of the sum's order.
 
     Packing bf16 in pairs finds the least exponent of each block. Blocks in which

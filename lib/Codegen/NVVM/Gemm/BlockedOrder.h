@@ -1,5 +1,5 @@
-// The blocked order of a tiled kernel's sums. A thread has those of the block
-// and of the group in registers, and those that wait in the tree in scratch.
+// The blocked order in a tiled kernel. A thread keeps the accumulators of the
+// block and of the group in registers. Finished groups wait in scratch.
 
 #ifndef MP_LIB_CODEGEN_NVVM_GEMM_BLOCKEDORDER_H
 #define MP_LIB_CODEGEN_NVVM_GEMM_BLOCKEDORDER_H
@@ -15,8 +15,8 @@ namespace mlir::mp::nvvm {
 /// that order.
 class BlockedOrder {
 public:
-  /// Adds the products from `begin` up to `end` to the sums at the front of
-  /// `start`. The values after those are a state that it passes on.
+  /// Adds the products from `begin` up to `end` to the accumulators at the
+  /// front of `start`. The values after those are a state that it passes on.
   using Chain = function_ref<SmallVector<Value>(Index begin, Index end,
                                                 ValueRange start)>;
 
@@ -34,7 +34,7 @@ private:
   Emitter &e;
   const Problem &problem;
   bool isBlocked;
-  /// The sums of a thread block, which fill one slot of its tree.
+  /// The accumulators of a thread block, which fill one slot of its tree.
   int64_t slotSize;
   /// Those of K, and the slots in which they wait.
   SumTree groups;

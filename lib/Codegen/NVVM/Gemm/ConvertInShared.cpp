@@ -162,8 +162,7 @@ void SharedConversion::convert(
       std::min(window.width, kVectorBytes / operand.access.getElementBytes());
   int64_t perRow = window.numColumns / width;
   int64_t perI32 = operand.getValuesPerElement();
-  // A thread takes as many fields of its words as leave work for all the
-  // others.
+  // A thread unpacks as many elements of each i32 as leave work for the others.
   int64_t perThread = std::clamp<int64_t>(
       window.numRows * perRow / window.numThreads, 1, perI32);
   auto convertPiece = [&](Index flat) {

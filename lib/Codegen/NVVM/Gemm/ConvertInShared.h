@@ -1,7 +1,7 @@
-// Brings an operand that `cp.async` cannot put where the tiles read it: one
-// that is not aligned, or whose elements must be widened or unpacked. Its
-// aligned chunks are copied as they are, ahead of their step. When that comes,
-// the block shifts and converts them from shared memory to shared memory.
+// Converts an operand in shared memory, if `cp.async` cannot put it where the
+// warps read it: it is not aligned, or must be widened or unpacked. Aligned
+// 16-byte chunks are copied unchanged, ahead of their step of K. In that step,
+// the block shifts and converts them into the stage.
 
 #ifndef MP_LIB_CODEGEN_NVVM_GEMM_CONVERTINSHARED_H
 #define MP_LIB_CODEGEN_NVVM_GEMM_CONVERTINSHARED_H
@@ -26,7 +26,7 @@ public:
   Value read(Index base, Index k, Index row, Index column, int64_t width,
              bool isAligned) const;
 
-  /// How many rows of the window read one line, as the fields of a word do.
+  /// How many rows of the window read one line, as those in a packed i32 do.
   int64_t sharingRows;
 
 private:

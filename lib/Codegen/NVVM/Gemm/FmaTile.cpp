@@ -40,7 +40,7 @@ public:
         columns{rhs, column, lane % kLanesN, kLanesN, schedule.warpN / kLanesN,
                 run} {}
 
-  // A vector for each row, then any sums of the left factor and of the right.
+  // A vector for each row, then any sums of the left operand and of the right.
   SmallVector<Value> getZeros() const override {
     SmallVector<Value> zeros(rows.count,
                              buildZeros(e, columns.count, problem.accType));

@@ -3,9 +3,9 @@
 //
 //   for each segment of K
 //     for the thread's pieces of 16 bytes   several at once, single, unaligned
-//       for each row: sums += x * piece
-//     add up the lanes by shuffles, and add that to the warp's sum
-//   add up the warps, whose sums are in shared memory
+//       for each row: acc += x * piece
+//     add up the lanes by shuffles, and add that to the warp's accumulator
+//   add up the warps, whose accumulators are in shared memory
 
 #include "Gemv.h"
 
@@ -18,7 +18,7 @@ using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::nvvm;
 
-/// A block takes as many rows as leave a thread this many bytes of sums.
+/// A block takes as many rows as give a thread this many bytes of accumulators.
 constexpr int64_t kAccBytes = 256, kMaxRows = 4;
 constexpr int64_t kThreads = kMaxThreads, kWarps = kThreads / kWarpSize;
 /// A panel of packed weights.
@@ -286,8 +286,8 @@ private:
   const Problem &problem;
   const GemmOperand &lhs, &rhs;
   unsigned lanesLoop;
-  /// A thread has a vector of sums for each row. Those of the factors follow,
-  /// from these positions on.
+  /// A thread has a vector of accumulators for each row. The operands' sums
+  /// follow, from these positions on.
   int64_t lhsSums, rhsSums, numAccs;
   /// Of the block, and of the thread's pieces.
   Point origin;

@@ -1,5 +1,4 @@
-// The kernel for a product of few rows, whose time goes into reading the right
-// operand once.
+// The GEMV kernel, for a small M. Its time goes into reading the right operand.
 
 #ifndef MP_LIB_CODEGEN_NVVM_GEMM_GEMV_H
 #define MP_LIB_CODEGEN_NVVM_GEMM_GEMV_H

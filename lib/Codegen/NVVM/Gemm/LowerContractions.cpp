@@ -3,10 +3,10 @@
 //   start the copies of the first steps of K
 //   for each step, in loops over the blocks and groups of a sum if it has those
 //     wait for its copies, and for all warps to leave the step before
-//     if an operand is relayed: convert it, and wait for all warps again
+//     if an operand needs it: convert it in shared memory, and wait again
 //     start the copies of a further step
 //     each warp multiplies its part
-//   pass the sums through shared memory, so that threads get pieces of rows
+//   pass the accumulators through shared memory, so threads get pieces of rows
 //   for each piece: the epilogue
 
 #include "mp/Codegen/NVVM/Passes.h"

@@ -2,8 +2,8 @@
 // m16n8k32 for bytes. Both take 32 bytes of K in a step.
 //
 // A lane is thread t = lane % 4 of group g = lane / 4. Of an 8 x 16 byte matrix
-// of either operand it holds word t of line g, and of an 8 x 8 matrix of sums
-// columns 2t and 2t + 1 of row g.
+// of either operand it holds word t of line g, and of an 8 x 8 matrix of
+// accumulators columns 2t and 2t + 1 of row g.
 
 #include "Tile.h"
 
@@ -33,8 +33,9 @@ public:
         halvesN(schedule.warpN / kHalf), hasHalfAccs(problem.accType.isF16()),
         fragmentSize(hasHalfAccs ? 2 : 4) {}
 
-  // Fragments of sums form a matrix. If the left operand is summed, its last
-  // column is that operand times ones; the last row is the same for the right.
+  // The accumulator fragments form a matrix. If the left operand is summed, one
+  // more column is that operand times ones; likewise one more row for the
+  // right.
   SmallVector<Value> getZeros() const override {
     Value zero = hasHalfAccs ? buildZeros(e, 2, problem.accType)
                              : buildZero(e, problem.accType);
@@ -159,9 +160,9 @@ private:
   }
 
   int64_t patchesM, halvesN;
-  /// Sums of f16 come in pairs.
+  /// Accumulators of f16 come in pairs.
   bool hasHalfAccs;
-  /// The values of a 16 x 8 fragment of sums.
+  /// The values of a 16 x 8 fragment of accumulators.
   int64_t fragmentSize;
 };
 

@@ -58,8 +58,8 @@ Value GemmOperand::unpack(Emitter &e, Elements elements, Index place,
                           Type type) const {
   if (!packedBits)
     return widen(e, elements.data, type);
-  // A float's fraction can take a field where it lies in half a word, so the
-  // fields of one half share their shift.
+  // A float's fraction can take an element anywhere in the low 16 bits, so the
+  // elements in one half of the i32 share their shift.
   int64_t low = scales ? place.getConstant().value_or(0) * packedBits % 16 : 0;
   auto packed = cast<VectorType>(elements.data.getType());
   Value shift = e.convertInteger(place * packedBits - low, e.getI32Type());
@@ -72,8 +72,9 @@ Value GemmOperand::unpack(Emitter &e, Elements elements, Index place,
                             : raised.shiftSigned(32 - packedBits),
                  type);
   }
-  // Conversions are slow. With its sign flipped, a field under the exponent of
-  // 2^(23 - low) is a float that is too large by a constant.
+  // Conversion instructions are slow. With its sign bit flipped, an element
+  // under the exponent of 2^(23 - low) is a float that is too large by a
+  // constant.
   int64_t sign = int64_t{1} << (packedBits - 1), exponent = 23 - low;
   Value raised = ((shifted & ((2 * sign - 1) << low)) ^
                   ((127 + exponent) << 23 | sign << low))

@@ -8,7 +8,7 @@
 
 namespace mlir::mp::nvvm {
 
-/// The type of an operand's values, once any words are unpacked and scaled.
+/// The type of an operand's values, once they are unpacked and scaled.
 Type getOperandType(ContractOp op, ContractOp::InputPosition side);
 
 /// The left or the right operand.
@@ -24,7 +24,7 @@ struct GemmOperand {
   struct Elements {
     Value data, scales;
   };
-  /// Words may not be loaded along k.
+  /// Packed i32 may not be loaded along k.
   Elements load(Emitter &e, const Point &point, const Lanes &lanes) const;
   /// The values at `place` in each element, as a `type` that holds them.
   Value unpack(Emitter &e, Elements elements, Index place, Type type) const;
@@ -35,7 +35,7 @@ struct GemmOperand {
   std::optional<GlobalAccess> scales;
   /// The rows of the left operand, or the columns of the right.
   LoopGroup free;
-  /// 0 unless the elements are words.
+  /// The bits of each value if memory holds packed i32, and otherwise 0.
   int64_t packedBits;
   bool isUnsigned;
   /// Whether the epilogue needs this operand's sums over k.
@@ -48,7 +48,7 @@ struct Problem : GemmDims {
   /// Whether `finish` may take `width` columns at once.
   Value isResultAligned(int64_t width) const;
   /// Runs the epilogue on vectors of columns from `point` on, and stores the
-  /// result. A factor's sums are null unless it `isSummed`.
+  /// result. An operand's sums are null unless it `isSummed`.
   void finish(const Point &point, Value accs, Value lhsSums,
               Value rhsSums) const;
 

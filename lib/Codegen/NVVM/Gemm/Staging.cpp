@@ -74,7 +74,7 @@ Index StagedOperand::getOffset(Index stage) const {
 }
 
 // One address and one distance stand for all of a thread's copies, which leaves
-// the registers to the sums.
+// the registers to the accumulators.
 void StagedOperand::copyDirectly(Index offset, Index k, bool isAtEdge) const {
   Shared shared(e);
   Index top = thread / chunksPerRow, chunk = thread % chunksPerRow;
@@ -133,7 +133,7 @@ void StagedOperand::withConversion(Index k,
   Index step = k / (isKMajor ? numColumns : numRows);
   Index base =
       step % conversionSteps * conversion->getBytes() + (start + stageBytes);
-  // What could be direct is seldom both aligned and relayed.
+  // An operand that could be copied directly is seldom converted when aligned.
   if (canBeDirect)
     return body(base, /*isAligned=*/false);
   e.when(isAligned, [&] { body(base, true); }, [&] { body(base, false); });

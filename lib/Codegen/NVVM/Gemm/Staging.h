@@ -7,13 +7,13 @@
 
 namespace mlir::mp::nvvm {
 
-/// A ring of stages, each a window as a matrix of 16-byte chunks. What lies
-/// beyond the operand's edges is zero. The first of these that can fills them:
+/// A ring of stages, each a window as a matrix of 16-byte chunks, which are
+/// XOR-swizzled to avoid bank conflicts. What lies beyond the operand's edges
+/// is zero. The stages are filled by the first of these that applies:
 ///
 ///   - `cp.async`, for aligned rows that are evenly spaced;
 ///   - a `SharedConversion`, which fills only the first stage, and keeps its
-///   chunks in the
-///     room of the others;
+///     unconverted chunks in the room of the others;
 ///   - loads of single elements.
 class StagedOperand : public Window {
 public:
@@ -45,7 +45,7 @@ public:
 
 private:
   Index locateElement(Index row, Index column) const;
-  /// Runs `body(base, isAligned)` for the relay's chunks of a step.
+  /// Runs `body(base, isAligned)` for the unconverted chunks of a step.
   void withConversion(Index k, function_ref<void(Index, bool)> body) const;
   void copyDirectly(Index offset, Index k, bool isAtEdge) const;
   void copyElements(Index offset, Index k) const;

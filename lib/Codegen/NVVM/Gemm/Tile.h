@@ -8,8 +8,8 @@
 
 namespace mlir::mp::nvvm {
 
-/// Where a block's finished sums lie in shared memory: those of the products,
-/// and then those of each factor.
+/// Where a block's finished accumulators lie in shared memory. The sums of each
+/// operand follow them.
 class SharedAccs {
 public:
   SharedAccs(Type accType, int64_t rows, int64_t columns)
@@ -45,7 +45,7 @@ class Tile {
 public:
   virtual ~Tile() = default;
 
-  /// A thread's sums at the start.
+  /// A thread's accumulators at the start.
   virtual SmallVector<Value> getZeros() const = 0;
   /// Adds to `accs` the products of stage number `stage`.
   virtual SmallVector<Value> multiply(Index stage, ValueRange accs) const = 0;

@@ -159,7 +159,7 @@ public:
     totals = memref::AllocOp::create(
         e, MemRefType::get({Segments::kMaxCount, std::ssize(scans)},
                            e.getIndexType()));
-    // No segment comes after the last, whose row so can hold the results.
+    // No segment needs the total of the last, so its row holds the results.
     Index last = segments.getCount() - 1;
     for (size_t number = 0; number < scans.size(); ++number)
       launch(e, {"scan_totals", last, kWarpSize}, [&](const Thread &thread) {

@@ -198,7 +198,7 @@ static int64_t getPanelWidth(Value panels) {
   return cast<MemRefType>(panels.getType()).getShape().back();
 }
 
-// A constant stride between the rows of a panel frees the tile's registers.
+// A constant stride between a panel's rows frees registers in the microkernel.
 void mp::guardPanels(Emitter &e, const Problem &problem) {
   Value panels = problem.rhs.getAccess().getMemRef();
   Layout layout(e, panels);

@@ -8,10 +8,10 @@
 
 namespace mlir::mp {
 
-/// Which calls read the right operand in place.
+/// Which calls have a small M, and so read the right operand in place.
 struct Regime {
   int64_t maxSmallM;
-  /// Whether all calls that get here do, or none, if that is known.
+  /// Whether all calls that get here have one, or none, if that is known.
   std::optional<bool> isSmallM = std::nullopt;
 };
 

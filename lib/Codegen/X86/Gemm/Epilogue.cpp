@@ -1,4 +1,4 @@
-// Runs the scalar epilogue of a contraction on vectors of finished sums.
+// Runs the scalar epilogue of a contraction on vectors of accumulators.
 
 #include "Problem.h"
 

@@ -1,14 +1,14 @@
 // The mp-lower-x86-contractions pass: the cache blocking of one thread's part.
 //
-//   for each slab of columns             all of them, unless K is shallow
+//   for each NC block of columns         all of them, unless K is shallow
 //     for each block of rows
-//       for each block of columns        partial sums wait in scratch
+//       for each block of columns        accumulators wait in scratch
 //         for each leaf of the SumTree   one group of K, or two
 //           for each block of K
 //             pack the left operand      rows x K, for L2
 //             for each strip of columns
-//               multiply                 see Macrokernel.cpp
-//               merge the sums           after a leaf's last block
+//               run the macrokernel      see Macrokernel.cpp
+//               merge the accumulators   after a leaf's last block
 //               run the epilogue         after the last leaf
 
 #include "mp/Codegen/X86/Passes.h"
@@ -221,8 +221,8 @@ struct LowerX86ContractionsPass
     };
     if (!schedule.takesFloatPairs(op))
       return emit(schedule, {schedule.getMaxSmallM(op)});
-    // The bits are the same either way, and few rows would spend more on
-    // pairing the right operand than they save.
+    // Both forms give the same result. With a small M, pairing the right
+    // operand would cost more than the dot instruction saves.
     Schedule single = schedule;
     single.dotK = 1;
     int64_t few = single.getMaxUnpairedM(op);

@@ -1,8 +1,8 @@
-//   few rows: one wide tile, or a streaming kernel, reads the operand in place
+//   small M: one wide microkernel, or a GEMV kernel, reads the rhs in place
 //   else for each few columns
 //     pack the right operand         unless it is panels, or is kept
 //     for each column of tiles       its K x tile_n slice stays in L1
-//       run the tiles
+//       call the microkernel
 
 #include "Macrokernel.h"
 
@@ -23,7 +23,7 @@ namespace {
 struct Column {
   /// Where it starts in the result, and in the packed right operand.
   Index n, place;
-  /// Where the tiles leave their sums.
+  /// Where the microkernel leaves its accumulators.
   Value results;
   /// What they prefetch, if the right operand is packed.
   std::optional<LinePairs> ahead = std::nullopt;
@@ -56,7 +56,8 @@ private:
                                   own.lhs);
   }
 
-  /// Runs tiles over `span` of the rows. They follow `above` tiles, of `total`.
+  /// Calls a microkernel on `span` of the rows. The column has `total` tiles,
+  /// of which `above` come before these.
   void runTiles(const Blocking &blocking, MicrokernelShape shape,
                 const Column &column, Span span, Index above, Index total) {
     recordChain(blocks);
@@ -206,9 +207,9 @@ private:
     });
   }
 
-  /// Panels are not packed, so the first tile finds their least exponent as it
-  /// goes. Its earlier sums wait below the block, in case it must be redone.
-  /// Returns its height.
+  /// Packed weights are read in place, so the first tile of a column finds
+  /// their least exponent as it goes. Its accumulators are first saved below
+  /// the block, in case it must be redone. Returns its height.
   Index runSearchingTile(const Column &column) {
     Index first = ceilDiv(rows, numTiles);
     copyAccs(column, first, zero, rows);
@@ -233,8 +234,8 @@ private:
   }
 
   /// The rows are cut into tiles whose heights differ by 1 at most: a short
-  /// tile has too few chains of sums to keep the multipliers busy. The first
-  /// tile may be `done` already, up to that row.
+  /// tile has too few accumulators to hide the latency of a multiply-add. The
+  /// first tile may be `done` already, up to that row.
   void runColumn(const Column &column, Index done, int64_t width,
                  int64_t unroll) {
     Index low = rows / numTiles, numTall = rows % numTiles;
@@ -262,8 +263,8 @@ private:
     e.dispatch(height, lowest, highest, body);
   }
 
-  /// For blocks that are not known to suit the dot instruction. A few rows at a
-  /// time take it if they and this column do, and else multiply-adds.
+  /// For a block whose exponents fail `cannotFlush`. Each few rows are checked
+  /// again against this column, and take multiply-adds only if they fail too.
   void multiplyNearZero(const Column &column) {
     // Their chains just hide the latency of the dot instruction.
     constexpr int64_t kRows = 6;

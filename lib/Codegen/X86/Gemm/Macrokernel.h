@@ -1,4 +1,5 @@
-// Multiplies the packed left operand by one strip of the right operand.
+// The macrokernel: runs microkernels over a packed block of the left operand
+// and one strip of the right, which is `strip_n` columns wide.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_MACROKERNEL_H
 #define MP_LIB_CODEGEN_X86_GEMM_MACROKERNEL_H
@@ -12,7 +13,7 @@ namespace mlir::mp {
 struct Macrokernel {
   const Blocks &blocks;
   Microkernels &microkernels;
-  /// Null unless the schedule uses the matrix unit.
+  /// Null unless the schedule uses AMX.
   AmxMicrokernel *amx;
   const WorkerScratch &own;
   /// Null unless the right operand is panels.
@@ -22,8 +23,8 @@ struct Macrokernel {
   Span columns;
   /// Whether the packed right operand has yet to be filled.
   Value lacksRhs;
-  /// The sums of this group of K, from `at.blockColumns.begin` on, and whether
-  /// an earlier block has begun them.
+  /// The accumulators of this leaf of K, from `at.blockColumns.begin` on, and
+  /// whether an earlier block has begun them.
   Value accs, resumes;
   /// Up to this column, the last block of K writes the result itself.
   Index inPlaceEnd;

@@ -39,7 +39,7 @@ static bool canMirror(ContractOp op) {
                             getAffineDimExpr(n, op.getContext()));
 }
 
-/// Emits the first column of `op` as a row, with the factors exchanged.
+/// Emits the first column of `op` as a row, with the operands exchanged.
 static void emitMirror(Emitter &e, ContractOp op) {
   unsigned n = op.getRank() - 1;
   SmallVector<AffineExpr> loops;

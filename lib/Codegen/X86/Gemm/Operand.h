@@ -16,7 +16,7 @@ struct LinePairs {
 };
 
 /// Like an `Access`, but the loop over K counts steps. If a step takes several
-/// k, its elements come joined in a word, with zeros for those beyond K.
+/// k, its elements come as one packed i32, with zeros for those beyond K.
 class GemmOperand {
 public:
   GemmOperand(Emitter &e, ContractOp op, DotInstruction::Side side,
@@ -41,7 +41,7 @@ public:
   Index countWhole(const Point &point, unsigned loop, Index count) const;
 
   Value load(Emitter &e, const Point &point, const Lanes &lanes) const;
-  /// Turns what `load` gives into an operand of the multiplier.
+  /// Turns what `load` gives into an operand of the dot instruction.
   Value widen(Emitter &e, Value loaded) const;
   /// Prefetches what a load along `loop` would start with.
   void prefetch(Emitter &e, const Point &point, unsigned loop) const;
@@ -50,7 +50,7 @@ public:
   LinePairs findLines(Emitter &e, const Point &point, unsigned n, int64_t width,
                       Index steps) const;
 
-  /// `packed`, without the fields of `step` that lie beyond K.
+  /// `packed`, without the elements of `step` that lie beyond K.
   Value clearBeyondK(Emitter &e, Value packed, Index step) const;
 
 private:

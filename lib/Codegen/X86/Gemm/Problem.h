@@ -16,7 +16,7 @@ inline constexpr int64_t kNearElements = 1 << 17;
 struct Problem : GemmDims {
   Problem(Emitter &e, ContractOp op, const DotInstruction &dot);
 
-  /// Whether the sums differ from the result, or lie otherwise in memory.
+  /// Whether the accumulators differ from the result, in value or in layout.
   bool needsEpilogue() const;
 
   const DotInstruction &dot;
@@ -26,8 +26,8 @@ struct Problem : GemmDims {
   SmallVector<Access> extras;
   /// K, counted in steps of the dot instruction.
   Index stepsK;
-  /// What packing subtracts, and whether the epilogue needs each factor's sums;
-  /// see FactorSums.h.
+  /// What packing subtracts, and whether the epilogue needs each operand's
+  /// sums; see OperandSums.h.
   Value lhsZeroPoint;
   bool sumsLhs, sumsRhs;
 };
@@ -37,7 +37,7 @@ struct Problem : GemmDims {
 /// nothing unless vectors have 512 bits.
 void prefetchLaterMatrices(const Problem &problem, const Point &matrix);
 
-/// A rectangle of finished sums.
+/// A rectangle of accumulators that are ready for the epilogue.
 struct FinishedAccs {
   /// `[row, column]`, and the first column of the rectangle.
   Value accs;

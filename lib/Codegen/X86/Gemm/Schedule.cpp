@@ -50,8 +50,8 @@ bool Schedule::allowsMatrixUnit(ContractOp op) const {
          (tileN == 0 || tileN == kMatrixTileSide);
 }
 
-// Vectors would sum floats in another order. Of integers they need one factor
-// signed and one not, and the correction for that costs every tile a row.
+// Vectors would sum floats in another order. For integers they need one signed
+// and one unsigned operand, and correcting for that costs every tile a row.
 bool Schedule::usesOnlyAmx(ContractOp op) const {
   return usesMatrixUnit() &&
          (!op.isInteger() || (getRhsLayout(op) == RhsLayout::Panels &&
@@ -82,7 +82,7 @@ int64_t Schedule::getMaxUnpairedM(ContractOp op) const {
 }
 
 int64_t Schedule::getSmallMWidth(int64_t rows, RhsLayout layout) const {
-  // Expanding words takes registers too.
+  // Unpacking takes registers too.
   int64_t accs = tileM * tileN * (layout == RhsLayout::DensePanels ? 2 : 3) / 3;
   auto fitting =
       static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(accs / rows)));

@@ -11,29 +11,29 @@ namespace mlir::mp {
 /// vector exceeds. So a whole vector always fits at the edge of scratch memory.
 inline constexpr int64_t kBlockMultiple = 16;
 
-/// So many chains of sums hide the latency of a multiply-add on two ports.
+/// So many accumulators hide the latency of a multiply-add on two ports.
 inline constexpr int64_t kMultiplyAddChains = 8;
 
-/// A register of the matrix unit has this many rows, each of as many words. Its
-/// tile has two each way.
+/// An AMX tile has this many rows, each of as many i32. The AMX microkernel
+/// computes two by two of them.
 inline constexpr int64_t kMatrixSide = 16, kMatrixTileSide = 2 * kMatrixSide;
 
 enum class RhsLayout : uint8_t {
   /// Packed: read as `(..., n floordiv W, k, n mod W)`, W a multiple of a
   /// vector.
   Panels,
-  /// Panels whose words hold several steps, which an `Unpacker` takes apart.
+  /// Panels whose packed i32 hold several steps, for an `Unpacker`.
   DensePanels,
   /// Contiguous along K.
   AlongK,
   /// The same, in a sum that may take any order.
   AlongKUnordered,
-  /// Contiguous along N, or along nothing; or panels of which the matrix unit
-  /// takes two rows in a step.
+  /// Contiguous along N, or along nothing; or panels of which AMX takes two
+  /// rows in a step.
   AlongN
 };
 
-/// Whether both factors are integers that a signed one of `bits` holds.
+/// Whether both operands are integers that a signed one of `bits` holds.
 bool operandsFitSigned(ContractOp op, unsigned bits);
 
 /// Whether the right operand is panels, in whose rows a vector of `lanes` fits.
@@ -42,7 +42,7 @@ bool readsPanels(ContractOp op, int64_t lanes);
 /// The most k that a lane of `op` may take in one step.
 int64_t getLargestDotK(ContractOp op);
 
-/// Whether the matrix unit multiplies the types of `op`.
+/// Whether AMX multiplies the types of `op`.
 bool fitsMatrixUnit(ContractOp op);
 
 struct Blocking {
@@ -56,8 +56,8 @@ struct Schedule {
 
   RhsLayout getRhsLayout(ContractOp op) const;
 
-  /// How many steps of K are summed from zero before they join the sums, times
-  /// their scale if they have one. 1 if the sum is one chain.
+  /// How many steps of K are summed from zero before they are scaled, if there
+  /// are scales, and added to the accumulators. 1 if the sum is one chain.
   int64_t getSegment(ContractOp op) const;
   /// The steps in a group of the blocked order, if the sum takes it.
   std::optional<int64_t> getGroupSteps(ContractOp op) const;
@@ -73,12 +73,12 @@ struct Schedule {
   bool usesMatrixUnit() const { return tileK == kMatrixSide; }
   /// Whether the entries that are set allow that.
   bool allowsMatrixUnit(ContractOp op) const;
-  /// Whether it takes even the fewest rows, which else are left to vectors.
+  /// Whether AMX also takes a small M, which otherwise runs on vectors.
   bool usesOnlyAmx(ContractOp op) const;
 
-  /// Up to this many rows, the right operand is read in place and `few` holds.
+  /// Up to this M, the right operand is read in place and `few` holds.
   int64_t getMaxSmallM(ContractOp op) const;
-  /// The same, if more rows would take pairs.
+  /// The same, if a larger M would take pairs of bf16.
   int64_t getMaxUnpairedM(ContractOp op) const;
   /// The width of the one tile that then holds all rows, if it reads panels.
   int64_t getSmallMWidth(int64_t rows, RhsLayout layout) const;

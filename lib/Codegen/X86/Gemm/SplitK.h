@@ -20,12 +20,11 @@ public:
   /// The sum over K has `leaves`, of which `workers` could each take some.
   SplitK(const Problem &problem, Index leaves, Index workers);
 
-  /// 1 unless the sums are split.
+  /// 1 unless K is split.
   Index getCount() const { return count; }
   Span getLeaves(Index split) const;
 
-  /// Takes the sums of a split from `column` on, in a row of a matrix: a vector
-  /// or a scalar.
+  /// Stores a split's accumulators, a vector or a scalar, from `column` on.
   void store(Value accs, Index split, Index matrix, Index row,
              Index column) const;
   /// After the workers: adds up the splits, and runs the epilogue.

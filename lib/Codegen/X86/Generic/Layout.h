@@ -33,7 +33,7 @@ Value allocateScratch(Index size, Type type);
 
 /// A view of `base` whose innermost stride is 1. The offset is always dynamic,
 /// and a size or stride is static only if it is given as a number, so that
-/// contractions of different sizes share their register tiles.
+/// contractions of different sizes share their microkernels.
 Value buildView(Emitter &e, Value base, Index offset, ArrayRef<IndexLike> sizes,
                 ArrayRef<IndexLike> strides);
 Index asDynamic(Index size);

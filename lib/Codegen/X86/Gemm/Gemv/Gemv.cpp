@@ -151,7 +151,7 @@ int64_t Gemv::getDotLanes(const Problem &problem) {
 }
 
 void Gemv::emitDots(Emitter &e) const {
-  // Enough chains of sums to keep up with the loads.
+  // Enough independent accumulators to keep up with the loads.
   constexpr int64_t kColumns = 4;
   GemvScratch scratch{e, *this};
   const DotInstruction &dot = problem.dot;

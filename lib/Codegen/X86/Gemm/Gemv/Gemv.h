@@ -1,5 +1,5 @@
-// Products of so few rows that packing the right operand would cost more than
-// multiplying by it. It is read once, in place, in the order of its memory.
+// The GEMV kernels. With a small M, packing the right operand would cost more
+// than multiplying by it, so they read it once, in place, in memory order.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_GEMV_GEMV_H
 #define MP_LIB_CODEGEN_X86_GEMM_GEMV_GEMV_H
@@ -13,7 +13,7 @@ struct Gemv {
   /// `[row, k]`, packed, and `[row, column]`.
   Value lhs, accs;
   Index accColumn;
-  /// Whether the sums go on from `accs`, and not from zero.
+  /// Whether accumulation continues from `accs`, and not from zero.
   Value resumes;
   /// The first element of the right operand.
   Point origin;
@@ -22,11 +22,11 @@ struct Gemv {
   int64_t segment;
   std::optional<int64_t> groupSteps;
 
-  /// For an operand that is contiguous along N: passes over the sums, in L1,
-  /// once for every few steps of K. A segment is summed in `segmentAccs`.
+  /// For an operand that is contiguous along N: updates all accumulators, in
+  /// L1, once for every few steps of K. A segment is summed in `segmentAccs`.
   void emitAlongN(Emitter &e, Value segmentAccs) const;
-  /// The same for so few columns that a pass would wait for the one before:
-  /// the sums of several rows and segments stay in registers.
+  /// The same for so few columns that each update would wait for the one
+  /// before: the accumulators of several rows and segments stay in registers.
   void emitNarrow(Emitter &e) const;
   static constexpr int64_t kNarrowColumns = 32;
   /// For an operand that is contiguous along K, if the sum may take any order:
@@ -37,7 +37,7 @@ struct Gemv {
   /// For one row, and an operand that is contiguous along K: transposes it,
   /// because a dot product across lanes would sum in another order.
   void emitAlongK(Emitter &e, Value stage) const;
-  /// How many of the right factor's elements `stage` must hold.
+  /// How many elements of the right operand `stage` must hold.
   static int64_t getStageSize(const Problem &problem);
 };
 

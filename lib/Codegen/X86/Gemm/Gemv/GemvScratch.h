@@ -1,4 +1,4 @@
-// What the streaming kernels read and write besides the right operand.
+// The packed left operand and the accumulators, as the GEMV kernels use them.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_GEMV_GEMVSCRATCH_H
 #define MP_LIB_CODEGEN_X86_GEMM_GEMV_GEMVSCRATCH_H
@@ -30,7 +30,7 @@ struct GemvScratch {
     vector::StoreOp::create(e, acc, gemv.accs,
                             toValues({row, gemv.accColumn + column}));
   }
-  /// Zeroes `columns` sums of each row, unless they resume.
+  /// Clears `columns` accumulators of each row, unless they resume.
   void start(Index columns) {
     e.when(gemv.resumes, nullptr, [&] {
       forEachAcc(columns, [&](Index row, Index column) {

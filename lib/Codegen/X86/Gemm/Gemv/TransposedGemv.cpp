@@ -1,5 +1,5 @@
-// The streaming kernel for one row and a right operand that is contiguous along
-// K. Lanes run along N, so that the row has the bits that it has in a batch.
+// The GEMV kernel for one row and a right operand that is contiguous along K.
+// Lanes run along N, as in a larger batch, so the result is batch-invariant.
 
 #include "../Packing/Transpose.h"
 #include "GemvScratch.h"
@@ -21,9 +21,9 @@ int64_t Gemv::getStageSize(const Problem &problem) {
 namespace {
 
 /// Takes `stageColumns` columns at a time, and transposes a cache line of each.
-/// Narrow elements go into the stage, and are only then multiplied, so that the
-/// columns' chains of sums interleave although a register holds rows of few
-/// columns. Wider ones stay in registers.
+/// Wide elements stay in registers. A register of narrow ones covers few
+/// columns, so those are first collected in the stage: multiplying from there
+/// interleaves the accumulators of all columns.
 class AlongK : GemvScratch {
 public:
   AlongK(Emitter &e, const Gemv &gemv, Value stage)
@@ -114,7 +114,7 @@ private:
     for (int64_t first = 0; first < stageColumns; first += width)
       groups.push_back(getColumns(column + first));
 
-    // The state is the sums, and then the cursor.
+    // The state is the accumulators, and then the prefetch cursor.
     size_t numAccs = totals.size();
     auto multiplySpan = [&](Span span, ValueRange before) {
       Index edge = min(linesEnd, span.end);

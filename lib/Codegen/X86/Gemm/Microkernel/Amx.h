@@ -7,7 +7,7 @@
 
 namespace mlir::mp {
 
-/// A square of 32-bit elements, in the last two dimensions of a memref.
+/// 16 x 16 elements of 32 bits, in the last two dimensions of a memref.
 struct AmxTile {
   Value memref;
   SmallVector<Index, 3> corner;
@@ -16,15 +16,15 @@ struct AmxTile {
   SmallVector<Value> getRow(IndexLike row) const;
 };
 
-/// Eight registers, each a `AmxTile`. On a target without the instructions they
-/// lie in scratch memory, and portable ops do the same sums in the same order.
+/// The eight `tmm` registers. On a target without AMX they lie in scratch
+/// memory, and portable ops do the same sums in the same order.
 ///
-/// The registers are numbered here, and not by LLVM behind the `amx` dialect.
-/// That would configure and release them in each function that has a tile, and
-/// has no load that spares L1.
+/// We number the registers ourselves. Behind the `amx` dialect, LLVM would
+/// configure and release them in each function that uses one, and would offer
+/// no load that spares L1.
 class AmxUnit {
 public:
-  /// `scratch` is `[kScratchRows, kMatrixSide]` of the multiplier's operands.
+  /// `scratch` is `[kScratchRows, kMatrixSide]` of packed i32.
   AmxUnit(Emitter &e, const DotInstruction &dot, Value scratch)
       : e(e), dot(dot), scratch(scratch) {}
   static constexpr int64_t kRegisters = 8;
@@ -40,12 +40,12 @@ public:
   void load(int64_t tmm, const AmxTile &from, bool passesThrough = false);
   void store(int64_t tmm, const AmxTile &to);
   /// `accs[m, n] += sum_k lhs[m, k] * rhs[k, n]`, where k counts steps. Each
-  /// field of the steps has a chain of its own. These are added to each other,
-  /// and then to the sum.
+  /// position in the packed i32 is summed in a chain of its own. The chains are
+  /// added to each other, and then to the accumulator.
   void multiply(int64_t accs, int64_t lhs, int64_t rhs);
 
 private:
-  /// The operands of an intrinsic are `tiles`, and then `others`.
+  /// The operands of an intrinsic are `registers`, and then `others`.
   void call(const Twine &name, ArrayRef<int64_t> registers,
             ValueRange others = {});
   /// Where `tile` starts, and the bytes from row to row.

@@ -1,6 +1,6 @@
-//   for each two squares of rows     these pass through from L2
-//     for each square of K           the right operand stays in L1
-//       load 4 squares, and multiply 4 times
+//   for each 32 rows                 these pass through from L2
+//     for each 16 steps of K         the right operand stays in L1
+//       load 4 AMX tiles, and multiply 4 times
 
 #include "AmxMicrokernel.h"
 
@@ -51,8 +51,8 @@ AmxMicrokernel::Pair AmxMicrokernel::padRhs(const Pair &amxTiles, Index rows) {
   return {pad(0), pad(1)};
 }
 
-/// The two squares of the right operand at `k`, `offset` columns further on.
-/// Beyond the right edge that is the last panel again, whose sums are not used.
+/// The two AMX tiles of the right operand at `k`, `offset` columns further on.
+/// Beyond the right edge the last panel repeats, and its results are not used.
 static std::array<AmxTile, 2> getRhs(Emitter &e, const AmxCall &call,
                                      int64_t offset, Index k) {
   int64_t width = cast<MemRefType>(call.rhs.getType()).getDimSize(2);

@@ -1,4 +1,4 @@
-// The innermost loops of a contraction whose sums stay in the matrix unit.
+// The microkernel whose accumulators stay in AMX registers.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_MICROKERNEL_AMXMICROKERNEL_H
 #define MP_LIB_CODEGEN_X86_GEMM_MICROKERNEL_AMXMICROKERNEL_H
@@ -8,24 +8,25 @@
 
 namespace mlir::mp {
 
-/// One run of tiles down a column of the result. Its memrefs are laid out as
-/// those of a `MicrokernelCall`. `lhs` and `accs` have room for whole squares.
+/// One run of the microkernel down a column of the result. The memrefs are laid
+/// out as in a `MicrokernelCall`; `lhs` and `accs` are padded to AMX tiles.
 struct AmxCall {
   Value lhs, rhs, accs;
   /// Where the tile starts in `accs` and in `rhs`.
   Index accColumn, rhsColumn, rhsK;
   Index rows, stepsK;
-  /// Whether the sums go on from `accs`, and not from zero.
+  /// Whether accumulation continues from `accs`, and not from zero.
   Value resumes;
   /// Whether `rhs` is packed weights, which may have to come from memory.
   bool prefetches;
 };
 
-/// Tiles of 2 x 2 squares of sums. With two squares of each operand they take
-/// all registers, and each square that is loaded is multiplied twice.
+/// Keeps 2 x 2 AMX tiles of accumulators. With two tiles of each operand that
+/// takes all registers, and each tile that is loaded is multiplied twice.
 class AmxMicrokernel {
 public:
-  /// `scratch` is one worker's, and `[kScratchRows, kMatrixSide]` of words.
+  /// `scratch` is one worker's, and `[kScratchRows, kMatrixSide]` of packed
+  /// i32.
   AmxMicrokernel(Emitter &e, const Problem &problem, Value scratch)
       : e(e), problem(problem), scratch(scratch),
         unit(e, problem.dot, scratch) {}
@@ -36,14 +37,14 @@ public:
   /// Emits `body`, which may multiply unless it `isSmallM`.
   void enclose(Value isSmallM, function_ref<void()> body);
 
-  /// Fills each row of a packed left operand up to a whole square with zeros.
+  /// Pads each row of a packed left operand with zeros, up to a whole AMX tile.
   void padLhs(Value lhs, Index rows, Index stepsK);
   void multiply(const AmxCall &call);
 
 private:
   using Pair = std::array<AmxTile, 2>;
 
-  /// Copies the first `rows` of each square above rows of zeros.
+  /// Copies the first `rows` of each tile, and pads the copy with zeros.
   Pair padRhs(const Pair &amxTiles, Index rows);
   void emitTile(const AmxCall &call, int64_t height, Index row,
                 const Pair &edge);

@@ -47,7 +47,7 @@ DotInstruction::DotInstruction(ContractOp op, const Schedule &schedule,
                 !schedule.usesOnlyAmx(op)),
 
       isSwapped(schedule.takesFloatPairs(op)) {
-  // The matrix unit leaves no floats to vectors.
+  // With AMX, no float product runs on vectors.
   if (dotK > 1 && isRegister && (isInteger || isSwapped))
     intrinsic = findIntrinsic(target, isInteger, dotK);
 }
@@ -135,7 +135,7 @@ Value DotInstruction::multiplyAdd(Emitter &e, Value lhs, Value rhs,
     return a * b + Bits(e, acc);
   }
   if (intrinsic.empty()) {
-    // The highest field comes first in vdpbf16ps.
+    // vdpbf16ps adds the highest element first.
     for (int64_t element = dotK - 1; element >= 0; --element)
       acc = multiplyElement(e, lhs, rhs, element, acc);
     return acc;
@@ -147,8 +147,8 @@ Value DotInstruction::multiplyAdd(Emitter &e, Value lhs, Value rhs,
   SmallVector<Value, 3> arguments = {
       vector::BitCastOp::create(e, encoded, lhs),
       vector::BitCastOp::create(e, encoded, rhs)};
-  // vpdpbusd takes its unsigned operand first. Beside a matrix unit both may be
-  // of one kind, but then the right one is only ever ones, which are of either.
+  // vpdpbusd takes its unsigned operand first. With AMX both may have the same
+  // signedness, but then the right one is all ones, which are valid as either.
   if (dotK == 4 && !hasUnsignedBytes(ContractOp::kLhs))
     std::swap(arguments[0], arguments[1]);
   bool accumulates = !StringRef(intrinsic).contains("pmadd");

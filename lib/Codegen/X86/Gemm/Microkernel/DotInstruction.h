@@ -1,4 +1,5 @@
-// One step of a contraction on one vector of sums.
+// One step of K on one vector of accumulators: an FMA, `vpmaddwd`, `vpdpbusd`
+// or `vdpbf16ps`, or portable ops that stand in for it.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_MICROKERNEL_DOTINSTRUCTION_H
 #define MP_LIB_CODEGEN_X86_GEMM_MICROKERNEL_DOTINSTRUCTION_H
@@ -9,8 +10,8 @@
 
 namespace mlir::mp {
 
-/// A step takes `getDotK()` consecutive k. With one, an operand's lane is of
-/// the accumulator type. With more it is a 32-bit word that has a field for
+/// A step takes `getDotK()` consecutive k. With one, an operand's lane has the
+/// accumulator's type. With more it is a packed i32 that holds an element for
 /// each: two i16, four bytes or two bf16.
 class DotInstruction {
 public:
@@ -28,29 +29,29 @@ public:
   bool needsProof() const { return !isInteger && !intrinsic.empty(); }
   /// The same steps, in ops that are right for all.
   DotInstruction asMultiplyAdds() const;
-  /// Whether the first k of a step is in the high field, which `vdpbf16ps` adds
+  /// Whether the first k of a step is in the high half, which `vdpbf16ps` adds
   /// first.
   bool swapsPairs() const { return isSwapped; }
-  /// Whether the target has a matrix unit for these types.
+  /// Whether the target has AMX for these types.
   bool hasAmx() const { return targetHasAmx; }
-  /// Differs between multipliers that emit different code for the same types.
+  /// Differs between instances that emit different code for the same types.
   std::string getName() const;
 
   /// What `encode` adds to each element of the left operand. Vectors multiply
   /// bytes only as one unsigned and one signed, so it changes sides if it must.
   int64_t getLhsShift() const;
-  /// Whether the fields that `encode` gives are unsigned bytes.
+  /// Whether `encode` gives unsigned bytes.
   bool hasUnsignedBytes(Side side) const;
 
-  /// Turns a vector of elements into integers that are each one field.
+  /// Turns a vector of elements into the integers that a packed i32 holds.
   Value encode(Emitter &e, Value elements, Side side) const;
-  /// Turns what was loaded, elements or words, into an operand.
+  /// Turns what was loaded, elements or packed i32, into an operand.
   Value widen(Emitter &e, Value loaded, Side side) const;
-  /// An integer operand with 1 in each field.
+  /// An integer operand whose elements are all 1.
   Value buildOnes(Emitter &e) const;
 
   Value multiplyAdd(Emitter &e, Value lhs, Value rhs, Value acc) const;
-  /// The same for one field of the words, in portable ops.
+  /// The same for one element of each packed i32, in portable ops.
   Value multiplyElement(Emitter &e, Value lhs, Value rhs, int64_t element,
                         Value acc) const;
 
@@ -70,12 +71,12 @@ private:
   int64_t dotK;
   VectorType accType, operandType;
   bool isInteger, lhsUnsigned, rhsUnsigned, fused;
-  /// Whether the operands and the sum of a step are one register each.
+  /// Whether each operand, and the accumulator, is exactly one register.
   bool isRegister;
   /// Whether the operands of an i64 sum fit in i32.
   bool isNarrow;
   bool targetHasAmx, shiftsLhs, isSwapped;
-  /// The LLVM intrinsic for a step on words, if the target has one.
+  /// The LLVM intrinsic for a step on packed i32, if the target has one.
   std::string intrinsic;
 };
 

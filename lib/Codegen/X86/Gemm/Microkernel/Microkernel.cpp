@@ -14,7 +14,7 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-/// Calls `visit` with each argument that the tile's function has.
+/// Calls `visit` with each argument of the microkernel's function.
 template <typename Visit>
 static void forEachArgument(MicrokernelCall &c, Visit visit) {
   for (Value *value : {&c.lhs, &c.rhs, &c.accs, &c.results, &c.resumes,
@@ -44,8 +44,8 @@ public:
         search(e, lanes, shape.searches) {}
 
   void emit() {
-    // A wide tile at the right edge reads the last panel again; those sums are
-    // never used.
+    // A wide tile at the right edge reads the last panel again; those results
+    // are never used.
     Index lastPanel = e.dim(call.rhs, 0) - 1;
     for (int64_t i = 0; i < shape.columns; i += panelWidth)
       panels.push_back(
@@ -71,7 +71,7 @@ private:
     return begin + roundDown(end - begin, shape.unroll * stepsPerRow);
   }
 
-  /// `initial` is the sums, and then the state of the search.
+  /// `initial` is the accumulators, and then the state of the exponent search.
   SmallVector<Value> multiplyUnrolled(Index row, Index begin, Index end,
                                       Index covered, ValueRange initial) {
     int64_t unrolled = shape.unroll * stepsPerRow;
@@ -105,9 +105,9 @@ private:
     return multiplyRemainder(row, rest, end, accs);
   }
 
-  /// Scales back sums of raised steps that began at zero. They are then what
-  /// plain steps give, bit for bit, unless one overflowed. In that case this
-  /// makes them zero again and returns false.
+  /// Rescales accumulators that `prepareRaisedStep` has fed from zero. They are
+  /// then exactly what plain steps give, unless one overflowed. In that case
+  /// this clears them and returns false, so that the steps are redone.
   Value removeExcess(MutableArrayRef<Value> accs) {
     Value inverse = e.floatConstant(
         accType,
@@ -139,6 +139,7 @@ private:
   /// Stores the totals up to the segment at `k` in `dest`, and returns zeros
   /// for the next one. Each register is added, stored and cleared in its turn:
   /// on Zen 3, a burst of stores holds up the next segment's multiply-adds.
+  /// After the last segment the clears are dead, but need no execution port.
   SmallVector<Value> addToTotals(Value dest, Index row, Index k,
                                  ValueRange accs) {
     auto addAll = [&](bool hasTotals) {
@@ -214,7 +215,7 @@ private:
     return SmallVector<Value>(shape.rows * numVectors, buildZero(e, accType));
   }
 
-  /// Where sum `i` of the tile at `row` is kept.
+  /// Where accumulator `i` of the tile at `row` is kept.
   SmallVector<Value> getAccPosition(Index row, int64_t i) {
     return toValues(
         {row + i / numVectors, call.accColumn + i % numVectors * lanes});
@@ -224,7 +225,7 @@ private:
     return SmallVector<Type>(shape.rows * numVectors, accType);
   }
 
-  /// Prefetches the sums of the tile below that at `row`.
+  /// Prefetches the accumulators of the tile below that at `row`.
   void prefetchAccs(Index row) {
     auto prefetch = [&](Value memref) {
       for (int64_t i = 0; i < shape.rows * numVectors; i += numVectors)
@@ -330,8 +331,9 @@ private:
         accs.back() = search.add(accs.back(), operands).front();
       return accs;
     }
-    // A few vectors at a time, as their words must stay in registers. They take
-    // turns often, since a few chains of sums would wait on their own latency.
+    // A few vectors at a time, as their packed i32 must stay in registers. They
+    // take turns often, since so few accumulators would wait on their own
+    // latency.
     constexpr int64_t kStepsPerTurn = 4;
     int64_t together = shape.rows == 1 ? 4 : 2;
     int64_t turn = std::min(kStepsPerTurn, count);

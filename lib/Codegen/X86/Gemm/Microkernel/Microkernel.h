@@ -1,4 +1,5 @@
-// The innermost loops of a contraction, whose sums stay in registers.
+// The microkernel: the innermost loops of a contraction. It computes one tile
+// of the result, whose accumulators stay in registers.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_MICROKERNEL_MICROKERNEL_H
 #define MP_LIB_CODEGEN_X86_GEMM_MICROKERNEL_MICROKERNEL_H
@@ -9,7 +10,7 @@
 
 namespace mlir::mp {
 
-/// What a tile prefetches of its right operand.
+/// What a microkernel prefetches of its right operand.
 enum class Prefetch : uint8_t {
   None,
   /// What it reads a little later, as no other tile shares these panels.
@@ -36,21 +37,21 @@ struct MicrokernelShape {
   std::optional<int64_t> scaleGroup = std::nullopt;
 };
 
-/// One run of a tile down a column of the result.
+/// One run of a microkernel down a column of the result.
 struct MicrokernelCall {
   /// `[row, k]`, packed.
   Value lhs;
-  /// `[column / W, k, column % W]`, in a type that the multiplier widens.
+  /// `[column / W, k, column % W]`, in a type that `DotInstruction` widens.
   Value rhs;
-  /// `[row, column]`: where the sums resume from, and where they end up. With
-  /// scales these must be the same.
+  /// `[row, column]`: where the accumulators resume from, and where they end
+  /// up. With scales these must be the same.
   Value accs, results;
   /// The rows of `lhs` and `accs`: a multiple of the tile's.
   Index rowBegin, rowEnd;
   /// Where the tile starts in `accs` and in `rhs`.
   Index accColumn, rhsColumn, rhsK;
   Index stepsK;
-  /// Whether the sums go on from `accs`, and not from zero.
+  /// Whether accumulation continues from `accs`, and not from zero.
   Value resumes;
   /// Where in `rhs` the next column of tiles starts. Its prefetching is spread
   /// over all tiles of this column: each step of K covers `pace` elements of a
@@ -67,8 +68,8 @@ struct MicrokernelCall {
   Index scaleColumn, scaleK;
 };
 
-/// Emits each distinct tile of a module once, as a function. That keeps the
-/// register allocation of the hot loop apart from the loops around it.
+/// Emits each distinct microkernel of a module once, as a function. That keeps
+/// the register allocation of the hot loop apart from the loops around it.
 class Microkernels {
 public:
   explicit Microkernels(SymbolTable &symbols) : symbols(symbols) {}

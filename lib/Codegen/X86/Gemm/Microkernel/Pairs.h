@@ -7,7 +7,7 @@
 
 namespace mlir::mp {
 
-/// Words from vectors of their low and their high 16 bits.
+/// Packs two vectors of 16 bits into the low and high halves of i32.
 Value interleaveHalves(Emitter &e, Value low, Value high);
 
 /// Puts lanes of bf16 that hold the even columns and then the odd in the order

@@ -13,8 +13,8 @@
 
 namespace mlir::mp {
 
-/// Finds the least exponent of the bf16 that are not zero, in vectors of words.
-/// Its state is for loops to carry. If it is not needed, that is empty.
+/// Finds the least exponent of the non-zero bf16 in vectors of packed pairs.
+/// Loops carry its state, which is empty unless the search `isNeeded`.
 class ExponentSearch {
 public:
   ExponentSearch(Emitter &e, int64_t lanes, bool isNeeded = true)

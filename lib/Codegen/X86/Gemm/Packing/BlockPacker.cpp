@@ -53,7 +53,7 @@ void BlockPacker::packRhs(Span columns, Index place) const {
                 toValues({place / schedule.tileN + n / schedule.tileN, k,
                           n % schedule.tileN}));
           }}.emit(e);
-  // A kept slab has one for all its columns.
+  // A kept NC block has one exponent for all its columns.
   if (exponent)
     e.when(
         place > 0,
@@ -112,7 +112,7 @@ Value BlockPacker::cannotFlush() const {
                          loadExponent(ContractOp::kRhs));
 }
 
-/// The least exponent in `rows` x `width` words of `memref[outer..., :, :]`.
+/// The least exponent in `rows` x `width` pairs of `memref[outer..., :, :]`.
 static Index scan(const Problem &problem, Value memref, ArrayRef<Index> outer,
                   Span rows, IndexLike width) {
   Emitter &e = rows.begin.getEmitter();

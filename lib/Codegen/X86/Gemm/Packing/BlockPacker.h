@@ -15,16 +15,16 @@ struct BlockPacker {
   const BlockPosition &at;
   const Problem &problem = at.problem;
 
-  /// With what FactorSums.h adds to it.
+  /// Also does what OperandSums.h describes.
   void packLhs() const;
   /// Packs `columns`, the first of which goes to the column `place`.
   void packRhs(Span columns, Index place) const;
-  /// The same from panels of words. Many rows would each spend more on
-  /// expanding them than on reading the result.
+  /// The same from panels of sub-byte elements. With a large M, unpacking them
+  /// once here is cheaper than unpacking them in every microkernel.
   void unpackRhs(const Unpacker &unpacker, Value panels, Span columns,
                  Index place) const;
 
-  /// Whether all that is packed suits a multiplier that needs a proof.
+  /// Whether all packed values meet the condition of Subnormals.h.
   Value cannotFlush() const;
   /// The least exponent in some packed rows, or in a packed column of tiles.
   Index scanLhs(Span rows) const;

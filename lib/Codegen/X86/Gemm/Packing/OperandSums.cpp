@@ -10,7 +10,7 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-/// The sum, and those of both factors, precede the epilogue's extra operands.
+/// The accumulator and both operands' sums precede the epilogue's extras.
 constexpr unsigned kNumSums = 3;
 
 static bool isSameAlongRow(ContractOp op, Value value, unsigned n) {
@@ -85,7 +85,7 @@ void PackedLhs::appendOnes(Emitter &e) const {
   });
 }
 
-// A field beyond K then holds more than zero, but meets a zero on the right.
+// An element beyond K is then not zero, but it meets a zero on the right.
 void PackedLhs::sumAndCenter(Emitter &e, Value totals,
                              function_ref<Point(Index row)> getRowStart) const {
   if (!problem.sumsLhs && !problem.lhsZeroPoint)
@@ -115,7 +115,7 @@ void PackedLhs::sumAndCenter(Emitter &e, Value totals,
       Bits ones(e, dot.buildOnes(e));
       if (!isWhole)
         ones = ones.where(buildMask(e, problem.lanes, steps.size() - step), 0);
-      // Added apart, so that no step waits for the multiplier's latency.
+      // Added apart, so that no step waits for the dot instruction's latency.
       Bits own(e, dot.multiplyAdd(e, lhs, ones, zeros));
       return {own + Bits(e, sum)};
     };

@@ -1,12 +1,12 @@
-// The sums of each factor of an integer contraction over K.
+// The sums over K of each operand of an integer contraction, for zero points.
 //
-// Those of the right operand come from the register tiles: a row of ones below
-// each block of the left operand leaves them in the row below its sums. Those
+// The microkernels compute those of the right operand: a row of ones below each
+// block of the left operand leaves them in one more row of accumulators. Those
 // of the left operand come from its packed block.
 //
-// The row of ones doubles the work of one row. So where bytes are widened to 16
-// bits, and its sums serve only to correct for the zero point of the left
-// operand, that zero point is subtracted from the packed block instead.
+// The row of ones doubles the work of a GEMV. So where bytes are widened to 16
+// bits, and that row would only correct for the left operand's zero point, the
+// zero point is subtracted from the packed block instead.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_PACKING_OPERANDSUMS_H
 #define MP_LIB_CODEGEN_X86_GEMM_PACKING_OPERANDSUMS_H

@@ -1,4 +1,4 @@
-// Copies a block of an operand into scratch memory, as the multiplier takes it.
+// Packs a block of an operand into scratch memory, for the dot instruction.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_PACKING_PACKING_H
 #define MP_LIB_CODEGEN_X86_GEMM_PACKING_PACKING_H
@@ -28,7 +28,7 @@ struct BlockCopy {
     return source.isInnermost(down);
   }
 
-  /// Returns the least exponent that it has met, if the multiplier needs a
+  /// Returns the least exponent that it has met, if the dot instruction needs a
   /// proof; see Subnormals.h.
   std::optional<Index> emit(Emitter &e) const;
 };

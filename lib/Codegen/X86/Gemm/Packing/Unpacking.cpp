@@ -18,10 +18,11 @@ Value Unpacker::load(Emitter &e, Value panels, Index panel, Index row,
                                 panels, toValues({panel, row, lane}));
 }
 
-/// With its sign flipped, a field counts from 0. Left where it is, under an
-/// exponent that gives its lowest bit the value 1, it is then a float that is
-/// too large by a constant. Each half of a word gets all bits of the exponent
-/// once, so that one mask picks both a field and its exponent.
+/// Converts without an instruction for it. Flipping an element's sign bit makes
+/// it unsigned. Under an exponent that gives its lowest bit the value 1, it is
+/// then a float that is too large by a constant. Each half of the i32 first
+/// gets all exponent bits set, so that one mask picks the element and its
+/// exponent.
 Unpacker::Step Unpacker::prepareFloats(Emitter &e, int64_t place) const {
   constexpr int64_t kMantissa = 23, kBias = 127, kExponentBits = 0x7f800000;
   int64_t sign = int64_t{1} << (bits - 1), lowBits = 2 * sign - 1;
@@ -47,8 +48,8 @@ Unpacker::Step Unpacker::prepareFloats(Emitter &e, int64_t place) const {
   };
 }
 
-/// Moves two bytes of each word to the tops of its halves, and shifts them
-/// down.
+/// Widens two bytes of each i32 to i16: moves each to the top of a half, and
+/// shifts it down.
 Value Unpacker::toPairs(Emitter &e, Value packed, int64_t place) const {
   int64_t lanes = dot.getOperandType().getNumElements();
   auto as = [&](int64_t width, Value vector) -> Value {
@@ -85,7 +86,7 @@ Unpacker::Step Unpacker::prepareStep(Emitter &e, Index place) const {
   };
 }
 
-/// A byte at the top of its word needs no extension of its sign.
+/// Moves each int8 to the high byte of an i32, which avoids a sign extension.
 Unpacker::Step Unpacker::prepareRaisedStep(Emitter &e, int64_t place) const {
   if (getExcess() == 0)
     return prepareStep(e, e.index(place));

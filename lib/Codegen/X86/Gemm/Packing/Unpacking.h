@@ -1,4 +1,4 @@
-// Integer weights whose words hold more than one step of the multiplier.
+// Unpacks int4 and int8 weights into microkernel operands.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_PACKING_UNPACKING_H
 #define MP_LIB_CODEGEN_X86_GEMM_PACKING_UNPACKING_H
@@ -7,7 +7,8 @@
 
 namespace mlir::mp {
 
-/// Turns the words of panels into operands. Any scales are left to the tile.
+/// For panels whose packed i32 hold several steps. The microkernel applies
+/// scales.
 class Unpacker {
 public:
   Unpacker(ContractOp op, const DotInstruction &dot);
@@ -15,25 +16,25 @@ public:
   int64_t getStepsPerI32() const { return 32 / bits / dot.getDotK(); }
   std::string getName() const { return "i" + std::to_string(bits); }
 
-  /// Loads a vector of words.
+  /// Loads a vector of packed i32.
   Value load(Emitter &e, Value panels, Index panel, Index row,
              Index lane) const;
 
-  /// A vector of words, and what their steps share.
+  /// A vector of packed i32, and the intermediate values that its steps share.
   struct Packed {
     Value i32s;
     std::array<Value, 2> halves = {};
   };
   using Step = std::function<Value(Packed &)>;
-  /// Returns what gives the operand of the step at `place` within words.
+  /// Returns a function that unpacks step number `place` of each i32.
   Step prepareStep(Emitter &e, Index place) const;
 
-  /// A tile's main loop has a faster form, whose operands are too large by 2 to
-  /// the power `getExcess()`.
+  /// A faster form for the microkernel's main loop, whose operands are too
+  /// large by a factor of 2^`getExcess()`.
   Step prepareRaisedStep(Emitter &e, int64_t place) const;
   int64_t getExcess() const { return !isInteger && bits == 8 ? 24 : 0; }
-  /// The rows of words in one iteration of that loop. More would be no faster,
-  /// and slower to compile.
+  /// The rows of a panel in one iteration of that loop. More would be no
+  /// faster, and slower to compile.
   int64_t getUnroll() const { return getExcess() > 0 ? 2 : 1; }
 
 private:

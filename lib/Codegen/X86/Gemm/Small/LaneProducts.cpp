@@ -8,7 +8,7 @@
 //         for each few k of each line of the other
 //           transpose them in registers
 //           for each line of the stage: multiply and add
-//         add the blocks to the group's sums
+//         add the blocks to the group's accumulators
 //     run the epilogue, with lanes along the batch
 
 #include "SmallProducts.h"
@@ -64,8 +64,7 @@ public:
     Index units =
         problem.batch.size / max(matrices, 1) * vectors * splits.getCount();
 
-    // Each worker has the stage, the blocks' sums, and the stack of the
-    // groups'.
+    // Each worker has the stage, a block's accumulators and the groups' stack.
     Index slots = SumTree{groups}.countSlots();
     Index stageSize = e.index(kMostLines * kStageStride * lanes);
     Index share = stageSize + (slots + 1) * (kMostAccs * lanes) + kWorkerGap;

@@ -114,7 +114,7 @@ void mp::emitShortProducts(const Problem &problem,
                            function_ref<void()> otherwise) {
   Emitter &e = problem.e;
   Index rows = problem.sizeM, columns = problem.sizeN;
-  // With fewer rows than half a tile, a streaming kernel soon wins.
+  // With fewer rows than half a tile, a GEMV kernel soon wins.
   Index maxK =
       e.select(rows < kMultiplyAddChains / 2, kBlockTerms / 4, kBlockTerms);
   e.when(

@@ -1,4 +1,4 @@
-// The kernels for products whose M and N are too small for register tiles.
+// The kernels for products whose M and N are too small for the microkernel.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_SMALL_SMALLPRODUCTS_H
 #define MP_LIB_CODEGEN_X86_GEMM_SMALL_SMALLPRODUCTS_H
