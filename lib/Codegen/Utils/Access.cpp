@@ -76,7 +76,7 @@ Value mp::slice(Emitter &e, Value vector, int64_t first, int64_t width) {
 
 Value mp::reduceVector(Emitter &e, Value vector,
                        function_ref<Value(Value, Value)> combine) {
-  int64_t width = cast<VectorType>(vector.getType()).getNumElements();
+  int64_t width = countLanes(vector);
   for (int64_t half = width / 2; half > 0; half /= 2)
     vector = combine(slice(e, vector, 0, half), slice(e, vector, half, half));
   return vector::ExtractOp::create(e, vector, 0);

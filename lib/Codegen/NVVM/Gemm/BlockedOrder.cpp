@@ -68,7 +68,7 @@ SmallVector<Value> BlockedOrder::sum(const Thread &thread, ValueRange zeros,
                  restart(before.drop_front(count)));
 
     GlobalAccess waiting(scratch, e.getMultiDimIdentityMap(2));
-    Lanes lanes = {1, cast<VectorType>(zeros[0].getType()).getNumElements()};
+    Lanes lanes = {1, countLanes(zeros[0])};
     auto locate = [&](Index slot, int64_t i) -> Point {
       return {thread.block * numSlots + slot,
               (thread.numThreads * i + thread.id) * lanes.width};

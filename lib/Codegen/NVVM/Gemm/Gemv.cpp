@@ -147,7 +147,7 @@ private:
   Value clearRest(Value values, std::optional<Index> count) {
     if (!count)
       return values;
-    int64_t size = cast<VectorType>(values.getType()).getNumElements();
+    int64_t size = countLanes(values);
     return arith::SelectOp::create(e, buildMask(e, size, *count), values,
                                    buildZeros(e, size, problem.accType));
   }

@@ -102,7 +102,7 @@ Value Problem::isResultAligned(int64_t width) const {
 
 void Problem::finish(const Point &point, Value accs, Value lhsSums,
                      Value rhsSums) const {
-  int64_t width = cast<VectorType>(accs.getType()).getNumElements();
+  int64_t width = countLanes(accs);
   SmallVector<Value> arguments = {accs};
   if (op.isInteger())
     for (Value ofOperand : {lhsSums, rhsSums})

@@ -48,9 +48,8 @@ Value GemmOperand::clearBeyondK(Emitter &e, Value packed, Index step) const {
   Bits shift(e, arith::IndexCastOp::create(e, e.getI32Type(),
                                            missing * dot.getElementBits()));
   return Bits(e, packed) &
-         Bits(e,
-              broadcast(e, shift.constant(UINT32_MAX) >> shift,
-                        cast<VectorType>(packed.getType()).getNumElements()));
+         Bits(e, broadcast(e, shift.constant(UINT32_MAX) >> shift,
+                           countLanes(packed)));
 }
 
 // A vector starts at a multiple of its width, so it lies within one panel.

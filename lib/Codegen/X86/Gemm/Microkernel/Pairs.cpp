@@ -43,7 +43,7 @@ Value mp::matchQuietRounding(Value value) {
 }
 
 Value mp::roundPairs(Emitter &e, Value floats) {
-  int64_t lanes = cast<VectorType>(floats.getType()).getNumElements();
+  int64_t lanes = countLanes(floats);
   auto type = VectorType::get(lanes, e.getI16Type());
   Bits even(e, slice(e, floats, 0, lanes / 2));
   Bits odd(e, slice(e, floats, lanes / 2, lanes / 2));

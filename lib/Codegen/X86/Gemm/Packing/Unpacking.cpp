@@ -18,7 +18,7 @@ Value Unpacker::load(Emitter &e, Value panels, Index panel, Index row,
                                 panels, toValues({panel, row, lane}));
 }
 
-/// Converts without an instruction for it. Flipping an element's sign bit makes
+/// Converts with a mask and a subtraction. Flipping an element's sign bit makes
 /// it unsigned. Under an exponent that gives its lowest bit the value 1, it is
 /// then a float that is too large by a constant. Each half of the i32 first
 /// gets all exponent bits set, so that one mask picks the element and its
