@@ -76,7 +76,7 @@ Value mp::slice(Emitter &e, Value vector, int64_t first, int64_t width) {
 
 Value mp::reduceVector(Emitter &e, Value vector,
                        function_ref<Value(Value, Value)> combine) {
-  int64_t width = cast<VectorType>(vector.getType()).getNumElements();
+  int64_t width = countLanes(vector);
   for (int64_t half = width / 2; half > 0; half /= 2)
     vector = combine(slice(e, vector, 0, half), slice(e, vector, half, half));
   return vector::ExtractOp::create(e, vector, 0);
@@ -93,17 +93,6 @@ int64_t Access::getElementBits() const {
   return getElementType().getIntOrFloatBitWidth();
 }
 
-/// Whether only the last dimension varies with `loop`, and has no gaps.
-static bool variesOnlyInRow(Value memref, AffineMap map, unsigned loop) {
-  ArrayRef<AffineExpr> position = map.getResults();
-  auto type = dyn_cast<MemRefType>(memref.getType());
-  return !position.empty() &&
-         llvm::none_of(
-             position.drop_back(),
-             [&](AffineExpr expr) { return expr.isFunctionOfDim(loop); }) &&
-         (!type || type.isLastDimUnitStride());
-}
-
 /// Whether `expr` is `loop` plus an offset, as the position in a window is.
 static bool stepsByOne(AffineExpr expr, unsigned loop) {
   if (expr.getKind() != AffineExprKind::Add)
@@ -115,8 +104,15 @@ static bool stepsByOne(AffineExpr expr, unsigned loop) {
 }
 
 bool Access::isContiguousAlong(unsigned loop) const {
-  return variesOnlyInRow(memref, map, loop) &&
-         map.getResults().back() == getAffineDimExpr(loop, map.getContext());
+  ArrayRef<AffineExpr> position = map.getResults();
+  auto type = dyn_cast<MemRefType>(memref.getType());
+  return !position.empty() && stepsByOne(position.back(), loop) &&
+         !map.dropResult(map.getNumResults() - 1).isFunctionOfDim(loop) &&
+         (!type || type.isLastDimUnitStride());
+}
+
+bool Access::isInnermost(unsigned loop) const {
+  return isContiguousAlong(loop) && isa<AffineDimExpr>(map.getResults().back());
 }
 
 SmallVector<Value> Access::getIndices(Emitter &e, ArrayRef<Index> point) const {
@@ -124,6 +120,22 @@ SmallVector<Value> Access::getIndices(Emitter &e, ArrayRef<Index> point) const {
   for (AffineExpr expr : map.getResults())
     indices.push_back(e.evaluate(expr, point, symbols));
   return indices;
+}
+
+Value mp::buildZero(Emitter &e, Type type) {
+  return arith::ConstantOp::create(e, e.getZeroAttr(type));
+}
+
+Value mp::add(Emitter &e, Value a, Value b) {
+  if (getElementTypeOrSelf(a).isInteger())
+    return arith::AddIOp::create(e, a, b);
+  return arith::AddFOp::create(e, a, b);
+}
+
+void mp::buildPrefetch(Emitter &e, Value memref, ValueRange position,
+                       unsigned locality) {
+  memref::PrefetchOp::create(e, memref, position, /*isWrite=*/false, locality,
+                             /*isDataCache=*/true);
 }
 
 Value mp::buildMask(Emitter &e, int64_t width, Index count) {
@@ -139,8 +151,7 @@ Value Access::load(Emitter &e, const Point &point, const Lanes &lanes) const {
     return broadcast(e, loadScalar(point), lanes.width);
 
   auto type = VectorType::get(lanes.width, getElementType());
-  bool isContiguous = variesOnlyInRow(memref, map, lanes.loop) &&
-                      stepsByOne(map.getResults().back(), lanes.loop);
+  bool isContiguous = isContiguousAlong(lanes.loop);
   if (isContiguous && !lanes.count)
     return vector::LoadOp::create(e, type, memref, getIndices(e, point));
   if (!lanes.count) {
@@ -149,7 +160,7 @@ Value Access::load(Emitter &e, const Point &point, const Lanes &lanes) const {
       elements.push_back(loadScalar(advance(point, lanes.loop, lane)));
     return vector::FromElementsOp::create(e, type, elements);
   }
-  Value zeros = arith::ConstantOp::create(e, e.getZeroAttr(type));
+  Value zeros = buildZero(e, type);
   if (isContiguous)
     return vector::MaskedLoadOp::create(e, type, memref, getIndices(e, point),
                                         buildMask(e, lanes.width, *lanes.count),

@@ -9,6 +9,9 @@ namespace mlir::mp {
 
 inline constexpr int64_t kCacheLineBits = 512;
 
+/// Fills a member until the code that emits its value has run.
+inline Index unset(Emitter &e) { return e.index(OpFoldResult()); }
+
 /// A value for each loop of a kernel.
 using Point = SmallVector<Index>;
 
@@ -49,7 +52,12 @@ public:
   int64_t getElementBits() const;
 
   bool variesAlong(unsigned loop) const { return map.isFunctionOfDim(loop); }
+  /// Whether consecutive iterations of `loop` are neighbours in memory.
   bool isContiguousAlong(unsigned loop) const;
+  /// Whether, moreover, `loop` alone indexes the last dimension. This is what
+  /// decides a layout or an alignment: a window `x[n + k]` is contiguous along
+  /// two loops, and its vectors start anywhere.
+  bool isInnermost(unsigned loop) const;
 
   SmallVector<Value> getIndices(Emitter &e, ArrayRef<Index> point) const;
 
@@ -76,6 +84,16 @@ ResultRange cloneOnVectors(Emitter &e, Operation &op, ValueRange operands,
 /// what it yields.
 Value emitOnVectors(Emitter &e, Block &body, ValueRange arguments,
                     int64_t lanes);
+
+/// Zero, as a scalar or a vector of `type`.
+Value buildZero(Emitter &e, Type type);
+/// Adds integers or floats.
+Value add(Emitter &e, Value a, Value b);
+
+/// Prefetches for a read. As in LLVM, `locality` 3 is L1, 2 is L2, and 0 is
+/// non-temporal.
+void buildPrefetch(Emitter &e, Value memref, ValueRange position,
+                   unsigned locality);
 
 /// A vector of i1 whose first `count` lanes are set.
 Value buildMask(Emitter &e, int64_t width, Index count);

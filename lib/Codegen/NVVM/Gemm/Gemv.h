@@ -1,17 +1,16 @@
-// The kernel for a product of few rows, whose time goes into reading the right
-// operand once.
+// The GEMV kernel, for a small M. Its time goes into reading the right operand.
 
 #ifndef MP_LIB_CODEGEN_NVVM_GEMM_GEMV_H
 #define MP_LIB_CODEGEN_NVVM_GEMM_GEMV_H
 
-#include "Product.h"
+#include "Problem.h"
 #include "mp/Analysis/Numerics/Summation.h"
 
 namespace mlir::mp::nvvm {
 
-Index countFewRowsBlocks(const Product &product);
-Summation getFewRowsOrder(const Product &product);
-void launchFewRows(Emitter &e, const Product &product);
+Index countGemvBlocks(const Problem &problem);
+Summation getGemvOrder(const Problem &problem);
+void launchGemv(Emitter &e, const Problem &problem);
 
 } // namespace mlir::mp::nvvm
 

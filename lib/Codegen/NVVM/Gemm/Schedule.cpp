@@ -3,7 +3,7 @@
 #include "Schedule.h"
 
 #include "../Utils/Launch.h"
-#include "Product.h"
+#include "Problem.h"
 #include "Tile.h"
 #include "mp/Codegen/NVVM/Passes.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
@@ -31,8 +31,8 @@ constexpr int64_t kMaxStages = 8;
 static Type getMmaType(ContractOp op) {
   Builder b(op.getContext());
   Type acc = op.getAccType();
-  std::array<Type, 2> types = {getFactorType(op, ContractOp::kLhs),
-                               getFactorType(op, ContractOp::kRhs)};
+  std::array<Type, 2> types = {getOperandType(op, ContractOp::kLhs),
+                               getOperandType(op, ContractOp::kRhs)};
   auto bothFit = [&](Type wide) {
     return llvm::all_of(types, [&](Type type) {
       return type == wide || type.getIntOrFloatBitWidth() <= 8;
@@ -53,7 +53,7 @@ Type Schedule::getStagedType(ContractOp op,
                              ContractOp::InputPosition side) const {
   if (tile == TileKind::Mma)
     return getMmaType(op);
-  Type type = getFactorType(op, side);
+  Type type = getOperandType(op, side);
   return type.isInteger()
              ? IntegerType::get(op.getContext(), 8 * getByteSize(type))
              : type;
@@ -72,7 +72,7 @@ int64_t Schedule::getStageBytes(ContractOp op) const {
 
 int64_t Schedule::getSharedBytes(ContractOp op) const {
   return std::max(stages * getStageBytes(op),
-                  SharedSums(op.getAccType(), blockM, blockN).getBytes());
+                  SharedAccs(op.getAccType(), blockM, blockN).getBytes());
 }
 
 /// The least height and width of a warp's part.

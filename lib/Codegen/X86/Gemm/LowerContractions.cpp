@@ -1,24 +1,23 @@
 // The mp-lower-x86-contractions pass: the cache blocking of one thread's part.
 //
-//   for each slab of columns             all of them, unless K is shallow
+//   for each NC block of columns         all of them, unless K is shallow
 //     for each block of rows
-//       for each block of columns        partial sums wait in scratch
-//         for each group of K            a leaf of the tree of sums
+//       for each block of columns        accumulators wait in scratch
+//         for each leaf of the SumTree   one group of K, or two
 //           for each block of K
 //             pack the left operand      rows x K, for L2
 //             for each strip of columns
-//               multiply                 see Strip.cpp
-//               merge the sums           after a group's last block
-//               run the epilogue         after the last group
+//               run the macrokernel      see Macrokernel.cpp
+//               merge the accumulators   after a leaf's last block
+//               run the epilogue         after the last leaf
 
 #include "mp/Codegen/X86/Passes.h"
 
 #include "../Generic/Layout.h"
 #include "../Target/PassTarget.h"
+#include "Macrokernel.h"
 #include "Packing/BlockPacker.h"
 #include "SplitK.h"
-#include "Strip.h"
-#include "mp/Codegen/Utils/ContractionLoops.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -36,80 +35,59 @@ using namespace mlir::mp;
 
 namespace {
 
-class ContractionEmitter {
-public:
-  ContractionEmitter(Emitter &e, ContractOp op, const Schedule &given,
-                     Regime regime, const X86Target &target,
-                     RegisterTiles &tiles)
-      : e(e), schedule(given.fitToOrder(op)), multiplier(op, schedule, target),
-        problem(e, op, multiplier), tiles(tiles),
-        blocks(problem, schedule, regime) {}
+/// Emits the loops over one worker's `part` of the result.
+struct PartEmitter {
+  const Blocks &blocks;
+  const SplitK &splits;
+  const Part &part;
+  Point matrix;
+  Index inPlaceEnd;
+  WorkerScratch own;
+  Value panels;
+  Microkernels &microkernels;
+  AmxMicrokernel *amx;
+  Emitter &e = blocks.e;
+  const Problem &problem = blocks.problem;
+  const Schedule &schedule = blocks.schedule;
+  Index zero = e.index(0);
 
   void emit() {
-    if (blocks.hasPanels)
-      guardPanels(e, problem);
-    ContractionScratch scratch(blocks, workers);
-    Index smallest =
-        min(min(problem.batch.size, problem.rows.size), problem.columns);
-    e.when(smallest > 0, [&] {
-      emitParts(e, problem, workers, splits.getCount(),
-                std::max(schedule.tileM, blocks.fewRows + 1), blocks.granule,
-                [&](Index worker, const Part &part) {
-                  own = scratch.view(worker);
-                  Point matrix =
-                      problem.batch.place(problem.getOrigin(e), part.matrix);
-                  if (blocks.hasPanels)
-                    panels = viewPanels(e, problem, matrix);
-                  if (!schedule.usesMatrixUnit())
-                    return emitPart(matrix, part);
-                  matrixTiles.emplace(e, problem, own.squares);
-                  matrixTiles->enclose(blocks.hasFewRows,
-                                       [&] { emitPart(matrix, part); });
-                });
-      splits.finish();
-    });
-  }
-
-private:
-  void emitPart(const Point &matrix, const Part &part) {
     if (!blocks.hasPanels)
       prefetchLaterMatrices(problem, matrix);
     Index numBlocks = ceilDiv(part.rows.size(), blocks.blockM);
-    forEachSpan(part.columns, blocks.slabN, [&](Span slab) {
+    forEachSpan(part.columns, blocks.blockNC, [&](Span ncBlock) {
       e.loop(0, numBlocks, 1, [&](Index block) {
         Span rows = getPart(part.rows, block, numBlocks);
         Value lacksRhs = equal(e.select(blocks.keepsRhs, block, 0), 0);
-        forEachSpan(slab, blocks.blockN, [&](Span columns) {
-          emitGroups(part, {problem, matrix, slab, rows, columns, {zero, zero}},
+        forEachSpan(ncBlock, blocks.blockN, [&](Span columns) {
+          emitLeaves({problem, matrix, ncBlock, rows, columns, {zero, zero}},
                      lacksRhs);
         });
       });
     });
   }
 
-  void emitGroups(const Part &part, BlockPosition at, Value lacksRhs) {
-    Span groups = splits.getGroups(part.split);
-    SumTree tree = {groups.size()};
+  void emitLeaves(BlockPosition at, Value lacksRhs) {
+    Span leaves = splits.getLeaves(part.split);
+    SumTree tree = {leaves.size()};
     e.loop(0, tree.leaves, 1, [&](Index leaf) {
-      Index begin = (groups.begin + leaf) * blocks.leafK;
-      Index end = min(begin + blocks.leafK, problem.depth);
-      Value sums = viewSlot(e, own.sums, SumTree::getSlot(leaf));
+      Index begin = (leaves.begin + leaf) * blocks.leafK;
+      Index end = min(begin + blocks.leafK, problem.stepsK);
+      Value accs = viewSlot(e, own.accs, SumTree::getSlot(leaf));
       e.loop(begin, max(end, 1), blocks.blockK, [&](Index k) {
-        at.depth = {k, min(k + blocks.blockK, end)};
+        at.steps = {k, min(k + blocks.blockK, end)};
         packLhs(at);
         forEachSpan(at.blockColumns, blocks.stripN, [&](Span columns) {
-          Strip{blocks,    tiles,     matrixTiles ? &*matrixTiles : nullptr,
-                own,       panels,    at,
-                columns,   lacksRhs,  sums,
-                k > begin, inPlaceEnd}
+          Macrokernel{blocks,  microkernels, amx,  own,       panels,    at,
+                      columns, lacksRhs,     accs, k > begin, inPlaceEnd}
               .multiply();
-          e.when(equal(at.depth.end, end), [&] {
+          e.when(equal(at.steps.end, end), [&] {
             tree.merge(leaf, [&](Index slot) {
-              addToSlotBelow(own.sums, slot, at.rows.size(),
-                             locateSums(at, columns), schedule.lanes);
+              addToSlotBelow(own.accs, slot, at.rows.size(),
+                             locateAccs(at, columns), schedule.lanes);
             });
             e.when(equal(leaf + 1, tree.leaves),
-                   [&] { finishStrip(part, at, columns); });
+                   [&] { finishStrip(at, columns); });
           });
         });
       });
@@ -117,27 +95,27 @@ private:
   }
 
   void packLhs(const BlockPosition &at) {
-    e.when(e.either(blocks.splitsDepth,
-                    equal(at.blockColumns.begin, at.slab.begin)),
+    e.when(e.either(blocks.hasBlocksOfK,
+                    equal(at.blockColumns.begin, at.ncBlock.begin)),
            [&] {
              BlockPacker{e, schedule, own, at}.packLhs();
-             if (matrixTiles)
-               matrixTiles->padLhs(own.lhs, at.rows.size(), at.depth.size());
+             if (amx)
+               amx->padLhs(own.lhs, at.rows.size(), at.steps.size());
            });
   }
 
-  static Span locateSums(const BlockPosition &at, Span columns) {
+  static Span locateAccs(const BlockPosition &at, Span columns) {
     return {columns.begin - at.blockColumns.begin,
             columns.end - at.blockColumns.begin};
   }
 
-  void finishStrip(const Part &part, const BlockPosition &at, Span columns) {
+  void finishStrip(const BlockPosition &at, Span columns) {
     columns.begin = max(columns.begin, inPlaceEnd);
-    Index first = locateSums(at, columns).begin;
-    Value sums = viewSlot(e, own.sums, zero);
+    Index first = locateAccs(at, columns).begin;
+    Value accs = viewSlot(e, own.accs, zero);
     auto handOver = [&](Index row) {
       e.loop(0, columns.size(), schedule.lanes, [&](Index n) {
-        splits.store(vector::LoadOp::create(e, multiplier.getSumType(), sums,
+        splits.store(vector::LoadOp::create(e, problem.dot.getAccType(), accs,
                                             toValues({row, first + n})),
                      part.split, part.matrix, at.rows.begin + row,
                      columns.begin + n);
@@ -145,8 +123,8 @@ private:
     };
     auto runEpilogue = [&] {
       emitEpilogue(e, problem,
-                   {.sums = sums,
-                    .sumsColumn = first,
+                   {.accs = accs,
+                    .accColumn = first,
                     .rows = at.rows.size(),
                     .columns = columns.size(),
                     .lhsSums = own.lhsSums,
@@ -161,32 +139,55 @@ private:
         splits.getCount() > 1, [&] { e.loop(0, at.rows.size(), 1, handOver); },
         [&] { e.when(columns.size() > 0, runEpilogue); });
   }
-
-  Emitter &e;
-  Schedule schedule;
-  Multiplier multiplier;
-  Problem problem;
-  RegisterTiles &tiles;
-  Blocks blocks;
-  Index zero = e.index(0);
-  Index workers = countWorkers(problem);
-  /// Packed weights seldom have so few columns that it would pay, and the first
-  /// call of a linear layer would have more to compile.
-  SplitK splits = {problem, blocks.leaves,
-                   blocks.hasPanels ? e.index(1) : workers};
-  /// Up to this column, tiles write the result itself, and no epilogue runs.
-  /// Those of the matrix unit would write rows beyond it.
-  Index inPlaceEnd =
-      !problem.needsEpilogue() && !schedule.usesMatrixUnit()
-          ? e.select(e.either(blocks.hasFewRows, blocks.leaves > 1), 0,
-                     roundDown(problem.columns, schedule.tileN))
-          : zero;
-
-  // The operands of the register tiles, in the part that is being emitted.
-  WorkerScratch own;
-  Value panels;
-  std::optional<MatrixTiles> matrixTiles;
 };
+
+} // namespace
+
+static void emitContraction(Emitter &e, ContractOp op, const Schedule &given,
+                            Regime regime, const X86Target &target,
+                            Microkernels &microkernels) {
+  Schedule schedule = given.fitToOrder(op);
+  DotInstruction dot(op, schedule, target);
+  Problem problem(e, op, dot);
+  Blocks blocks(problem, schedule, regime);
+  Index workers = countWorkers(problem);
+  // Packed weights seldom have so few columns that split-K would pay, and the
+  // first call of a linear layer would have more to compile.
+  SplitK splits(problem, blocks.leaves,
+                blocks.hasPanels ? e.index(1) : workers);
+  // Up to this column, microkernels write the result itself, and no epilogue
+  // runs. AMX cannot: it would write rows beyond the result.
+  Index inPlaceEnd = e.index(0);
+  if (!problem.needsEpilogue() && !schedule.usesMatrixUnit())
+    inPlaceEnd = e.select(e.either(blocks.isSmallM, blocks.leaves > 1), 0,
+                          roundDown(problem.sizeN, schedule.tileN));
+  if (blocks.hasPanels)
+    guardPanels(e, problem);
+  auto viewScratch = allocateWorkerScratch(blocks, workers);
+
+  auto emitPart = [&](Index worker, const Part &part) {
+    WorkerScratch own = viewScratch(worker);
+    Point matrix = problem.getMatrix(part.matrix);
+    Value panels = blocks.hasPanels ? viewPanels(e, problem, matrix) : nullptr;
+    auto emit = [&](AmxMicrokernel *amx) {
+      PartEmitter{blocks, splits, part,         matrix, inPlaceEnd,
+                  own,    panels, microkernels, amx}
+          .emit();
+    };
+    if (!schedule.usesMatrixUnit())
+      return emit(nullptr);
+    AmxMicrokernel amx(e, problem, own.amxTiles);
+    amx.enclose(blocks.isSmallM, [&] { emit(&amx); });
+  };
+  e.when(min(min(problem.batch.size, problem.sizeM), problem.sizeN) > 0, [&] {
+    emitParts(e, problem, workers, splits.getCount(),
+              std::max(schedule.tileM, blocks.maxSmallM + 1), blocks.granule,
+              emitPart);
+    splits.finish();
+  });
+}
+
+namespace {
 
 struct LowerX86ContractionsPass
     : WithX86Target<
@@ -200,7 +201,7 @@ struct LowerX86ContractionsPass
         ops.push_back(op);
     });
     SymbolTable symbols(getOperation());
-    RegisterTiles tiles(symbols);
+    Microkernels microkernels(symbols);
     for (ContractOp op : ops) {
       Schedule schedule;
       if (failed(schedule.read(op, target.getCpu())) ||
@@ -208,25 +209,26 @@ struct LowerX86ContractionsPass
         return signalPassFailure();
       if (!llvm::is_contained(
               cast<MemRefType>(op.getDest().getType()).getShape(), 0))
-        lower(op, schedule, tiles);
+        lower(op, schedule, microkernels);
       op.erase();
     }
   }
 
-  void lower(ContractOp op, const Schedule &schedule, RegisterTiles &tiles) {
+  void lower(ContractOp op, const Schedule &schedule,
+             Microkernels &microkernels) {
     Emitter e(op);
     auto emit = [&](const Schedule &chosen, Regime regime) {
-      ContractionEmitter(e, op, chosen, regime, target, tiles).emit();
+      emitContraction(e, op, chosen, regime, target, microkernels);
     };
     if (!schedule.takesFloatPairs(op))
-      return emit(schedule, {schedule.getFewRows(op)});
-    // The bits are the same either way, and few rows would spend more on
-    // pairing the right operand than they save.
+      return emit(schedule, {schedule.getMaxSmallM(op)});
+    // Both forms give the same result. With a small M, pairing the right
+    // operand would cost more than the dot instruction saves.
     Schedule single = schedule;
     single.dotK = 1;
-    int64_t few = single.getUnpairedRows(op);
+    int64_t few = single.getMaxUnpairedM(op);
     e.when(
-        findRowLoops(e, op).size <= few, [&] { emit(single, {few, true}); },
+        GemmDims(e, op).sizeM <= few, [&] { emit(single, {few, true}); },
         [&] { emit(schedule, {few, false}); });
   }
 };

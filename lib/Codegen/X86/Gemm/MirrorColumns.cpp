@@ -4,7 +4,7 @@
 
 #include "../Target/PassTarget.h"
 #include "Schedule.h"
-#include "mp/Codegen/Utils/ContractionLoops.h"
+#include "mp/Codegen/Utils/GemmDims.h"
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -40,7 +40,7 @@ static bool canMirror(ContractOp op, const X86Target &target) {
                             getAffineDimExpr(n, op.getContext()));
 }
 
-/// Emits the first column of `op` as a row, with the factors exchanged.
+/// Emits the first column of `op` as a row, with the operands exchanged.
 static void emitMirror(Emitter &e, ContractOp op) {
   unsigned n = op.getRank() - 1;
   SmallVector<AffineExpr> loops;

@@ -1,4 +1,4 @@
-// An operand of a contraction, as a `Multiplier` steps through it.
+// An operand of a contraction, as a `DotInstruction` steps through it.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_OPERAND_H
 #define MP_LIB_CODEGEN_X86_GEMM_OPERAND_H
@@ -16,25 +16,23 @@ struct LinePairs {
 };
 
 /// Like an `Access`, but the loop over K counts steps. If a step takes several
-/// k, its elements come joined in a word, with zeros for those beyond K.
-class Factor {
+/// k, its elements come as one packed i32, with zeros for those beyond K.
+class GemmOperand {
 public:
-  Factor(Emitter &e, ContractOp op, Multiplier::Side side,
-         const Multiplier &multiplier);
-  /// A view of an operand, whose loop `k` has `depth` elements.
-  Factor(Access view, Multiplier::Side side, const Multiplier &multiplier,
-         unsigned k, Index depth);
+  GemmOperand(Emitter &e, ContractOp op, DotInstruction::Side side,
+              const DotInstruction &dot);
+  /// A view of an operand, whose loop `k` has `sizeK` elements.
+  GemmOperand(Access view, DotInstruction::Side side, const DotInstruction &dot,
+              unsigned k, Index sizeK);
 
   const Access &getAccess() const { return access; }
-  const Multiplier &getMultiplier() const { return multiplier; }
+  const DotInstruction &getDot() const { return dot; }
   /// Of the lanes that `load` gives.
   Type getElementType() const;
   int64_t getElementBits() const {
     return getElementType().getIntOrFloatBitWidth();
   }
-  bool isContiguousAlong(unsigned loop) const {
-    return access.isContiguousAlong(loop);
-  }
+  bool isInnermost(unsigned loop) const { return access.isInnermost(loop); }
 
   /// How many iterations of `loop` read one cache line.
   int64_t getLine(unsigned loop) const;
@@ -43,7 +41,7 @@ public:
   Index countWhole(const Point &point, unsigned loop, Index count) const;
 
   Value load(Emitter &e, const Point &point, const Lanes &lanes) const;
-  /// Turns what `load` gives into an operand of the multiplier.
+  /// Turns what `load` gives into an operand of the dot instruction.
   Value widen(Emitter &e, Value loaded) const;
   /// Prefetches what a load along `loop` would start with.
   void prefetch(Emitter &e, const Point &point, unsigned loop) const;
@@ -52,8 +50,8 @@ public:
   LinePairs findLines(Emitter &e, const Point &point, unsigned n, int64_t width,
                       Index steps) const;
 
-  /// `words`, without the fields of `step` that lie beyond K.
-  Value clearBeyondDepth(Emitter &e, Value words, Index step) const;
+  /// `packed`, without the elements of `step` that lie beyond K.
+  Value clearBeyondK(Emitter &e, Value packed, Index step) const;
 
 private:
   Point toElements(Point point) const;
@@ -61,13 +59,13 @@ private:
   Value loadAcross(Emitter &e, const Point &point, const Lanes &lanes) const;
 
   Access access;
-  const Multiplier &multiplier;
-  Multiplier::Side side;
-  int64_t group;
+  const DotInstruction &dot;
+  DotInstruction::Side side;
+  int64_t dotK;
   unsigned k;
   bool isPanels = false;
   /// In elements.
-  Index depth;
+  Index sizeK;
 };
 
 } // namespace mlir::mp

@@ -17,11 +17,11 @@ static void recordOrder(const Blocks &blocks, Summation order,
     order.when = SumCondition::OneColumn;
     order.rows = *rows;
   } else if (blocks.layout == RhsLayout::AlongKUnordered &&
-             blocks.fewRows > 0) {
+             blocks.maxSmallM > 0) {
     order.when = calls;
-    order.rows = blocks.fewRows;
+    order.rows = blocks.maxSmallM;
   }
-  order.fusesProducts = blocks.problem.multiplier.isFused();
+  order.fusesProducts = blocks.problem.dot.isFused();
   recordSum(op, order);
 }
 
@@ -49,7 +49,7 @@ void mp::recordChain(const Blocks &blocks) {
 void mp::recordSmallProduct(const Problem &problem) {
   ContractOp op = problem.op;
   Summation order = Summation::inBlocks(op.getAccType());
-  order.fusesProducts = problem.multiplier.isFused();
+  order.fusesProducts = problem.dot.isFused();
   if (op.getReassociate())
     order.when = SumCondition::SmallProducts;
   recordSum(op, order);
@@ -58,7 +58,7 @@ void mp::recordSmallProduct(const Problem &problem) {
 void mp::recordDots(const Blocks &blocks) {
   ContractOp op = blocks.problem.op;
   int64_t block = blocks.schedule.few.blockK,
-          lanes = StreamedStrip::getDotLanes(blocks.problem);
+          lanes = Gemv::getDotLanes(blocks.problem);
   Summation order;
   order.addChain(SumItems::InterleavedTerms, ItemCount::within(block, lanes))
       .addTree(SumItems::Lanes, ItemCount::exactly(lanes));
@@ -70,14 +70,14 @@ void mp::recordDots(const Blocks &blocks) {
 }
 
 void mp::recordSquares(const Blocks &blocks) {
-  int64_t group = blocks.problem.multiplier.getGroup();
+  int64_t group = blocks.problem.dot.getDotK();
   Summation order;
   order.addChain(SumItems::InterleavedTerms, {group, kMatrixSide})
       .addTree(SumItems::Chains, ItemCount::exactly(group))
       .addChain(SumItems::Steps,
                 countInGroup(blocks.problem.op, group * kMatrixSide))
       .addTreeOfGroups();
-  if (blocks.problem.multiplier.hasMatrixInstruction())
+  if (blocks.problem.dot.hasAmx())
     order.arithmetic = Arithmetic::Flushing;
   recordOrder(blocks, order);
 }

@@ -1,9 +1,10 @@
-// An mpk.contract on memrefs, seen as a batch of M x N x K products.
+// A contraction's dimensions, with its operands as x86 vectors read them.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_PROBLEM_H
 #define MP_LIB_CODEGEN_X86_GEMM_PROBLEM_H
 
 #include "Operand.h"
+#include "mp/Codegen/Utils/GemmDims.h"
 
 namespace mlir::mp {
 
@@ -12,29 +13,21 @@ inline constexpr int64_t kCachedElements = 2 << 20;
 /// One of more is taken to come from beyond L2.
 inline constexpr int64_t kNearElements = 1 << 17;
 
-struct Problem {
-  Problem(Emitter &e, ContractOp op, const Multiplier &multiplier);
+struct Problem : GemmDims {
+  Problem(Emitter &e, ContractOp op, const DotInstruction &dot);
 
-  /// A point with every loop at zero.
-  Point getOrigin(Emitter &e) const { return Point(k + 2, e.index(0)); }
-
-  /// Whether the sums differ from the result, or lie otherwise in memory.
+  /// Whether the accumulators differ from the result, in value or in layout.
   bool needsEpilogue() const;
 
-  ContractOp op;
-  const Multiplier &multiplier;
+  const DotInstruction &dot;
   int64_t lanes;
-  Factor lhs, rhs;
+  GemmOperand lhs, rhs;
   Access dest;
   SmallVector<Access> extras;
-  /// A product without an N or an M, such as a dot product, has a loop of one
-  /// iteration in their place, which no map uses.
-  unsigned k, n, lastM;
-  /// `depth` counts steps of the multiplier.
-  Index depth, columns;
-  LoopGroup rows, batch;
-  /// What packing subtracts, and whether the epilogue needs each factor's sums;
-  /// see FactorSums.h.
+  /// K, counted in steps of the dot instruction.
+  Index stepsK;
+  /// What packing subtracts, and whether the epilogue needs each operand's
+  /// sums; see OperandSums.h.
   Value lhsZeroPoint;
   bool sumsLhs, sumsRhs;
 };
@@ -44,11 +37,11 @@ struct Problem {
 /// nothing unless vectors have 512 bits.
 void prefetchLaterMatrices(const Problem &problem, const Point &matrix);
 
-/// A rectangle of finished sums.
-struct FinishedSums {
+/// A rectangle of accumulators that are ready for the epilogue.
+struct FinishedAccs {
   /// `[row, column]`, and the first column of the rectangle.
-  Value sums;
-  Index sumsColumn;
+  Value accs;
+  Index accColumn;
   Index rows, columns;
   /// `[row]`, if the problem has them.
   Value lhsSums;
@@ -61,7 +54,7 @@ struct FinishedSums {
 
 /// Runs the epilogue on `block`, and writes the result.
 void emitEpilogue(Emitter &e, const Problem &problem,
-                  const FinishedSums &block);
+                  const FinishedAccs &block);
 
 } // namespace mlir::mp
 

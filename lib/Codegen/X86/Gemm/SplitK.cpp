@@ -15,7 +15,7 @@ constexpr int64_t kMostResults = 1 << 14;
 /// With fewer splits for each thread, some would get far more work than others.
 constexpr int64_t kSplitsEach = 8;
 
-static Value loadSums(Emitter &e, Value stack, int64_t lanes,
+static Value loadAccs(Emitter &e, Value stack, int64_t lanes,
                       ArrayRef<Index> position) {
   return vector::LoadOp::create(
       e, VectorType::get(lanes, getElementTypeOrSelf(stack)), stack,
@@ -27,55 +27,51 @@ void mp::addToSlotBelow(Value stack, Index slot, Index rows, Span columns,
   Emitter &e = slot.getEmitter();
   e.loop(0, rows, 1, [&](Index row) {
     e.loop(columns.begin, columns.end, lanes, [&](Index column) {
-      Value below = loadSums(e, stack, lanes, {slot - 1, row, column});
-      Value above = loadSums(e, stack, lanes, {slot, row, column});
-      vector::StoreOp::create(e, arith::AddFOp::create(e, below, above), stack,
+      Value below = loadAccs(e, stack, lanes, {slot - 1, row, column});
+      Value above = loadAccs(e, stack, lanes, {slot, row, column});
+      vector::StoreOp::create(e, add(e, below, above), stack,
                               toValues({slot - 1, row, column}));
     });
   });
 }
 
-SplitK::SplitK(const Problem &problem, Index groups, Index workers)
-    : problem(problem), groups(groups), groupsEach(groups), count(e.index(1)) {
-  if (workers.getConstant() == 1 || groups.getConstant() == 1)
+SplitK::SplitK(const Problem &problem, Index leaves, Index workers)
+    : problem(problem), leaves(leaves), leavesEach(leaves), count(e.index(1)) {
+  if (workers.getConstant() == 1 || leaves.getConstant() == 1)
     return;
-  Index rows = problem.batch.size * problem.rows.size;
-  Index stride = roundUp(problem.columns, kBlockMultiple);
+  Index rows = problem.batch.size * problem.sizeM;
+  Index stride = roundUp(problem.sizeN, kBlockMultiple);
   Index results = min(rows, kMostResults + 1) * min(stride, kMostResults + 1);
-  Value mayPay = e.both(groups >= kSplitsEach, results <= kMostResults);
+  Value mayPay = e.both(leaves >= kSplitsEach, results <= kMostResults);
   if (getConstantIntValue(mayPay) == 0)
     return;
   Value pays = e.both(e.both(mayPay, problem.batch.size % workers > 0),
                       problem.batch.size < workers * kSplitsEach);
-  groupsEach = e.select(
-      pays, floorToPowerOfTwo(groups / (workers * kSplitsEach)), groups);
-  count = ceilDiv(groups, groupsEach);
+  leavesEach = e.select(
+      pays, floorToPowerOfTwo(leaves / (workers * kSplitsEach)), leaves);
+  count = ceilDiv(leaves, leavesEach);
   // The minimum changes nothing, but shows a bound to the planner of scratch.
   Index size = e.select(pays, count, 0) * min(results, kMostResults);
-  Value memory = memref::AllocOp::create(
-      e,
-      MemRefType::get({ShapedType::kDynamic},
-                      problem.multiplier.getSumType().getElementType()),
-      Value(size), e.getI64IntegerAttr(64));
+  Value memory = allocateScratch(size, problem.op.getAccType());
   partials = buildView(e, memory, e.index(0),
                        {asDynamic(count), asDynamic(rows), asDynamic(stride)},
                        {asDynamic(results), asDynamic(stride)});
 }
 
-Span SplitK::getGroups(Index split) const {
+Span SplitK::getLeaves(Index split) const {
   if (!partials)
-    return {e.index(0), groups};
-  return {split * groupsEach, min((split + 1) * groupsEach, groups)};
+    return {e.index(0), leaves};
+  return {split * leavesEach, min((split + 1) * leavesEach, leaves)};
 }
 
-void SplitK::store(Value sums, Index split, Index matrix, Index row,
+void SplitK::store(Value accs, Index split, Index matrix, Index row,
                    Index column) const {
   SmallVector<Value> position =
-      toValues({split, matrix * problem.rows.size + row, column});
-  if (isa<VectorType>(sums.getType()))
-    vector::StoreOp::create(e, sums, partials, position);
+      toValues({split, matrix * problem.sizeM + row, column});
+  if (isa<VectorType>(accs.getType()))
+    vector::StoreOp::create(e, accs, partials, position);
   else
-    memref::StoreOp::create(e, sums, partials, position);
+    memref::StoreOp::create(e, accs, partials, position);
 }
 
 // The partial sums are their own stack: a leaf's slot is never above it.
@@ -84,29 +80,28 @@ void SplitK::finish() const {
     Index zero = e.index(0), rows = e.dim(partials, 1);
     e.loop(1, count, 1, [&](Index leaf) {
       e.loop(0, rows, 1, [&](Index row) {
-        e.loop(0, problem.columns, problem.lanes, [&](Index column) {
+        e.loop(0, problem.sizeN, problem.lanes, [&](Index column) {
           vector::StoreOp::create(
-              e, loadSums(e, partials, problem.lanes, {leaf, row, column}),
+              e, loadAccs(e, partials, problem.lanes, {leaf, row, column}),
               partials, toValues({SumTree::getSlot(leaf), row, column}));
         });
       });
       SumTree{count}.merge(leaf, [&](Index slot) {
-        addToSlotBelow(partials, slot, rows, {zero, problem.columns},
+        addToSlotBelow(partials, slot, rows, {zero, problem.sizeN},
                        problem.lanes);
       });
     });
     emitEpilogue(e, problem,
-                 {.sums = viewSlot(e, partials, zero),
-                  .sumsColumn = zero,
+                 {.accs = viewSlot(e, partials, zero),
+                  .accColumn = zero,
                   .rows = rows,
-                  .columns = problem.columns,
+                  .columns = problem.sizeN,
                   .lhsSums = nullptr,
                   .getRowStart =
                       [&](Index row) {
                         return problem.rows.place(
-                            problem.batch.place(problem.getOrigin(e),
-                                                row / problem.rows.size),
-                            row % problem.rows.size);
+                            problem.getMatrix(row / problem.sizeM),
+                            row % problem.sizeM);
                       },
                   .loop = problem.n,
                   .isBrief = true});

@@ -21,9 +21,9 @@ Value mp::interleaveHalves(Emitter &e, Value low, Value high) {
 Value mp::joinPairs(Emitter &e, Value halves) {
   auto type = cast<VectorType>(halves.getType());
   int64_t count = type.getNumElements() / 2;
-  Value words = Bits(e, halves).zeroExtend(32);
-  Bits even(e, slice(e, words, 0, count)),
-      odd(e, slice(e, words, count, count));
+  Value packed = Bits(e, halves).zeroExtend(32);
+  Bits even(e, slice(e, packed, 0, count)),
+      odd(e, slice(e, packed, count, count));
   return vector::BitCastOp::create(e, type, even | odd << 16);
 }
 
@@ -43,7 +43,7 @@ Value mp::matchQuietRounding(Value value) {
 }
 
 Value mp::roundPairs(Emitter &e, Value floats) {
-  int64_t lanes = cast<VectorType>(floats.getType()).getNumElements();
+  int64_t lanes = countLanes(floats);
   auto type = VectorType::get(lanes, e.getI16Type());
   Bits even(e, slice(e, floats, 0, lanes / 2));
   Bits odd(e, slice(e, floats, lanes / 2, lanes / 2));

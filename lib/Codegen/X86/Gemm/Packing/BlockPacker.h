@@ -15,25 +15,25 @@ struct BlockPacker {
   const BlockPosition &at;
   const Problem &problem = at.problem;
 
-  /// With what FactorSums.h adds to it.
+  /// Also does what OperandSums.h describes.
   void packLhs() const;
   /// Packs `columns`, the first of which goes to the column `place`.
   void packRhs(Span columns, Index place) const;
-  /// The same from panels of words. Many rows would each spend more on
-  /// expanding them than on reading the result.
-  void expandRhs(const Expansion &expansion, Value panels, Span columns,
+  /// The same from panels of sub-byte elements. With a large M, unpacking them
+  /// once here is cheaper than unpacking them in every microkernel.
+  void unpackRhs(const Unpacker &unpacker, Value panels, Span columns,
                  Index place) const;
 
-  /// Whether all that is packed suits a multiplier that needs a proof.
+  /// Whether all packed values meet the condition of Subnormals.h.
   Value cannotFlush() const;
   /// The least exponent in some packed rows, or in a packed column of tiles.
   Index scanLhs(Span rows) const;
   Index scanRhs(Index place) const;
   /// What was found in all that is packed of an operand.
-  Index loadExponent(Multiplier::Side side) const;
+  Index loadExponent(DotInstruction::Side side) const;
 
 private:
-  void storeExponent(Index exponent, Multiplier::Side side) const;
+  void storeExponent(Index exponent, DotInstruction::Side side) const;
 };
 
 } // namespace mlir::mp

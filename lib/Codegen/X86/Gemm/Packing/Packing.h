@@ -1,4 +1,4 @@
-// Copies a block of an operand into scratch memory, as the multiplier takes it.
+// Packs a block of an operand into scratch memory, for the dot instruction.
 
 #ifndef MP_LIB_CODEGEN_X86_GEMM_PACKING_PACKING_H
 #define MP_LIB_CODEGEN_X86_GEMM_PACKING_PACKING_H
@@ -9,7 +9,7 @@ namespace mlir::mp {
 
 /// A block of `source` that becomes `height` rows of `width` elements.
 struct BlockCopy {
-  const Factor &source;
+  const GemmOperand &source;
   /// The loops that advance from row to row, and along a row.
   unsigned down, across;
   Index height, width;
@@ -24,11 +24,11 @@ struct BlockCopy {
   function_ref<void(Index row, Index column, Value vector)> store;
 
   /// Whether the source is contiguous from row to row.
-  static bool transposes(const Factor &source, unsigned down) {
-    return source.isContiguousAlong(down);
+  static bool transposes(const GemmOperand &source, unsigned down) {
+    return source.isInnermost(down);
   }
 
-  /// Returns the least exponent that it has met, if the multiplier needs a
+  /// Returns the least exponent that it has met, if the dot instruction needs a
   /// proof; see Subnormals.h.
   std::optional<Index> emit(Emitter &e) const;
 };

@@ -11,23 +11,22 @@ using namespace mlir::mp;
 /// The loops of an operand's view.
 constexpr unsigned kLane = 0, kLine = 1, kStep = 2;
 
-LaneOperand::LaneOperand(const Problem &problem, Multiplier::Side side,
+LaneOperand::LaneOperand(const Problem &problem, DotInstruction::Side side,
                          unsigned batchLoop)
-    : problem(problem), e(problem.depth.getEmitter()), side(side),
+    : problem(problem), e(problem.e), side(side),
       access(
           (side == ContractOp::kLhs ? problem.lhs : problem.rhs).getAccess()),
-      layout(e, access.getMemRef()),
-      lines(side == ContractOp::kLhs ? problem.rows.size : problem.columns),
-      batchStride(getStride(batchLoop)),
-      lineStride(
-          getStride(side == ContractOp::kLhs ? problem.lastM : problem.n)),
-      stepStride(getStride(problem.k)),
-      height(TransposedColumns::getHeight(
-          side == ContractOp::kLhs ? problem.lhs : problem.rhs)) {}
-
-Index LaneOperand::getStride(unsigned loop) {
-  Point origin = problem.getOrigin(e);
-  return layout.getDistance(access, origin, advance(origin, loop, 1));
+      layout(e, access.getMemRef()) {
+  Point origin = problem.getOrigin();
+  auto getStride = [&](unsigned loop) {
+    return layout.getDistance(access, origin, advance(origin, loop, 1));
+  };
+  bool isLhs = side == ContractOp::kLhs;
+  lines = isLhs ? problem.sizeM : problem.sizeN;
+  batchStride = getStride(batchLoop);
+  lineStride = getStride(isLhs ? problem.m : problem.n);
+  stepStride = getStride(problem.k);
+  height = TransposedColumns::getHeight(isLhs ? problem.lhs : problem.rhs);
 }
 
 Index LaneOperand::locate(const Point &point) {
@@ -47,13 +46,13 @@ void LaneOperand::transpose(const LaneBlocks &blocks, Index line, Index k,
                  (inner == kStep ? k : k * stepStride);
   Value memref = buildView(
       e, layout.getBase(), offset,
-      {blocks.lanes, inner == kStep ? blocks.depth - k : lines - line},
+      {blocks.lanes, inner == kStep ? blocks.stepsK - k : lines - line},
       {blocks.isDense ? e.index(kBlockTerms)
                       : getLaneStride(blocks.areOfOneMatrix)});
   AffineMap map = AffineMap::getMultiDimMapWithTargets(
       kStep + 1, {kLane, inner}, e.getContext());
-  Factor source = {Access(memref, map), side, problem.multiplier, kStep,
-                   blocks.depth};
+  GemmOperand source = {Access(memref, map), side, problem.dot, kStep,
+                        blocks.stepsK};
   Index zero = e.index(0);
   TransposedColumns(e, source, inner, kLane, problem.lanes, {zero, zero, zero},
                     zero, blocks.lanes)
@@ -82,10 +81,10 @@ void LaneOperand::prefetch(ArrayRef<LaneOperand *> operands,
   Index lines = operands.front()->lines, first = blocks.origin[problem.k];
   Index later = line + min(lines, kLinesAtOnce);
   Value wraps = later >= lines;
-  Index inBatch =
-      (max(lines * problem.depth, kBlockTerms) + line * problem.depth + first) *
-          lanes -
-      first;
+  Index inBatch = (max(lines * problem.stepsK, kBlockTerms) +
+                   line * problem.stepsK + first) *
+                      lanes -
+                  first;
   auto streams = llvm::map_to_vector<2>(operands, [&](LaneOperand *operand) {
     Index inBlocks =
         later * operand->lineStride +
@@ -99,19 +98,16 @@ void LaneOperand::prefetch(ArrayRef<LaneOperand *> operands,
   int64_t step = kCacheLineBits / operands.front()->access.getElementBits();
   auto emit = [&](unsigned locality) {
     for (int64_t i = 0; i < steps * lanes; i += step)
-      for (Value stream : streams)
-        memref::PrefetchOp::create(e, stream, Value(e.index(i)),
-                                   /*isWrite=*/false, locality,
-                                   /*isDataCache=*/true);
+      for (Value runGemv : streams)
+        buildPrefetch(e, runGemv, Value(e.index(i)), locality);
   };
-  Value isFromMemory = problem.batch.size *
-                           (problem.rows.size + problem.columns) *
-                           problem.depth >
-                       8 * kCachedElements;
+  Value isFromMemory =
+      problem.batch.size * (problem.sizeM + problem.sizeN) * problem.stepsK >
+      8 * kCachedElements;
   // From memory, the non-temporal hint is an eighth faster on Zen 5. What it
   // fetches must be read before it leaves L1.
   e.when(
       e.both(isFromMemory, e.either(blocks.areOfOneMatrix,
-                                    lines * problem.depth <= 2 * kBlockTerms)),
+                                    lines * problem.stepsK <= 2 * kBlockTerms)),
       [&] { emit(0); }, [&] { emit(3); });
 }

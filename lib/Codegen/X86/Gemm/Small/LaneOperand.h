@@ -18,7 +18,7 @@ inline constexpr int64_t kLinesAtOnce = 2;
 struct LaneBlocks {
   /// Where the first lane starts.
   Point origin;
-  Index lanes, depth;
+  Index lanes, stepsK;
   /// Whether the lanes are blocks of one matrix.
   Value areOfOneMatrix;
   /// Whether the lanes are known to be whole blocks without gaps.
@@ -29,14 +29,14 @@ struct LaneBlocks {
 class LaneOperand {
   const Problem &problem;
   Emitter &e;
-  Multiplier::Side side;
+  DotInstruction::Side side;
   Access access;
   Layout layout;
 
 public:
   using Use = function_ref<void(int64_t number, Value vector)>;
 
-  LaneOperand(const Problem &problem, Multiplier::Side side,
+  LaneOperand(const Problem &problem, DotInstruction::Side side,
               unsigned batchLoop);
 
   Index getLaneStride(Value areOfOneMatrix) const;
@@ -55,12 +55,12 @@ public:
                        const LaneBlocks &blocks, Index line, Index k,
                        int64_t steps);
 
-  Index lines, batchStride, lineStride, stepStride;
+  Index lines = unset(e), batchStride = unset(e);
+  Index lineStride = unset(e), stepStride = unset(e);
   /// How many vectors one transposition gives.
   int64_t height;
 
 private:
-  Index getStride(unsigned loop);
   Index locate(const Point &point);
   void transpose(const LaneBlocks &blocks, Index line, Index k, unsigned inner,
                  std::optional<Index> count, Use use);

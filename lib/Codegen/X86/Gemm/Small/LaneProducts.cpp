@@ -8,7 +8,7 @@
 //         for each few k of each line of the other
 //           transpose them in registers
 //           for each line of the stage: multiply and add
-//         add the blocks to the group's sums
+//         add the blocks to the group's accumulators
 //     run the epilogue, with lanes along the batch
 
 #include "SmallProducts.h"
@@ -25,25 +25,27 @@ using namespace mlir;
 using namespace mlir::mp;
 
 /// Beyond these, lanes along N are faster.
-constexpr int64_t kMostLines = 16, kMostSums = 64;
+constexpr int64_t kMostLines = 16, kMostAccs = 64;
 
 namespace {
 
 class LaneProducts {
 public:
-  explicit LaneProducts(const Problem &problem) : problem(problem) {}
+  explicit LaneProducts(const Problem &problem) : problem(problem) {
+    numAccs = problem.sizeM * problem.sizeN;
+  }
 
   /// Whether the operands lie as this kernel needs, and it is the faster one.
   Value pays() {
-    Index rows = problem.rows.size, columns = problem.columns;
+    Index rows = problem.sizeM, columns = problem.sizeN;
     Value isSmall = e.both(e.both(rows <= kMostLines, columns <= kMostLines),
-                           e.both(numSums > 0, numSums <= kMostSums));
+                           e.both(numAccs > 0, numAccs <= kMostAccs));
     Value fillsLanes =
-        e.either(matrices >= 4, problem.depth >= 4 * kBlockTerms);
+        e.either(matrices >= 4, problem.stepsK >= 4 * kBlockTerms);
     // Lanes along N read such an operand in place, but pay for each matrix.
     Value paysAlongN =
         e.both(e.both(e.intConstant(e.getI1Type(), isAlongN), columns <= 8),
-               columns * problem.depth <= kBlockTerms);
+               columns * problem.stepsK <= kBlockTerms);
     return e.both(e.both(isSmall, fillsLanes),
                   e.both(equal(streamed.stepStride, 1),
                          e.either(equal(staged.stepStride, 1), paysAlongN)));
@@ -51,41 +53,38 @@ public:
 
   void emit() {
     recordSmallProduct(problem);
-    Index groups = ceilDiv(max(problem.depth, 1), kGroupTerms);
+    Index groups = ceilDiv(max(problem.stepsK, 1), kGroupTerms);
     Index workers = countWorkers(problem);
     SplitK splits(problem, groups, workers);
     takesBlocks = e.either(
-        e.either(splits.getCount() > 1, problem.depth >= 8 * kBlockTerms),
-        matrices * kBlockTerms < min(problem.depth, lanes * kBlockTerms));
+        e.either(splits.getCount() > 1, problem.stepsK >= 8 * kBlockTerms),
+        matrices * kBlockTerms < min(problem.stepsK, lanes * kBlockTerms));
     Index width = e.select(takesBlocks, 1, lanes);
     Index vectors = ceilDiv(matrices, width);
     Index units =
         problem.batch.size / max(matrices, 1) * vectors * splits.getCount();
 
-    // Each worker has the stage, the blocks' sums, and the stack of the
-    // groups'.
+    // Each worker has the stage, a block's accumulators and the groups' stack.
     Index slots = SumTree{groups}.countSlots();
     Index stageSize = e.index(kMostLines * kStageStride * lanes);
-    Index share = stageSize + (slots + 1) * (kMostSums * lanes) + kWorkerGap;
-    Value scratch = memref::AllocOp::create(
-        e, MemRefType::get({ShapedType::kDynamic}, sumType.getElementType()),
-        Value(workers * share), e.getI64IntegerAttr(64));
+    Index share = stageSize + (slots + 1) * (kMostAccs * lanes) + kWorkerGap;
+    Value scratch = allocateScratch(workers * share, accType.getElementType());
 
     emitWorkers(e, workers, units, [&](Index worker, Span own) {
       Index start = worker * share;
       stage = buildView(e, scratch, start, {kMostLines, kStageStride, lanes},
                         {kStageStride * lanes, lanes});
-      blockSums =
-          buildView(e, scratch, start + stageSize, {numSums, lanes}, {lanes});
-      stack = buildView(e, scratch, start + stageSize + numSums * lanes,
-                        {slots, numSums, lanes}, {numSums * lanes, lanes});
+      blockAccs =
+          buildView(e, scratch, start + stageSize, {numAccs, lanes}, {lanes});
+      stack = buildView(e, scratch, start + stageSize + numAccs * lanes,
+                        {slots, numAccs, lanes}, {numAccs * lanes, lanes});
       e.loop(own.begin, own.end, 1, [&](Index unit) {
         Index split = unit % splits.getCount(), rest = unit / splits.getCount();
         Index first = rest % vectors * width;
         Index matrix = rest / vectors * matrices + first;
-        Point origin = problem.batch.place(problem.getOrigin(e), matrix);
+        Point origin = problem.getMatrix(matrix);
         Index count = min(matrices - first, width);
-        sumGroups(origin, count, splits.getGroups(split));
+        sumGroups(origin, count, splits.getLeaves(split));
         e.when(
             splits.getCount() > 1, [&] { handOver(splits, split, matrix); },
             [&] { finish(origin, count); });
@@ -103,14 +102,14 @@ private:
     Index perPass = e.select(takesBlocks, lanes, 1);
     e.loop(0, tree.leaves, 1, [&](Index leaf) {
       Index begin = (groups.begin + leaf) * kGroupTerms;
-      Index depth = min(problem.depth - begin, kGroupTerms);
+      Index stepsK = min(problem.stepsK - begin, kGroupTerms);
       Index slot = SumTree::getSlot(leaf);
-      e.loop(0, numSums, 1, [&](Index i) {
+      e.loop(0, numAccs, 1, [&](Index i) {
         store(getZero(), stack, {slot, i});
-        store(getZero(), blockSums, {i});
+        store(getZero(), blockAccs, {i});
       });
       // A last, short block is a pass of its own.
-      Index whole = depth / kBlockTerms, rest = depth % kBlockTerms;
+      Index whole = stepsK / kBlockTerms, rest = stepsK % kBlockTerms;
       Index wholeEnd = e.select(takesBlocks, roundUp(whole, lanes), whole);
       e.loop(0, wholeEnd + min(rest, 1), perPass, [&](Index block) {
         Value isWhole = block < whole;
@@ -134,20 +133,20 @@ private:
             [&] { multiply(blocks, slot); });
       });
       tree.merge(leaf, [&](Index top) {
-        addToSlotBelow(stack, top, numSums, {zero, e.index(lanes)}, lanes);
+        addToSlotBelow(stack, top, numAccs, {zero, e.index(lanes)}, lanes);
       });
     });
   }
 
   void fillStage(const LaneBlocks &blocks) {
     // `multiply` takes whole transposed squares, and 0 times NaN is not 0.
-    e.loop(blocks.depth, roundUp(blocks.depth, height), 1, [&](Index k) {
+    e.loop(blocks.stepsK, roundUp(blocks.stepsK, height), 1, [&](Index k) {
       e.loop(0, staged.lines, 1,
              [&](Index line) { store(getZero(), stage, {line, k}); });
     });
     auto fromLines = [&] {
       e.loop(0, staged.lines, 1, [&](Index line) {
-        forEachVector(blocks.depth, staged.height, [&](Index k, auto count) {
+        forEachVector(blocks.stepsK, staged.height, [&](Index k, auto count) {
           LaneOperand::prefetch(&staged, blocks, line, k, staged.height);
           staged.loadSteps(blocks, line, k, count,
                            [&](int64_t i, Value vector) {
@@ -157,7 +156,7 @@ private:
       });
     };
     auto fromSteps = [&] {
-      e.loop(0, blocks.depth, 1, [&](Index k) {
+      e.loop(0, blocks.stepsK, 1, [&](Index k) {
         e.loop(0, staged.lines, 1, [&](Index line) {
           LaneOperand::prefetch(&staged, blocks, line, k, 1);
         });
@@ -186,40 +185,40 @@ private:
         });
   }
 
-  Index locateSum(Index streamedLine, Index stagedLine) {
-    return isAlongN ? streamedLine * problem.columns + stagedLine
-                    : stagedLine * problem.columns + streamedLine;
+  Index locateAcc(Index streamedLine, Index stagedLine) {
+    return isAlongN ? streamedLine * problem.sizeN + stagedLine
+                    : stagedLine * problem.sizeN + streamedLine;
   }
 
   Value isDot() {
     if (height != staged.height)
       return e.intConstant(e.getI1Type(), 0);
-    return e.both(equal(numSums, 1), equal(staged.stepStride, 1));
+    return e.both(equal(numAccs, 1), equal(staged.stepStride, 1));
   }
 
   /// One line of each operand needs no stage.
   void multiplyDots(const LaneBlocks &blocks) {
-    auto addBoth = [&](Index k, std::optional<Index> count, Value sum) {
+    auto addBoth = [&](Index k, std::optional<Index> count, Value acc) {
       SmallVector<Value> others;
       LaneOperand::prefetch({&staged, &streamed}, blocks, zero, k, height);
       staged.loadSteps(blocks, zero, k, count, [&](int64_t, Value vector) {
         others.push_back(vector);
       });
       streamed.loadSteps(blocks, zero, k, count, [&](int64_t i, Value vector) {
-        sum = multiplier.multiplyAdd(e, others[i], vector, sum);
+        acc = dot.multiplyAdd(e, others[i], vector, acc);
       });
-      return SmallVector<Value>{sum};
+      return SmallVector<Value>{acc};
     };
-    Index wholeEnd = roundDown(blocks.depth, height);
-    SmallVector<Value> sum =
+    Index wholeEnd = roundDown(blocks.stepsK, height);
+    SmallVector<Value> acc =
         e.loop(0, wholeEnd, height, getZero(), [&](Index k, ValueRange before) {
           return addBoth(k, std::nullopt, before[0]);
         });
-    sum = e.choose(
-        wholeEnd < blocks.depth, sumType,
-        [&] { return addBoth(wholeEnd, blocks.depth - wholeEnd, sum[0]); },
-        [&] { return sum; });
-    store(sum[0], blockSums, {zero});
+    acc = e.choose(
+        wholeEnd < blocks.stepsK, accType,
+        [&] { return addBoth(wholeEnd, blocks.stepsK - wholeEnd, acc[0]); },
+        [&] { return acc; });
+    store(acc[0], blockAccs, {zero});
   }
 
   void multiplyLines(const LaneBlocks &blocks, Index slot) {
@@ -232,7 +231,7 @@ private:
           [&] { multiplyByAllLines(blocks, lines); });
       e.loop(lines.begin, lines.end, 1, [&](Index line) {
         e.loop(0, staged.lines, 1, [&](Index other) {
-          addBlock(blocks, slot, locateSum(line, other));
+          addBlock(blocks, slot, locateAcc(line, other));
         });
       });
     });
@@ -249,11 +248,11 @@ private:
   }
 
   /// Adds the products of `vectors` and a line of the stage from `k` on.
-  Value addSteps(Value sum, ArrayRef<Value> vectors, Index line, Index k) {
+  Value addSteps(Value acc, ArrayRef<Value> vectors, Index line, Index k) {
     for (auto [step, vector] : llvm::enumerate(vectors))
-      sum = multiplier.multiplyAdd(
-          e, load(stage, {line, k + static_cast<int64_t>(step)}), vector, sum);
-    return sum;
+      acc = dot.multiplyAdd(
+          e, load(stage, {line, k + static_cast<int64_t>(step)}), vector, acc);
+    return acc;
   }
 
   void multiplyByOneLine(const LaneBlocks &blocks, Index first) {
@@ -265,20 +264,20 @@ private:
             k));
       return after;
     };
-    SmallVector<Value> sums =
-        e.loop(0, blocks.depth, height,
+    SmallVector<Value> accs =
+        e.loop(0, blocks.stepsK, height,
                SmallVector<Value>(kLinesAtOnce, getZero()), addToEach);
     for (int64_t i = 0; i < kLinesAtOnce; ++i)
-      store(sums[i], blockSums, {first + i});
+      store(accs[i], blockAccs, {first + i});
   }
 
   void multiplyByAllLines(const LaneBlocks &blocks, Span lines) {
-    forEachVector(blocks.depth, height, [&](Index k, auto count) {
+    forEachVector(blocks.stepsK, height, [&](Index k, auto count) {
       e.loop(lines.begin, lines.end, 1, [&](Index line) {
         SmallVector<Value> vectors = loadStreamed(blocks, line, k, count);
         e.loop(0, staged.lines, 1, [&](Index other) {
-          Index i = locateSum(line, other);
-          store(addSteps(load(blockSums, {i}), vectors, other, k), blockSums,
+          Index i = locateAcc(line, other);
+          store(addSteps(load(blockAccs, {i}), vectors, other, k), blockAccs,
                 {i});
         });
       });
@@ -288,46 +287,45 @@ private:
   /// If the lanes are blocks, the first lane of the group's sum gets them all.
   void addBlock(const LaneBlocks &blocks, Index slot, Index i) {
     auto addLane = [&](Index lane, ValueRange before) -> SmallVector<Value> {
-      Value sum = memref::LoadOp::create(e, blockSums, toValues({i, lane}));
-      return {arith::AddFOp::create(e, before[0], sum)};
+      Value acc = memref::LoadOp::create(e, blockAccs, toValues({i, lane}));
+      return {add(e, before[0], acc)};
     };
     auto addLanes = [&] {
-      SmallVector<Value> sum = {
+      SmallVector<Value> acc = {
           memref::LoadOp::create(e, stack, toValues({slot, i, zero}))};
       if (blocks.isDense)
         for (int64_t lane = 0; lane < lanes; ++lane)
-          sum = addLane(e.index(lane), sum);
+          acc = addLane(e.index(lane), acc);
       else
-        sum = e.loop(0, blocks.lanes, 1, sum, addLane);
-      memref::StoreOp::create(e, sum[0], stack, toValues({slot, i, zero}));
+        acc = e.loop(0, blocks.lanes, 1, acc, addLane);
+      memref::StoreOp::create(e, acc[0], stack, toValues({slot, i, zero}));
     };
     e.when(takesBlocks, addLanes, [&] {
-      store(arith::AddFOp::create(e, load(stack, {slot, i}),
-                                  load(blockSums, {i})),
-            stack, {slot, i});
+      store(add(e, load(stack, {slot, i}), load(blockAccs, {i})), stack,
+            {slot, i});
     });
-    store(getZero(), blockSums, {i});
+    store(getZero(), blockAccs, {i});
   }
 
   void handOver(const SplitK &splits, Index split, Index matrix) {
-    e.loop(0, numSums, 1, [&](Index i) {
+    e.loop(0, numAccs, 1, [&](Index i) {
       splits.store(memref::LoadOp::create(e, stack, toValues({zero, i, zero})),
-                   split, matrix, i / problem.columns, i % problem.columns);
+                   split, matrix, i / problem.sizeN, i % problem.sizeN);
     });
   }
 
   void finish(const Point &origin, Index count) {
     Layout layout(e, stack);
-    e.loop(0, problem.rows.size, 1, [&](Index row) {
+    e.loop(0, problem.sizeM, 1, [&](Index row) {
       Point start = problem.rows.place(origin, row);
       Index first =
-          layout.getOffset(toValues({zero, row * problem.columns, zero}));
+          layout.getOffset(toValues({zero, row * problem.sizeN, zero}));
       emitEpilogue(
           e, problem,
-          {.sums = buildView(e, layout.getBase(), first,
-                             {problem.columns, lanes}, {lanes}),
-           .sumsColumn = zero,
-           .rows = problem.columns,
+          {.accs = buildView(e, layout.getBase(), first, {problem.sizeN, lanes},
+                             {lanes}),
+           .accColumn = zero,
+           .rows = problem.sizeN,
            .columns = count,
            .lhsSums = nullptr,
            .getRowStart = [&](Index n) { return advance(start, problem.n, n); },
@@ -336,10 +334,10 @@ private:
     });
   }
 
-  Value getZero() { return e.floatConstant(sumType, 0); }
+  Value getZero() { return e.floatConstant(accType, 0); }
   Value load(Value memref, SmallVector<Index> position) {
     position.push_back(zero);
-    return vector::LoadOp::create(e, sumType, memref, toValues(position));
+    return vector::LoadOp::create(e, accType, memref, toValues(position));
   }
   void store(Value vector, Value memref, SmallVector<Index> position) {
     position.push_back(zero);
@@ -347,19 +345,19 @@ private:
   }
 
   const Problem &problem;
-  Emitter &e = problem.depth.getEmitter();
-  const Multiplier &multiplier = problem.multiplier;
-  VectorType sumType = multiplier.getSumType();
+  Emitter &e = problem.e;
+  const DotInstruction &dot = problem.dot;
+  VectorType accType = dot.getAccType();
   int64_t lanes = problem.lanes;
   Index zero = e.index(0);
-  Index numSums = problem.rows.size * problem.columns;
+  Index numAccs = unset(e);
   /// The lanes may run along the innermost loop of the batch, of `matrices`.
   bool hasBatch = !problem.batch.loops.empty();
   unsigned batchLoop = hasBatch ? problem.batch.loops.back() : problem.k + 1;
   Index matrices = hasBatch ? problem.batch.sizes.back() : e.index(1);
 
   /// Only the stage can be filled from an operand that is contiguous along N.
-  bool isAlongN = problem.rhs.isContiguousAlong(problem.n);
+  bool isAlongN = problem.rhs.isInnermost(problem.n);
   LaneOperand staged = {problem, isAlongN ? ContractOp::kRhs : ContractOp::kLhs,
                         batchLoop};
   LaneOperand streamed = {
@@ -368,8 +366,8 @@ private:
 
   /// Whether the lanes are blocks of one matrix.
   Value takesBlocks;
-  /// `[line, k, lane]`, `[sum, lane]` and `[slot, sum, lane]`.
-  Value stage, blockSums, stack;
+  /// `[line, k, lane]`, `[acc, lane]` and `[slot, acc, lane]`.
+  Value stage, blockAccs, stack;
 };
 
 } // namespace
@@ -377,6 +375,5 @@ private:
 void mp::emitLaneProducts(const Problem &problem,
                           function_ref<void()> otherwise) {
   LaneProducts products(problem);
-  problem.depth.getEmitter().when(
-      products.pays(), [&] { products.emit(); }, otherwise);
+  problem.e.when(products.pays(), [&] { products.emit(); }, otherwise);
 }

@@ -26,22 +26,22 @@ struct ShortProduct {
   const Problem &problem;
   Point origin;
   /// `[k, column]` and `[row, column]`.
-  Value rhs, sums;
-  Emitter &e = problem.depth.getEmitter();
+  Value rhs, accs;
+  Emitter &e = problem.e;
 
   void emit() {
     prefetchLaterMatrices(problem, origin);
     pack();
-    e.loop(0, problem.columns, problem.lanes, [&](Index column) {
-      e.loop(0, problem.rows.size, kMultiplyAddChains,
+    e.loop(0, problem.sizeN, problem.lanes, [&](Index column) {
+      e.loop(0, problem.sizeM, kMultiplyAddChains,
              [&](Index row) { multiply(row, column); });
     });
     emitEpilogue(
         e, problem,
-        {.sums = sums,
-         .sumsColumn = e.index(0),
-         .rows = problem.rows.size,
-         .columns = problem.columns,
+        {.accs = accs,
+         .accColumn = e.index(0),
+         .rows = problem.sizeM,
+         .columns = problem.sizeN,
          .lhsSums = nullptr,
          .getRowStart =
              [&](Index row) { return problem.rows.place(origin, row); },
@@ -53,9 +53,9 @@ struct ShortProduct {
         .source = problem.rhs,
         .down = problem.k,
         .across = problem.n,
-        .height = problem.depth,
-        .width = problem.columns,
-        .paddedWidth = problem.columns,
+        .height = problem.stepsK,
+        .width = problem.sizeN,
+        .paddedWidth = problem.sizeN,
         .getRowStart = [&](Index k) { return advance(origin, problem.k, k); },
         .lanes = problem.lanes,
         .store =
@@ -67,64 +67,58 @@ struct ShortProduct {
 
   /// Rows beyond the last repeat it.
   void multiply(Index first, Index column) {
-    VectorType type = problem.multiplier.getSumType();
+    VectorType type = problem.dot.getAccType();
     Value zero = e.floatConstant(type, 0);
     auto addStep = [&](Index k, ValueRange before) {
       Value right = vector::LoadOp::create(e, type, rhs, toValues({k, column}));
       SmallVector<Value> after;
       for (int64_t i = 0; i < kMultiplyAddChains; ++i) {
         Point row =
-            problem.rows.place(origin, min(first + i, problem.rows.size - 1));
+            problem.rows.place(origin, min(first + i, problem.sizeM - 1));
         Value left = problem.lhs.load(e, advance(row, problem.k, k),
                                       {problem.n, problem.lanes});
-        after.push_back(problem.multiplier.multiplyAdd(
-            e, problem.lhs.widen(e, left), right, before[i]));
+        after.push_back(problem.dot.multiplyAdd(e, problem.lhs.widen(e, left),
+                                                right, before[i]));
       }
       return after;
     };
     SmallVector<Value> blocks =
-        e.loop(0, problem.depth, 1,
+        e.loop(0, problem.stepsK, 1,
                SmallVector<Value>(kMultiplyAddChains, zero), addStep);
     for (int64_t i = 0; i < kMultiplyAddChains; ++i)
-      vector::StoreOp::create(e, arith::AddFOp::create(e, zero, blocks[i]),
-                              sums, toValues({first + i, column}));
+      vector::StoreOp::create(e, add(e, zero, blocks[i]), accs,
+                              toValues({first + i, column}));
   }
 };
 } // namespace
 
 static void emitKernel(const Problem &problem) {
-  Emitter &e = problem.depth.getEmitter();
+  Emitter &e = problem.e;
   recordSmallProduct(problem);
   constexpr int64_t kRhsSize = kBlockTerms * kMostColumns;
   constexpr int64_t kShare = kRhsSize + kMostRows * kMostColumns + kWorkerGap;
   Index workers = countWorkers(problem);
-  Value scratch = memref::AllocOp::create(
-      e,
-      MemRefType::get({ShapedType::kDynamic},
-                      problem.multiplier.getSumType().getElementType()),
-      Value(workers * kShare), e.getI64IntegerAttr(64));
+  Value scratch = allocateScratch(workers * kShare, problem.op.getAccType());
   emitWorkers(e, workers, problem.batch.size, [&](Index worker, Span own) {
     Value rhs = buildView(e, scratch, worker * kShare,
                           {kBlockTerms, kMostColumns}, {kMostColumns});
-    Value sums = buildView(e, scratch, worker * kShare + kRhsSize,
+    Value accs = buildView(e, scratch, worker * kShare + kRhsSize,
                            {kMostRows, kMostColumns}, {kMostColumns});
     e.loop(own.begin, own.end, 1, [&](Index matrix) {
-      ShortProduct{problem, problem.batch.place(problem.getOrigin(e), matrix),
-                   rhs, sums}
-          .emit();
+      ShortProduct{problem, problem.getMatrix(matrix), rhs, accs}.emit();
     });
   });
 }
 
 void mp::emitShortProducts(const Problem &problem,
                            function_ref<void()> otherwise) {
-  Emitter &e = problem.depth.getEmitter();
-  Index rows = problem.rows.size, columns = problem.columns;
-  // With fewer rows than half a tile, a streaming kernel soon wins.
-  Index mostDepth =
+  Emitter &e = problem.e;
+  Index rows = problem.sizeM, columns = problem.sizeN;
+  // With fewer rows than half a tile, a GEMV kernel soon wins.
+  Index maxK =
       e.select(rows < kMultiplyAddChains / 2, kBlockTerms / 4, kBlockTerms);
   e.when(
       e.both(e.both(rows <= kMostRows, columns <= kMostColumns),
-             e.both(problem.depth <= mostDepth, min(rows, columns) > 0)),
+             e.both(problem.stepsK <= maxK, min(rows, columns) > 0)),
       [&] { emitKernel(problem); }, otherwise);
 }

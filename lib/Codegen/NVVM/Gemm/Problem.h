@@ -1,0 +1,67 @@
+// A contraction's dimensions, with its operands as GPU threads read them.
+
+#ifndef MP_LIB_CODEGEN_NVVM_GEMM_PROBLEM_H
+#define MP_LIB_CODEGEN_NVVM_GEMM_PROBLEM_H
+
+#include "../Utils/GlobalAccess.h"
+#include "mp/Codegen/Utils/GemmDims.h"
+
+namespace mlir::mp::nvvm {
+
+/// The type of an operand's values, once they are unpacked and scaled.
+Type getOperandType(ContractOp op, ContractOp::InputPosition side);
+
+/// The left or the right operand.
+struct GemmOperand {
+  GemmOperand(ContractOp op, ContractOp::InputPosition side, LoopGroup free);
+
+  /// The values of consecutive k that share an element in memory.
+  int64_t getValuesPerElement() const {
+    return packedBits ? 32 / packedBits : 1;
+  }
+  Value isAligned(Emitter &e, unsigned loop, int64_t width) const;
+
+  struct Elements {
+    Value data, scales;
+  };
+  /// Packed i32 may not be loaded along k.
+  Elements load(Emitter &e, const Point &point, const Lanes &lanes) const;
+  /// The values at `place` in each element, as a `type` that holds them.
+  Value unpack(Emitter &e, Elements elements, Index place, Type type) const;
+  /// Extends values, such as those that `unpack` gave.
+  Value widen(Emitter &e, Value values, Type type) const;
+
+  GlobalAccess access;
+  std::optional<GlobalAccess> scales;
+  /// The rows of the left operand, or the columns of the right.
+  LoopGroup free;
+  /// The bits of each value if memory holds packed i32, and otherwise 0.
+  int64_t packedBits;
+  bool isUnsigned;
+  /// Whether the epilogue needs this operand's sums over k.
+  bool isSummed;
+};
+
+struct Problem : GemmDims {
+  Problem(Emitter &e, ContractOp op);
+
+  /// Whether `finish` may take `width` columns at once.
+  Value isResultAligned(int64_t width) const;
+  /// Runs the epilogue on vectors of columns from `point` on, and stores the
+  /// result. An operand's sums are null unless it `isSummed`.
+  void finish(const Point &point, Value accs, Value lhsSums,
+              Value rhsSums) const;
+
+  Type accType;
+  GemmOperand lhs, rhs;
+  GlobalAccess dest;
+  SmallVector<GlobalAccess> extras;
+};
+
+/// `acc + a * b` on vectors, fused for f32 and f64.
+Value multiplyAdd(Emitter &e, Value a, Value b, Value acc);
+Value buildZeros(Emitter &e, int64_t width, Type type);
+
+} // namespace mlir::mp::nvvm
+
+#endif // MP_LIB_CODEGEN_NVVM_GEMM_PROBLEM_H
