@@ -129,7 +129,7 @@ def FormContractionsPass
     of the sum become the epilogue, with each of their roundings kept.
 
     A batch of dot products is left to row programs, unless `fixed-orders` is set.
-    So are [some sums](design.md#which-order-a-sum-takes) that say `reassoc`.
+    So are [some sums](numerics.md#which-order-a-sum-takes) that say `reassoc`.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect",

@@ -59,9 +59,9 @@ static std::string spellCondition(const Summation &order) {
   switch (order.when) {
   case SumCondition::Always:
     return "";
-  case SumCondition::FewRows:
+  case SumCondition::SmallM:
     return "there are at most " + rows;
-  case SumCondition::ManyRows:
+  case SumCondition::LargeM:
     return "there are more than " + rows;
   case SumCondition::SmallProducts:
     return "the products are small";

@@ -123,7 +123,7 @@ static std::vector<Summation> getProductOrders(Op op, bool hasScales,
     orders.front() = Summation()
                          .addChain(SumItems::TermsAtMost, {.most = kGroupTerms})
                          .addTreeOfGroups();
-  // A GPU's few rows give each thread one chain.
+  // A GPU's GEMV gives each thread one chain.
   constexpr int64_t kLeastThreads = 32, kOtherAdditions = 32;
   if (isGpu)
     orders.push_back(
@@ -157,10 +157,10 @@ std::vector<Summation> mp::getAllowedOrders(Operation *op,
     return orders;
 
   // Linalg may have widened its operands beforehand, so any could be f16.
-  for (Value factor : op->getOperands().take_front(isMp ? 2 : 0)) {
-    if (getValueType(factor).getIntOrFloatBitWidth() > 16)
+  for (Value operand : op->getOperands().take_front(isMp ? 2 : 0)) {
+    if (getValueType(operand).getIntOrFloatBitWidth() > 16)
       return orders;
-    hasBF16 |= getValueType(factor).isBF16();
+    hasBF16 |= getValueType(operand).isBF16();
   }
   MLIRContext *context = op->getContext();
   orders.push_back(

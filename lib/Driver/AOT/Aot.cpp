@@ -107,15 +107,14 @@ static bool isBetter(const Variant &a, const Variant &b) {
          std::pair(b.vectorBits, llvm::popcount(b.features));
 }
 
-/// Notes what `variant` needs of a CPU. Without code for the matrix unit, it
-/// has no reason to ask the system for one.
-static void setNeeds(Variant &variant, const X86Target &target,
-                     bool usesMatrixUnit) {
+/// Notes what `variant` needs of a CPU. Without AMX code, it
+/// has no reason to ask the system for it.
+static void setNeeds(Variant &variant, const X86Target &target, bool usesAmx) {
   variant.cpu = target.getCpu();
   variant.vectorBits = target.getVectorBits();
   variant.features = 0;
   for (auto [i, feature] : llvm::enumerate(::mp::runtime::getCpuFeatures()))
-    if (target.has(feature.name) && (usesMatrixUnit || !feature.isOnRequest()))
+    if (target.has(feature.name) && (usesAmx || !feature.isOnRequest()))
       variant.features |= uint64_t{1} << i;
 }
 
@@ -135,7 +134,7 @@ LogicalResult AotCompiler::chooseVariants() {
           name + "'");
     Variant variant;
     variant.target = name;
-    setNeeds(variant, known->cpu, /*usesMatrixUnit=*/true);
+    setNeeds(variant, known->cpu, /*usesAmx=*/true);
 
     auto twin = llvm::find_if(variants, [&](const Variant &other) {
       return other.features == variant.features;
@@ -162,7 +161,7 @@ LogicalResult AotCompiler::compileVariant(ModuleOp source, Variant &variant,
   } while (target.starts_with("host") &&
            stepAside(lowered->paths, target, options));
   X86Target cpu = llvm::cantFail(Target::get(target)).cpu;
-  setNeeds(variant, cpu, /*usesMatrixUnit=*/lowered->paths != 0);
+  setNeeds(variant, cpu, /*usesAmx=*/lowered->paths != 0);
   variant.schedules = std::move(lowered->schedules);
   variant.contracts = std::move(lowered->contracts);
   ptx = getPtx(*lowered->module);

@@ -56,7 +56,7 @@ public:
       offset = op.getOffset()
                    ? frame.get(op.getOffset())->getBits(0).getSExtValue()
                    : 0;
-    maskStretches =
+    maskBroadcasts =
         mask && mask->getRank() > 0 && getSizes(op.getMask()).back() == 1;
   }
 
@@ -89,7 +89,7 @@ public:
     shape.assign(scores.end() - mask->getRank(), scores.end());
     for (int64_t dim = 0; dim < mask->getRank(); ++dim)
       if (mask->getShape()[dim] == 1 &&
-          (dim + 1 < mask->getRank() || maskStretches))
+          (dim + 1 < mask->getRank() || maskBroadcasts))
         shape[dim] = 1;
     return require("mask", *mask, shape);
   }
@@ -206,7 +206,7 @@ private:
   Operation *op;
   Frame &frame;
   const Tensor *mask;
-  bool maskStretches;
+  bool maskBroadcasts;
   APFloat givenScale = APFloat(0.0);
   std::optional<int64_t> offset;
   int64_t group = 1;

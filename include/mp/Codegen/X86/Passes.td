@@ -83,14 +83,14 @@ def ChooseX86SchedulePass
     | ----- | ------- |
     | `lanes` | accumulators in one vector |
     | `dot_k` | consecutive `k` that a lane takes in one step: 2 for `vpmaddwd` and `vdpbf16ps`, 4 for `vpdpbusd`. Where the CPU lacks the instruction, portable ops stand in. The other entries count K in steps. |
-    | `tile_m`, `tile_n` | the register tile |
+    | `tile_m`, `tile_n` | the microkernel's tile |
     | `tile_k` | steps that one instruction takes: 1 on vectors, or 16 for the 32x32 tiles of AMX, which need 16 `lanes`, the largest `dot_k` and a `tile_n` of 32. Where the CPU lacks AMX, portable ops stand in. |
-    | `unroll` | steps of K in one iteration of the register tile. For a sum in f32 or f64 it is rounded down to a power of two. |
+    | `unroll` | steps of K in one iteration of the microkernel. For a sum in f32 or f64 it is rounded down to a power of two. |
     | `block_m`, `block_k` | the packed block of the left operand. For a float sum, `block_k` is rounded up to whole blocks of its order, and ends at a group. |
     | `strip_n` | columns between passes of the epilogue |
     | `block_n` | columns whose partial sums are kept between blocks of K |
     | `shallow_k`, `shallow_block_m` | up to this K, blocks have this many rows, and share the packed right operand |
-    | `few_block_k`, `few_strip_n`, `few_block_n` | the same, for products of few rows |
+    | `few_block_k`, `few_strip_n`, `few_block_n` | the same, for a small M (GEMV) |
 
     ```mlir
     %c = mp.matmul %a, %b acc f32 {mp.schedule = #mp.schedule<"x86", tile_m = 4, block_k = 128>} : ...
@@ -132,7 +132,7 @@ def LowerX86RowsPass : X86Pass<"mp-lower-x86-rows", "::mlir::func::FuncOp"> {
     columns for each reduction that waits for another; a costly value is kept in
     scratch between passes, and a cheap one is computed again.
 
-    A reduction takes the [row order](design.md#the-row-order), whether it runs
+    A reduction takes the [row order](x86.md#the-row-order), whether it runs
     over columns, rows or both. Threads share one over rows by subtrees of that order,
     so the thread count changes no bit.
   }];
@@ -176,7 +176,7 @@ def VectorizeX86RowOpsPass
     each, and then a masked one; or, if the op reads nothing that it writes, one
     step that overlaps the last. A prefetch is issued once for each cache line.
 
-    A reduction takes the [row order](design.md#the-row-order). So do the f32 and f64
+    A reduction takes the [row order](x86.md#the-row-order). So do the f32 and f64
     sums of any other linalg that is left, whose terms are computed one at a time.
   }];
   let dependentDialects = [

@@ -41,7 +41,7 @@ public:
   /// Whether `vdpbf16ps` is there and beats two multiply-adds.
   bool hasBf16Dot() const;
   /// Whether AMX multiplies bytes, or else bf16.
-  bool hasMatrixUnit(bool ofBytes) const {
+  bool hasAmx(bool ofBytes) const {
     return has(ofBytes ? "amx-int8" : "amx-bf16");
   }
 

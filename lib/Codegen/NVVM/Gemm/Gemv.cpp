@@ -304,8 +304,7 @@ Index nvvm::countGemvBlocks(const Problem &problem) {
 
 Summation nvvm::getGemvOrder(const Problem &problem) {
   Layout layout(problem);
-  ItemCount terms =
-      ItemCount::within(kSegment, layout.alongK * layout.pieceK);
+  ItemCount terms = ItemCount::within(kSegment, layout.alongK * layout.pieceK);
   Summation order;
   if (layout.isKMajor)
     return order.addChain(SumItems::InterleavedTerms, terms)

@@ -184,18 +184,18 @@ private:
 } // namespace
 
 static void recordOrder(const Problem &problem, const Schedule &schedule,
-                        bool hasFewRows) {
+                        bool isSmallM) {
   ContractOp op = problem.op;
   if (op.isInteger())
     return;
   Summation order =
-      hasFewRows ? getGemvOrder(problem) : Summation::inBlocks(problem.accType);
+      isSmallM ? getGemvOrder(problem) : Summation::inBlocks(problem.accType);
   order.fusesProducts = problem.accType.getIntOrFloatBitWidth() >= 32;
-  if (!hasFewRows && schedule.tile != TileKind::Fma)
+  if (!isSmallM && schedule.tile != TileKind::Fma)
     order = Summation::onTensorCores(
         cast<FloatType>(schedule.getStagedType(op, ContractOp::kLhs)));
   if (schedule.fewRows > 0) {
-    order.when = hasFewRows ? SumCondition::FewRows : SumCondition::ManyRows;
+    order.when = isSmallM ? SumCondition::SmallM : SumCondition::LargeM;
     order.rows = schedule.fewRows;
   }
   recordSum(op, order);
@@ -245,11 +245,11 @@ static void lower(ContractOp op, const Schedule &schedule) {
   e.when(
       isSmallM,
       [&] {
-        recordOrder(problem, schedule, /*hasFewRows=*/true);
+        recordOrder(problem, schedule, /*isSmallM=*/true);
         launchGemv(e, problem);
       },
       [&] {
-        recordOrder(problem, schedule, /*hasFewRows=*/false);
+        recordOrder(problem, schedule, /*isSmallM=*/false);
         launchTiles(e, problem, choices);
       });
   op.erase();

@@ -20,7 +20,7 @@ Blocks::Blocks(const Problem &problem, const Schedule &schedule, Regime regime)
   bool isAlongN = layout == RhsLayout::AlongN;
   packsRhs = layout != RhsLayout::Panels;
   hasPanels = !packsRhs || layout == RhsLayout::DensePanels;
-  packN = isAlongN ? schedule.many.stripN : schedule.getManyRowsGranule();
+  packN = isAlongN ? schedule.many.stripN : schedule.getLargeMGranule();
   prefetchesSource = !hasPanels && segment > 1 && !isInLoop &&
                      (problem.rhs.isInnermost(problem.n) ||
                       problem.rhs.isInnermost(problem.k));
@@ -59,8 +59,8 @@ Blocks::Blocks(const Problem &problem, const Schedule &schedule, Regime regime)
   if (isAlongN)
     streamsOneRow = e.both(isSmallM, equal(problem.sizeM + extraRows, 1));
   keepsRhs = e.both(isShallow, problem.sizeM > max(blockM, maxSmallM));
-  granule = e.select(isSmallM, schedule.getFewRowsGranule(),
-                     schedule.getManyRowsGranule());
+  granule = e.select(isSmallM, schedule.getSmallMGranule(),
+                     schedule.getLargeMGranule());
 
   // Equal blocks of K cover a leaf.
   Index covered = min(max(problem.stepsK, 1), leafK);
@@ -163,9 +163,9 @@ mp::allocateWorkerScratch(const Blocks &blocks, Index workers) {
                           e.index(stageSize), problem.rhs.getElementType());
   Shares exponents = allocate(problem.dot.needsProof(), e.index(kBlockMultiple),
                               e.getI32Type());
-  Shares amxTiles = allocate(
-      schedule.usesMatrixUnit(),
-      e.index(AmxMicrokernel::kScratchRows * kMatrixSide), e.getI32Type());
+  Shares amxTiles = allocate(schedule.usesAmx(),
+                             e.index(AmxMicrokernel::kScratchRows * kAmxSide),
+                             e.getI32Type());
 
   return [=, &e, blockK = blocks.blockK](Index worker) -> WorkerScratch {
     auto view = [&](const Shares &buffer, ArrayRef<IndexLike> sizes,
@@ -174,23 +174,23 @@ mp::allocateWorkerScratch(const Blocks &blocks, Index workers) {
                                     strides)
                         : nullptr;
     };
-    return {
-        .lhs = view(lhs, {asDynamic(lhsRows), asDynamic(lhsStride)},
-                    {asDynamic(lhsStride)}),
-        .rhs = view(rhs, {asDynamic(rhsPanels), asDynamic(blockK), tileN},
-                    {asDynamic(rhsStride), tileN}),
-        .accs = view(
-            accs, {asDynamic(slots), asDynamic(slotRows), asDynamic(accStride)},
-            {asDynamic(slotRows * accStride), asDynamic(accStride)}),
-        .lhsSums =
-            view(lhsSums, {asDynamic(roundUp(rows, kBlockMultiple))}, {}),
-        .segmentAccs =
-            view(segmentAccs, {asDynamic(rows), asDynamic(accStride)},
-                 {asDynamic(accStride)}),
-        .stage = view(stage, {stageSize}, {}),
-        .exponents = view(exponents, {2}, {}),
-        .amxTiles = view(amxTiles, {AmxMicrokernel::kScratchRows, kMatrixSide},
-                         {kMatrixSide})};
+    return {.lhs = view(lhs, {asDynamic(lhsRows), asDynamic(lhsStride)},
+                        {asDynamic(lhsStride)}),
+            .rhs = view(rhs, {asDynamic(rhsPanels), asDynamic(blockK), tileN},
+                        {asDynamic(rhsStride), tileN}),
+            .accs = view(
+                accs,
+                {asDynamic(slots), asDynamic(slotRows), asDynamic(accStride)},
+                {asDynamic(slotRows * accStride), asDynamic(accStride)}),
+            .lhsSums =
+                view(lhsSums, {asDynamic(roundUp(rows, kBlockMultiple))}, {}),
+            .segmentAccs =
+                view(segmentAccs, {asDynamic(rows), asDynamic(accStride)},
+                     {asDynamic(accStride)}),
+            .stage = view(stage, {stageSize}, {}),
+            .exponents = view(exponents, {2}, {}),
+            .amxTiles = view(amxTiles, {AmxMicrokernel::kScratchRows, kAmxSide},
+                             {kAmxSide})};
   };
 }
 

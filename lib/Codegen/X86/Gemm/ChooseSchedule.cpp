@@ -31,24 +31,23 @@ static void suggest(Blocking &blocking, Blocking values, int64_t granule) {
 /// A tile loads a cache line in each cycle, which is more than L2 gives. So the
 /// right operand of a column of tiles stays in 32 KB of L1, and the left block
 /// and the sums that wait take a quarter and a half of L2.
-static void suggestForMatrixUnit(Schedule &s, ContractOp op,
-                                 const X86Target &target) {
+static void suggestForAmx(Schedule &s, ContractOp op, const X86Target &target) {
   constexpr int64_t kDepth = 256, kWordBytes = 4;
-  suggest(s.lanes, kMatrixSide);
+  suggest(s.lanes, kAmxSide);
   suggest(s.dotK, getLargestDotK(op));
-  suggest(s.tileN, kMatrixTileSide);
+  suggest(s.tileN, kAmxMicrokernelSide);
   suggest(s.many, {kDepth, readsPanels(op, s.lanes) ? 64 : 128, 2 * kDepth},
-          s.getManyRowsGranule());
+          s.getLargeMGranule());
   suggest(s.blockM, target.getL2Bytes() / 4 / kWordBytes / s.many.blockK,
-          kMatrixTileSide);
-  suggest(s.shallowBlockM, 2 * kMatrixTileSide);
+          kAmxMicrokernelSide);
+  suggest(s.shallowBlockM, 2 * kAmxMicrokernelSide);
 }
 
 static void complete(Schedule &s, ContractOp op, const X86Target &target) {
-  bool hasUnit = target.hasMatrixUnit(op.isInteger());
-  suggest(s.tileK, hasUnit && s.allowsMatrixUnit(op) ? kMatrixSide : 1);
-  if (s.usesMatrixUnit())
-    suggestForMatrixUnit(s, op, target);
+  bool hasUnit = target.hasAmx(op.isInteger());
+  suggest(s.tileK, hasUnit && s.allowsAmx(op) ? kAmxSide : 1);
+  if (s.usesAmx())
+    suggestForAmx(s, op, target);
 
   // 16-bit accumulators are computed in lanes of f32.
   int64_t laneBytes = op.getAccType().getIntOrFloatBitWidth() == 64 ? 8 : 4;
@@ -76,12 +75,12 @@ static void complete(Schedule &s, ContractOp op, const X86Target &target) {
   // Pairs are used up twice as fast, so they are packed in longer runs and into
   // less of the cache.
   if (s.takesFloatPairs(op) && layout != RhsLayout::Panels)
-    suggest(s.many, {256, 256, 1024}, s.getManyRowsGranule());
+    suggest(s.many, {256, 256, 1024}, s.getLargeMGranule());
   suggest(s.many,
           layout == RhsLayout::Panels
               ? Blocking{4096 / laneBytes, 64, 4096}
               : Blocking{depthBytes / laneBytes, 128, 1024},
-          s.getManyRowsGranule());
+          s.getLargeMGranule());
   suggest(s.blockM,
           std::max(target.getL2Bytes() / 2 / laneBytes / s.many.blockK,
                    2 * s.tileM),
@@ -89,12 +88,12 @@ static void complete(Schedule &s, ContractOp op, const X86Target &target) {
   suggest(s.shallowK, 128);
   suggest(s.shallowBlockM, 4 * s.tileM);
 
-  // With few rows the time goes into reading the right operand once, so the
+  // With a small M the time goes into reading the right operand once, so the
   // blocks are long in the direction of its memory.
   suggest(s.few,
           layout == RhsLayout::AlongN ? Blocking{1024, 4096, 4096}
                                       : Blocking{4096, 256, 4096},
-          s.getFewRowsGranule());
+          s.getSmallMGranule());
 }
 
 namespace {

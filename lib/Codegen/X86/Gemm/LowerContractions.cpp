@@ -158,7 +158,7 @@ static void emitContraction(Emitter &e, ContractOp op, const Schedule &given,
   // Up to this column, microkernels write the result itself, and no epilogue
   // runs. AMX cannot: it would write rows beyond the result.
   Index inPlaceEnd = e.index(0);
-  if (!problem.needsEpilogue() && !schedule.usesMatrixUnit())
+  if (!problem.needsEpilogue() && !schedule.usesAmx())
     inPlaceEnd = e.select(e.either(blocks.isSmallM, blocks.leaves > 1), 0,
                           roundDown(problem.sizeN, schedule.tileN));
   if (blocks.hasPanels)
@@ -174,7 +174,7 @@ static void emitContraction(Emitter &e, ContractOp op, const Schedule &given,
                   own,    panels, microkernels, amx}
           .emit();
     };
-    if (!schedule.usesMatrixUnit())
+    if (!schedule.usesAmx())
       return emit(nullptr);
     AmxMicrokernel amx(e, problem, own.amxTiles);
     amx.enclose(blocks.isSmallM, [&] { emit(&amx); });

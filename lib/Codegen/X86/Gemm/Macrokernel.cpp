@@ -287,7 +287,7 @@ private:
   }
 
   void multiplyWithAmx(Index n, Index place) {
-    recordSquares(blocks);
+    recordAmx(blocks);
     amx->multiply({.lhs = viewLhs(schedule.many),
                    .rhs = blocks.packsRhs ? own.rhs : panels,
                    .accs = accs,

@@ -23,9 +23,9 @@ using namespace mlir::mp;
 constexpr int64_t kFewestRows = 8;
 
 static bool canMirror(ContractOp op, const X86Target &target) {
-  // A schedule, and the matrix unit's order, are meant for the op as it is.
+  // A schedule, and AMX's order, are meant for the op as it is.
   if (op.getResult() || op.getRank() < 2 || !hasColumns(op) || op.isInteger() ||
-      fitsMatrixUnit(op) || hasSchedule(op, target.getCpu()) ||
+      fitsAmx(op) || hasSchedule(op, target.getCpu()) ||
       op->getParentOfType<scf::ParallelOp>())
     return false;
   // An empty result has no first column to view.

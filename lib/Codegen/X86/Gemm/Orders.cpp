@@ -8,7 +8,7 @@ using namespace mlir::mp;
 
 /// `calls` are those that sum so, if others have another order.
 static void recordOrder(const Blocks &blocks, Summation order,
-                        SumCondition calls = SumCondition::ManyRows) {
+                        SumCondition calls = SumCondition::LargeM) {
   ContractOp op = blocks.problem.op;
   if (op.isInteger())
     return;
@@ -66,16 +66,16 @@ void mp::recordDots(const Blocks &blocks) {
     order.addChain(SumItems::Blocks, countInGroup(op, block));
   if (sumsInBlocks(op.getAccType()))
     order.addTreeOfGroups();
-  recordOrder(blocks, order, SumCondition::FewRows);
+  recordOrder(blocks, order, SumCondition::SmallM);
 }
 
-void mp::recordSquares(const Blocks &blocks) {
+void mp::recordAmx(const Blocks &blocks) {
   int64_t group = blocks.problem.dot.getDotK();
   Summation order;
-  order.addChain(SumItems::InterleavedTerms, {group, kMatrixSide})
+  order.addChain(SumItems::InterleavedTerms, {group, kAmxSide})
       .addTree(SumItems::Chains, ItemCount::exactly(group))
       .addChain(SumItems::Steps,
-                countInGroup(blocks.problem.op, group * kMatrixSide))
+                countInGroup(blocks.problem.op, group * kAmxSide))
       .addTreeOfGroups();
   if (blocks.problem.dot.hasAmx())
     order.arithmetic = Arithmetic::Flushing;

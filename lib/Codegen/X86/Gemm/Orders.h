@@ -13,8 +13,8 @@ void recordChain(const Blocks &blocks);
 void recordSmallProduct(const Problem &problem);
 /// As dot products, whose lanes run along K.
 void recordDots(const Blocks &blocks);
-/// In the matrix unit. Blocks of K are whole squares, so they do not show.
-void recordSquares(const Blocks &blocks);
+/// With AMX. Blocks of K are whole AMX tiles, so they do not show.
+void recordAmx(const Blocks &blocks);
 
 } // namespace mlir::mp
 

@@ -12,16 +12,16 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-bool Schedule::allowsMatrixUnit(ContractOp op) const {
-  return fitsMatrixUnit(op) && (lanes == 0 || lanes == kMatrixSide) &&
+bool Schedule::allowsAmx(ContractOp op) const {
+  return fitsAmx(op) && (lanes == 0 || lanes == kAmxSide) &&
          (dotK == 0 || dotK == getLargestDotK(op)) &&
-         (tileN == 0 || tileN == kMatrixTileSide);
+         (tileN == 0 || tileN == kAmxMicrokernelSide);
 }
 
 // Vectors would sum floats in another order. For integers they need one signed
 // and one unsigned operand, and correcting for that costs every tile a row.
 bool Schedule::usesOnlyAmx(ContractOp op) const {
-  return usesMatrixUnit() &&
+  return usesAmx() &&
          (!op.isInteger() || (getRhsLayout(op) == RhsLayout::Panels &&
                               op.getLhsUnsigned() == op.getRhsUnsigned() &&
                               !op.needsSumOf(ContractOp::kRhs)));
@@ -87,7 +87,7 @@ LogicalResult Schedule::verify(ContractOp op) {
   if (getLargestDotK(op) % dotK != 0)
     return refuseSchedule(op) << "'dot_k' must divide " << getLargestDotK(op)
                               << " for these types";
-  if (tileK != 1 && !(usesMatrixUnit() && allowsMatrixUnit(op)))
+  if (tileK != 1 && !(usesAmx() && allowsAmx(op)))
     return refuseSchedule(op)
            << "'tile_k' must be 1, or 16 for a product of bytes or "
               "of bf16 that may flush, with 16 'lanes', the largest "
@@ -103,10 +103,10 @@ LogicalResult Schedule::verify(ContractOp op) {
              << "'" << name << "' must be at least twice 'tile_m'";
   const std::tuple<StringRef, int64_t, int64_t> multiples[] = {
       {"block_k", many.blockK, kBlockMultiple},
-      {"strip_n", many.stripN, getManyRowsGranule()},
+      {"strip_n", many.stripN, getLargeMGranule()},
       {"block_n", many.blockN, many.stripN},
       {"few_block_k", few.blockK, kBlockMultiple},
-      {"few_strip_n", few.stripN, getFewRowsGranule()},
+      {"few_strip_n", few.stripN, getSmallMGranule()},
       {"few_block_n", few.blockN, few.stripN}};
   for (auto [name, value, multiple] : multiples)
     if (value % multiple != 0)
@@ -201,7 +201,7 @@ int64_t mp::getLargestDotK(ContractOp op) {
                        getOperandBits(op, ContractOp::kRhs));
 }
 
-bool mp::fitsMatrixUnit(ContractOp op) {
+bool mp::fitsAmx(ContractOp op) {
   return getLargestDotK(op) == (op.isInteger() ? 4 : 2) &&
          (op.isInteger() || op->hasAttr(kFlushSubnormalsAttr)) &&
          op.getFieldBits().value_or(8) == 8;

@@ -17,7 +17,7 @@ inline constexpr int64_t kMultiplyAddChains = 8;
 
 /// An AMX tile has this many rows, each of as many i32. The AMX microkernel
 /// computes two by two of them.
-inline constexpr int64_t kMatrixSide = 16, kMatrixTileSide = 2 * kMatrixSide;
+inline constexpr int64_t kAmxSide = 16, kAmxMicrokernelSide = 2 * kAmxSide;
 
 enum class RhsLayout : uint8_t {
   /// Packed: read as `(..., n floordiv W, k, n mod W)`, W a multiple of a
@@ -44,7 +44,7 @@ bool readsPanels(ContractOp op, int64_t lanes);
 int64_t getLargestDotK(ContractOp op);
 
 /// Whether AMX multiplies the types of `op`.
-bool fitsMatrixUnit(ContractOp op);
+bool fitsAmx(ContractOp op);
 
 /// Whether the user has given `op` a schedule that applies to `cpu`.
 bool hasSchedule(ContractOp op, StringRef cpu);
@@ -63,12 +63,12 @@ struct Schedule : X86Schedule {
 
   /// Whether vectors take two bf16 in each step.
   bool takesFloatPairs(ContractOp op) const {
-    return dotK > 1 && !op.isInteger() && !usesMatrixUnit();
+    return dotK > 1 && !op.isInteger() && !usesAmx();
   }
 
-  bool usesMatrixUnit() const { return tileK == kMatrixSide; }
+  bool usesAmx() const { return tileK == kAmxSide; }
   /// Whether the entries that are set allow that.
-  bool allowsMatrixUnit(ContractOp op) const;
+  bool allowsAmx(ContractOp op) const;
   /// Whether AMX also takes a small M, which otherwise runs on vectors.
   bool usesOnlyAmx(ContractOp op) const;
 
@@ -79,8 +79,8 @@ struct Schedule : X86Schedule {
   /// The width of the one tile that then holds all rows, if it reads panels.
   int64_t getSmallMWidth(int64_t rows, RhsLayout layout) const;
   /// Blocks of columns are multiples of these.
-  int64_t getManyRowsGranule() const { return std::max(tileN, kBlockMultiple); }
-  int64_t getFewRowsGranule() const {
+  int64_t getLargeMGranule() const { return std::max(tileN, kBlockMultiple); }
+  int64_t getSmallMGranule() const {
     return std::max(
         {getSmallMWidth(1, RhsLayout::Panels), 2 * lanes, kBlockMultiple});
   }

@@ -4,8 +4,8 @@
 func.func @orders() {
   // CHECK-NEXT: mpk.sum_order <[<Chain of Rows, per = 128, most = 256, least = 32>, <Tree of Chains>], across_rows = true>
   mpk.sum_order <[<Chain of Rows, least = 32, most = 256, per = 128>, <Tree of Chains, per = 1>], across_rows = true>
-  // CHECK-NEXT: mpk.sum_order <[<Chain of Steps, per = 16>], when = ManyRows, rows = 8, arithmetic = TensorCores, operand = bf16>
-  mpk.sum_order <[<Chain of Steps, per = 16>], when = ManyRows, rows = 8, arithmetic = TensorCores, operand = bf16>
+  // CHECK-NEXT: mpk.sum_order <[<Chain of Steps, per = 16>], when = LargeM, rows = 8, arithmetic = TensorCores, operand = bf16>
+  mpk.sum_order <[<Chain of Steps, per = 16>], when = LargeM, rows = 8, arithmetic = TensorCores, operand = bf16>
   return
 }
 

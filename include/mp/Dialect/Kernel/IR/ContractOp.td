@@ -68,14 +68,14 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
     }
     ::mlir::Type getAccType() { return getEpilogue().getArgument(0).getType(); }
     bool isInteger() { return getAccType().isInteger(); }
-    bool isUnsigned(InputPosition factor) {
-      return factor == kLhs ? getLhsUnsigned() : getRhsUnsigned();
+    bool isUnsigned(InputPosition side) {
+      return side == kLhs ? getLhsUnsigned() : getRhsUnsigned();
     }
     bool hasScales() { return getFieldBits() && !isInteger(); }
     unsigned getFirstExtra() { return kScales + (hasScales() ? 1 : 0); }
-    /// Whether the epilogue reads the sum of one factor over `k`.
-    bool needsSumOf(InputPosition factor) {
-      return isInteger() && !getEpilogue().getArgument(1 + factor).use_empty();
+    /// Whether the epilogue reads the sum of one operand over `k`.
+    bool needsSumOf(InputPosition side) {
+      return isInteger() && !getEpilogue().getArgument(1 + side).use_empty();
     }
     /// The rank of `dest`, which is also the position of the loop over `k`.
     unsigned getRank() {

@@ -27,7 +27,7 @@ def Kernel_Arithmetic : Kernel_Enum<"Arithmetic", "how additions round", [
     "Nearest", "Flushing", "TensorCores"]>;
 
 def Kernel_SumCondition : Kernel_Enum<"SumCondition", "the calls that take an order", [
-    "Always", "FewRows", "ManyRows", "SmallProducts", "OneColumn", "Unknown"]>;
+    "Always", "SmallM", "LargeM", "SmallProducts", "OneColumn", "Unknown"]>;
 
 class Kernel_Attr<string name, string keyword> : AttrDef<Kernel_Dialect, name> {
   let mnemonic = keyword;

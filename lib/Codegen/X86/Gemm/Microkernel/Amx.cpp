@@ -20,7 +20,7 @@ SmallVector<Value> AmxTile::getRow(IndexLike row) const {
 }
 
 static Value loadRow(Emitter &e, const AmxTile &tile, Index row) {
-  auto type = VectorType::get(kMatrixSide, getElementTypeOrSelf(tile.memref));
+  auto type = VectorType::get(kAmxSide, getElementTypeOrSelf(tile.memref));
   return vector::LoadOp::create(e, type, tile.memref, tile.getRow(row));
 }
 
@@ -54,11 +54,11 @@ SmallVector<Value> AmxUnit::getAddress(const AmxTile &tile) {
 }
 
 AmxTile AmxUnit::getStandIn(int64_t tmm) {
-  return {scratch, {e.index(tmm * kMatrixSide), e.index(0)}};
+  return {scratch, {e.index(tmm * kAmxSide), e.index(0)}};
 }
 
 void AmxUnit::copy(const AmxTile &from, const AmxTile &to) {
-  e.loop(0, kMatrixSide, 1,
+  e.loop(0, kAmxSide, 1,
          [&](Index row) { storeRow(e, loadRow(e, from, row), to, row); });
 }
 
@@ -68,10 +68,10 @@ void AmxUnit::configure() {
   // Palette 1, then the bytes of a row of each register as 16 bits, and their
   // rows. All else is reserved.
   constexpr int64_t kWidths = 16, kHeights = 48;
-  std::array<int8_t, kMatrixSide * kElementBytes> bytes = {1};
+  std::array<int8_t, kAmxSide * kElementBytes> bytes = {1};
   for (int64_t tmm = 0; tmm < kRegisters; ++tmm) {
-    bytes[kWidths + 2 * tmm] = kMatrixSide * kElementBytes;
-    bytes[kHeights + tmm] = kMatrixSide;
+    bytes[kWidths + 2 * tmm] = kAmxSide * kElementBytes;
+    bytes[kHeights + tmm] = kAmxSide;
   }
   Value configuration = arith::ConstantOp::create(
       e, DenseElementsAttr::get(VectorType::get(bytes.size(), e.getI8Type()),
@@ -90,7 +90,7 @@ void AmxUnit::release() {
 void AmxUnit::zero(int64_t tmm) {
   if (isNative)
     return call("tilezero", tmm);
-  e.loop(0, kMatrixSide, 1, [&](Index row) {
+  e.loop(0, kAmxSide, 1, [&](Index row) {
     storeRow(e, e.intConstant(dot.getOperandType(), 0), getStandIn(tmm), row);
   });
 }
@@ -121,12 +121,12 @@ void AmxUnit::multiply(int64_t accs, int64_t lhs, int64_t rhs) {
                 {accs, lhs, rhs});
 
   SmallVector<Value> zeros(dot.getDotK(), buildZero(e, accType));
-  e.loop(0, kMatrixSide, 1, [&](Index m) {
+  e.loop(0, kAmxSide, 1, [&](Index m) {
     SmallVector<Value> chains =
-        e.loop(0, kMatrixSide, 1, zeros, [&](Index k, ValueRange before) {
+        e.loop(0, kAmxSide, 1, zeros, [&](Index k, ValueRange before) {
           Value packed = memref::LoadOp::create(
-              e, scratch, toValues({m + lhs * kMatrixSide, k}));
-          Value left = broadcast(e, packed, kMatrixSide);
+              e, scratch, toValues({m + lhs * kAmxSide, k}));
+          Value left = broadcast(e, packed, kAmxSide);
           Value right = loadRow(e, getStandIn(rhs), k);
           SmallVector<Value> after;
           for (auto [element, chain] : llvm::enumerate(before))

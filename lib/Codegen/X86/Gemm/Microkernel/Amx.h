@@ -24,11 +24,11 @@ struct AmxTile {
 /// no load that spares L1.
 class AmxUnit {
 public:
-  /// `scratch` is `[kScratchRows, kMatrixSide]` of packed i32.
+  /// `scratch` is `[kScratchRows, kAmxSide]` of packed i32.
   AmxUnit(Emitter &e, const DotInstruction &dot, Value scratch)
       : e(e), dot(dot), scratch(scratch) {}
   static constexpr int64_t kRegisters = 8;
-  static constexpr int64_t kScratchRows = kRegisters * kMatrixSide;
+  static constexpr int64_t kScratchRows = kRegisters * kAmxSide;
 
   /// These enclose all other instructions of a thread. Unreleased registers
   /// would make each of its context switches save 8 KB.

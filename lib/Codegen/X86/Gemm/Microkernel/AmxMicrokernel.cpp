@@ -35,14 +35,13 @@ AmxMicrokernel::Pair AmxMicrokernel::padRhs(const Pair &amxTiles, Index rows) {
   VectorType type = problem.dot.getOperandType();
   auto pad = [&](int64_t j) {
     AmxTile padded = {
-        scratch,
-        {e.index(AmxUnit::kScratchRows + j * kMatrixSide), e.index(0)}};
+        scratch, {e.index(AmxUnit::kScratchRows + j * kAmxSide), e.index(0)}};
     e.loop(0, rows, 1, [&](Index k) {
       Value packed = vector::LoadOp::create(e, type, amxTiles[j].memref,
                                             amxTiles[j].getRow(k));
       vector::StoreOp::create(e, packed, scratch, padded.getRow(k));
     });
-    e.loop(rows, roundUp(rows, kMatrixSide), 1, [&](Index k) {
+    e.loop(rows, roundUp(rows, kAmxSide), 1, [&](Index k) {
       vector::StoreOp::create(e, e.intConstant(type, 0), scratch,
                               padded.getRow(k));
     });
@@ -62,7 +61,7 @@ static std::array<AmxTile, 2> getRhs(Emitter &e, const AmxCall &call,
         {min(n / width, e.dim(call.rhs, 0) - 1), call.rhsK + k, n % width}};
   };
   Index first = call.rhsColumn + offset;
-  return {get(first), get(first + kMatrixSide)};
+  return {get(first), get(first + kAmxSide)};
 }
 
 static void prefetch(Emitter &e, ArrayRef<AmxTile> amxTiles, Span rows) {
@@ -79,13 +78,13 @@ void AmxMicrokernel::emitTile(const AmxCall &call, int64_t height, Index row,
     for (int64_t i = 0; i < 2 * height; ++i)
       use(kAccs + i,
           {call.accs,
-           {row + i / 2 * kMatrixSide, call.accColumn + i % 2 * kMatrixSide}});
+           {row + i / 2 * kAmxSide, call.accColumn + i % 2 * kAmxSide}});
   };
   // These registers are not renamed, so a load waits for the last use of its
   // own. Each comes as late as it can, to overlap the other multiplications.
   auto step = [&](Index k, const Pair &rhs) {
     for (int64_t i = 0; i < height; ++i) {
-      unit.load(kLhs + i, {call.lhs, {row + i * kMatrixSide, k}},
+      unit.load(kLhs + i, {call.lhs, {row + i * kAmxSide, k}},
                 /*passesThrough=*/true);
       for (int64_t j = 0; j < 2; ++j) {
         if (i == 0)
@@ -99,25 +98,25 @@ void AmxMicrokernel::emitTile(const AmxCall &call, int64_t height, Index row,
       call.resumes,
       [&] { forEachAcc([&](int64_t tmm, auto &at) { unit.load(tmm, at); }); },
       [&] { forEachAcc([&](int64_t tmm, auto &) { unit.zero(tmm); }); });
-  Index wholeEnd = roundDown(call.stepsK, kMatrixSide);
+  Index wholeEnd = roundDown(call.stepsK, kAmxSide);
   // The tiles of a column share the prefetching of the next one.
   Span share =
-      getPart({e.index(0), e.index(kMatrixSide)}, row / kMatrixTileSide,
-              ceilDiv(call.rows, kMatrixTileSide));
-  e.loop(0, wholeEnd, kMatrixSide, [&](Index k) {
+      getPart({e.index(0), e.index(kAmxSide)}, row / kAmxMicrokernelSide,
+              ceilDiv(call.rows, kAmxMicrokernelSide));
+  e.loop(0, wholeEnd, kAmxSide, [&](Index k) {
     step(k, getRhs(e, call, 0, k));
     if (call.prefetches)
-      prefetch(e, getRhs(e, call, kMatrixTileSide, k), share);
+      prefetch(e, getRhs(e, call, kAmxMicrokernelSide, k), share);
   });
   e.when(wholeEnd < call.stepsK, [&] { step(wholeEnd, edge); });
   forEachAcc([&](int64_t tmm, auto &at) { unit.store(tmm, at); });
 }
 
 void AmxMicrokernel::multiply(const AmxCall &call) {
-  Index wholeEnd = roundDown(call.stepsK, kMatrixSide);
+  Index wholeEnd = roundDown(call.stepsK, kAmxSide);
   Pair edge = padRhs(getRhs(e, call, 0, wholeEnd), call.stepsK - wholeEnd);
-  Index tallEnd = roundDown(roundUp(call.rows, kMatrixSide), kMatrixTileSide);
-  e.loop(0, tallEnd, kMatrixTileSide,
+  Index tallEnd = roundDown(roundUp(call.rows, kAmxSide), kAmxMicrokernelSide);
+  e.loop(0, tallEnd, kAmxMicrokernelSide,
          [&](Index row) { emitTile(call, 2, row, edge); });
   e.when(tallEnd < call.rows, [&] { emitTile(call, 1, tallEnd, edge); });
 }

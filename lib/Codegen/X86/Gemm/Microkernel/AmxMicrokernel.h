@@ -25,14 +25,13 @@ struct AmxCall {
 /// takes all registers, and each tile that is loaded is multiplied twice.
 class AmxMicrokernel {
 public:
-  /// `scratch` is one worker's, and `[kScratchRows, kMatrixSide]` of packed
+  /// `scratch` is one worker's, and `[kScratchRows, kAmxSide]` of packed
   /// i32.
   AmxMicrokernel(Emitter &e, const Problem &problem, Value scratch)
       : e(e), problem(problem), scratch(scratch),
         unit(e, problem.dot, scratch) {}
   /// After the unit's own scratch memory comes that of `padRhs`.
-  static constexpr int64_t kScratchRows =
-      AmxUnit::kScratchRows + 2 * kMatrixSide;
+  static constexpr int64_t kScratchRows = AmxUnit::kScratchRows + 2 * kAmxSide;
 
   /// Emits `body`, which may multiply unless it `isSmallM`.
   void enclose(Value isSmallM, function_ref<void()> body);

@@ -42,7 +42,7 @@ DotInstruction::DotInstruction(ContractOp op, const Schedule &schedule,
                  schedule.lanes * accType.getElementTypeBitWidth() ==
                      target.getVectorBits()),
       isNarrow(op.getAccType().isInteger(64) && operandsFitSigned(op, 32)),
-      targetHasAmx(target.hasMatrixUnit(isInteger)),
+      targetHasAmx(target.hasAmx(isInteger)),
       shiftsLhs(dotK == 4 && lhsUnsigned == rhsUnsigned &&
                 !schedule.usesOnlyAmx(op)),
 

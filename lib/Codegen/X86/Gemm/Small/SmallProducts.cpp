@@ -33,14 +33,14 @@ static bool isLinear(AffineMap map) {
 }
 
 // A schedule is meant for tiles. In a loop, as in attention, products are tiles
-// of something larger. The matrix unit has an order of its own.
+// of something larger. AMX has an order of its own.
 static bool mayBeSmall(ContractOp op, const X86Target &target) {
   return !op.getResult() && sumsInBlocks(op.getAccType()) &&
          isLinear(op.getMap(ContractOp::kLhs)) &&
          isLinear(op.getMap(ContractOp::kRhs)) && !op.getFieldBits() &&
          !hasSchedule(op, target.getCpu()) &&
          !op->getParentOfType<scf::ParallelOp>() &&
-         !(fitsMatrixUnit(op) && target.hasMatrixUnit(/*ofBytes=*/false)) &&
+         !(fitsAmx(op) && target.hasAmx(/*ofBytes=*/false)) &&
          !llvm::is_contained(
              cast<MemRefType>(op.getDest().getType()).getShape(), 0);
 }
