@@ -4,6 +4,8 @@ mp_tablegen(Dialect/MP/IR/MPTypes.td Dialect/MP/IR/MPEnums.h.inc -gen-enum-decls
 mp_tablegen(Dialect/MP/IR/MPTypes.td Dialect/MP/IR/MPEnums.cpp.inc -gen-enum-defs)
 mp_tablegen(Dialect/MP/IR/MPTypes.td Dialect/MP/IR/MPTypes.h.inc -gen-typedef-decls -typedefs-dialect=mp)
 mp_tablegen(Dialect/MP/IR/MPTypes.td Dialect/MP/IR/MPTypes.cpp.inc -gen-typedef-defs -typedefs-dialect=mp)
+mp_tablegen(Dialect/MP/IR/Constraints.td Dialect/MP/IR/Constraints.h.inc -gen-op-interface-decls)
+mp_tablegen(Dialect/MP/IR/Constraints.td Dialect/MP/IR/Constraints.cpp.inc -gen-op-interface-defs)
 mp_tablegen(Dialect/MP/IR/NormOps.td Dialect/MP/IR/RowOpInterface.h.inc -gen-op-interface-decls)
 mp_tablegen(Dialect/MP/IR/NormOps.td Dialect/MP/IR/RowOpInterface.cpp.inc -gen-op-interface-defs)
 mp_tablegen(Dialect/MP/IR/MPOps.td Dialect/MP/IR/MPOps.h.inc -gen-op-decls)

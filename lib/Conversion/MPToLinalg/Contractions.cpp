@@ -3,6 +3,7 @@
 #include "Contractions.h"
 
 #include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Dialect/MP/IR/Constraints.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -164,7 +165,7 @@ static Operand broadcastBatch(Emitter &e, Value value, int64_t numBatch,
 MatmulLoops::MatmulLoops(Emitter &e, const MatmulOperands &operands)
     : e(e), operands(operands),
       numBatch(std::max(operands.a.numBatch, operands.b.numBatch)),
-      sizes(e.indices(operands.buildSizes(e, e.getLoc()))) {}
+      sizes(e.indices(buildShape(e, e.getLoc(), operands.getResultShape()))) {}
 
 Operand MatmulLoops::read(Side side, Value value, int64_t ownBatch) const {
   Value other = side == Side::Lhs ? operands.rhs : operands.lhs;

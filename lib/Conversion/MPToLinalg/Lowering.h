@@ -36,7 +36,8 @@ struct Operand {
   SmallVector<AffineExpr> position = {};
 };
 
-/// Inserts a `cf.assert` for each constraint of `op` on a dynamic size.
+/// Inserts a `cf.assert` for each constraint of `op` on a dynamic size or a
+/// scalar.
 void insertGuards(Operation *op);
 
 /// Inserts those for the values of the parameters and the weights of `op`.

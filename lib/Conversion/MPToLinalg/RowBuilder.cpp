@@ -168,13 +168,15 @@ Value RowBuilder::store(RowExpr expr, Value result) {
   RankedTensorType type = tensor.getType();
   Value value = keep(convert(expr, type.getElementType())).node->stored;
   if (auto groups = getGroups(tensor); !groups.empty()) {
-    auto expanded =
-        llvm::map_to_vector(signature.getDims(tensor.per), [&](int64_t dim) {
-          return signature.getLeader().getType().getDimSize(dim);
-        });
-    value = tensor::ExpandShapeOp::create(
-        e, type.clone(expanded), value, groups,
-        signature.buildSizes(e, e.getLoc(), tensor));
+    const RowTensor &leader = signature.getLeader();
+    SmallVector<int64_t> expanded;
+    SmallVector<OpFoldResult> expandedSizes;
+    for (int64_t dim : signature.getDims(tensor.per)) {
+      expanded.push_back(leader.getType().getDimSize(dim));
+      expandedSizes.push_back(e.dim(leader.value, dim).getFolded());
+    }
+    value = tensor::ExpandShapeOp::create(e, type.clone(expanded), value,
+                                          groups, expandedSizes);
   }
   if (value.getType() == type)
     return value;

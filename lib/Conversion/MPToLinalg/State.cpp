@@ -30,20 +30,12 @@ static Value buildView(Emitter &e, Op op, Value slice, Index length) {
           {op->getName().getStringRef(), ": a slice of ", length, " from ",
            start, " on lies outside the ", size, " of dimension ",
            std::to_string(axis), " of ", name});
+  insertGuards(op);
 
-  SmallVector<OpFoldResult> offsets, sizes;
-  for (auto [position, declared] : llvm::enumerate(getSizes(slice))) {
-    auto dim = static_cast<int64_t>(position);
-    Index own = dim == axis ? length : e.dim(state, dim);
-    std::string subject = "dimension " + std::to_string(dim) + " of ";
-    if (isa<WriteSliceOp>(op) || ShapedType::isStatic(declared))
-      e.guard(equal(e.dim(slice, dim), own),
-              op->getName().getStringRef() + ": " + subject +
-                  describeArgument(slice).value_or("the slice") +
-                  " must equal " + (dim == axis ? "length" : subject + name));
-    offsets.push_back((dim == axis ? start : e.index(0)).getFolded());
-    sizes.push_back(own.getFolded());
-  }
+  SmallVector<OpFoldResult> sizes = memref::getMixedSizes(e, e.getLoc(), state);
+  SmallVector<OpFoldResult> offsets(sizes.size(), e.getIndexAttr(0));
+  sizes[axis] = length.getFolded();
+  offsets[axis] = start.getFolded();
   SmallVector<OpFoldResult> ones(sizes.size(), e.getIndexAttr(1));
   auto view = memref::SubViewOp::create(
       e, state, offsets,

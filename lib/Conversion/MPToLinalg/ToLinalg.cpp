@@ -134,19 +134,31 @@ struct ToLinalgPass : mp::impl::ToLinalgPassBase<ToLinalgPass> {
 
 } // namespace
 
+static LogicalResult checkAllAreDescribed(ModuleOp module) {
+  WalkResult walk = module.walk([](Operation *op) -> WalkResult {
+    if (isa_and_present<MPDialect>(op->getDialect()) &&
+        !isa<ConstrainedOpInterface>(op))
+      return op->emitOpError("does not describe its constraints, so nothing "
+                             "would guard them: derive it from "
+                             "MP_ConstrainedOp");
+    return WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted());
+}
+
 LogicalResult mp::convertToLinalg(ModuleOp module,
                                   const ToLinalgOptions &options) {
   MLIRContext *context = module.getContext();
-  if (failed(checkSplatsToPack(module)))
+  if (failed(checkAllAreDescribed(module)) || failed(checkSplatsToPack(module)))
     return failure();
   lowerStateOps(module);
   lowerAttentionOps(module, options.tileAttention);
   lowerRowOps(module, RowForm::Fused);
   lowerEmbeddingOps(module);
 
-  module.walk([&](Operation *op) {
+  module.walk([&](ConstrainedOpInterface op) {
     insertGuards(op);
-    if (auto pack = dyn_cast<PackWeightsOp>(op)) {
+    if (auto pack = dyn_cast<PackWeightsOp>(*op)) {
       PatternRewriter folder(context);
       folder.setInsertionPoint(op);
       if (succeeded(PackWeightsOp::canonicalize(pack, folder)))

@@ -5,6 +5,7 @@
 
 #include "Reduced.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Dialect/MP/IR/Constraints.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -27,8 +28,31 @@ public:
   explicit ValueGuards(Operation *op)
       : e(op), prefix((op->getName().getStringRef() + ": ").str()) {}
 
-  void insert(QuantizeOp op) { require(op.getParameters().getPresent()); }
-  void insert(DequantizeOp op) { require(op.getParameters().getPresent()); }
+  void require(ArrayRef<QuantParameter> parameters) {
+    for (const QuantParameter &parameter : parameters) {
+      IntegerRange allowed = parameter.allowed;
+      if (parameter.real) {
+        // The verifier has checked a constant.
+        if (FloatAttr scalar;
+            !matchPattern(parameter.value, m_Constant<FloatAttr>(&scalar)) &&
+            !getConstantElements(parameter.value))
+          e.guard(buildIsAllowedScale(parameter),
+                  prefix + describe(parameter) + " must be " +
+                      parameter.describeScales());
+      } else if (!allowed.contains(parameter.getStaticRange())) {
+        SmallVector<MessagePart> message = {
+            prefix, describe(parameter), " must be from ", e.index(allowed.min),
+            " to ", e.index(allowed.max)};
+        // A kernel shows the scalar arguments of a guard of its own accord.
+        if (isa<TensorType>(parameter.value.getType())) {
+          Extremes x = getExtremes(parameter);
+          message.append({", but has the value ",
+                          e.select(x.min < allowed.min, x.min, x.max)});
+        }
+        e.guard(buildIsAllowed(parameter), MP_ERROR_VALUE, message);
+      }
+    }
+  }
 
   void insert(PackWeightsOp op) {
     if (!op.getType().hasScales())
@@ -57,7 +81,6 @@ public:
 
   void insert(QuantizedMatmulOp op) {
     MatmulParameters p = op.getParameters();
-    require(p.getPresent());
     if (p.alwaysFits(MatmulOperands(op).getDepth()))
       return;
 
@@ -85,32 +108,6 @@ private:
     if (!parameter.value)
       return parameter.name.str();
     return describeArgument(parameter.value).value_or(parameter.name.str());
-  }
-
-  void require(ArrayRef<QuantParameter> parameters) {
-    for (const QuantParameter &parameter : parameters) {
-      IntegerRange allowed = parameter.allowed;
-      if (parameter.real) {
-        // The verifier has checked a constant.
-        if (FloatAttr scalar;
-            !matchPattern(parameter.value, m_Constant<FloatAttr>(&scalar)) &&
-            !getConstantElements(parameter.value))
-          e.guard(buildIsAllowedScale(parameter),
-                  prefix + describe(parameter) + " must be " +
-                      parameter.describeScales());
-      } else if (!allowed.contains(parameter.getStaticRange())) {
-        SmallVector<MessagePart> message = {
-            prefix, describe(parameter), " must be from ", e.index(allowed.min),
-            " to ", e.index(allowed.max)};
-        // A kernel shows the scalar arguments of a guard of its own accord.
-        if (isa<TensorType>(parameter.value.getType())) {
-          Extremes x = getExtremes(parameter);
-          message.append({", but has the value ",
-                          e.select(x.min < allowed.min, x.min, x.max)});
-        }
-        e.guard(buildIsAllowed(parameter), MP_ERROR_VALUE, message);
-      }
-    }
   }
 
   Value buildIsAllowed(const QuantParameter &parameter) {
@@ -165,8 +162,9 @@ private:
 } // namespace
 
 void mp::insertValueGuards(Operation *op) {
+  ValueGuards guards(op);
+  guards.require(Constraints::of(op).parameters);
   TypeSwitch<Operation *>(op)
-      .Case<PackWeightsOp, LookupWeightsOp, QuantizeOp, DequantizeOp,
-            QuantizedMatmulOp>(
-          [](auto typed) { ValueGuards(typed).insert(typed); });
+      .Case<PackWeightsOp, LookupWeightsOp, QuantizedMatmulOp>(
+          [&](auto typed) { guards.insert(typed); });
 }

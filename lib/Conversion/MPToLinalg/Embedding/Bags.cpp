@@ -3,6 +3,7 @@
 #include "Bags.h"
 
 #include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Dialect/MP/IR/Constraints.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -26,15 +27,9 @@ static Value negate(Emitter &e, Value condition) {
 
 Bags::Bags(Emitter &e, const BagOperands &operands)
     : BagOperands(operands), e(e), numFeatures(e.dim(features, 0)),
-      numSamples(max(e.dim(offsets, 0) - 1, 0) / max(numFeatures, 1)),
+      numSamples(e.index(getNumSamples().build(e, e.getLoc()))),
       numIndices(e.dim(indices, 0)), numTableRows(e.index(0)),
       sumOfWidths(e.index(0)), minWidth(e.index(0)), maxWidth(e.index(0)) {
-  // (C3), (C4)
-  require(equal(e.dim(layout, 1), 3), {"the layout must have 3 columns"});
-  require(numFeatures > 0, {"there must be at least one feature"});
-  require(equal(e.dim(offsets, 0), numFeatures * numSamples + 1),
-          {"the number of offsets must be 1 more than a multiple of the ",
-           numFeatures, " feature(s), but is ", e.dim(offsets, 0)});
   Index fewestRows = checkFeatures(checkTables());
   if (forgives())
     repairOffsets();
@@ -261,17 +256,7 @@ void Bags::reportIndices() const {
   });
 }
 
-void Bags::checkOthers(Index columns) const {
-  // (C5)
-  if (weights)
-    require(equal(e.dim(weights, 0), numIndices),
-            {"there must be a weight for each of the ", numIndices,
-             " indices, but there are ", e.dim(weights, 0)});
-  // (C8)
-  if (grad)
-    require(equal(e.dim(grad, 0), getResultRows()),
-            {"the gradient must have ", getResultRows(), " rows, but has ",
-             e.dim(grad, 0)});
+void Bags::checkColumns(Index columns) const {
   // (C6)
   std::string has = grad ? "the gradient has " : "the result has ";
   if (pooling == Pooling::None)

@@ -26,12 +26,13 @@ struct Bag {
 
 class Bags : public BagOperands {
 public:
-  /// Emits the checks of the layout, the features, the offsets and the indices.
+  /// Emits the checks of the contents of the layout, the features, the offsets
+  /// and the indices. Their sizes must have been guarded.
   Bags(Emitter &e, const BagOperands &operands);
 
-  /// Emits the checks of the weights and the gradient, for a pooled result of
-  /// `columns`.
-  void checkOthers(Index columns) const;
+  /// Emits the checks of `max_gradient`, and of the `columns` of the pooled
+  /// result or its gradient.
+  void checkColumns(Index columns) const;
   /// Fails the kernel with a message that starts with the op's name.
   void require(Value condition, ArrayRef<MessagePart> message,
                MpStatus status = MP_ERROR_VALUE) const;

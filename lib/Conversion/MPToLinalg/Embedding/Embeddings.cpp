@@ -28,14 +28,9 @@ static Value allocateResult(const Bags &bags, Value result,
                             ArrayRef<Index> sizes) {
   auto type = cast<RankedTensorType>(result.getType());
   SmallVector<Value> dynamic;
-  for (auto [declared, size] : llvm::zip_equal(type.getShape(), sizes)) {
+  for (auto [declared, size] : llvm::zip_equal(type.getShape(), sizes))
     if (ShapedType::isDynamic(declared))
       dynamic.push_back(size);
-    else
-      bags.require(equal(size, declared),
-                   {"the operands must give the result its declared shape ",
-                    formatShape(type.getShape())});
-  }
   return memref::AllocOp::create(
       bags.e, MemRefType::get(type.getShape(), type.getElementType()), dynamic);
 }
@@ -47,14 +42,14 @@ static void replaceResult(Emitter &e, Value result, Value memref) {
 
 static void emitBody(const Bags &bags, EmbeddingBagOp op) {
   Index columns = bags.e.index(op.getColumns());
-  bags.checkOthers(columns);
+  bags.checkColumns(columns);
   Value result = allocateResult(bags, op, {bags.getResultRows(), columns});
   emitLookup(bags, result);
   replaceResult(bags.e, op, result);
 }
 
 static void emitBody(const Bags &bags, EmbeddingBagWeightsGradOp op) {
-  bags.checkOthers(bags.e.dim(bags.grad, 1));
+  bags.checkColumns(bags.e.dim(bags.grad, 1));
   Value result = allocateResult(bags, op, bags.numIndices);
   emitWeightsGradient(bags, result);
   replaceResult(bags.e, op, result);
@@ -63,7 +58,7 @@ static void emitBody(const Bags &bags, EmbeddingBagWeightsGradOp op) {
 static void emitBody(const Bags &bags, EmbeddingBagRowsGradOp op) {
   Emitter &e = bags.e;
   Index width = e.index(op.getMaxWidth());
-  bags.checkOthers(e.dim(bags.grad, 1));
+  bags.checkColumns(e.dim(bags.grad, 1));
   Value rows =
       allocateResult(bags, op.getRows(), {bags.numIndices, e.index(2)});
   Value sums = allocateResult(bags, op.getSums(), {bags.numIndices, width});
@@ -73,7 +68,7 @@ static void emitBody(const Bags &bags, EmbeddingBagRowsGradOp op) {
 }
 
 static void emitBody(const Bags &bags, EmbeddingBagUpdateOp op) {
-  bags.checkOthers(bags.e.dim(bags.grad, 1));
+  bags.checkColumns(bags.e.dim(bags.grad, 1));
   emitUpdate(bags, op);
 }
 
@@ -88,6 +83,7 @@ void mp::lowerEmbeddingOps(ModuleOp module) {
     TypeSwitch<Operation *>(op)
         .Case<EmbeddingBagOp, EmbeddingBagWeightsGradOp, EmbeddingBagRowsGradOp,
               EmbeddingBagUpdateOp>([](auto typed) {
+          insertGuards(typed);
           Emitter e(typed);
           emitInBounds(typed,
                        [&] { emitBody(Bags(e, BagOperands(typed)), typed); });

@@ -21,11 +21,12 @@ public:
       : e(bags.e), op(op), wide(bags.getWideType()),
         storage(cast<FloatType>(getElementTypeOrSelf(op.getTables()))) {
     // (C15)
-    Index size = op.isRowwise() ? bags.numTableRows : e.dim(op.getTables(), 0);
-    for (Value state : op.getState())
-      bags.require(equal(e.dim(state, 0), size),
-                   {"the optimizer's state must have ", size,
-                    " elements, but has ", e.dim(state, 0)});
+    if (op.isRowwise()) {
+      Index size = e.dim(op.getState().front(), 0);
+      bags.require(equal(size, bags.numTableRows),
+                   {"the optimizer's state must have ", bags.numTableRows,
+                    " elements, but has ", size});
+    }
     // (C16)
     if (Value step = op.getStep())
       bags.require(e.index(e.convertInteger(step, e.getIndexType())) > 0,

@@ -3,10 +3,10 @@ mp_add_layer(MPDialect
   Attributes.cpp
   CastOps.cpp
   Constants.cpp
+  Constraints.cpp
   ContractionOps.cpp
   DeclaredRange.cpp
   Dialect.cpp
-  EmbeddingInterfaces.cpp
   EmbeddingOps.cpp
   NormOps.cpp
   PackedType.cpp
@@ -14,6 +14,7 @@ mp_add_layer(MPDialect
   Quantization.cpp
   QuantizedOps.cpp
   RowSignature.cpp
+  SizeExpr.cpp
   StateOps.cpp
   SumStep.cpp
   Syntax.cpp

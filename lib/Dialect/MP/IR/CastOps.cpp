@@ -1,15 +1,14 @@
-// The verifier, shape and folding of mp.cast. The labels (C1) and (C2) are
-// those of CastOps.td.
+// The constraints and folding of mp.cast. The labels (C1) and (C2) are those of
+// CastOps.td.
 
-#include "mp/Dialect/MP/IR/MP.h"
+#include "mp/Dialect/MP/IR/Constraints.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 
-LogicalResult CastOp::verify() {
+LogicalResult CastOp::describe(Constraints &c) {
   // (C1)
-  if (failed(verifyInferredShape(*this)))
-    return failure();
+  c.result({"result", getResult()}, NamedValue{"input", getInput()}.getShape());
   // (C2)
   bool isStochastic = getRounding() == FloatRounding::Stochastic;
   if (isStochastic && !getSeed())
@@ -18,19 +17,6 @@ LogicalResult CastOp::verify() {
   if (!isStochastic && getSeed())
     return emitOpError("rounding ") << stringifyFloatRounding(getRounding())
                                     << " takes no seed: remove 'seed'";
-  return success();
-}
-
-LogicalResult CastOp::inferReturnTypeComponents(
-    MLIRContext *, std::optional<Location>, Adaptor adaptor,
-    SmallVectorImpl<ShapedTypeComponents> &results) {
-  results.emplace_back(getSizes(adaptor.getInput()));
-  return success();
-}
-
-LogicalResult CastOp::reifyResultShapes(OpBuilder &builder,
-                                        ReifiedRankedShapedTypeDims &shapes) {
-  shapes.push_back(buildSizesLike(builder, getResult(), getInput()));
   return success();
 }
 

@@ -1,102 +1,114 @@
-// The verifiers of the embedding ops. The labels (C1) to (C16) are those of
-// EmbeddingOps.td.
+// The constraints and effects of the embedding ops. The labels (C1) to (C16)
+// are those of EmbeddingOps.td. What depends on the contents of the layout, the
+// features or the offsets is checked in MPToLinalg/Embedding, which reads them.
 
 #include "mp/Dialect/MP/IR/BagOperands.h"
-
-#include "mlir/IR/TypeUtilities.h"
+#include "mp/Dialect/MP/IR/Constraints.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 
-constexpr int64_t kAny = ShapedType::kDynamic;
+SizeExpr BagOperands::getNumSamples() const {
+  return (NamedValue{"offsets", offsets}[0] - 1) /
+         NamedValue{"features", features}[0];
+}
 
-static int64_t getSize(Value array, unsigned dim = 0) {
-  return getSizes(array)[dim];
+static SizeExpr getNumIndices(const BagOperands &bags) {
+  return NamedValue{"indices", bags.indices}[0];
 }
 
 /// The rows of the pooled result, and of its gradient.
-static int64_t getPooledRows(const BagOperands &bags) {
-  if (bags.pooling == Pooling::None)
-    return getSize(bags.indices);
-  int64_t features = getSize(bags.features), offsets = getSize(bags.offsets);
-  return features == kAny || offsets == kAny ? kAny : (offsets - 1) / features;
+static SizeExpr getPooledRows(const BagOperands &bags) {
+  return bags.pooling == Pooling::None ? getNumIndices(bags)
+                                       : bags.getNumSamples();
 }
 
-static LogicalResult verifyBags(const BagOperands &bags) {
+static LogicalResult describeBags(const BagOperands &bags, Constraints &c) {
   Operation *op = bags.op;
+  NamedValue layout{"layout", bags.layout}, features{"features", bags.features};
+  NamedValue offsets{"offsets", bags.offsets}, weights{"weights", bags.weights};
+  NamedValue grad{"grad", bags.grad};
   // (C1)
-  if (Type type = getElementTypeOrSelf(bags.indices); type != bags.indexType)
+  if (Type type = getValueType(bags.indices); type != bags.indexType)
     return op->emitOpError("indices must have the index type ")
            << bags.indexType << ", but have " << type;
   // (C2)
-  for (auto [name, array] : {std::pair("tables", bags.tables),
-                             {"weights", bags.weights},
-                             {"grad", bags.grad}}) {
-    if (!array)
-      continue;
-    auto type = dyn_cast<FloatType>(getElementTypeOrSelf(array));
-    type = type ? type : Float32Type::get(op->getContext());
-    if (!holdsExactly(bags.acc, type))
-      return op->emitOpError("acc ") << bags.acc << " does not hold every "
-                                     << type << " value of " << name;
-  }
-  // (C3)
-  if (failed(verifyShape(op, "layout", bags.layout, {kAny, 3})))
+  if (failed(verifyAccumulator(op, bags.acc,
+                               {{"tables", bags.tables}, weights, grad})))
     return failure();
+  // (C3)
+  c.require(layout[1], Relation::Equal, 3,
+            {"the layout must have 3 columns, but has ", layout[1]})
+      .quoteInGuard();
   // (C4)
-  int64_t features = getSize(bags.features), offsets = getSize(bags.offsets);
-  if (features == 0)
-    return op->emitOpError("needs at least one feature");
-  if (offsets == 0 ||
-      (features != kAny && offsets != kAny && (offsets - 1) % features != 0))
-    return op->emitOpError("offsets must have one element more than a multiple "
-                           "of the number of features, but has ")
-           << offsets;
+  c.require(features[0], Relation::AtLeast, 1,
+            {"there must be at least one feature"})
+      .quoteInGuard();
+  c.require(offsets[0] - 1, Relation::MultipleOf, features[0],
+            {"the number of offsets must be 1 more than a multiple of the ",
+             features[0], " feature(s), but is ", offsets[0]})
+      .quoteInGuard();
   // (C5)
   if (bags.weights && bags.pooling != Pooling::Sum)
     return op->emitOpError("weights go with pooling sum only, not ")
            << stringifyPooling(bags.pooling);
-  if (bags.weights &&
-      failed(verifyShape(op, "weights", bags.weights, {getSize(bags.indices)})))
-    return failure();
+  if (bags.weights)
+    c.require(weights[0], Relation::Equal, getNumIndices(bags),
+              {"there must be a weight for each of the ", getNumIndices(bags),
+               " indices, but there are ", weights[0]})
+        .quoteInGuard();
   // (C8)
-  return bags.grad
-             ? verifyShape(op, "grad", bags.grad, {getPooledRows(bags), kAny})
-             : success();
+  if (bags.grad)
+    c.require(grad[0], Relation::Equal, getPooledRows(bags),
+              {"the gradient must have ", getPooledRows(bags),
+               " rows, but has ", grad[0]})
+        .quoteInGuard();
+  return success();
 }
 
-LogicalResult EmbeddingBagOp::verify() {
+LogicalResult EmbeddingBagOp::describe(Constraints &c) {
   // (C7)
-  bool holdsBytes = getElementTypeOrSelf(getTables()).isInteger();
+  bool holdsBytes = getValueType(getTables()).isInteger();
   if (holdsBytes && !getFormat())
     return emitOpError("tables of i8 need 'format u8' or 'format u4'");
   if (!holdsBytes && getFormat())
     return emitOpError("a format needs tables of i8");
   BagOperands bags(*this);
-  if (failed(verifyBags(bags)))
+  if (failed(describeBags(bags, c)))
     return failure();
   // (C6)
-  return verifyShape(*this, "result", getResult(), {getPooledRows(bags), kAny});
+  c.result({"result", getResult()},
+           {getPooledRows(bags), SizeExpr({"columns", getColumns()})});
+  return success();
 }
 
-LogicalResult EmbeddingBagWeightsGradOp::verify() {
-  if (failed(verifyBags(BagOperands(*this))))
+LogicalResult EmbeddingBagWeightsGradOp::describe(Constraints &c) {
+  BagOperands bags(*this);
+  if (failed(describeBags(bags, c)))
     return failure();
   // (C10)
-  return verifyShape(*this, "result", getResult(), {getSize(getIndices())});
+  c.result({"result", getResult()}, {getNumIndices(bags)});
+  return success();
 }
 
-LogicalResult EmbeddingBagRowsGradOp::verify() {
-  // (C13)
-  int64_t room = getSize(getIndices());
-  if (failed(verifyBags(BagOperands(*this))) ||
-      failed(verifyShape(*this, "rows", getRows(), {room, 2})) ||
-      failed(verifyShape(*this, "sums", getSums(), {room, kAny})))
+LogicalResult EmbeddingBagRowsGradOp::describe(Constraints &c) {
+  BagOperands bags(*this);
+  if (failed(describeBags(bags, c)))
     return failure();
-  if (Type type = getElementTypeOrSelf(getSums()); type != getAcc())
-    return emitOpError("sums must have the accumulator type ")
-           << getAcc() << ", but have " << type;
-  return success();
+  // (C13)
+  NamedValue sums{"sums", getSums()};
+  c.result({"rows", getRows()}, {getNumIndices(bags), 2});
+  c.result(sums, {getNumIndices(bags), SizeExpr({"max_width", getMaxWidth()})});
+  return verifyHasAccumulatorType(*this, getAcc(), sums);
+}
+
+FailureOr<SmallVector<OpFoldResult>>
+EmbeddingBagRowsGradOp::reifyShapeOfResult(OpBuilder &builder,
+                                           int resultIndex) {
+  ReifiedRankedShapedTypeDims shapes;
+  if (resultIndex == 0 || failed(reifyResultShapes(builder, shapes)))
+    return failure();
+  return shapes[resultIndex - 1];
 }
 
 bool EmbeddingBagUpdateOp::isRowwise() {
@@ -128,8 +140,8 @@ static OptimizerOperands getExpectedOperands(Optimizer optimizer) {
   llvm_unreachable("unknown optimizer");
 }
 
-LogicalResult EmbeddingBagUpdateOp::verify() {
-  if (failed(verifyBags(BagOperands(*this))))
+LogicalResult EmbeddingBagUpdateOp::describe(Constraints &c) {
+  if (failed(describeBags(BagOperands(*this), c)))
     return failure();
   // (C14)
   StringRef name = stringifyOptimizer(getOptimizer());
@@ -148,9 +160,13 @@ LogicalResult EmbeddingBagUpdateOp::verify() {
   for (Value state : getState()) {
     if (!written.insert(state).second)
       return emitOpError("the tables and each state must be different memrefs");
-    if (!isRowwise() &&
-        failed(verifyShape(*this, "state", state, {getSize(getTables())})))
-      return failure();
+    SizeExpr own = NamedValue{"state", state}[0];
+    SizeExpr size = NamedValue{"tables", getTables()}[0];
+    if (!isRowwise())
+      c.require(own, Relation::Equal, size,
+                {"the optimizer's state must have ", size,
+                 " elements, but has ", own})
+          .quoteInGuard();
   }
   // (C16)
   bool counts = getOptimizer() == Optimizer::Adam || getSeed();
@@ -160,4 +176,23 @@ LogicalResult EmbeddingBagUpdateOp::verify() {
   if (!counts && getStep())
     return emitOpError() << name << " takes no step: remove 'step'";
   return success();
+}
+
+using Effects = SmallVectorImpl<MemoryEffects::EffectInstance>;
+
+static void addRead(OpOperand &tables, Effects &effects) {
+  if (isa<MemRefType>(tables.get().getType()))
+    effects.emplace_back(MemoryEffects::Read::get(), &tables);
+}
+
+void EmbeddingBagOp::getEffects(Effects &effects) {
+  addRead(getTablesMutable(), effects);
+}
+
+void EmbeddingBagWeightsGradOp::getEffects(Effects &effects) {
+  addRead(getTablesMutable(), effects);
+}
+
+MutableOperandRange EmbeddingBagUpdateOp::getDpsInitsMutable() {
+  return {*this, 0, static_cast<unsigned>(1 + getState().size())};
 }

@@ -85,24 +85,3 @@ LogicalResult LayerNormOp::inferReturnTypeComponents(
       2, {shape.take_front(axis < 0 ? axis + rank : axis), adaptor.getAcc()});
   return success();
 }
-
-LogicalResult RmsNormOp::inferReturnTypeComponents(
-    MLIRContext *, std::optional<Location>, Adaptor adaptor,
-    SmallVectorImpl<ShapedTypeComponents> &results) {
-  results.emplace_back(getSizes(adaptor.getX()));
-  return success();
-}
-
-LogicalResult SoftmaxOp::inferReturnTypeComponents(
-    MLIRContext *, std::optional<Location>, Adaptor adaptor,
-    SmallVectorImpl<ShapedTypeComponents> &results) {
-  results.emplace_back(getSizes(adaptor.getX()));
-  return success();
-}
-
-LogicalResult SoftmaxGradOp::inferReturnTypeComponents(
-    MLIRContext *, std::optional<Location>, Adaptor adaptor,
-    SmallVectorImpl<ShapedTypeComponents> &results) {
-  results.emplace_back(getSizes(adaptor.getY()));
-  return success();
-}

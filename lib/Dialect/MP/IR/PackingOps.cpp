@@ -1,45 +1,37 @@
-// Verifiers, shapes and folding of the ops on packed weights.
+// The constraints and folding of the ops on packed weights.
 
-#include "mp/Dialect/MP/IR/MP.h"
-
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/TypeUtilities.h"
+#include "mp/Dialect/MP/IR/Constraints.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 
-/// Checks that `tensor`, which messages call `name`, is the matrix that
-/// `packed` holds.
-static LogicalResult verifyHolds(Operation *op, PackedType packed,
-                                 StringRef name, ShapedType tensor) {
-  if (tensor.getElementType() != packed.getValueType())
-    return op->emitOpError()
-           << name << " must have the "
-           << (packed.hasScales() ? "scales'" : "storage") << " type "
-           << packed.getValueType() << ", but has " << tensor.getElementType();
-  if (failed(verifyCompatibleShape(tensor.getShape(), packed.getShape())))
-    return op->emitOpError()
-           << name << " must have shape " << formatShape(packed.getShape())
-           << ", but has shape " << formatShape(tensor.getShape());
-  return success();
+/// Checks that `tensor`, which messages call `name`, has the type of the values
+/// in `packed`.
+static LogicalResult verifyValueType(Operation *op, PackedType packed,
+                                     StringRef name, ShapedType tensor) {
+  if (tensor.getElementType() == packed.getValueType())
+    return success();
+  return op->emitOpError() << name << " must have the "
+                           << (packed.hasScales() ? "scales'" : "storage")
+                           << " type " << packed.getValueType() << ", but has "
+                           << tensor.getElementType();
 }
 
 //===----------------------------------------------------------------------===//
 // mp.pack_weights
 //===----------------------------------------------------------------------===//
 
-LogicalResult PackWeightsOp::verify() {
-  SmallVector<int64_t> shape(getWeights().getType().getShape());
+LogicalResult PackWeightsOp::describe(Constraints &c) {
+  ShapeExpr shape = NamedValue{"weights", getWeights()}.getShape();
   if (shape.size() != 2)
     return emitOpError("weights must be a matrix, but have shape ")
-           << formatShape(shape);
+           << formatShape(getSizes(getWeights()));
   if (getTransposed())
     std::swap(shape[0], shape[1]);
-  if (failed(verifyCompatibleShape(shape, getType().getShape())))
-    return emitOpError("result must have sizes ")
-           << formatShape(shape) << " as [N, K], but has "
-           << formatShape(getType().getShape())
-           << "; change them, or check 'transposed'";
+  NamedValue result{"result", getResult()};
+  c.result(result, shape,
+           {"result must have sizes ", shape, " as [N, K], but has ",
+            result.getShape(), "; change them, or check 'transposed'"});
   Type from = getValueType(getWeights()), to = getType().getValueType();
   if (from.isInteger() && from != to)
     return emitOpError("integer weights are packed as they are: the result "
@@ -118,8 +110,10 @@ LogicalResult PackWeightsOp::canonicalize(PackWeightsOp op,
 // mp.unpack_weights
 //===----------------------------------------------------------------------===//
 
-LogicalResult UnpackWeightsOp::verify() {
-  return verifyHolds(*this, getWeights().getType(), "result", getType());
+LogicalResult UnpackWeightsOp::describe(Constraints &c) {
+  c.result({"result", getResult()},
+           NamedValue{"weights", getWeights()}.getShape());
+  return verifyValueType(*this, getWeights().getType(), "result", getType());
 }
 
 LogicalResult UnpackWeightsOp::inferReturnTypeComponents(
@@ -127,17 +121,6 @@ LogicalResult UnpackWeightsOp::inferReturnTypeComponents(
     SmallVectorImpl<ShapedTypeComponents> &results) {
   auto packed = cast<PackedType>(adaptor.getWeights().getType());
   results.emplace_back(packed.getShape(), packed.getValueType());
-  return success();
-}
-
-LogicalResult
-UnpackWeightsOp::reifyResultShapes(OpBuilder &builder,
-                                   ReifiedRankedShapedTypeDims &shapes) {
-  auto size = [&](int64_t dim) {
-    return builder.createOrFold<PackedDimOp>(getLoc(), getWeights(), dim);
-  };
-  shapes.push_back(
-      conformSizes(builder, getLoc(), getType(), {size(0), size(1)}));
   return success();
 }
 
@@ -155,24 +138,15 @@ OpFoldResult UnpackWeightsOp::fold(FoldAdaptor) {
 // mp.lookup_weights
 //===----------------------------------------------------------------------===//
 
-LogicalResult LookupWeightsOp::verify() {
+LogicalResult LookupWeightsOp::describe(Constraints &c) {
   if (Type type = getValueType(getIndices()); type != getIndexType())
     return emitOpError("indices must have the index type ")
            << getIndexType() << ", but have " << type;
   if (getValueType(getWeights()).isInteger())
     return emitOpError("weights must hold floats, or integers with scales");
-  SmallVector<int64_t> shape(getSizes(getIndices()));
-  shape.push_back(getSizes(getWeights())[1]);
-  return verifyShape(*this, "result", getResult(), shape);
-}
-
-LogicalResult
-LookupWeightsOp::reifyResultShapes(OpBuilder &builder,
-                                   ReifiedRankedShapedTypeDims &shapes) {
-  SmallVector<OpFoldResult> sizes =
-      tensor::getMixedSizes(builder, getLoc(), getIndices());
-  sizes.push_back(builder.createOrFold<PackedDimOp>(getLoc(), getWeights(), 1));
-  shapes.push_back(conformSizes(builder, getLoc(), getType(), sizes));
+  ShapeExpr shape = NamedValue{"indices", getIndices()}.getShape();
+  shape.push_back(NamedValue{"weights", getWeights()}[1]);
+  c.result({"result", getResult()}, shape);
   return success();
 }
 
@@ -180,13 +154,24 @@ LookupWeightsOp::reifyResultShapes(OpBuilder &builder,
 // mp.packed_constant, mp.packed_dim
 //===----------------------------------------------------------------------===//
 
+LogicalResult PackedConstantOp::describe(Constraints &c) {
+  ShapedType type = getValue().getType();
+  ShapeExpr shape(type.getShape().begin(), type.getShape().end());
+  NamedValue result{"result", getResult()};
+  c.result(
+      result, shape,
+      {"value must have shape ", result.getShape(), ", but has shape ", shape});
+  return verifyValueType(*this, getType(), "value", type);
+}
+
+// Apart from `describe`, which runs more often, since this reads every element.
 LogicalResult PackedConstantOp::verify() {
-  if (failed(verifyHolds(*this, getType(), "value", getValue().getType())))
-    return failure();
   if (getType().hasScales() && !isQuantizable(getValue()))
     return emitOpError("value must be finite to be quantized");
   return success();
 }
+
+LogicalResult PackedDimOp::describe(Constraints &) { return success(); }
 
 OpFoldResult PackedDimOp::fold(FoldAdaptor) {
   int64_t size = getWeights().getType().getShape()[getDimension()];

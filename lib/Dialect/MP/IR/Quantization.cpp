@@ -48,6 +48,30 @@ std::string QuantParameter::describeScales() const {
   return llvm::formatv("finite{0} in {1}", divides ? " and not 0" : "", real);
 }
 
+LogicalResult QuantParameter::verifyValues(Operation *op) const {
+  if (!real) {
+    std::optional<IntegerRange> range = getConstantRange();
+    if (!range || allowed.contains(*range))
+      return success();
+    return op->emitOpError()
+           << name << " must be from " << allowed.min << " to " << allowed.max
+           << ", but has the value "
+           << (range->min < allowed.min ? range->min : range->max);
+  }
+  auto isAllowed = [&](const APFloat &x) {
+    APFloat rounded = roundTo(x, real);
+    return rounded.isFinite() && !(divides && rounded.isZero());
+  };
+  bool areAllowed = true;
+  if (APFloat splat(0.0); matchPattern(value, m_ConstantFloat(&splat)))
+    areAllowed = isAllowed(splat);
+  else if (DenseElementsAttr elements = getConstantElements(value))
+    areAllowed = llvm::all_of(elements.getValues<APFloat>(), isAllowed);
+  if (areAllowed)
+    return success();
+  return op->emitOpError() << name << " must be " << describeScales();
+}
+
 static SmallVector<QuantParameter> keepPresent(ArrayRef<QuantParameter> all) {
   return llvm::filter_to_vector(all, [](const QuantParameter &parameter) {
     return parameter.value != nullptr;

@@ -1,74 +1,27 @@
-// Verifiers and shapes of the quantized ops. The labels (C1) to (C11) are those
-// of QuantizedOps.td.
+// The constraints of the quantized ops. The labels (C1) to (C11) are those of
+// QuantizedOps.td.
 
-#include "mp/Dialect/MP/IR/MP.h"
-
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Matchers.h"
-#include "mlir/IR/TypeUtilities.h"
+#include "mp/Dialect/MP/IR/Constraints.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 
-static LogicalResult verifyParameterShape(Operation *op,
-                                          const QuantParameter &parameter) {
-  if (parameter.getRank() == 0)
-    return success();
-  ArrayRef<int64_t> actual = getSizes(parameter.value);
-  auto full = llvm::map_to_vector(parameter.dims, [&](int64_t dim) {
-    return getSizes(parameter.leader)[dim];
-  });
-  if (succeeded(verifyCompatibleShape(actual,
-                                      ArrayRef(full).take_back(actual.size()))))
-    return success();
-  InFlightDiagnostic error = op->emitOpError()
-                             << parameter.name << " must be one value";
-  if (!full.empty())
-    error << ", or follow " << parameter.leaderName << " with shape "
-          << formatShape(ArrayRef(full).take_back(actual.size()));
-  return error << ", but has shape " << formatShape(actual);
-}
-
-static bool isAllowedScale(const QuantParameter &parameter, APFloat value) {
-  value = roundTo(value, parameter.real);
-  return value.isFinite() && !(parameter.divides && value.isZero());
-}
-
-/// Only constants have values to check.
-static LogicalResult verifyParameterValues(Operation *op,
-                                           const QuantParameter &parameter) {
-  if (!parameter.real) {
-    std::optional<IntegerRange> range = parameter.getConstantRange();
-    IntegerRange allowed = parameter.allowed;
-    if (!range || allowed.contains(*range))
-      return success();
-    return op->emitOpError()
-           << parameter.name << " must be from " << allowed.min << " to "
-           << allowed.max << ", but has the value "
-           << (range->min < allowed.min ? range->min : range->max);
+static void describeParameters(Constraints &c, ArrayRef<QuantParameter> all) {
+  llvm::append_range(c.parameters, all);
+  for (const QuantParameter &p : all) {
+    if (p.getRank() == 0)
+      continue;
+    NamedValue own{p.name, p.value}, leader{p.leaderName, p.leader};
+    ShapeExpr shape;
+    for (int64_t dim : ArrayRef(p.dims).take_back(p.getRank()))
+      shape.push_back(leader[dim]);
+    Wording error = {p.name, " must be one value"};
+    if (!shape.empty())
+      error.insert(error.end(),
+                   {", or follow ", leader.name, " with shape ", shape});
+    error.insert(error.end(), {", but has shape ", own.getShape()});
+    c.shape(own, shape, error);
   }
-  auto isAllowed = [&](const APFloat &x) {
-    return isAllowedScale(parameter, x);
-  };
-  bool allowed = true;
-  if (APFloat splat(0.0);
-      matchPattern(parameter.value, m_ConstantFloat(&splat)))
-    allowed = isAllowed(splat);
-  else if (DenseElementsAttr elements = getConstantElements(parameter.value))
-    allowed = llvm::all_of(elements.getValues<APFloat>(), isAllowed);
-  if (allowed)
-    return success();
-  return op->emitOpError() << parameter.name << " must be "
-                           << parameter.describeScales();
-}
-
-static LogicalResult verifyParameters(Operation *op,
-                                      ArrayRef<QuantParameter> parameters) {
-  for (const QuantParameter &parameter : parameters)
-    if (failed(verifyParameterShape(op, parameter)) ||
-        failed(verifyParameterValues(op, parameter)))
-      return failure();
-  return success();
 }
 
 //===----------------------------------------------------------------------===//
@@ -136,34 +89,37 @@ static LogicalResult verifyResultKind(QuantizedMatmulOp op) {
   return success();
 }
 
-/// (C1). What is not a constant gets the benefit of the doubt.
-static LogicalResult verifySumFits(QuantizedMatmulOp op,
-                                   const MatmulParameters &p) {
+LogicalResult QuantizedMatmulOp::describe(Constraints &c) {
+  MatmulOperands operands(*this);
+  if (failed(verifyStorage(*this)) || failed(verifyResultKind(*this)) ||
+      failed(operands.describe(getLoc(), c)))
+    return failure();
+  c.result({"result", getResult()}, operands.getResultShape());
+  // (C8)
+  describeParameters(c, getParameters().getPresent());
+  return success();
+}
+
+/// (C1), which assumes the other constraints. A parameter that is not a
+/// constant counts with its most harmless value, and ValueGuards.cpp checks the
+/// real one.
+LogicalResult QuantizedMatmulOp::verify() {
+  MatmulParameters p = getParameters();
   auto atBest = [](const QuantParameter &parameter) {
     int64_t middle = parameter.allowed.getMiddle();
     return parameter.getConstantRange().value_or(IntegerRange{middle, middle});
   };
   if (!p.bias.allowed.contains(atBest(p.bias)))
-    return op.emitOpError("the magnitude of bias must fit acc ")
-           << op.getAcc() << ": " << p.getCure();
-  int64_t depth = MatmulOperands(op).getDepth();
+    return emitOpError("the magnitude of bias must fit acc ")
+           << getAcc() << ": " << p.getCure();
+  int64_t depth = MatmulOperands(*this).getDepth();
   int64_t safe = p.getSafeDepth(atBest(p.aZeroPoint), atBest(p.bZeroPoint),
                                 atBest(p.bias));
   if (ShapedType::isDynamic(depth) || depth <= safe)
     return success();
-  return op.emitOpError("the sum could overflow: K is ")
+  return emitOpError("the sum could overflow: K is ")
          << depth << ", but the largest safe K is " << safe << "; "
          << p.getCure();
-}
-
-LogicalResult QuantizedMatmulOp::verify() {
-  if (failed(verifyStorage(*this)) || failed(verifyResultKind(*this)) ||
-      failed(verifyInferredShape(*this)))
-    return failure();
-  MatmulParameters parameters = getParameters();
-  if (failed(verifyParameters(*this, parameters.getPresent())))
-    return failure();
-  return verifySumFits(*this, parameters);
 }
 
 LogicalResult QuantizedMatmulOp::inferReturnTypeComponents(
@@ -172,26 +128,17 @@ LogicalResult QuantizedMatmulOp::inferReturnTypeComponents(
   return MatmulOperands(adaptor).inferShape(loc, results);
 }
 
-LogicalResult
-QuantizedMatmulOp::reifyResultShapes(OpBuilder &builder,
-                                     ReifiedRankedShapedTypeDims &shapes) {
-  shapes.push_back(
-      conformSizes(builder, getLoc(), getType(),
-                   MatmulOperands(*this).buildSizes(builder, getLoc())));
-  return success();
-}
-
 //===----------------------------------------------------------------------===//
 // mp.quantize, mp.dequantize
 //===----------------------------------------------------------------------===//
 
 template <typename Op>
-static LogicalResult verifyAffine(Op op) {
+static LogicalResult describeAffine(Op op, Constraints &c) {
   // (C1)
-  if (failed(verifyInferredShape(op)))
-    return failure();
+  c.result({"result", op.getResult()},
+           NamedValue{"input", op.getInput()}.getShape());
   // (C2)
-  uint64_t rank = op.getType().getRank();
+  uint64_t rank = op.getInput().getType().getRank();
   if (op.getAxis() && *op.getAxis() >= rank)
     return op.emitOpError("axis must be less than the rank ")
            << rank << " of input, but is " << *op.getAxis();
@@ -200,37 +147,15 @@ static LogicalResult verifyAffine(Op op) {
     if (parameter.getRank() == 1 && !op.getAxis())
       return op.emitOpError() << parameter.name << " has rank 1: add 'axis' "
                               << "and the dimension that it follows";
-  return verifyParameters(op, parameters);
-}
-
-LogicalResult QuantizeOp::verify() { return verifyAffine(*this); }
-
-LogicalResult QuantizeOp::inferReturnTypeComponents(
-    MLIRContext *, std::optional<Location>, Adaptor adaptor,
-    SmallVectorImpl<ShapedTypeComponents> &results) {
-  results.emplace_back(getSizes(adaptor.getInput()));
+  // (C3)
+  describeParameters(c, parameters);
   return success();
 }
 
-LogicalResult
-QuantizeOp::reifyResultShapes(OpBuilder &builder,
-                              ReifiedRankedShapedTypeDims &shapes) {
-  shapes.push_back(buildSizesLike(builder, getResult(), getInput()));
-  return success();
+LogicalResult QuantizeOp::describe(Constraints &c) {
+  return describeAffine(*this, c);
 }
 
-LogicalResult DequantizeOp::verify() { return verifyAffine(*this); }
-
-LogicalResult DequantizeOp::inferReturnTypeComponents(
-    MLIRContext *, std::optional<Location>, Adaptor adaptor,
-    SmallVectorImpl<ShapedTypeComponents> &results) {
-  results.emplace_back(getSizes(adaptor.getInput()));
-  return success();
-}
-
-LogicalResult
-DequantizeOp::reifyResultShapes(OpBuilder &builder,
-                                ReifiedRankedShapedTypeDims &shapes) {
-  shapes.push_back(buildSizesLike(builder, getResult(), getInput()));
-  return success();
+LogicalResult DequantizeOp::describe(Constraints &c) {
+  return describeAffine(*this, c);
 }

@@ -3,7 +3,6 @@
 #include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -39,26 +38,6 @@ Type mp::getValueType(Value value) {
   return getElementTypeOrSelf(value);
 }
 
-LogicalResult mp::verifyShape(Operation *op, StringRef name, Value value,
-                              ArrayRef<int64_t> expected) {
-  if (succeeded(verifyCompatibleShape(expected, getSizes(value))))
-    return success();
-  return op->emitOpError() << name << " must have shape "
-                           << formatShape(expected) << ", but has shape "
-                           << formatShape(getSizes(value));
-}
-
-LogicalResult mp::verifyInferredShape(InferShapedTypeOpInterface op) {
-  SmallVector<ShapedTypeComponents> inferred;
-  if (failed(op.inferReturnTypeComponents(
-          op.getContext(), op.getLoc(), op->getOperands(),
-          op->getRawDictionaryAttrs(), op->getPropertiesStorage(),
-          op->getRegions(), inferred)))
-    return failure();
-  return verifyShape(op, "result", op->getResult(0),
-                     inferred.front().getDims());
-}
-
 SmallVector<OpFoldResult> mp::conformSizes(OpBuilder &builder, Location loc,
                                            RankedTensorType type,
                                            SmallVector<OpFoldResult> sizes) {
@@ -69,13 +48,6 @@ SmallVector<OpFoldResult> mp::conformSizes(OpBuilder &builder, Location loc,
       size = getValueOrCreateConstantIndexOp(builder, loc, size);
   }
   return sizes;
-}
-
-SmallVector<OpFoldResult> mp::buildSizesLike(OpBuilder &builder, Value result,
-                                             Value model) {
-  Location loc = result.getLoc();
-  return conformSizes(builder, loc, cast<RankedTensorType>(result.getType()),
-                      tensor::getMixedSizes(builder, loc, model));
 }
 
 bool mp::holdsExactly(FloatType wide, FloatType narrow) {

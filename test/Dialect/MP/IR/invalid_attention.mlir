@@ -11,7 +11,7 @@ func.func @c1_narrow(%x: tensor<4x8xf16>) {
 
 !x = tensor<4x8xf32>
 func.func @c1_mask(%x: !x, %m: tensor<4xf64>) {
-  // expected-error @+1 {{accumulator 'f32' cannot hold every 'f64' value of the operands: use 'acc f64'}}
+  // expected-error @+1 {{accumulator 'f32' cannot hold every 'f64' value of mask: use 'acc f64'}}
   %0 = mp.attention %x, %x, %x mask %m acc f32 : !x, !x, !x, tensor<4xf64> -> !x
   return
 }
@@ -141,5 +141,15 @@ func.func @grad_c7(%x: !x, %dy: tensor<4x3xf32>) {
 func.func @grad_c8(%x: !x) {
   // expected-error @+1 {{dkey must have shape [4, 8], but has shape [8, 4]}}
   %0:3 = mp.attention_grad %x, %x, %x, %x acc f32 : !x, !x, !x, !x -> !x, tensor<8x4xf32>, !x
+  return
+}
+
+// -----
+
+// The value makes S static, although the key's type does not.
+func.func @learned(%q: tensor<4x8xf32>, %k: tensor<?x8xf32>, %v: tensor<5x8xf32>, %m: tensor<6xi1>) {
+  // expected-error @below {{mask must broadcast to the scores' shape [4, 5], but has shape [6]}}
+  %0 = mp.attention %q, %k, %v mask %m acc f32
+      : tensor<4x8xf32>, tensor<?x8xf32>, tensor<5x8xf32>, tensor<6xi1> -> tensor<4x8xf32>
   return
 }

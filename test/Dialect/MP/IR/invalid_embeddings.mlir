@@ -11,7 +11,7 @@ func.func @c1(%t: memref<64xf32>, %n: index, %l: tensor<2x3xi64>, %f: tensor<2xi
 // -----
 
 func.func @c2(%t: tensor<64xf64>, %n: index, %l: tensor<2x3xi64>, %f: tensor<2xi64>, %i: tensor<9xi32>, %o: tensor<7xi32>) {
-  // expected-error @below {{acc 'f32' does not hold every 'f64' value of tables}}
+  // expected-error @below {{accumulator 'f32' cannot hold every 'f64' value of tables: use 'acc f64'}}
   %0 = mp.embedding_bag %t columns %n
       bags(%l, %f, %i, %o : tensor<2x3xi64>, tensor<2xi64>, tensor<9xi32>, tensor<7xi32>)
       pooling sum bounds error index i32 acc f32 : tensor<64xf64> -> tensor<3x8xf32>
@@ -21,7 +21,7 @@ func.func @c2(%t: tensor<64xf64>, %n: index, %l: tensor<2x3xi64>, %f: tensor<2xi
 // -----
 
 func.func @c3(%t: memref<64xf32>, %n: index, %l: tensor<2x2xi64>, %f: tensor<2xi64>, %i: tensor<9xi32>, %o: tensor<7xi32>) {
-  // expected-error @below {{layout must have shape [?, 3], but has shape [2, 2]}}
+  // expected-error @below {{the layout must have 3 columns, but has 2}}
   %0 = mp.embedding_bag %t columns %n
       bags(%l, %f, %i, %o : tensor<2x2xi64>, tensor<2xi64>, tensor<9xi32>, tensor<7xi32>)
       pooling sum bounds error index i32 acc f32 : memref<64xf32> -> tensor<3x8xf32>
@@ -31,7 +31,7 @@ func.func @c3(%t: memref<64xf32>, %n: index, %l: tensor<2x2xi64>, %f: tensor<2xi
 // -----
 
 func.func @c4_features(%t: memref<64xf32>, %n: index, %l: tensor<2x3xi64>, %f: tensor<0xi64>, %i: tensor<9xi32>, %o: tensor<7xi32>) {
-  // expected-error @below {{needs at least one feature}}
+  // expected-error @below {{there must be at least one feature}}
   %0 = mp.embedding_bag %t columns %n
       bags(%l, %f, %i, %o : tensor<2x3xi64>, tensor<0xi64>, tensor<9xi32>, tensor<7xi32>)
       pooling sum bounds error index i32 acc f32 : memref<64xf32> -> tensor<3x8xf32>
@@ -41,7 +41,7 @@ func.func @c4_features(%t: memref<64xf32>, %n: index, %l: tensor<2x3xi64>, %f: t
 // -----
 
 func.func @c4_offsets(%t: memref<64xf32>, %n: index, %l: tensor<2x3xi64>, %f: tensor<2xi64>, %i: tensor<9xi32>, %o: tensor<6xi32>) {
-  // expected-error @below {{one element more than a multiple of the number of features, but has 6}}
+  // expected-error @below {{the number of offsets must be 1 more than a multiple of the 2 feature(s), but is 6}}
   %0 = mp.embedding_bag %t columns %n
       bags(%l, %f, %i, %o : tensor<2x3xi64>, tensor<2xi64>, tensor<9xi32>, tensor<6xi32>)
       pooling sum bounds error index i32 acc f32 : memref<64xf32> -> tensor<3x8xf32>
@@ -61,7 +61,7 @@ func.func @c5_pooling(%t: memref<64xf32>, %n: index, %l: tensor<2x3xi64>, %f: te
 // -----
 
 func.func @c5_shape(%t: memref<64xf32>, %n: index, %l: tensor<2x3xi64>, %f: tensor<2xi64>, %i: tensor<9xi32>, %o: tensor<7xi32>, %w: tensor<8xf32>) {
-  // expected-error @below {{weights must have shape [9], but has shape [8]}}
+  // expected-error @below {{there must be a weight for each of the 9 indices, but there are 8}}
   %0 = mp.embedding_bag %t columns %n
       bags(%l, %f, %i, %o : tensor<2x3xi64>, tensor<2xi64>, tensor<9xi32>, tensor<7xi32>)
       weights(%w : tensor<8xf32>) pooling sum bounds error index i32 acc f32 : memref<64xf32> -> tensor<3x8xf32>
@@ -101,7 +101,7 @@ func.func @c7_floats(%t: memref<64xf32>, %n: index, %l: tensor<2x3xi64>, %f: ten
 // -----
 
 func.func @c8(%t: memref<64xf32>, %g: tensor<4x8xf32>, %n: index, %l: tensor<2x3xi64>, %f: tensor<2xi64>, %i: tensor<9xi32>, %o: tensor<7xi32>, %p: f64) {
-  // expected-error @below {{grad must have shape [3, ?], but has shape [4, 8]}}
+  // expected-error @below {{the gradient must have 3 rows, but has 4}}
   mp.embedding_bag_update %t, %g max_width %n optimizer sgd(%p)
       bags(%l, %f, %i, %o : tensor<2x3xi64>, tensor<2xi64>, tensor<9xi32>, tensor<7xi32>)
       pooling sum bounds error index i32 acc f32 : memref<64xf32>, tensor<4x8xf32>
@@ -131,7 +131,7 @@ func.func @c13_rows(%g: tensor<3x8xf32>, %n: index, %l: tensor<2x3xi64>, %f: ten
 // -----
 
 func.func @c13_sums(%g: tensor<3x8xf32>, %n: index, %l: tensor<2x3xi64>, %f: tensor<2xi64>, %i: tensor<9xi32>, %o: tensor<7xi32>) {
-  // expected-error @below {{sums must have the accumulator type 'f32', but have 'f16'}}
+  // expected-error @below {{sums must have the accumulator's type 'f32', but has 'f16'}}
   %0:3 = mp.embedding_bag_rows_grad %g max_width %n
       bags(%l, %f, %i, %o : tensor<2x3xi64>, tensor<2xi64>, tensor<9xi32>, tensor<7xi32>)
       pooling sum bounds error index i32 acc f32 : tensor<3x8xf32> -> tensor<9x2xi64>, tensor<9x4xf16>
@@ -171,7 +171,7 @@ func.func @c15_same(%t: memref<64xf32>, %g: tensor<3x8xf32>, %n: index, %l: tens
 // -----
 
 func.func @c15_shape(%t: memref<64xf32>, %g: tensor<3x8xf32>, %n: index, %l: tensor<2x3xi64>, %f: tensor<2xi64>, %i: tensor<9xi32>, %o: tensor<7xi32>, %p: f64, %m: memref<8xf32>) {
-  // expected-error @below {{state must have shape [64], but has shape [8]}}
+  // expected-error @below {{the optimizer's state must have 64 elements, but has 8}}
   mp.embedding_bag_update %t, %g max_width %n optimizer adagrad(%p, %p) state(%m : memref<8xf32>)
       bags(%l, %f, %i, %o : tensor<2x3xi64>, tensor<2xi64>, tensor<9xi32>, tensor<7xi32>)
       pooling sum bounds error index i32 acc f32 : memref<64xf32>, tensor<3x8xf32>
@@ -195,5 +195,15 @@ func.func @c16_needless(%t: memref<64xf32>, %g: tensor<3x8xf32>, %n: index, %l: 
   mp.embedding_bag_update %t, %g max_width %n optimizer sgd(%p) step %s
       bags(%l, %f, %i, %o : tensor<2x3xi64>, tensor<2xi64>, tensor<9xi32>, tensor<7xi32>)
       pooling sum bounds error index i32 acc f32 : memref<64xf32>, tensor<3x8xf32>
+  return
+}
+
+// -----
+
+!i = tensor<?xi64>
+func.func @no_offsets(%t: tensor<?xf32>, %n: index, %l: tensor<?x3xi64>, %f: !i, %i: !i, %o: tensor<0xi64>) {
+  // expected-error @below {{the number of offsets must be 1 more than a multiple of the ? feature(s), but is 0}}
+  %0 = mp.embedding_bag %t columns %n bags(%l, %f, %i, %o : tensor<?x3xi64>, !i, !i, tensor<0xi64>)
+      pooling sum bounds error index i64 acc f32 : tensor<?xf32> -> tensor<?x?xf32>
   return
 }

@@ -127,7 +127,7 @@ func.func @c5_shape(%x: tensor<2x4xf32>) {
 // -----
 
 func.func @c5_type(%x: tensor<2x4xf16>, %m: tensor<2xf32>, %v: tensor<2xf16>) {
-  // expected-error @+1 {{variance must have the accumulator's element type 'f32', but has 'f16'}}
+  // expected-error @+1 {{variance must have the accumulator's type 'f32', but has 'f16'}}
   %0:3 = mp.layer_norm_grad %x, %x, %m, %v axis 1 epsilon 1.0e-5 acc f32
       : tensor<2x4xf16>, tensor<2x4xf16>, tensor<2xf32>, tensor<2xf16> -> tensor<2x4xf16>, tensor<4xf16>, tensor<4xf16>
   return

@@ -30,3 +30,11 @@ func.func @layout(%state: !state, %n: index) {
   %0 = mp.read_slice %state axis 0 length %n : !state -> tensor<?xf16>
   return
 }
+
+// -----
+
+func.func @rank(%x: tensor<8xf32>, %state: memref<?x8xf32>, %at: index) {
+  // expected-error @below {{the slice must have the state's rank 2, but has shape [8]}}
+  mp.write_slice %x into %state axis 1 start %at : tensor<8xf32>, memref<?x8xf32>
+  return
+}

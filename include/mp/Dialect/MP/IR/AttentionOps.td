@@ -3,15 +3,13 @@
 #ifndef MP_DIALECT_MP_IR_ATTENTIONOPS_TD
 #define MP_DIALECT_MP_IR_ATTENTIONOPS_TD
 
-include "mlir/Interfaces/InferTypeOpInterface.td"
-include "mp/Dialect/MP/IR/MPBase.td"
+include "mp/Dialect/MP/IR/Constraints.td"
 
-class MP_AttentionBase<string mnemonic> : MP_Op<mnemonic, [
+class MP_AttentionBase<string mnemonic> : MP_ConstrainedOp<mnemonic, [
     AttrSizedOperandSegments,
     NoMemoryEffect,
     DeclareOpInterfaceMethods<ConditionallySpeculatable>,
-    DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
-                              ["reifyResultShapes"]>]> {
+    MP_ReifiesShapes]> {
   dag attentionArguments = (ins
     MP_FloatTensor:$query,
     MP_FloatTensor:$key,
@@ -31,7 +29,6 @@ class MP_AttentionBase<string mnemonic> : MP_Op<mnemonic, [
   string typesFormat = [{
     type($query) `,` type($key) `,` type($value) (`,` type($mask)^)? `->`
   }];
-  let hasVerifier = 1;
   let extraClassDeclaration = [{
     /// Null if the op has none.
     ::mlir::Value getOffset() {

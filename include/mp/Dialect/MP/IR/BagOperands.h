@@ -32,6 +32,9 @@ struct BagOperands {
   /// The type of the arithmetic that follows a sum.
   FloatType getWideType() const { return getRealType(acc); }
 
+  /// B.
+  SizeExpr getNumSamples() const;
+
   Operation *op;
   Value tables, layout, features, indices, offsets, weights, grad, maxGradient;
   std::optional<RowFormat> format;

@@ -3,16 +3,14 @@
 #ifndef MP_DIALECT_MP_IR_CASTOPS_TD
 #define MP_DIALECT_MP_IR_CASTOPS_TD
 
-include "mlir/Interfaces/InferTypeOpInterface.td"
-include "mlir/Interfaces/SideEffectInterfaces.td"
+include "mp/Dialect/MP/IR/Constraints.td"
 include "mp/Dialect/MP/IR/MPTypes.td"
 
-def MP_CastOp : MP_Op<"cast", [
+def MP_CastOp : MP_ConstrainedOp<"cast", [
     NoMemoryEffect,
     MP_SpeculatableIfStatic,
-    InferShapedTypeOpAdaptor,
-    DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
-                              ["reifyResultShapes"]>]> {
+    MP_InfersShapeOf<"Input">,
+    MP_ReifiesShapes]> {
   let summary = "Converts between float types with one rounding";
   let description = [{
     A value that the result type holds is kept, and so is the sign of zero. NaN
@@ -70,7 +68,6 @@ def MP_CastOp : MP_Op<"cast", [
     $input `rounding` $rounding (`seed` $seed^)? (`saturate` $saturate^)?
     attr-dict `:` type($input) `->` type($result)
   }];
-  let hasVerifier = 1;
   let hasFolder = 1;
 }
 

@@ -3,23 +3,20 @@
 #ifndef MP_DIALECT_MP_IR_CONTRACTIONOPS_TD
 #define MP_DIALECT_MP_IR_CONTRACTIONOPS_TD
 
-include "mlir/Interfaces/InferTypeOpInterface.td"
-include "mlir/Interfaces/SideEffectInterfaces.td"
+include "mp/Dialect/MP/IR/Constraints.td"
 include "mp/Dialect/MP/IR/MPTypes.td"
 
-class MP_ContractionOp<string mnemonic> : MP_Op<mnemonic, [
+class MP_ContractionOp<string mnemonic> : MP_ConstrainedOp<mnemonic, [
     NoMemoryEffect,
     MP_SpeculatableIfStatic,
     InferShapedTypeOpAdaptor,
-    DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
-                              ["reifyResultShapes"]>]> {
+    MP_ReifiesShapes]> {
   dag contractionAttributes = (ins
     MP_AccumulatorAttr:$acc,
     UnitAttr:$reassociate,
     UnitAttr:$flush_subnormals
   );
   let results = (outs MP_StorageTensor:$result);
-  let hasVerifier = 1;
 }
 
 def MP_MatmulOp : MP_ContractionOp<"matmul"> {

@@ -4,8 +4,7 @@
 #define MP_DIALECT_MP_IR_EMBEDDINGOPS_TD
 
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
-include "mlir/Interfaces/InferTypeOpInterface.td"
-include "mlir/Interfaces/SideEffectInterfaces.td"
+include "mp/Dialect/MP/IR/Constraints.td"
 include "mp/Dialect/MP/IR/MPTypes.td"
 
 def MP_Indices : TensorRankOf<[MP_IndexInteger], [1]>;
@@ -19,11 +18,10 @@ class MP_Tables<list<Type> elements> : Arg<
 // For an op that reads `MP_Tables`, which is an effect only on a memref.
 defvar MP_TableReader = [
   DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
-  DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
-                            ["reifyResultShapes"]>];
+  MP_ReifiesShapes];
 
 class MP_EmbeddingOp<string mnemonic, list<Trait> traits = []>
-    : MP_Op<mnemonic, traits> {
+    : MP_ConstrainedOp<mnemonic, traits> {
   dag bags = (ins
     TensorRankOf<[I64], [2]>:$layout,
     TensorRankOf<[I64], [1]>:$features,
@@ -47,7 +45,6 @@ class MP_EmbeddingOp<string mnemonic, list<Trait> traits = []>
     `acc` $acc attr-dict `:`
   }];
   string clampFormat = " (`max_gradient` $max_gradient^)? ";
-  let hasVerifier = 1;
 }
 
 def MP_EmbeddingBagOp : MP_EmbeddingOp<"embedding_bag", MP_TableReader> {
@@ -158,9 +155,7 @@ def MP_EmbeddingBagWeightsGradOp : MP_EmbeddingOp<"embedding_bag_weights_grad",
 }
 
 def MP_EmbeddingBagRowsGradOp : MP_EmbeddingOp<"embedding_bag_rows_grad",
-    [NoMemoryEffect, AttrSizedOperandSegments,
-     DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
-                               ["reifyResultShapes", "reifyShapeOfResult"]>]> {
+    [NoMemoryEffect, AttrSizedOperandSegments, MP_ReifiesShapes]> {
   let summary = "The distinct rows of a batch, and their summed gradients";
   let description = [{
     For each distinct table and row, over the positions `p` that read it in any
@@ -202,6 +197,11 @@ def MP_EmbeddingBagRowsGradOp : MP_EmbeddingOp<"embedding_bag_rows_grad",
                       MP_FloatMatrix:$sums);
   let assemblyFormat = "$grad `max_width` $max_width" # clampFormat # bagsFormat #
     poolingFormat # optionsFormat # "type($grad) `->` type($rows) `,` type($sums)";
+  let extraClassDeclaration = [{
+    /// `count` has no shape, so `reifyResultShapes` leaves it out.
+    ::mlir::FailureOr<::llvm::SmallVector<::mlir::OpFoldResult>>
+    reifyShapeOfResult(::mlir::OpBuilder &builder, int resultIndex);
+  }];
 }
 
 def MP_EmbeddingBagUpdateOp : MP_EmbeddingOp<"embedding_bag_update",

@@ -17,6 +17,18 @@
 
 namespace mlir::mp {
 
+struct SizeExpr;
+using ShapeExpr = std::vector<SizeExpr>;
+
+/// What Constraints.td derives from an op's `describe`.
+LogicalResult verifyConstraints(Operation *op);
+LogicalResult reifyDescribedShapes(Operation *op, OpBuilder &builder,
+                                   ReifiedRankedShapedTypeDims &shapes);
+template <typename Op>
+struct ReifiesShapes : OpTrait::TraitBase<Op, ReifiesShapes> {};
+template <typename Op>
+struct InfersShapeOfOperand : OpTrait::TraitBase<Op, InfersShapeOfOperand> {};
+
 /// Whether no operand or result of `op` has a dynamic size.
 bool hasStaticSizes(Operation *op);
 
@@ -42,6 +54,7 @@ Value findOfType(ValueRange values) {
 
 } // namespace mlir::mp
 
+#include "mp/Dialect/MP/IR/Constraints.h.inc"
 #include "mp/Dialect/MP/IR/MPDialect.h.inc"
 #include "mp/Dialect/MP/IR/MPEnums.h.inc"
 #include "mp/Dialect/MP/IR/RowOpInterface.h.inc"
@@ -84,13 +97,6 @@ ArrayRef<int64_t> getSizes(Value value);
 /// The type of the values in a tensor or in packed weights.
 Type getValueType(Value value);
 
-/// Checks that `value`, which messages call `name`, can have shape `expected`.
-LogicalResult verifyShape(Operation *op, StringRef name, Value value,
-                          ArrayRef<int64_t> expected);
-
-/// Checks the result of `op` against the shape that its operands give it.
-LogicalResult verifyInferredShape(InferShapedTypeOpInterface op);
-
 /// The elements of a constant tensor, held inline or in a resource. Null if
 /// `value` is not a constant or its data is absent.
 DenseElementsAttr getConstantElements(Value value);
@@ -100,10 +106,6 @@ DenseElementsAttr getConstantElements(Value value);
 SmallVector<OpFoldResult> conformSizes(OpBuilder &builder, Location loc,
                                        RankedTensorType type,
                                        SmallVector<OpFoldResult> sizes);
-
-/// The same for a result that has the shape of the tensor `model`.
-SmallVector<OpFoldResult> buildSizesLike(OpBuilder &builder, Value result,
-                                         Value model);
 
 /// Which dimension of a matmul operand plays which part.
 struct MatmulOperandDims {
@@ -131,12 +133,13 @@ struct MatmulOperands {
         a(MatmulOperandDims::ofLhs(std::ssize(getSizes(lhs)), transposeA)),
         b(MatmulOperandDims::ofRhs(std::ssize(getSizes(rhs)), transposeB)) {}
 
-  /// Checks the ranks and the static sizes, as the other methods assume.
+  /// Checks the ranks, as the other methods assume, and adds the constraints on
+  /// the sizes of the operands.
+  LogicalResult describe(std::optional<Location> loc, Constraints &c) const;
+  ShapeExpr getResultShape() const;
   LogicalResult
   inferShape(std::optional<Location> loc,
              SmallVectorImpl<ShapedTypeComponents> &results) const;
-  /// The sizes of the result. They can be less static than its type.
-  SmallVector<OpFoldResult> buildSizes(OpBuilder &builder, Location loc) const;
   /// K, which is static if it is so in either operand.
   int64_t getDepth() const;
 

@@ -3,15 +3,13 @@
 #ifndef MP_DIALECT_MP_IR_NORMOPS_TD
 #define MP_DIALECT_MP_IR_NORMOPS_TD
 
-include "mlir/Interfaces/InferTypeOpInterface.td"
-include "mlir/Interfaces/SideEffectInterfaces.td"
-include "mp/Dialect/MP/IR/MPBase.td"
+include "mp/Dialect/MP/IR/Constraints.td"
 
 def MP_RowOpInterface : OpInterface<"RowOpInterface"> {
   let cppNamespace = "::mlir::mp";
   let description = [{
-    An op that sees its tensors as rows and columns. Verification, shape
-    reification, run-time guards and lowering all work from its signature.
+    An op that sees its tensors as rows and columns. Its constraints, its
+    lowering and the analyses all work from its signature.
   }];
   let methods = [
     InterfaceMethod<"The part that each operand and result plays.",
@@ -20,26 +18,19 @@ def MP_RowOpInterface : OpInterface<"RowOpInterface"> {
 }
 
 class MP_RowOp<string mnemonic, list<Trait> traits>
-    : MP_Op<mnemonic, traits # [
+    : MP_ConstrainedOp<mnemonic, traits # [
         NoMemoryEffect,
         DeclareOpInterfaceMethods<ConditionallySpeculatable>,
         DeclareOpInterfaceMethods<MP_RowOpInterface>,
-        DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
-                                  ["reifyResultShapes"]>]> {
+        MP_ReifiesShapes]> {
   dag rowAttributes = (ins SI64Attr:$axis, MP_AccumulatorAttr:$acc);
   string typesFormat = " `acc` $acc attr-dict `:` type(operands) `->` type(results)";
-  let hasVerifier = 1;
   let extraClassDefinition = [{
-    ::llvm::LogicalResult $cppClass::verify() {
-      return getSignature().verify(*this);
+    ::llvm::LogicalResult $cppClass::describe(::mlir::mp::Constraints &c) {
+      return getSignature().describe(*this, c);
     }
     ::mlir::Speculation::Speculatability $cppClass::getSpeculatability() {
       return getSpeculatabilityWith(*this, getSignature().epsilon);
-    }
-    ::llvm::LogicalResult $cppClass::reifyResultShapes(
-        ::mlir::OpBuilder &builder, ::mlir::ReifiedRankedShapedTypeDims &shapes) {
-      shapes = getSignature().reifyResultShapes(builder, getLoc());
-      return ::mlir::success();
     }
   }];
 }
@@ -173,7 +164,7 @@ def MP_LayerNormGradOp : MP_NormOp<"layer_norm_grad", "Weight", []> {
   );
 }
 
-def MP_RmsNormOp : MP_NormOp<"rms_norm", "Weight", [InferShapedTypeOpAdaptor]> {
+def MP_RmsNormOp : MP_NormOp<"rms_norm", "Weight", [MP_InfersShapeOf<"X">]> {
   let summary = "Root-mean-square normalization";
   let description = [{
     Rows, `avg` and the order of a sum are as in `mp.layer_norm`. All arithmetic
@@ -233,7 +224,7 @@ def MP_RmsNormGradOp : MP_NormOp<"rms_norm_grad", "Weight", []> {
   let results = (outs MP_FloatTensor:$dx, MP_FloatTensor:$dweight);
 }
 
-def MP_SoftmaxOp : MP_RowOp<"softmax", [InferShapedTypeOpAdaptor]> {
+def MP_SoftmaxOp : MP_RowOp<"softmax", [MP_InfersShapeOf<"X">]> {
   let summary = "Softmax along one dimension";
   let description = [{
     A row runs along `axis` alone. All arithmetic is in `acc`:
@@ -261,7 +252,7 @@ def MP_SoftmaxOp : MP_RowOp<"softmax", [InferShapedTypeOpAdaptor]> {
   let assemblyFormat = "$x `axis` $axis" # typesFormat;
 }
 
-def MP_SoftmaxGradOp : MP_RowOp<"softmax_grad", [InferShapedTypeOpAdaptor]> {
+def MP_SoftmaxGradOp : MP_RowOp<"softmax_grad", [MP_InfersShapeOf<"Y">]> {
   let summary = "Gradient of softmax";
   let description = [{
     `y` is the result of `mp.softmax`, which also defines rows and the order of

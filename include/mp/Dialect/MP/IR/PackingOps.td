@@ -3,8 +3,7 @@
 #ifndef MP_DIALECT_MP_IR_PACKINGOPS_TD
 #define MP_DIALECT_MP_IR_PACKINGOPS_TD
 
-include "mlir/Interfaces/InferTypeOpInterface.td"
-include "mlir/Interfaces/SideEffectInterfaces.td"
+include "mp/Dialect/MP/IR/Constraints.td"
 include "mp/Dialect/MP/IR/MPTypes.td"
 
 def MP_DenseTensorAttr : ElementsAttrBase<
@@ -18,7 +17,7 @@ def MP_DenseTensorAttr : ElementsAttrBase<
 
 def MP_WeightsTensor : RankedTensorOf<[MP_Storage, I8, I16]>;
 
-def MP_PackWeightsOp : MP_Op<"pack_weights", [NoMemoryEffect]> {
+def MP_PackWeightsOp : MP_ConstrainedOp<"pack_weights", [NoMemoryEffect]> {
   let summary = "Rounds a weight matrix to its storage type and packs it";
   let description = [{
     ```
@@ -61,16 +60,14 @@ def MP_PackWeightsOp : MP_Op<"pack_weights", [NoMemoryEffect]> {
     $weights (`transposed` $transposed^)? attr-dict `:` type($weights) `->`
     qualified(type($result))
   }];
-  let hasVerifier = 1;
   let hasCanonicalizeMethod = 1;
 }
 
-def MP_UnpackWeightsOp : MP_Op<"unpack_weights", [
+def MP_UnpackWeightsOp : MP_ConstrainedOp<"unpack_weights", [
     NoMemoryEffect,
     MP_SpeculatableIfStatic,
     InferShapedTypeOpAdaptor,
-    DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
-                              ["reifyResultShapes"]>]> {
+    MP_ReifiesShapes]> {
   let summary = "Returns the stored values of packed weights";
   let description = [{
     ```
@@ -91,14 +88,12 @@ def MP_UnpackWeightsOp : MP_Op<"unpack_weights", [
   let assemblyFormat = [{
     $weights attr-dict `:` qualified(type($weights)) `->` type($result)
   }];
-  let hasVerifier = 1;
   let hasFolder = 1;
 }
 
-def MP_LookupWeightsOp : MP_Op<"lookup_weights", [
+def MP_LookupWeightsOp : MP_ConstrainedOp<"lookup_weights", [
     NoMemoryEffect,
-    DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
-                              ["reifyResultShapes"]>]> {
+    MP_ReifiesShapes]> {
   let summary = "Looks up rows of packed weights";
   let description = [{
     ```
@@ -130,10 +125,9 @@ def MP_LookupWeightsOp : MP_Op<"lookup_weights", [
     $weights `,` $indices `index` $index_type attr-dict `:`
     qualified(type($weights)) `,` type($indices) `->` type($result)
   }];
-  let hasVerifier = 1;
 }
 
-def MP_PackedConstantOp : MP_Op<"packed_constant", [Pure]> {
+def MP_PackedConstantOp : MP_ConstrainedOp<"packed_constant", [Pure]> {
   let summary = "Weights that were packed at compile time";
   let description = [{
     `value` holds the stored values as an `[N, K]` matrix. `clamped` is how many
@@ -162,7 +156,7 @@ def MP_PackedConstantOp : MP_Op<"packed_constant", [Pure]> {
   let hasVerifier = 1;
 }
 
-def MP_PackedDimOp : MP_Op<"packed_dim", [Pure]> {
+def MP_PackedDimOp : MP_ConstrainedOp<"packed_dim", [Pure]> {
   let summary = "A size of packed weights";
   let description = [{
     Dimension 0 is N and dimension 1 is K.

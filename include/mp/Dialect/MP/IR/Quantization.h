@@ -49,10 +49,6 @@ struct QuantParameter {
 
   /// 0 for a scalar.
   int64_t getRank() const;
-  /// The dimension of `leader` for each of its own.
-  ArrayRef<int64_t> getDims() const {
-    return ArrayRef(dims).take_back(getRank());
-  }
   /// The range of an integer that is constant and not empty. An absent one is
   /// 0.
   std::optional<IntegerRange> getConstantRange() const;
@@ -60,6 +56,8 @@ struct QuantParameter {
   IntegerRange getStaticRange() const;
   /// What a scale must be, for a message.
   std::string describeScales() const;
+  /// Checks the values of a constant.
+  LogicalResult verifyValues(Operation *op) const;
 };
 
 struct MatmulParameters {

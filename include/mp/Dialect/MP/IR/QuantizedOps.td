@@ -3,8 +3,7 @@
 #ifndef MP_DIALECT_MP_IR_QUANTIZEDOPS_TD
 #define MP_DIALECT_MP_IR_QUANTIZEDOPS_TD
 
-include "mlir/Interfaces/InferTypeOpInterface.td"
-include "mlir/Interfaces/SideEffectInterfaces.td"
+include "mp/Dialect/MP/IR/Constraints.td"
 include "mp/Dialect/MP/IR/MPTypes.td"
 
 def MP_Integer : AnyTypeOf<[I8, I16, I32, I64], "i8, i16, i32 or i64",
@@ -16,17 +15,11 @@ def MP_ScaleParameter : AnyTypeOf<[MP_Float, MP_FloatTensor],
 def MP_QuantizedTensor : RankedTensorOf<[I8, I16]>;
 
 // Not speculatable: bad sizes or parameters fail the kernel.
-class MP_QuantizedOp<string mnemonic, list<Trait> traits = []>
-    : MP_Op<mnemonic, traits # [
-    NoMemoryEffect,
-    InferShapedTypeOpAdaptor,
-    DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
-                              ["reifyResultShapes"]>]> {
-  let hasVerifier = 1;
-}
+class MP_QuantizedOp<string mnemonic, list<Trait> traits>
+    : MP_ConstrainedOp<mnemonic, traits # [NoMemoryEffect, MP_ReifiesShapes]>;
 
-def MP_QuantizedMatmulOp
-    : MP_QuantizedOp<"quantized_matmul", [AttrSizedOperandSegments]> {
+def MP_QuantizedMatmulOp : MP_QuantizedOp<"quantized_matmul", [
+    AttrSizedOperandSegments, InferShapedTypeOpAdaptor]> {
   let summary = "Exact matrix product of integers";
   let description = [{
     ```
@@ -124,12 +117,14 @@ def MP_QuantizedMatmulOp
            `unsigned_result` $unsigned_result)
     attr-dict `:` type($lhs) `,` type($rhs) (`,` type($bias)^)? `->` type($result)
   }];
+  let hasVerifier = 1;
   let extraClassDeclaration = [{
     ::mlir::mp::MatmulParameters getParameters();
   }];
 }
 
-class MP_AffineOp<string mnemonic> : MP_QuantizedOp<mnemonic> {
+class MP_AffineOp<string mnemonic>
+    : MP_QuantizedOp<mnemonic, [MP_InfersShapeOf<"Input">]> {
   dag parameters = (ins
     MP_ScaleParameter:$scale,
     Optional<MP_IntegerParameter>:$zero_point,

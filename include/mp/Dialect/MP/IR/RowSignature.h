@@ -4,9 +4,11 @@
 #define MP_DIALECT_MP_IR_ROWSIGNATURE_H
 
 #include "mlir/IR/BuiltinTypes.h"
-#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/IR/OpDefinition.h"
 
 namespace mlir::mp {
+
+class Constraints;
 
 /// What a tensor has one value for.
 enum class Per : unsigned { Op = 0, Row = 1, Column = 2, Element = 3 };
@@ -35,13 +37,8 @@ struct RowSignature {
   /// Whether `tensor` has shape `[N]` in place of several column dimensions.
   bool isFlat(const RowTensor &tensor) const;
 
-  /// The sizes that the leader gives `tensor`, whatever its own type says.
-  SmallVector<OpFoldResult> buildSizes(OpBuilder &builder, Location loc,
-                                       const RowTensor &tensor) const;
-
-  LogicalResult verify(Operation *op) const;
-  ReifiedRankedShapedTypeDims reifyResultShapes(OpBuilder &builder,
-                                                Location loc) const;
+  /// The constraints of `op`, whose signature this is.
+  LogicalResult describe(Operation *op, Constraints &c) const;
 
   /// Without those that are absent.
   SmallVector<RowTensor> operands;

@@ -3,13 +3,12 @@
 #ifndef MP_DIALECT_MP_IR_STATEOPS_TD
 #define MP_DIALECT_MP_IR_STATEOPS_TD
 
-include "mlir/Interfaces/InferTypeOpInterface.td"
-include "mp/Dialect/MP/IR/MPBase.td"
+include "mp/Dialect/MP/IR/Constraints.td"
 
 def MP_State : MemRefOf<[MP_Storage, AnySignlessInteger]>;
 def MP_Slice : RankedTensorOf<[MP_Storage, AnySignlessInteger]>;
 
-def MP_WriteSliceOp : MP_Op<"write_slice"> {
+def MP_WriteSliceOp : MP_ConstrainedOp<"write_slice"> {
   let summary = "Overwrite a slice of state in place";
   let description = [{
     ```
@@ -41,12 +40,9 @@ def MP_WriteSliceOp : MP_Op<"write_slice"> {
     $source `into` $state `axis` $axis `start` $start attr-dict
     `:` type($source) `,` type($state)
   }];
-  let hasVerifier = 1;
 }
 
-def MP_ReadSliceOp : MP_Op<"read_slice", [
-    DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
-                              ["reifyResultShapes"]>]> {
+def MP_ReadSliceOp : MP_ConstrainedOp<"read_slice", [MP_ReifiesShapes]> {
   let summary = "A slice of state, as a tensor";
   let description = [{
     ```
@@ -78,7 +74,6 @@ def MP_ReadSliceOp : MP_Op<"read_slice", [
     $state `axis` $axis (`start` $start^)? `length` $length attr-dict
     `:` type($state) `->` type($result)
   }];
-  let hasVerifier = 1;
 }
 
 #endif // MP_DIALECT_MP_IR_STATEOPS_TD
