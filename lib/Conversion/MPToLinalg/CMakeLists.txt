@@ -21,10 +21,10 @@ mp_add_layer(MPToLinalg
   FuseQuantized.cpp
   Guards.cpp
   Norms.cpp
+  PackedIntegers.cpp
   Packing.cpp
   Quantized.cpp
   RowBuilder.cpp
   State.cpp
   ToLinalg.cpp
-  ValueGuards.cpp
-  Words.cpp)
+  ValueGuards.cpp)
