@@ -139,14 +139,18 @@ OpFoldResult UnpackWeightsOp::fold(FoldAdaptor) {
 //===----------------------------------------------------------------------===//
 
 LogicalResult LookupWeightsOp::describe(Constraints &c) {
+  // (C1)
   if (Type type = getValueType(getIndices()); type != getIndexType())
     return emitOpError("indices must have the index type ")
            << getIndexType() << ", but have " << type;
+  // (C2)
   if (getValueType(getWeights()).isInteger())
     return emitOpError("weights must hold floats, or integers with scales");
+  // (C3)
   ShapeExpr shape = NamedValue{"indices", getIndices()}.getShape();
   shape.push_back(NamedValue{"weights", getWeights()}[1]);
   c.result({"result", getResult()}, shape);
+  // (C4) is in MPToLinalg/ValueGuards.cpp, since it reads the indices.
   return success();
 }
 
