@@ -126,12 +126,12 @@ static bool describeLinalg(linalg::LinalgOp op, OpContract &contract) {
 bool numerics::describeContraction(Operation *op, OpContract &contract) {
   return TypeSwitch<Operation *, bool>(op)
       .Case([&](MatmulOp matmul) {
-        describeProduct(matmul, MatmulOperands(matmul).getDepth(), std::nullopt,
+        describeProduct(matmul, MatmulOperands(matmul).getK(), std::nullopt,
                         contract);
         return true;
       })
       .Case([&](LinearOp linear) {
-        describeProduct(linear, linear.getDepth(), linear.getActivation(),
+        describeProduct(linear, linear.getK(), linear.getActivation(),
                         contract);
         return true;
       })

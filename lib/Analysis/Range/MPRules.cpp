@@ -58,15 +58,15 @@ static Accumulation accumulateProducts(Op op, Value lhs, Value rhs,
 static Accumulation accumulate(MatmulOp op, const RangeQuery &range) {
   MatmulOperands operands(op);
   if (Weights::find(op.getLhs(), operands.a.reduced))
-    return accumulateProducts(op, op.getRhs(), op.getLhs(), operands.getDepth(),
+    return accumulateProducts(op, op.getRhs(), op.getLhs(), operands.getK(),
                               operands.a.reduced, range);
-  return accumulateProducts(op, op.getLhs(), op.getRhs(), operands.getDepth(),
+  return accumulateProducts(op, op.getLhs(), op.getRhs(), operands.getK(),
                             operands.b.reduced, range);
 }
 
 static Accumulation accumulate(LinearOp op, const RangeQuery &range) {
-  return accumulateProducts(op, op.getInput(), op.getWeights(), op.getDepth(),
-                            1, range);
+  return accumulateProducts(op, op.getInput(), op.getWeights(), op.getK(), 1,
+                            range);
 }
 
 /// That of a score. The other sums are of weights from 0 to 1.
@@ -242,7 +242,7 @@ static Inferred infer(QuantizedMatmulOp op, const RangeQuery &range) {
   if (!op.getBZeroPoint())
     weights = Weights::find(op.getRhs(), operands.b.reduced, op.getUnsignedB());
   NumericRange sum =
-      sumOfProducts(a, b, weights, range.getSize(operands.getDepth()), range) +
+      sumOfProducts(a, b, weights, range.getSize(operands.getK()), range) +
       read(p.bias, range);
   // The op refuses a sum that might not fit.
   auto limit = static_cast<double>(p.bias.allowed.max);

@@ -182,7 +182,7 @@ AffineExpr MatmulLoops::getFreeLoop(Side side) const {
   return e.getAffineDimExpr(side == Side::Lhs ? numBatch : sizes.size() - 1);
 }
 
-Operand MatmulLoops::readFactor(Side side, Value value) const {
+Operand MatmulLoops::readOperand(Side side, Value value) const {
   const MatmulOperandDims &dims = getDims(side);
   Operand operand = read(side, value, dims.numBatch);
   operand.position[dims.reduced] = e.getAffineDimExpr(sizes.size());
@@ -210,8 +210,8 @@ struct LowerMatmul : OpConversionPattern<MatmulOp> {
                   ConversionPatternRewriter &rewriter) const override {
     Emitter e(op.getLoc(), rewriter);
     MatmulLoops loops(e, MatmulOperands(op));
-    Contraction c{loops.readFactor(Side::Lhs, adaptor.getLhs()),
-                  loops.readFactor(Side::Rhs, adaptor.getRhs()),
+    Contraction c{loops.readOperand(Side::Lhs, adaptor.getLhs()),
+                  loops.readOperand(Side::Rhs, adaptor.getRhs()),
                   loops.readAlong(Side::Rhs, adaptor.getBias()),
                   llvm::to_vector(loops.getResultSizes()), std::nullopt};
     rewriter.replaceOp(op, buildContraction(e, op, c));

@@ -18,7 +18,7 @@ public:
   ArrayRef<Index> getResultSizes() const { return sizes; }
 
   /// Reads a tensor that has the shape of one side.
-  Operand readFactor(Side side, Value value) const;
+  Operand readOperand(Side side, Value value) const;
   /// Reads a value for each row of the left side or each column of the right
   /// one: a tensor of shape `[..., M]` or `[..., N]`, a scalar, or null.
   Operand readAlong(Side side, Value value) const;
@@ -38,7 +38,7 @@ private:
 };
 
 /// Sums from zero in `acc`, into the shape of the result of `op`. `add` gets
-/// the elements of `inputs` and then the sum so far.
+/// the elements of `inputs` and then the accumulator.
 linalg::GenericOp buildSum(Emitter &e, Operation *op, Type acc,
                            ArrayRef<Index> sizes, ArrayRef<Operand> inputs,
                            function_ref<Value(ValueRange)> add);

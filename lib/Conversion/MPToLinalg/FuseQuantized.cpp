@@ -84,9 +84,9 @@ static Value splatLike(Emitter &e, Value scalar, Value model) {
 
 static Type chooseAccumulator(QuantizedMatmulOp op) {
   MatmulParameters p = op.getParameters();
-  int64_t depth = MatmulOperands(op).getDepth();
-  bool fits = ShapedType::isStatic(depth)
-                  ? p.alwaysFits(depth)
+  int64_t sizeK = MatmulOperands(op).getK();
+  bool fits = ShapedType::isStatic(sizeK)
+                  ? p.alwaysFits(sizeK)
                   : getValueType(op.getLhs()).isInteger(8) &&
                         getValueType(op.getRhs()).isInteger(8);
   return IntegerType::get(op.getContext(), fits ? 32 : 64);

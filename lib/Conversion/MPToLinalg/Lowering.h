@@ -16,17 +16,17 @@ namespace mlir::mp {
 struct Panels {
   Panels(PackedType type, ValueRange parts)
       : type(type), data(parts[0]), rows(parts[1]),
-        depth(type.hasWords() ? parts[2] : nullptr),
+        sizeK(type.isPackedI32() ? parts[2] : nullptr),
         scales(type.hasScales() ? parts[3] : nullptr) {}
 
   /// K.
-  Index getDepth(Emitter &e) const {
-    return depth ? e.index(depth) : e.dim(data, 1);
+  Index getK(Emitter &e) const {
+    return sizeK ? e.index(sizeK) : e.dim(data, 1);
   }
 
   PackedType type;
   /// The last two are null if the type has no such part.
-  Value data, rows, depth, scales;
+  Value data, rows, sizeK, scales;
 };
 
 /// A tensor and where the loops of a `linalg.generic` read it. It may also be a
@@ -79,14 +79,16 @@ void lowerEmbeddingOps(ModuleOp module);
 /// The `[N, K]` tensor of `type` that `panels` hold.
 Value buildUnpacked(Emitter &e, Panels panels, RankedTensorType type);
 
-/// The integer at `[n, k]` of panels of words, times its scale if it has one.
-Value buildWordValue(Emitter &e, Panels panels, Index n, Index k);
+/// Unpacks the integer at `[n, k]`, and multiplies it by its scale if it has
+/// one.
+Value buildUnpackedInteger(Emitter &e, Panels panels, Index n, Index k);
 
-/// The parts of weights in words: packed when the kernel runs, or now.
-SmallVector<Value> buildWords(Emitter &e, PackedType type, Value weights,
-                              bool transposed);
-SmallVector<Value> buildConstantWords(Emitter &e, PackedType type,
-                                      DenseElementsAttr weights);
+/// The parts of packed integer weights. The first packs at run time, and the
+/// second at compile time.
+SmallVector<Value> packIntegers(Emitter &e, PackedType type, Value weights,
+                                bool transposed);
+SmallVector<Value> packConstantIntegers(Emitter &e, PackedType type,
+                                        DenseElementsAttr weights);
 
 /// `clamp(round(x) + zeroPoint)` as an i32, for an f32 or f64 `x` and an i32
 /// zero point within `range`, or none. NaN gives the least value.

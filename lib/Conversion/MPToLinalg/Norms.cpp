@@ -23,7 +23,7 @@ public:
     RowExpr m = average(x);
     RowExpr d = x - m;
     RowExpr c = b.keep(average(d));
-    // If this product fused, a constant row could keep a variance.
+    // As an FMA, this product could leave a constant row a variance above 0.
     RowExpr excess = c * c;
     RowExpr variance = b.keep(
         b.apply<arith::MaximumFOp>({average(d, d) - excess, b.constant(0)}));
@@ -81,10 +81,10 @@ public:
   }
 
 private:
-  /// The average over each row of one factor, or of the product of two.
-  template <typename... Factors>
-  RowExpr average(Factors... factors) {
-    RowExpr total = b.sum(Per::Row, factors...);
+  /// The average over each row of one operand, or of the product of two.
+  template <typename... Operands>
+  RowExpr average(Operands... operands) {
+    RowExpr total = b.sum(Per::Row, operands...);
     return total / b.getNumColumns();
   }
 

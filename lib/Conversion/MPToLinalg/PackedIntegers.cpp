@@ -1,4 +1,5 @@
-// Reads and writes integer weights in the layout word16_v1.
+// Packs integer weights into the i32 panels of the layout word16_v1, and
+// unpacks them. An i32 holds consecutive k of one row, the lowest bits first.
 
 #include "Lowering.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
@@ -13,14 +14,15 @@ using namespace mlir::mp;
 
 static constexpr int64_t kWidth = PackedType::kPanelWidth;
 
-/// A scale keeps 16 significant bits, so that its product with 8 is exact.
+/// A scale keeps 16 significant bits, so that multiplying it by an 8-bit
+/// integer is exact in f32.
 static constexpr int64_t kScaleMask = ~0xff;
 
 static int64_t getBits(PackedType type) {
   return type.getElementType().getIntOrFloatBitWidth();
 }
 
-/// The magnitude that the largest weight of a group is stored with.
+/// The integer that the largest weight of a group is quantized to.
 static int64_t getLargest(PackedType type) {
   return IntegerRange::of(type.getElementType()).max;
 }
@@ -31,39 +33,39 @@ static Index getGroup(PackedType type, Index k) {
              : k / type.getGroupSize();
 }
 
-Value mp::buildWordValue(Emitter &e, Panels panels, Index n, Index k) {
+Value mp::buildUnpackedInteger(Emitter &e, Panels panels, Index n, Index k) {
   PackedType type = panels.type;
-  int64_t perWord = type.getValuesPerWord();
+  int64_t perI32 = type.getElementsPerI32();
   Index panel = n / kWidth, lane = n % kWidth;
-  Value word = tensor::ExtractOp::create(e, panels.data,
-                                         toValues({panel, k / perWord, lane}));
-  Value shift = arith::IndexCastOp::create(e, e.getI32Type(),
-                                           k % perWord * getBits(type));
+  Value packed = tensor::ExtractOp::create(e, panels.data,
+                                           toValues({panel, k / perI32, lane}));
+  Value shift =
+      arith::IndexCastOp::create(e, e.getI32Type(), k % perI32 * getBits(type));
   Value q = arith::TruncIOp::create(e, type.getElementType(),
-                                    arith::ShRUIOp::create(e, word, shift));
+                                    arith::ShRUIOp::create(e, packed, shift));
   if (!type.hasScales())
     return q;
   Value scale = tensor::ExtractOp::create(
       e, panels.scales, toValues({panel, getGroup(type, k), lane}));
-  // The flag lets a sum of products take the scale out.
+  // `reassoc` lets a contraction apply the scale to its accumulator instead.
   return arith::MulFOp::create(e, arith::SIToFPOp::create(e, e.getF32Type(), q),
                                scale, arith::FastMathFlags::reassoc);
 }
 
 namespace {
-/// Packs when the kernel runs.
+/// Emits IR that packs at run time.
 class Packer {
 public:
   Packer(Emitter &e, PackedType type, Value weights, bool transposed)
       : e(e), type(type), weights(weights), transposed(transposed),
         rows(e.dim(weights, transposed ? 1 : 0)),
-        depth(e.dim(weights, transposed ? 0 : 1)) {}
+        sizeK(e.dim(weights, transposed ? 0 : 1)) {}
 
   SmallVector<Value> buildParts() {
     if (!type.hasScales())
-      return {buildPanels(nullptr), rows, depth};
+      return {buildPanels(nullptr), rows, sizeK};
     Value scales = buildScales();
-    return {buildPanels(scales), rows, depth, scales};
+    return {buildPanels(scales), rows, sizeK, scales};
   }
 
 private:
@@ -91,8 +93,8 @@ private:
 
   Value buildScales() {
     bool isPerChannel = type.getGroupSize() == PackedType::kPerChannel;
-    Index size = isPerChannel ? depth : e.index(type.getGroupSize());
-    Index groups = isPerChannel ? e.index(1) : ceilDiv(depth, size);
+    Index size = isPerChannel ? sizeK : e.index(type.getGroupSize());
+    Index groups = isPerChannel ? e.index(1) : ceilDiv(sizeK, size);
     Type f32 = e.getF32Type(), i32 = e.getI32Type();
     return buildLanes(type.getScalesType(), groups, [&](Index n, Index group) {
       // Finite magnitudes are ordered as their bits are.
@@ -102,7 +104,7 @@ private:
       };
       Index first = group * size;
       Value largest =
-          e.loop(first, min(first + size, depth), 1, bitsOf(least),
+          e.loop(first, min(first + size, sizeK), 1, bitsOf(least),
                  [&](Index k, ValueRange sofar) -> SmallVector<Value> {
                    Value x =
                        e.bitcast(math::AbsFOp::create(e, read(n, k)), i32);
@@ -117,44 +119,44 @@ private:
   }
 
   Value buildPanels(Value scales) {
-    int64_t perWord = type.getValuesPerWord(), largest = getLargest(type);
+    int64_t perI32 = type.getElementsPerI32(), largest = getLargest(type);
     Type i32 = e.getI32Type();
-    auto buildWord = [&](Index n, Index step) {
-      Index first = step * perWord;
+    auto buildI32 = [&](Index n, Index step) {
+      Index first = step * perI32;
       Value scale;
       if (scales)
         scale = tensor::ExtractOp::create(
             e, scales,
             toValues({n / kWidth, getGroup(type, first), n % kWidth}));
-      Value zero = e.intConstant(i32, 0), word = zero;
-      for (int64_t i = 0; i < perWord; ++i) {
-        Value q = read(n, min(first + i, depth - 1));
+      Value zero = e.intConstant(i32, 0), packed = zero;
+      for (int64_t i = 0; i < perI32; ++i) {
+        Value q = read(n, min(first + i, sizeK - 1));
         if (scale)
           q = e.convertInteger(
               buildQuantized(e, arith::DivFOp::create(e, q, scale), nullptr,
                              {-largest, largest}),
               type.getElementType());
-        q = arith::SelectOp::create(e, first + i < depth,
+        q = arith::SelectOp::create(e, first + i < sizeK,
                                     arith::ExtUIOp::create(e, i32, q), zero);
         Value shift = e.intConstant(i32, i * getBits(type));
-        word =
-            arith::OrIOp::create(e, word, arith::ShLIOp::create(e, q, shift));
+        packed =
+            arith::OrIOp::create(e, packed, arith::ShLIOp::create(e, q, shift));
       }
-      return word;
+      return packed;
     };
-    return buildLanes(type.getPanelsType(), ceilDiv(depth, perWord), buildWord);
+    return buildLanes(type.getPanelsType(), ceilDiv(sizeK, perI32), buildI32);
   }
 
   Emitter &e;
   PackedType type;
   Value weights;
   bool transposed;
-  Index rows, depth;
+  Index rows, sizeK;
 };
 } // namespace
 
-SmallVector<Value> mp::buildWords(Emitter &e, PackedType type, Value weights,
-                                  bool transposed) {
+SmallVector<Value> mp::packIntegers(Emitter &e, PackedType type, Value weights,
+                                    bool transposed) {
   return Packer(e, type, weights, transposed).buildParts();
 }
 
@@ -167,9 +169,9 @@ static int64_t locate(RankedTensorType panels, int64_t n, int64_t step) {
 static std::vector<APFloat> findScales(PackedType type,
                                        DenseElementsAttr weights) {
   RankedTensorType scalesType = type.getScalesType();
-  int64_t depth = type.getShape()[1];
+  int64_t sizeK = type.getShape()[1];
   int64_t size = type.getGroupSize() == PackedType::kPerChannel
-                     ? depth
+                     ? sizeK
                      : type.getGroupSize();
   auto [least, greatest] = getMagnitudeLimits(getLargest(type));
   auto values = weights.getValues<APFloat>();
@@ -177,9 +179,9 @@ static std::vector<APFloat> findScales(PackedType type,
   for (int64_t n = 0; n < type.getShape()[0]; ++n) {
     for (int64_t group = 0; group < scalesType.getDimSize(1); ++group) {
       APFloat largest = least;
-      for (int64_t k = group * size; k < std::min((group + 1) * size, depth);
+      for (int64_t k = group * size; k < std::min((group + 1) * size, sizeK);
            ++k)
-        largest = maxnum(largest, abs(values[n * depth + k]));
+        largest = maxnum(largest, abs(values[n * sizeK + k]));
       APFloat scale = minnum(largest, greatest) /
                       APFloat(static_cast<float>(getLargest(type)));
       scales[locate(scalesType, n, group)] =
@@ -189,10 +191,10 @@ static std::vector<APFloat> findScales(PackedType type,
   return scales;
 }
 
-SmallVector<Value> mp::buildConstantWords(Emitter &e, PackedType type,
-                                          DenseElementsAttr weights) {
-  int64_t rows = type.getShape()[0], depth = type.getShape()[1];
-  int64_t perWord = type.getValuesPerWord();
+SmallVector<Value> mp::packConstantIntegers(Emitter &e, PackedType type,
+                                            DenseElementsAttr weights) {
+  int64_t rows = type.getShape()[0], sizeK = type.getShape()[1];
+  int64_t perI32 = type.getElementsPerI32();
   RankedTensorType panelsType = type.getPanelsType(), scalesType;
   std::vector<APFloat> scales;
   if (type.hasScales()) {
@@ -201,10 +203,10 @@ SmallVector<Value> mp::buildConstantWords(Emitter &e, PackedType type,
   }
   auto getInteger = [&](int64_t n, int64_t k) -> APInt {
     if (!type.hasScales())
-      return weights.getValues<APInt>()[n * depth + k];
+      return weights.getValues<APInt>()[n * sizeK + k];
     int64_t size = type.getGroupSize();
     int64_t group = size == PackedType::kPerChannel ? 0 : k / size;
-    APFloat x = weights.getValues<APFloat>()[n * depth + k] /
+    APFloat x = weights.getValues<APFloat>()[n * sizeK + k] /
                 scales[locate(scalesType, n, group)];
     APSInt q(getBits(type), /*isUnsigned=*/false);
     bool isExact = false;
@@ -212,16 +214,16 @@ SmallVector<Value> mp::buildConstantWords(Emitter &e, PackedType type,
     return std::move(q);
   };
 
-  std::vector<uint32_t> words(panelsType.getNumElements());
+  std::vector<uint32_t> packed(panelsType.getNumElements());
   for (int64_t n = 0; n < rows; ++n)
-    for (int64_t k = 0; k < depth; ++k)
-      words[locate(panelsType, n, k / perWord)] |=
-          getInteger(n, k).getZExtValue() << (k % perWord * getBits(type));
+    for (int64_t k = 0; k < sizeK; ++k)
+      packed[locate(panelsType, n, k / perI32)] |=
+          getInteger(n, k).getZExtValue() << (k % perI32 * getBits(type));
 
   SmallVector<Value> parts = {
       arith::ConstantOp::create(
-          e, DenseElementsAttr::get(panelsType, ArrayRef(words))),
-      e.index(rows), e.index(depth)};
+          e, DenseElementsAttr::get(panelsType, ArrayRef(packed))),
+      e.index(rows), e.index(sizeK)};
   if (type.hasScales())
     parts.push_back(arith::ConstantOp::create(
         e, DenseElementsAttr::get(scalesType, scales)));

@@ -14,14 +14,14 @@ using namespace mlir::mp;
 static constexpr int64_t kWidth = PackedType::kPanelWidth;
 
 static Value buildValue(Emitter &e, Panels panels, Index n, Index k) {
-  if (panels.type.hasWords())
-    return buildWordValue(e, panels, n, k);
+  if (panels.type.isPackedI32())
+    return buildUnpackedInteger(e, panels, n, k);
   return tensor::ExtractOp::create(e, panels.data,
                                    toValues({n / kWidth, k, n % kWidth}));
 }
 
 Value mp::buildUnpacked(Emitter &e, Panels panels, RankedTensorType type) {
-  return buildGenerated(e, type, {e.index(panels.rows), panels.getDepth(e)},
+  return buildGenerated(e, type, {e.index(panels.rows), panels.getK(e)},
                         [&](ArrayRef<Index> position) {
                           return buildValue(e, panels, position[0],
                                             position[1]);
@@ -59,19 +59,19 @@ struct LowerPackWeights : OpConversionPattern<PackWeightsOp> {
                   ConversionPatternRewriter &rewriter) const override {
     Emitter e(op.getLoc(), rewriter);
     Value weights = adaptor.getWeights();
-    if (op.getType().hasWords()) {
+    if (op.getType().isPackedI32()) {
       rewriter.replaceOpWithMultiple(
-          op, {buildWords(e, op.getType(), weights, op.getTransposed())});
+          op, {packIntegers(e, op.getType(), weights, op.getTransposed())});
       return success();
     }
     Type storage = op.getType().getElementType();
     StorageRange range(e, getElementTypeOrSelf(weights), storage);
     Index rows = e.dim(weights, op.getTransposed() ? 1 : 0);
-    Index depth = e.dim(weights, op.getTransposed() ? 0 : 1);
+    Index sizeK = e.dim(weights, op.getTransposed() ? 0 : 1);
 
     Value panels = buildGenerated(
         e, op.getType().getPanelsType(),
-        {ceilDiv(rows, kWidth), depth, e.index(kWidth)},
+        {ceilDiv(rows, kWidth), sizeK, e.index(kWidth)},
         [&](ArrayRef<Index> position) {
           Index n = position[0] * kWidth + position[2];
           SmallVector<Value> source = toValues({min(n, rows - 1), position[1]});
@@ -117,8 +117,8 @@ struct LowerPackedConstant : OpConversionPattern<PackedConstantOp> {
     PackedType type = op.getType();
     ArrayRef<int64_t> shape = op.getValue().getType().getShape();
     SmallVector<Value> parts;
-    if (type.hasWords())
-      parts = buildConstantWords(e, type.clone(shape), op.getValue());
+    if (type.isPackedI32())
+      parts = packConstantIntegers(e, type.clone(shape), op.getValue());
     else
       parts = {arith::ConstantOp::create(
                    e, toPanels(op.getValue(), type.clone(shape))),
@@ -134,16 +134,16 @@ struct LowerPackedConstant : OpConversionPattern<PackedConstantOp> {
 
   static DenseElementsAttr toPanels(DenseElementsAttr matrix, PackedType type) {
     RankedTensorType panelsType = type.getPanelsType();
-    int64_t rows = type.getShape()[0], depth = type.getShape()[1];
+    int64_t rows = type.getShape()[0], sizeK = type.getShape()[1];
     int64_t bytes = panelsType.getElementTypeBitWidth() / 8;
     int64_t step = matrix.isSplat() ? 0 : bytes;
     const char *source = matrix.getRawData().data();
     std::vector<char> data(panelsType.getNumElements() * bytes);
     for (int64_t n = 0; n < rows; ++n)
-      for (int64_t k = 0; k < depth; ++k)
+      for (int64_t k = 0; k < sizeK; ++k)
         std::copy_n(
-            source + (n * depth + k) * step, bytes,
-            &data[((n / kWidth * depth + k) * kWidth + n % kWidth) * bytes]);
+            source + (n * sizeK + k) * step, bytes,
+            &data[((n / kWidth * sizeK + k) * kWidth + n % kWidth) * bytes]);
     return DenseElementsAttr::getFromRawBuffer(panelsType, data);
   }
 };
@@ -172,7 +172,7 @@ struct LowerLookupWeights : OpConversionPattern<LookupWeightsOp> {
     Value indices = adaptor.getIndices().front();
     RankedTensorType type = op.getType();
     SmallVector<Index> sizes = e.dims(indices);
-    sizes.push_back(panels.getDepth(e));
+    sizes.push_back(panels.getK(e));
     auto read = [&](ValueRange elements) {
       Index n = e.index(e.convertInteger(elements[0], e.getIndexType()));
       Index k = e.loopIndex(type.getRank() - 1);
@@ -192,8 +192,7 @@ struct LowerPackedDim : OpConversionPattern<PackedDimOp> {
                   ConversionPatternRewriter &rewriter) const override {
     Emitter e(op.getLoc(), rewriter);
     Panels panels(op.getWeights().getType(), adaptor.getWeights());
-    Value size =
-        op.getDimension() == 0 ? panels.rows : Value(panels.getDepth(e));
+    Value size = op.getDimension() == 0 ? panels.rows : Value(panels.getK(e));
     rewriter.replaceOp(op, size);
     return success();
   }

@@ -31,11 +31,11 @@ Value mp::buildQuantized(Emitter &e, Value x, Value zeroPoint,
   // the bits count on from those of the offset. `math.roundeven` would be a
   // library call on CPUs before SSE4.1.
   Value offset = e.floatConstant(real, real.isF64() ? 0x1.8p52 : 0x1.8p23);
-  Type word = e.getIntegerType(real.getWidth());
-  Value sum = e.bitcast(arith::AddFOp::create(e, x, offset), word);
+  Type intType = e.getIntegerType(real.getWidth());
+  Value sum = e.bitcast(arith::AddFOp::create(e, x, offset), intType);
   Value rounded = e.convertInteger(
       arith::SubIOp::create(e, sum,
-                            e.createOrFold<arith::BitcastOp>(word, offset)),
+                            e.createOrFold<arith::BitcastOp>(intType, offset)),
       i32);
   return zeroPoint ? arith::AddIOp::create(e, rounded, zeroPoint) : rounded;
 }
@@ -63,7 +63,7 @@ static Value buildCentered(Emitter &e, Value x, bool isUnsigned,
   Value wide = widenInteger(e, x, type, isUnsigned);
   if (!zeroPoint)
     return wide;
-  // By way of the type of `x`, which shows a back end how small it is.
+  // Passing through the type of `x` shows a back end that the value is narrow.
   zeroPoint = widen(e, parameter, zeroPoint, x.getType());
   return arith::SubIOp::create(e, wide,
                                widenInteger(e, zeroPoint, type, isUnsigned));
@@ -76,12 +76,12 @@ static Value buildCentered(Emitter &e, Value x, bool isUnsigned,
 /// `multiplier * 2^(shift - 31)`. Only the conversion of `multiplier` rounds.
 static Value buildScale(Emitter &e, Value multiplier, Value shift,
                         FloatType real) {
-  Type word = e.getIntegerType(real.getWidth());
+  Type intType = e.getIntegerType(real.getWidth());
   int64_t bias = APFloat::semanticsMaxExponent(real.getFloatSemantics());
-  Value exponent = arith::AddIOp::create(e, e.convertInteger(shift, word),
-                                         e.intConstant(word, bias - 31));
+  Value exponent = arith::AddIOp::create(e, e.convertInteger(shift, intType),
+                                         e.intConstant(intType, bias - 31));
   Value power = arith::ShLIOp::create(
-      e, exponent, e.intConstant(word, real.getFPMantissaWidth() - 1));
+      e, exponent, e.intConstant(intType, real.getFPMantissaWidth() - 1));
   Value factor = arith::SIToFPOp::create(
       e, real, e.convertInteger(multiplier, e.getI32Type()));
   return arith::MulFOp::create(e, factor, e.bitcast(power, real));
@@ -153,8 +153,8 @@ struct LowerQuantizedMatmul : OpConversionPattern<QuantizedMatmulOp> {
     };
     Value result =
         buildSum(e, op, acc, loops.getResultSizes(),
-                 {loops.readFactor(Side::Lhs, op.getLhs()),
-                  loops.readFactor(Side::Rhs, rhs),
+                 {loops.readOperand(Side::Lhs, op.getLhs()),
+                  loops.readOperand(Side::Rhs, rhs),
                   read(Side::Lhs, p.aZeroPoint), read(Side::Rhs, p.bZeroPoint)},
                  add)
             .getResult(0);

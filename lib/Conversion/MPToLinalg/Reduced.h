@@ -10,8 +10,8 @@
 
 namespace mlir::mp {
 
-/// A tensor without elements may have more rows than there is memory for their
-/// partial results. This gives `value`, with no rows if that is so.
+/// `value`, or a slice without rows if it has no elements. An empty tensor may
+/// have so many rows that their partial results would not fit in memory.
 inline Value dropEmptyRows(Emitter &e, Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
   if (!type || type.getRank() < 2 || !type.isDynamicDim(0))
@@ -36,7 +36,7 @@ inline Value dropEmptyRows(Emitter &e, Value value) {
 /// Combines `start` and `key` of each element. It takes one dimension at a
 /// time, as back ends have fast code for a reduction over one loop.
 template <typename Combiner>
-Index buildReduced(Emitter &e, Value value, Type word, int64_t start,
+Index buildReduced(Emitter &e, Value value, Type intType, int64_t start,
                    function_ref<Value(Value)> key) {
   bool hasKeys = false;
   value = dropEmptyRows(e, value);
@@ -49,8 +49,8 @@ Index buildReduced(Emitter &e, Value value, Type word, int64_t start,
     for (int64_t dim = 0; dim < type.getRank() - 1; ++dim)
       sizes.push_back(e.dim(value, dim));
     Value empty =
-        buildEmpty(e, type.clone(type.getShape().drop_back(), word), sizes);
-    Value init = linalg::FillOp::create(e, e.intConstant(word, start), empty)
+        buildEmpty(e, type.clone(type.getShape().drop_back(), intType), sizes);
+    Value init = linalg::FillOp::create(e, e.intConstant(intType, start), empty)
                      .getResult(0);
     auto combine = [&](ValueRange x) {
       return Combiner::create(e, x[1], hasKeys ? x[0] : key(x[0]));

@@ -108,14 +108,14 @@ struct ConvertFunction : OpConversionPattern<func::FuncOp> {
                   (dim == 0 ? "panels" : "words"));
     };
     guardSize(0, e.index(panels.rows), PackedType::kPanelWidth);
-    if (!type.hasWords())
+    if (!type.isPackedI32())
       return;
-    guardSize(1, e.index(panels.depth), type.getValuesPerWord());
+    guardSize(1, e.index(panels.sizeK), type.getElementsPerI32());
     if (!type.hasScales())
       return;
     Value fits = equal(e.dim(panels.scales, 0), e.dim(panels.data, 0));
     if (type.getGroupSize() != PackedType::kPerChannel) {
-      Index groups = ceilDiv(e.index(panels.depth), type.getGroupSize());
+      Index groups = ceilDiv(e.index(panels.sizeK), type.getGroupSize());
       fits = e.both(fits, equal(groups, e.dim(panels.scales, 1)));
     }
     e.guard(fits, "the scales of " + name + " must match its N and K");

@@ -81,7 +81,7 @@ public:
 
   void insert(QuantizedMatmulOp op) {
     MatmulParameters p = op.getParameters();
-    if (p.alwaysFits(MatmulOperands(op).getDepth()))
+    if (p.alwaysFits(MatmulOperands(op).getK()))
       return;
 
     Extremes bias = getExtremes(p.bias);
@@ -97,9 +97,9 @@ public:
         e.index(p.bias.allowed.max) - max(bias.max, e.index(0) - bias.min);
     Index aReach = reach(p.aZeroPoint);
     Index safe = room / (aReach * reach(p.bZeroPoint));
-    Index depth = e.dim(op.getLhs(), MatmulOperands(op).a.reduced);
-    e.guard(depth <= safe, MP_ERROR_OVERFLOW,
-            {prefix, "the sum could overflow: K is ", depth,
+    Index sizeK = e.dim(op.getLhs(), MatmulOperands(op).a.reduced);
+    e.guard(sizeK <= safe, MP_ERROR_OVERFLOW,
+            {prefix, "the sum could overflow: K is ", sizeK,
              ", but the largest safe K is ", safe, "; ", p.getCure()});
   }
 
@@ -119,18 +119,19 @@ private:
   /// Magnitudes are ordered as their bits are, with NaN above infinity.
   Value buildIsAllowedScale(const QuantParameter &parameter) {
     auto real = cast<FloatType>(parameter.real);
-    Type word = e.getIntegerType(real.getWidth());
+    Type intType = e.getIntegerType(real.getWidth());
     auto toBits = [&](Value x) {
-      return e.bitcast(math::AbsFOp::create(e, e.convertFloat(x, real)), word);
+      return e.bitcast(math::AbsFOp::create(e, e.convertFloat(x, real)),
+                       intType);
     };
     APInt infinity = APFloat::getInf(real.getFloatSemantics()).bitcastToAPInt();
     Value allowed =
-        buildReduced<arith::MaxSIOp>(e, parameter.value, word, 1, toBits) <
+        buildReduced<arith::MaxSIOp>(e, parameter.value, intType, 1, toBits) <
         infinity.getSExtValue();
     if (!parameter.divides)
       return allowed;
-    return e.both(allowed, buildReduced<arith::MinSIOp>(e, parameter.value,
-                                                        word, 1, toBits) > 0);
+    return e.both(allowed, buildReduced<arith::MinSIOp>(
+                               e, parameter.value, intType, 1, toBits) > 0);
   }
 
   /// A tensor counts as also holding the most harmless value, so that an empty
@@ -141,15 +142,15 @@ private:
     if (auto known = extremes.find(parameter.name); known != extremes.end())
       return known->second;
     Value value = parameter.value;
-    Type word =
+    Type intType =
         e.getIntegerType(getElementTypeOrSelf(value).isInteger(64) ? 64 : 32);
     auto extend = [&](Value x) {
-      return widenInteger(e, x, word, parameter.isUnsigned);
+      return widenInteger(e, x, intType, parameter.isUnsigned);
     };
     int64_t harmless = parameter.allowed.getMiddle();
     Extremes found{
-        buildReduced<arith::MinSIOp>(e, value, word, harmless, extend),
-        buildReduced<arith::MaxSIOp>(e, value, word, harmless, extend)};
+        buildReduced<arith::MinSIOp>(e, value, intType, harmless, extend),
+        buildReduced<arith::MaxSIOp>(e, value, intType, harmless, extend)};
     extremes.try_emplace(parameter.name, found);
     return found;
   }

@@ -19,7 +19,7 @@ struct Layout {
   Layout(PackedType type, int64_t rows, int64_t depth)
       : type(type), rows(rows), depth(depth),
         bits(type.getElementType().getIntOrFloatBitWidth()),
-        perWord(type.hasWords() ? 32 / bits : 1) {}
+        perWord(type.isPackedI32() ? 32 / bits : 1) {}
 
   static int64_t count(int64_t size, int64_t step) {
     return size < 0 ? size : size / step + (size % step != 0);
@@ -38,10 +38,10 @@ struct Layout {
     Builder builder(type.getContext());
     int64_t panels = count(rows, kWidth);
     SmallVector<TensorPattern> parts = {
-        {type.hasWords() ? builder.getI32Type() : type.getElementType(),
+        {type.isPackedI32() ? builder.getI32Type() : type.getElementType(),
          {panels, count(depth, perWord), kWidth}},
         {builder.getIndexType(), {}}};
-    if (type.hasWords())
+    if (type.isPackedI32())
       parts.push_back(parts.back());
     if (type.hasScales())
       parts.push_back({builder.getF32Type(), {panels, getGroups(), kWidth}});
@@ -122,7 +122,7 @@ reference::splitPacked(PackedType type, const Tensor &matrix) {
     parts.push_back(std::move(*part));
   }
   parts[kRows].setBits(0, APInt(64, layout.rows));
-  if (type.hasWords())
+  if (type.isPackedI32())
     parts[kDepth].setBits(0, APInt(64, layout.depth));
 
   if (!type.hasScales()) {
@@ -197,8 +197,8 @@ static llvm::Error checkParts(const Layout &layout, ArrayRef<Tensor> parts) {
 llvm::Expected<Tensor> reference::joinPacked(PackedType type,
                                              ArrayRef<Tensor> parts) {
   Layout layout(type, parts[kRows].getBits(0).getSExtValue(),
-                type.hasWords() ? parts[kDepth].getBits(0).getSExtValue()
-                                : parts[kPanels].getShape()[1]);
+                type.isPackedI32() ? parts[kDepth].getBits(0).getSExtValue()
+                                   : parts[kPanels].getShape()[1]);
   if (llvm::Error error = checkParts(layout, parts))
     return error;
   auto matrix =

@@ -28,7 +28,7 @@ static LogicalResult evaluatePack(PackWeightsOp op, Frame &frame) {
   auto locate = [&](int64_t position) {
     return transposed ? position % depth * rows + position / depth : position;
   };
-  bool hasWords = op.getType().hasWords();
+  bool hasWords = op.getType().isPackedI32();
   FailureOr<Tensor> result = frame.allocate(
       op, hasWords ? weights.getElementType() : op.getType().getElementType(),
       {rows, depth});

@@ -33,7 +33,7 @@ static bool needsNoData(Value scalar) {
 }
 
 /// Cuts off the keys and values that `causal` hides from every query, such as
-/// the unused end of a cache. Returns whether none of those is left.
+/// the unused end of a KV cache. Returns whether none of those is left.
 static bool dropUnseenKeys(Emitter &e, AttentionOperands &a) {
   // A GPU would wait for a size that comes from data. A product reads through
   // a linalg op that only moves elements, but not through a slice of it.
@@ -142,9 +142,9 @@ private:
                           });
   }
 
-  /// `finish` of the product of `pairs` and `factor` without the hidden pairs.
-  /// `repeated`, if there is one, is `factor` with a head for each of theirs.
-  Value sumOverPairs(Value pairs, Value factor, Value repeated,
+  /// `finish` of the product of `pairs` and `rhs` without the hidden pairs.
+  /// `repeated`, if given, is `rhs` with its heads repeated to match `pairs`.
+  Value sumOverPairs(Value pairs, Value rhs, Value repeated,
                      Transposed transposed, Type type, ArrayRef<Value> extras,
                      AttentionSteps::Body finish) {
     // A hidden term may turn a sum that has underflowed from -0 into +0.
@@ -161,9 +161,9 @@ private:
           .steps = steps,
           .weights = read(pairs, sumsQueries ? a.rank : a.getLengthDim(),
                           sumsQueries ? a.getLengthDim() : a.rank),
-          .factor = read(factor, a.rank, a.getWidthDim()),
+          .rhs = read(rhs, a.rank, a.getWidthDim()),
           .group = sharesHeads
-                       ? max(getGroupedShape(factor)[a.getHeadDim() + 1], 1)
+                       ? max(getGroupedShape(rhs)[a.getHeadDim() + 1], 1)
                        : e.index(1),
           .sumsQueries = sumsQueries,
           .extras = SmallVector<Value>(extras),
@@ -171,16 +171,16 @@ private:
     };
 
     if (steps.mayHide() && !mayBranch) {
-      Value finite = buildFinite(
-          e, steps, sharesHeads ? groupHeads(factor) : factor, hidesAny);
-      Value sums = multiply(pairs, sharesHeads ? mergeHeads(finite) : finite,
-                            transposed);
-      return restoreNonFinite(e, describe(), hidesAny, sums,
-                              buildLike(sums, type));
+      Value finite =
+          buildFinite(e, steps, sharesHeads ? groupHeads(rhs) : rhs, hidesAny);
+      Value accumulators = multiply(
+          pairs, sharesHeads ? mergeHeads(finite) : finite, transposed);
+      return restoreNonFinite(e, describe(), hidesAny, accumulators,
+                              buildLike(accumulators, type));
     }
 
     SmallVector<Value> inputs = {
-        multiply(pairs, repeated ? repeated : repeatHeads(factor), transposed)};
+        multiply(pairs, repeated ? repeated : repeatHeads(rhs), transposed)};
     inputs.append(extras.begin(), extras.end());
     Value result = steps.update(buildLike(inputs[0], type), inputs, finishSum);
     return steps.mayHide() ? redoIfNotFinite(e, describe(), result, result)
@@ -188,12 +188,13 @@ private:
   }
 
   /// The gradient `result` of the key or the value.
-  Value sumOverQueries(Value pairs, Value factor, Value result) {
+  Value sumOverQueries(Value pairs, Value rhs, Value result) {
     Type type = mayShareHeads() ? Type(a.acc) : getElementTypeOrSelf(result);
-    Value sums =
-        sumOverPairs(pairs, factor, factor, Transposed::Lhs, type, {},
+    Value accumulators =
+        sumOverPairs(pairs, rhs, rhs, Transposed::Lhs, type, {},
                      [&](ValueRange x) { return e.convertFloat(x[0], type); });
-    return mayShareHeads() ? narrow(sumHeads(sums), result) : sums;
+    return mayShareHeads() ? narrow(sumHeads(accumulators), result)
+                           : accumulators;
   }
 
   /// A tensor whose rows and columns are these loops of a product.
@@ -215,9 +216,10 @@ private:
                             /*bias=*/nullptr, swapsLhs, swapsRhs, a.acc);
   }
 
-  Value narrow(Value sums, Value result) {
+  Value narrow(Value accumulators, Value result) {
     Type type = getElementTypeOrSelf(result);
-    return buildLoops(e, a.rank, readInPlace(sums), buildLike(sums, type),
+    return buildLoops(e, a.rank, readInPlace(accumulators),
+                      buildLike(accumulators, type),
                       [&](ValueRange x) { return e.convertFloat(x[0], type); })
         .getResult(0);
   }

@@ -70,12 +70,12 @@ namespace {
 class RowTerms {
 public:
   RowTerms(Emitter &e, const PairProduct &product, ArrayRef<Index> row)
-      : e(e), product(product), row(row), factorRow(row) {
+      : e(e), product(product), row(row), rhsRow(row) {
     if (row.size() > 1)
-      factorRow.end()[-2] = row.end()[-2] / product.group;
+      rhsRow.end()[-2] = row.end()[-2] / product.group;
   }
 
-  Index getDepth() const {
+  Index getK() const {
     return product.steps.getScoreSizes().end()[product.sumsQueries ? -2 : -1];
   }
 
@@ -90,9 +90,9 @@ public:
     return buildElement(e, product.weights, with(with(row, e.index(0)), k));
   }
 
-  /// An element of a tensor that has the heads of the factor.
+  /// An element of a tensor that has the heads of `rhs`.
   Value read(const Operand &tensor, Index k, Index column) const {
-    return buildElement(e, tensor, with(with(factorRow, column), k));
+    return buildElement(e, tensor, with(with(rhsRow, column), k));
   }
 
   Value finish(Value sum, Index column) const {
@@ -106,11 +106,11 @@ public:
 private:
   Emitter &e;
   const PairProduct &product;
-  SmallVector<Index> row, factorRow;
+  SmallVector<Index> row, rhsRow;
 };
 
 /// Sums the terms that are seen in the blocked order, for all columns at once.
-/// The partial sums are the rows of a stack.
+/// The accumulators are the rows of a stack.
 class SeenSums {
 public:
   SeenSums(Emitter &e, const PairProduct &product, const RowTerms &terms,
@@ -120,17 +120,18 @@ public:
   /// The sums end up in the first row.
   Value build() {
     SumTree tree{product.isOneGroup ? e.index(1)
-                                    : max(ceilDiv(depth, kGroupTerms), 1)};
+                                    : max(ceilDiv(sizeK, kGroupTerms), 1)};
     Value stack = product.steps.fill({tree.countSlots() + 1, columns}, 0);
-    return carry(e, tree.leaves, stack, [&](Index group, Value sums) {
+    return carry(e, tree.leaves, stack, [&](Index group, Value accumulators) {
       Index top = SumTree::getSlot(group), first = group * kGroupTerms;
-      Index blocks = ceilDiv(min(depth - first, kGroupTerms), kBlockTerms);
-      sums = carry(e, blocks, sums, [&](Index block, Value before) {
-        return pop(addBlock(before, top + 1, first + block * kBlockTerms),
-                   top + 1);
-      });
+      Index blocks = ceilDiv(min(sizeK - first, kGroupTerms), kBlockTerms);
+      accumulators =
+          carry(e, blocks, accumulators, [&](Index block, Value before) {
+            return pop(addBlock(before, top + 1, first + block * kBlockTerms),
+                       top + 1);
+          });
       return carry(
-          e, tree.countMerges(group), sums,
+          e, tree.countMerges(group), accumulators,
           [&](Index done, Value before) { return pop(before, top - done); });
     });
   }
@@ -145,18 +146,18 @@ private:
   }
 
   Value addBlock(Value stack, Index slot, Index first) {
-    auto addTerm = [&](Index step, Value sums) {
+    auto addTerm = [&](Index step, Value accumulators) {
       Index k = first + step;
       Value weight = terms.getWeight(k);
-      return carry(e, e.select(terms.isSeen(k), columns, 0), sums,
+      return carry(e, e.select(terms.isSeen(k), columns, 0), accumulators,
                    [&](Index c, Value before) {
                      Value sum = get(before, slot, c);
                      sum = buildMultiplyAdd(e, sum, weight,
-                                            terms.read(product.factor, k, c));
+                                            terms.read(product.rhs, k, c));
                      return set(before, slot, c, sum);
                    });
     };
-    return carry(e, min(depth - first, kBlockTerms), stack, addTerm);
+    return carry(e, min(sizeK - first, kBlockTerms), stack, addTerm);
   }
 
   /// Adds a slot to the one below, and leaves zeros in it.
@@ -172,7 +173,7 @@ private:
   Emitter &e;
   const PairProduct &product;
   const RowTerms &terms;
-  Index columns, depth = terms.getDepth();
+  Index columns, sizeK = terms.getK();
 };
 
 } // namespace
@@ -220,7 +221,7 @@ Value mp::redoIfNotFinite(Emitter &e, const PairProduct &product, Value result,
   Value count = e.select(isSound, 0, countElements(e, rows));
   auto forall = scf::ForallOp::create(e, ArrayRef<OpFoldResult>(count), result,
                                       std::nullopt);
-  // In a tile, the threads are at work already.
+  // Inside a tile, the enclosing loop is already parallel.
   if (!forall->getParentOfType<scf::ForallOp>()) {
     forall->setDiscardableAttr(kCostAttr, e.getI64IntegerAttr(kRowCost));
     forall->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
@@ -239,12 +240,12 @@ Value mp::redoIfNotFinite(Emitter &e, const PairProduct &product, Value result,
   return forall.getResult(0);
 }
 
-Value mp::buildFinite(Emitter &e, AttentionSteps &steps, Value factor,
+Value mp::buildFinite(Emitter &e, AttentionSteps &steps, Value rhs,
                       Value isNeeded) {
-  Type type = getElementTypeOrSelf(factor);
+  Type type = getElementTypeOrSelf(rhs);
   Value keepsAll =
       e.createOrFold<arith::XOrIOp>(isNeeded, e.intConstant(e.getI1Type(), 1));
-  return steps.update(buildEmpty(e, type, e.dims(factor)), factor,
+  return steps.update(buildEmpty(e, type, e.dims(rhs)), rhs,
                       [&](ValueRange x) -> Value {
                         Value isKept = e.either(isFinite(e, x[0]), keepsAll);
                         return arith::SelectOp::create(
@@ -252,30 +253,30 @@ Value mp::buildFinite(Emitter &e, AttentionSteps &steps, Value factor,
                       });
 }
 
-/// A row of zeros times the factor: NaN for each column that is not all finite.
+/// A row of zeros times `rhs`: NaN for each column that is not all finite.
 /// A contraction reads narrow rows faster than a reduction does. Unless
 /// `isNeeded`, there are no columns.
 static Value probeColumns(Emitter &e, const PairProduct &product,
                           Value isNeeded) {
-  Operand factor = product.factor;
-  size_t rank = factor.position.size();
+  Operand rhs = product.rhs;
+  size_t rank = rhs.position.size();
   SmallVector<Index> sizes(rank + 1, e.index(1));
   SmallVector<Extent> extents;
-  for (auto [dim, expr] : llvm::enumerate(factor.position)) {
+  for (auto [dim, expr] : llvm::enumerate(rhs.position)) {
     size_t loop = cast<AffineDimExpr>(expr).getPosition();
-    sizes[loop] = e.dim(factor.value, dim);
+    sizes[loop] = e.dim(rhs.value, dim);
     if (loop == rank - 1)
       sizes[loop] = e.select(isNeeded, sizes[loop], 0);
     extents.push_back({e.index(0), sizes[loop]});
   }
   if (!matchPattern(isNeeded, m_One())) {
-    factor.value = buildSlice(e, factor.value, extents);
-    factor.value.getDefiningOp()->setDiscardableAttr(kInBoundsAttr,
-                                                     e.getUnitAttr());
+    rhs.value = buildSlice(e, rhs.value, extents);
+    rhs.value.getDefiningOp()->setDiscardableAttr(kInBoundsAttr,
+                                                  e.getUnitAttr());
   }
   Operand zeros = {product.steps.fill(sizes.pop_back_val(), 0),
                    {e.getAffineDimExpr(rank)}};
-  return buildLoops(e, rank + 1, {zeros, factor}, product.steps.fill(sizes, 0),
+  return buildLoops(e, rank + 1, {zeros, rhs}, product.steps.fill(sizes, 0),
                     [&](ValueRange x) {
                       return buildMultiplyAdd(e, x[2], x[0], x[1]);
                     })
@@ -283,10 +284,10 @@ static Value probeColumns(Emitter &e, const PairProduct &product,
 }
 
 Value mp::restoreNonFinite(Emitter &e, const PairProduct &product,
-                           Value isNeeded, Value sums, Value init) {
-  auto rank = std::ssize(getSizes(sums));
-  // A factor without elements may have any number of columns.
-  for (Index size : e.dims(product.factor.value))
+                           Value isNeeded, Value accumulators, Value init) {
+  auto rank = std::ssize(getSizes(accumulators));
+  // An operand without elements may have any number of columns.
+  for (Index size : e.dims(product.rhs.value))
     isNeeded = e.both(isNeeded, size > 0);
   Operand probe;
   if (!matchPattern(isNeeded, m_Zero())) {
@@ -302,21 +303,22 @@ Value mp::restoreNonFinite(Emitter &e, const PairProduct &product,
     auto addTerm = [&](Index k, Value before) -> Value {
       Value weight = terms.getWeight(k);
       Value after = buildMultiplyAdd(e, before, weight,
-                                     terms.read(product.factor, k, column));
+                                     terms.read(product.rhs, k, column));
       return arith::SelectOp::create(e, terms.isSeen(k), after, before);
     };
     Value zero = e.floatConstant(x[0].getType(), 0);
     auto sumIfSpoiled = [&] {
       Value isSound = isFinite(e, terms.read(probe, e.index(0), column));
-      Index depth = e.select(isSound, 0, terms.getDepth());
-      return SmallVector<Value>{carry(e, depth, zero, addTerm)};
+      Index sizeK = e.select(isSound, 0, terms.getK());
+      return SmallVector<Value>{carry(e, sizeK, zero, addTerm)};
     };
     Value chain = e.choose(isNeeded, zero.getType(), sumIfSpoiled,
                            [&] { return SmallVector<Value>{zero}; })[0];
     return terms.finish(
         arith::SelectOp::create(e, isFinite(e, chain), x[0], chain), column);
   };
-  linalg::GenericOp op = buildLoops(e, rank, readInPlace(sums), init, body);
+  linalg::GenericOp op =
+      buildLoops(e, rank, readInPlace(accumulators), init, body);
   op->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
   return op.getResult(0);
 }

@@ -1,7 +1,7 @@
 // Keeps hidden pairs of a query and a key out of attention's products.
 //
-// A hidden pair has the weight zero, which is enough unless the other factor is
-// infinite or NaN. The contraction itself stays as it is, and one of two
+// A hidden pair has the weight zero, which is enough unless the other operand
+// is infinite or NaN. The contraction itself stays as it is, and one of two
 // repairs follows it. With hidden data of any kind, each gives the bits that
 // finite data would.
 
@@ -17,8 +17,8 @@ namespace mlir::mp {
 struct PairProduct {
   /// The steps on the scores that the weights belong to.
   AttentionSteps &steps;
-  Operand weights, factor;
-  /// How many heads of the weights read one of `factor`.
+  Operand weights, rhs;
+  /// How many heads of the weights read one of `rhs`.
   Index group;
   bool sumsQueries;
   /// `finish` makes an element of the result from a sum and the elements of
@@ -32,27 +32,26 @@ struct PairProduct {
 /// `total + weight * x`, as a contraction adds it.
 Value buildMultiplyAdd(Emitter &e, Value total, Value weight, Value x);
 
-/// The repair for a CPU, where a product takes the blocked order. A factor that
-/// is not finite spoils a whole column of `result`, so one row of a head tells.
-/// `probe` is `result`, or holds sums of such rows.
+/// The repair for a CPU, where a product takes the blocked order. A non-finite
+/// element of `rhs` spoils a whole column of `result`, so checking one row of
+/// each head is enough. `probe` is `result`, or holds sums of such rows.
 ///
 ///   if the first row of any head of `probe` is not finite
-///     forall rows: for each pair that is seen: sums += weight * factor
+///     forall rows: for each pair that is seen: acc += weight * rhs
 Value redoIfNotFinite(Emitter &e, const PairProduct &product, Value result,
                       Value probe);
 
-/// `factor`, with zeros for infinities and NaN if `isNeeded`.
-Value buildFinite(Emitter &e, AttentionSteps &steps, Value factor,
-                  Value isNeeded);
+/// `rhs`, with zeros for infinities and NaN if `isNeeded`.
+Value buildFinite(Emitter &e, AttentionSteps &steps, Value rhs, Value isNeeded);
 
 /// The repair for a GPU, whose host would have to wait for a branch. The
-/// contraction that gives `sums` has read `buildFinite` of the factor.
+/// contraction that gives `accumulators` has read `buildFinite` of `rhs`.
 ///
-///   for each element whose column of the factor is not all finite
+///   for each element whose column of `rhs` is not all finite
 ///     chain = the sum over the pairs that are seen
 ///     if chain is not finite, it takes the place of the element
 Value restoreNonFinite(Emitter &e, const PairProduct &product, Value isNeeded,
-                       Value sums, Value init);
+                       Value accumulators, Value init);
 
 } // namespace mlir::mp
 

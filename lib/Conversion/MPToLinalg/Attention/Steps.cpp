@@ -35,9 +35,9 @@ Value AttentionSteps::buildScale(Emitter &e,
                                  const AttentionOperands &operands) {
   if (operands.scale)
     return buildRounded(e, operands.scale, operands.acc);
-  Index depth = max(e.dim(operands.query, operands.getWidthDim()), 1);
+  Index headDim = max(e.dim(operands.query, operands.getWidthDim()), 1);
   Value wide = e.createOrFold<arith::SIToFPOp>(
-      e.getF64Type(), e.convertInteger(depth, e.getI64Type()));
+      e.getF64Type(), e.convertInteger(headDim, e.getI64Type()));
   Value root = e.createOrFold<math::SqrtOp>(wide);
   return e.convertFloat(
       e.createOrFold<arith::DivFOp>(e.floatConstant(e.getF64Type(), 1), root),

@@ -34,7 +34,7 @@ public:
   AttentionSteps(Emitter &e, const AttentionOperands &operands, Value scale,
                  ArrayRef<Extent> extents);
 
-  /// The factor of the scores, and the causal offset, which is clamped so that
+  /// The scale of the scores, and the causal offset, which is clamped so that
   /// adding a position cannot overflow.
   static Value buildScale(Emitter &e, const AttentionOperands &operands);
   static Index buildOffset(Emitter &e, const AttentionOperands &operands);

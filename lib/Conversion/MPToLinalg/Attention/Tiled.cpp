@@ -1,4 +1,5 @@
-// Attention as a loop nest that never holds more than a tile of scores.
+// Flash attention: a loop nest with an online softmax, which never holds more
+// than a tile of scores.
 //
 //   forall batch, heads that share their keys, block of queries
 //     for each tile of keys that some of those queries see
@@ -26,10 +27,10 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-/// The most rows of a tile, and its keys. More rows share the packing of the
-/// keys, but the scores should stay in L2.
+/// The largest tile, in queries and keys. More queries amortize the packing of
+/// the keys, but the scores should stay in L2.
 constexpr int64_t kTileRows = 96, kTileKeys = 512;
-/// A multiple of the height of any register tile.
+/// A multiple of the height of any microkernel.
 constexpr int64_t kRowMultiple = 12;
 /// The most heads in a tile. More would leave threads idle when decoding.
 constexpr int64_t kTileHeads = 8;
@@ -114,11 +115,11 @@ private:
 
   Index chooseBlockQueries() {
     Index rows = e.index(kTileRows);
-    // A causal block computes a triangle of scores in vain, which weighs more
-    // the fewer the keys are.
+    // A causal block wastes a triangle of scores, and with fewer keys that is a
+    // larger share of its work.
     if (a.causal)
       rows = min(roundUp(numKeys / 16 + 2 * kRowMultiple, kRowMultiple), rows);
-    // Plainly above zero, so that dividing by it needs no guard.
+    // Provably above zero, so that dividing by it needs no guard.
     Index most = max(rows / chunkHeads, 1);
     Index even = ceilDiv(numQueries, max(ceilDiv(numQueries, most), 1));
     return max(min(min(roundUp(even, kRowMultiple), most), numQueries), 1);
@@ -163,9 +164,9 @@ private:
   Value buildScores(AttentionSteps &steps, const Block &block, Extent keys) {
     Extent queries = block.rows.back();
     Operand own =
-        query.read(e, with(block.rows, {{e.index(0), depth}}), summedLoops());
+        query.read(e, with(block.rows, {{e.index(0), headDim}}), summedLoops());
     Value products = multiply(
-        steps, own, readHead(key, block, keys, depth, loops.back(), summed),
+        steps, own, readHead(key, block, keys, headDim, loops.back(), summed),
         keys.size);
     if (!a.causal)
       return steps.buildScores(products, nullptr, nullptr, nullptr);
@@ -179,7 +180,7 @@ private:
                              e.convertInteger(limit, e.getI32Type()));
   }
 
-  /// Takes the maximum and the two sums past one more tile.
+  /// Updates the running maximum and the two accumulators with one more tile.
   SmallVector<Value> buildTile(const Block &block, Extent keys,
                                ValueRange before) {
     AttentionSteps steps(e, a, scale, with(block.rows, keys));
@@ -204,7 +205,7 @@ private:
         readHead(value, block, keys, sizes.back(), summed, loops.back());
     PairProduct product = {.steps = steps,
                            .weights = {weights, summedLoops()},
-                           .factor = values,
+                           .rhs = values,
                            .group = e.index(1),
                            .sumsQueries = false,
                            .extras = {shrink, before[2]},
@@ -217,14 +218,13 @@ private:
   Value addValues(const PairProduct &product, const Block &block, Extent keys) {
     AttentionSteps &steps = product.steps;
     Value shrink = product.extras[0], y = product.extras[1];
-    Value mixed =
-        multiply(steps, product.weights, product.factor, sizes.back());
+    Value mixed = multiply(steps, product.weights, product.rhs, sizes.back());
     if (!steps.mayHide())
       return steps.update(y, {mixed, shrink}, product.finish);
-    Value sums = steps.update(buildEmpty(e, a.acc, e.dims(y)),
-                              {mixed, shrink, y}, product.finish);
+    Value accumulators = steps.update(buildEmpty(e, a.acc, e.dims(y)),
+                                      {mixed, shrink, y}, product.finish);
 
-    // All rows of a tile read the same values, so the first speaks for them.
+    // All rows of a tile read the same values, so checking the first is enough.
     SmallVector<Extent> row(a.rank, {e.index(0), e.index(1)});
     // Below the diagonal, only a mask hides keys.
     Index lastSeen = block.rows.back().first + offset;
@@ -232,13 +232,13 @@ private:
         steps.hasBooleanMask()
             ? sizes.back()
             : e.select(keys.first + keys.size - 1 > lastSeen, sizes.back(), 0);
-    Value first = buildSlice(e, sums, row);
+    Value first = buildSlice(e, accumulators, row);
     Value zero = steps.fill(SmallVector<Index>(a.rank - 1, e.index(1)), 0);
     Value probe = steps.reduce(first, zero, [&](ValueRange x) -> Value {
       return arith::AddFOp::create(e, x[1], x[0]);
     });
     return bufferization::MaterializeInDestinationOp::create(
-               e, redoIfNotFinite(e, product, sums, probe), y)
+               e, redoIfNotFinite(e, product, accumulators, probe), y)
         .getResult();
   }
 
@@ -287,12 +287,12 @@ private:
 
   Value scale = AttentionSteps::buildScale(e, a);
   Index offset = AttentionSteps::buildOffset(e, a);
-  Index depth = e.dim(a.query, a.getWidthDim());
+  Index headDim = e.dim(a.query, a.getWidthDim());
   Index numQueries = e.dim(a.query, a.getLengthDim());
   Index numKeys = e.dim(a.key, a.getLengthDim());
   Index sharedHeads = a.hasHeads() ? e.dim(a.key, a.getHeadDim()) : e.index(1);
-  /// The heads of the query that read one head of the key. They are rows of one
-  /// tile, so that a single query reads each key once.
+  /// For GQA: the query heads that share one head of the key. They are rows of
+  /// one tile, so that a single query reads each key once.
   Index group = a.hasHeads()
                     ? e.dim(a.query, a.getHeadDim()) / max(sharedHeads, 1)
                     : e.index(1);

@@ -53,7 +53,7 @@ static AffineMap matchTranspose(Operation *op) {
   return maps[0].compose(inversePermutation(maps[1]));
 }
 
-/// An op that is passed by may be erased before it gets its guards.
+/// An op that is bypassed may be erased before it gets its guards.
 static void guardTranspose(Emitter &e, Operation *op, AffineMap map) {
   for (unsigned dim = 0; dim < map.getNumResults(); ++dim) {
     Index size = e.dim(op->getOperand(0), dim);

@@ -6,8 +6,9 @@
 //       sum = scf.for over the positions p: sum + tables[row(p) * width + d]
 //       yield narrow(sum)
 //
-// A bag of several blocks has a loop over those around that of the positions.
-// One of several groups has a row op for each, with a tree of them in scratch.
+// In the blocked order, a bag longer than a block gets an outer loop over
+// blocks. A bag longer than a group gets one linalg op for each group, and the
+// groups' accumulators are merged as a tree in scratch memory.
 
 #include "Lookup.h"
 
@@ -25,9 +26,10 @@ using namespace mlir::mp;
 constexpr int64_t kBagCost = 8192;
 /// Rows are prefetched this many positions ahead, across the ends of bags.
 constexpr int64_t kLookahead = 16;
-/// The trees' scratch has a row for this many positions, which gives each bag
-/// of several groups a row for each. Such a bag takes its columns in tiles, so
-/// that the scratch is no larger than the indices.
+/// The trees' scratch has one row for each `kPositionsPerSlot` positions, which
+/// leaves a long bag a row for each of its groups. Such a bag sums
+/// `kTileColumns` columns at a time, so that the scratch is no larger than the
+/// indices.
 constexpr int64_t kPositionsPerSlot = kGroupTerms / 2, kTileColumns = 256;
 
 namespace {
@@ -126,7 +128,8 @@ public:
   void emit(Value trees) const {
     if (!trees)
       return emitWhole(sumChain);
-    // The loop over blocks alone would cost bags of one index a tenth.
+    // Short bags skip the loop over blocks, which slows bags of one index by
+    // 10%.
     e.when(
         length <= kBlockTerms, [&] { emitWhole(sumChain); },
         [&] {

@@ -16,7 +16,8 @@ using namespace mlir::mp;
 /// A chunk of places is as long as a block of a sum, so at most one whole block
 /// begins in each.
 constexpr int64_t kChunk = kBlockTerms;
-/// How many places ahead the gradient is prefetched, and how many runs a row.
+/// Prefetch distances: in places for the gradient, and in runs for a table's
+/// row.
 constexpr int64_t kGradientLookahead = 8;
 constexpr int64_t kRowLookahead = 12;
 
@@ -40,20 +41,20 @@ Runs::Runs(const Bags &bags, Index maxWidth)
                {"cannot sort ", bags.numIndices, " indices into ",
                 bags.numTableRows, " rows with 63 bits: split the batch"},
                MP_ERROR_OVERFLOW);
-  writeWords();
-  emitSort(e, words, positionBits, positionBits + keyBits);
+  writeEntries();
+  emitSort(e, entries, positionBits, positionBits + keyBits);
   findRuns();
   sumEarlyBlocks(maxWidth);
 }
 
-void Runs::writeWords() {
+void Runs::writeEntries() {
   Index size = bags.numIndices;
-  words = buildBuffer(e, e.getI64Type(), size);
+  entries = buildBuffer(e, e.getI64Type(), size);
   sources = buildBuffer(e, e.getIndexType(), size);
   if (bags.weights || bags.pooling == Pooling::Mean)
     factors = bags.weights ? bags.weights : buildBuffer(e, bags.acc, size);
   auto write = [&](Index p, Index key, Index source) {
-    storeElement(e, shiftLeft(key, positionBits) + p, words, p);
+    storeElement(e, shiftLeft(key, positionBits) + p, entries, p);
     storeElement(e, source, sources, p);
   };
   e.loop(0, bags.getFirstPosition(), 1,
@@ -76,11 +77,11 @@ void Runs::writeWords() {
 }
 
 Index Runs::getKey(Index place) const {
-  return shiftRight(loadIndex(e, words, place), positionBits);
+  return shiftRight(loadIndex(e, entries, place), positionBits);
 }
 
 Index Runs::getPosition(Index place) const {
-  return getLowBits(loadIndex(e, words, place), positionBits);
+  return getLowBits(loadIndex(e, entries, place), positionBits);
 }
 
 Feature Runs::getFeature(Index place) const {
@@ -98,17 +99,18 @@ void Runs::findRuns() {
   };
   runsBefore = buildBuffer(e, e.getIndexType(), chunks + 1);
   forEachChunk([&](Index chunk, Index begin, Index end) {
-    Index changes = countRow(
-        e,
-        {buildRow(e, words, begin - 1, end - begin),
-         buildRow(e, words, begin, end - begin)},
-        [&](ValueRange pair) {
-          auto key = [&](Value word) {
-            return shiftRight(e.index(e.convertInteger(word, e.getIndexType())),
-                              positionBits);
-          };
-          return key(pair[0]) < key(pair[1]);
-        });
+    Index changes =
+        countRow(e,
+                 {buildRow(e, entries, begin - 1, end - begin),
+                  buildRow(e, entries, begin, end - begin)},
+                 [&](ValueRange pair) {
+                   auto key = [&](Value entry) {
+                     return shiftRight(
+                         e.index(e.convertInteger(entry, e.getIndexType())),
+                         positionBits);
+                   };
+                   return key(pair[0]) < key(pair[1]);
+                 });
     storeElement(e, changes, runsBefore, chunk + 1);
   });
   Index first = min(size, 1);
@@ -120,8 +122,8 @@ void Runs::findRuns() {
          return toValues(sum);
        }).front());
 
-  // A branch would often be mispredicted, so a place that begins no run is
-  // written to a slot of its chunk after the end.
+  // The store is branch-free, to avoid mispredictions: a place that begins no
+  // run goes to its chunk's dummy slot, after the end.
   starts = buildBuffer(e, e.getIndexType(), size + 1 + chunks);
   storeElement(e, e.index(0), starts, e.index(0));
   storeElement(e, size, starts, total);
@@ -208,9 +210,6 @@ void Runs::sumInto(const Run &run, Value row) const {
                       return sum + loadElement(e, blockSums, {chunk, d});
                     });
   };
-  auto sumLast = [&](Index d) {
-    return sumBlock(run.begin + early * kBlockTerms, run.end, d);
-  };
   auto sumLong = [&] {
     // The tree overwrites blocks that it has added.
     GroupTree tree = {{lastGroup + 1}, blockSums, first};
@@ -218,8 +217,9 @@ void Runs::sumInto(const Run &run, Value row) const {
       return sumEarly(group, (group + 1) * kGroupBlocks, d);
     });
     mapRow(e, {}, row, [&](Index d, ValueRange) -> SmallVector<Value> {
-      return {tree.addWaiting(lastGroup, d,
-                              sumEarly(lastGroup, early, d) + sumLast(d))};
+      Float sum = sumEarly(lastGroup, early, d);
+      sum = sum + sumBlock(run.begin + early * kBlockTerms, run.end, d);
+      return {tree.addWaiting(lastGroup, d, sum)};
     });
   };
   e.when(early > 0, sumLong, [&] {

@@ -1,4 +1,5 @@
-// The positions of a batch, sorted into one run for each distinct row.
+// The positions of a batch, sorted into one run for each distinct row. A
+// position is an index into `indices`, and a place one into the sorted order.
 
 #ifndef MP_LIB_CONVERSION_MPTOLINALG_EMBEDDING_RUNS_H
 #define MP_LIB_CONVERSION_MPTOLINALG_EMBEDDING_RUNS_H
@@ -31,7 +32,7 @@ public:
   Index getLaterRow(const Run &run) const;
 
 private:
-  void writeWords();
+  void writeEntries();
   void findRuns();
   /// A block is early unless it is the last of its run.
   void sumEarlyBlocks(Index maxWidth);
@@ -48,12 +49,13 @@ private:
   const Bags &bags;
   Emitter &e;
   Index positionBits, featureBits;
-  /// For each position its key and, below that, the position itself. One that
-  /// reads no row has a key after all others.
-  Value words;
-  /// For each position: its row of the gradient and, below that, its feature.
+  /// An i64 for each position: its key in the high bits, and the position in
+  /// the low ones. A position that reads no row sorts last.
+  Value entries;
+  /// For each position: its row of the gradient in the high bits, and its
+  /// feature in the low ones.
   Value sources;
-  /// For each position, if there are any.
+  /// For each position: its weight, or 1 / length for a mean. May be null.
   Value factors;
   /// The place where each run begins, and then where the last one ends.
   Value starts;

@@ -14,30 +14,30 @@ static Index apply(Index a, Index b) {
   return a.getEmitter().index(a.getEmitter().createOrFold<Op>(left, right));
 }
 
-Index mp::shiftLeft(Index word, Index bits) {
-  return apply<arith::ShLIOp>(word, bits);
+Index mp::shiftLeft(Index entry, Index bits) {
+  return apply<arith::ShLIOp>(entry, bits);
 }
 
-Index mp::shiftRight(Index word, Index bits) {
-  return apply<arith::ShRUIOp>(word, bits);
+Index mp::shiftRight(Index entry, Index bits) {
+  return apply<arith::ShRUIOp>(entry, bits);
 }
 
-Index mp::getLowBits(Index word, Index bits) {
-  return apply<arith::AndIOp>(word,
-                              shiftLeft(word.getEmitter().index(1), bits) - 1);
+Index mp::getLowBits(Index entry, Index bits) {
+  return apply<arith::AndIOp>(entry,
+                              shiftLeft(entry.getEmitter().index(1), bits) - 1);
 }
 
 /// The portable body: a radix sort on one thread, from the lowest digit up.
 static SmallVector<Value> emitRadixSort(Emitter &e, ValueRange arguments) {
-  Value words = arguments[0], spare = arguments[1];
-  Index size = e.dim(words, 0), high = e.index(arguments[3]);
+  Value entries = arguments[0], spare = arguments[1];
+  Index size = e.dim(entries, 0), high = e.index(arguments[3]);
   Index numDigits = e.index(1 << kDigitBits);
   Value counters = buildBuffer(e, e.getIndexType(), numDigits);
   e.loop(e.index(arguments[2]), high, kDigitBits, [&](Index shift) {
-    // Returns what the word's counter held.
-    auto count = [&](Index word) {
+    // Returns what the entry's counter held.
+    auto count = [&](Index entry) {
       Index digit =
-          getLowBits(shiftRight(word, shift), min(high - shift, kDigitBits));
+          getLowBits(shiftRight(entry, shift), min(high - shift, kDigitBits));
       Index before = loadIndex(e, counters, digit);
       storeElement(e, before + 1, counters, digit);
       return before;
@@ -45,9 +45,9 @@ static SmallVector<Value> emitRadixSort(Emitter &e, ValueRange arguments) {
     e.loop(0, numDigits, 1,
            [&](Index digit) { storeElement(e, e.index(0), counters, digit); });
     e.loop(0, size, 1, [&](Index i) {
-      Index word = loadIndex(e, words, i);
-      storeElement(e, word, spare, i);
-      count(word);
+      Index entry = loadIndex(e, entries, i);
+      storeElement(e, entry, spare, i);
+      count(entry);
     });
     e.loop(0, numDigits, 1, Value(e.index(0)),
            [&](Index digit, ValueRange place) {
@@ -56,15 +56,15 @@ static SmallVector<Value> emitRadixSort(Emitter &e, ValueRange arguments) {
              return toValues(next);
            });
     e.loop(0, size, 1, [&](Index i) {
-      Index word = loadIndex(e, spare, i);
-      storeElement(e, word, words, count(word));
+      Index entry = loadIndex(e, spare, i);
+      storeElement(e, entry, entries, count(entry));
     });
   });
   return {};
 }
 
-void mp::emitSort(Emitter &e, Value words, Index low, Index high) {
-  Value spare = buildBuffer(e, e.getI64Type(), e.dim(words, 0));
+void mp::emitSort(Emitter &e, Value entries, Index low, Index high) {
+  Value spare = buildBuffer(e, e.getI64Type(), e.dim(entries, 0));
   e.callMarked(kRuntimeAttr, kSortService, {},
-               {words, spare, Value(low), Value(high)}, emitRadixSort);
+               {entries, spare, Value(low), Value(high)}, emitRadixSort);
 }

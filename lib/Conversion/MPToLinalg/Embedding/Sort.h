@@ -1,4 +1,4 @@
-// Sorting of keys that are packed into words.
+// A radix sort of i64 entries, each of which packs a key with its payload.
 
 #ifndef MP_LIB_CONVERSION_MPTOLINALG_EMBEDDING_SORT_H
 #define MP_LIB_CONVERSION_MPTOLINALG_EMBEDDING_SORT_H
@@ -7,13 +7,13 @@
 
 namespace mlir::mp {
 
-Index shiftLeft(Index word, Index bits);
-Index shiftRight(Index word, Index bits);
-Index getLowBits(Index word, Index bits);
+Index shiftLeft(Index entry, Index bits);
+Index shiftRight(Index entry, Index bits);
+Index getLowBits(Index entry, Index bits);
 
 /// Sorts a `memref<?xi64>` stably by the bits from `low` up to `high`, by a
 /// call to the function of `kSortService`.
-void emitSort(Emitter &e, Value words, Index low, Index high);
+void emitSort(Emitter &e, Value entries, Index low, Index high);
 
 } // namespace mlir::mp
 

@@ -99,9 +99,9 @@ LogicalResult MatmulOperands::inferShape(
                  failed(infer(loc, c, getResultShape(), results)));
 }
 
-int64_t MatmulOperands::getDepth() const {
-  int64_t depth = getSizes(lhs)[a.reduced];
-  return ShapedType::isStatic(depth) ? depth : getSizes(rhs)[b.reduced];
+int64_t MatmulOperands::getK() const {
+  int64_t sizeK = getSizes(lhs)[a.reduced];
+  return ShapedType::isStatic(sizeK) ? sizeK : getSizes(rhs)[b.reduced];
 }
 
 LogicalResult MatmulOp::describe(Constraints &c) {
@@ -168,7 +168,7 @@ LogicalResult LinearOp::inferReturnTypeComponents(
   return failure(failed(shape) || failed(infer(loc, c, *shape, results)));
 }
 
-int64_t LinearOp::getDepth() {
-  int64_t depth = getSizes(getWeights()).back();
-  return ShapedType::isStatic(depth) ? depth : getSizes(getInput()).back();
+int64_t LinearOp::getK() {
+  int64_t sizeK = getSizes(getWeights()).back();
+  return ShapedType::isStatic(sizeK) ? sizeK : getSizes(getInput()).back();
 }

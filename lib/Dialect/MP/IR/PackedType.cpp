@@ -129,8 +129,8 @@ Type PackedType::getValueType() const {
   return hasScales() ? Float32Type::get(getContext()) : getElementType();
 }
 
-int64_t PackedType::getValuesPerWord() const {
-  return hasWords() ? 32 / getElementType().getIntOrFloatBitWidth() : 1;
+int64_t PackedType::getElementsPerI32() const {
+  return isPackedI32() ? 32 / getElementType().getIntOrFloatBitWidth() : 1;
 }
 
 RankedTensorType PackedType::getUnpackedType() const {
@@ -145,8 +145,8 @@ static int64_t countParts(int64_t size, int64_t part) {
 RankedTensorType PackedType::getPanelsType() const {
   return RankedTensorType::get(
       {countParts(getShape()[0], kPanelWidth),
-       countParts(getShape()[1], getValuesPerWord()), kPanelWidth},
-      hasWords() ? IntegerType::get(getContext(), 32) : getElementType());
+       countParts(getShape()[1], getElementsPerI32()), kPanelWidth},
+      isPackedI32() ? IntegerType::get(getContext(), 32) : getElementType());
 }
 
 RankedTensorType PackedType::getScalesType() const {
@@ -161,7 +161,7 @@ RankedTensorType PackedType::getScalesType() const {
 SmallVector<Type> PackedType::getPartTypes() const {
   Type index = IndexType::get(getContext());
   SmallVector<Type> parts = {getPanelsType(), index};
-  if (hasWords())
+  if (isPackedI32())
     parts.push_back(index);
   if (hasScales())
     parts.push_back(getScalesType());
@@ -169,7 +169,7 @@ SmallVector<Type> PackedType::getPartTypes() const {
 }
 
 std::string PackedType::getPartsLabel() const {
-  if (!hasWords())
+  if (!isPackedI32())
     return stringifyPanelLayout(getLayout()).str();
   std::string label;
   llvm::raw_string_ostream os(label);

@@ -65,13 +65,13 @@ template <typename T>
 static SmallVector<T> readRows(DenseElementsAttr weights, bool transposed) {
   auto values = weights.getValues<T>();
   int64_t count = weights.isSplat() ? 1 : weights.getNumElements();
-  int64_t depth = weights.getType().getDimSize(0);
+  int64_t sizeK = weights.getType().getDimSize(0);
   int64_t rows = weights.getType().getDimSize(1);
   SmallVector<T> ordered;
   ordered.reserve(count);
   for (int64_t i = 0; i < count; ++i)
     ordered.push_back(
-        values[transposed && count > 1 ? i % depth * rows + i / depth : i]);
+        values[transposed && count > 1 ? i % sizeK * rows + i / sizeK : i]);
   return ordered;
 }
 

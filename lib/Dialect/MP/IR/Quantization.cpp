@@ -87,22 +87,21 @@ SmallVector<QuantParameter> AffineParameters::getPresent() const {
   return keepPresent({scale, zeroPoint});
 }
 
-int64_t MatmulParameters::getSafeDepth(IntegerRange aZeroPoints,
-                                       IntegerRange bZeroPoints,
-                                       IntegerRange biases) const {
+int64_t MatmulParameters::getSafeK(IntegerRange aZeroPoints,
+                                   IntegerRange bZeroPoints,
+                                   IntegerRange biases) const {
   return (bias.allowed.max - IntegerRange().getReach(biases)) /
          (aZeroPoint.allowed.getReach(aZeroPoints) *
           bZeroPoint.allowed.getReach(bZeroPoints));
 }
 
-bool MatmulParameters::alwaysFits(int64_t depth) const {
+bool MatmulParameters::alwaysFits(int64_t sizeK) const {
   auto atWorst = [](const QuantParameter &zeroPoint) {
     return zeroPoint.getConstantRange().value_or(zeroPoint.allowed);
   };
   IntegerRange biases = bias.getStaticRange();
-  return ShapedType::isStatic(depth) && bias.allowed.contains(biases) &&
-         depth <=
-             getSafeDepth(atWorst(aZeroPoint), atWorst(bZeroPoint), biases);
+  return ShapedType::isStatic(sizeK) && bias.allowed.contains(biases) &&
+         sizeK <= getSafeK(atWorst(aZeroPoint), atWorst(bZeroPoint), biases);
 }
 
 StringRef MatmulParameters::getCure() const {

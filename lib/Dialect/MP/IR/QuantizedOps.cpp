@@ -112,13 +112,13 @@ LogicalResult QuantizedMatmulOp::verify() {
   if (!p.bias.allowed.contains(atBest(p.bias)))
     return emitOpError("the magnitude of bias must fit acc ")
            << getAcc() << ": " << p.getCure();
-  int64_t depth = MatmulOperands(*this).getDepth();
-  int64_t safe = p.getSafeDepth(atBest(p.aZeroPoint), atBest(p.bZeroPoint),
-                                atBest(p.bias));
-  if (ShapedType::isDynamic(depth) || depth <= safe)
+  int64_t sizeK = MatmulOperands(*this).getK();
+  int64_t safe =
+      p.getSafeK(atBest(p.aZeroPoint), atBest(p.bZeroPoint), atBest(p.bias));
+  if (ShapedType::isDynamic(sizeK) || sizeK <= safe)
     return success();
   return emitOpError("the sum could overflow: K is ")
-         << depth << ", but the largest safe K is " << safe << "; "
+         << sizeK << ", but the largest safe K is " << safe << "; "
          << p.getCure();
 }
 

@@ -126,7 +126,7 @@ Value mp::raiseIntegers(Emitter &e, const Product &given, bool refuseOverflow) {
 
   // Any 8-bit operands are safe at this K. Wider ones would be refused at
   // almost every call, so they get i64 in any case.
-  int64_t depth = MatmulOperands(op).getDepth();
+  int64_t depth = MatmulOperands(op).getK();
   if (refuseOverflow && ShapedType::isDynamic(depth))
     depth = int64_t{1} << 15;
   Value sums = op;

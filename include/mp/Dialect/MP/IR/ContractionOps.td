@@ -116,7 +116,7 @@ def MP_LinearOp : MP_ContractionOp<"linear"> {
   }];
   let extraClassDeclaration = [{
     /// K, which is static if it is so in either operand.
-    int64_t getDepth();
+    int64_t getK();
   }];
 }
 

@@ -40,7 +40,8 @@ struct SpeculatableIfStatic : OpTrait::TraitBase<Op, SpeculatableIfStatic> {
   }
 };
 
-/// For an op that also fails the kernel on a bad `number`, if that is a value.
+/// Speculatable if the sizes of `op` are static and `number` is not an SSA
+/// value, which a guard would check.
 Speculation::Speculatability getSpeculatabilityWith(Operation *op,
                                                     OpFoldResult number);
 
@@ -141,7 +142,7 @@ struct MatmulOperands {
   inferShape(std::optional<Location> loc,
              SmallVectorImpl<ShapedTypeComponents> &results) const;
   /// K, which is static if it is so in either operand.
-  int64_t getDepth() const;
+  int64_t getK() const;
 
   Value lhs, rhs, bias;
   bool transposeA, transposeB;

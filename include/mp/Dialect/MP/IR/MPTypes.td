@@ -65,8 +65,8 @@ def MP_PackedType : TypeDef<MP_Dialect, "Packed"> {
     - `panel16_v1`: a `[ceil(N / 16), K, 16]` tensor that holds `W[n, k]` at
       `[n / 16, k, n % 16]`; and `N` as an `index`.
     - `word16_v1`: a `[ceil(N / 16), ceil(K / P), 16]` tensor of i32; `N`; `K`; and
-      any scales. A word holds P = 32 / bits integers, the lowest bits first, and
-      that of `W[n, k]` is at `[n / 16, k / P, n % 16]`. The scales are a
+      any scales. Each i32 packs P = 32 / bits integers, the lowest bits first, and
+      the one with `W[n, k]` is at `[n / 16, k / P, n % 16]`. The scales are a
       `[ceil(N / 16), ceil(K / G), 16]` tensor of f32, with 1 in the middle for
       `per_channel`.
   }];
@@ -85,10 +85,10 @@ def MP_PackedType : TypeDef<MP_Dialect, "Packed"> {
     /// What `getGroupSize` gives if there is no `group`.
     static constexpr int64_t kNoScales = 0, kPerChannel = -1;
 
-    bool hasWords() const { return getLayout() == PanelLayout::Word16V1; }
+    bool isPackedI32() const { return getLayout() == PanelLayout::Word16V1; }
     bool hasScales() const { return getGroupSize() != kNoScales; }
-    /// How many values one element of the panels holds.
-    int64_t getValuesPerWord() const;
+    /// How many weights one packed i32 holds. 1 for panels of floats.
+    int64_t getElementsPerI32() const;
     PackedType clone(::llvm::ArrayRef<int64_t> shape) const;
 
     /// f32 if there are scales, else the storage type.
@@ -99,8 +99,8 @@ def MP_PackedType : TypeDef<MP_Dialect, "Packed"> {
     ::mlir::RankedTensorType getScalesType() const;
     ::llvm::SmallVector<::mlir::Type> getPartTypes() const;
 
-    /// The `mp.layout` of the parts. Words hide the storage type, so for them it
-    /// is all that follows the sizes: `i4, word16_v1, group 128`.
+    /// The `mp.layout` of the parts. Packed i32 hides the storage type, so there
+    /// the label is all that follows the sizes: `i4, word16_v1, group 128`.
     std::string getPartsLabel() const;
     /// The type that has this label and lowers to the first of `types`, or null.
     /// A size that padding hides is dynamic.

@@ -34,7 +34,7 @@ struct QuantParameter {
   /// Null if the op lacks it.
   Value value;
 
-  /// A tensor has the sizes of the last of the dimensions `dims` of `leader`.
+  /// A tensor of rank r has the sizes of `leader` in the last r of `dims`.
   Value leader = nullptr;
   StringRef leaderName = {};
   SmallVector<int64_t> dims = {};
@@ -49,10 +49,10 @@ struct QuantParameter {
 
   /// 0 for a scalar.
   int64_t getRank() const;
-  /// The range of an integer that is constant and not empty. An absent one is
-  /// 0.
+  /// The range of a constant integer, or nothing if it is not constant or has
+  /// no elements. An absent parameter is the constant 0.
   std::optional<IntegerRange> getConstantRange() const;
-  /// That, or else the range of its type.
+  /// The constant range if there is one, or else the range of its type.
   IntegerRange getStaticRange() const;
   /// What a scale must be, for a message.
   std::string describeScales() const;
@@ -70,10 +70,10 @@ struct MatmulParameters {
 
   /// The largest K at which no sum overflows, for zero points and a bias in
   /// these ranges, which must be allowed.
-  int64_t getSafeDepth(IntegerRange aZeroPoints, IntegerRange bZeroPoints,
-                       IntegerRange biases) const;
+  int64_t getSafeK(IntegerRange aZeroPoints, IntegerRange bZeroPoints,
+                   IntegerRange biases) const;
   /// Whether this K, which may be dynamic, is safe whatever a call brings.
-  bool alwaysFits(int64_t depth) const;
+  bool alwaysFits(int64_t sizeK) const;
   /// What to do about a sum that may overflow, for a message.
   StringRef getCure() const;
 };

@@ -28,7 +28,8 @@ struct RowSignature {
   /// The operand whose shape the others follow.
   const RowTensor &getLeader() const { return operands.front(); }
 
-  /// The first dimension that a row runs along. These three need a valid axis.
+  /// The first dimension that a row runs along. This and the methods below
+  /// assume a valid axis.
   int64_t getFirstColumnDim() const;
   int64_t getNumColumnDims() const;
   /// The dimensions of the leader that a tensor has, unless it is flat.
@@ -40,7 +41,7 @@ struct RowSignature {
   /// The constraints of `op`, whose signature this is.
   LogicalResult describe(Operation *op, Constraints &c) const;
 
-  /// Without those that are absent.
+  /// Optional operands are left out if they are absent.
   SmallVector<RowTensor> operands;
   SmallVector<RowTensor> results;
   Type acc;
