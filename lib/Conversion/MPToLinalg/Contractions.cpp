@@ -4,6 +4,7 @@
 
 #include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Dialect/MP/IR/Schedule.h"
+#include "mp/Dialect/MP/IR/Constraints.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -165,7 +166,7 @@ static Operand broadcastBatch(Emitter &e, Value value, int64_t numBatch,
 MatmulLoops::MatmulLoops(Emitter &e, const MatmulOperands &operands)
     : e(e), operands(operands),
       numBatch(std::max(operands.a.numBatch, operands.b.numBatch)),
-      sizes(e.indices(operands.buildSizes(e, e.getLoc()))) {}
+      sizes(e.indices(buildShape(e, e.getLoc(), operands.getResultShape()))) {}
 
 Operand MatmulLoops::read(Side side, Value value, int64_t ownBatch) const {
   Value other = side == Side::Lhs ? operands.rhs : operands.lhs;
@@ -182,7 +183,7 @@ AffineExpr MatmulLoops::getFreeLoop(Side side) const {
   return e.getAffineDimExpr(side == Side::Lhs ? numBatch : sizes.size() - 1);
 }
 
-Operand MatmulLoops::readFactor(Side side, Value value) const {
+Operand MatmulLoops::readOperand(Side side, Value value) const {
   const MatmulOperandDims &dims = getDims(side);
   Operand operand = read(side, value, dims.numBatch);
   operand.position[dims.reduced] = e.getAffineDimExpr(sizes.size());
@@ -210,8 +211,8 @@ struct LowerMatmul : OpConversionPattern<MatmulOp> {
                   ConversionPatternRewriter &rewriter) const override {
     Emitter e(op.getLoc(), rewriter);
     MatmulLoops loops(e, MatmulOperands(op));
-    Contraction c{loops.readFactor(Side::Lhs, adaptor.getLhs()),
-                  loops.readFactor(Side::Rhs, adaptor.getRhs()),
+    Contraction c{loops.readOperand(Side::Lhs, adaptor.getLhs()),
+                  loops.readOperand(Side::Rhs, adaptor.getRhs()),
                   loops.readAlong(Side::Rhs, adaptor.getBias()),
                   llvm::to_vector(loops.getResultSizes()), std::nullopt};
     rewriter.replaceOp(op, buildContraction(e, op, c));

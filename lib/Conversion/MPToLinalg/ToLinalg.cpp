@@ -108,14 +108,14 @@ struct ConvertFunction : OpConversionPattern<func::FuncOp> {
                   (dim == 0 ? "panels" : "words"));
     };
     guardSize(0, e.index(panels.rows), PackedType::kPanelWidth);
-    if (!type.hasWords())
+    if (!type.isPackedI32())
       return;
-    guardSize(1, e.index(panels.depth), type.getValuesPerWord());
+    guardSize(1, e.index(panels.sizeK), type.getElementsPerI32());
     if (!type.hasScales())
       return;
     Value fits = equal(e.dim(panels.scales, 0), e.dim(panels.data, 0));
     if (type.getGroupSize() != PackedType::kPerChannel) {
-      Index groups = ceilDiv(e.index(panels.depth), type.getGroupSize());
+      Index groups = ceilDiv(e.index(panels.sizeK), type.getGroupSize());
       fits = e.both(fits, equal(groups, e.dim(panels.scales, 1)));
     }
     e.guard(fits, "the scales of " + name + " must match its N and K");
@@ -134,19 +134,31 @@ struct ToLinalgPass : mp::impl::ToLinalgPassBase<ToLinalgPass> {
 
 } // namespace
 
+static LogicalResult checkAllAreDescribed(ModuleOp module) {
+  WalkResult walk = module.walk([](Operation *op) -> WalkResult {
+    if (isa_and_present<MPDialect>(op->getDialect()) &&
+        !isa<ConstrainedOpInterface>(op))
+      return op->emitOpError("does not describe its constraints, so nothing "
+                             "would guard them: derive it from "
+                             "MP_ConstrainedOp");
+    return WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted());
+}
+
 LogicalResult mp::convertToLinalg(ModuleOp module,
                                   const ToLinalgOptions &options) {
   MLIRContext *context = module.getContext();
-  if (failed(checkSplatsToPack(module)))
+  if (failed(checkAllAreDescribed(module)) || failed(checkSplatsToPack(module)))
     return failure();
   lowerStateOps(module);
   lowerAttentionOps(module, options.tileAttention);
   lowerRowOps(module, RowForm::Fused);
   lowerEmbeddingOps(module);
 
-  module.walk([&](Operation *op) {
+  module.walk([&](ConstrainedOpInterface op) {
     insertGuards(op);
-    if (auto pack = dyn_cast<PackWeightsOp>(op)) {
+    if (auto pack = dyn_cast<PackWeightsOp>(*op)) {
       PatternRewriter folder(context);
       folder.setInsertionPoint(op);
       if (succeeded(PackWeightsOp::canonicalize(pack, folder)))

@@ -5,6 +5,7 @@
 
 #include "Reduced.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Dialect/MP/IR/Constraints.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -27,8 +28,31 @@ public:
   explicit ValueGuards(Operation *op)
       : e(op), prefix((op->getName().getStringRef() + ": ").str()) {}
 
-  void insert(QuantizeOp op) { require(op.getParameters().getPresent()); }
-  void insert(DequantizeOp op) { require(op.getParameters().getPresent()); }
+  void require(ArrayRef<QuantParameter> parameters) {
+    for (const QuantParameter &parameter : parameters) {
+      IntegerRange allowed = parameter.allowed;
+      if (parameter.real) {
+        // The verifier has checked a constant.
+        if (FloatAttr scalar;
+            !matchPattern(parameter.value, m_Constant<FloatAttr>(&scalar)) &&
+            !getConstantElements(parameter.value))
+          e.guard(buildIsAllowedScale(parameter),
+                  prefix + describe(parameter) + " must be " +
+                      parameter.describeScales());
+      } else if (!allowed.contains(parameter.getStaticRange())) {
+        SmallVector<MessagePart> message = {
+            prefix, describe(parameter), " must be from ", e.index(allowed.min),
+            " to ", e.index(allowed.max)};
+        // A kernel shows the scalar arguments of a guard of its own accord.
+        if (isa<TensorType>(parameter.value.getType())) {
+          Extremes x = getExtremes(parameter);
+          message.append({", but has the value ",
+                          e.select(x.min < allowed.min, x.min, x.max)});
+        }
+        e.guard(buildIsAllowed(parameter), MP_ERROR_VALUE, message);
+      }
+    }
+  }
 
   void insert(PackWeightsOp op) {
     if (!op.getType().hasScales())
@@ -57,8 +81,7 @@ public:
 
   void insert(QuantizedMatmulOp op) {
     MatmulParameters p = op.getParameters();
-    require(p.getPresent());
-    if (p.alwaysFits(MatmulOperands(op).getDepth()))
+    if (p.alwaysFits(MatmulOperands(op).getK()))
       return;
 
     Extremes bias = getExtremes(p.bias);
@@ -74,9 +97,9 @@ public:
         e.index(p.bias.allowed.max) - max(bias.max, e.index(0) - bias.min);
     Index aReach = reach(p.aZeroPoint);
     Index safe = room / (aReach * reach(p.bZeroPoint));
-    Index depth = e.dim(op.getLhs(), MatmulOperands(op).a.reduced);
-    e.guard(depth <= safe, MP_ERROR_OVERFLOW,
-            {prefix, "the sum could overflow: K is ", depth,
+    Index sizeK = e.dim(op.getLhs(), MatmulOperands(op).a.reduced);
+    e.guard(sizeK <= safe, MP_ERROR_OVERFLOW,
+            {prefix, "the sum could overflow: K is ", sizeK,
              ", but the largest safe K is ", safe, "; ", p.getCure()});
   }
 
@@ -85,32 +108,6 @@ private:
     if (!parameter.value)
       return parameter.name.str();
     return describeArgument(parameter.value).value_or(parameter.name.str());
-  }
-
-  void require(ArrayRef<QuantParameter> parameters) {
-    for (const QuantParameter &parameter : parameters) {
-      IntegerRange allowed = parameter.allowed;
-      if (parameter.real) {
-        // The verifier has checked a constant.
-        if (FloatAttr scalar;
-            !matchPattern(parameter.value, m_Constant<FloatAttr>(&scalar)) &&
-            !getConstantElements(parameter.value))
-          e.guard(buildIsAllowedScale(parameter),
-                  prefix + describe(parameter) + " must be " +
-                      parameter.describeScales());
-      } else if (!allowed.contains(parameter.getStaticRange())) {
-        SmallVector<MessagePart> message = {
-            prefix, describe(parameter), " must be from ", e.index(allowed.min),
-            " to ", e.index(allowed.max)};
-        // A kernel shows the scalar arguments of a guard of its own accord.
-        if (isa<TensorType>(parameter.value.getType())) {
-          Extremes x = getExtremes(parameter);
-          message.append({", but has the value ",
-                          e.select(x.min < allowed.min, x.min, x.max)});
-        }
-        e.guard(buildIsAllowed(parameter), MP_ERROR_VALUE, message);
-      }
-    }
   }
 
   Value buildIsAllowed(const QuantParameter &parameter) {
@@ -122,18 +119,19 @@ private:
   /// Magnitudes are ordered as their bits are, with NaN above infinity.
   Value buildIsAllowedScale(const QuantParameter &parameter) {
     auto real = cast<FloatType>(parameter.real);
-    Type word = e.getIntegerType(real.getWidth());
+    Type intType = e.getIntegerType(real.getWidth());
     auto toBits = [&](Value x) {
-      return e.bitcast(math::AbsFOp::create(e, e.convertFloat(x, real)), word);
+      return e.bitcast(math::AbsFOp::create(e, e.convertFloat(x, real)),
+                       intType);
     };
     APInt infinity = APFloat::getInf(real.getFloatSemantics()).bitcastToAPInt();
     Value allowed =
-        buildReduced<arith::MaxSIOp>(e, parameter.value, word, 1, toBits) <
+        buildReduced<arith::MaxSIOp>(e, parameter.value, intType, 1, toBits) <
         infinity.getSExtValue();
     if (!parameter.divides)
       return allowed;
-    return e.both(allowed, buildReduced<arith::MinSIOp>(e, parameter.value,
-                                                        word, 1, toBits) > 0);
+    return e.both(allowed, buildReduced<arith::MinSIOp>(
+                               e, parameter.value, intType, 1, toBits) > 0);
   }
 
   /// A tensor counts as also holding the most harmless value, so that an empty
@@ -144,15 +142,15 @@ private:
     if (auto known = extremes.find(parameter.name); known != extremes.end())
       return known->second;
     Value value = parameter.value;
-    Type word =
+    Type intType =
         e.getIntegerType(getElementTypeOrSelf(value).isInteger(64) ? 64 : 32);
     auto extend = [&](Value x) {
-      return widenInteger(e, x, word, parameter.isUnsigned);
+      return widenInteger(e, x, intType, parameter.isUnsigned);
     };
     int64_t harmless = parameter.allowed.getMiddle();
     Extremes found{
-        buildReduced<arith::MinSIOp>(e, value, word, harmless, extend),
-        buildReduced<arith::MaxSIOp>(e, value, word, harmless, extend)};
+        buildReduced<arith::MinSIOp>(e, value, intType, harmless, extend),
+        buildReduced<arith::MaxSIOp>(e, value, intType, harmless, extend)};
     extremes.try_emplace(parameter.name, found);
     return found;
   }
@@ -165,8 +163,9 @@ private:
 } // namespace
 
 void mp::insertValueGuards(Operation *op) {
+  ValueGuards guards(op);
+  guards.require(Constraints::of(op).parameters);
   TypeSwitch<Operation *>(op)
-      .Case<PackWeightsOp, LookupWeightsOp, QuantizeOp, DequantizeOp,
-            QuantizedMatmulOp>(
-          [](auto typed) { ValueGuards(typed).insert(typed); });
+      .Case<PackWeightsOp, LookupWeightsOp, QuantizedMatmulOp>(
+          [&](auto typed) { guards.insert(typed); });
 }

@@ -48,6 +48,30 @@ std::string QuantParameter::describeScales() const {
   return llvm::formatv("finite{0} in {1}", divides ? " and not 0" : "", real);
 }
 
+LogicalResult QuantParameter::verifyValues(Operation *op) const {
+  if (!real) {
+    std::optional<IntegerRange> range = getConstantRange();
+    if (!range || allowed.contains(*range))
+      return success();
+    return op->emitOpError()
+           << name << " must be from " << allowed.min << " to " << allowed.max
+           << ", but has the value "
+           << (range->min < allowed.min ? range->min : range->max);
+  }
+  auto isAllowed = [&](const APFloat &x) {
+    APFloat rounded = roundTo(x, real);
+    return rounded.isFinite() && !(divides && rounded.isZero());
+  };
+  bool areAllowed = true;
+  if (APFloat splat(0.0); matchPattern(value, m_ConstantFloat(&splat)))
+    areAllowed = isAllowed(splat);
+  else if (DenseElementsAttr elements = getConstantElements(value))
+    areAllowed = llvm::all_of(elements.getValues<APFloat>(), isAllowed);
+  if (areAllowed)
+    return success();
+  return op->emitOpError() << name << " must be " << describeScales();
+}
+
 static SmallVector<QuantParameter> keepPresent(ArrayRef<QuantParameter> all) {
   return llvm::filter_to_vector(all, [](const QuantParameter &parameter) {
     return parameter.value != nullptr;
@@ -63,22 +87,21 @@ SmallVector<QuantParameter> AffineParameters::getPresent() const {
   return keepPresent({scale, zeroPoint});
 }
 
-int64_t MatmulParameters::getSafeDepth(IntegerRange aZeroPoints,
-                                       IntegerRange bZeroPoints,
-                                       IntegerRange biases) const {
+int64_t MatmulParameters::getSafeK(IntegerRange aZeroPoints,
+                                   IntegerRange bZeroPoints,
+                                   IntegerRange biases) const {
   return (bias.allowed.max - IntegerRange().getReach(biases)) /
          (aZeroPoint.allowed.getReach(aZeroPoints) *
           bZeroPoint.allowed.getReach(bZeroPoints));
 }
 
-bool MatmulParameters::alwaysFits(int64_t depth) const {
+bool MatmulParameters::alwaysFits(int64_t sizeK) const {
   auto atWorst = [](const QuantParameter &zeroPoint) {
     return zeroPoint.getConstantRange().value_or(zeroPoint.allowed);
   };
   IntegerRange biases = bias.getStaticRange();
-  return ShapedType::isStatic(depth) && bias.allowed.contains(biases) &&
-         depth <=
-             getSafeDepth(atWorst(aZeroPoint), atWorst(bZeroPoint), biases);
+  return ShapedType::isStatic(sizeK) && bias.allowed.contains(biases) &&
+         sizeK <= getSafeK(atWorst(aZeroPoint), atWorst(bZeroPoint), biases);
 }
 
 StringRef MatmulParameters::getCure() const {

@@ -4,9 +4,11 @@
 #define MP_DIALECT_MP_IR_ROWSIGNATURE_H
 
 #include "mlir/IR/BuiltinTypes.h"
-#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/IR/OpDefinition.h"
 
 namespace mlir::mp {
+
+class Constraints;
 
 /// What a tensor has one value for.
 enum class Per : unsigned { Op = 0, Row = 1, Column = 2, Element = 3 };
@@ -26,7 +28,8 @@ struct RowSignature {
   /// The operand whose shape the others follow.
   const RowTensor &getLeader() const { return operands.front(); }
 
-  /// The first dimension that a row runs along. These three need a valid axis.
+  /// The first dimension that a row runs along. This and the methods below
+  /// assume a valid axis.
   int64_t getFirstColumnDim() const;
   int64_t getNumColumnDims() const;
   /// The dimensions of the leader that a tensor has, unless it is flat.
@@ -35,15 +38,10 @@ struct RowSignature {
   /// Whether `tensor` has shape `[N]` in place of several column dimensions.
   bool isFlat(const RowTensor &tensor) const;
 
-  /// The sizes that the leader gives `tensor`, whatever its own type says.
-  SmallVector<OpFoldResult> buildSizes(OpBuilder &builder, Location loc,
-                                       const RowTensor &tensor) const;
+  /// The constraints of `op`, whose signature this is.
+  LogicalResult describe(Operation *op, Constraints &c) const;
 
-  LogicalResult verify(Operation *op) const;
-  ReifiedRankedShapedTypeDims reifyResultShapes(OpBuilder &builder,
-                                                Location loc) const;
-
-  /// Without those that are absent.
+  /// Optional operands are left out if they are absent.
   SmallVector<RowTensor> operands;
   SmallVector<RowTensor> results;
   Type acc;
