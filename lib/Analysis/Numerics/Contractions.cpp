@@ -3,7 +3,7 @@
 #include "Describe.h"
 
 #include "mp/Dialect/MP/IR/MP.h"
-#include "mp/Dialect/MP/IR/SumStep.h"
+#include "mp/Analysis/Sums/SumStep.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"

@@ -1,11 +1,11 @@
 mp_add_layer(MPLinalgToKernel
   Aliases.cpp
   BodySlice.cpp
+  ContractionForm.cpp
   FormContractions.cpp
   FormRowPrograms.cpp
   IsolateContractions.cpp
-  PackedFields.cpp
   PlainSums.cpp
   RowCopies.cpp
   RowGroup.cpp
-  SumOfProducts.cpp)
+  Unpacking.cpp)

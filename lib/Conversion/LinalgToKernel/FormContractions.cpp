@@ -2,8 +2,8 @@
 
 #include "mp/Codegen/Passes.h"
 
-#include "PackedFields.h"
-#include "SumOfProducts.h"
+#include "Unpacking.h"
+#include "ContractionForm.h"
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Codegen/Utils/Gather.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"

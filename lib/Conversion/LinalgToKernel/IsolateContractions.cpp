@@ -4,7 +4,7 @@
 
 #include "BodySlice.h"
 #include "PlainSums.h"
-#include "SumOfProducts.h"
+#include "ContractionForm.h"
 #include "mp/Codegen/Utils/Fusion.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"

@@ -1,6 +1,6 @@
 #include "PlainSums.h"
 
-#include "mp/Dialect/MP/IR/SumStep.h"
+#include "mp/Analysis/Sums/SumStep.h"
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"

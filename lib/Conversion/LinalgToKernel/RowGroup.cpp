@@ -1,7 +1,7 @@
 #include "RowGroup.h"
 
 #include "Aliases.h"
-#include "SumOfProducts.h"
+#include "ContractionForm.h"
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Dialect/MP/IR/MP.h"
 

@@ -9,7 +9,7 @@
 #include "../Arithmetic/SumBounds.h"
 #include "../Frame.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
-#include "mp/Dialect/MP/IR/SumStep.h"
+#include "mp/Analysis/Sums/SumStep.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 

@@ -15,6 +15,5 @@ mp_add_layer(MPDialect
   QuantizedOps.cpp
   RowSignature.cpp
   StateOps.cpp
-  SumStep.cpp
   Syntax.cpp
   Values.cpp)

@@ -1,4 +1,4 @@
-#include "SumOfProducts.h"
+#include "ContractionForm.h"
 
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Dialect/MP/IR/Attributes.h"

@@ -1,7 +1,7 @@
 // Recognises the ways in which the body of a reduction spells a float sum.
 
-#ifndef MP_DIALECT_MP_IR_SUMSTEP_H
-#define MP_DIALECT_MP_IR_SUMSTEP_H
+#ifndef MP_ANALYSIS_SUMS_SUMSTEP_H
+#define MP_ANALYSIS_SUMS_SUMSTEP_H
 
 #include "mlir/IR/Value.h"
 
@@ -28,4 +28,4 @@ struct SumStep {
 
 } // namespace mlir::mp
 
-#endif // MP_DIALECT_MP_IR_SUMSTEP_H
+#endif // MP_ANALYSIS_SUMS_SUMSTEP_H

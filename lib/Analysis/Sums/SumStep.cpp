@@ -1,4 +1,4 @@
-#include "mp/Dialect/MP/IR/SumStep.h"
+#include "mp/Analysis/Sums/SumStep.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"

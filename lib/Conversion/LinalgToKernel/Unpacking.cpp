@@ -1,4 +1,4 @@
-#include "PackedFields.h"
+#include "Unpacking.h"
 
 #include "mp/Codegen/Utils/Gather.h"
 

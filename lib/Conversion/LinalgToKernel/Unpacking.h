@@ -1,7 +1,7 @@
 // Recognises the unpacking of integer weights from panels of words.
 
-#ifndef MP_LIB_CONVERSION_LINALGTOKERNEL_PACKEDFIELDS_H
-#define MP_LIB_CONVERSION_LINALGTOKERNEL_PACKEDFIELDS_H
+#ifndef MP_LIB_CONVERSION_LINALGTOKERNEL_UNPACKING_H
+#define MP_LIB_CONVERSION_LINALGTOKERNEL_UNPACKING_H
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -35,4 +35,4 @@ std::optional<PackedFields> matchPackedFields(linalg::LinalgOp op,
 
 } // namespace mlir::mp
 
-#endif // MP_LIB_CONVERSION_LINALGTOKERNEL_PACKEDFIELDS_H
+#endif // MP_LIB_CONVERSION_LINALGTOKERNEL_UNPACKING_H

@@ -1,0 +1,2 @@
+mp_add_layer(MPSums
+  SumStep.cpp)
