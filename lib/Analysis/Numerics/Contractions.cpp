@@ -2,8 +2,9 @@
 
 #include "Describe.h"
 
-#include "mp/Dialect/MP/IR/MP.h"
+#include "mp/Analysis/Sums/SumOfProducts.h"
 #include "mp/Analysis/Sums/SumStep.h"
+#include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -47,12 +48,6 @@ static void describeProduct(Op op, int64_t length,
   bound.narrow(type, op.getType().getElementType()).finish();
 }
 
-static Value stripExtensions(Value value) {
-  while (auto extension = value.getDefiningOp<arith::ExtFOp>())
-    value = extension.getIn();
-  return value;
-}
-
 static bool startsFromZero(Value init) {
   auto fill = init.getDefiningOp<linalg::FillOp>();
   return matchPattern(fill ? fill.getInputs().front() : init, m_AnyZeroFloat());
@@ -75,7 +70,7 @@ static void describeSum(linalg::LinalgOp op, const SumStep &step, Value init,
     bool isScaled =
         llvm::any_of(contract.orders, std::mem_fn(&Summation::scalesParts));
     auto getType = [&](Value factor) {
-      return isScaled ? acc : stripExtensions(factor).getType();
+      return isScaled ? acc : stripFloatExtensions(factor).getType();
     };
     terms = Terms::ofProducts(acc, getType(step.factors[0]),
                               getType(step.factors[1]));
@@ -87,7 +82,9 @@ static void describeSum(linalg::LinalgOp op, const SumStep &step, Value init,
       .define("K", "the number of terms")
       .define("S", Twine("the sum of the magnitudes of the terms") +
                        (terms.hasAddend ? " and the initial value" : ""));
-  auto isRead = [](Value v) { return isa<BlockArgument>(stripExtensions(v)); };
+  auto isRead = [](Value v) {
+    return isa<BlockArgument>(stripFloatExtensions(v));
+  };
   if (!llvm::all_of(step.factors, isRead))
     bound.note(Twine("The ") + (product ? "factors" : "terms") +
                " that the body computes count as exact.");

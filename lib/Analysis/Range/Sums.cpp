@@ -1,5 +1,6 @@
 #include "mp/Analysis/Range/Sums.h"
 
+#include "mp/Analysis/Sums/SumStep.h"
 #include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -230,14 +231,13 @@ static NumericRange sumStep(OpOperand &step, ArrayRef<int64_t> reduced,
                             const NumericRange &length,
                             const RangeQuery &range) {
   Operation *op = step.getOwner();
-  Operation *product = op;
-  if (!isa<math::FmaOp>(op)) {
-    Value term = op->getOperand(1 - step.getOperandNumber());
-    product = term.getDefiningOp();
-    if (!isa_and_present<arith::MulFOp, arith::MulIOp>(product))
-      return sumOf(range(term), length);
-  }
-  Value a = product->getOperand(0), b = product->getOperand(1);
+  SmallVector<Value, 2> operands =
+      isa<math::FmaOp>(op)
+          ? op->getOperands().take_front(2)
+          : splitProduct(op->getOperand(1 - step.getOperandNumber()));
+  if (operands.size() == 1)
+    return sumOf(range(operands[0]), length);
+  Value a = operands[0], b = operands[1];
   for (auto [x, w] : {std::pair(a, b), {b, a}})
     if (std::optional<Weights> weights =
             reduced.empty() || w.getParentBlock() != op->getBlock()

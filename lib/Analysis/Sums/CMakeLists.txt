@@ -1,2 +1,3 @@
 mp_add_layer(MPSums
+  SumOfProducts.cpp
   SumStep.cpp)

@@ -6,6 +6,13 @@
 using namespace mlir;
 using namespace mlir::mp;
 
+SmallVector<Value, 2> mp::splitProduct(Value term) {
+  Operation *op = term.getDefiningOp();
+  if (isa_and_present<arith::MulFOp, arith::MulIOp>(op))
+    return op->getOperands();
+  return {term};
+}
+
 std::optional<SumStep> SumStep::match(Value acc, Value next) {
   if (!isa<FloatType>(acc.getType()) || !next.hasOneUse())
     return std::nullopt;
@@ -31,10 +38,6 @@ std::optional<SumStep> SumStep::match(Value acc, Value next) {
   if (!step.subtracts &&
       !(isa<arith::AddFOp>(step.op) && llvm::is_contained(operands, acc)))
     return std::nullopt;
-  Value term = operands[operands[0] == acc ? 1 : 0];
-  if (auto product = term.getDefiningOp<arith::MulFOp>())
-    step.factors = {product.getLhs(), product.getRhs()};
-  else
-    step.factors = {term};
+  step.factors = splitProduct(operands[operands[0] == acc ? 1 : 0]);
   return step;
 }

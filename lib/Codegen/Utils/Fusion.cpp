@@ -1,5 +1,6 @@
 #include "mp/Codegen/Utils/Fusion.h"
 
+#include "mp/Analysis/Sums/SumOfProducts.h"
 #include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -57,6 +58,15 @@ std::optional<Reduction> mp::matchReduction(LinalgOp op) {
                    combiner};
 }
 
+void mp::remarkOnPlainLoops(LinalgOp op) {
+  InFlightDiagnostic remark = emitRemark(
+      op.getLoc(),
+      "this op fits no kernel family, and runs as plain loops on one thread");
+  if (op.getNumReductionLoops() > 0)
+    if (llvm::Error error = SumOfProducts::match(op).takeError())
+      remark << "; it is no contraction, as " << toString(std::move(error));
+}
+
 /// Upstream takes the size of a result from the last index that the op writes,
 /// which for a map such as `2 * i` may lie anywhere in the destination.
 static LogicalResult askDestination(tensor::DimOp dim,
@@ -83,7 +93,7 @@ void mp::populateSizeResolutionPatterns(RewritePatternSet &patterns) {
 
 namespace {
 /// Follows sizes back through linalg ops and casts, as the patterns do. They
-/// would walk a whole chain again for each question.
+/// would walk a whole chain again for each `tensor.dim`.
 class SizeOrigins {
 public:
   using Size = std::pair<Value, int64_t>;
@@ -129,14 +139,14 @@ static void askOrigins(Operation *root) {
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
     TypeSwitch<Operation *>(op)
         .Case<tensor::CastOp, LinalgOp>([&](auto step) { origins.add(step); })
-        .Case([&](tensor::DimOp question) {
-          std::optional<int64_t> asked = question.getConstantIndex();
+        .Case([&](tensor::DimOp query) {
+          std::optional<int64_t> asked = query.getConstantIndex();
           if (!asked)
             return;
-          auto [tensor, dim] = origins.get({question.getSource(), *asked});
-          question.getSourceMutable().assign(tensor);
+          auto [tensor, dim] = origins.get({query.getSource(), *asked});
+          query.getSourceMutable().assign(tensor);
           if (dim != *asked)
-            question.getIndexMutable().assign(Value(Emitter(op).index(dim)));
+            query.getIndexMutable().assign(Value(Emitter(op).index(dim)));
         });
   });
 }

@@ -2,6 +2,7 @@
 
 #include "mp/Codegen/Passes.h"
 
+#include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -39,8 +40,7 @@ struct LowerToLoopsPass : mp::impl::LowerToLoopsPassBase<LowerToLoopsPass> {
       if (failed(lowered))
         return;
       if (!isa<linalg::FillOp>(op))
-        emitRemark(op.getLoc(), "this op fits no kernel family, and runs as "
-                                "plain loops on one thread");
+        mp::remarkOnPlainLoops(op);
       op.erase();
     });
   }

@@ -1,6 +1,6 @@
 #include "BodySlice.h"
 
-#include "ContractionForm.h"
+#include "mp/Support/Linalg.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"

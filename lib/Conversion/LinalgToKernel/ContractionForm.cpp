@@ -2,21 +2,13 @@
 
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
-#include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 using linalg::LinalgOp;
-
-Value mp::stripFloatExtensions(Value value) {
-  while (auto extension = value.getDefiningOp<arith::ExtFOp>())
-    value = extension.getIn();
-  return value;
-}
 
 /// Whether an epilogue can compute `value`, which is used in the body of `op`.
 static bool isSameAtEveryStep(LinalgOp op, Value value) {
@@ -34,29 +26,25 @@ static bool isSameAtEveryStep(LinalgOp op, Value value) {
          !op.getMatchingIndexingMap(operand).isFunctionOfDim(reduced.front());
 }
 
-static std::optional<Term> matchTerm(LinalgOp op, Value value) {
-  Term term{};
+static std::optional<ContractionOperand> matchOperand(LinalgOp op,
+                                                      Value value) {
+  ContractionOperand operand{};
   if (auto difference = value.getDefiningOp<arith::SubIOp>()) {
     value = difference.getLhs();
-    term.zeroPoint = difference.getRhs();
-    if (!isSameAtEveryStep(op, term.zeroPoint))
+    operand.zeroPoint = difference.getRhs();
+    if (!isSameAtEveryStep(op, operand.zeroPoint))
       return std::nullopt;
   }
   if (Operation *extension = value.getDefiningOp();
       isa_and_present<arith::ExtSIOp, arith::ExtUIOp>(extension)) {
     value = extension->getOperand(0);
-    term.isUnsigned = isa<arith::ExtUIOp>(extension);
+    operand.isUnsigned = isa<arith::ExtUIOp>(extension);
   }
-  term.input = getInputOf(op, stripFloatExtensions(value));
-  if (!term.input || !isVectorizable(getElementTypeOrSelf(term.input->get())))
+  operand.input = getInputOf(op, stripFloatExtensions(value));
+  if (!operand.input ||
+      !isVectorizable(getElementTypeOrSelf(operand.input->get())))
     return std::nullopt;
-  return term;
-}
-
-bool mp::mayReassociate(LinalgOp op) {
-  auto sum = getYielded(op).getDefiningOp<arith::AddFOp>();
-  return sum &&
-         bitEnumContainsAll(sum.getFastmath(), arith::FastMathFlags::reassoc);
+  return operand;
 }
 
 bool mp::isRowSum(LinalgOp op, bool fixedOrders) {
@@ -79,51 +67,30 @@ void mp::copyContractionHints(Operation *from, Operation *to) {
       to->setDiscardableAttr(hint, attribute);
 }
 
-static bool isAccumulator(Type type) {
-  return type.isInteger(32) || type.isInteger(64) ||
-         (isStorageFloat(type) && type.getIntOrFloatBitWidth() >= 16);
+std::optional<SumOfProducts> mp::matchUnroundedSum(LinalgOp op) {
+  auto sum = llvm::expectedToOptional(SumOfProducts::match(op));
+  return sum && !sum->rounding && op.hasPureTensorSemantics() ? sum
+                                                              : std::nullopt;
 }
 
-Operation *mp::matchSummedProduct(LinalgOp op) {
-  if (!op.hasPureTensorSemantics() || op->getNumResults() != 1 ||
-      !isMemoryEffectFree(op) || op.getNumReductionLoops() == 0)
-    return nullptr;
-  AffineMap resultMap = getResultMap(op);
-  Operation *sum = getYielded(op).getDefiningOp();
-  Value acc = op.getRegionOutputArgs().front();
-  if (!isa_and_present<arith::AddFOp, arith::AddIOp>(sum) ||
-      !isAccumulator(acc.getType()) || !resultMap.isProjectedPermutation() ||
-      !llvm::is_contained(sum->getOperands(), acc))
-    return nullptr;
-  for (auto [loop, kind] : llvm::enumerate(op.getIteratorTypesArray()))
-    if (resultMap.isFunctionOfDim(loop) != linalg::isParallelIterator(kind))
-      return nullptr;
-  Operation *product =
-      sum->getOperand(sum->getOperand(0) == acc ? 1 : 0).getDefiningOp();
-  return isa_and_present<arith::MulFOp, arith::MulIOp>(product) ? product
-                                                                : nullptr;
-}
-
-std::optional<std::array<Term, 2>> mp::matchSumOfProducts(LinalgOp op,
-                                                          bool fixedOrders) {
-  Operation *product = matchSummedProduct(op);
-  if (!product || op.getNumReductionLoops() != 1)
+std::optional<std::array<ContractionOperand, 2>>
+mp::matchContractionForm(LinalgOp op, bool fixedOrders) {
+  std::optional<SumOfProducts> sum = matchUnroundedSum(op);
+  if (!sum || op.getNumReductionLoops() != 1)
     return std::nullopt;
-  std::optional<Term> a = matchTerm(op, product->getOperand(0));
-  std::optional<Term> b = matchTerm(op, product->getOperand(1));
-  if (!a || !b)
+  auto lhs = matchOperand(op, sum->operands[0]);
+  auto rhs = matchOperand(op, sum->operands[1]);
+  if (!lhs || !rhs)
     return std::nullopt;
-  std::array terms = {*a, *b};
+  std::array operands = {*lhs, *rhs};
 
-  // A factor is reused along a loop that it does not vary with.
-  int64_t numReused = llvm::count_if(terms, [&](const Term &term) {
-    AffineMap map = op.getMatchingIndexingMap(term.input);
-    return !llvm::all_of(llvm::seq(op.getNumLoops()), [&](unsigned loop) {
-      return map.isFunctionOfDim(loop);
-    });
+  // An operand is reused along each loop that it does not vary with.
+  int64_t numReused = llvm::count_if(operands, [&](auto &operand) {
+    return getUnusedDimsBitVector(op.getMatchingIndexingMap(operand.input))
+        .any();
   });
   if ((numReused == 0 && isRowSum(op, fixedOrders)) ||
       (numReused == 1 && sumsRoundedProducts(op)))
     return std::nullopt;
-  return terms;
+  return operands;
 }

@@ -1,40 +1,37 @@
-// Recognises the body of a linalg contraction.
+// Decides which sums of products a contraction kernel takes as they are.
 
 #ifndef MP_LIB_CONVERSION_LINALGTOKERNEL_CONTRACTIONFORM_H
 #define MP_LIB_CONVERSION_LINALGTOKERNEL_CONTRACTIONFORM_H
 
+#include "mp/Analysis/Sums/SumOfProducts.h"
 #include "mp/Support/Linalg.h"
 
 namespace mlir::mp {
 
-/// `ext(element of input) - zeroPoint`.
-struct Term {
+/// An operand of a contraction: `ext(element of input) - zeroPoint`.
+struct ContractionOperand {
   OpOperand *input;
   bool isUnsigned = false;
   /// Null, or a value that the body computes alike at every step of the sum.
   Value zeroPoint = nullptr;
 };
 
-/// If `op` is `init += x * y`, whatever x and y are, returns the product.
-Operation *matchSummedProduct(linalg::LinalgOp op);
+/// Matches a sum on tensors whose products have the type of the accumulator.
+std::optional<SumOfProducts> matchUnroundedSum(linalg::LinalgOp op);
 
-/// If `op` is `init += a * b` over one loop, and is no sum for a row program,
-/// returns a and b.
-std::optional<std::array<Term, 2>> matchSumOfProducts(linalg::LinalgOp op,
-                                                      bool fixedOrders);
+/// Returns the operands of `op` if it is in contraction form: it sums along one
+/// loop, K, and reads both operands from its inputs. Leaves out the sums that
+/// belong to row programs.
+std::optional<std::array<ContractionOperand, 2>>
+matchContractionForm(linalg::LinalgOp op, bool fixedOrders);
 
-/// Whether the float sum of `op` says that it may take any order.
-bool mayReassociate(linalg::LinalgOp op);
-
-/// Whether a row program should take a sum of products in which no factor is
-/// reused. With `fixedOrders` a batch of float sums goes where one alone would.
+/// For a sum that reuses neither operand, as a dot product: whether a row
+/// program should take it. With `fixedOrders`, a batch of float sums goes where
+/// a single one would, so that results are batch-invariant.
 bool isRowSum(linalg::LinalgOp op, bool fixedOrders);
 
 /// Gives `to` the hints that the contraction `from` has for a back end.
 void copyContractionHints(Operation *from, Operation *to);
-
-/// `value` before any `arith.extf`.
-Value stripFloatExtensions(Value value);
 
 } // namespace mlir::mp
 

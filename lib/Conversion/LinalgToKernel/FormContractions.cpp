@@ -1,9 +1,20 @@
-// The mp-form-contractions pass.
+// The mp-form-contractions pass. It fuses a sum of products with the ops that
+// only move or extend its operands, and with its elementwise consumers.
+//
+//   %t = linalg.transpose ins(%b) permutation = [1, 0]
+//   %c = linalg.matmul ins(%a, %t) outs(%zeros)
+//   %r = linalg.generic ins(%c, %bias)   r[m, n] = c[m, n] + bias[n]
+//
+// becomes, in short,
+//
+//   %r = mpk.contract ins(%a, %b, %bias)   read at [m, k], [n, k] and [n]
+//   ^epilogue(%acc, %bias_n):
+//     mpk.yield (%acc + %bias_n)
 
 #include "mp/Codegen/Passes.h"
 
-#include "Unpacking.h"
 #include "ContractionForm.h"
+#include "Unpacking.h"
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Codegen/Utils/Gather.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
@@ -60,30 +71,30 @@ static bool fitsEpilogue(LinalgOp op, function_ref<bool(Value)> isInside) {
          llvm::all_of(op.getBlock()->without_terminator(), worksOnVectors);
 }
 
-/// Returns `sum` and the most steps after it, casts among them, of which only
-/// the last has a result that anything else uses.
+/// Returns `sum` and the longest run of its consumers, casts included, that can
+/// be its epilogue. Only the result of the last may have uses outside the run.
 static SmallVector<Operation *> findEpilogue(LinalgOp sum) {
   SetVector<Operation *> steps;
   steps.insert(sum);
   auto isInside = [&](Value value) {
     return steps.contains(value.getDefiningOp());
   };
-  size_t longest = 1;
-  for (Operation *op = sum->getNextNode(); op; op = op->getNextNode()) {
-    if (llvm::none_of(op->getOperands(), isInside))
+  size_t longest = 1, numOutsideUses = sum->getResult(0).getNumUses();
+  int64_t distance = 0;
+  for (Operation *op = sum->getNextNode(); op && ++distance <= kFusionReach;
+       op = op->getNextNode()) {
+    size_t numReads = llvm::count_if(op->getOperands(), isInside);
+    if (numReads == 0)
       continue;
     bool isCast = isa<tensor::CastOp>(op) &&
                   isa<RankedTensorType>(op->getResult(0).getType());
     if (!isCast && !fitsEpilogue(dyn_cast<LinalgOp>(op), isInside))
       break;
     steps.insert(op);
-    if (!isCast &&
-        llvm::all_of(steps.getArrayRef().drop_back(), [&](Operation *step) {
-          return llvm::all_of(step->getUsers(), [&](Operation *user) {
-            return steps.contains(user);
-          });
-        }))
+    if (!isCast && numOutsideUses == numReads)
       longest = steps.size();
+    numOutsideUses = numOutsideUses - numReads + op->getResult(0).getNumUses();
+    distance = 0;
   }
   return llvm::to_vector(steps.getArrayRef().take_front(longest));
 }
@@ -104,27 +115,27 @@ struct Input {
 /// Gathers the ops around one sum of products into an `mpk.contract`.
 class ContractionBuilder {
 public:
-  ContractionBuilder(LinalgOp sum, std::array<Term, 2> matched)
-      : sum(sum), terms(matched), steps(findEpilogue(sum)), e(sum),
+  ContractionBuilder(LinalgOp sum, std::array<ContractionOperand, 2> matched)
+      : sum(sum), operands(matched), steps(findEpilogue(sum)), e(sum),
         rank(getResultMap(sum).getNumResults()) {
     for (unsigned dim = 0; dim < rank; ++dim)
       resultPosition.push_back(e.getAffineDimExpr(dim));
     SmallVector<AffineExpr> loops = getLoopsAt(sum, resultPosition);
     auto *reduction = llvm::find(loops, AffineExpr());
     *reduction = e.getAffineDimExpr(rank);
-    depth = e.index(
+    sizeOfK = e.index(
         sum.createLoopRanges(e, e.getLoc())[reduction - loops.begin()].size);
 
-    for (const Term &term : terms)
-      inputs.push_back(lookThroughProducers(read(sum, term.input, loops),
+    for (const ContractionOperand &operand : operands)
+      inputs.push_back(lookThroughProducers(read(sum, operand.input, loops),
                                             /*allowExtension=*/true));
     // Back ends put the last dimension of the result into vector lanes, and
     // expect the operand that varies along it on the right.
     if (rank > 0 && inputs[0].uses(rank - 1) && !inputs[1].uses(rank - 1)) {
       std::swap(inputs[0], inputs[1]);
-      std::swap(terms[0], terms[1]);
+      std::swap(operands[0], operands[1]);
     }
-    readFieldsInPlace();
+    readPackedInPlace();
 
     e.setInsertionPointToEnd(epilogue.get());
     Type acc = getYielded(sum).getType();
@@ -156,12 +167,12 @@ public:
                                     e.getContext()));
     }
     auto op = ContractOp::create(
-        e, type, tensors, dest, depth, symbols, e.getAffineMapArrayAttr(maps),
-        mayReassociate(sum), terms[0].isUnsigned, terms[1].isUnsigned,
+        e, type, tensors, dest, sizeOfK, symbols, e.getAffineMapArrayAttr(maps),
+        mayReassociate(sum), operands[0].isUnsigned, operands[1].isUnsigned,
         /*field_bits=*/nullptr, /*scale_group=*/nullptr);
-    if (fields) {
-      op.setFieldBits(fields->bits);
-      op.setScaleGroup(fields->scaleGroup);
+    if (unpacking) {
+      op.setFieldBits(unpacking->bits);
+      op.setScaleGroup(unpacking->scaleGroup);
     }
     op.getEpilogue().push_back(epilogue.release());
     copyContractionHints(sum, op);
@@ -219,24 +230,24 @@ private:
     return input;
   }
 
-  /// Reads the right operand from its words, if it is unpacked from some.
-  void readFieldsInPlace() {
+  /// If the right operand is unpacked from i32s, reads those instead.
+  void readPackedInPlace() {
     Input &rhs = inputs[ContractOp::kRhs];
     auto producer = rhs.tensor.getDefiningOp<LinalgOp>();
     if (rank == 0 || inputs[ContractOp::kLhs].uses(rank - 1) ||
         !isPointwise(producer))
       return;
     auto matched =
-        matchPackedFields(producer, stripFloatExtensions(getYielded(producer)));
+        matchUnpacking(producer, stripFloatExtensions(getYielded(producer)));
     SmallVector<AffineExpr> loops = getLoopsAt(producer, rhs.position);
     AffineExpr n = resultPosition.back(), k = e.getAffineDimExpr(rank);
     if (!matched || loops[matched->n] != n || loops[matched->k] != k)
       return;
-    fields = matched;
-    rhs = {fields->words, PackedFields::locate(n, k, 32 / fields->bits)};
-    if (fields->scales)
+    unpacking = matched;
+    rhs = {unpacking->packed, Unpacking::locate(n, k, 32 / unpacking->bits)};
+    if (unpacking->scales)
       inputs.push_back(
-          {fields->scales, PackedFields::locate(n, k, fields->scaleGroup)});
+          {unpacking->scales, Unpacking::locate(n, k, unpacking->scaleGroup)});
   }
 
   /// sum (a - za) (b - zb) = sum a b - za sum b - zb (sum a - K za), which
@@ -245,15 +256,16 @@ private:
     Bits total(e, products);
     Bits lhsSum(e, epilogue->addArgument(products.getType(), e.getLoc()));
     Bits rhsSum(e, epilogue->addArgument(products.getType(), e.getLoc()));
-    if (terms[0].zeroPoint) {
-      Bits zero(e, addInvariant(terms[0].zeroPoint, loops));
+    if (operands[0].zeroPoint) {
+      Bits zero(e, addInvariant(operands[0].zeroPoint, loops));
       total = total - zero * rhsSum;
-      if (terms[1].zeroPoint)
+      if (operands[1].zeroPoint)
         lhsSum = lhsSum - zero * Bits(e, arith::IndexCastOp::create(
-                                             e, products.getType(), depth));
+                                             e, products.getType(), sizeOfK));
     }
-    if (terms[1].zeroPoint)
-      total = total - Bits(e, addInvariant(terms[1].zeroPoint, loops)) * lhsSum;
+    if (operands[1].zeroPoint)
+      total =
+          total - Bits(e, addInvariant(operands[1].zeroPoint, loops)) * lhsSum;
     return total;
   }
 
@@ -308,15 +320,15 @@ private:
   }
 
   LinalgOp sum;
-  /// The left factor and the right one.
-  std::array<Term, 2> terms;
-  std::optional<PackedFields> fields;
+  /// The left operand and the right one.
+  std::array<ContractionOperand, 2> operands;
+  std::optional<Unpacking> unpacking;
   /// The sum and its epilogue. The kernel gives the result of the last.
   SmallVector<Operation *> steps;
   Emitter e;
   unsigned rank;
   SmallVector<AffineExpr> resultPosition;
-  Value depth;
+  Value sizeOfK;
   SmallVector<Input, 3> inputs;
   SmallVector<Value> symbols;
   std::unique_ptr<Block> epilogue = std::make_unique<Block>();
@@ -332,12 +344,12 @@ struct FormContractionsPass
     resolveSizes(getOperation());
     SmallVector<LinalgOp> sums;
     getOperation().walk([&](LinalgOp op) {
-      if (matchSumOfProducts(op, fixedOrders))
+      if (matchContractionForm(op, fixedOrders))
         sums.push_back(op);
     });
     for (LinalgOp sum : sums) {
-      if (auto terms = matchSumOfProducts(sum, fixedOrders))
-        ContractionBuilder(sum, *terms).replace();
+      if (auto operands = matchContractionForm(sum, fixedOrders))
+        ContractionBuilder(sum, *operands).replace();
     }
     resolveSizes(getOperation());
   }

@@ -1,10 +1,21 @@
-// The mp-isolate-contractions pass.
+// The mp-isolate-contractions pass. It brings a sum of products into the form
+// that mp-form-contractions takes: what the body computes for an operand moves
+// to an op of its own, and the reduction loops are joined into one K.
+//
+//   %c = linalg.generic ins(%a, %b)   c[m, n] += exp(a[m, i, j]) * b[i, j, n]
+//
+// becomes
+//
+//   %e = linalg.generic ins(%a)       e[m, i, j] = exp(a[m, i, j])
+//   %x = tensor.collapse_shape %e [[0], [1, 2]]
+//   %y = tensor.collapse_shape %b [[0, 1], [2]]
+//   %c = linalg.generic ins(%x, %y)   c[m, n] += x[m, k] * y[k, n]
 
 #include "mp/Codegen/Passes.h"
 
 #include "BodySlice.h"
-#include "PlainSums.h"
 #include "ContractionForm.h"
+#include "PlainSums.h"
 #include "mp/Codegen/Utils/Fusion.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -31,20 +42,19 @@ static Value stripExtensions(Value value) {
                                 : op->getOperand(0);
 }
 
-/// The two factors of `op`, and then any zero points. Empty unless it is a sum
-/// of products that a contraction kernel suits.
+/// The two operands of `op`, and then any zero points. Empty unless `op` is a
+/// sum of products for which a contraction kernel is the better choice.
 static SmallVector<BodySlice> matchOperands(LinalgOp op, bool fixedOrders) {
-  Operation *product = matchSummedProduct(op);
-  if (!product || !llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
+  std::optional<SumOfProducts> sum = matchUnroundedSum(op);
+  if (!sum || !llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
         return map.isProjectedPermutation(/*allowZeroInResults=*/true);
       }))
     return {};
-  SmallVector<unsigned> reduced, kept;
+  SmallVector<unsigned> reduced;
   op.getReductionDims(reduced);
-  op.getParallelDims(kept);
   SmallVector<int64_t> sizes = op.getStaticLoopRanges();
   // A fixed order must not depend on whether a size of 1 is static.
-  bool countsUnitLoops = fixedOrders && isa<arith::MulFOp>(product);
+  bool countsUnitLoops = fixedOrders && !getYielded(op).getType().isInteger();
   if (!countsUnitLoops)
     llvm::erase_if(reduced, [&](unsigned loop) { return sizes[loop] == 1; });
   auto countLoops = [](const BodySlice &slice, ArrayRef<unsigned> loops) {
@@ -53,36 +63,32 @@ static SmallVector<BodySlice> matchOperands(LinalgOp op, bool fixedOrders) {
   };
 
   SmallVector<BodySlice> operands, zeroPoints;
-  for (Value factor : product->getOperands()) {
-    if (auto difference = factor.getDefiningOp<arith::SubIOp>()) {
+  for (Value operand : sum->operands) {
+    if (auto difference = operand.getDefiningOp<arith::SubIOp>()) {
       BodySlice zeroPoint(op, difference.getRhs());
       if (countLoops(zeroPoint, reduced) == 0 && zeroPoint.isMovable()) {
         zeroPoints.push_back(zeroPoint);
-        factor = difference.getLhs();
+        operand = difference.getLhs();
       }
     }
-    // Its tensor may be no larger than one that exists.
+    // The operand becomes a tensor, which must be no larger than an input.
     const BodySlice &slice =
-        operands.emplace_back(op, stripExtensions(factor), countsUnitLoops);
+        operands.emplace_back(op, stripExtensions(operand), countsUnitLoops);
     if (!slice.isMovable() ||
         countLoops(slice, reduced) != std::ssize(reduced) ||
         !(slice.isGather() || slice.getLargestInput()))
       return {};
   }
 
-  // A row program does better with a sum in which nothing is reused, and as
-  // well with a matrix and a vector, but it chooses its own order.
-  auto hasOwnLoop = [&](const BodySlice &one, const BodySlice &other) {
-    return llvm::any_of(kept, [&](unsigned loop) {
-      return one.variesWith(loop) && !other.variesWith(loop);
-    });
-  };
-  int numReused = hasOwnLoop(operands[0], operands[1]) +
-                  hasOwnLoop(operands[1], operands[0]);
+  // A row program is faster for dot products, which reuse no operand, and as
+  // fast for a GEMV, which reuses one. But it sums in the row order.
+  linalg::ContractionDimensions dims = sum->inferDims(
+      [&](unsigned i, unsigned loop) { return operands[i].variesWith(loop); });
+  int numReused = !dims.m.empty() + !dims.n.empty();
   bool gathers = operands[0].isGather() || operands[1].isGather();
   // The square of a computed value, as in a variance, is no dot product at any
   // size.
-  Value lhs = product->getOperand(0), rhs = product->getOperand(1);
+  auto [lhs, rhs] = sum->operands;
   if (auto negation = lhs.getDefiningOp<arith::NegFOp>())
     lhs = negation.getOperand();
   bool isSquare = lhs == rhs && !getInputOf(op, stripExtensions(rhs));
@@ -90,8 +96,8 @@ static SmallVector<BodySlice> matchOperands(LinalgOp op, bool fixedOrders) {
       (mayReassociate(op) || (fixedOrders && isSquare) ||
        (numReused == 0 && isRowSum(op, fixedOrders))))
     return {};
-  for (BodySlice &factor : operands)
-    factor = BodySlice(op, factor.getRoot());
+  for (BodySlice &operand : operands)
+    operand = BodySlice(op, operand.getRoot());
   llvm::append_range(operands, zeroPoints);
   return operands;
 }
@@ -126,7 +132,7 @@ public:
     SmallVector<Value> inputs;
     SmallVector<AffineMap> maps;
     for (auto [i, operand] : llvm::enumerate(operands)) {
-      SmallVector<unsigned> dims = chooseDims(operand, /*isFactor=*/i < 2);
+      SmallVector<unsigned> dims = chooseDims(operand, /*needsK=*/i < 2);
       inputs.push_back(operand.materialize(
           e, llvm::map_to_vector(dims, [&](unsigned d) { return loops[d]; }),
           sizes));
@@ -175,11 +181,12 @@ private:
            });
   }
 
-  /// The new loops that `operand` varies with, as its input has them in memory.
-  SmallVector<unsigned> chooseDims(const BodySlice &operand, bool isFactor) {
+  /// The new loops that `operand` varies with, in the order that they have in
+  /// its largest input.
+  SmallVector<unsigned> chooseDims(const BodySlice &operand, bool needsK) {
     SmallVector<unsigned> dims;
     for (auto [dim, joined] : llvm::enumerate(loops))
-      if ((isFactor && dim + 1 == loops.size()) ||
+      if ((needsK && dim + 1 == loops.size()) ||
           llvm::any_of(joined,
                        [&](unsigned loop) { return operand.variesWith(loop); }))
         dims.push_back(dim);
@@ -216,9 +223,9 @@ private:
   LinalgOp op;
   ArrayRef<BodySlice> operands;
   Emitter e;
-  /// Of the old loops.
+  /// The sizes of the old loops.
   SmallVector<Index> sizes;
-  /// The new ones: the dimensions of the result, and K.
+  /// The new loops: the dimensions of the result, and K.
   SmallVector<JoinedLoops> loops;
 };
 
@@ -230,7 +237,7 @@ struct IsolateContractionsPass
     if (fixedOrders)
       getOperation().walk(makeSumsPlain);
     getOperation().walk([&](LinalgOp op) {
-      if (matchSumOfProducts(op, fixedOrders))
+      if (matchContractionForm(op, fixedOrders))
         return;
       SmallVector<BodySlice> operands = matchOperands(op, fixedOrders);
       if (!operands.empty())

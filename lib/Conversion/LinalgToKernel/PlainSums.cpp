@@ -14,7 +14,7 @@ using linalg::LinalgOp;
 static Value buildTerm(Emitter &e, const SumStep &step, FastMathFlags flags,
                        Value acc) {
   Value first = step.factors.front();
-  // The sign goes to a factor, so that the term stays a product.
+  // The sign goes to an operand, so that the term stays a product.
   if (step.subtracts)
     first = arith::NegFOp::create(e, first);
   if (step.factors.size() == 1)

@@ -8,8 +8,8 @@ using namespace mlir;
 using namespace mlir::mp;
 using linalg::LinalgOp;
 
-SmallVector<AffineExpr> PackedFields::locate(AffineExpr n, AffineExpr k,
-                                             std::optional<int64_t> run) {
+SmallVector<AffineExpr> Unpacking::locate(AffineExpr n, AffineExpr k,
+                                          std::optional<int64_t> run) {
   return {n.floorDiv(kPanelWidth), run ? k.floorDiv(*run) : k * 0,
           n % kPanelWidth};
 }
@@ -41,7 +41,7 @@ static std::optional<unsigned> matchShift(LinalgOp op, Value shift,
 static SmallVector<AffineExpr> matchPanelRead(LinalgOp op, Value element) {
   auto extract = element.getDefiningOp<tensor::ExtractOp>();
   if (!extract || extract.getIndices().size() != 3 ||
-      extract.getTensor().getType().getDimSize(2) != PackedFields::kPanelWidth)
+      extract.getTensor().getType().getDimSize(2) != Unpacking::kPanelWidth)
     return {};
   SmallVector<Value> symbols;
   return matchGather(op, extract, symbols).value_or(SmallVector<AffineExpr>());
@@ -51,27 +51,26 @@ static Value getSource(Value element) {
   return element.getDefiningOp<tensor::ExtractOp>().getTensor();
 }
 
-static std::optional<PackedFields> matchField(LinalgOp op, Value element) {
-  auto field = element.getDefiningOp<arith::TruncIOp>();
-  auto shifted =
-      field ? field.getIn().getDefiningOp<arith::ShRUIOp>() : nullptr;
+static std::optional<Unpacking> matchCode(LinalgOp op, Value element) {
+  auto code = element.getDefiningOp<arith::TruncIOp>();
+  auto shifted = code ? code.getIn().getDefiningOp<arith::ShRUIOp>() : nullptr;
   if (!shifted || !shifted.getType().isInteger(32) || op.getNumLoops() != 2)
     return std::nullopt;
-  int64_t bits = field.getType().getIntOrFloatBitWidth();
+  int64_t bits = code.getType().getIntOrFloatBitWidth();
   std::optional<unsigned> k = matchShift(op, shifted.getRhs(), bits);
   if (!k)
     return std::nullopt;
   unsigned n = 1 - *k;
   if (matchPanelRead(op, shifted.getLhs()) !=
-      PackedFields::locate(getAffineDimExpr(n, op->getContext()),
-                           getAffineDimExpr(*k, op->getContext()), 32 / bits))
+      Unpacking::locate(getAffineDimExpr(n, op->getContext()),
+                        getAffineDimExpr(*k, op->getContext()), 32 / bits))
     return std::nullopt;
-  return PackedFields{getSource(shifted.getLhs()), bits, n, *k};
+  return Unpacking{getSource(shifted.getLhs()), bits, n, *k};
 }
 
-std::optional<PackedFields> mp::matchPackedFields(LinalgOp op, Value element) {
+std::optional<Unpacking> mp::matchUnpacking(LinalgOp op, Value element) {
   if (element.getType().isInteger(8) || element.getType().isInteger(16))
-    return matchField(op, element);
+    return matchCode(op, element);
 
   auto product = element.getDefiningOp<arith::MulFOp>();
   auto number =
@@ -79,21 +78,22 @@ std::optional<PackedFields> mp::matchPackedFields(LinalgOp op, Value element) {
   if (!number || !element.getType().isF32() ||
       !bitEnumContainsAll(product.getFastmath(), arith::FastMathFlags::reassoc))
     return std::nullopt;
-  std::optional<PackedFields> fields = matchField(op, number.getIn());
+  std::optional<Unpacking> unpacking = matchCode(op, number.getIn());
   SmallVector<AffineExpr> position = matchPanelRead(op, product.getRhs());
-  if (!fields || (fields->bits != 4 && fields->bits != 8) || position.empty())
+  if (!unpacking || (unpacking->bits != 4 && unpacking->bits != 8) ||
+      position.empty())
     return std::nullopt;
 
   if (auto quotient = dyn_cast<AffineBinaryOpExpr>(position[1]))
     if (auto group = dyn_cast<AffineConstantExpr>(quotient.getRHS());
         group && group.getValue() > 0 &&
-        group.getValue() % (32 / fields->bits) == 0)
-      fields->scaleGroup = group.getValue();
+        group.getValue() % (32 / unpacking->bits) == 0)
+      unpacking->scaleGroup = group.getValue();
   if (position !=
-      PackedFields::locate(getAffineDimExpr(fields->n, op->getContext()),
-                           getAffineDimExpr(fields->k, op->getContext()),
-                           fields->scaleGroup))
+      Unpacking::locate(getAffineDimExpr(unpacking->n, op->getContext()),
+                        getAffineDimExpr(unpacking->k, op->getContext()),
+                        unpacking->scaleGroup))
     return std::nullopt;
-  fields->scales = getSource(product.getRhs());
-  return fields;
+  unpacking->scales = getSource(product.getRhs());
+  return unpacking;
 }

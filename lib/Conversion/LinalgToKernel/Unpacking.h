@@ -1,4 +1,4 @@
-// Recognises the unpacking of integer weights from panels of words.
+// Recognises the unpacking of integer weights from panels of packed i32s.
 
 #ifndef MP_LIB_CONVERSION_LINALGTOKERNEL_UNPACKING_H
 #define MP_LIB_CONVERSION_LINALGTOKERNEL_UNPACKING_H
@@ -7,16 +7,15 @@
 
 namespace mlir::mp {
 
-/// The element at `(n, k)`, with `P = 32 / bits`, is
+/// Each i32 holds `P = 32 / bits` elements. The one at `(n, k)` is
 ///
-///   word  = words[n / 16, k / P, n % 16]
-///   field = trunci(word >> k % P * bits)
+///   code = trunci(packed[n / 16, k / P, n % 16] >> k % P * bits)
 ///
-/// or, with scales, `sitofp(field) * scales[n / 16, k / scaleGroup, n % 16]`.
-struct PackedFields {
+/// or, with scales, `sitofp(code) * scales[n / 16, k / scaleGroup, n % 16]`.
+struct Unpacking {
   static constexpr int64_t kPanelWidth = 16;
 
-  Value words;
+  Value packed;
   int64_t bits;
   /// The loops of the op that unpacks.
   unsigned n, k;
@@ -24,14 +23,14 @@ struct PackedFields {
   /// Absent if a column has one scale.
   std::optional<int64_t> scaleGroup = std::nullopt;
 
-  /// Where panels hold `(n, k)`, if `run` consecutive k share an element.
+  /// The position of `(n, k)` in panels that have one entry for each `run`
+  /// consecutive k. Without `run`, they have one for all k.
   static SmallVector<AffineExpr> locate(AffineExpr n, AffineExpr k,
                                         std::optional<int64_t> run);
 };
 
 /// Matches `element`, which the body of `op` computes.
-std::optional<PackedFields> matchPackedFields(linalg::LinalgOp op,
-                                              Value element);
+std::optional<Unpacking> matchUnpacking(linalg::LinalgOp op, Value element);
 
 } // namespace mlir::mp
 

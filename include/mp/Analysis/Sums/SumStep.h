@@ -9,6 +9,9 @@
 
 namespace mlir::mp {
 
+/// The two operands of `term` if it is a product, and else `term` itself.
+SmallVector<Value, 2> splitProduct(Value term);
+
 /// `acc + x`, `acc - x` or `fma(a, b, acc)`, or a `select` between one of them
 /// and `acc`. Nothing else uses `acc` or what is computed from it.
 struct SumStep {
@@ -18,7 +21,7 @@ struct SumStep {
 
   /// The `arith.addf`, `arith.subf` or `math.fma`.
   Operation *op = nullptr;
-  /// The term, or the two factors whose product it is.
+  /// The term, or the two operands whose product it is.
   SmallVector<Value, 2> factors;
   bool subtracts = false;
   /// If not null, the term counts only where this equals `countsIf`.

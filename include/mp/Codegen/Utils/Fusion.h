@@ -7,6 +7,10 @@
 
 namespace mlir::mp {
 
+/// Fusion looks this many ops ahead and back, so that its cost for each kernel
+/// does not grow with the function.
+constexpr int64_t kFusionReach = 4096;
+
 /// Whether a vector of `type` has the layout of as many elements in memory.
 bool isVectorizable(Type type);
 
@@ -21,9 +25,12 @@ struct Reduction {
 };
 std::optional<Reduction> matchReduction(linalg::LinalgOp op);
 
-/// Rewrites each question for a tensor's size in terms of the tensors that it
-/// is made from. Such a question would count as a use, and keep the tensor from
-/// being fused or erased. Also erases dead ops.
+/// Reports that `op` becomes scalar loops, and why if it is no sum of products.
+void remarkOnPlainLoops(linalg::LinalgOp op);
+
+/// Rewrites each `tensor.dim` in terms of the tensors that its source is made
+/// from. Otherwise it would count as a use, and keep that source from being
+/// fused or erased. Also erases dead ops.
 void resolveSizes(Operation *root);
 void populateSizeResolutionPatterns(RewritePatternSet &patterns);
 

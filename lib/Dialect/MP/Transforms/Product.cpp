@@ -13,38 +13,38 @@ using linalg::LinalgOp;
 // Matching
 //===----------------------------------------------------------------------===//
 
-/// Takes in `conversion`, which comes just before those that `factor` has.
-static bool absorbExtension(Multiplicand &factor, Operation *conversion) {
+/// Takes in `conversion`, which comes just before those that `operand` has.
+static bool absorbExtension(Multiplicand &operand, Operation *conversion) {
   if (isa<arith::ExtUIOp>(conversion)) {
-    factor.isUnsigned = true;
+    operand.isUnsigned = true;
     return true;
   }
   if (isa<arith::ExtSIOp>(conversion))
-    return !factor.isUnsigned;
+    return !operand.isUnsigned;
   return isFloatExtension(conversion);
 }
 
-/// Whether an mp op can take `factor` as it is.
-static bool hasOperandType(const Multiplicand &factor) {
-  Type type = factor.getType().getElementType();
-  return !factor.getType().getEncoding() &&
+/// Whether an mp op can take `operand` as it is.
+static bool hasOperandType(const Multiplicand &operand) {
+  Type type = operand.getType().getElementType();
+  return !operand.getType().getEncoding() &&
          (isStorageFloat(type) || type.isInteger(8) ||
-          (type.isInteger(16) && !factor.isUnsigned));
+          (type.isInteger(16) && !operand.isUnsigned));
 }
 
 /// Reads from the earliest tensor that is merely extended or transposed.
-static std::optional<Multiplicand> lookThroughMoves(Multiplicand factor) {
+static std::optional<Multiplicand> lookThroughMoves(Multiplicand operand) {
   std::optional<Multiplicand> best;
   while (true) {
-    if (hasOperandType(factor))
-      best = factor;
-    std::optional<Move> move = matchMove(factor.tensor.getDefiningOp());
-    if (!move || move->source.loops.size() != factor.loops.size() ||
-        (move->conversion && !absorbExtension(factor, move->conversion)))
+    if (hasOperandType(operand))
+      best = operand;
+    std::optional<Move> move = matchMove(operand.tensor.getDefiningOp());
+    if (!move || move->source.loops.size() != operand.loops.size() ||
+        (move->conversion && !absorbExtension(operand, move->conversion)))
       return best;
-    factor.tensor = move->source.tensor;
-    factor.loops = llvm::map_to_vector(
-        move->source.loops, [&](int64_t dim) { return factor.loops[dim]; });
+    operand.tensor = move->source.tensor;
+    operand.loops = llvm::map_to_vector(
+        move->source.loops, [&](int64_t dim) { return operand.loops[dim]; });
   }
 }
 
@@ -61,24 +61,24 @@ static Value matchScalar(LinalgOp op, Value value) {
 /// `order` maps the loops of `op` to those of a `Product`.
 static std::optional<Multiplicand> matchMultiplicand(LinalgOp op, Value value,
                                                      ArrayRef<int64_t> order) {
-  Multiplicand factor;
+  Multiplicand operand;
   if (auto difference = value.getDefiningOp<arith::SubIOp>()) {
     value = difference.getLhs();
     Value zeroPoint = difference.getRhs();
     if (Operation *extension = zeroPoint.getDefiningOp();
         isa_and_present<arith::ExtSIOp, arith::ExtUIOp>(extension)) {
       zeroPoint = extension->getOperand(0);
-      factor.isZeroPointUnsigned = isa<arith::ExtUIOp>(extension);
+      operand.isZeroPointUnsigned = isa<arith::ExtUIOp>(extension);
     }
-    factor.zeroPoint = matchScalar(op, zeroPoint);
-    if (!factor.zeroPoint)
+    operand.zeroPoint = matchScalar(op, zeroPoint);
+    if (!operand.zeroPoint)
       return std::nullopt;
   }
   while (Operation *conversion = value.getDefiningOp()) {
-    if (!factor.rounding && isNearestRounding(conversion) &&
+    if (!operand.rounding && isNearestRounding(conversion) &&
         isStorageFloat(value.getType()))
-      factor.rounding = value.getType();
-    else if (!absorbExtension(factor, conversion))
+      operand.rounding = value.getType();
+    else if (!absorbExtension(operand, conversion))
       return std::nullopt;
     value = conversion->getOperand(0);
   }
@@ -88,80 +88,62 @@ static std::optional<Multiplicand> matchMultiplicand(LinalgOp op, Value value,
     if (op.getMatchingBlockArgument(input) != value || op.isScalar(input) ||
         !map.isProjectedPermutation())
       continue;
-    factor.tensor = input->get();
+    operand.tensor = input->get();
     for (unsigned dim = 0; dim < map.getNumResults(); ++dim)
-      factor.loops.push_back(order[map.getDimPosition(dim)]);
-    return lookThroughMoves(factor);
+      operand.loops.push_back(order[map.getDimPosition(dim)]);
+    return lookThroughMoves(operand);
   }
   return std::nullopt;
 }
 
-/// The multiplication that `term` is. A product of f16 values is exact in f32,
-/// so rounding it from there is the same as multiplying in f16.
-static Operation *matchMultiplication(Value term) {
-  Operation *op = term.getDefiningOp();
-  if (term.getType().isF16() && isNearestRounding(op))
-    op = op->getOperand(0).getDefiningOp();
-  if (!isa_and_present<arith::MulFOp, arith::MulIOp>(op))
-    return nullptr;
-  Type type = op->getResult(0).getType();
-  return type == term.getType() || type.isF32() || type.isF64() ? op : nullptr;
+/// A product of f16 values is exact in f32, so rounding it from there is the
+/// same as multiplying in f16.
+static bool isHalfProduct(const SumOfProducts &sum) {
+  Type type = sum.operands[0].getType();
+  return isNearestRounding(sum.rounding) &&
+         getYielded(sum.op).getType().isF16() &&
+         (type.isF16() || type.isF32() || type.isF64());
 }
 
-static bool fitsAccumulator(const Multiplicand &factor, Type acc) {
+static bool fitsAccumulator(const Multiplicand &operand, Type acc) {
   auto real = dyn_cast<FloatType>(acc);
-  if (!real)
-    return acc.isInteger(32) || acc.isInteger(64);
   Type type =
-      factor.rounding ? factor.rounding : factor.getType().getElementType();
-  return isStorageFloat(acc) && real.getWidth() >= 16 &&
-         holdsExactly(real, cast<FloatType>(type));
+      operand.rounding ? operand.rounding : operand.getType().getElementType();
+  return !real || holdsExactly(real, cast<FloatType>(type));
 }
 
-std::optional<Product> Product::match(LinalgOp op) {
-  if (!op.hasPureTensorSemantics() || op->getNumResults() != 1 ||
-      op.getNumReductionLoops() != 1 || !isMemoryEffectFree(op))
-    return std::nullopt;
-  Product product{.lhs = {}, .rhs = {}, .init = op.getDpsInits().front()};
+llvm::Expected<Product> Product::match(LinalgOp op) {
+  using llvm::createStringError;
+  llvm::Expected<SumOfProducts> sum = SumOfProducts::match(op);
+  if (!sum)
+    return sum.takeError();
+  if (sum->rounding && !isHalfProduct(*sum))
+    return createStringError("it rounds each product");
+  Product product{{}, {}, op.getDpsInits().front(), mayReassociate(op)};
+  if (!op.hasPureTensorSemantics() || product.getType().getEncoding())
+    return createStringError("it does not work on plain tensors");
   int64_t rank = product.getRank();
-  AffineMap resultMap = op.getIndexingMapsArray().back();
-  SmallVector<unsigned, 1> reduced;
-  op.getReductionDims(reduced);
-  if (!resultMap.isProjectedPermutation() || rank + 1 != op.getNumLoops() ||
-      resultMap.isFunctionOfDim(reduced.front()) ||
-      product.getType().getEncoding())
-    return std::nullopt;
-  SmallVector<int64_t> order(rank + 1, rank);
+  SmallVector<int64_t> order(op.getNumLoops(), rank);
   for (int64_t dim = 0; dim < rank; ++dim)
-    order[resultMap.getDimPosition(dim)] = dim;
+    order[getResultMap(op).getDimPosition(dim)] = dim;
 
-  Value acc = op.getRegionOutputArgs().front();
-  Operation *sum = op.getBlock()->back().getOperand(0).getDefiningOp();
-  if (!isa_and_present<arith::AddFOp, arith::AddIOp>(sum) ||
-      !llvm::is_contained(sum->getOperands(), acc))
-    return std::nullopt;
-  Operation *times =
-      matchMultiplication(sum->getOperand(sum->getOperand(0) == acc ? 1 : 0));
-  if (!times)
-    return std::nullopt;
-  if (auto real = dyn_cast<arith::AddFOp>(sum))
-    product.reassociate =
-        bitEnumContainsAll(real.getFastmath(), arith::FastMathFlags::reassoc);
-
-  for (auto [factor, value] : llvm::zip_equal(
-           std::array{&product.lhs, &product.rhs}, times->getOperands())) {
+  std::array operands = {&product.lhs, &product.rhs};
+  for (auto [operand, value] : llvm::zip_equal(operands, sum->operands)) {
     std::optional<Multiplicand> matched = matchMultiplicand(op, value, order);
-    if (!matched || !llvm::is_contained(matched->loops, rank) ||
-        !fitsAccumulator(*matched, product.getAcc()))
-      return std::nullopt;
-    *factor = *matched;
+    if (!matched || !fitsAccumulator(*matched, product.getAcc()))
+      return createStringError(
+          "an operand is not an input's element, converted "
+          "exactly to the accumulator's type");
+    *operand = *matched;
   }
-  for (int64_t loop = 0; loop < rank; ++loop)
-    if (!llvm::is_contained(product.lhs.loops, loop) &&
-        !llvm::is_contained(product.rhs.loops, loop))
-      return std::nullopt;
+  auto [batch, m, n, k] = sum->inferDims([&](unsigned i, unsigned loop) {
+    return llvm::is_contained(operands[i]->loops, order[loop]);
+  });
+  if (k.size() != 1 ||
+      batch.size() + m.size() + n.size() + 1 != op.getNumLoops())
+    return createStringError("its loops are not batch, M, N and a single K");
 
-  // The factors commute. With the last loop on the right, the result needs no
+  // The operands commute. With the last loop on the right, the result needs no
   // transpose.
   auto ownsLoop = [&](const Multiplicand &other, int64_t loop) {
     return loop >= 0 && !llvm::is_contained(other.loops, loop);
@@ -239,32 +221,32 @@ Matrices::Matrices(Emitter &e, const Product &product)
   rhs = arrange(product.rhs, column, /*isLhs=*/false);
 }
 
-Value Matrices::arrange(const Multiplicand &factor, int64_t free, bool isLhs) {
-  int64_t depth = type.getRank();
+Value Matrices::arrange(const Multiplicand &operand, int64_t free, bool isLhs) {
+  int64_t k = type.getRank();
   SmallVector<int64_t> loops;
   for (int64_t loop : batch) {
-    if (llvm::is_contained(factor.loops, loop))
+    if (llvm::is_contained(operand.loops, loop))
       loops.push_back(loop);
     else if (!loops.empty())
       loops.push_back(kUnit);
   }
   if (loops.empty() && free == kUnit) {
-    loops = {depth};
+    loops = {k};
   } else {
-    bool endsWithDepth = free == kUnit ? isLhs : factor.loops.back() == depth;
-    loops.append({endsWithDepth ? free : depth, endsWithDepth ? depth : free});
-    (isLhs ? transposeA : transposeB) = endsWithDepth != isLhs;
+    bool endsWithK = free == kUnit ? isLhs : operand.loops.back() == k;
+    loops.append({endsWithK ? free : k, endsWithK ? k : free});
+    (isLhs ? transposeA : transposeB) = endsWithK != isLhs;
     resultLoops.push_back(free);
   }
 
-  Value matrix = transpose(e, factor, dropUnits(loops));
-  auto arranged = factor.getType().clone(getShapeAlong(factor, loops));
+  Value matrix = transpose(e, operand, dropUnits(loops));
+  auto arranged = operand.getType().clone(getShapeAlong(operand, loops));
   if (llvm::is_contained(loops, kUnit))
     matrix =
         tensor::ExpandShapeOp::create(e, arranged, matrix, groupUnits(loops));
-  if (!factor.rounding)
+  if (!operand.rounding)
     return matrix;
-  return mp::CastOp::create(e, arranged.clone(factor.rounding), matrix,
+  return mp::CastOp::create(e, arranged.clone(operand.rounding), matrix,
                             /*seed=*/Value(), FloatRounding::NearestEven);
 }
 

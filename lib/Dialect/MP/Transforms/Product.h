@@ -4,8 +4,7 @@
 #define MP_LIB_DIALECT_MP_TRANSFORMS_PRODUCT_H
 
 #include "Pointwise.h"
-
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mp/Analysis/Sums/SumOfProducts.h"
 
 namespace mlir::mp {
 
@@ -22,7 +21,8 @@ struct Multiplicand : IndexedTensor {
 
 /// `init += lhs * rhs`. The loops are the dimensions of `init`, and then K.
 struct Product {
-  static std::optional<Product> match(linalg::LinalgOp op);
+  /// The error says why no mp op computes `op`.
+  static llvm::Expected<Product> match(linalg::LinalgOp op);
 
   RankedTensorType getType() const {
     return cast<RankedTensorType>(init.getType());
@@ -51,7 +51,7 @@ public:
   bool transposeA = false, transposeB = false;
 
 private:
-  Value arrange(const Multiplicand &factor, int64_t free, bool isLhs);
+  Value arrange(const Multiplicand &operand, int64_t free, bool isLhs);
 
   Emitter &e;
   RankedTensorType type;

@@ -1,4 +1,11 @@
 // The mp-raise-from-linalg pass and its patterns.
+//
+//   %c = linalg.matmul ins(%a, %b : f16) outs(%zeros : f32)
+//   %r = arith.truncf %c : f32 to f16
+//
+// becomes
+//
+//   %r = mp.matmul %a, %b acc f32 : f16, f16 -> f16
 
 #include "mp/Transforms/Passes.h"
 
@@ -94,7 +101,7 @@ static void raiseFloats(PatternRewriter &rewriter, LinalgOp op,
   if (rounding)
     rewriter.replaceOp(rounding, e.createOrFold<tensor::CastOp>(
                                      rounding->getResult(0).getType(), result));
-  // After a rounding, only questions for its sizes are left.
+  // After a rounding, only `tensor.dim` ops still use it.
   rewriter.replaceOp(op, result);
 }
 
@@ -106,8 +113,10 @@ struct RaiseContraction : OpInterfaceRewritePattern<LinalgOp> {
 
   LogicalResult matchAndRewrite(LinalgOp op,
                                 PatternRewriter &rewriter) const override {
-    std::optional<Product> product = Product::match(op);
-    if (!product || (options.filter && !options.filter(op)))
+    llvm::Expected<Product> product = Product::match(op);
+    if (!product)
+      return rewriter.notifyMatchFailure(op, toString(product.takeError()));
+    if (options.filter && !options.filter(op))
       return failure();
     bool isZero = startsFromZero(*product);
     Type acc = product->getAcc();
