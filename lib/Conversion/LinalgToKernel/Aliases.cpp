@@ -37,11 +37,19 @@ Value mp::stripAliases(Value tensor) {
   return tensor;
 }
 
-void mp::collectUses(Value tensor, SmallVectorImpl<OpOperand *> &uses) {
-  for (OpOperand &use : tensor.getUses()) {
-    if (isAlias(use.getOwner()))
-      collectUses(use.getOwner()->getResult(0), uses);
+static void collectUsers(Value tensor, SmallVectorImpl<Operation *> &users) {
+  for (Operation *user : tensor.getUsers()) {
+    if (users.size() == kMaxUsers)
+      return;
+    if (isAlias(user))
+      collectUsers(user->getResult(0), users);
     else
-      uses.push_back(&use);
+      users.push_back(user);
   }
+}
+
+SmallVector<Operation *> mp::getUsers(Value tensor) {
+  SmallVector<Operation *> users;
+  collectUsers(tensor, users);
+  return users;
 }

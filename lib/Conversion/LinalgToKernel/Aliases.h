@@ -7,11 +7,15 @@
 
 namespace mlir::mp {
 
-/// The tensor of which `tensor` is such an alias, or else itself.
+/// The tensor of which `tensor` is an alias, or else `tensor` itself.
 Value stripAliases(Value tensor);
 
-/// Appends the uses of `tensor` and of its aliases.
-void collectUses(Value tensor, SmallVectorImpl<OpOperand *> &uses);
+/// Every kernel may read the same tensor, and none can afford to visit all the
+/// others.
+constexpr size_t kMaxUsers = 512;
+
+/// The owner of each use of `tensor` and of its aliases, up to `kMaxUsers`.
+SmallVector<Operation *> getUsers(Value tensor);
 
 } // namespace mlir::mp
 

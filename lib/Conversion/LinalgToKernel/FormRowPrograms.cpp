@@ -1,4 +1,17 @@
-// The mp-form-row-programs pass.
+// The mp-form-row-programs pass. A row program is a fused elementwise and
+// reduction kernel: one scalar body for all ops that work on the same rows.
+//
+//   %e = linalg.exp ins(%x)
+//   %s = linalg.reduce { arith.addf } ins(%e) dimensions = [1]
+//   %y = linalg.generic ins(%e, %s)   y[i, j] = e[i, j] / s[i]
+//
+// becomes, in short,
+//
+//   %y = mpk.rows ins(%x)
+//   ^body(%x_ij):
+//     %e = math.exp %x_ij
+//     %s = mpk.reduce addf %e
+//     mpk.yield (%e / %s)
 
 #include "mp/Codegen/Passes.h"
 

@@ -1,7 +1,7 @@
 #include "RowGroup.h"
 
 #include "Aliases.h"
-#include "ContractionForm.h"
+#include "mp/Analysis/Sums/SumOfProducts.h"
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Dialect/MP/IR/MP.h"
 
@@ -14,7 +14,8 @@ using linalg::LinalgOp;
 /// Each op that joins is checked against all members. A group this large saves
 /// next to nothing by growing.
 constexpr size_t kMaxMembers = 128;
-/// Threads share a lone row of this length, at the price of its fused users.
+/// A single row of this length is worth dividing among threads, although the
+/// users of its sum can then not be fused with it.
 constexpr int64_t kSharedRowLength = 1 << 18;
 
 bool mp::fitsRowProgram(LinalgOp op) {
@@ -56,17 +57,6 @@ bool mp::fitsRowProgram(LinalgOp op) {
         return isa<linalg::IndexOp>(inner) || worksOnVectors(inner);
       });
 }
-
-namespace {
-/// A tensor that an op reads or makes, and the indices of its dimensions that
-/// are not 1. An alias has the same.
-struct TensorAccess {
-  Value tensor;
-  SmallVector<AffineExpr> position;
-  /// For each of those dimensions, the loop that has its size, or null.
-  SmallVector<AffineExpr> spans;
-};
-} // namespace
 
 /// The one of `loops` that runs over the whole of a dimension which an op
 /// indexes with `expr`, or null.
@@ -155,9 +145,10 @@ static bool endsWithFreeReduction(LinalgOp op) {
          op.getIteratorTypesArray().back() == utils::IteratorType::reduction;
 }
 
-/// Whether the results of `op`, which reduces a middle dimension, would leave
-/// most lanes idle. Of a softmax or a norm, which say `reassoc`, that is
-/// assumed unless their size is known: along their rows they are one kernel.
+/// Whether `op`, which reduces a middle dimension, has too few adjacent results
+/// to fill a vector. If their number is dynamic, the answer is yes for a
+/// softmax or a norm, which say `reassoc`: reduced along rows, each is a single
+/// kernel.
 static bool hasNarrowResults(LinalgOp op) {
   constexpr int64_t kFewestLanes = 8;
   TensorAccess result = getAccesses(op).back();
@@ -175,9 +166,9 @@ bool mp::prefersReducingRows(LinalgOp op) {
           op.getStaticLoopRanges()[summed.front()] >= kSharedRowLength);
 }
 
-/// Where a sum over rows has an order of its own, it is used for reductions to
-/// one row. One that is free to reassociate its last loop stays along that, so
-/// that the order of a softmax does not depend on its other sizes.
+/// Without fixed orders, `mpk.reduce_rows` is only for reductions whose result
+/// is one row. A reduction that may reassociate its last loop runs along that
+/// loop instead, so that the order of a softmax does not depend on its sizes.
 static bool reducesToOneRow(LinalgOp op) {
   if (endsWithFreeReduction(op))
     return false;
@@ -212,13 +203,53 @@ RowGroup::RowGroup(LinalgOp seed, bool fixedOrders)
     loops[*column] = getColumnLoop();
   if (!coversLoops(seed, loops))
     return;
-  members[seed] = loops;
+  int64_t place = 0;
+  for (Operation *op = seed; op && place >= -kFusionReach;
+       op = op->getPrevNode())
+    places[op] = place--;
+  place = 0;
+  for (Operation *op = seed; op && place <= kFusionReach;
+       op = op->getNextNode())
+    places[op] = place++;
+  add(seed, loops);
+  grow();
+}
 
-  // An op may only be able to join once another has.
-  for (bool grew = true; grew;) {
-    grew = false;
-    for (LinalgOp op : findNeighbours())
-      grew |= tryToAdd(op) || tryToAddWithUser(op);
+/// An op may only be able to join once another has, so this takes rounds.
+void RowGroup::grow() {
+  for (size_t before = 0; before < members.size();) {
+    before = members.size();
+    for (Operation *neighbour : findNeighbours()) {
+      if (!refused.insert(neighbour).second || !isCandidate(neighbour))
+        continue;
+      auto op = cast<LinalgOp>(neighbour);
+      size_t size = members.size();
+      if (std::optional<Loops> loops = matchLoops(op))
+        tryToAdd(op, *loops);
+      else
+        tryToAddWithUser(op);
+      for (auto &added : llvm::drop_begin(members, size))
+        reconsiderAround(added.first);
+    }
+  }
+}
+
+/// A new member matters only to its producers and consumers, to the ops with
+/// which the group had no tensor in common before, and to the producers of all
+/// those, which may join along with them.
+void RowGroup::reconsiderAround(Operation *member) {
+  SmallVector<Operation *> affected = {member};
+  for (const TensorAccess &access : members[member].accesses) {
+    Operation *producer = access.tensor.getDefiningOp();
+    if (accessed.insert(access.tensor).second || producer == member)
+      llvm::append_range(affected, getUsers(access.tensor));
+    if (producer)
+      affected.push_back(producer);
+  }
+  for (Operation *op : affected) {
+    refused.erase(op);
+    for (Value operand : op->getOperands())
+      refused.erase(stripAliases(operand).getDefiningOp());
   }
 }
 
@@ -229,7 +260,8 @@ AffineExpr RowGroup::getColumnLoop() const {
 SmallVector<LinalgOp> RowGroup::getMembers() const {
   auto ops = llvm::map_to_vector(
       members, [](const auto &member) { return cast<LinalgOp>(member.first); });
-  llvm::sort(ops, [](LinalgOp a, LinalgOp b) { return a->isBeforeInBlock(b); });
+  llvm::sort(
+      ops, [&](LinalgOp a, LinalgOp b) { return places.at(a) < places.at(b); });
   return ops;
 }
 
@@ -300,7 +332,7 @@ bool RowGroup::canReduceRows(LinalgOp op, const Loops &loops) const {
          llvm::all_of(members, [&](const auto &member) {
            auto other = cast<LinalgOp>(member.first);
            return !reducesRows(other) ||
-                  (getReduced(other, member.second) == reduced &&
+                  (getReduced(other, member.second.loops) == reduced &&
                    sumsRowsFreely(other) == sumsRowsFreely(op));
          });
 }
@@ -316,14 +348,13 @@ std::optional<RowGroup::Loops> RowGroup::matchLoops(LinalgOp op) const {
   // Tensors that pass between the op and a member leave no choice, so they go
   // first.
   for (bool passing : {true, false}) {
-    for (const auto &[member, memberLoops] : members) {
-      for (const TensorAccess &known :
-           getAccesses(cast<LinalgOp>(member), memberLoops)) {
-        Operation *producer = known.tensor.getDefiningOp();
-        if (passing != (producer == op || contains(producer)))
-          continue;
+    for (const Member &member : llvm::make_second_range(members)) {
+      for (const TensorAccess &known : member.accesses) {
         for (const TensorAccess &access : own) {
           if (access.tensor != known.tensor)
+            continue;
+          Operation *producer = known.tensor.getDefiningOp();
+          if (passing != (producer == op || contains(producer)))
             continue;
           for (auto [mine, theirs] : llvm::zip(access.spans, known.spans))
             if (auto loop = dyn_cast_if_present<AffineDimExpr>(mine);
@@ -340,17 +371,16 @@ std::optional<RowGroup::Loops> RowGroup::matchLoops(LinalgOp op) const {
 
 /// Whether each member reads another's result just where that is computed.
 bool RowGroup::hasConsistentAccesses() const {
-  DenseMap<Value, SmallVector<AffineExpr>> positions;
-  for (const auto &[member, loops] : members) {
-    for (const TensorAccess &access :
-         getAccesses(cast<LinalgOp>(member), loops)) {
+  DenseMap<Value, ArrayRef<AffineExpr>> positions;
+  for (const auto &[op, member] : members) {
+    for (const TensorAccess &access : member.accesses) {
       Operation *producer = access.tensor.getDefiningOp();
       if (!contains(producer))
         continue;
-      if (producer != member && reducesRows(cast<LinalgOp>(producer)))
+      if (producer != op && reducesRows(cast<LinalgOp>(producer)))
         return false;
       if (positions.try_emplace(access.tensor, access.position).first->second !=
-          access.position)
+          ArrayRef(access.position))
         return false;
     }
   }
@@ -358,41 +388,51 @@ bool RowGroup::hasConsistentAccesses() const {
 }
 
 bool RowGroup::escapes(Value value) const {
-  SmallVector<OpOperand *> uses;
-  collectUses(value, uses);
-  return llvm::any_of(
-      uses, [&](OpOperand *use) { return !contains(use->getOwner()); });
+  SmallVector<Operation *> users = getUsers(value);
+  return users.size() == kMaxUsers ||
+         !llvm::all_of(users, [&](Operation *user) { return contains(user); });
 }
 
 FailureOr<SmallVector<Operation *>> RowGroup::findDependents() const {
-  SmallVector<LinalgOp> ops = getMembers();
-  SetVector<Operation *> dependents;
-  for (Operation *op = ops.front(); op != ops.back()->getNextNode();
-       op = op->getNextNode()) {
-    bool waits = false, waitsForOthers = false;
-    op->walk([&](Operation *inner) {
-      for (Value operand : inner->getOperands()) {
-        Operation *producer = operand.getDefiningOp();
-        waits |= contains(producer) || dependents.contains(producer);
-        waitsForOthers |= dependents.contains(producer) &&
-                          !contains(stripAliases(operand).getDefiningOp());
-      }
-    });
-    if (contains(op) ? waitsForOthers : waits && !isMemoryEffectFree(op))
-      return failure();
-    if (waits && !contains(op))
-      dependents.insert(op);
+  SetVector<Operation *> reached(llvm::from_range,
+                                 llvm::make_first_range(members));
+  int64_t last = 0;
+  for (Operation *member : reached)
+    last = std::max(last, places.at(member));
+  for (size_t i = 0; i < reached.size(); ++i) {
+    Operation *op = reached[i];
+    for (Operation *inner : op->getUsers()) {
+      Operation *user = op->getBlock()->findAncestorOpInBlock(*inner);
+      if (places.lookup_or(user, last + 1) > last)
+        continue;
+      // A member cannot wait for an op that waits for the group.
+      if (contains(user) && !contains(op) &&
+          !contains(stripAliases(op->getResult(0)).getDefiningOp()))
+        return failure();
+      reached.insert(user);
+    }
   }
-  return SmallVector<Operation *>(dependents.takeVector());
+  SmallVector<Operation *> dependents(
+      reached.getArrayRef().drop_front(members.size()));
+  if (!llvm::all_of(dependents, isMemoryEffectFree))
+    return failure();
+  llvm::sort(dependents, [&](Operation *a, Operation *b) {
+    return places.at(a) < places.at(b);
+  });
+  return dependents;
 }
 
-bool RowGroup::tryToAdd(LinalgOp op) {
-  if (contains(op) || members.size() >= kMaxMembers)
-    return false;
-  std::optional<Loops> loops = matchLoops(op);
-  if (!loops)
-    return false;
-  members[op] = *loops;
+bool RowGroup::isCandidate(Operation *op) const {
+  return members.size() < kMaxMembers && places.contains(op) && !contains(op) &&
+         fitsRowProgram(dyn_cast<LinalgOp>(op));
+}
+
+void RowGroup::add(LinalgOp op, const Loops &loops) {
+  members[op] = {loops, getAccesses(op, loops)};
+}
+
+bool RowGroup::tryToAdd(LinalgOp op, const Loops &loops) {
+  add(op, loops);
   if (hasConsistentAccesses() && succeeded(findDependents()))
     return true;
   members.pop_back();
@@ -401,49 +441,35 @@ bool RowGroup::tryToAdd(LinalgOp op) {
 
 /// A broadcast along the columns shares no tensor of that size with the group,
 /// but its user may.
-bool RowGroup::tryToAddWithUser(LinalgOp op) {
-  SmallVector<OpOperand *> uses;
-  if (!contains(op))
-    collectUses(op->getResult(0), uses);
-  for (OpOperand *use : uses) {
-    auto user = dyn_cast<LinalgOp>(use->getOwner());
-    if (!fitsRowProgram(user) || user->getBlock() != op->getBlock() ||
-        contains(user))
-      continue;
-    std::optional<Loops> loops = matchLoops(user);
+void RowGroup::tryToAddWithUser(LinalgOp op) {
+  for (Operation *user : getUsers(op->getResult(0))) {
+    std::optional<Loops> loops =
+        isCandidate(user) ? matchLoops(cast<LinalgOp>(user)) : std::nullopt;
     if (!loops)
       continue;
-    members[user] = *loops;
-    if (tryToAdd(op))
-      return true;
+    add(cast<LinalgOp>(user), *loops);
+    loops = isCandidate(op) ? matchLoops(op) : std::nullopt;
+    if (loops && tryToAdd(op, *loops))
+      return;
     members.pop_back();
   }
-  return false;
 }
 
 /// Producers, consumers, and reductions that read what a member reads.
-SmallVector<LinalgOp> RowGroup::findNeighbours() const {
+SetVector<Operation *> RowGroup::findNeighbours() const {
   SetVector<Operation *> found;
   DenseSet<Value> seen;
-  for (Operation *member : llvm::make_first_range(members)) {
-    for (const TensorAccess &access : getAccesses(cast<LinalgOp>(member))) {
+  for (const Member &member : llvm::make_second_range(members)) {
+    for (const TensorAccess &access : member.accesses) {
       if (!seen.insert(access.tensor).second)
         continue;
       Operation *producer = access.tensor.getDefiningOp();
       found.insert(producer);
-      SmallVector<OpOperand *> uses;
-      collectUses(access.tensor, uses);
-      for (OpOperand *use : uses)
-        if (auto user = dyn_cast<LinalgOp>(use->getOwner()))
-          if (contains(producer) || user.getNumReductionLoops() > 0)
+      for (Operation *user : getUsers(access.tensor))
+        if (auto op = dyn_cast<LinalgOp>(user))
+          if (contains(producer) || op.getNumReductionLoops() > 0)
             found.insert(user);
     }
   }
-  Block *block = members.front().first->getBlock();
-  SmallVector<LinalgOp> neighbours;
-  for (Operation *op : found)
-    if (op && op->getBlock() == block && !contains(op) &&
-        fitsRowProgram(dyn_cast<LinalgOp>(op)))
-      neighbours.push_back(cast<LinalgOp>(op));
-  return neighbours;
+  return found;
 }

@@ -19,6 +19,15 @@ bool sumsRowsFreely(linalg::LinalgOp op);
 /// target where that may combine any loops.
 bool prefersReducingRows(linalg::LinalgOp op);
 
+/// A tensor that an op reads or makes, and the indices of its dimensions whose
+/// size is not 1. Those are the same for every alias of the tensor.
+struct TensorAccess {
+  Value tensor;
+  SmallVector<AffineExpr> position;
+  /// For each of those dimensions, the loop that has its size, or null.
+  SmallVector<AffineExpr> spans;
+};
+
 /// Ops of one block that share their loops: some over rows, then one over
 /// columns.
 class RowGroup {
@@ -37,7 +46,7 @@ public:
   /// In the order of their block.
   SmallVector<linalg::LinalgOp> getMembers() const;
   const Loops &getLoops(Operation *member) const {
-    return members.find(member)->second;
+    return members.find(member)->second.loops;
   }
   /// Where the group's loops access an operand of a member.
   AffineMap getMap(OpOperand &operand) const;
@@ -56,20 +65,35 @@ public:
   FailureOr<SmallVector<Operation *>> findDependents() const;
 
 private:
+  struct Member {
+    Loops loops;
+    SmallVector<TensorAccess> accesses;
+  };
+
   std::optional<Loops> matchLoops(linalg::LinalgOp op) const;
   bool coversLoops(linalg::LinalgOp op, const Loops &loops) const;
   bool canReduceRows(linalg::LinalgOp op, const Loops &loops) const;
   bool hasConsistentAccesses() const;
-  bool tryToAdd(linalg::LinalgOp op);
-  bool tryToAddWithUser(linalg::LinalgOp op);
-  SmallVector<linalg::LinalgOp> findNeighbours() const;
+  bool isCandidate(Operation *op) const;
+  void add(linalg::LinalgOp op, const Loops &loops);
+  bool tryToAdd(linalg::LinalgOp op, const Loops &loops);
+  void tryToAddWithUser(linalg::LinalgOp op);
+  SetVector<Operation *> findNeighbours() const;
+  void grow();
+  void reconsiderAround(Operation *member);
 
   MLIRContext *context;
   bool fixedOrders;
   /// Whether the reductions run over rows and columns as over one long row.
   bool isFlat = false;
   unsigned numLoops = 0;
-  llvm::MapVector<Operation *, Loops> members;
+  llvm::MapVector<Operation *, Member> members;
+  /// The ops within `kFusionReach` of the seed, numbered in their order.
+  DenseMap<Operation *, int64_t> places;
+  /// Ops that could not join, and around which nothing has changed since.
+  DenseSet<Operation *> refused;
+  /// The tensors that the members read or make.
+  DenseSet<Value> accessed;
 };
 
 } // namespace mlir::mp
