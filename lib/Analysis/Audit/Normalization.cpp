@@ -231,7 +231,8 @@ static void checkNonZero(Audit &audit, Value value) {
     NumericRange rest = isFused
                             ? multiply(op->getOperand(0), operands[0], range)
                             : range(operands[1 - i]);
-    // A maximum with zero is a clamp, unless that zero was once more.
+    // A maximum with zero is a clamp, unless that zero is an epsilon that has
+    // underflowed.
     if (!epsilon || *epsilon < 0 || (*epsilon == 0 && !adds) ||
         !rest.contains(0))
       continue;

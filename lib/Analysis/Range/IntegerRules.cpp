@@ -114,7 +114,7 @@ std::optional<NumericRange> mp::inferInteger(OpResult result,
     return absolute(range(op->getOperand(0)));
 
   std::optional<NumericRange> found = askUpstream(result, range);
-  // Quantized values are there to be used in full, wherever they come from.
+  // Quantized values are assumed to fill their type, wherever they come from.
   if (found && isa<arith::ExtSIOp, arith::ExtUIOp>(op) &&
       found->tightness == Tightness::Loose &&
       getElementTypeOrSelf(op->getOperand(0)).getIntOrFloatBitWidth() <= 16)

@@ -41,10 +41,10 @@ static NumericRange readChecked(const QuantParameter &parameter,
 static bool isNarrow(Type type) { return type.getIntOrFloatBitWidth() <= 16; }
 
 template <typename Op>
-static Accumulation accumulateProducts(Op op, Value lhs, Value rhs,
-                                       int64_t depth, int64_t reduced,
+static Accumulation accumulateProducts(Op op, Value lhs, Value rhs, int64_t k,
+                                       int64_t reduced,
                                        const RangeQuery &range) {
-  NumericRange length = range.getSize(depth);
+  NumericRange length = range.getSize(k);
   // Tensor cores chain their steps.
   bool fitsTensorCores = op.getAcc().isF32() && isNarrow(getValueType(lhs)) &&
                          isNarrow(getValueType(rhs));
@@ -330,8 +330,8 @@ static NumericRange getScores(AttentionOp op, const RangeQuery &range) {
   NumericRange scale = NumericRange::between(0, 1);
   if (OpFoldResult given = op.getMixedScale()) {
     scale = getRange(given, range);
-  } else if (int64_t depth = getSizes(op.getQuery()).back(); depth > 0) {
-    scale = NumericRange::exactly(1 / std::sqrt(static_cast<double>(depth)));
+  } else if (int64_t headSize = getSizes(op.getQuery()).back(); headSize > 0) {
+    scale = NumericRange::exactly(1 / std::sqrt(static_cast<double>(headSize)));
   }
   NumericRange scores =
       (accumulate(op, range).getComputed() * scale.convertTo(op.getAcc()))

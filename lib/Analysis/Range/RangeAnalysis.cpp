@@ -73,7 +73,7 @@ public:
   std::optional<NumericRange> range;
 
 private:
-  /// Gives up the ends that still move.
+  /// Widening: gives up the bounds that have not converged.
   NumericRange widen(NumericRange next) const {
     NumericRange all = NumericRange::ofType(getAnchor().getType());
     if (next.bits != range->bits)
@@ -163,7 +163,7 @@ private:
     return success();
   }
 
-  /// A function that declares a range is taken at its word, whoever calls it.
+  /// A range that a function declares is trusted, whatever its callers pass.
   void visitCallableOperation(
       CallableOpInterface callable,
       ArrayRef<dataflow::AbstractSparseLattice *> arguments) override {
@@ -196,7 +196,7 @@ private:
     return getUnknown(value.getType());
   }
 
-  /// Narrow integers are there to be used in full.
+  /// A narrow integer is assumed to take every value of its type.
   static NumericRange getUnknown(Type type) {
     NumericRange range = NumericRange::ofType(type);
     if (range.bits && range.bits->smin().getBitWidth() <= 16)

@@ -30,7 +30,7 @@ NumericRange Accumulation::getComputed() const {
   return range.convertTo(acc);
 }
 
-/// Terms can be at their extremes together only if they are free.
+/// A sum reaches its bounds only if its terms vary independently of each other.
 static NumericRange asSum(const NumericRange &range) {
   return range.noTighterThan(range.tightness == Tightness::Free
                                  ? Tightness::Reached
@@ -87,7 +87,7 @@ static bool passesOn(OpOperand &use, Value carried) {
          isIntegerCast(op) || isClamp(op);
 }
 
-/// Finds a way back from `value` to `carried`.
+/// Appends to `steps` the uses through which `carried` flows into `value`.
 static bool findSteps(Value value, Value carried,
                       SmallVectorImpl<OpOperand *> &steps,
                       DenseSet<Value> &seen) {
@@ -186,7 +186,7 @@ std::optional<LoopSum> LoopSum::endingAt(Operation *op) {
   return std::nullopt;
 }
 
-/// The loops of `op` that come back to the same element of `init`.
+/// The loops along which `op` accumulates into the same element of `init`.
 static SmallVector<int64_t> getRepeating(linalg::LinalgOp op, OpOperand *init) {
   AffineMap map = op.getMatchingIndexingMap(init);
   return llvm::filter_to_vector(
@@ -211,7 +211,7 @@ static int64_t getTripCount(scf::ForOp loop, const RangeQuery &range) {
     return range(value).read(loop.getUnsignedCmp());
   };
   NumericRange span = read(loop.getUpperBound()) - read(loop.getLowerBound());
-  // A tile ends a fixed way after wherever it begins.
+  // A loop from `i` to `i + n`, as over a tile, spans n wherever it begins.
   if (auto end = loop.getUpperBound().getDefiningOp<arith::AddIOp>();
       end && end.getLhs() == loop.getLowerBound() &&
       range(end.getRhs()).lo >= 0)

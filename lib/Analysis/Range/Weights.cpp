@@ -1,4 +1,5 @@
-// Follows a factor of a sum back to the constant that it is made from.
+// Follows an operand of a sum of products back to the constant that it is made
+// from.
 
 #include "mp/Analysis/Range/Constants.h"
 

@@ -90,7 +90,8 @@ Value BodySlice::materialize(Emitter &e, ArrayRef<JoinedLoops> dims,
     for (unsigned loop : dim)
       apart.push_back({loop});
   }
-  // Once they are joined, no guard could compare dynamic sizes one by one.
+  // An input is collapsed in place only if the joined sizes are static. After
+  // the collapse, no guard could compare dynamic sizes one by one.
   OpOperand *input = getInputOf(op, root);
   bool isInPlace =
       input &&
@@ -109,7 +110,7 @@ Value BodySlice::materialize(Emitter &e, ArrayRef<JoinedLoops> dims,
   return tensor::CollapseShapeOp::create(e, values, getReassociation(dims));
 }
 
-/// Composing undoes the split, where the body joins the positions again.
+/// Composes the maps, so that `i / n * n + i % n` folds back to `i`.
 static Value apply(Emitter &e, AffineMap map, ArrayRef<OpFoldResult> operands) {
   return getValueOrCreateConstantIndexOp(
       e, e.getLoc(),

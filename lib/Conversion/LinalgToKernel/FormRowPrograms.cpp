@@ -54,8 +54,8 @@ static void dropUnusedResults(Operation *root) {
           GreedyRewriteStrictness::ExistingAndNewOps));
 }
 
-/// A reduction over rows starts from a scalar. So if a sum that would be one
-/// starts from a tensor, it starts from -0 instead, and a map adds the tensor.
+/// `mpk.reduce_rows` takes a scalar as its initial value. A sum over rows that
+/// has a tensor there starts from -0 instead, and a new op adds the tensor.
 static void addInitialValueLast(LinalgOp op) {
   if (!fitsRowProgram(op) || op.getNumReductionLoops() == 0 ||
       matchReduction(op)->kind != arith::AtomicRMWKind::addf ||
@@ -136,7 +136,8 @@ private:
   }
 
   Value buildSize(AffineExpr loop) {
-    // The first member that has a loop has it from an operand made before.
+    // The first member that runs over the loop gets its size from an operand
+    // that exists before the group.
     for (LinalgOp member : members)
       for (OpOperand &operand : member->getOpOperands())
         if (std::optional<unsigned> dim = group.findSpannedDim(operand, loop))
@@ -232,7 +233,7 @@ struct FormRowProgramsPass
     if (fixedOrders)
       getOperation().walk(addInitialValueLast);
     resolveSizes(getOperation());
-    // A reduction decides which loop is the columns, so those come first.
+    // Reductions are the first seeds, as they decide which loop is the columns.
     SmallVector<Operation *> seeds, pointwise;
     getOperation().walk([&](LinalgOp op) {
       if (fitsRowProgram(op) && !op->getParentOfType<LinalgOp>())

@@ -28,7 +28,7 @@ func.func @fused(%a: tensor<2x5x4xf16>, %b: tensor<6x2x4xf16>, %c: tensor<5x6xf3
   return %0 : tensor<5x6xf32>
 }
 
-// A factor that varies with every loop would take far more memory than the operands.
+// An operand that varies with every loop would take far more memory than the inputs.
 // CHECK-LABEL: @too_large
 // CHECK-NOT: tensor.empty
 // CHECK: return

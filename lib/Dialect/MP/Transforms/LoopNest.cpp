@@ -33,7 +33,7 @@ public:
     follow(op.getInputMutable(), input);
     follow(op.getWeightsMutable(), {column, {}});
     follow(op.getBiasMutable(), column);
-    addDepth(rank - 1);
+    addLoopOverK(rank - 1);
   }
 
   void describe(mp::CastOp op) {
@@ -74,8 +74,8 @@ private:
             Subscripts(subscripts.take_back(getSizes(operand.get()).size()));
   }
 
-  void addDepth(int64_t dim) {
-    nest.depthDim = dim;
+  void addLoopOverK(int64_t dim) {
+    nest.dimOfK = dim;
     nest.obstacles.push_back("it is K, and the sum is rounded only once");
   }
 
@@ -84,9 +84,9 @@ private:
   std::pair<Subscripts, Subscripts> describeProduct(Op op) {
     MatmulOperands p(op);
     int64_t numBatch = std::max(p.a.numBatch, p.b.numBatch);
-    auto describeFactor = [&](OpOperand &factor, MatmulOperandDims dims,
-                              int64_t freeLoop, ArrayRef<int64_t> otherBatch) {
-      ArrayRef<int64_t> sizes = getSizes(factor.get());
+    auto describeOperand = [&](OpOperand &operand, MatmulOperandDims dims,
+                               int64_t freeLoop, ArrayRef<int64_t> otherBatch) {
+      ArrayRef<int64_t> sizes = getSizes(operand.get());
       Subscripts all(sizes.size());
       for (int64_t back = dims.numBatch; back > 0; --back) {
         int64_t dim = dims.numBatch - back;
@@ -98,18 +98,18 @@ private:
       }
       if (dims.free)
         all[*dims.free] = {freeLoop};
-      follow(factor, all);
+      follow(operand, all);
       all.erase(all.begin() + dims.reduced);
       return all;
     };
     Subscripts perRow =
-        describeFactor(op.getLhsMutable(), p.a, numBatch,
-                       getSizes(p.rhs).take_front(p.b.numBatch));
+        describeOperand(op.getLhsMutable(), p.a, numBatch,
+                        getSizes(p.rhs).take_front(p.b.numBatch));
     Subscripts perColumn =
-        describeFactor(op.getRhsMutable(), p.b, rank - 1,
-                       getSizes(p.lhs).take_front(p.a.numBatch));
+        describeOperand(op.getRhsMutable(), p.b, rank - 1,
+                        getSizes(p.lhs).take_front(p.a.numBatch));
     follow(op.getBiasMutable(), perColumn);
-    addDepth(p.a.reduced);
+    addLoopOverK(p.a.reduced);
     return {perRow, perColumn};
   }
 

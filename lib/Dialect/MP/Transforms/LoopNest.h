@@ -26,7 +26,7 @@ struct LoopNest {
   /// whole.
   SmallVector<SmallVector<Subscript>> operands;
   /// The dimension of the first operand that is K.
-  std::optional<int64_t> depthDim;
+  std::optional<int64_t> dimOfK;
 };
 
 } // namespace mlir::mp

@@ -35,7 +35,7 @@ static bool startsFromZero(const Product &product) {
          matchPattern(initial, m_Zero());
 }
 
-/// The row that `init` repeats, which may be extended on the way.
+/// The bias vector that is broadcast, and perhaps extended, to give `init`.
 static Value matchBias(Value init) {
   int64_t dim = std::ssize(getSizes(init)) - 1;
   Value bias;
@@ -52,7 +52,7 @@ static Value matchBias(Value init) {
   return bias;
 }
 
-/// The only user of the values of `op`, if it rounds each where it is.
+/// The only consumer of `op`, if all it does is round each element.
 static Operation *matchRounding(Operation *op) {
   auto users = llvm::filter_to_vector(op->getUsers(), [](Operation *user) {
     return !isa<tensor::DimOp>(user);

@@ -9,22 +9,22 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-/// If the zero point of `factor` is known to be among the values of its
+/// If the zero point of `operand` is known to be among the values of its
 /// elements, moves it into a value of their type, and returns that.
-static Value takeZeroPoint(Emitter &e, Multiplicand &factor) {
-  Value value = factor.zeroPoint;
+static Value takeZeroPoint(Emitter &e, Multiplicand &operand) {
+  Value value = operand.zeroPoint;
   if (!value)
     return nullptr;
-  Type element = factor.getType().getElementType();
-  bool isUnsigned = factor.isZeroPointUnsigned;
-  IntegerRange allowed = IntegerRange::of(element, factor.isUnsigned);
+  Type element = operand.getType().getElementType();
+  bool isUnsigned = operand.isZeroPointUnsigned;
+  IntegerRange allowed = IntegerRange::of(element, operand.isUnsigned);
 
   if (APInt bits; matchPattern(value, m_ConstantInt(&bits))) {
     int64_t x = isUnsigned ? static_cast<int64_t>(bits.getZExtValue())
                            : bits.getSExtValue();
     if (!allowed.contains({x, x}))
       return nullptr;
-    factor.zeroPoint = nullptr;
+    operand.zeroPoint = nullptr;
     if (x == 0)
       return nullptr;
     APInt narrow = APInt(64, x, true).trunc(element.getIntOrFloatBitWidth());
@@ -39,21 +39,21 @@ static Value takeZeroPoint(Emitter &e, Multiplicand &factor) {
   }
   if (!allowed.contains(IntegerRange::of(value.getType(), isUnsigned)))
     return nullptr;
-  factor.zeroPoint = nullptr;
+  operand.zeroPoint = nullptr;
   return widenInteger(e, value, element, isUnsigned);
 }
 
 /// `sum_k (element - zeroPoint)`, where the zero point may be null.
-static IndexedTensor buildSumOverDepth(Emitter &e, const Product &product,
-                                       const Multiplicand &factor,
-                                       Value zeroPoint) {
+static IndexedTensor buildSumAlongK(Emitter &e, const Product &product,
+                                    const Multiplicand &operand,
+                                    Value zeroPoint) {
   Type acc = product.getAcc();
-  IndexedTensor own = indexInOrder(factor.tensor), dest, sums;
+  IndexedTensor own = indexInOrder(operand.tensor), dest, sums;
   SmallVector<OpFoldResult> sizes;
-  for (auto [dim, loop] : llvm::zip_equal(own.loops, factor.loops)) {
+  for (auto [dim, loop] : llvm::zip_equal(own.loops, operand.loops)) {
     if (loop == product.getRank())
       continue;
-    sizes.push_back(e.dim(factor.tensor, dim).getFolded());
+    sizes.push_back(e.dim(operand.tensor, dim).getFolded());
     dest.loops.push_back(dim);
     sums.loops.push_back(loop);
   }
@@ -62,10 +62,10 @@ static IndexedTensor buildSumOverDepth(Emitter &e, const Product &product,
       linalg::FillOp::create(e, e.intConstant(acc, 0), empty).getResult(0);
   sums.tensor =
       buildLinalg(e, std::ssize(own.loops), own, dest, [&](ValueRange x) {
-        Bits term(e, widenInteger(e, x[0], acc, factor.isUnsigned));
+        Bits term(e, widenInteger(e, x[0], acc, operand.isUnsigned));
         if (zeroPoint)
           term = term -
-                 Bits(e, widenInteger(e, zeroPoint, acc, factor.isUnsigned));
+                 Bits(e, widenInteger(e, zeroPoint, acc, operand.isUnsigned));
         return Value(Bits(e, x[1]) + term);
       });
   return sums;
@@ -75,35 +75,37 @@ static IndexedTensor buildSumOverDepth(Emitter &e, const Product &product,
 ///
 ///   sum (a - za) (b - zb) = sum a b - za sum b - zb sum a + K za zb
 ///
-/// also where the terms wrap. `taken` are those that a and b include already.
+/// This also holds where the terms wrap. `taken` are the zero points that have
+/// been subtracted from a and b already.
 static Value applyZeroPoints(Emitter &e, const Product &product, Value sums,
                              std::array<Value, 2> taken) {
   Type acc = product.getAcc();
-  std::array factors = {&product.lhs, &product.rhs};
+  std::array operands = {&product.lhs, &product.rhs};
   SmallVector<Bits, 2> zeroPoints;
   SmallVector<IndexedTensor> inputs = {indexInOrder(sums)};
   for (size_t side : {0, 1}) {
-    if (Value zeroPoint = factors[side]->zeroPoint) {
+    if (Value zeroPoint = operands[side]->zeroPoint) {
       zeroPoints.emplace_back(
           e,
-          widenInteger(e, zeroPoint, acc, factors[side]->isZeroPointUnsigned));
+          widenInteger(e, zeroPoint, acc, operands[side]->isZeroPointUnsigned));
       inputs.push_back(
-          buildSumOverDepth(e, product, *factors[1 - side], taken[1 - side]));
+          buildSumAlongK(e, product, *operands[1 - side], taken[1 - side]));
     }
   }
   if (zeroPoints.empty())
     return sums;
   const Multiplicand &lhs = product.lhs;
-  Index depth = e.dim(lhs.tensor, llvm::find(lhs.loops, product.getRank()) -
-                                      lhs.loops.begin());
+  Index sizeOfK = e.dim(lhs.tensor, llvm::find(lhs.loops, product.getRank()) -
+                                        lhs.loops.begin());
   return buildLinalg(e, product.getRank(), inputs,
                      indexInOrder(buildLike(e, sums, acc)), [&](ValueRange x) {
                        Bits total(e, x[0]);
                        for (auto [i, zeroPoint] : llvm::enumerate(zeroPoints))
                          total = total - zeroPoint * Bits(e, x[1 + i]);
                        if (zeroPoints.size() == 2)
-                         total = total + Bits(e, e.convertInteger(depth, acc)) *
-                                             zeroPoints[0] * zeroPoints[1];
+                         total =
+                             total + Bits(e, e.convertInteger(sizeOfK, acc)) *
+                                         zeroPoints[0] * zeroPoints[1];
                        return Value(total);
                      });
 }
@@ -126,11 +128,11 @@ Value mp::raiseIntegers(Emitter &e, const Product &given, bool refuseOverflow) {
 
   // Any 8-bit operands are safe at this K. Wider ones would be refused at
   // almost every call, so they get i64 in any case.
-  int64_t depth = MatmulOperands(op).getDepth();
-  if (refuseOverflow && ShapedType::isDynamic(depth))
-    depth = int64_t{1} << 15;
+  int64_t sizeOfK = MatmulOperands(op).getDepth();
+  if (refuseOverflow && ShapedType::isDynamic(sizeOfK))
+    sizeOfK = int64_t{1} << 15;
   Value sums = op;
-  if (acc.isInteger(32) && !op.getParameters().alwaysFits(depth)) {
+  if (acc.isInteger(32) && !op.getParameters().alwaysFits(sizeOfK)) {
     op.setAcc(e.getI64Type());
     sums.setType(matrices.getResultType(e.getI64Type()));
     sums = buildConverted(e, sums, buildLike(e, sums, acc));

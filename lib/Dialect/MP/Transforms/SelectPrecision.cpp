@@ -23,30 +23,30 @@ using Real = long double;
 
 constexpr Real kNoBound = std::numeric_limits<Real>::infinity();
 
-/// Padding aside, which is the same share of every type.
-static int64_t countBitsOfRow(PackedType type, int64_t depth) {
+/// Leaves out the padding, which adds the same share to every type.
+static int64_t countBitsOfRow(PackedType type, int64_t sizeOfK) {
   int64_t group = type.getGroupSize();
-  int64_t scales = group > 0 ? llvm::divideCeilSigned(depth, group)
+  int64_t scales = group > 0 ? llvm::divideCeilSigned(sizeOfK, group)
                              : int64_t{type.hasScales()};
-  return depth * type.getElementType().getIntOrFloatBitWidth() + 32 * scales;
+  return sizeOfK * type.getElementType().getIntOrFloatBitWidth() + 32 * scales;
 }
 
-/// Those smaller than `current`, the smallest first, and then `current`.
-static SmallVector<PackedType> listTypes(PackedType current, int64_t depth) {
+/// The types smaller than `current`, the smallest first, and then `current`.
+static SmallVector<PackedType> listTypes(PackedType current, int64_t sizeOfK) {
   Builder b(current.getContext());
   SmallVector<PackedType> types;
   auto add = [&](Type storage, PanelLayout layout, int64_t group) {
     auto type = PackedType::get(b.getContext(), current.getShape(), storage,
                                 layout, /*isUnsigned=*/false, group);
     auto isSmaller = [&](PackedType one, PackedType other) {
-      return countBitsOfRow(one, depth) < countBitsOfRow(other, depth);
+      return countBitsOfRow(one, sizeOfK) < countBitsOfRow(other, sizeOfK);
     };
     if (isSmaller(type, current))
       types.insert(llvm::upper_bound(types, type, isSmaller), type);
   };
   for (unsigned bits : {4, 8})
     for (int64_t group : {PackedType::kPerChannel, int64_t{128}, int64_t{32}})
-      if (group < depth)
+      if (group < sizeOfK)
         add(b.getIntegerType(bits), PanelLayout::Word16V1, group);
   for (Type storage : std::initializer_list<Type>{
            b.getType<Float8E4M3FNType>(), b.getType<Float8E5M2Type>(),
@@ -69,7 +69,7 @@ static Real boundError(LinearOp linear, WeightErrors &errors,
       linear.getBias() ? ranges.lookup(linear.getBias()).getMagnitude() : 0;
   OpContract contract = *OpContract::get(
       linear, getAllowedOrders(linear, /*hasTensorCores=*/true));
-  // On tensor cores, a subnormal factor counts as a normal one.
+  // On tensor cores, a subnormal operand counts as a normal one.
   Real least = 0;
   if (Type operand = contract.orders.back().tensorCoreOperand)
     least = FloatFormat(operand).smallestNormal;
@@ -77,19 +77,19 @@ static Real boundError(LinearOp linear, WeightErrors &errors,
   Real middle = (Real{input.lo} + input.hi) / 2, radius = input.hi - middle;
   bool isSmooth =
       linear.getActivation().value_or(Activation::Relu) != Activation::Relu;
-  auto depth = static_cast<Real>(errors.getDepth());
+  auto sizeOfK = static_cast<Real>(errors.getK());
 
   Real worst = 0;
   for (int64_t n = 0; n < errors.getNumRows() && worst <= enough; ++n) {
     FailureOr<WeightErrors::Row> row = errors.getRow(n);
     if (failed(row))
       return kNoBound;
-    Real total = largest * (row->magnitude + depth * least) + bias;
+    Real total = largest * (row->magnitude + sizeOfK * least) + bias;
     Real flushed =
-        FloatFormat(acc).smallestNormal * (row->magnitude + depth * largest);
+        FloatFormat(acc).smallestNormal * (row->magnitude + sizeOfK * largest);
     Real ofArithmetic = contract.results.front().evaluate(
-        errors.getDepth(),
-        {{"S", total}, {"Y", total}, {"F", flushed}, {"X", depth * largest}});
+        errors.getK(),
+        {{"S", total}, {"Y", total}, {"F", flushed}, {"X", sizeOfK * largest}});
     Real ofWeights = std::abs(middle * row->drift) + radius * row->change;
     worst = std::max(
         worst, ofArithmetic + (isSmooth ? kMaxActivationSlope : 1) * ofWeights);
@@ -106,8 +106,8 @@ public:
       : op(op), source(source), original(op->getResult(0)) {
     auto pack = dyn_cast<PackWeightsOp>(op);
     transposed = pack && pack.getTransposed();
-    depth = source.getType().getDimSize(!transposed);
-    types = listTypes(cast<PackedType>(original.getType()), depth);
+    sizeOfK = source.getType().getDimSize(!transposed);
+    types = listTypes(cast<PackedType>(original.getType()), sizeOfK);
     for (Operation *user : original.getUsers())
       if (auto linear = dyn_cast<LinearOp>(user))
         linears.push_back(linear);
@@ -141,8 +141,8 @@ public:
       remark << (isKept() ? "keeps " : "selected ") << types[position];
       if (!isKept())
         remark << ", "
-               << 100 * countBitsOfRow(types[position], depth) /
-                      countBitsOfRow(types.back(), depth)
+               << 100 * countBitsOfRow(types[position], sizeOfK) /
+                      countBitsOfRow(types.back(), sizeOfK)
                << "% of the size";
       Real error = boundError(linear, *errors, ranges, kNoBound);
       if (!std::isfinite(error))
@@ -176,7 +176,7 @@ private:
   DenseElementsAttr source;
   Value original;
   bool transposed;
-  int64_t depth;
+  int64_t sizeOfK;
   SmallVector<LinearOp> linears;
   SmallVector<PackedType> types;
   size_t position = 0;

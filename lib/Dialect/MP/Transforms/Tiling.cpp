@@ -100,7 +100,8 @@ private:
     return part;
   }
 
-  /// Slices always agree, so the tile could not notice what the op refuses.
+  /// The sizes of slices always agree, so a tile cannot detect the mismatched
+  /// sizes that the whole op refuses.
   void guardExtent(OpOperand &operand, size_t dim, Index size) {
     Subscript subscript = nest.operands[operand.getOperandNumber()][dim];
     Value fits = equal(size, e.index(extents[*subscript.loop]));
@@ -144,7 +145,7 @@ static SmallVector<Range> buildDomain(OpBuilder &builder, Operation *op) {
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPoint(op);
   Sizes sizes = buildResultSizes(builder, op);
-  if (std::optional<int64_t> dim = LoopNest(op).depthDim)
+  if (std::optional<int64_t> dim = LoopNest(op).dimOfK)
     sizes.push_back(
         tensor::getMixedSize(builder, op->getLoc(), op->getOperand(0), *dim));
   return llvm::map_to_vector(sizes, [&](OpFoldResult size) {
@@ -159,7 +160,7 @@ static bool coversLoop(Operation *op, const LoopNest &nest, size_t loop,
   ArrayRef<int64_t> shape = getSizes(op->getResult(0));
   int64_t extent = loop < shape.size()
                        ? shape[loop]
-                       : getSizes(op->getOperand(0))[*nest.depthDim];
+                       : getSizes(op->getOperand(0))[*nest.dimOfK];
   std::optional<int64_t> constant = getConstantIntValue(size);
   return constant && ShapedType::isStatic(extent) ? *constant == extent
                                                   : isZeroInteger(offset);

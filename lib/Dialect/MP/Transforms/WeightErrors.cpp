@@ -28,18 +28,18 @@ WeightErrors::WeightErrors(DenseElementsAttr source, bool transposed,
               buildPacker(source.getElementType(), after)} {}
 
 LogicalResult WeightErrors::addRows() {
-  int64_t first = std::ssize(rows), depth = getDepth();
+  int64_t first = std::ssize(rows), sizeOfK = getK();
   int64_t count = std::min(kRowsAtOnce, getNumRows() - first);
   std::optional<reference::Tensor> block = llvm::expectedToOptional(
-      reference::Tensor::create(source.getElementType(), {count, depth}));
+      reference::Tensor::create(source.getElementType(), {count, sizeOfK}));
   if (!block)
     return failure();
   auto values = source.getValues<APFloat>();
   for (int64_t n = first; n < first + count; ++n)
-    for (int64_t k = 0; k < depth; ++k)
+    for (int64_t k = 0; k < sizeOfK; ++k)
       block->setFloat(
-          (n - first) * depth + k,
-          values[transposed ? k * getNumRows() + n : n * depth + k]);
+          (n - first) * sizeOfK + k,
+          values[transposed ? k * getNumRows() + n : n * sizeOfK + k]);
 
   reference::SharedTensor given = share(std::move(*block));
   reference::Outcome before = reference::interpret(*packers[0], given, {});
@@ -48,11 +48,11 @@ LogicalResult WeightErrors::addRows() {
       after.warnings[MP_WARNING_CLAMPED] > before.warnings[MP_WARNING_CLAMPED])
     return failure();
   rows.resize(first + count);
-  for (int64_t i = 0; i < count * depth; ++i) {
+  for (int64_t i = 0; i < count * sizeOfK; ++i) {
     long double value = after.results[0]->getFloat(i).convertToDouble();
     long double change =
         value - before.results[0]->getFloat(i).convertToDouble();
-    Row &row = rows[first + i / depth];
+    Row &row = rows[first + i / sizeOfK];
     row.drift += change;
     row.change += std::abs(change);
     row.magnitude += std::abs(value);

@@ -30,7 +30,7 @@ public:
     int64_t count = source.getType().getDimSize(transposed);
     return source.isSplat() ? std::min<int64_t>(count, 1) : count;
   }
-  int64_t getDepth() const { return source.getType().getDimSize(!transposed); }
+  int64_t getK() const { return source.getType().getDimSize(!transposed); }
 
 private:
   LogicalResult addRows();

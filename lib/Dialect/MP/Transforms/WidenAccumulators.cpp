@@ -66,7 +66,8 @@ static SmallVector<Operation *> matchSum(LinalgOp op, OpOperand &init) {
   return steps;
 }
 
-/// The product that `term` is, but for extensions and roundings to 16 bits.
+/// The multiplication that gives `term`, looking through extensions and through
+/// roundings to 16 bits.
 static arith::MulFOp matchProduct(Value term) {
   Operation *op = term.getDefiningOp();
   if (isa_and_present<arith::ExtFOp>(op) ||
