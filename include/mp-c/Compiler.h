@@ -44,6 +44,10 @@ typedef struct MpCompileOptions {
    * functions of code generation. If it returns other than zero, the
    * compilation ends with MP_ERROR_CANCELLED, and caches nothing. */
   int (*is_cancelled)(void *user);
+
+  /* If not zero, `source[length]` is a NUL, as in a C string. Text is then
+   * parsed in place, which saves a copy of its constants. */
+  int64_t source_is_terminated;
 } MpCompileOptions;
 
 /* Compiles MLIR text or bytecode. Each public function becomes a kernel.

@@ -20,6 +20,7 @@ mp_add_layer(MPDriver
   JIT/Compiler.cpp
   JIT/Load.cpp
   JIT/SharedLibrary.cpp
+  LargeConstants.cpp
   Lower.cpp
   MemoryCheck.cpp
   Options.cpp

@@ -26,14 +26,12 @@ std::string mp::abridge(StringRef text) {
 
 /// Prints the line that `location` points into, and a caret below it.
 static void quoteSource(raw_ostream &os, FileLineColLoc location,
-                        const llvm::MemoryBuffer &source) {
-  StringRef rest = source.getBuffer();
-  if (location.getFilename() != source.getBufferIdentifier() ||
-      location.getLine() == 0 || location.getColumn() == 0)
+                        StringRef rest) {
+  if (location.getLine() == 0 || location.getColumn() == 0)
     return;
   for (unsigned i = 1; i < location.getLine() && !rest.empty(); ++i)
     rest = rest.split('\n').second;
-  StringRef line = rest.split('\n').first.rtrim();
+  StringRef line = rest.split('\n').first;
   size_t column = location.getColumn() - 1;
   if (line.empty() || column > std::min(line.size(), kMaxQuotedColumns))
     return;
@@ -46,16 +44,16 @@ static void quoteSource(raw_ostream &os, FileLineColLoc location,
 }
 
 static void print(raw_ostream &os, const Diagnostic &diagnostic, StringRef kind,
-                  const llvm::MemoryBuffer &source, StringRef folder) {
+                  StringRef lines, const mp::CompileOptions &options) {
   auto location = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
-  StringRef ownName = source.getBufferIdentifier();
+  StringRef ownName = options.sourceName, folder = options.sourceFolder;
   StringRef name = location ? location.getFilename().strref() : ownName;
   os << mp::abridge(((name == ownName ? folder : "") + name).str());
   if (location && location.getLine() != 0)
     os << ':' << location.getLine() << ':' << location.getColumn();
   os << ": " << kind << ": " << mp::abridge(diagnostic.str());
-  if (location)
-    quoteSource(os, location, source);
+  if (location && name == ownName)
+    quoteSource(os, location, lines);
 }
 
 static std::pair<MpSeverity, StringRef> classify(DiagnosticSeverity severity) {
@@ -66,23 +64,23 @@ static std::pair<MpSeverity, StringRef> classify(DiagnosticSeverity severity) {
   return {MP_SEVERITY_REMARK, "remark"};
 }
 
-void mp::routeDiagnostics(MLIRContext &context,
-                          const llvm::SourceMgr &sourceMgr,
+void mp::routeDiagnostics(MLIRContext &context, StringRef source,
                           const CompileOptions &options) {
   // The quoted line shows the op as its author wrote it.
   context.printOpOnDiagnostic(false);
-  const llvm::MemoryBuffer *source =
-      sourceMgr.getMemoryBuffer(sourceMgr.getMainFileID());
+  // One column more than is quoted shows that a line goes on.
+  std::string lines;
+  for (StringRef line : llvm::split(source, '\n'))
+    lines.append(line.rtrim().take_front(kMaxQuotedColumns + 1)) += '\n';
   context.getDiagEngine().registerHandler(
-      [source, sink = options.diagnose,
-       folder = options.sourceFolder](Diagnostic &diagnostic) {
+      [lines = std::move(lines), options](Diagnostic &diagnostic) {
         auto [severity, kind] = classify(diagnostic.getSeverity());
         std::string text;
         llvm::raw_string_ostream os(text);
-        print(os, diagnostic, kind, *source, folder);
+        print(os, diagnostic, kind, lines, options);
         for (auto [index, note] : llvm::enumerate(diagnostic.getNotes()))
           if (index < kMaxNotes)
-            print(os << '\n', note, "note", *source, folder);
-        sink(severity, text);
+            print(os << '\n', note, "note", lines, options);
+        options.diagnose(severity, text);
       });
 }

@@ -6,16 +6,15 @@
 #include "mp/Driver/Options.h"
 
 #include "mlir/IR/MLIRContext.h"
-#include "llvm/Support/SourceMgr.h"
 
 namespace mlir::mp {
 
 /// Returns `text` as valid UTF-8, without its middle if it is long.
 std::string abridge(StringRef text);
 
-/// Sends the diagnostics of `context` to the options' sink. They quote the main
-/// buffer of `sourceMgr`, which must outlive the context.
-void routeDiagnostics(MLIRContext &context, const llvm::SourceMgr &sourceMgr,
+/// Sends the diagnostics of `context` to the options' sink. They quote the
+/// lines of `source`, of which only the quoted part is kept.
+void routeDiagnostics(MLIRContext &context, StringRef source,
                       const CompileOptions &options);
 
 } // namespace mlir::mp

@@ -100,6 +100,7 @@ CodeGenerator::create(ModuleOp module, const X86Target &target) {
   module->setAttr(LLVM::LLVMDialect::getDataLayoutAttrName(),
                   builder.getStringAttr(
                       machine.createDataLayout().getStringRepresentation()));
+  generator->constants.takeFrom(module);
   registerBuiltinDialectTranslation(*context);
   registerLLVMDialectTranslation(*context);
   generator->llvmModule = translateModuleToLLVMIR(
@@ -145,19 +146,38 @@ struct SkipIfCancelled : llvm::FunctionPass {
   function_ref<bool()> poll;
   bool &isCancelled;
 };
+
+/// LLVM's own stream for objects writes to a vector, which we would have to
+/// copy.
+struct StringStream : llvm::raw_pwrite_stream {
+  ~StringStream() override { flush(); }
+
+  void write_impl(const char *data, size_t size) override {
+    bytes.append(data, size);
+  }
+  void pwrite_impl(const char *data, size_t size, uint64_t offset) override {
+    flush();
+    bytes.replace(offset, size, data, size);
+  }
+  uint64_t current_pos() const override { return bytes.size(); }
+
+  std::string bytes;
+};
 } // namespace
 
 FailureOr<std::string> CodeGenerator::emit(OutputFormat format,
                                            function_ref<bool()> isCancelled) {
-  SmallString<0> bytes;
-  llvm::raw_svector_ostream os(bytes);
-  if (format == OutputFormat::LLVMIR) {
-    os << *llvmModule;
-    return std::string(bytes);
-  }
-
   // Code generation rewrites the IR.
   std::unique_ptr<llvm::Module> copy = llvm::CloneModule(*llvmModule);
+  bool isObject = format == OutputFormat::Object;
+  StringStream os;
+  // Growing would copy the constants. Pages that stay unused cost nothing.
+  os.bytes.reserve(constants.prepare(*copy, isObject) / 2 * 3);
+  if (format == OutputFormat::LLVMIR) {
+    (os << *copy).flush();
+    return std::move(os.bytes);
+  }
+
   for (llvm::Function &function : *copy)
     if (!function.isDeclaration())
       freezeLoopInputs(function);
@@ -165,7 +185,7 @@ FailureOr<std::string> CodeGenerator::emit(OutputFormat format,
   {
     llvm::legacy::PassManager passes;
     if (machine->addPassesToEmitFile(passes, os, nullptr,
-                                     format == OutputFormat::Object
+                                     isObject
                                          ? llvm::CodeGenFileType::ObjectFile
                                          : llvm::CodeGenFileType::AssemblyFile))
       return emitError(location, "this build of LLVM cannot emit x86 code");
@@ -175,5 +195,8 @@ FailureOr<std::string> CodeGenerator::emit(OutputFormat format,
   }
   if (wasCancelled || llvmContext->getDiagHandlerPtr()->HasErrors)
     return failure();
-  return std::string(bytes);
+  os.flush();
+  if (isObject)
+    constants.writeInto(os.bytes);
+  return std::move(os.bytes);
 }

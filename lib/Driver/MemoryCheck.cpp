@@ -29,6 +29,8 @@ constexpr double kStepBytes = 16 * kMiB;
 constexpr double kThreadHeapBytes = 128 * kMiB;
 /// Constants are copied, some into buffers that grow by doubling.
 constexpr double kCopies = 8, kCopiesOfSource = 4;
+/// Large constants bypass LLVM, and an object is linked where it lies.
+constexpr double kCopiesOfLargeData = 3;
 /// Packing takes constants apart.
 constexpr double kBytesPerPackedElement = 64;
 /// For each byte of a source that is not raw data.
@@ -86,10 +88,15 @@ static double estimateConstants(Operation *op) {
             static_cast<double>(multiplySizes(weights->paddedType.getShape()));
   for (NamedAttribute attribute : op->getAttrs()) {
     auto elements = dyn_cast<ElementsAttr>(attribute.getValue());
+    // An elementwise op may be folded, which takes its operands apart.
+    if (ArrayRef<char> data = getLargeData(elements);
+        !data.empty() &&
+        llvm::none_of(op->getUsers(), OpTrait::hasElementwiseMappableTraits))
+      bytes += kCopiesOfLargeData * static_cast<double>(data.size());
     // A splat is written out only into object code.
-    if (elements &&
-        !llvm::is_contained(elements.getShapedType().getShape(), 0) &&
-        (isa<LLVM::GlobalOp>(op) || !elements.isSplat()))
+    else if (elements &&
+             !llvm::is_contained(elements.getShapedType().getShape(), 0) &&
+             (isa<LLVM::GlobalOp>(op) || !elements.isSplat()))
       bytes +=
           kCopies * static_cast<double>(countBytes(elements.getShapedType()));
   }
@@ -154,8 +161,9 @@ LogicalResult MemoryCheck::beforeParsing(StringRef source) {
 }
 
 LogicalResult MemoryCheck::beforeLoading(size_t objectBytes) {
-  return !isLimited ? success()
-                    : require(kCopies * static_cast<double>(objectBytes));
+  return !isLimited
+             ? success()
+             : require(kCopiesOfLargeData * static_cast<double>(objectBytes));
 }
 
 LogicalResult MemoryCheck::beforeUsing(Operation *root) {

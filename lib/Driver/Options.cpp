@@ -63,6 +63,7 @@ CompileOptions::get(const MpCompileOptions *options) {
   if (known.cache_dir)
     result.cacheDirectory = known.cache_dir;
   result.checkRanges = known.check_ranges != 0;
+  result.isSourceTerminated = known.source_is_terminated != 0;
   if (known.diagnose)
     result.diagnose = [known](MpSeverity severity, const std::string &text) {
       ForkGuard suspended(/*blocksForks=*/false);

@@ -53,11 +53,10 @@ def compile(
     """
     if not isinstance(mlir_text, str | bytes):
         raise TypeError(f"mlir_text must be str or bytes, but is {type(mlir_text).__name__}")
-    source = mlir_text.encode() if isinstance(mlir_text, str) else mlir_text
     if source_name is not None:
         source_name = as_text("source_name", source_name)
     checks = as_flag("check_ranges", check_ranges)
-    return Module(_native.compile(source, as_text("target", target), source_name, checks))
+    return Module(_native.compile(mlir_text, as_text("target", target), source_name, checks))
 
 
 def load(path: FilePath) -> Module:

@@ -154,11 +154,10 @@ static void bindFunction(nb::module_ &module) {
 
   module.def(
       "compile",
-      [](const nb::bytes &source, std::string target,
+      [](const nb::object &source, std::string target,
          std::optional<std::string> sourceName, bool checkRanges) {
         return getFunctions(std::make_shared<const Module>(
-            std::string(source.c_str(), source.size()), std::move(target),
-            std::move(sourceName), checkRanges));
+            source, std::move(target), std::move(sourceName), checkRanges));
       },
       "source"_a, "target"_a, "source_name"_a.none(), "check_ranges"_a = false,
       kParks);

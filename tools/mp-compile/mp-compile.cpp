@@ -99,6 +99,7 @@ int main(int argc, char **argv) {
   std::unique_ptr<MemoryBuffer> source = check(readSource(flags.source));
   CompileOptions options;
   options.sourceName = source->getBufferIdentifier();
+  options.isSourceTerminated = true;
   options.checkRanges = flags.checkRanges;
   std::optional<AotOutput> output =
       compileAheadOfTime(source->getBuffer(), options, aotOptions);

@@ -43,6 +43,7 @@ Expected<Kernel> Kernel::compile(llvm::MemoryBufferRef source,
   options.size = sizeof(options);
   options.target = flags.target.c_str();
   options.check_ranges = flags.checkRanges;
+  options.source_is_terminated = 1;
   options.source_name = sourceName.c_str();
   options.diagnose = [](void *, MpSeverity, const char *message) {
     llvm::errs() << StringRef(message).rtrim('\n') << '\n';

@@ -38,6 +38,7 @@ Expected<Program> Program::load(StringRef path, StringRef entry) {
 
   CompileOptions options;
   options.sourceName = program.source->getBufferIdentifier();
+  options.isSourceTerminated = true;
   program.parsed = ParsedSource::parse(program.source->getBuffer(), options);
   if (!program.parsed)
     return makeReportedError();
@@ -49,4 +50,22 @@ Expected<Program> Program::load(StringRef path, StringRef entry) {
     return makeError("{0}: {1}", options.sourceName,
                      toString(std::move(error)));
   return program;
+}
+
+Error Program::dropBody() {
+  // Only a new context frees the constants. A function that calls itself is
+  // valid with any signature, and unlike a declaration can have ranges.
+  function.eraseBody();
+  auto builder = OpBuilder::atBlockEnd(function.addEntryBlock());
+  auto call = func::CallOp::create(builder, function.getLoc(), function,
+                                   function.getArguments());
+  func::ReturnOp::create(builder, function.getLoc(), call.getResults());
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  function.print(os, OpPrintingFlags().useLocalScope());
+  parsed = ParsedSource::parse(text, {});
+  if (!parsed)
+    return makeReportedError();
+  function = *parsed->getModule().getOps<func::FuncOp>().begin();
+  return Signature::get(function).moveInto(signature);
 }

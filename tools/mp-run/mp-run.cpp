@@ -126,6 +126,9 @@ static Error runTool(int argc, char **argv) {
   if (options->check)
     if (Error error = verifyCheckable(oracle))
       return error;
+  if (!options->check && !options->targetsInterpreter())
+    if (Error error = program->dropBody())
+      return error;
 
   const Signature &signature = program->signature;
   if (!options->outputs.empty() &&

@@ -33,16 +33,9 @@ static void limitResources(size_t inputBytes) {
 }
 
 static void read(StringRef source, MLIRContext &context) {
-  // Text needs a final NUL. Resources are read in place, and must be aligned.
-  auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
-      source.size(), "", llvm::Align(4096));
-  if (!copy)
-    return;
-  llvm::copy(source, copy->getBufferStart());
   Block block;
   ParserConfig config(&context, /*verifyAfterParse=*/false);
-  if (failed(parseSourceString(copy->getMemBufferRef().getBuffer(), &block,
-                               config)))
+  if (failed(parseSourceString(source, &block, config)))
     return;
   // Printing visits the attributes that no verifier looks at.
   for (Operation &op : block)
@@ -56,7 +49,10 @@ static void read(StringRef source, MLIRContext &context) {
 static void markProgress() { (llvm::outs() << '.').flush(); }
 
 int main(int argc, char **argv) {
-  auto input = llvm::MemoryBuffer::getSTDIN();
+  // Text needs a final NUL, and bytecode needs its resources aligned.
+  auto input = llvm::MemoryBuffer::getOpenFile(
+      STDIN_FILENO, "", /*FileSize=*/-1, /*RequiresNullTerminator=*/true,
+      /*IsVolatile=*/false, llvm::Align(4096));
   if (!input)
     return EXIT_FAILURE;
   StringRef source = (*input)->getBuffer();
@@ -73,7 +69,7 @@ int main(int argc, char **argv) {
     read(source, context);
   else
     for (StringRef text : llvm::split(source, splitMarker))
-      read(text, context);
+      read(text.str(), context);
   markProgress();
   return EXIT_SUCCESS;
 }

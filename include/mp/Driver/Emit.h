@@ -4,6 +4,7 @@
 #define MP_DRIVER_EMIT_H
 
 #include "mp/Codegen/X86/Target.h"
+#include "mp/Driver/LargeConstants.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -33,11 +34,13 @@ public:
                               function_ref<bool()> isCancelled = nullptr);
 
   llvm::Module &getModule() { return *llvmModule; }
+  LargeConstants &getConstants() { return constants; }
 
 private:
   explicit CodeGenerator(Location location);
 
   Location location;
+  LargeConstants constants;
   std::unique_ptr<llvm::TargetMachine> machine;
   std::unique_ptr<llvm::LLVMContext> llvmContext;
   std::unique_ptr<llvm::Module> llvmModule;

@@ -44,6 +44,8 @@ struct CompileOptions {
   DiagnosticSink diagnose = printDiagnostic;
   /// Whether each call checks the ranges that arguments declare.
   bool checkRanges = false;
+  /// Whether a NUL follows the source, so that text can be parsed in place.
+  bool isSourceTerminated = false;
   /// Whether the caller wants the compilation to end. May be null.
   std::function<bool()> isCancelled;
 };

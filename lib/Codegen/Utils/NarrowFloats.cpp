@@ -1,9 +1,11 @@
 #include "mp/Codegen/Utils/NarrowFloats.h"
 
+#include "mp/Dialect/MP/IR/Constants.h"
 #include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/AsmState.h"
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -149,7 +151,14 @@ void mp::hideFloats(Operation *root, function_ref<bool(Type)> isHidden) {
   });
   replacer.addReplacement([&](DenseFPElementsAttr values) -> Attribute {
     Type element = values.getElementType();
-    return isHidden(element) ? values.bitcast(hide(element)) : values;
+    if (!isHidden(element))
+      return values;
+    // A bitcast would copy the data. The context keeps it for the resource.
+    if (ArrayRef<char> data = getLargeData(values); !data.empty())
+      return DenseResourceElementsAttr::get(
+          values.getType().clone(hide(element)), "bits",
+          UnmanagedAsmResourceBlob::allocateWithAlign(data, alignof(uint64_t)));
+    return values.bitcast(hide(element));
   });
   replacer.recursivelyReplaceElementsIn(root, /*replaceAttrs=*/true,
                                         /*replaceLocs=*/false,

@@ -56,7 +56,7 @@ private:
   LogicalResult choosePrefix();
   LogicalResult chooseVariants();
   LogicalResult compileVariant(ModuleOp source, Variant &variant,
-                               llvm::Module &library);
+                               CodeGenerator &whole);
   FailureOr<std::string> emit(CodeGenerator &generator,
                               const llvm::StringSet<> &runtimeImports);
 
@@ -171,7 +171,8 @@ LogicalResult AotCompiler::chooseVariants() {
 }
 
 LogicalResult AotCompiler::compileVariant(ModuleOp source, Variant &variant,
-                                          llvm::Module &library) {
+                                          CodeGenerator &whole) {
+  llvm::Module &library = whole.getModule();
   // The host is here, so it can do without just the feature that is wrong.
   std::string target = variant.target;
   FailureOr<LoweredModule> lowered;
@@ -190,6 +191,7 @@ LogicalResult AotCompiler::compileVariant(ModuleOp source, Variant &variant,
   auto generator = CodeGenerator::create(*lowered->module, cpu);
   if (failed(generator))
     return failure();
+  whole.getConstants().add((*generator)->getConstants());
   if (failed(
           check(addKernels(library, (*generator)->getModule(), variant.target)
                     .moveInto(variant.table))))
@@ -223,15 +225,7 @@ AotCompiler::emit(CodeGenerator &generator,
   FailureOr<std::string> object = generator.emit(OutputFormat::Object);
   if (failed(object) || failed(check(checkImports(*object, runtimeImports))))
     return failure();
-  if (aotOptions.format == AotFormat::Object)
-    return object;
-  llvm::Expected<std::string> library =
-      aotOptions.format == AotFormat::Archive
-          ? makeArchive(*object, prefix + ".o")
-          : makeSharedLibrary(*object);
-  if (!library)
-    return check(library.takeError());
-  return std::move(*library);
+  return object;
 }
 
 FailureOr<AotOutput> AotCompiler::compile(StringRef source) {
@@ -253,7 +247,7 @@ FailureOr<AotOutput> AotCompiler::compile(StringRef source) {
     return failure();
   llvm::Module &library = (*generator)->getModule();
   for (Variant &variant : variants)
-    if (failed(compileVariant(module, variant, library)) || sawError)
+    if (failed(compileVariant(module, variant, **generator)) || sawError)
       return failure();
   Interface interface = Interface::read(*variants[0].table, module, prefix);
   llvm::StringSet<> kernelImports = listImports(library);
@@ -279,6 +273,12 @@ std::optional<AotOutput> AotCompiler::run(StringRef source) {
     options.emitError("cannot compile " + options.sourceName +
                       ": a pass failed without a message");
   if (sawError)
+    return std::nullopt;
+  // Linking comes last, once the source's copy of each constant is freed.
+  if ((aotOptions.format == AotFormat::Archive &&
+       failed(check(makeArchive(output->code, prefix + ".o")))) ||
+      (aotOptions.format == AotFormat::SharedLibrary &&
+       failed(check(makeSharedLibrary(output->code)))))
     return std::nullopt;
   return output;
 }

@@ -15,14 +15,17 @@
 using namespace llvm;
 using namespace mlir::mp;
 
-Expected<std::string> aot::makeArchive(StringRef object, StringRef memberName) {
+Error aot::makeArchive(std::string &object, StringRef memberName) {
   NewArchiveMember member(MemoryBufferRef(object, memberName));
   auto archive = writeArchiveToBuffer(member, SymtabWritingMode::NormalSymtab,
                                       object::Archive::K_GNU,
                                       /*Deterministic=*/true, /*Thin=*/false);
   if (!archive)
     return archive.takeError();
-  return (*archive)->getBuffer().str();
+  // Both hold all the constants, so the object goes before the copy comes.
+  std::string().swap(object);
+  object = (*archive)->getBuffer();
+  return Error::success();
 }
 
 /// The path of the C compiler, and the arguments that $CC gives it.
@@ -48,7 +51,7 @@ static Expected<SmallVector<StringRef>> findCompiler(StringSaver &saver) {
 }
 
 static Expected<std::string> linkIn(const std::string &folder,
-                                    StringRef object) {
+                                    std::string object) {
   BumpPtrAllocator allocator;
   StringSaver saver(allocator);
   Expected<SmallVector<StringRef>> command = findCompiler(saver);
@@ -61,6 +64,7 @@ static Expected<std::string> linkIn(const std::string &folder,
   if (Error error = writeFiles(FileToWrite{
           input.str(), "the linker", [&](raw_ostream &os) { os << object; }}))
     return error;
+  std::string().swap(object);
 
   // Before glibc 2.34, dlopen and the pthread functions had libraries of their
   // own.
@@ -80,7 +84,9 @@ static Expected<std::string> linkIn(const std::string &folder,
                            (problem.empty() ? "" : ": ") + problem);
 }
 
-Expected<std::string> aot::makeSharedLibrary(StringRef object) {
-  return withTemporaryFolder(
-      [&](const std::string &folder) { return linkIn(folder, object); });
+Error aot::makeSharedLibrary(std::string &object) {
+  return withTemporaryFolder([&](const std::string &folder) {
+           return linkIn(folder, std::move(object));
+         })
+      .moveInto(object);
 }

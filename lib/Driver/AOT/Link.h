@@ -1,4 +1,5 @@
-// Makes libraries of an object file. Neither result holds a path or a time.
+// Replaces the bytes of an object file by those of a library. Neither kind
+// holds a path or a time.
 
 #ifndef MP_LIB_DRIVER_AOT_LINK_H
 #define MP_LIB_DRIVER_AOT_LINK_H
@@ -8,11 +9,10 @@
 
 namespace mlir::mp::aot {
 
-llvm::Expected<std::string> makeArchive(llvm::StringRef object,
-                                        llvm::StringRef memberName);
+llvm::Error makeArchive(std::string &object, llvm::StringRef memberName);
 
 /// Runs the C compiler, which knows where libc and its start files are.
-llvm::Expected<std::string> makeSharedLibrary(llvm::StringRef object);
+llvm::Error makeSharedLibrary(std::string &object);
 
 } // namespace mlir::mp::aot
 

@@ -65,11 +65,11 @@ std::optional<CompiledObject> mp::readCacheEntry(StringRef directory,
 }
 
 void mp::writeCacheEntry(StringRef directory, StringRef key,
-                         const CompiledObject &object) {
+                         CompiledObject object) {
   if (fs::create_directories(directory, /*IgnoreExisting=*/true, fs::owner_all))
     return;
   // An entry that cannot be written costs a recompile.
   std::ignore = replaceFile(getEntryPath(directory, key),
-                            encodeEntry(key, object), /*mode=*/0600);
+                            encodeEntry(key, std::move(object)), /*mode=*/0600);
   pruneEntries(directory);
 }

@@ -18,20 +18,25 @@ std::string mp::digest(std::initializer_list<StringRef> fields) {
   return llvm::toStringRef(hash.final<kDigestBytes>()).str();
 }
 
-std::string mp::encodeEntry(StringRef key, const CompiledObject &object) {
-  std::string payload;
-  llvm::raw_string_ostream os(payload);
+std::string mp::encodeEntry(StringRef key, CompiledObject object) {
+  // The entry grows around the code, whose constants are too large to copy.
+  std::string entry = std::move(object.bytes);
+  uint64_t codeBytes = entry.size();
+  entry.insert(0, kDigestBytes + sizeof(codeBytes), '\0');
+  llvm::support::endian::write64le(&entry[kDigestBytes], codeBytes);
+  llvm::raw_string_ostream os(entry);
   auto append = [&](StringRef record) {
     llvm::support::endian::write<uint64_t>(os, record.size(),
                                            llvm::endianness::little);
     os << record;
   };
-  append(object.bytes);
   append(object.contracts);
   llvm::support::endian::write(os, object.paths, llvm::endianness::little);
   for (const CompiledObject::Message &message : object.messages)
     append(static_cast<char>(message.severity) + message.text);
-  return digest({key, payload}) + payload;
+  llvm::copy(digest({key, StringRef(entry).substr(kDigestBytes)}),
+             entry.begin());
+  return entry;
 }
 
 std::optional<CompiledObject> mp::decodeEntry(StringRef key, StringRef entry) {

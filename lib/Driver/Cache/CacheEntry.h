@@ -18,7 +18,7 @@ constexpr size_t kDigestBytes = 16;
 /// The checksum of an entry is the digest of its key and its payload.
 std::string digest(std::initializer_list<llvm::StringRef> fields);
 
-std::string encodeEntry(llvm::StringRef key, const CompiledObject &object);
+std::string encodeEntry(llvm::StringRef key, CompiledObject object);
 
 /// Takes only what `encodeEntry` gives for this key.
 std::optional<CompiledObject> decodeEntry(llvm::StringRef key,

@@ -167,10 +167,10 @@ MpStatus mp::compileUnchecked(StringRef source, const CompileOptions &options,
     options.emitError(llvm::toString(code.takeError()));
     return MP_ERROR_COMPILE;
   }
+  module = {std::move(*code), object->contracts, /*wasCached=*/false,
+            object->paths};
   if (hasCache)
-    writeCacheEntry(options.cacheDirectory, key, *object);
-  module = {std::move(*code), std::move(object->contracts),
-            /*wasCached=*/false, object->paths};
+    writeCacheEntry(options.cacheDirectory, key, std::move(*object));
   return MP_OK;
 }
 

@@ -93,7 +93,9 @@ Expected<std::unique_ptr<LoadedObject>> LoadedObject::load(StringRef object) {
   session.setErrorReporter(
       [cause](Error error) { *cause += ": " + toString(std::move(error)); });
 
-  auto buffer = MemoryBuffer::getMemBufferCopy(object, "kernels");
+  // The lookup below links the object, which is not needed after that.
+  auto buffer = MemoryBuffer::getMemBuffer(object, "kernels",
+                                           /*RequiresNullTerminator=*/false);
   SymbolMap imports;
   auto addImport = [&](StringRef name) {
     ExecutorAddr address = findSymbol(name);

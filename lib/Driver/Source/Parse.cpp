@@ -12,6 +12,7 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -27,12 +28,15 @@ ParsedSource::ParsedSource()
     : context(createRegistry(), MLIRContext::Threading::DISABLED) {}
 
 /// The lexer needs a final NUL, and bytecode needs its resources aligned.
-static std::unique_ptr<llvm::MemoryBuffer> copySource(StringRef source,
-                                                      StringRef name) {
+static std::unique_ptr<llvm::MemoryBuffer>
+makeBuffer(llvm::MemoryBufferRef source, bool isTerminated) {
+  if (isTerminated && !isBytecode(source) && source.getBufferSize() > 0 &&
+      *source.getBufferEnd() == '\0')
+    return llvm::MemoryBuffer::getMemBuffer(source);
   auto buffer = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
-      source.size(), name, llvm::Align(4096));
+      source.getBufferSize(), source.getBufferIdentifier(), llvm::Align(4096));
   if (buffer)
-    llvm::copy(source, buffer->getBufferStart());
+    llvm::copy(source.getBuffer(), buffer->getBufferStart());
   return buffer;
 }
 
@@ -74,25 +78,26 @@ ParsedSource::parse(StringRef source, const CompileOptions &options) {
                       toString(std::move(error)));
     return nullptr;
   }
-  std::unique_ptr<llvm::MemoryBuffer> copy =
-      copySource(*prepared, options.sourceName);
-  if (!copy) {
+  std::unique_ptr<llvm::MemoryBuffer> input =
+      makeBuffer({*prepared, options.sourceName}, options.isSourceTerminated);
+  if (!input) {
     options.emitError("no memory for a source of " + Twine(source.size()) +
                       " bytes");
     return nullptr;
   }
-  llvm::MemoryBufferRef buffer = *copy;
+  llvm::MemoryBufferRef buffer = *input;
   std::unique_ptr<ParsedSource> parsed(new ParsedSource);
   MLIRContext *context = &parsed->context;
-  parsed->sourceMgr.AddNewSourceBuffer(std::move(copy), SMLoc());
-  routeDiagnostics(*context, parsed->sourceMgr, options);
+  llvm::SourceMgr sourceMgr;
+  sourceMgr.AddNewSourceBuffer(std::move(input), SMLoc());
+  routeDiagnostics(*context, isBytecode(buffer) ? "" : *prepared, options);
 
   Block block;
   AsmParserState state;
   ParserConfig config(context, /*verifyAfterParse=*/false);
-  if (failed(isBytecode(buffer) ? readBytecodeFile(buffer, &block, config)
-                                : parseAsmSourceFile(parsed->sourceMgr, &block,
-                                                     config, &state)))
+  if (failed(isBytecode(buffer)
+                 ? readBytecodeFile(buffer, &block, config)
+                 : parseAsmSourceFile(sourceMgr, &block, config, &state)))
     return nullptr;
   parsed->module =
       mlir::detail::constructContainerOpForParserIfNecessary<ModuleOp>(

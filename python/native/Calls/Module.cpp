@@ -37,12 +37,23 @@ MpCompileOptions Module::getOptions(Diagnostics &diagnostics) const {
   options.diagnose = Diagnostics::receive;
   options.user = &diagnostics;
   options.check_ranges = checkRanges;
+  options.source_is_terminated = 1;
   return options;
 }
 
-Module::Module(std::string source, std::string target,
+static std::string_view getBytes(nb::handle text) {
+  if (nb::bytes bytes; nb::try_cast(text, bytes))
+    return {bytes.c_str(), bytes.size()};
+  Py_ssize_t size = 0;
+  const char *data = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (!data)
+    throw nb::python_error();
+  return {data, static_cast<size_t>(size)};
+}
+
+Module::Module(const nb::object &text, std::string target,
                std::optional<std::string> sourceName, bool checkRanges)
-    : source(std::move(source)), target(std::move(target)),
+    : text(text), source(getBytes(text)), target(std::move(target)),
       sourceName(std::move(sourceName)), checkRanges(checkRanges) {
   Diagnostics diagnostics;
   MpCompileOptions options = getOptions(diagnostics);
@@ -54,8 +65,7 @@ Module::Module(std::string source, std::string target,
     options.is_cancelled = [](void *user) -> int {
       return static_cast<Diagnostics *>(user)->call->isInterrupted();
     };
-    status = mpCompile(this->source.data(), this->source.size(), &options,
-                       &compiled);
+    status = mpCompile(source.data(), source.size(), &options, &compiled);
   }
   module.reset(compiled);
   if (status == MP_ERROR_CANCELLED)

@@ -16,7 +16,8 @@ namespace mp::python {
 class Module {
 public:
   /// Compiles without the GIL. Raises the errors and issues the warnings.
-  Module(std::string source, std::string target,
+  /// `text` is a str or bytes.
+  Module(const nb::object &text, std::string target,
          std::optional<std::string> sourceName, bool checkRanges);
 
   /// Loads a library that mp-compile made.
@@ -38,7 +39,10 @@ private:
   struct Diagnostics;
   MpCompileOptions getOptions(Diagnostics &diagnostics) const;
 
-  std::string source, target;
+  /// Owns `source`, which is not copied, since it may hold large constants.
+  nb::object text;
+  std::string_view source;
+  std::string target;
   std::optional<std::string> sourceName;
   bool checkRanges = false;
   std::unique_ptr<MpModule, void (*)(MpModule *)> module{nullptr,

@@ -39,7 +39,7 @@ std::optional<CompiledObject> readCacheEntry(llvm::StringRef directory,
 
 /// Replaces the entry atomically, and now and then removes old ones.
 void writeCacheEntry(llvm::StringRef directory, llvm::StringRef key,
-                     const CompiledObject &object);
+                     CompiledObject object);
 
 } // namespace mlir::mp
 

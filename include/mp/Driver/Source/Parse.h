@@ -8,13 +8,12 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/MLIRContext.h"
 #include "mlir/IR/OwningOpRef.h"
-#include "llvm/Support/SourceMgr.h"
 
 #include <memory>
 
 namespace mlir::mp {
 
-/// A module, with the context that owns it and the source that it came from.
+/// A module, with the context that owns it. It does not refer to its source.
 /// For as long as it lives, the context's diagnostics go to the options' sink.
 class ParsedSource {
 public:
@@ -29,7 +28,6 @@ public:
 private:
   ParsedSource();
 
-  llvm::SourceMgr sourceMgr;
   MLIRContext context;
   OwningOpRef<ModuleOp> module;
 };

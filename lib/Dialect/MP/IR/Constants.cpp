@@ -2,6 +2,7 @@
 
 #include "mp/Dialect/MP/IR/MP.h"
 
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -21,6 +22,22 @@ uint64_t mp::countBytes(ShapedType type) {
                        ? llvm::divideCeil(element.getIntOrFloatBitWidth(), 8)
                        : 8;
   return llvm::SaturatingMultiply(bytes, multiplySizes(type.getShape()));
+}
+
+ArrayRef<char> mp::getLargeData(Attribute constant) {
+  ArrayRef<char> data;
+  if (auto dense = dyn_cast_if_present<DenseIntOrFPElementsAttr>(constant))
+    data = dense.getRawData();
+  if (auto resource = dyn_cast_if_present<DenseResourceElementsAttr>(constant))
+    data = resource.getData();
+  if (data.size() < 1 << 20)
+    return {};
+  ShapedType type = cast<ElementsAttr>(constant).getShapedType();
+  bool isUnpadded = type.getElementType().isIntOrFloat() &&
+                    llvm::isPowerOf2_64(type.getElementTypeBitWidth()) &&
+                    type.getElementTypeBitWidth() >= 8;
+  return isUnpadded && data.size() == countBytes(type) ? data
+                                                       : ArrayRef<char>();
 }
 
 LogicalResult mp::refuseConstants(Operation *op) {

@@ -16,6 +16,10 @@ namespace mlir::mp {
 uint64_t multiplySizes(ArrayRef<int64_t> shape);
 uint64_t countBytes(ShapedType type);
 
+/// The bytes of a constant that is too large to copy freely: one of 1 MiB or
+/// more, which the attribute holds just as a kernel reads it. Otherwise empty.
+ArrayRef<char> getLargeData(Attribute constant);
+
 /// Refuses the constants of `op`, and names the limit.
 LogicalResult refuseConstants(Operation *op);
 
