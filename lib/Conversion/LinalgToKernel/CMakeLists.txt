@@ -1,10 +1,10 @@
 mp_add_layer(MPLinalgToKernel
   Aliases.cpp
   BodySlice.cpp
+  ContractionForm.cpp
   FormContractions.cpp
   FormRowPrograms.cpp
   IsolateContractions.cpp
-  PackedFields.cpp
   PlainSums.cpp
   RowGroup.cpp
-  SumOfProducts.cpp)
+  Unpacking.cpp)

@@ -3,8 +3,8 @@
 #include "Contractions.h"
 
 #include "mp/Dialect/MP/IR/Attributes.h"
-#include "mp/Dialect/MP/IR/Schedule.h"
 #include "mp/Dialect/MP/IR/Constraints.h"
+#include "mp/Dialect/MP/IR/Schedule.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

@@ -17,7 +17,6 @@ mp_add_layer(MPDialect
   Schedule.cpp
   SizeExpr.cpp
   StateOps.cpp
-  SumStep.cpp
   Syntax.cpp
   Values.cpp
   VerifyAttributes.cpp)
