@@ -8,8 +8,8 @@ mp_tablegen(Dialect/MP/IR/Schedule.td Dialect/MP/IR/Schedule.h.inc -gen-attrdef-
 mp_tablegen(Dialect/MP/IR/Schedule.td Dialect/MP/IR/Schedule.cpp.inc -gen-attrdef-defs -attrdefs-dialect=mp)
 mp_tablegen(Dialect/MP/IR/Constraints.td Dialect/MP/IR/Constraints.h.inc -gen-op-interface-decls)
 mp_tablegen(Dialect/MP/IR/Constraints.td Dialect/MP/IR/Constraints.cpp.inc -gen-op-interface-defs)
-mp_tablegen(Dialect/MP/IR/NormOps.td Dialect/MP/IR/RowOpInterface.h.inc -gen-op-interface-decls)
-mp_tablegen(Dialect/MP/IR/NormOps.td Dialect/MP/IR/RowOpInterface.cpp.inc -gen-op-interface-defs)
+mp_tablegen(Dialect/MP/IR/Ops/NormOps.td Dialect/MP/IR/RowOpInterface.h.inc -gen-op-interface-decls)
+mp_tablegen(Dialect/MP/IR/Ops/NormOps.td Dialect/MP/IR/RowOpInterface.cpp.inc -gen-op-interface-defs)
 mp_tablegen(Dialect/MP/IR/MPOps.td Dialect/MP/IR/MPOps.h.inc -gen-op-decls)
 mp_tablegen(Dialect/MP/IR/MPOps.td Dialect/MP/IR/MPOps.cpp.inc -gen-op-defs)
 

@@ -1,22 +1,22 @@
 mp_add_layer(MPDialect
-  AttentionOps.cpp
   Attributes.cpp
-  CastOps.cpp
   Constants.cpp
   Constraints.cpp
-  ContractionOps.cpp
   DeclaredRange.cpp
   Dialect.cpp
-  EmbeddingOps.cpp
-  NormOps.cpp
+  Ops/AttentionOps.cpp
+  Ops/CastOps.cpp
+  Ops/ContractionOps.cpp
+  Ops/EmbeddingOps.cpp
+  Ops/NormOps.cpp
+  Ops/PackingOps.cpp
+  Ops/QuantizedOps.cpp
+  Ops/StateOps.cpp
   PackedType.cpp
-  PackingOps.cpp
   Quantization.cpp
-  QuantizedOps.cpp
   RowSignature.cpp
   Schedule.cpp
   SizeExpr.cpp
-  StateOps.cpp
   Syntax.cpp
   Values.cpp
   VerifyAttributes.cpp)

@@ -5,7 +5,7 @@
 
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
-include "mp/Dialect/MP/IR/EmbeddingEnums.td"
+include "mp/Dialect/MP/IR/Ops/EmbeddingEnums.td"
 include "mp/Dialect/MP/IR/MPBase.td"
 
 def MP_ActivationAttr : I32EnumAttr<"Activation", "activation function", [
