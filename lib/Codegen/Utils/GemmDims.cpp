@@ -37,4 +37,4 @@ GemmDims::GemmDims(Emitter &e, ContractOp op)
       batch(findLoops(e, op, /*areRows=*/false)),
       m(rows.loops.empty() ? op.getRank() + 1 : rows.loops.back()),
       n(columns.loops.back()), k(op.getRank()), sizeM(rows.size),
-      sizeN(columns.size), sizeK(e.index(op.getDepth())) {}
+      sizeN(columns.size), sizeK(e.index(op.getSizeK())) {}

@@ -214,7 +214,7 @@ Value mp::viewPanels(Emitter &e, const Problem &problem, const Point &matrix) {
   Layout layout(e, panels);
   int64_t row = layout.getRank() - 2, width = getPanelWidth(panels);
   Index offset = layout.getOffset(access.getIndices(e, matrix));
-  Index rows = problem.dot.swapsPairs() ? e.index(problem.op.getDepth())
+  Index rows = problem.dot.swapsPairs() ? e.index(problem.op.getSizeK())
                                         : e.dim(panels, row);
   return buildView(
       e, layout.getBase(), offset,

@@ -18,7 +18,7 @@ static Value loadLhsSum(Emitter &e, const Problem &problem, Value lhsSums,
   if (!problem.sumsLhs)
     return e.intConstant(op.getAccType(), 0);
   Bits encoded(e, memref::LoadOp::create(e, lhsSums, Value(row)));
-  Bits sizeK(e, arith::IndexCastOp::create(e, op.getAccType(), op.getDepth()));
+  Bits sizeK(e, arith::IndexCastOp::create(e, op.getAccType(), op.getSizeK()));
   return encoded - sizeK * problem.dot.getLhsShift();
 }
 

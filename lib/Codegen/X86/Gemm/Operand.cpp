@@ -12,7 +12,7 @@ using namespace mlir::mp;
 GemmOperand::GemmOperand(Emitter &e, ContractOp op, DotInstruction::Side side,
                          const DotInstruction &dot)
     : GemmOperand({op.getInputs()[side], op.getMap(side), op.getSymbols()},
-                  side, dot, op.getRank(), e.index(op.getDepth())) {
+                  side, dot, op.getRank(), e.index(op.getSizeK())) {
   isPanels = side == ContractOp::kRhs &&
              readsPanels(op, dot.getAccType().getNumElements());
 }

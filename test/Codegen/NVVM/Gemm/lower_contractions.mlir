@@ -20,7 +20,7 @@
 //       CHECK:   vector.store {{.*}} {alignment = 16 : i64}
 //   CHECK-NOT: gpu.launch
 func.func @tiles(%a: memref<64x64xbf16>, %b: memref<64x64xbf16>, %c: memref<64x64xf32>, %k: index) {
-  mpk.contract ins(%a, %b : memref<64x64xbf16>, memref<64x64xbf16>) outs(%c : memref<64x64xf32>) depth %k attributes {maps = [#lhs, #rhs]} {
+  mpk.contract ins(%a, %b : memref<64x64xbf16>, memref<64x64xbf16>) outs(%c : memref<64x64xf32>) size_k %k attributes {maps = [#lhs, #rhs]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
   }
@@ -35,7 +35,7 @@ func.func @tiles(%a: memref<64x64xbf16>, %b: memref<64x64xbf16>, %c: memref<64x6
 //       CHECK: function(@fma)
 //       CHECK: function(@fma)
 func.func @any_rows(%a: memref<?x64xf32>, %b: memref<64x64xf32>, %c: memref<?x64xf32>, %k: index) {
-  mpk.contract ins(%a, %b : memref<?x64xf32>, memref<64x64xf32>) outs(%c : memref<?x64xf32>) depth %k attributes {maps = [#lhs, #rhs]} {
+  mpk.contract ins(%a, %b : memref<?x64xf32>, memref<64x64xf32>) outs(%c : memref<?x64xf32>) size_k %k attributes {maps = [#lhs, #rhs]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
   }
@@ -56,7 +56,7 @@ func.func @any_rows(%a: memref<?x64xf32>, %b: memref<64x64xf32>, %c: memref<?x64
 //       CHECK:       vector.store {{.*}}, %[[SCRATCH]]
 func.func @blocked_order(%a: memref<16384x9000xf32>, %b: memref<9000x16384xf32>, %c: memref<16384x16384xf32>) {
   %k = arith.constant 9000 : index
-  mpk.contract ins(%a, %b : memref<16384x9000xf32>, memref<9000x16384xf32>) outs(%c : memref<16384x16384xf32>) depth %k attributes {maps = [#lhs, #rhs]} {
+  mpk.contract ins(%a, %b : memref<16384x9000xf32>, memref<9000x16384xf32>) outs(%c : memref<16384x16384xf32>) size_k %k attributes {maps = [#lhs, #rhs]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
   }

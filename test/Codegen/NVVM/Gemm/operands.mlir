@@ -17,7 +17,7 @@
 //       CHECK:   nvvm.ldmatrix
 //       CHECK:   nvvm.mma.sync
 func.func @converted(%a: memref<64x?xf8E4M3FN>, %b: memref<64x?xf8E4M3FN>, %c: memref<64x64xf32>, %k: index) {
-  mpk.contract ins(%a, %b : memref<64x?xf8E4M3FN>, memref<64x?xf8E4M3FN>) outs(%c : memref<64x64xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<64x?xf8E4M3FN>, memref<64x?xf8E4M3FN>) outs(%c : memref<64x64xf32>) size_k %k
       attributes {maps = [#mk, #nk]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
@@ -32,7 +32,7 @@ func.func @converted(%a: memref<64x?xf8E4M3FN>, %b: memref<64x?xf8E4M3FN>, %c: m
 //       CHECK:   vector.load %arg1{{.*}} {alignment = 16 : i64} : {{.*}} vector<4xf32>
 //   CHECK-NOT:   nvvm.cp.async
 func.func @gemv(%a: memref<1x?xf32>, %b: memref<?x64xf32>, %c: memref<1x64xf32>, %k: index) {
-  mpk.contract ins(%a, %b : memref<1x?xf32>, memref<?x64xf32>) outs(%c : memref<1x64xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<1x?xf32>, memref<?x64xf32>) outs(%c : memref<1x64xf32>) size_k %k
       attributes {maps = [#mk, #kn]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
@@ -47,7 +47,7 @@ func.func @gemv(%a: memref<1x?xf32>, %b: memref<?x64xf32>, %c: memref<1x64xf32>,
 //       CHECK:   memref.load %arg1
 //   CHECK-NOT:   vector.load %arg1
 func.func @window(%a: memref<?xf32>, %b: memref<?xf32>, %c: memref<64xf32>, %k: index) {
-  mpk.contract ins(%a, %b : memref<?xf32>, memref<?xf32>) outs(%c : memref<64xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<?xf32>, memref<?xf32>) outs(%c : memref<64xf32>) size_k %k
       attributes {maps = [affine_map<(n, k) -> (k)>, affine_map<(n, k) -> (n + k)>]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32

@@ -15,7 +15,7 @@
 // CHECK:       arith.addf
 // CHECK:       vector.maskedstore %arg2
 func.func @split_k(%a: memref<24x?xf32>, %b: memref<?x64xf32>, %c: memref<24x64xf32>, %k: index) {
-  mpk.contract ins(%a, %b : memref<24x?xf32>, memref<?x64xf32>) outs(%c : memref<24x64xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<24x?xf32>, memref<?x64xf32>) outs(%c : memref<24x64xf32>) size_k %k
       attributes {maps = #maps} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
@@ -33,7 +33,7 @@ func.func @split_k(%a: memref<24x?xf32>, %b: memref<?x64xf32>, %c: memref<24x64x
 // CHECK:       call @mp.tile.3x32.v16.u1.k2.fma
 func.func @proved(%a: memref<24x64xbf16>, %b: memref<64x64xbf16>, %c: memref<24x64xf32>) {
   %k = arith.constant 64 : index
-  mpk.contract ins(%a, %b : memref<24x64xbf16>, memref<64x64xbf16>) outs(%c : memref<24x64xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<24x64xbf16>, memref<64x64xbf16>) outs(%c : memref<24x64xf32>) size_k %k
       attributes {maps = #maps} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32

@@ -15,7 +15,7 @@
 // CHECK:       vector.fma
 // CHECK-NOT:   vector.shuffle
 func.func @along_n(%a: memref<1x?xf32>, %b: memref<?x256xf32>, %c: memref<1x256xf32>, %k: index) {
-  mpk.contract ins(%a, %b : memref<1x?xf32>, memref<?x256xf32>) outs(%c : memref<1x256xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<1x?xf32>, memref<?x256xf32>) outs(%c : memref<1x256xf32>) size_k %k
       attributes {maps = [#mk, #kn]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
@@ -31,7 +31,7 @@ func.func @along_n(%a: memref<1x?xf32>, %b: memref<?x256xf32>, %c: memref<1x256x
 // CHECK:       vector.fma
 // CHECK-NOT:   vector.shuffle
 func.func @window(%a: memref<?xf32>, %b: memref<?xf32>, %c: memref<256xf32>, %k: index) {
-  mpk.contract ins(%a, %b : memref<?xf32>, memref<?xf32>) outs(%c : memref<256xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<?xf32>, memref<?xf32>) outs(%c : memref<256xf32>) size_k %k
       attributes {maps = [affine_map<(n, k) -> (k)>, affine_map<(n, k) -> (n + k)>]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
@@ -47,7 +47,7 @@ func.func @window(%a: memref<?xf32>, %b: memref<?xf32>, %c: memref<256xf32>, %k:
 // CHECK:           vector.shuffle
 // CHECK:           vector.fma {{.*}} vector<8xf32>
 func.func @along_k(%a: memref<1x?xf32>, %b: memref<256x?xf32>, %c: memref<1x256xf32>, %k: index) {
-  mpk.contract ins(%a, %b : memref<1x?xf32>, memref<256x?xf32>) outs(%c : memref<1x256xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<1x?xf32>, memref<256x?xf32>) outs(%c : memref<1x256xf32>) size_k %k
       attributes {maps = [#mk, #nk]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
@@ -63,7 +63,7 @@ func.func @along_k(%a: memref<1x?xf32>, %b: memref<256x?xf32>, %c: memref<1x256x
 // CHECK:       arith.addf {{.*}} vector<2xf32>
 // CHECK:       arith.addf {{.*}} vector<1xf32>
 func.func @dots(%a: memref<1x?xf32>, %b: memref<256x?xf32>, %c: memref<1x256xf32>, %k: index) {
-  mpk.contract ins(%a, %b : memref<1x?xf32>, memref<256x?xf32>) outs(%c : memref<1x256xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<1x?xf32>, memref<256x?xf32>) outs(%c : memref<1x256xf32>) size_k %k
       attributes {maps = [#mk, #nk], reassociate} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32

@@ -19,7 +19,7 @@
 // CHECK:         arith.truncf %{{.*}} : vector<8xf32> to vector<8xf16>
 // CHECK:         vector.maskedstore %arg2
 func.func @transposed(%a: memref<?x?xf16>, %b: memref<?x?xf16>, %c: memref<?x?xf16>, %k: index) {
-  mpk.contract ins(%a, %b : memref<?x?xf16>, memref<?x?xf16>) outs(%c : memref<?x?xf16>) depth %k
+  mpk.contract ins(%a, %b : memref<?x?xf16>, memref<?x?xf16>) outs(%c : memref<?x?xf16>) size_k %k
       attributes {maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>]} {
   ^bb0(%sum: f32):
     %0 = arith.truncf %sum : f32 to f16
@@ -35,7 +35,7 @@ func.func @transposed(%a: memref<?x?xf16>, %b: memref<?x?xf16>, %c: memref<?x?xf
 // CHECK:         call @mp.tile.1x64.
 // CHECK-NOT:     call @
 func.func @panels(%x: memref<1x?xf32>, %w: memref<?x?x16xf16>, %y: memref<1x?xf32>, %k: index) {
-  mpk.contract ins(%x, %w : memref<1x?xf32>, memref<?x?x16xf16>) outs(%y : memref<1x?xf32>) depth %k
+  mpk.contract ins(%x, %w : memref<1x?xf32>, memref<?x?x16xf16>) outs(%y : memref<1x?xf32>) size_k %k
       attributes {maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n floordiv 16, k, n mod 16)>]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32

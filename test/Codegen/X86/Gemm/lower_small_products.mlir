@@ -16,7 +16,7 @@
 // CHECK:       } else {
 // CHECK:         mpk.contract
 func.func @dynamic(%a: memref<?x?x?xf32>, %b: memref<?x?x?xf32>, %c: memref<?x?x?xf32>, %k: index) {
-  mpk.contract ins(%a, %b : memref<?x?x?xf32>, memref<?x?x?xf32>) outs(%c : memref<?x?x?xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<?x?x?xf32>, memref<?x?x?xf32>) outs(%c : memref<?x?x?xf32>) size_k %k
       attributes {maps = [#lhs, #rhs]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
@@ -30,7 +30,7 @@ func.func @dynamic(%a: memref<?x?x?xf32>, %b: memref<?x?x?xf32>, %c: memref<?x?x
 // CHECK-NOT:   mpk.contract
 func.func @dots(%a: memref<100x1x64xf32>, %b: memref<100x1x64xf32>, %c: memref<100x1x1xf32>) {
   %k = arith.constant 64 : index
-  mpk.contract ins(%a, %b : memref<100x1x64xf32>, memref<100x1x64xf32>) outs(%c : memref<100x1x1xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<100x1x64xf32>, memref<100x1x64xf32>) outs(%c : memref<100x1x1xf32>) size_k %k
       attributes {maps = [#lhs, #rhs]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
@@ -45,12 +45,12 @@ func.func @dots(%a: memref<100x1x64xf32>, %b: memref<100x1x64xf32>, %c: memref<1
 // CHECK-NOT:   scf.if
 // CHECK:       mpk.contract
 func.func @left_alone(%a: memref<?x?x?xf16>, %wide: memref<?x?x100xf32>, %c: memref<?x?x?xf16>, %k: index) {
-  mpk.contract ins(%a, %a : memref<?x?x?xf16>, memref<?x?x?xf16>) outs(%wide : memref<?x?x100xf32>) depth %k
+  mpk.contract ins(%a, %a : memref<?x?x?xf16>, memref<?x?x?xf16>) outs(%wide : memref<?x?x100xf32>) size_k %k
       attributes {maps = [#lhs, #rhs]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
   }
-  mpk.contract ins(%a, %a : memref<?x?x?xf16>, memref<?x?x?xf16>) outs(%c : memref<?x?x?xf16>) depth %k
+  mpk.contract ins(%a, %a : memref<?x?x?xf16>, memref<?x?x?xf16>) outs(%c : memref<?x?x?xf16>) size_k %k
       attributes {maps = [#lhs, #rhs]} {
   ^bb0(%sum: f16):
     mpk.yield %sum : f16

@@ -13,7 +13,7 @@
 // CHECK:       else
 // CHECK:         mpk.contract ins(%[[A]], %[[B]] :
 func.func @dynamic(%a: memref<?x?xf32>, %b: memref<?x?xf16>, %c: memref<?x?xf32>, %k: index) {
-  mpk.contract ins(%a, %b : memref<?x?xf32>, memref<?x?xf16>) outs(%c : memref<?x?xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<?x?xf32>, memref<?x?xf16>) outs(%c : memref<?x?xf32>) size_k %k
       attributes {maps = [#lhs, #rhs]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
@@ -29,12 +29,12 @@ func.func @dynamic(%a: memref<?x?xf32>, %b: memref<?x?xf16>, %c: memref<?x?xf32>
 // CHECK-NOT:   mpk.contract
 func.func @static(%a: memref<64x?xf32>, %b: memref<?x?xf32>, %one: memref<64x1xf32>,
                   %two: memref<64x2xf32>, %k: index) {
-  mpk.contract ins(%a, %b : memref<64x?xf32>, memref<?x?xf32>) outs(%one : memref<64x1xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<64x?xf32>, memref<?x?xf32>) outs(%one : memref<64x1xf32>) size_k %k
       attributes {maps = [#lhs, #rhs]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
   }
-  mpk.contract ins(%a, %b : memref<64x?xf32>, memref<?x?xf32>) outs(%two : memref<64x2xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<64x?xf32>, memref<?x?xf32>) outs(%two : memref<64x2xf32>) size_k %k
       attributes {maps = [#lhs, #rhs]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32

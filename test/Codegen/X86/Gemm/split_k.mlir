@@ -14,7 +14,7 @@
 // CHECK:       store %arg2
 func.func @long_k(%a: memref<24x65536xf32>, %b: memref<65536x32xf32>, %c: memref<24x32xf32>) {
   %k = arith.constant 65536 : index
-  mpk.contract ins(%a, %b : memref<24x65536xf32>, memref<65536x32xf32>) outs(%c : memref<24x32xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<24x65536xf32>, memref<65536x32xf32>) outs(%c : memref<24x32xf32>) size_k %k
       attributes {maps = [#mk, #kn]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
@@ -28,7 +28,7 @@ func.func @long_k(%a: memref<24x65536xf32>, %b: memref<65536x32xf32>, %c: memref
 // CHECK-NEXT:  return
 func.func @short_k(%a: memref<24x4096xf32>, %b: memref<4096x32xf32>, %c: memref<24x32xf32>) {
   %k = arith.constant 4096 : index
-  mpk.contract ins(%a, %b : memref<24x4096xf32>, memref<4096x32xf32>) outs(%c : memref<24x32xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<24x4096xf32>, memref<4096x32xf32>) outs(%c : memref<24x32xf32>) size_k %k
       attributes {maps = [#mk, #kn]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32
@@ -42,7 +42,7 @@ func.func @short_k(%a: memref<24x4096xf32>, %b: memref<4096x32xf32>, %c: memref<
 // CHECK-NEXT:  return
 func.func @large_result(%a: memref<256x65536xf32>, %b: memref<65536x256xf32>, %c: memref<256x256xf32>) {
   %k = arith.constant 65536 : index
-  mpk.contract ins(%a, %b : memref<256x65536xf32>, memref<65536x256xf32>) outs(%c : memref<256x256xf32>) depth %k
+  mpk.contract ins(%a, %b : memref<256x65536xf32>, memref<65536x256xf32>) outs(%c : memref<256x256xf32>) size_k %k
       attributes {maps = [#mk, #kn]} {
   ^bb0(%sum: f32):
     mpk.yield %sum : f32

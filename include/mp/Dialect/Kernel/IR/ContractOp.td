@@ -18,7 +18,7 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
     dest[i...] = epilogue(sum_k acc(lhs[i..., k]) * acc(rhs[i..., k]), extra[i...]...)
     ```
 
-    The loops are the dimensions of `dest`, and then `k` up to `depth`. `inputs`
+    The loops are the dimensions of `dest`, and then `k` up to `size_k`. `inputs`
     are `lhs`, `rhs` and the extra operands of the epilogue, each read through
     its map. The type of the epilogue's first argument is the accumulator.
 
@@ -41,7 +41,7 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
   let arguments = (ins
     Variadic<Kernel_Shaped>:$inputs,
     Kernel_Shaped:$dest,
-    Index:$depth,
+    Index:$size_k,
     Variadic<Index>:$symbols,
     AffineMapArrayAttr:$maps,
     UnitAttr:$reassociate,
@@ -55,7 +55,7 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
   let regions = (region SizedRegion<1>:$epilogue);
   let assemblyFormat = [{
     `ins` `(` $inputs `:` type($inputs) `)` `outs` `(` $dest `:` type($dest) `)`
-    `depth` $depth (`symbols` `(` $symbols^ `)`)? attr-dict-with-keyword
+    `size_k` $size_k (`symbols` `(` $symbols^ `)`)? attr-dict-with-keyword
     $epilogue (`->` type($result)^)?
   }];
   let hasVerifier = 1;
