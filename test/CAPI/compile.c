@@ -92,7 +92,7 @@ static void testOptionVersions(void) {
     int64_t later;
   } newer = {makeOptions(), 1};
   newer.known.size = sizeof(newer);
-  // CHECK-NEXT: error: the compile options set a field at byte 64, but this library knows only the first 64
+  // CHECK-NEXT: error: the compile options set a field at byte 72, but this library knows only the first 72
   checkFails("", &newer.known, MP_ERROR_VALUE);
 
   MpModule *module;
