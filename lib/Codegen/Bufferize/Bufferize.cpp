@@ -126,6 +126,15 @@ static void foldConcatsOfEmpty(Operation *root) {
                                     GreedyRewriteStrictness::ExistingOps));
 }
 
+/// CSE leaves one `tensor.empty` for all destinations of a size, and upstream's
+/// analysis compares each of its uses with every other.
+static void splitSharedEmpty(tensor::EmptyOp empty) {
+  constexpr unsigned kManyUses = 256;
+  if (empty.getResult().hasNUsesOrMore(kManyUses))
+    for (OpOperand &use : llvm::make_early_inc_range(empty->getUses()))
+      use.set(OpBuilder(use.getOwner()).clone(*empty)->getResult(0));
+}
+
 /// A concatenation or a padding copies each input to a part of its result. The
 /// verifier takes a part without elements for one that is out of bounds.
 static void eraseEmptyCopy(memref::CopyOp copy) {
@@ -143,6 +152,7 @@ struct BufferizePass : mp::impl::BufferizePassBase<BufferizePass> {
   void runOnOperation() override {
     foldConcatsOfEmpty(getOperation());
     getOperation().walk(replaceEmptyCollapse);
+    getOperation().walk(splitSharedEmpty);
     OneShotBufferizationOptions options;
     options.allowReturnAllocsFromLoops = true;
     OneShotAnalysisState analysis(getOperation(), options);

@@ -13,6 +13,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -185,14 +186,19 @@ private:
     e.setInsertionPointToEnd(&body);
     captures = LLVM::LoadOp::create(e, captures.getType(), body.getArgument(0));
     int64_t field = 0;
-    for (Value value : used) {
-      Value inside =
-          isConstant(value)
-              ? e.clone(*value.getDefiningOp())->getResult(0)
-              : cast(LLVM::ExtractValueOp::create(e, captures, field++),
-                     value.getType());
-      replaceAllUsesInRegionWith(value, inside, forall.getRegion());
-    }
+    IRMapping inside;
+    for (Value value : used)
+      inside.map(value,
+                 isConstant(value)
+                     ? e.clone(*value.getDefiningOp())->getResult(0)
+                     : cast(LLVM::ExtractValueOp::create(e, captures, field++),
+                            value.getType()));
+    // Not by the uses of each value: a constant has some in every other task.
+    forall.getRegion().walk([&](Operation *op) {
+      for (OpOperand &operand : op->getOpOperands())
+        if (Value value = inside.lookupOrNull(operand.get()))
+          operand.set(value);
+    });
     forall.getInductionVar(0).replaceAllUsesWith(
         cast(body.getArgument(1), e.getIndexType()));
     forall.getTerminator().erase();

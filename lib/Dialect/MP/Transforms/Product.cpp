@@ -83,17 +83,13 @@ static std::optional<Multiplicand> matchMultiplicand(LinalgOp op, Value value,
     value = conversion->getOperand(0);
   }
 
-  for (OpOperand *input : op.getDpsInputOperands()) {
-    AffineMap map = op.getMatchingIndexingMap(input);
-    if (op.getMatchingBlockArgument(input) != value || op.isScalar(input) ||
-        !map.isProjectedPermutation())
-      continue;
-    operand.tensor = input->get();
-    for (unsigned dim = 0; dim < map.getNumResults(); ++dim)
-      operand.loops.push_back(order[map.getDimPosition(dim)]);
-    return lookThroughMoves(operand);
-  }
-  return std::nullopt;
+  OpOperand *input = getInputOf(op, value);
+  if (!input || !op.getMatchingIndexingMap(input).isProjectedPermutation())
+    return std::nullopt;
+  operand.tensor = input->get();
+  for (AffineExpr loop : op.getMatchingIndexingMap(input).getResults())
+    operand.loops.push_back(order[cast<AffineDimExpr>(loop).getPosition()]);
+  return lookThroughMoves(operand);
 }
 
 /// A product of f16 values is exact in f32, so rounding it from there is the
