@@ -8,8 +8,8 @@
 #include "../Arithmetic/OrderedSum.h"
 #include "../Arithmetic/SumBounds.h"
 #include "../Frame.h"
-#include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Analysis/Sums/SumStep.h"
+#include "mp/Dialect/MP/IR/Attributes.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
