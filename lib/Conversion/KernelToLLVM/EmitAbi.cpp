@@ -6,6 +6,7 @@
 #include "DeviceCode.h"
 #include "KernelTable.h"
 #include "mp/Codegen/Utils/GuardFailure.h"
+#include "mp/Codegen/Utils/Remap.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 
@@ -13,7 +14,6 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -193,12 +193,7 @@ private:
                      ? e.clone(*value.getDefiningOp())->getResult(0)
                      : cast(LLVM::ExtractValueOp::create(e, captures, field++),
                             value.getType()));
-    // Not by the uses of each value: a constant has some in every other task.
-    forall.getRegion().walk([&](Operation *op) {
-      for (OpOperand &operand : op->getOpOperands())
-        if (Value value = inside.lookupOrNull(operand.get()))
-          operand.set(value);
-    });
+    remapOperands(forall.getRegion(), inside);
     forall.getInductionVar(0).replaceAllUsesWith(
         cast(body.getArgument(1), e.getIndexType()));
     forall.getTerminator().erase();

@@ -10,6 +10,7 @@
 #include "SerialSum.h"
 #include "WarpCode.h"
 #include "mp/Analysis/Numerics/Summation.h"
+#include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Codegen/Utils/WorkerBuffers.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"
@@ -113,8 +114,7 @@ static void launchLinalg(linalg::LinalgOp op) {
     (term || isParallel ? parallel : serial).push_back(loop);
   }
   if (!term && parallel.empty() && !serial.empty())
-    emitRemark(op.getLoc(), "this op fits no kernel family, and runs as plain "
-                            "loops on one thread");
+    remarkOnPlainLoops(op);
 
   auto emitBody = [&](const Point &point) {
     LinalgPoint body(e, op, point);

@@ -5,6 +5,7 @@
 #include "mp/Codegen/NVVM/Passes.h"
 
 #include "../Utils/Dialects.h"
+#include "mp/Codegen/Utils/Remap.h"
 #include "mp/Codegen/Utils/Storage.h"
 #include "mp/Support/Bits.h"
 
@@ -82,13 +83,12 @@ static void outline(gpu::LaunchOp launch, SymbolTable &device,
   Block *body = kernel.addEntryBlock();
   e.setInsertionPointToEnd(body);
   unsigned position = 0;
+  IRMapping inside;
   for (Value value : used)
-    replaceAllUsesInRegionWith(
-        value,
-        matchPattern(value, m_Constant())
-            ? Value(e.clone(*value.getDefiningOp())->getResult(0))
-            : body->getArgument(position++),
-        region);
+    inside.map(value, matchPattern(value, m_Constant())
+                          ? Value(e.clone(*value.getDefiningOp())->getResult(0))
+                          : body->getArgument(position++));
+  remapOperands(region, inside);
   replacePositions(e, launch);
   Value memory = LLVM::AddressOfOp::create(e, shared);
   SmallVector<gpu::DynamicSharedMemoryOp> requests;

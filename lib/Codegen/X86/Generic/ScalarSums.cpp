@@ -3,6 +3,7 @@
 #include "../Rows/RowOrder.h"
 #include "mp/Analysis/Numerics/Summation.h"
 #include "mp/Codegen/Utils/Access.h"
+#include "mp/Codegen/Utils/Fusion.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -161,7 +162,6 @@ void mp::lowerScalarSums(LinalgOp op, const X86Target &target) {
     return;
   SumsEmitter(op, terms, target).emit();
   recordSum(op, Summation::inRowOrder());
-  emitRemark(op.getLoc(), "this op fits no kernel family, and runs as plain "
-                          "loops on one thread");
+  remarkOnPlainLoops(op);
   op.erase();
 }
