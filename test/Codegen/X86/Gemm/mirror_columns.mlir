@@ -25,7 +25,7 @@ func.func @dynamic(%a: memref<?x?xf32>, %b: memref<?x?xf16>, %c: memref<?x?xf32>
 // CHECK-NOT:   scf.if
 // CHECK:       mpk.contract {{.*}} : memref<64xf32, strided<[1]>>)
 // CHECK-NOT:   scf.if
-// CHECK:       mpk.contract {{.*}} : memref<64x2xf32>) depth
+// CHECK:       mpk.contract {{.*}} : memref<64x2xf32>) size_k
 // CHECK-NOT:   mpk.contract
 func.func @static(%a: memref<64x?xf32>, %b: memref<?x?xf32>, %one: memref<64x1xf32>,
                   %two: memref<64x2xf32>, %k: index) {

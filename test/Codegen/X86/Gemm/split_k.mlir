@@ -39,7 +39,7 @@ func.func @short_k(%a: memref<24x4096xf32>, %b: memref<4096x32xf32>, %c: memref<
 // CHECK-LABEL: func.func @large_result
 // CHECK:       {{^    }}scf.forall
 // CHECK:       {{^    }}}
-// CHECK-NEXT:  return
+// CHECK-NEXT:  mpk.sum_order
 func.func @large_result(%a: memref<256x65536xf32>, %b: memref<65536x256xf32>, %c: memref<256x256xf32>) {
   %k = arith.constant 65536 : index
   mpk.contract ins(%a, %b : memref<256x65536xf32>, memref<65536x256xf32>) outs(%c : memref<256x256xf32>) size_k %k
