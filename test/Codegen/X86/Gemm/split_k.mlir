@@ -25,7 +25,7 @@ func.func @long_k(%a: memref<24x65536xf32>, %b: memref<65536x32xf32>, %c: memref
 // CHECK-LABEL: func.func @short_k
 // CHECK:       {{^    }}scf.forall
 // CHECK:       {{^    }}}
-// CHECK-NEXT:  return
+// CHECK-NEXT:  mpk.sum_order
 func.func @short_k(%a: memref<24x4096xf32>, %b: memref<4096x32xf32>, %c: memref<24x32xf32>) {
   %k = arith.constant 4096 : index
   mpk.contract ins(%a, %b : memref<24x4096xf32>, memref<4096x32xf32>) outs(%c : memref<24x32xf32>) size_k %k
