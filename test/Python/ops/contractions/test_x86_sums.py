@@ -85,6 +85,19 @@ def test_each_width_of_vectors(kernel, row_target, rng):
     check(kernel, rng, row_target)
 
 
+@pytest.mark.parametrize("transposes", ["", "b"])
+def test_drawn_shapes_of_a_gemv(transposes, rng):
+    """K lies around the ends of blocks and of groups, in odd and even numbers of groups."""
+    kernel = Kernel("f32", "f32", transposes=transposes)
+    for _ in range(150):
+        m, n = rng.choice([1, 1, 1, 2, 5]), rng.integers(1, 72)
+        k = max(2048 * rng.integers(10) + 64 * rng.choice([0, 1, 31]) + rng.integers(-9, 10), 0)
+        a, b = short(rng, (m, k), "f32"), short(rng, (k, n), "f32")
+        mp.set_num_threads(int(rng.integers(1, 4)))
+        result = kernel.run(a, b, None, "host", place=lambda x: fence(x, at_end=True))
+        assert_same_bits(result, multiply(a, b, "f32"))
+
+
 def test_small_products_that_broadcast_or_have_gaps(rng):
     a, b = short(rng, (2, 40, 6, 90), "f32"), short(rng, (2, 40, 90, 6), "f32")
     for x, y in [
