@@ -11,6 +11,7 @@
 #include "mp/Transforms/Passes.h"
 #include "mp/Transforms/Tiling.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 
@@ -72,6 +73,11 @@ void mp::registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
   registerOwnDialects(registry);
+  // Bytecode does not load a dialect that only the names of attributes mention,
+  // and those would go unverified.
+  registry.addExtension(+[](MLIRContext *context, func::FuncDialect *) {
+    context->loadDialect<MPDialect>();
+  });
 }
 
 void mp::registerPassesAndPipelines() {

@@ -235,13 +235,15 @@ void Emitter::guard(Value condition, MpStatus status,
 }
 
 void Emitter::warn(StringRef kind, Index count) {
-  callMarked(
-      kWarningAttr, kind, {}, convertInteger(count, getI64Type()),
-      [](Emitter &inside, ValueRange) {
-        // A host's inliner would drop the call.
-        cast<func::FuncOp>(inside.getBlock()->getParentOp()).setNoInline(true);
-        return SmallVector<Value>();
-      });
+  callMarked(kWarningAttr, kind, {}, convertInteger(count, getI64Type()),
+             [](Emitter &inside, ValueRange arguments) {
+               // A host's passes would remove an argument that has no use.
+               Value given =
+                   inside.convertInteger(arguments[0], inside.getIndexType());
+               inside.guard(inside.index(given) >= 0,
+                            "a count cannot be negative");
+               return SmallVector<Value>();
+             });
 }
 
 ValueRange Emitter::callMarked(
@@ -257,6 +259,8 @@ ValueRange Emitter::callMarked(
   Emitter inside(getLoc(), getContext());
   auto function = func::FuncOp::create(getLoc(), ("mp_" + name).str(), type);
   function.setPrivate();
+  // A host's inliner would put the portable body in place of the call.
+  function.setNoInline(true);
   function->setDiscardableAttr(key, getStringAttr(name));
   SymbolTable(module).insert(function);
   inside.setInsertionPointToEnd(function.addEntryBlock());

@@ -88,8 +88,11 @@ def KeepRuntimeCallsPass : Pass<"mp-keep-runtime-calls", "::mlir::ModuleOp"> {
   let description = [{
     `mp-to-linalg` writes IR that stock MLIR can run, so a sort, a warning and the
     numbers in a guard's message are calls of functions that say `mp.runtime` or
-    `mp.warning`. They become `mpk.sort`, `mpk.warn` and `mpk.detail`. A function
-    that has lost its attribute is inlined, and computes the same with its portable body.
+    `mp.warning`. They become `mpk.sort`, `mpk.warn` and `mpk.detail`.
+
+    Those functions say `no_inline`, for the sake of a host's inliner. This pass
+    removes that from every function. So one that has lost its attribute is
+    inlined, and computes the same with its portable body.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",

@@ -158,7 +158,10 @@ static LogicalResult makeKernel(func::FuncOp function) {
   return success();
 }
 
-static WalkResult refuseCalls(Operation *op) {
+static WalkResult checkOp(Operation *op) {
+  if (getKernelType(op))
+    return emitError(op->getLoc(), "this function is a kernel already: run "
+                                   "mp-make-kernels only once");
   if (isa<func::ConstantOp>(op))
     return emitError(
         op->getLoc(),
@@ -166,8 +169,8 @@ static WalkResult refuseCalls(Operation *op) {
   if (auto call = dyn_cast<func::CallOp>(op))
     return emitError(call.getLoc())
            << "cannot inline the call to '" << call.getCallee()
-           << "': a kernel may only call functions that have a body, do not "
-              "recurse and do not say 'no_inline'";
+           << "': a kernel may only call functions that have a body and do not "
+              "recurse, and no call may say 'no_inline'";
   return success();
 }
 
@@ -176,7 +179,7 @@ struct MakeKernelsPass : mp::impl::MakeKernelsPassBase<MakeKernelsPass> {
   void runOnOperation() override {
     auto functions = llvm::to_vector(getOperation().getOps<func::FuncOp>());
     for (func::FuncOp function : functions)
-      if (function.isPublic() && (function.walk(refuseCalls).wasInterrupted() ||
+      if (function.isPublic() && (function.walk(checkOp).wasInterrupted() ||
                                   failed(makeKernel(function))))
         return signalPassFailure();
     for (func::FuncOp function : functions)

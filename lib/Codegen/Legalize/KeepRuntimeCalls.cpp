@@ -57,6 +57,8 @@ namespace {
 struct KeepRuntimeCallsPass
     : mp::impl::KeepRuntimeCallsPassBase<KeepRuntimeCallsPass> {
   void runOnOperation() override {
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      function.setNoInline(false);
     SymbolTableCollection symbols;
     getOperation().walk([&](func::CallOp call) {
       replaceIfMarked(

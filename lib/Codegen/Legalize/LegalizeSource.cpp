@@ -122,6 +122,12 @@ static WalkResult legalizeAny(Operation *op) {
   if (!llvm::is_contained(kDialects, op->getName().getDialectNamespace()))
     return emitError(op->getLoc()) << "cannot compile '" << op->getName()
                                    << "': a kernel takes no op of its dialect";
+  // Later passes would take it for their own work, and skip that.
+  for (NamedAttribute attribute : op->getDiscardableAttrs())
+    if (attribute.getName().strref().starts_with("mpk."))
+      return emitError(op->getLoc())
+             << "a source cannot have '" << attribute.getName().strref()
+             << "', which is internal to the pipelines";
   if (isa<vector::VectorScaleOp>(op) ||
       llvm::any_of(op->getResultTypes(), isScalable))
     return emitError(op->getLoc(), "no target has scalable vectors");

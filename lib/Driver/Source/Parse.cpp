@@ -2,7 +2,6 @@
 
 #include "../Diagnostics.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
-#include "mp/Dialect/MP/IR/MP.h"
 #include "mp/Driver/Files.h"
 #include "mp/Pipelines/Pipelines.h"
 
@@ -93,9 +92,6 @@ ParsedSource::parse(StringRef source, const CompileOptions &options) {
   sourceMgr.AddNewSourceBuffer(std::move(input), SMLoc());
   routeDiagnostics(*context, isBytecode(buffer) ? "" : *prepared, options);
 
-  // Bytecode does not load a dialect that only its attributes' names mention,
-  // and they would go unverified.
-  context->loadDialect<MPDialect>();
   Block block;
   AsmParserState state;
   ParserConfig config(context, /*verifyAfterParse=*/false);

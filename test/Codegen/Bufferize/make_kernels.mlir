@@ -102,3 +102,10 @@ func.func @result_on_host(%x: tensor<4xf32>) -> (tensor<4xf32> {mp.host}) {
 func.func @"a\00b"() {
   return
 }
+
+// -----
+
+// expected-error @below {{this function is a kernel already}}
+func.func @twice() attributes {mpk.kernel = () -> ()} {
+  return
+}

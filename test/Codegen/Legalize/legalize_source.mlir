@@ -90,3 +90,10 @@ func.func @scalable(%x: f32) {
   %0 = vector.broadcast %x : f32 to vector<[4]xf32>
   return
 }
+
+// -----
+
+// expected-error @below {{a source cannot have 'mpk.plan', which is internal to the pipelines}}
+func.func @planned() attributes {mpk.plan = @planned} {
+  return
+}

@@ -79,4 +79,5 @@ func.func @constant_is_packed_at_compile_time() -> !mp.packed<2x2xf16, panel16_v
 }
 
 // CHECK:      func.func private @mp_clamped(%{{.*}}: i64) attributes {mp.warning = "clamped", no_inline}
+// CHECK:        cf.assert {{.*}} "a count cannot be negative"
 // CHECK-NEXT:   return

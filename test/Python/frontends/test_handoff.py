@@ -8,6 +8,7 @@ import pytest
 import mp_mlir as mp
 from oracle import assert_same_bits, assert_same_values, narrow, normal, product, small_integers
 from programs import PROGRAMS, SIZES, call, mp_opt
+from samples import EVERY_OP
 
 GENERALIZE = "--linalg-generalize-named-ops"
 FUSE = "--linalg-fuse-elementwise-ops"
@@ -52,6 +53,26 @@ def test_every_op(name, shapes, tmp_path):
         kernels = describe_kernels(handed)
         assert kernels.count("mpk.contract") == products, kernels
         assert ("field_bits" in kernels) == packs, kernels
+
+
+@pytest.mark.parametrize("host_pass", ["--inline", "--remove-dead-values"])
+def test_the_runtime_still_sorts_and_warns(host_pass):
+    linalg = mp_opt(EVERY_OP, "--mp-to-linalg")
+
+    def count_services(text):
+        legal = mp_opt(text, "--mp-keep-runtime-calls")
+        return [legal.count(f"mpk.{op} ") for op in ("sort", "warn")]
+
+    assert min(count_services(linalg)) > 0
+    assert count_services(mp_opt(linalg, host_pass)) == count_services(linalg)
+
+
+def test_functions_that_lose_their_marks_are_inlined():
+    linalg = mp_opt(EVERY_OP, "--mp-to-linalg")
+    unmarked = re.sub(r'mp\.(runtime|warning) = "\w+", ', "", linalg)
+    legal = mp_opt(unmarked, "--mp-legalize-pipeline")
+    assert "call @" in unmarked
+    assert not re.search(r"call @|mpk\.(sort|warn|detail)", legal)
 
 
 def test_one_row_of_a_linear_layer_keeps_its_bits(rng):

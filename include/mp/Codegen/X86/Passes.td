@@ -86,8 +86,8 @@ def ChooseX86SchedulePass
     | `tile_m`, `tile_n` | the microkernel's tile |
     | `tile_k` | steps that one instruction takes: 1 on vectors, or 16 for the 32x32 tiles of AMX, which need 16 `lanes`, the largest `dot_k` and a `tile_n` of 32. Where the CPU lacks AMX, portable ops stand in. |
     | `unroll` | steps of K in one iteration of the microkernel. For a sum in f32 or f64 it is rounded down to a power of two. |
-    | `block_m`, `block_k` | the packed block of the left operand. For a float sum, `block_k` is rounded up to whole blocks of its order, and ends at a group. |
-    | `strip_n` | columns between passes of the epilogue |
+    | `block_m`, `block_k` | the packed block of the left operand. `block_m` must be at least twice `tile_m`, and `block_k` a multiple of 16. For a float sum, `block_k` is then rounded up to whole blocks of its order, and ends at a group. |
+    | `strip_n` | columns between passes of the epilogue: a multiple of 16 and of `tile_n` |
     | `block_n` | columns whose partial sums are kept between blocks of K |
     | `shallow_k`, `shallow_block_m` | up to this K, blocks have this many rows, and share the packed right operand |
     | `few_block_k`, `few_strip_n`, `few_block_n` | the same, for a small M (GEMV) |

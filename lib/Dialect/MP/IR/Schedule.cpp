@@ -14,7 +14,9 @@ using namespace mlir::mp;
 
 using EmitError = function_ref<InFlightDiagnostic()>;
 
-constexpr StringLiteral kTargetKey = "target", kMma = "mma", kFma = "fma";
+constexpr StringLiteral kTargetKey = "target";
+/// In the order of `TileKind`.
+constexpr StringLiteral kTileNames[] = {"mma", "fma"};
 
 SmallVector<ScheduleEntry> X86Schedule::getEntries() {
   constexpr int64_t kBlockLimit = 1 << 16;
@@ -59,9 +61,12 @@ static LogicalResult readEntries(DictionaryAttr given,
     const ScheduleEntry &entry = known[position];
     if (const auto *tile = std::get_if<TileKind *>(&entry.field)) {
       auto word = dyn_cast<StringAttr>(pair.getValue());
-      if (!word || (word != kMma && word != kFma))
-        return emitError() << R"('tile' must be "mma" or "fma")";
-      **tile = word == kMma ? TileKind::Mma : TileKind::Fma;
+      const auto *found = llvm::find(kTileNames, word ? word.getValue() : "");
+      if (found == std::end(kTileNames))
+        return emitError() << "'tile' must be \""
+                           << llvm::join(ArrayRef(kTileNames), R"(" or ")")
+                           << "\"";
+      **tile = static_cast<TileKind>(found - kTileNames);
       continue;
     }
     auto number = dyn_cast<IntegerAttr>(pair.getValue());
@@ -80,16 +85,17 @@ static LogicalResult readEntries(DictionaryAttr given,
 LogicalResult ScheduleAttr::verify(EmitError emitError, StringRef target,
                                    DictionaryAttr entries) {
   StringRef chip = target;
+  unsigned capability = 0;
   if (target == NVVMSchedule::kBackEnd ||
-      (chip.consume_front("sm_") && !chip.empty() &&
-       llvm::all_of(chip, llvm::isDigit)))
+      (chip.consume_front("sm_") && llvm::to_integer(chip, capability, 10) &&
+       capability >= 80))
     return readEntries(entries, NVVMSchedule().getEntries(), emitError);
   if (target == X86Schedule::kBackEnd ||
       llvm::X86::parseArchX86(target, /*Only64Bit=*/true) != llvm::X86::CK_None)
     return readEntries(entries, X86Schedule().getEntries(), emitError);
   return emitError() << "unknown target '" << target
                      << R"(': it must be "x86", "nvvm", an LLVM x86 CPU name )"
-                        R"(or a chip such as "sm_90")";
+                        R"(or a chip from "sm_80" on)";
 }
 
 void ScheduleAttr::read(ArrayRef<ScheduleEntry> entries) const {
@@ -103,7 +109,7 @@ ScheduleAttr ScheduleAttr::get(MLIRContext *context, StringRef target,
   for (const ScheduleEntry &entry : entries)
     if (const auto *tile = std::get_if<TileKind *>(&entry.field))
       list.append(entry.name,
-                  b.getStringAttr(**tile == TileKind::Mma ? kMma : kFma));
+                  b.getStringAttr(kTileNames[llvm::to_underlying(**tile)]));
     else
       list.append(entry.name,
                   b.getI64IntegerAttr(*std::get<int64_t *>(entry.field)));
@@ -195,10 +201,13 @@ LogicalResult mp::verifySchedules(Operation *op, Attribute schedules) {
     if (!entries && !isa<ScheduleAttr>(item))
       return refuseSchedule(op) << "must be a dictionary such as {tile_m = 4}, "
                                    "an #mp.schedule, or a list of them";
+    if (entries && entries.contains(kTargetKey) && getTarget(item).empty())
+      return refuseSchedule(op) << R"('target' must be a name, such as "x86")";
     if (entries && !getChecked(op, entries, guessBackEnd(entries)))
       return failure();
     if (!targets.insert(getTarget(item)).second)
-      return refuseSchedule(op) << "two schedules have the same target";
+      return refuseSchedule(op)
+             << "each schedule of a list needs a target of its own";
   }
   return success();
 }

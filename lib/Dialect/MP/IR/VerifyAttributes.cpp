@@ -17,7 +17,9 @@ struct Form {
   bool (*matches)(Attribute value);
 };
 
-enum class Place : uint8_t { Op, Argument, ArgumentOrResult };
+/// Where an attribute may stand. A result may have what an argument may have,
+/// but for those that are `Argument`.
+enum class Place : uint8_t { Op, Contraction, Linalg, Guard, Argument, Value };
 
 struct Known {
   StringLiteral name;
@@ -39,20 +41,28 @@ constexpr Form kStrings = {
       return list && llvm::all_of(list, llvm::IsaPred<StringAttr>);
     }};
 
+constexpr StringLiteral kPlaceNames[] = {
+    "an op",
+    "a contraction",
+    "a linalg contraction",
+    "a 'cf.assert'",
+    "an argument of a function",
+    "an argument or a result of a function"};
+
 constexpr Known kKnown[] = {
-    {kNameAttr, Place::ArgumentOrResult, &kString},
-    {kUnsignedAttr, Place::ArgumentOrResult, &kFlag},
-    {kLayoutAttr, Place::ArgumentOrResult, &kString},
-    {kPartAttr, Place::ArgumentOrResult, &kInteger},
+    {kNameAttr, Place::Value, &kString},
+    {kUnsignedAttr, Place::Value, &kFlag},
+    {kLayoutAttr, Place::Value, &kString},
+    {kPartAttr, Place::Value, &kInteger},
     {kHostAttr, Place::Argument, &kFlag},
     {kRangeAttr, Place::Argument, nullptr},
-    {kScheduleAttr, Place::Op, nullptr},
-    {kFlushSubnormalsAttr, Place::Op, &kFlag},
+    {kScheduleAttr, Place::Contraction, nullptr},
+    {kFlushSubnormalsAttr, Place::Linalg, &kFlag},
     {kWarningAttr, Place::Op, &kString},
     {kRuntimeAttr, Place::Op, &kString},
-    {kStatusAttr, Place::Op, &kInteger},
-    {kMessageAttr, Place::Op, &kStrings},
-    {kRangeCheckAttr, Place::Op, &kFlag},
+    {kStatusAttr, Place::Guard, &kInteger},
+    {kMessageAttr, Place::Guard, &kStrings},
+    {kRangeCheckAttr, Place::Guard, &kFlag},
     {kInBoundsAttr, Place::Op, &kFlag},
     {kCostAttr, Place::Op, &kInteger},
     {kAuditIgnoreAttr, Place::Op, &kStrings},
@@ -78,10 +88,7 @@ static LogicalResult verifyKnown(Operation *op, NamedAttribute attribute,
                             : "");
   if (!llvm::is_contained(places, nearest.place))
     return refuse() << "belongs on "
-                    << (nearest.place == Place::Op ? "an op"
-                        : nearest.place == Place::Argument
-                            ? "an argument of a function"
-                            : "an argument or a result of a function");
+                    << kPlaceNames[llvm::to_underlying(nearest.place)];
   if (nearest.form && !nearest.form->matches(attribute.getValue()))
     return refuse() << "must be " << nearest.form->description;
   return success();
@@ -122,7 +129,15 @@ static LogicalResult verifyService(Operation *op, StringRef key,
 
 LogicalResult MPDialect::verifyOperationAttribute(Operation *op,
                                                   NamedAttribute attribute) {
-  if (failed(verifyKnown(op, attribute, Place::Op)))
+  SmallVector<Place> places = {Place::Op};
+  if (op->getName().getStringRef() == "cf.assert")
+    places.push_back(Place::Guard);
+  else if (isa<MatmulOp, LinearOp, QuantizedMatmulOp>(op))
+    places.push_back(Place::Contraction);
+  // An op of a host's dialect may become a linalg contraction.
+  else if (op->getDialect() != this && !isa<SymbolOpInterface>(op))
+    places.append({Place::Contraction, Place::Linalg});
+  if (failed(verifyKnown(op, attribute, places)))
     return failure();
   StringRef name = attribute.getName();
   if (name == kWarningAttr || name == kRuntimeAttr)
@@ -134,8 +149,7 @@ LogicalResult MPDialect::verifyOperationAttribute(Operation *op,
 LogicalResult MPDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                   unsigned position,
                                                   NamedAttribute attribute) {
-  if (failed(verifyKnown(op, attribute,
-                         {Place::Argument, Place::ArgumentOrResult})))
+  if (failed(verifyKnown(op, attribute, {Place::Argument, Place::Value})))
     return failure();
   auto function = dyn_cast<FunctionOpInterface>(op);
   return function && attribute.getName() == kRangeAttr
@@ -146,5 +160,5 @@ LogicalResult MPDialect::verifyRegionArgAttribute(Operation *op, unsigned,
 LogicalResult MPDialect::verifyRegionResultAttribute(Operation *op, unsigned,
                                                      unsigned,
                                                      NamedAttribute attribute) {
-  return verifyKnown(op, attribute, Place::ArgumentOrResult);
+  return verifyKnown(op, attribute, Place::Value);
 }

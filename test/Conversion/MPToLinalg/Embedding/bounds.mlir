@@ -64,6 +64,7 @@ func.func @ignore(%t: !t, %n: index, %l: !l, %f: !f, %i: !i, %o: !i) -> !r {
 // CHECK-NOT:   scf.parallel
 // CHECK:       cf.assert {{.*}} the features' widths add up to
 // CHECK-NOT:   cf.assert
+// CHECK:       func.func private
 func.func @none(%t: !t, %n: index, %l: !l, %f: !f, %i: !i, %o: !i) -> !r {
   %r = mp.embedding_bag %t columns %n bags(%l, %f, %i, %o : !l, !f, !i, !i)
       pooling sum bounds none index i32 acc f16 : !t -> !r

@@ -1,5 +1,9 @@
 // RUN: mp-opt %s --split-input-file --verify-diagnostics
 
+// Also in bytecode that has no op of the dialect.
+// RUN: echo 'func.func private @f(f32 {mp.rnge})' | mlir-opt --emit-bytecode | not mp-opt 2>&1 | FileCheck %s
+// CHECK: 'mp.rnge' is no attribute of the mp dialect
+
 // expected-error @below {{'mp.shedule' is no attribute of the mp dialect; did you mean 'mp.schedule'?}}
 func.func private @f() attributes {mp.shedule = {tile_m = 4}}
 
@@ -30,8 +34,8 @@ func.func private @f() attributes {mp.cost = "much"}
 
 // -----
 
-// expected-error @below {{'mp.message' must be a list of strings}}
-func.func private @f() attributes {mp.message = ["a", 1]}
+// expected-error @below {{'mp.audit_ignore' must be a list of strings}}
+func.func private @f() attributes {mp.audit_ignore = ["a", 1]}
 
 // -----
 
@@ -45,7 +49,7 @@ func.func private @f() attributes {mp.unsigned}
 
 // -----
 
-// expected-error @below {{'mp.schedule' belongs on an op}}
+// expected-error @below {{'mp.schedule' belongs on a contraction}}
 func.func private @f(f32 {mp.schedule = {}})
 
 // -----
@@ -66,52 +70,88 @@ func.func private @f(i1, i32) -> i1 attributes {mp.runtime = "detail"}
 // -----
 
 // expected-error @below {{unknown target 'x68'}}
-func.func private @f() attributes {mp.schedule = #mp.schedule<"x68">}
+%0 = arith.constant {mp.schedule = #mp.schedule<"x68">} 0 : i32
 
 // -----
 
 // expected-error @below {{unknown entry 'warp_m'; the entries are lanes, dot_k}}
-func.func private @f() attributes {mp.schedule = #mp.schedule<"x86", warp_m = 32>}
+%0 = arith.constant {mp.schedule = #mp.schedule<"x86", warp_m = 32>} 0 : i32
 
 // -----
 
 // expected-error @below {{unknown entry 'lanes'; the entries are tile, block_m}}
-func.func private @f() attributes {mp.schedule = #mp.schedule<"sm_90", lanes = 8>}
+%0 = arith.constant {mp.schedule = #mp.schedule<"sm_90", lanes = 8>} 0 : i32
 
 // -----
 
 // expected-error @below {{'tile_m' must be an integer from 1 to 16}}
-func.func private @f() attributes {mp.schedule = #mp.schedule<"haswell", tile_m = 17>}
+%0 = arith.constant {mp.schedule = #mp.schedule<"haswell", tile_m = 17>} 0 : i32
 
 // -----
 
 // expected-error @below {{'tile_m' is given twice}}
-func.func private @f() attributes {mp.schedule = #mp.schedule<"x86", tile_m = 2, tile_m = 4>}
+%0 = arith.constant {mp.schedule = #mp.schedule<"x86", tile_m = 2, tile_m = 4>} 0 : i32
 
 // -----
 
 // expected-error @below {{mp.schedule: unknown entry 'tile_mm'}}
-func.func private @f() attributes {mp.schedule = {tile_mm = 4}}
+%0 = arith.constant {mp.schedule = {tile_mm = 4}} 0 : i32
 
 // -----
 
 // expected-error @below {{mp.schedule: 'few_rows' must be an integer from 0 up}}
-func.func private @f() attributes {mp.schedule = {few_rows = -1}}
+%0 = arith.constant {mp.schedule = {few_rows = -1}} 0 : i32
 
 // -----
 
 // expected-error @below {{mp.schedule: 'tile' must be "mma" or "fma"}}
-func.func private @f() attributes {mp.schedule = {tile = "wgmma"}}
+%0 = arith.constant {mp.schedule = {tile = "wgmma"}} 0 : i32
 
 // -----
 
 // expected-error @below {{mp.schedule: unknown entry 'tile_m'}}
-func.func private @f() attributes {mp.schedule = {target = "nvvm", tile_m = 4}}
+%0 = arith.constant {mp.schedule = {target = "nvvm", tile_m = 4}} 0 : i32
 
 // -----
 
-// expected-error @below {{mp.schedule: two schedules have the same target}}
-func.func private @f() attributes {mp.schedule = [#mp.schedule<"x86">, {target = "x86"}]}
+// expected-error @below {{mp.schedule: each schedule of a list needs a target of its own}}
+%0 = arith.constant {mp.schedule = [#mp.schedule<"x86">, {target = "x86"}]} 0 : i32
+
+// -----
+
+// expected-error @below {{'mp.schedule' belongs on a contraction}}
+func.func private @f() attributes {mp.schedule = {tile_m = 4}}
+
+// -----
+
+func.func @f(%x: tensor<4xf32>) {
+  // expected-error @below {{'mp.schedule' belongs on a contraction}}
+  %0 = mp.softmax %x axis 0 acc f32 {mp.schedule = {}} : tensor<4xf32> -> tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<4xbf16>) {
+  // expected-error @below {{'mp.flush_subnormals' belongs on a linalg contraction}}
+  %0 = mp.matmul %x, %x acc f32 {mp.flush_subnormals} : tensor<4xbf16>, tensor<4xbf16> -> tensor<f32>
+  return
+}
+
+// -----
+
+// expected-error @below {{'mp.status' belongs on a 'cf.assert'}}
+%0 = arith.constant {mp.status = 1} 0 : i32
+
+// -----
+
+// expected-error @below {{unknown target 'sm_9'}}
+%0 = arith.constant {mp.schedule = #mp.schedule<"sm_9">} 0 : i32
+
+// -----
+
+// expected-error @below {{mp.schedule: 'target' must be a name}}
+%0 = arith.constant {mp.schedule = {target = 3}} 0 : i32
 
 // -----
 

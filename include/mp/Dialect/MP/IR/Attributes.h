@@ -35,7 +35,7 @@ inline constexpr llvm::StringLiteral kScheduleAttr = "mp.schedule";
 inline constexpr llvm::StringLiteral kFlushSubnormalsAttr =
     "mp.flush_subnormals";
 
-/// On a private `(i64) -> ()` function with an empty body: the kind of warning
+/// On a private `(i64) -> ()` function that does nothing: the kind of warning
 /// that a back end counts in place of a call.
 inline constexpr llvm::StringLiteral kWarningAttr = "mp.warning";
 inline constexpr llvm::StringLiteral kClampedWarning = "clamped";

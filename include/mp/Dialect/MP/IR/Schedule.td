@@ -17,8 +17,9 @@ def MP_ScheduleAttr : AttrDef<MP_Dialect, "Schedule"> {
     and choose those that are left out.
 
     `mp.schedule` on an `mp` op or a linalg op holds one schedule, or a list with one
-    for each target. A compilation takes the one that names its CPU or chip, or else
-    the one for its back end.
+    for each target. A compilation takes the one that has the exact name of its CPU or chip,
+    or else the one for its back end. It does not merge them, and `host` goes by
+    the name of this machine's CPU, such as `"znver3"`.
 
     ```mlir
     %c = mp.matmul %a, %b acc f32 {mp.schedule = [
