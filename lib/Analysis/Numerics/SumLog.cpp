@@ -45,7 +45,7 @@ static int64_t countSums(Operation *op) {
 }
 
 std::vector<Summation> SumLog::getOrders(Operation *op) const {
-  auto found = entries.find(op);
+  const auto *found = entries.find(op);
   if (found == entries.end())
     return {};
   ArrayRef<Summation> recorded = found->second;
