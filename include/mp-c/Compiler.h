@@ -58,6 +58,13 @@ typedef struct MpCompileOptions {
 MpStatus mpCompile(const char *source, size_t length,
                    const MpCompileOptions *options, MpModule **module);
 
+/* Says why mpCompile refused text that a front end wrote for a call of its
+ * user's. The diagnostic has no location, and calls operands by their
+ * `mp.name`. Returns MP_ERROR_TYPE for a wrong element type, MP_ERROR_VALUE for
+ * another fault of the syntax or of an `mp` op, and MP_OK if there is none. */
+MpStatus mpExplain(const char *source, size_t length,
+                   const MpCompileOptions *options);
+
 /* Loads the kernels of a shared library that mp-compile made. Of `options`,
  * only `diagnose` counts. Returns MP_ERROR_FILE if the file cannot be read, and
  * MP_ERROR_VALUE if it is no such library. */

@@ -2,6 +2,7 @@
 
 #include "Module.h"
 #include "mp/Driver/ForkGuard.h"
+#include "mp/Driver/Source/Explain.h"
 #include "mp/Driver/Target.h"
 #include "mp/Runtime/CUDA/Cuda.h"
 
@@ -35,6 +36,15 @@ MpStatus mpCompile(const char *source, size_t length,
     return MP_ERROR_VALUE;
   }
   return MpModule::compile({source, length}, *resolved, module);
+}
+
+MpStatus mpExplain(const char *source, size_t length,
+                   const MpCompileOptions *options) {
+  ForkGuard guard;
+  std::optional<CompileOptions> resolved = CompileOptions::get(options);
+  if (!resolved)
+    return MP_ERROR_VALUE;
+  return explain({source, source ? length : 0}, *resolved);
 }
 
 MpStatus mpModuleLoad(const char *path, const MpCompileOptions *options,

@@ -28,6 +28,7 @@ mp_add_layer(MPDriver
   SelfCheck/Paths.cpp
   SelfCheck/Probe.cpp
   SelfCheck/SelfCheck.cpp
+  Source/Explain.cpp
   Source/Parse.cpp
   Source/ReadSource.cpp
   Source/Screen.cpp

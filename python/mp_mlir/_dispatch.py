@@ -2,6 +2,9 @@
 
 An op is a module of one function whose sizes are all dynamic. The native dispatcher looks its
 kernel up by the operands' types and the options, and only on a miss asks Python for the IR.
+
+Python writes that IR from whatever operands it gets. If the verifier refuses it, its finding is
+raised as a TypeError or a ValueError, in which the operands have their Python names.
 """
 
 import functools
@@ -12,7 +15,7 @@ from typing import Any
 from . import _native
 from ._ir.builder import Builder
 from ._ir.syntax import SsaValue, list_values
-from ._ir.types import Type, packed_type, tensor_type
+from ._ir.types import Type, is_unsigned, packed_type, tensor_type
 from ._native import Function, Kind, OperandType
 from ._validation import as_text
 
@@ -22,15 +25,21 @@ Op = Callable[[tuple[object, ...], tuple[object, ...], object, object], Any]
 def op(**operands: Kind) -> Callable[[Callable[..., str]], Op]:
     """Turns `write(*operand_types, *options) -> IR` into `call(operands, options, target, out)`.
 
-    `write` validates its arguments, and gets None for an absent operand. The function that it
-    writes takes the operands that are present, in order.
+    `write` gets None for an absent operand. The function that it writes takes the operands that are
+    present, in order.
     """
 
     def decorate(write: Callable[..., str]) -> Op:
         def build(
             types: list[OperandType | None], options: tuple[object, ...], target: object
         ) -> Function:
-            return compile_function(write(*types, *options), as_text("target", target))
+            source = write(*types, *options)
+            try:
+                return compile_function(source, as_text("target", target))
+            except _native.CompileError as error:
+                refusal = error
+            _native.explain(source)
+            raise refusal
 
         return _native.Dispatcher(list(operands.items()), build).call
 
@@ -45,9 +54,17 @@ def compile_function(source: str, target: str) -> Function:
     return function
 
 
-def add_operand(b: Builder, operand: OperandType, number_type: str = "f64") -> SsaValue:
+def spell_dtype(operand: OperandType) -> str:
+    """No op takes `ui8`, so the verifier refuses an unsigned array where an op reads signs."""
+    return f"ui{operand.dtype[1:]}" if is_unsigned(operand.dtype) else operand.dtype
+
+
+def add_operand(
+    b: Builder, operand: OperandType, number_type: str = "f64", unsigned: Container[str] = ()
+) -> SsaValue:
     """Makes it the function's next argument. `number_type` is its type if it is a number."""
-    type_: Type = tensor_type(operand.dtype, operand.rank) if operand.dtype else number_type
+    dtype = operand.dtype if operand.name in unsigned else spell_dtype(operand)
+    type_: Type = tensor_type(dtype, operand.rank) if dtype else number_type
     if operand.format:
         type_ = packed_type(f"?x?x{operand.format}")
     return b.argument(type_, f"{operand.name}.mT" if operand.flipped else operand.name)
@@ -61,8 +78,8 @@ class Parameter:
     number_type: str
     keyword: str = ""
 
-    def write(self, b: Builder) -> str:
-        value = add_operand(b, self.operand, self.number_type)
+    def write(self, b: Builder, unsigned: Container[str]) -> str:
+        value = add_operand(b, self.operand, self.number_type, unsigned)
         if self.keyword:
             return f"{self.keyword} {value.name}"
         return f"{self.operand.name}({list_values([value])})"
@@ -70,24 +87,26 @@ class Parameter:
 
 def write_function(
     name: str,
-    operands: Sequence[OperandType],
+    operands: Sequence[OperandType | None],
     clauses: Sequence[str | Parameter],
     results: Type | Mapping[str, Type],
     *,
     introduced: Container[str] = (),
     returned: Sequence[str] = (),
+    unsigned: Container[str] = (),
 ) -> str:
-    """Returns a function that applies `mp.<name>` to `operands`, and then to its parameters.
+    """Returns a function that applies `mp.<name>` to the present `operands`, and to its parameters.
 
     Args:
         results: The type of the op's one result, or the type of each by name.
         introduced: The operands that follow their name instead of a comma, as `weight %w` does.
         returned: The results to return, by default all. The others are not computed.
+        unsigned: The operands that the op is told to read as unsigned, if they are.
     """
     b = Builder()
-    values = {operand.name: add_operand(b, operand) for operand in operands}
+    values = {x.name: add_operand(b, x, unsigned=unsigned) for x in operands if x}
     named = {key: values.pop(key) for key in list(values) if key in introduced}
-    words = [c.write(b) if isinstance(c, Parameter) else c for c in clauses]
+    words = [c.write(b, unsigned) if isinstance(c, Parameter) else c for c in clauses]
     types = results if isinstance(results, Mapping) else {"out": results}
     made = b.mp_op(name, list(values.values()), words, *types.values(), **named)
     by_name, labels = dict(zip(types, made, strict=True)), returned or list(types)

@@ -1,7 +1,7 @@
-"""Checks of operands and options.
+"""Turns the options that callers pass into tokens and numbers.
 
-Each message names the argument, what was expected and what came. A token that reaches the IR
-comes from a table here, never from the caller.
+A token that reaches the IR comes from a table here, never from the caller. Whether operands and
+options fit together is for the verifier to say: see `_dispatch.py`.
 """
 
 import math
@@ -12,10 +12,7 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
-import ml_dtypes
 import numpy as np
-
-from ._native import OperandType
 
 FLOATS = ("f16", "bf16", "f32", "f64")
 WIDE_FLOATS = ("f32", "f64")
@@ -33,9 +30,6 @@ _MLIR_NAMES = {
     "bool": "i1",
     **{f"int{bits}": f"i{bits}" for bits in (8, 16, 32, 64)},
     **{f"uint{bits}": f"u{bits}" for bits in (8, 16, 32, 64)},
-}
-_FORMATS = {
-    dtype: ml_dtypes.finfo(name) for name, dtype in _MLIR_NAMES.items() if dtype in STORAGE_FLOATS
 }
 
 
@@ -79,47 +73,19 @@ def as_flag(name: str, value: object) -> bool:
     raise TypeError(f"{name} must be True or False, but is {value!r}")
 
 
-def as_axis(value: object, operand: OperandType) -> int:
-    """Returns a dimension of `operand`, counted from the end."""
-    require_min_rank(operand, 1)
-    # As for flags, what equals an integer must count as one.
+def as_whole(name: str, value: object) -> int:
+    """As for flags, what equals an integer must count as one."""
     if not isinstance(value, Real) or value % 1 != 0:
-        raise TypeError(f"axis must be an integer, but is {value!r}")
-    axis, rank = operator.index(math.floor(value)), operand.rank
-    if not -rank <= axis < rank:
-        raise ValueError(
-            f"axis must be from {-rank} to {rank - 1}, as {operand.name} has rank {rank}, "
-            f"but is {axis}"
-        )
-    return axis % rank - rank
+        raise TypeError(f"{name} must be an integer, but is {value!r}")
+    if not abs(value) < 2**63:
+        raise ValueError(f"{name} must fit 64 bits, but is {value!r}")
+    return operator.index(math.floor(value))
 
 
 def as_real(name: str, value: object) -> float:
     if not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, but is {value!r}")
     return float(value)
-
-
-def as_nonnegative(name: str, value: object, acc: object) -> float:
-    """Returns a number that is zero, or positive and finite in `acc`."""
-    # Every call comes here, and the usual number suits any accumulator.
-    if type(value) is float and 1e-38 < value < 1e38:
-        return value
-    number, dtype = as_real(name, value), as_dtype("acc", acc, WIDE_FLOATS)
-    info = _FORMATS[dtype]
-    if number != 0 and not float(info.smallest_subnormal) <= number <= float(info.max):
-        raise ValueError(f"{name} must be 0, or positive and finite in {dtype}, but is {value!r}")
-    return number
-
-
-def as_finite(name: str, value: object, acc: object) -> float:
-    """Returns a number that is finite in `acc`."""
-    if type(value) is float and -1e38 < value < 1e38:
-        return value
-    number, dtype = as_real(name, value), as_dtype("acc", acc, WIDE_FLOATS)
-    if not abs(number) <= float(_FORMATS[dtype].max):
-        raise ValueError(f"{name} must be finite in {dtype}, but is {value!r}")
-    return number
 
 
 def as_integer(name: str, value: Any) -> int:
@@ -154,52 +120,3 @@ def as_path(value: FilePath) -> bytes:
     if b"\0" in path:
         raise ValueError(f"path must not hold a null byte, but is {value!r}")
     return path
-
-
-def holds(wide: str, narrow: str) -> bool:
-    """Whether one float type has every value of another."""
-    return bool(
-        _FORMATS[wide].nmant >= _FORMATS[narrow].nmant
-        and _FORMATS[wide].nexp >= _FORMATS[narrow].nexp
-    )
-
-
-def as_accumulator(
-    value: object, operands: Sequence[OperandType], choices: Sequence[str] = FLOATS
-) -> str:
-    """Returns the MLIR name of a float type that holds every value of the operands."""
-    acc = as_dtype("acc", value, choices)
-    for operand in operands:
-        if not holds(acc, operand.dtype):
-            cure = "f64" if any(other.dtype == "f64" for other in operands) else "f32"
-            raise TypeError(
-                f"acc must hold every {operand.dtype} value of {operand.name}, but is {acc}: "
-                f"pass acc={cure!r}"
-            )
-    return acc
-
-
-def require_dtype(operand: OperandType, choices: Sequence[str], reason: str = "") -> None:
-    if operand.dtype not in choices:
-        raise TypeError(
-            f"{operand.name} must have dtype {_either(choices)}{reason}, but has {operand.dtype}"
-        )
-
-
-def require_rank(operand: OperandType, rank: int, reason: str = "") -> None:
-    if operand.rank != rank:
-        raise ValueError(
-            f"{operand.name} must have rank {rank}{reason}, but has rank {operand.rank}"
-        )
-
-
-def require_like(operand: OperandType, model: OperandType) -> None:
-    require_dtype(operand, [model.dtype], f", as {model.name} has")
-    require_rank(operand, model.rank, f", as {model.name} has")
-
-
-def require_min_rank(operand: OperandType, rank: int, reason: str = "") -> None:
-    if operand.rank < rank:
-        raise ValueError(
-            f"{operand.name} must have rank {rank} or more{reason}, but has rank {operand.rank}"
-        )

@@ -161,6 +161,7 @@ static void bindFunction(nb::module_ &module) {
       },
       "source"_a, "target"_a, "source_name"_a.none(), "check_ranges"_a = false,
       kParks);
+  module.def("explain", Module::explain, "source"_a, kParks);
   module.def(
       "load",
       [](const nb::bytes &path) {
@@ -180,6 +181,7 @@ static void bindDispatcher(nb::module_ &module) {
       .value("PARAMETER", Kind::Parameter);
 
   nb::class_<OperandType>(module, "OperandType")
+      .def(nb::init<std::string, std::string, size_t>())
       .def_ro("name", &OperandType::name)
       .def_ro("dtype", &OperandType::dtype)
       .def_ro("rank", &OperandType::rank)

@@ -71,6 +71,31 @@ static void testBadArguments(void) {
   checkFails("", &options, MP_ERROR_VALUE);
 }
 
+static MpStatus explain(const char *type) {
+  char source[256];
+  int length = snprintf(source, sizeof(source),
+                        "!t = tensor<%s>\n"
+                        "func.func @f(%%0: !t {mp.name = \"logits\"}) {\n"
+                        "  %%1 = mp.softmax %%0 axis 1 acc f32 : !t -> !t\n"
+                        "  return\n"
+                        "}",
+                        type);
+  MpCompileOptions options = makeOptions();
+  return mpExplain(source, length, &options);
+}
+
+static void testExplanations(void) {
+  REQUIRE(explain("?x?xf16") == MP_OK);
+  // CHECK-NEXT: logits must have dtype f16, bf16, f32 or f64, but has i8
+  REQUIRE(explain("?x?xi8") == MP_ERROR_TYPE);
+  // CHECK-NEXT: acc must hold every f64 value of logits, {{.+}}
+  REQUIRE(explain("?x?xf64") == MP_ERROR_TYPE);
+  // CHECK-NEXT: axis 1 is not a dimension of logits, {{.+}}
+  REQUIRE(explain("?xf16") == MP_ERROR_VALUE);
+  // CHECK-NEXT: expected {{.+}}
+  REQUIRE(explain("?x") == MP_ERROR_VALUE);
+}
+
 static void testTargets(void) {
   REQUIRE(mpTargetRunsHere("host") && mpTargetRunsHere("x86-64"));
   REQUIRE(!mpTargetRunsHere("z80"));
@@ -168,6 +193,7 @@ int main(void) {
   setvbuf(stdout, NULL, _IONBF, 0);
   testRefusedSource();
   testBadArguments();
+  testExplanations();
   testTargets();
   testOptionVersions();
   testModulesAreIndependent();

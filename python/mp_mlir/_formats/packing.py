@@ -1,7 +1,5 @@
 """Makes and reads packed weights."""
 
-import math
-from numbers import Real
 from typing import Any
 
 from .. import _native
@@ -9,7 +7,7 @@ from .._dispatch import op, write_function
 from .._ir.syntax import keywords
 from .._ir.types import packed_type, tensor_type
 from .._native import Kind, OperandType, PackedWeights
-from .._validation import FLOATS, STORAGE_FLOATS, as_dtype, as_flag, require_dtype, require_rank
+from .._validation import FLOATS, STORAGE_FLOATS, as_dtype, as_flag, as_whole
 
 PACKED_FLOATS = ("f8E4M3FN", "f8E5M2", "f16", "bf16", "f32")
 _INTEGERS = ("i8", "u8", "i16")
@@ -67,29 +65,18 @@ def restore_weights(layout: str, parts: list[Any]) -> PackedWeights:
     return _native.import_parts(layout, parts)
 
 
-def _as_groups(group_size: object) -> str:
-    if group_size is None:
-        return "per_channel"
-    if not isinstance(group_size, Real):
-        raise TypeError(f"group_size must be an integer or None, but is {group_size!r}")
-    if group_size <= 0 or not group_size < 2**31 or group_size % 16 != 0:
-        raise ValueError(
-            f"group_size must be a positive multiple of 16 below 2^31, but is {group_size!r}"
-        )
-    return f"group {math.floor(group_size)}"
-
-
 def _choose_format(w: OperandType, dtype: str, group_size: object) -> str:
     if w.dtype in STORAGE_FLOATS and dtype in _DEFAULT_GROUP_SIZES:
-        groups = _as_groups(_DEFAULT_GROUP_SIZES[dtype] if group_size is None else group_size)
+        size = _DEFAULT_GROUP_SIZES[dtype] if group_size is None else group_size
+        groups = "per_channel" if size is None else f"group {as_whole('group_size', size)}"
         return f"{dtype}, word16_v1, {groups}"
     if w.dtype in _INTEGERS and dtype != w.dtype:
         raise TypeError(
             f"w must have a float dtype to be stored as {dtype}, but has {w.dtype}: "
             f"pass dtype={w.dtype!r} to pack it as it is"
         )
-    if dtype in _INTEGERS:
-        require_dtype(w, [dtype], f" to be stored as {dtype}")
+    if dtype in _INTEGERS and dtype != w.dtype:
+        raise TypeError(f"w must have dtype {dtype} to be stored as {dtype}, but has {w.dtype}")
     if group_size is not None:
         raise ValueError(
             f"group_size must be None for {dtype} storage, which has no scales, "
@@ -102,12 +89,10 @@ def _choose_format(w: OperandType, dtype: str, group_size: object) -> str:
 
 @op(w=Kind.MATRICES)
 def _pack(w: OperandType, dtype: object, transposed: object, group_size: object) -> str:
-    require_dtype(w, (*STORAGE_FLOATS, *_INTEGERS))
-    require_rank(w, 2)
     dtype = as_dtype("dtype", dtype, (*PACKED_FLOATS, "i4", *_INTEGERS))
     result = packed_type(f"?x?x{_choose_format(w, dtype, group_size)}")
     clauses = keywords(transposed=as_flag("transposed", transposed) != w.flipped)
-    return write_function("pack_weights", [w], clauses, result)
+    return write_function("pack_weights", [w], clauses, result, unsigned=["w"] * (dtype == "u8"))
 
 
 @op(packed=Kind.PACKED)
@@ -118,8 +103,6 @@ def _unpack(packed: OperandType) -> str:
 
 @op(packed=Kind.PACKED, indices=Kind.ARRAY)
 def _lookup(packed: OperandType, indices: OperandType, out_dtype: object) -> str:
-    if packed.dtype in _INTEGERS and not packed.has_scales:
-        raise TypeError(f"packed must hold floats or have scales, but holds plain {packed.dtype}")
-    require_dtype(indices, ("i32", "i64"))
+    index = "i32" if indices.dtype == "i32" else "i64"
     result = tensor_type(as_dtype("out_dtype", out_dtype, FLOATS), indices.rank + 1)
-    return write_function("lookup_weights", [packed, indices], [f"index {indices.dtype}"], result)
+    return write_function("lookup_weights", [packed, indices], [f"index {index}"], result)

@@ -11,7 +11,7 @@ def is_float(dtype: str) -> bool:
 
 
 def is_unsigned(dtype: str) -> bool:
-    return dtype.startswith("u")
+    return dtype.startswith("u") and not dtype.startswith("ui")
 
 
 def widen(dtype: str) -> str:

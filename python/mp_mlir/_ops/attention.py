@@ -4,21 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._dispatch import add_operand, op
+from .._dispatch import add_operand, op, spell_dtype
 from .._ir.builder import Builder
 from .._ir.types import ShapedType, tensor_type
 from .._native import Kind, OperandType
-from .._validation import (
-    FLOATS,
-    WIDE_FLOATS,
-    as_accumulator,
-    as_dtype,
-    as_finite,
-    as_flag,
-    require_dtype,
-    require_min_rank,
-    require_rank,
-)
+from .._validation import FLOATS, WIDE_FLOATS, as_dtype, as_flag
 from .views import get_shape
 
 
@@ -66,7 +56,7 @@ def attention(
         out_dtype,
         return_logsumexp,
     )
-    scale = 0.0 if scale is None else as_finite("scale", scale, acc)
+    scale = 0.0 if scale is None else scale
     return _attention((q, k, v, mask, offset, scale), options, target, out)
 
 
@@ -93,7 +83,7 @@ def attention_grad(
         mask, causal, offset, scale, acc, target: As in `attention`.
     """
     options = (*_describe(mask, causal, offset), scale is not None, acc)
-    scale = 0.0 if scale is None else as_finite("scale", scale, acc)
+    scale = 0.0 if scale is None else scale
     return _attention_grad((dy, q, k, v, mask, offset, scale), options, target, None)
 
 
@@ -141,29 +131,19 @@ def _write(
     has_scale: object,
     acc: object,
 ) -> str:
-    q = arrays[-3]
-    require_min_rank(q, 2)
-    for array in arrays:
-        require_dtype(array, FLOATS)
-        require_rank(array, q.rank, ", as q has")
     b = Builder()
     operands, mask_value = [add_operand(b, array) for array in arrays], None
     if mask:
-        require_dtype(mask, ("i1", *FLOATS))
-        if mask.rank > q.rank:
-            raise ValueError(
-                f"mask must have rank {q.rank} or less, as q has, but has rank {mask.rank}"
-            )
         shape = [*[None] * (mask.rank - 1), 1] if has_one_column else mask.rank
-        mask_value = b.argument(tensor_type(mask.dtype, shape), mask.name)
-    acc = as_accumulator(acc, [x for x in [*arrays, mask] if x and x.dtype != "i1"], WIDE_FLOATS)
+        mask_value = b.argument(tensor_type(spell_dtype(mask), shape), mask.name)
+    acc = as_dtype("acc", acc, WIDE_FLOATS)
     # The function takes both numbers, even if the op does not.
     first_query, softmax_scale = add_operand(b, offset, "index"), add_operand(b, scale)
     clauses = [f"causal offset {first_query.name}"] if as_flag("causal", causal) else []
     if has_scale:
         clauses.append(f"scale {softmax_scale.name}")
     if has_logsumexp:
-        results = {**results, "logsumexp": tensor_type(acc, q.rank - 1)}
+        results = {**results, "logsumexp": tensor_type(acc, arrays[0].rank - 1)}
     made = b.mp_op(name, operands, [*clauses, f"acc {acc}"], *results.values(), mask=mask_value)
     return b.finish(name, made, results)
 

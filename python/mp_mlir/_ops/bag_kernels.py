@@ -4,12 +4,11 @@ import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from .._dispatch import Op, op
+from .._dispatch import Op, op, spell_dtype
 from .._ir.builder import Builder
 from .._ir.syntax import SsaValue, list_names, list_values
 from .._ir.types import ShapedType, Type, tensor_type
-from .._native import Kind, OperandType
-from .._validation import FLOATS, as_accumulator, require_dtype, require_rank
+from .._native import Kind, OperandType, explain
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ _ONCE_CHECKED = {"error": "none", "warn": "ignore", "ignore": "ignore", "none": 
 
 
 class _Kernel(Builder):
-    """Checks the operands of a kernel, and writes the clauses that the ops share."""
+    """Declares the operands of a kernel, and writes the clauses that the ops share."""
 
     def __init__(
         self, kinds: Mapping[str, Kind], arguments: Sequence[OperandType | Options | None]
@@ -51,24 +50,12 @@ class _Kernel(Builder):
         assert isinstance(options, Options)
         self.options = options
         operands = {a.name: a for a in arguments if isinstance(a, OperandType)}
-        for name in ("indices", "offsets"):
-            require_dtype(operands[name], ("i32", "i64"))
-            require_rank(operands[name], 1)
-        for name, rank in (("per_sample_weights", 1), ("grad", 2)):
-            if operand := operands.get(name):
-                require_dtype(operand, FLOATS)
-                require_rank(operand, rank)
-                as_accumulator(options.acc, [operand])
-        self.index_type = operands["indices"].dtype
+        self.index_type = "i32" if operands["indices"].dtype == "i32" else "i64"
         self.values = {
             name: self.argument(_get_type(operand, kinds[name]), name, on_host=name in _ON_HOST)
             for name, operand in operands.items()
         }
         self.weights = self.values.get("per_sample_weights")
-        if self.weights and options.pooling != "sum":
-            raise ValueError(
-                f"per_sample_weights need pooling 'sum', but that is {options.pooling!r}"
-            )
 
     def get(self, *names: str) -> list[SsaValue]:
         return [self.values[name] for name in names]
@@ -101,19 +88,31 @@ def _get_type(operand: OperandType, kind: Kind) -> Type:
     if not operand.dtype:
         return _SCALAR_TYPES.get(operand.name, "f64")
     container = "memref" if kind == Kind.STATE else "tensor"
-    return ShapedType(container, operand.dtype, (None,) * operand.rank)
+    # Quantized rows are bytes.
+    dtype = operand.dtype if operand.name == "tables" else spell_dtype(operand)
+    return ShapedType(container, dtype, (None,) * operand.rank)
 
 
 _FORWARD = {**_BATCH, "tables": Kind.ARRAY, "columns": Kind.SCALAR}
 
 
-@op(**_FORWARD)
-def forward(*arguments: OperandType | Options | None) -> str:
+def _write_forward(*arguments: OperandType | Options | None) -> str:
     k = _Kernel(_FORWARD, arguments)
     clauses = [f"format {k.options.row_format}"] if k.options.row_format else []
     clauses += k.write_numbers("columns") + k.write_batch()
     out = k.mp_op("embedding_bag", k.get("tables"), clauses, tensor_type(k.options.out_dtype, 2))
     return k.finish("forward", out, ["out"])
+
+
+forward = op(**_FORWARD)(_write_forward)
+
+
+@functools.cache
+def verify_tables(dtype: str, options: Options) -> None:
+    """Raises now what the first lookup would."""
+    batch = [OperandType(name, "i64", 1) for name in ("indices", "offsets", "features")]
+    rest = [("layout", "i64", 2), ("tables", dtype, 1), ("columns", "", 0)]
+    explain(_write_forward(*batch, *(OperandType(*fields) for fields in rest), options))
 
 
 @op(**_GRADIENT)

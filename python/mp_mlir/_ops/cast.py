@@ -7,7 +7,7 @@ from .._dispatch import Parameter, op, write_function
 from .._ir.syntax import keywords
 from .._ir.types import tensor_type
 from .._native import Kind, OperandType
-from .._validation import STORAGE_FLOATS, as_choice, as_dtype, as_flag, as_seed, require_dtype
+from .._validation import STORAGE_FLOATS, as_choice, as_dtype, as_flag, as_seed
 
 Rounding = Literal["nearest_even", "toward_zero", "stochastic"]
 
@@ -50,7 +50,6 @@ def _draw_seed() -> int:
 def _write(
     x: OperandType, seed: OperandType | None, dtype: object, rounding: object, saturate: object
 ) -> str:
-    require_dtype(x, STORAGE_FLOATS)
     result = tensor_type(as_dtype("dtype", dtype, STORAGE_FLOATS), x.rank)
     clauses: list[str | Parameter] = [
         f"rounding {as_choice('rounding', rounding, get_args(Rounding))}",

@@ -6,18 +6,7 @@ from .._dispatch import op, write_function
 from .._ir.syntax import keywords
 from .._ir.types import tensor_type
 from .._native import Kind, OperandType, PackedWeights
-from .._validation import (
-    FLOATS,
-    STORAGE_FLOATS,
-    WIDE_FLOATS,
-    as_accumulator,
-    as_choice,
-    as_dtype,
-    as_flag,
-    require_dtype,
-    require_min_rank,
-    require_rank,
-)
+from .._validation import FLOATS, STORAGE_FLOATS, as_choice, as_dtype, as_flag
 
 Activation = Literal["relu", "gelu", "gelu_tanh", "silu"]
 
@@ -80,21 +69,6 @@ def linear(
     return _linear((x, packed, bias), options, target, out)
 
 
-def _check_operands(
-    lhs: OperandType, rhs: OperandType, bias: OperandType | None
-) -> list[OperandType]:
-    """Returns the operands that are present."""
-    operands = [lhs, rhs, bias] if bias else [lhs, rhs]
-    for operand in operands:
-        if not operand.has_scales:
-            require_dtype(operand, STORAGE_FLOATS)
-    require_min_rank(lhs, 1)
-    require_min_rank(rhs, 1)
-    if bias:
-        require_rank(bias, 1)
-    return operands
-
-
 def _permissions(reassociate: object, flush_subnormals: object) -> list[str]:
     return keywords(
         reassociate=as_flag("reassociate", reassociate),
@@ -111,11 +85,7 @@ def _choose_result(out_dtype: object, operands: str, acc: str) -> str:
 
 def is_transposed(operand: OperandType, flag: object) -> bool:
     """Whether the op needs its transpose flag. The dispatcher may have flipped the operand."""
-    name = f"transpose_{operand.name}"
-    asked = as_flag(name, flag)
-    if asked:
-        require_min_rank(operand, 2, f" for {name}")
-    return asked != operand.flipped
+    return as_flag(f"transpose_{operand.name}", flag) != operand.flipped
 
 
 def get_result_rank(a: OperandType, b: OperandType) -> int:
@@ -134,8 +104,7 @@ def _matmul(
     reassociate: object,
     flush_subnormals: object,
 ) -> str:
-    operands = _check_operands(a, b, bias)
-    acc = as_accumulator(acc, operands)
+    acc = as_dtype("acc", acc, FLOATS)
     clauses = [
         f"acc {acc}",
         *keywords(
@@ -145,7 +114,7 @@ def _matmul(
     ]
     dtype = _choose_result(out_dtype, a.dtype if a.dtype == b.dtype else acc, acc)
     result = tensor_type(dtype, get_result_rank(a, b))
-    return write_function("matmul", operands, clauses, result)
+    return write_function("matmul", [a, b, bias], clauses, result)
 
 
 @op(x=Kind.ARRAY, packed=Kind.PACKED, bias=Kind.OPTIONAL_ARRAY)
@@ -159,18 +128,9 @@ def _linear(
     reassociate: object,
     flush_subnormals: object,
 ) -> str:
-    if not packed.has_scales and packed.dtype not in STORAGE_FLOATS:
-        raise TypeError(
-            "packed must be packed from floats, but was packed from integers: use quantized_matmul"
-        )
-    operands = _check_operands(x, packed, bias)
-    acc = as_accumulator(acc, [operand for operand in operands if not operand.has_scales])
-    if packed.has_scales and acc not in WIDE_FLOATS:
-        raise TypeError(
-            f"acc must hold every f32 value of {packed.dtype} weights, but is {acc}: pass acc='f32'"
-        )
+    acc = as_dtype("acc", acc, FLOATS)
     clauses = [f"acc {acc}", *_permissions(reassociate, flush_subnormals)]
     if activation is not None:
         clauses.append(f"activation {as_choice('activation', activation, get_args(Activation))}")
     dtype = _choose_result(out_dtype, x.dtype, acc)
-    return write_function("linear", operands, clauses, tensor_type(dtype, x.rank))
+    return write_function("linear", [x, packed, bias], clauses, tensor_type(dtype, x.rank))

@@ -20,7 +20,7 @@ from .._memory import (
     view_as_tensor,
 )
 from .._native import MemoryLock
-from .._validation import FLOATS, as_choice, as_dtype, as_flag, as_integer, as_seed, as_text, holds
+from .._validation import FLOATS, as_choice, as_dtype, as_flag, as_integer, as_seed, as_text
 from . import bag_kernels
 from .arena import Arena
 from .optimizers import Optimizer
@@ -290,17 +290,10 @@ class EmbeddingTables:
         return {**views, "step": self._step}
 
     def _check_dtype(self) -> None:
-        dtype, acc = get_dtype(self._arena.view()), self._options.acc
-        if self._options.row_format:
-            as_dtype("with a row_format, the tables' dtype", dtype, ["u8"])
-            values = "f32"
-        else:
-            values = as_dtype("without a row_format, the tables' dtype", dtype, FLOATS)
-        if not holds(acc, values):
-            cure = "f64" if values == "f64" else "f32"
-            raise TypeError(
-                f"acc must hold every {values} value of the tables, but is {acc}: pass acc={cure!r}"
-            )
+        has_format = bool(self._options.row_format)
+        name = f"{'with' if has_format else 'without'} a row_format, the tables' dtype"
+        dtype = as_dtype(name, get_dtype(self._arena.view()), ["u8"] if has_format else FLOATS)
+        bag_kernels.verify_tables(dtype, self._options)
 
     def _get_width(self, table: int, shape: Sequence[int]) -> int:
         if not self._options.row_format:

@@ -8,17 +8,7 @@ from typing import Any, NamedTuple
 from .._dispatch import Parameter, op, write_function
 from .._ir.types import Type, tensor_type
 from .._native import Kind, OperandType
-from .._validation import (
-    FLOATS,
-    WIDE_FLOATS,
-    as_accumulator,
-    as_axis,
-    as_flag,
-    as_nonnegative,
-    require_dtype,
-    require_like,
-    require_rank,
-)
+from .._validation import WIDE_FLOATS, as_dtype, as_flag, as_whole
 from .views import get_shape, merge_last
 
 _PARAMETERS = ("weight", "bias")
@@ -51,7 +41,6 @@ def layer_norm(
     """
     if out is not None and as_flag("return_stats", return_stats):
         raise TypeError("out must be None with return_stats, which gives three results")
-    eps = as_nonnegative("eps", eps, acc)
     if axis is not _LAST and (flat := _flatten(axis, (x, out), (weight, bias))):
         rows, rows_out = flat.data
         result = _layer_norm(
@@ -81,11 +70,10 @@ def layer_norm_grad(
     `x` and the shape `x.shape[axis:]`.
 
     Args:
-        dy: The gradient of the result, with the type and shape of `x`.
+        dy: The gradient of the result, with the shape of `x`.
         mean, variance: What `layer_norm` gives with `return_stats`.
         x, weight, axis, eps, acc, target: As in `layer_norm`.
     """
-    eps = as_nonnegative("eps", eps, acc)
     flat = axis is not _LAST and _flatten(axis, (x, dy), (weight,))
     if flat and get_shape(mean) == get_shape(variance) == x.shape[:axis]:
         rows, rows_dy = flat.data
@@ -109,7 +97,6 @@ def rms_norm(
 
     The arguments are as in `layer_norm`.
     """
-    eps = as_nonnegative("eps", eps, acc)
     if axis is not _LAST and (flat := _flatten(axis, (x, out), (weight,))):
         rows, rows_out = flat.data
         y = _rms_norm((rows, *flat.parameters, eps), (-1, acc), target, rows_out)
@@ -131,7 +118,6 @@ def rms_norm_grad(
 
     The arguments and `dweight` are as in `layer_norm_grad`.
     """
-    eps = as_nonnegative("eps", eps, acc)
     if axis is not _LAST and (flat := _flatten(axis, (x, dy), (weight,))):
         rows, rows_dy = flat.data
         gradients = _rms_norm_grad((rows_dy, rows, *flat.parameters, eps), (-1, acc), target, None)
@@ -180,7 +166,7 @@ def _unflatten_gradients(gradients: Sequence[Any], x: Any, weight: Any, axis: in
 
 
 class _Norm:
-    """The checked operands and options that every norm has."""
+    """The clauses and result types that every norm has."""
 
     def __init__(
         self,
@@ -190,27 +176,21 @@ class _Norm:
         axis: object,
         acc: object,
     ) -> None:
-        require_dtype(x, FLOATS)
-        axis = as_axis(axis, x)
-        self.parameters = [parameter for parameter in parameters if parameter]
-        for parameter in self.parameters:
-            require_dtype(parameter, list(dict.fromkeys([x.dtype, "f32"])), f" for {x.dtype} x")
-            if parameter.rank != 1:
-                require_rank(parameter, -axis, "" if axis == -1 else " or 1")
-        self.acc = as_accumulator(acc, [x, *self.parameters], WIDE_FLOATS)
+        axis = as_whole("axis", axis)
+        self.parameters = parameters
+        self.acc = as_dtype("acc", acc, WIDE_FLOATS)
         epsilon = Parameter(eps, "f64", "epsilon")
         self.clauses: list[str | Parameter] = [f"axis {axis}", epsilon, f"acc {self.acc}"]
-        self.outer_rank = x.rank + axis
+        self.outer_rank = len(range(x.rank)[:axis])
         self.data_type = tensor_type(x.dtype, x.rank)
-        weight = parameters[0]
-        self.sum_type = (
-            tensor_type(weight.dtype, weight.rank) if weight else tensor_type(x.dtype, -axis)
-        )
+        self.sum_type = tensor_type(x.dtype, x.rank - self.outer_rank)
+        if weight := parameters[0]:
+            self.sum_type = tensor_type(weight.dtype, weight.rank)
 
     def write(
         self, name: str, data: list[OperandType], results: Mapping[str, Type], *returned: str
     ) -> str:
-        operands = data + self.parameters
+        operands = [*data, *self.parameters]
         return write_function(
             name, operands, self.clauses, results, introduced=_PARAMETERS, returned=returned
         )
@@ -252,10 +232,6 @@ def _layer_norm_grad(
     acc: object,
 ) -> str:
     norm = _Norm(x, [weight], eps, axis, acc)
-    require_like(dy, x)
-    for statistic in (mean, variance):
-        require_dtype(statistic, [norm.acc], ", which is acc")
-        require_rank(statistic, norm.outer_rank, ", as x has before axis")
     results = {"dx": norm.data_type, "dweight": norm.sum_type, "dbias": norm.sum_type}
     return norm.write("layer_norm_grad", [dy, x, mean, variance], results)
 
@@ -278,5 +254,4 @@ def _rms_norm_grad(
     acc: object,
 ) -> str:
     norm = _Norm(x, [weight], eps, axis, acc)
-    require_like(dy, x)
     return norm.write("rms_norm_grad", [dy, x], {"dx": norm.data_type, "dweight": norm.sum_type})

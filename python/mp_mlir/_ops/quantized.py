@@ -1,30 +1,18 @@
 """quantized_matmul, quantize and dequantize."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
 from .._dispatch import Parameter, op, write_function
 from .._ir.syntax import keywords
 from .._ir.types import is_unsigned, tensor_type
 from .._native import Kind, OperandType, PackedWeights
-from .._validation import (
-    FLOATS,
-    STORAGE_FLOATS,
-    as_axis,
-    as_choice,
-    as_dtype,
-    as_flag,
-    require_dtype,
-    require_min_rank,
-    require_rank,
-)
+from .._validation import STORAGE_FLOATS, as_choice, as_dtype, as_whole
 from .contractions import get_result_rank, is_transposed
 from .views import get_shape
 
 Rounding = Literal["nearest_even", "single", "double"]
 
-_SIGNED = ("i8", "i16", "i32", "i64")
 _OPERAND_TYPES = ("i8", "u8", "i16")
 _QUANTIZED = (*_OPERAND_TYPES, "u16")
 
@@ -148,54 +136,20 @@ def _as_zero_point(value: Any, operand: Any = None, k_dim: int = -1) -> Any:
     return None if type(value) is int and value == 0 else _as_parameter(value, operand, k_dim)
 
 
-def _check_parameter(
-    parameter: OperandType | None, dtypes: Sequence[str], max_rank: int, reason: str = ""
-) -> list[Parameter]:
-    """Returns the parameter's clause, if it is present. A number gets the last of `dtypes`."""
-    if not parameter:
+def _list_parameters(number_type: str, *parameters: OperandType | None) -> list[Parameter]:
+    return [Parameter(parameter, number_type) for parameter in parameters if parameter]
+
+
+def _find_unsigned(zero_point: OperandType | None, dtype: str) -> list[str]:
+    """The ops read a zero point that is as wide as its tensor with the tensor's signedness."""
+    if not zero_point or not is_unsigned(dtype):
         return []
-    if parameter.dtype:
-        require_dtype(parameter, dtypes)
-    if parameter.rank > max_rank:
-        limit = f"have rank {max_rank} or less" if max_rank else "be one value"
-        raise ValueError(f"{parameter.name} must {limit}{reason}, but has rank {parameter.rank}")
-    return [Parameter(parameter, dtypes[-1])]
-
-
-def _get_zero_point_types(dtype: str) -> list[str]:
-    # A zero point as wide as its tensor is read with the tensor's signedness.
-    others = [signed for signed in _SIGNED if signed[1:] != dtype[1:]]
-    return [dtype, *others]
-
-
-def _choose_result(
-    a: OperandType, acc: str, is_scaled: bool, row_scale: OperandType | None, out_dtype: object
-) -> str:
-    if out_dtype is None:
-        return "f32" if row_scale else a.dtype if is_scaled else acc
-    dtype = as_dtype("out_dtype", out_dtype, (*_OPERAND_TYPES, "i32", "i64", *STORAGE_FLOATS))
-    if dtype in STORAGE_FLOATS:
-        return dtype
-    if row_scale:
-        raise ValueError(f"row_scale needs a float out_dtype, but that is {dtype}")
-    if is_scaled and dtype == "i64":
-        raise ValueError("out_dtype must be i8, u8, i16, i32 or a float with a scale, but is i64")
-    if not is_scaled and dtype != acc:
-        raise ValueError(
-            f"out_dtype must be {acc}, as acc is, or a float, but is {dtype}: "
-            "pass a scale to requantize"
+    if zero_point.dtype == f"i{dtype[1:]}":
+        raise TypeError(
+            f"{zero_point.name} must have dtype {dtype}, or another width, "
+            f"but has {zero_point.dtype}"
         )
-    return dtype
-
-
-def _is_b_transposed(b: OperandType, transpose_b: object) -> bool:
-    if not b.format:
-        return is_transposed(b, transpose_b)
-    if b.has_scales or b.dtype in STORAGE_FLOATS:
-        raise TypeError("b must be packed from integers, but was packed from floats: use linear")
-    if as_flag("transpose_b", transpose_b):
-        raise ValueError("transpose_b must be False for packed weights, which are always [N, K]")
-    return False
+    return [zero_point.name] if zero_point.dtype == dtype else []
 
 
 def _write_matmul(
@@ -215,52 +169,37 @@ def _write_matmul(
     out_dtype: object,
     rounding: object,
 ) -> str:
-    transposes = keywords(
-        transpose_a=is_transposed(a, transpose_a), transpose_b=_is_b_transposed(b, transpose_b)
-    )
-    for operand in (a, b):
-        require_dtype(operand, _OPERAND_TYPES)
-        require_min_rank(operand, 1)
-    if bias:
-        require_dtype(bias, _SIGNED)
-        require_rank(bias, 1)
-    if bool(multiplier) != bool(shift) or (scale and multiplier):
-        raise ValueError("pass either scale, or both multiplier and shift")
     acc = as_dtype("acc", acc, ("i32", "i64"))
     rounding = as_choice("rounding", rounding, get_args(Rounding))
     is_scaled = bool(scale or multiplier)
-    dtype = _choose_result(a, acc, is_scaled, row_scale, out_dtype)
-
-    clauses = transposes + keywords(
-        unsigned_a=is_unsigned(a.dtype),
-        unsigned_b=is_unsigned(b.dtype),
-        unsigned_result=is_unsigned(dtype),
-    )
-    if is_scaled and dtype not in STORAGE_FLOATS:
-        if scale and rounding != "nearest_even":
-            raise ValueError(f"rounding {rounding!r} needs multiplier and shift in place of scale")
-        clauses.append(f"rounding {rounding}")
-    elif out_zero_point or rounding != "nearest_even":
-        name = "out_zero_point" if out_zero_point else f"rounding {rounding!r}"
-        raise ValueError(f"{name} needs a scale and an integer out_dtype")
-
-    per_row = a.rank - 1, f", as a has rank {a.rank}"
-    per_column = b.rank - 1, f", as b has rank {b.rank}"
-    parameters = [
-        *_check_parameter(a_zero_point, _get_zero_point_types(a.dtype), *per_row),
-        *_check_parameter(b_zero_point, _get_zero_point_types(b.dtype), *per_column),
-        *_check_parameter(scale, FLOATS, *per_column),
-        *_check_parameter(multiplier, _SIGNED, *per_column),
-        *_check_parameter(shift, _SIGNED, *per_column),
-        *_check_parameter(row_scale, FLOATS, *per_row),
-        *_check_parameter(out_zero_point, _get_zero_point_types(dtype), 0),
+    dtype = "f32" if row_scale else a.dtype if is_scaled else acc
+    if out_dtype is not None:
+        dtype = as_dtype("out_dtype", out_dtype, (*_OPERAND_TYPES, "i32", "i64", *STORAGE_FLOATS))
+    clauses: list[str | Parameter] = [
+        f"acc {acc}",
+        *_list_parameters("i64", a_zero_point, b_zero_point),
+        *_list_parameters("f64", scale),
+        *_list_parameters("i64", multiplier, shift),
+        *_list_parameters("f64", row_scale),
+        *_list_parameters("i64", out_zero_point),
+        *keywords(
+            transpose_a=is_transposed(a, transpose_a),
+            transpose_b=is_transposed(b, transpose_b),
+            unsigned_a=is_unsigned(a.dtype),
+            unsigned_b=is_unsigned(b.dtype),
+            unsigned_result=is_unsigned(dtype),
+        ),
     ]
-    return write_function(
-        "quantized_matmul",
-        [a, b, bias] if bias else [a, b],
-        [f"acc {acc}", *parameters, *clauses],
-        tensor_type(dtype, get_result_rank(a, b)),
-    )
+    if (is_scaled and dtype not in STORAGE_FLOATS) or rounding != "nearest_even":
+        clauses.append(f"rounding {rounding}")
+    unsigned = [
+        *(a.name, b.name),
+        *_find_unsigned(a_zero_point, a.dtype),
+        *_find_unsigned(b_zero_point, b.dtype),
+        *_find_unsigned(out_zero_point, dtype),
+    ]
+    result = tensor_type(dtype, get_result_rank(a, b))
+    return write_function("quantized_matmul", [a, b, bias], clauses, result, unsigned=unsigned)
 
 
 _MATMUL_PARAMETERS = dict.fromkeys(
@@ -284,16 +223,21 @@ def _write_affine(
 ) -> str:
     if not scale:
         raise TypeError("scale must be a number or an array, but is None")
-    clauses = keywords(unsigned=is_unsigned(integers))
-    limit = 0, " without axis"
-    if axis is not None:
-        clauses.append(f"axis {as_axis(axis, x) + x.rank}")
-        limit = 1, ""
-    parameters = [
-        *_check_parameter(scale, FLOATS, *limit),
-        *_check_parameter(zero_point, _get_zero_point_types(integers), *limit),
+    clauses: list[str | Parameter] = [
+        Parameter(scale, "f64"),
+        *_list_parameters("i64", zero_point),
+        *keywords(unsigned=is_unsigned(integers)),
     ]
-    return write_function(name, [x], [*parameters, *clauses], tensor_type(result, x.rank))
+    if axis is not None:
+        axis = as_whole("axis", axis)
+        # The op counts from the front only.
+        if axis < -x.rank:
+            raise ValueError(f"axis must be {-x.rank} or more for rank {x.rank}, but is {axis}")
+        clauses.append(f"axis {axis + x.rank if axis < 0 else axis}")
+    unsigned = _find_unsigned(zero_point, integers)
+    if name == "dequantize" and integers in _QUANTIZED:
+        unsigned.append(x.name)
+    return write_function(name, [x], clauses, tensor_type(result, x.rank), unsigned=unsigned)
 
 
 @op(x=Kind.ARRAY, scale=Kind.PARAMETER, zero_point=Kind.PARAMETER)
@@ -304,7 +248,6 @@ def _quantize(
     dtype: object,
     axis: object,
 ) -> str:
-    require_dtype(x, STORAGE_FLOATS)
     dtype = as_dtype("dtype", dtype, _QUANTIZED)
     return _write_affine("quantize", x, scale, zero_point, axis, dtype, dtype)
 
@@ -317,6 +260,5 @@ def _dequantize(
     dtype: object,
     axis: object,
 ) -> str:
-    require_dtype(x, (*_QUANTIZED, "i32"))
     dtype = as_dtype("dtype", dtype, STORAGE_FLOATS)
     return _write_affine("dequantize", x, scale, zero_point, axis, x.dtype, dtype)

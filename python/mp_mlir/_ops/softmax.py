@@ -5,7 +5,7 @@ from typing import Any
 from .._dispatch import op, write_function
 from .._ir.types import tensor_type
 from .._native import Kind, OperandType
-from .._validation import FLOATS, WIDE_FLOATS, as_accumulator, as_axis, require_dtype, require_like
+from .._validation import WIDE_FLOATS, as_dtype, as_whole
 
 
 def softmax(
@@ -29,7 +29,7 @@ def softmax_grad(
     """Returns `y * (dy - sum(dy * y))` along `axis`: the gradient of the logits.
 
     Args:
-        dy: The gradient of `y`, with its type and shape.
+        dy: The gradient of `y`, with its shape.
         y: The result of `softmax`.
         acc: The type of all arithmetic: f32 or f64.
         out, target: As in `matmul`.
@@ -37,18 +37,17 @@ def softmax_grad(
     return _softmax_grad((dy, y), (axis, acc), target, out)
 
 
-def _clauses(operand: OperandType, axis: object, acc: object) -> list[str]:
-    require_dtype(operand, FLOATS)
-    return [f"axis {as_axis(axis, operand)}", f"acc {as_accumulator(acc, [operand], WIDE_FLOATS)}"]
+def _clauses(axis: object, acc: object) -> list[str]:
+    return [f"axis {as_whole('axis', axis)}", f"acc {as_dtype('acc', acc, WIDE_FLOATS)}"]
 
 
 @op(x=Kind.ARRAY)
 def _softmax(x: OperandType, axis: object, acc: object) -> str:
-    return write_function("softmax", [x], _clauses(x, axis, acc), tensor_type(x.dtype, x.rank))
+    return write_function("softmax", [x], _clauses(axis, acc), tensor_type(x.dtype, x.rank))
 
 
 @op(dy=Kind.ARRAY, y=Kind.ARRAY)
 def _softmax_grad(dy: OperandType, y: OperandType, axis: object, acc: object) -> str:
-    clauses = _clauses(y, axis, acc)
-    require_like(dy, y)
-    return write_function("softmax_grad", [dy, y], clauses, tensor_type(y.dtype, y.rank))
+    return write_function(
+        "softmax_grad", [dy, y], _clauses(axis, acc), tensor_type(y.dtype, y.rank)
+    )

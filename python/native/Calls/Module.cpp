@@ -25,17 +25,22 @@ struct Module::Diagnostics {
       text.pop_back();
   }
 
+  MpCompileOptions getOptions() {
+    MpCompileOptions options{};
+    options.size = sizeof(options);
+    options.diagnose = receive;
+    options.user = this;
+    return options;
+  }
+
   std::string errors, warnings;
   InCompiler *call = nullptr;
 };
 
 MpCompileOptions Module::getOptions(Diagnostics &diagnostics) const {
-  MpCompileOptions options{};
-  options.size = sizeof(options);
+  MpCompileOptions options = diagnostics.getOptions();
   options.target = target.c_str();
   options.source_name = sourceName ? sourceName->c_str() : nullptr;
-  options.diagnose = Diagnostics::receive;
-  options.user = &diagnostics;
   options.check_ranges = checkRanges;
   options.source_is_terminated = 1;
   return options;
@@ -84,6 +89,18 @@ Module::Module(const char *path) {
   if (status != MP_OK)
     raiseFileStatus(status, diagnostics.errors.c_str(), path);
   module.reset(loaded);
+}
+
+void Module::explain(const std::string &source) {
+  Diagnostics diagnostics;
+  MpCompileOptions options = diagnostics.getOptions();
+  MpStatus status = MP_OK;
+  {
+    InCompiler call;
+    status = mpExplain(source.data(), source.size(), &options);
+  }
+  if (status != MP_OK)
+    raiseStatus(status, diagnostics.errors);
 }
 
 void Module::keepForEver(const std::shared_ptr<const Module> &module) {

@@ -23,6 +23,9 @@ public:
   /// Loads a library that mp-compile made.
   explicit Module(const char *path);
 
+  /// Raises what the verifier finds in `source`, as TypeError or ValueError.
+  static void explain(const std::string &source);
+
   static void keepForEver(const std::shared_ptr<const Module> &module);
 
   std::span<const MpKernel *const> getKernels() const;

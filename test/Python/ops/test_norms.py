@@ -214,6 +214,20 @@ def test_the_gradient_of_a_wide_row_is_summed_in_blocks(target):
     assert np.abs(dx).max() <= 0.1 * (512 + 256) * 2.0**-24
 
 
+def test_dy_may_be_narrower_than_x(rng):
+    x, dy = rng.standard_normal((2, 3, 70), np.float32)
+    dy = dy.astype(np.float16)
+    _, *statistics = mp.layer_norm(x, return_stats=True)
+    for differentiate in (
+        lambda g: mp.layer_norm_grad(g, x, *statistics),
+        lambda g: mp.rms_norm_grad(g, x),
+        lambda g: [mp.softmax_grad(g, mp.softmax(x))],
+    ):
+        wide = differentiate(dy.astype(np.float32))
+        for result, expected in zip(differentiate(dy), wide, strict=True):
+            assert_same_bits(result, expected)
+
+
 def test_epsilon_is_used(rng):
     for op in (LAYER_NORMS["f32"], RmsNorm("f32", "f32")):
         op = dataclasses.replace(op, eps=3)

@@ -32,16 +32,16 @@ MATMUL = [
     ({"a": ones(2, 3, dtype=complex)}, TypeError, "a has dtype complex128"),
     ({"a": ones(2, 3, dtype=object)}, TypeError, "a has dtype object"),
     ({"a": ones(2, 3, dtype=np.longdouble)}, TypeError, "a has dtype float128"),
-    ({"a": ones()}, ValueError, "a must have rank 1 or more, but has rank 0"),
-    ({"b": np.float32(1)}, ValueError, "b must have rank 1 or more, but has rank 0"),
+    ({"a": ones()}, ValueError, "a must have rank 1 or more, but is a scalar"),
+    ({"b": np.float32(1)}, ValueError, "b must have rank 1 or more, but is a scalar"),
     ({"bias": ones(1, 4)}, ValueError, "bias must have rank 1, but has rank 2"),
-    ({"a": ones(3), "transpose_a": True}, ValueError, "a must have rank 2 or more for transpose_a"),
+    ({"a": ones(3), "transpose_a": True}, ValueError, "a has rank 1 and cannot be transposed"),
     ({"b": ones(5, 4)}, ValueError, "'a' has shape [2, 3], 'b' has shape [5, 4]"),
     ({"b": ones(4, 5).T}, ValueError, "'b.mT' has shape [4, 5]"),
     ({"bias": ones(1)}, ValueError, "'bias' has shape [1]"),
     ({"a": ones(2, 2, 3), "b": ones(3, 3, 4)}, ValueError, "one of them is 1*[2, 2, 3]*[3, 3, 4]"),
-    ({"acc": "f16"}, TypeError, "acc must hold every f32 value of a, but is f16: pass acc='f32'"),
-    ({"b": ones(3, 4, dtype="f64")}, TypeError, "every f64 value of b, but is f32: pass acc='f64'"),
+    ({"acc": "f16"}, TypeError, "acc must hold every f32 value of a, but is f16: use acc f32"),
+    ({"b": ones(3, 4, dtype="f64")}, TypeError, "every f64 value of b, but is f32: use acc f64"),
     ({"bias": ones(4, dtype="f64")}, TypeError, "every f64 value of bias"),
     ({"a": ones(2, 3, dtype="f16"), "acc": "bf16"}, TypeError, "every f16 value of a"),
     ({"a": ones(2, 3, dtype="bf16"), "acc": "f16"}, TypeError, "every bf16 value of a"),
@@ -75,7 +75,7 @@ MATMUL = [
 LINEAR = [
     ({"packed": ones(4, 3)}, TypeError, "packed must be the PackedWeights *, but is numpy.ndarray"),
     ({"packed": None}, TypeError, "packed must be the PackedWeights *, but is None"),
-    ({"x": ones()}, ValueError, "x must have rank 1 or more, but has rank 0"),
+    ({"x": ones()}, ValueError, "x must have rank 1 or more, but is a scalar"),
     ({"x": ones(2, 5)}, ValueError, "'x' has shape [2, 5]"),
     ({"bias": ones(16)}, ValueError, "'bias' has shape [16]"),
     ({"x": ones(2, 3, dtype="bf16"), "acc": "bf16"}, TypeError, "every f16 value of packed"),
@@ -93,36 +93,37 @@ PACK_WEIGHTS = [
 ]
 
 AXIS = [
-    ({"axis": 3}, ValueError, "axis must be from -3 to 2, as * has rank 3, but is 3"),
-    ({"axis": -4}, ValueError, "axis must be from -3 to 2, as * has rank 3, but is -4"),
+    ({"axis": 3}, ValueError, "axis 3 is not a dimension of *, which has rank 3: use -3 to 2"),
+    ({"axis": -4}, ValueError, "axis -4 is not a dimension of *: use -3 to 2"),
     ({"axis": 0.5}, TypeError, "axis must be an integer, but is 0.5"),
+    ({"axis": 2**70}, ValueError, "axis must fit 64 bits"),
     ({"axis": None}, TypeError, "axis must be an integer, but is None"),
     ({"axis": (1, 2)}, TypeError, "axis must be an integer, but is (1, 2)"),
     ({"acc": "f16"}, ValueError, "acc must be 'f32' or 'f64', but is 'f16'"),
 ]
 
 X = [
-    ({"x": ones(2, 3, 4, dtype="f64")}, TypeError, "every f64 value of x, *: pass acc='f64'"),
+    ({"x": ones(2, 3, 4, dtype="f64")}, TypeError, "every f64 value of x, *: use acc f64"),
     ({"x": [1.0]}, TypeError, "x must be an array (*), but is list"),
     ({"x": (1.0,), "axis": 0}, TypeError, "x must be an array (*), but is tuple"),
-    ({"x": ones()}, ValueError, "x must have rank 1 or more, but has rank 0"),
+    ({"x": ones()}, ValueError, "x must have rank 1 or more, but is a scalar"),
     ({"x": ones(2, 3, 4, dtype=np.int8)}, TypeError, "x must have dtype f16, * f64, but has i8"),
     ({"x": ones(2, 3, 4, dtype="f8E5M2")}, TypeError, "x must have dtype f16, *, but has f8E5M2"),
 ]
 
 NORM = [
-    ({"eps": -1e-5}, ValueError, "eps must be 0, or positive and finite in f32, but is -1e-05"),
-    ({"eps": np.nan}, ValueError, "eps must be 0, or positive and finite in f32, but is nan"),
-    ({"eps": 1e39}, ValueError, "eps must be 0, or positive and finite in f32, but is 1e+39"),
-    ({"eps": 1e-60}, ValueError, "eps must be 0, or positive and finite in f32, but is 1e-60"),
-    ({"eps": "1e-5"}, TypeError, "eps must be a number, but is '1e-5'"),
-    ({"weight": ones(4, dtype="f16")}, TypeError, "weight must have dtype f32 for f32 x, but has"),
+    ({"eps": -1e-5}, ValueError, "'eps' must be 0, or positive and finite in f32; 'eps' is -1e-05"),
+    ({"eps": np.nan}, ValueError, "'eps' must be 0, or positive and finite in f32; 'eps' is nan"),
+    ({"eps": 1e39}, ValueError, "'eps' must be 0, or positive and finite in f32; 'eps' is 1e+39"),
+    ({"eps": 1e-60}, ValueError, "'eps' must be 0, or positive and finite in f32; 'eps' is 1e-60"),
+    ({"eps": "1e-5"}, TypeError, "eps must be a number (f64), but is str"),
+    ({"weight": ones(4, dtype="f16")}, TypeError, "weight must have the element type of x, 'f32'"),
     ({"weight": ones(1, 4)}, ValueError, "weight must have rank 1, but has rank 2"),
-    ({"weight": ones(), "axis": 0}, ValueError, "weight must have rank 3 or 1, but has rank 0"),
     ({"weight": ones(5)}, ValueError, "'weight' has shape [5]"),
 ]
 
 FORWARD_NORM = [
+    ({"weight": ones(), "axis": 0}, ValueError, "weight must have rank 3, but has rank 0"),
     ({"weight": ones(4, 3), "axis": 1}, ValueError, "'weight' has shape [4, 3]"),
     ({"weight": ones(4), "axis": 1}, ValueError, "'weight' has shape [4]"),
     ({"out": ones(2, 12), "axis": 1}, ValueError, "out must have shape [2, 3, 4], but has shape"),
@@ -130,21 +131,21 @@ FORWARD_NORM = [
 
 LAYER_NORM = [
     ({"bias": ones(1)}, ValueError, "'bias' has shape [1]"),
-    ({"bias": ones(4, dtype="f64")}, TypeError, "bias must have dtype f32 for f32 x, but has f64"),
+    ({"bias": ones(4, dtype="f64")}, TypeError, "every f64 value of bias"),
     ({"return_stats": True}, TypeError, "out must be None with return_stats"),
     ({"return_stats": "no"}, TypeError, "return_stats must be True or False, but is 'no'"),
 ]
 
 DY = [
-    ({"dy": ones(2, 3, 4, dtype="f16")}, TypeError, "dy must have dtype f32, as * has, but has"),
-    ({"dy": ones(6, 4)}, ValueError, "dy must have rank 3, as * has, but has rank 2"),
+    ({"dy": ones(2, 3, 4, dtype="f64")}, TypeError, "every f64 value of dy"),
+    ({"dy": ones(6, 4)}, ValueError, "dy must have rank 3, but has rank 2"),
     ({"dy": ones(2, 1, 4)}, ValueError, "'dy' has shape [2, 1, 4]"),
 ]
 
 STATISTICS = [
     ({"mean": ones(3), "variance": ones(3), "axis": 1}, ValueError, "'x' has shape [2, 3, 4]"),
-    ({"mean": ones(2, 3, dtype="f16")}, TypeError, "mean must have dtype f32, which is acc"),
-    ({"variance": ones(2, 3, 1)}, ValueError, "variance must have rank 2, as x has before axis"),
+    ({"mean": ones(2, 3, dtype="f16")}, TypeError, "mean must have the accumulator's type"),
+    ({"variance": ones(2, 3, 1)}, ValueError, "variance must have rank 2, but has rank 3"),
     ({"mean": ones(3, 2)}, ValueError, "'mean' has shape [3, 2]"),
     ({"variance": ones(2, 1)}, ValueError, "'variance' has shape [2, 1]"),
 ]

@@ -16,16 +16,27 @@ Type mp::getBoundaryType(Type type, DictionaryAttr attributes) {
   return shaped ? shaped.clone(element) : element;
 }
 
-std::optional<std::string> mp::describeArgument(Value value) {
-  auto argument = dyn_cast<BlockArgument>(value);
+/// The function whose argument `value` is, or null.
+static FunctionOpInterface getOwner(Value value) {
+  auto argument = dyn_cast_if_present<BlockArgument>(value);
   if (!argument || !argument.getOwner()->isEntryBlock())
-    return std::nullopt;
-  auto function =
-      dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
-  if (!function)
-    return std::nullopt;
-  unsigned position = argument.getArgNumber();
-  if (auto name = function.getArgAttrOfType<StringAttr>(position, kNameAttr))
+    return nullptr;
+  return dyn_cast_if_present<FunctionOpInterface>(
+      argument.getOwner()->getParentOp());
+}
+
+StringAttr mp::getArgumentName(Value value) {
+  FunctionOpInterface function = getOwner(value);
+  return function ? function.getArgAttrOfType<StringAttr>(
+                        cast<BlockArgument>(value).getArgNumber(), kNameAttr)
+                  : nullptr;
+}
+
+std::optional<std::string> mp::describeArgument(Value value) {
+  if (StringAttr name = getArgumentName(value))
     return "'" + name.str() + "'";
-  return "argument " + std::to_string(position);
+  if (!getOwner(value))
+    return std::nullopt;
+  return "argument " +
+         std::to_string(cast<BlockArgument>(value).getArgNumber());
 }

@@ -3,10 +3,30 @@
 
 #include "mp/Dialect/MP/IR/Constraints.h"
 
+#include "mp/Dialect/MP/IR/Attributes.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
 using namespace mlir;
 using namespace mlir::mp;
 
 #include "mp/Dialect/MP/IR/Constraints.cpp.inc"
+
+NamedValue::NamedValue(StringRef role, Value value) : name(role), value(value) {
+  if (StringAttr own = getArgumentName(value))
+    name = own;
+}
+
+InFlightDiagnostic mp::emitTypeError(Operation *op) {
+  InFlightDiagnostic error = op->emitOpError();
+  error.getUnderlyingDiagnostic()->getMetadata().emplace_back(
+      StringRef("type"));
+  return error;
+}
+
+bool mp::isTypeError(Diagnostic &diagnostic) {
+  return !diagnostic.getMetadata().empty();
+}
 
 Constraints Constraints::of(Operation *op) {
   Constraints c;
@@ -26,6 +46,10 @@ void Constraints::shape(NamedValue operand, const ShapeExpr &expected,
   if (!operand.value)
     return;
   ShapeExpr actual = operand.getShape();
+  if (actual.size() != expected.size() &&
+      llvm::all_of(KnownSizes().get(expected), ShapedType::isDynamic))
+    error = {operand.name, " must have rank ", std::ssize(expected),
+             ", but has rank ", std::ssize(actual)};
   if (error.empty())
     error = {operand.name, " must have shape ", expected, ", but has shape ",
              actual};
@@ -107,7 +131,7 @@ static LogicalResult verifyNumber(Operation *op, const NumberRule &rule) {
   if (!rounded.isFiniteNonZero())
     return op->emitOpError()
            << rule.name << " " << given << " is outside the range of "
-           << rule.type << ": change it, or use 'acc f64'";
+           << rule.type << ": change it, or use acc f64";
   return success();
 }
 
@@ -152,9 +176,10 @@ LogicalResult mp::verifyAccumulator(Operation *op, Type acc,
     auto real =
         isa<FloatType>(type) ? cast<FloatType>(type) : getRealType(type);
     if (!holdsExactly(cast<FloatType>(acc), real))
-      return op->emitOpError("accumulator ")
-             << acc << " cannot hold every " << real << " value of " << name
-             << ": use 'acc " << (needsF64 ? "f64" : "f32") << "'";
+      return emitTypeError(op)
+             << llvm::formatv("acc must hold every {0} value of {1}, but is "
+                              "{2}: use acc {3}",
+                              Type(real), name, acc, needsF64 ? "f64" : "f32");
   }
   return success();
 }
@@ -163,7 +188,7 @@ LogicalResult mp::verifyHasAccumulatorType(Operation *op, Type acc,
                                            NamedValue tensor) {
   if (!tensor.value || getValueType(tensor.value) == acc)
     return success();
-  return op->emitOpError() << tensor.name
+  return emitTypeError(op) << tensor.name
                            << " must have the accumulator's type " << acc
                            << ", but has " << getValueType(tensor.value);
 }

@@ -42,10 +42,10 @@ static LogicalResult verifyOptions(Operation *op, const RowSignature &s) {
     return failure();
   if (s.acc.getIntOrFloatBitWidth() < 32)
     return op->emitOpError("accumulator ")
-           << s.acc << " is too narrow to sum a row in: use 'acc f32'";
+           << s.acc << " is too narrow to sum a row in: use acc f32";
 
-  const RowTensor &leader = s.getLeader();
-  int64_t rank = leader.getType().getRank();
+  NamedValue leader{s.getLeader().name, s.getLeader().value};
+  int64_t rank = std::ssize(getSizes(leader.value));
   if (rank == 0)
     return op->emitOpError()
            << leader.name << " must have rank 1 or more, but is a scalar";
@@ -54,8 +54,8 @@ static LogicalResult verifyOptions(Operation *op, const RowSignature &s) {
            << s.axis << " is not a dimension of " << leader.name
            << ", which has rank " << rank << ": use " << -rank << " to "
            << rank - 1;
-  ArrayRef<int64_t> row = leader.getType().getShape().slice(
-      s.getFirstColumnDim(), s.getNumColumnDims());
+  ArrayRef<int64_t> row =
+      getSizes(leader.value).slice(s.getFirstColumnDim(), s.getNumColumnDims());
   int64_t product = 1;
   for (int64_t size : row)
     if (ShapedType::isStatic(size) && llvm::MulOverflow(product, size, product))
@@ -80,7 +80,7 @@ static LogicalResult verifyElementType(Operation *op, const RowSignature &s,
   Type type = getValueType(tensor.value),
        own = getValueType(s.getLeader().value);
   if (tensor.per == Per::Column && type != own && !type.isF32())
-    return op->emitOpError()
+    return emitTypeError(op)
            << tensor.name << " must have the element type of "
            << s.getLeader().name << ", " << own
            << (own.isF32() ? "" : ", or 'f32'") << ", but has " << type;

@@ -1,7 +1,7 @@
 // RUN: mp-opt %s --split-input-file --verify-diagnostics
 
 func.func @c1_operand(%dy: tensor<4xf64>, %y: tensor<4xf32>) {
-  // expected-error @+1 {{accumulator 'f32' cannot hold every 'f64' value of dy: use 'acc f64'}}
+  // expected-error @+1 {{acc must hold every f64 value of dy, but is f32: use acc f64}}
   %0 = mp.softmax_grad %dy, %y axis 0 acc f32
       : tensor<4xf64>, tensor<4xf32> -> tensor<4xf32>
   return
@@ -10,7 +10,7 @@ func.func @c1_operand(%dy: tensor<4xf64>, %y: tensor<4xf32>) {
 // -----
 
 func.func @c1_f16(%x: tensor<4xf16>) {
-  // expected-error @+1 {{accumulator 'f16' is too narrow to sum a row in: use 'acc f32'}}
+  // expected-error @+1 {{accumulator 'f16' is too narrow to sum a row in: use acc f32}}
   %0 = mp.softmax %x axis 0 acc f16
       : tensor<4xf16> -> tensor<4xf16>
   return
@@ -19,7 +19,7 @@ func.func @c1_f16(%x: tensor<4xf16>) {
 // -----
 
 func.func @c1_bf16(%x: tensor<4xbf16>) {
-  // expected-error @+1 {{accumulator 'bf16' is too narrow to sum a row in: use 'acc f32'}}
+  // expected-error @+1 {{accumulator 'bf16' is too narrow to sum a row in: use acc f32}}
   %0 = mp.rms_norm %x axis 0 epsilon 1.0e-5 acc bf16
       : tensor<4xbf16> -> tensor<4xbf16>
   return
@@ -73,7 +73,7 @@ func.func @c3_nan(%x: tensor<4xf32>) {
 // -----
 
 func.func @c3_underflow(%x: tensor<4xf32>) {
-  // expected-error @+1 {{epsilon 1.000000e-60 is outside the range of 'f32': change it, or use 'acc f64'}}
+  // expected-error @+1 {{epsilon 1.000000e-60 is outside the range of 'f32': change it, or use acc f64}}
   %0 = mp.rms_norm %x axis 0 epsilon 1.0e-60 acc f32
       : tensor<4xf32> -> tensor<4xf32>
   return

@@ -21,7 +21,7 @@ func.func private @type_with_f64_storage(!mp.packed<4x3xf64, panel16_v1>)
 // -----
 
 func.func @pack_weights_c1(%w: tensor<2x4x3xf32>) {
-  // expected-error @+1 {{weights must be a matrix, but have shape [2, 4, 3]}}
+  // expected-error @+1 {{weights must have rank 2, but has rank 3}}
   %0 = mp.pack_weights %w : tensor<2x4x3xf32> -> !mp.packed<4x3xf16, panel16_v1>
   return
 }

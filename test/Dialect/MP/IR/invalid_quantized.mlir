@@ -29,7 +29,7 @@ func.func @c1_bias(%a: tensor<2x4xi8>, %b: tensor<4x3xi8>) {
 // -----
 
 func.func @c7_scales(%a: tensor<2x4xi8>, %b: !mp.packed<3x4xi8, word16_v1, per_channel>) {
-  // expected-error @below {{a packed rhs must hold integers without scales}}
+  // expected-error @below {{packed weights must hold integers without scales}}
   %0 = mp.quantized_matmul %a, %b acc i32
       : tensor<2x4xi8>, !mp.packed<3x4xi8, word16_v1, per_channel> -> tensor<2x3xi32>
   return
@@ -122,7 +122,7 @@ func.func @c9_both(%a: tensor<2x4xi8>, %b: tensor<4x3xi8>, %s: f32, %m: i32, %h:
 // -----
 
 func.func @c10_raw(%a: tensor<2x4xi8>, %b: tensor<4x3xi8>) {
-  // expected-error @below {{must have the accumulator's type 'i32', but has 'i8'}}
+  // expected-error @below {{must have the accumulator's type 'i32': add a scale}}
   %0 = mp.quantized_matmul %a, %b acc i32
       : tensor<2x4xi8>, tensor<4x3xi8> -> tensor<2x3xi8>
   return
@@ -149,7 +149,7 @@ func.func @c11_float(%a: tensor<2x4xi8>, %b: tensor<4x3xi8>, %z: i32) {
 // -----
 
 func.func @c11_wide(%a: tensor<2x4xi8>, %b: tensor<4x3xi8>, %s: f32) {
-  // expected-error @below {{a requantized result must be i8, i16 or i32}}
+  // expected-error @below {{a requantized result must have at most 32 bits}}
   %0 = mp.quantized_matmul %a, %b acc i32 scale(%s : f32) rounding nearest_even
       : tensor<2x4xi8>, tensor<4x3xi8> -> tensor<2x3xi64>
   return

@@ -62,8 +62,8 @@ def test_bad_values_write_nothing(good, name, value, message):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"a": X}, TypeError, "a must have dtype i8, u8 or i16, but has f32"),
-        ({"b": B.astype(np.uint16)}, TypeError, "b must have dtype i8, u8 or i16, but has u16"),
+        ({"a": X}, TypeError, "a must have dtype i8 or i16, but has f32"),
+        ({"b": B.astype(np.uint16)}, TypeError, "only i8 can be unsigned, not 'i16', which b has"),
         ({"a": A[0, 0, ...]}, ValueError, "a must have rank 1 or more"),
         (
             {"b": B[:2], "scale": 1.0},
@@ -71,6 +71,9 @@ def test_bad_values_write_nothing(good, name, value, message):
             "dimension 0 of 'b' must equal dimension 1 of 'a'",
         ),
         ({"bias": np.ones(40)}, TypeError, "bias must have dtype i8, i16, i32 or i64"),
+        ({"bias": np.ones(40, np.uint32)}, TypeError, "i32 or i64, but has u32"),
+        ({**ARRAYS, "shift": np.ones(40, np.uint8)}, TypeError, "i32 or i64, but has u8"),
+        ({"a_zero_point": np.ones(2, np.int8)}, TypeError, "must have dtype u8, or another width"),
         ({"acc": "f32"}, ValueError, "acc must be 'i32' or 'i64'"),
         ({**NUMBERS, "a_zero_point": 1.5}, TypeError, "a_zero_point must be an integer"),
         ({"a_zero_point": [1, 2]}, TypeError, "a_zero_point must be an array"),
@@ -79,22 +82,22 @@ def test_bad_values_write_nothing(good, name, value, message):
             TypeError,
             "dtype i8, i16, i32 or i64, but has u8",
         ),
-        ({"a_zero_point": A}, ValueError, "must have rank 1 or less, as a has rank 2"),
+        ({"a_zero_point": A}, ValueError, "a_zero_point must have rank 1, but has rank 2"),
         (
             {**ARRAYS, "shift": np.ones(3, int)},
             ValueError,
             "of 'shift' must equal dimension 1 of 'b'",
         ),
-        ({"scale": 1, "out_zero_point": np.ones(2, int)}, ValueError, "must be one value"),
-        ({"multiplier": 1}, ValueError, "either scale, or both multiplier and shift"),
-        ({"scale": 1, **NUMBERS}, ValueError, "either scale, or both multiplier and shift"),
-        ({"scale": 1, "rounding": "single"}, ValueError, "needs multiplier and shift"),
+        ({"scale": 1, "out_zero_point": np.ones(2, int)}, ValueError, "must have rank 0"),
+        ({"multiplier": 1}, ValueError, "'multiplier' and 'shift' must come together"),
+        ({"scale": 1, **NUMBERS}, ValueError, "'multiplier' and 'shift', but not both"),
+        ({"scale": 1, "rounding": "single"}, ValueError, "needs 'multiplier' and 'shift'"),
         ({"scale": 1, "rounding": "up"}, ValueError, "rounding must be 'nearest_even', 'single'"),
-        ({"rounding": "double"}, ValueError, "'double' needs a scale and an integer out_dtype"),
-        ({"out_zero_point": 1}, ValueError, "out_zero_point needs a scale and an integer"),
-        ({"out_dtype": "u8"}, ValueError, "pass a scale to requantize"),
-        ({"scale": 1, "out_dtype": "i64"}, ValueError, "or a float with a scale, but is i64"),
-        ({"row_scale": 1, "out_dtype": "u8"}, ValueError, "row_scale needs a float out_dtype"),
+        ({"rounding": "double"}, ValueError, "'rounding' needs a scale and an integer result"),
+        ({"out_zero_point": 1}, ValueError, "'out_zero_point' needs a scale and an integer"),
+        ({"out_dtype": "u8"}, ValueError, "add a scale to requantize"),
+        ({"scale": 1, "out_dtype": "i64"}, ValueError, "must have at most 32 bits"),
+        ({"row_scale": 1, "out_dtype": "u8"}, ValueError, "'row_scale' needs a float result"),
     ],
 )
 def test_bad_arguments(options, error, message):
@@ -105,24 +108,25 @@ def test_bad_arguments(options, error, message):
 def test_the_wrong_kind_of_packed_weights():
     integers = mp.pack_weights(B, "i8", transposed=True)
     for dtype in ("f16", "i8"):
-        with pytest.raises(TypeError, match="packed from floats: use linear"):
+        with pytest.raises(TypeError, match=r"integers without scales.*: use 'mp.linear'"):
             multiply(b=mp.pack_weights(X, dtype))
-    with pytest.raises(TypeError, match="packed from integers: use quantized_matmul"):
+    with pytest.raises(TypeError, match=r"need scales.*: use 'mp.quantized_matmul'"):
         mp.linear(X, integers)
-    with pytest.raises(ValueError, match="transpose_b must be False for packed weights"):
+    with pytest.raises(ValueError, match=r"packed weights .*: remove 'transpose_b'"):
         multiply(b=integers, transpose_b=True)
-    with pytest.raises(TypeError, match="every f32 value of i4 weights, but is f16"):
+    with pytest.raises(TypeError, match="every f32 value of packed, but is f16"):
         mp.linear(X.astype(np.float16), mp.pack_weights(X, "i4"), acc="f16")
 
 
 @pytest.mark.parametrize(
     ("w", "dtype", "group_size", "error", "message"),
     [
-        (X, "i4", 24, ValueError, "group_size must be a positive multiple of 16"),
-        (X, "i4", 0, ValueError, "group_size must be a positive multiple of 16"),
-        (X, "i8", 10**400, ValueError, "group_size must be a positive multiple of 16"),
-        (X, "i4", "32", TypeError, "group_size must be an integer or None"),
+        (X, "i4", 24, ValueError, "a group must be a multiple of 16"),
+        (X, "i4", 0, ValueError, "a group must have a positive size"),
+        (X, "i8", 10**400, ValueError, "group_size must fit 64 bits"),
+        (X, "i4", "32", TypeError, "group_size must be an integer"),
         (X, "u8", None, TypeError, "w must have dtype u8 to be stored as u8, but has f32"),
+        (B.astype(np.uint16), "f16", None, TypeError, "i8 or i16, but has u16"),
         (B, "i8", 32, ValueError, "group_size must be None"),
         (A, "i8", None, TypeError, "pass dtype='u8' to pack it as it is"),
     ],
@@ -139,8 +143,11 @@ def test_bad_packing(w, dtype, group_size, error, message):
         ((X, 1e-50), None, ValueError, "'scale' must be finite and not 0 in f32"),
         ((X, np.array([1, 0.0])), 0, ValueError, "'scale' must be finite and not 0 in f32"),
         ((X, np.ones(3)), 0, ValueError, "dimension 0 of 'scale' must equal dimension 0 of 'x'"),
-        ((X, np.ones(3)), None, ValueError, "scale must be one value without axis"),
-        ((X, np.ones(3)), 2, ValueError, "axis must be from -2 to 1"),
+        ((X, np.ones(3)), None, ValueError, "scale has rank 1: add 'axis'"),
+        ((X, np.ones(3)), 2, ValueError, "axis must be less than the rank 2"),
+        ((X, np.ones(3)), -3, ValueError, "axis must be -2 or more"),
+        ((X, 1.0, np.array(1, np.uint8)), None, TypeError, "zero_point must have dtype i8, i16"),
+        ((X, 1.0, np.array(1, np.int8), "u8"), None, TypeError, "zero_point must have dtype u8"),
         ((X, 1.0, 128), None, ValueError, "'zero_point' must be from -128 to 127"),
         ((X, None), None, TypeError, "scale must be a number or an array, but is None"),
         ((X, 1.0, 0, "i32"), None, ValueError, "dtype must be 'i8', 'u8', 'i16' or 'u16'"),
@@ -153,6 +160,8 @@ def test_bad_quantize(arguments, axis, error, message):
 
 
 def test_bad_dequantize():
+    with pytest.raises(TypeError, match="x must have dtype i8, i16 or i32, but has u32"):
+        mp.dequantize(A.astype(np.uint32), 1.0)
     with pytest.raises(ValueError, match="'scale' must be finite in f32"):
         mp.dequantize(A, float("nan"), 1)
     with pytest.raises(ValueError, match="'zero_point' must be from 0 to 255"):

@@ -72,6 +72,9 @@ inline constexpr llvm::StringLiteral kAuditIgnoreAttr = "mp.audit_ignore";
 /// `attributes`: `tensor<?xui8>` for an unsigned `tensor<?xi8>`.
 Type getBoundaryType(Type type, DictionaryAttr attributes);
 
+/// The `mp.name` of `value`, if it is an argument of a function, or null.
+StringAttr getArgumentName(Value value);
+
 /// How a message refers to `value`, if it is an argument of a function: `'x'`,
 /// or `argument 0` if it has no name.
 std::optional<std::string> describeArgument(Value value);

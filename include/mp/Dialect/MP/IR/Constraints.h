@@ -18,6 +18,10 @@ namespace mlir::mp {
 
 /// An operand or a result, and what messages call it.
 struct NamedValue {
+  NamedValue() = default;
+  /// The `mp.name` of a function's argument takes the place of `role`.
+  NamedValue(StringRef role, Value value);
+
   SizeExpr operator[](int64_t dim) const;
   /// Empty if the value is absent.
   ShapeExpr getShape() const;
@@ -112,7 +116,8 @@ public:
   SizeRule &require(const SizeExpr &actual, Relation relation,
                     const SizeExpr &expected, Wording error);
   /// The shape of an operand, unless it is absent. By default the error says
-  /// "x must have shape [2], but has shape [3]".
+  /// "x must have shape [2], but has shape [3]". If the rank is wrong and no
+  /// expected size is static, it names the ranks.
   void shape(NamedValue operand, const ShapeExpr &expected, Wording error = {});
   /// The shape of a result. Its type may be more or less static.
   void result(NamedValue result, const ShapeExpr &expected, Wording error = {});
@@ -126,6 +131,11 @@ public:
   /// Each must have the values that it allows.
   std::vector<QuantParameter> parameters;
 };
+
+/// Starts an error about an element type. A front end raises another exception
+/// for these than for the rest.
+InFlightDiagnostic emitTypeError(Operation *op);
+bool isTypeError(Diagnostic &diagnostic);
 
 /// Checks that `acc` holds every value of `operands` exactly. Integers count as
 /// the f32 that they are dequantized to.

@@ -43,9 +43,10 @@ static FailureOr<ShapeExpr> describeOperands(Op op, Constraints &c,
   // (C2), (C3)
   ShapeExpr keys = key.getShape(), values = value.getShape();
   if (a.rank < 2 || std::ssize(keys) != a.rank || std::ssize(values) != a.rank)
-    return op.emitOpError("query, key and value must have one rank, 2 or more, "
-                          "but have ranks ")
-           << a.rank << ", " << keys.size() << " and " << values.size();
+    return op.emitOpError()
+           << query.name << ", " << key.name << " and " << value.name
+           << " must have one rank, 2 or more, but have ranks " << a.rank
+           << ", " << keys.size() << " and " << values.size();
   ShapeExpr expected = query.getShape();
   for (int64_t dim = a.getNumBatchDims(); dim < a.getWidthDim(); ++dim)
     expected[dim] = key[dim];

@@ -147,8 +147,9 @@ static FailureOr<ShapeExpr> describeOperands(std::optional<Location> loc,
 
 LogicalResult LinearOp::describe(Constraints &c) {
   if (getValueType(getWeights()).isInteger())
-    return emitOpError("integer weights need scales, but are ")
-           << getWeights().getType() << ": use 'mp.quantized_matmul'";
+    return emitTypeError(*this)
+           << "integer weights need scales, but are " << getWeights().getType()
+           << ": use 'mp.quantized_matmul'";
   if (failed(verifyAccumulator(*this, getAcc(),
                                {{"input", getInput()},
                                 {"weights", getWeights()},

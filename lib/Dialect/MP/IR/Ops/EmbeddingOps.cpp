@@ -30,8 +30,8 @@ static LogicalResult describeBags(const BagOperands &bags, Constraints &c) {
   NamedValue grad{"grad", bags.grad};
   // (C1)
   if (Type type = getValueType(bags.indices); type != bags.indexType)
-    return op->emitOpError("indices must have the index type ")
-           << bags.indexType << ", but have " << type;
+    return emitTypeError(op) << "indices must have the index type "
+                             << bags.indexType << ", but have " << type;
   // (C2)
   if (failed(verifyAccumulator(op, bags.acc,
                                {{"tables", bags.tables}, weights, grad})))
@@ -50,7 +50,8 @@ static LogicalResult describeBags(const BagOperands &bags, Constraints &c) {
       .quoteInGuard();
   // (C5)
   if (bags.weights && bags.pooling != Pooling::Sum)
-    return op->emitOpError("weights go with pooling sum only, not ")
+    return op->emitOpError()
+           << weights.name << " go with pooling sum only, not "
            << stringifyPooling(bags.pooling);
   if (bags.weights)
     c.require(weights[0], Relation::Equal, getNumIndices(bags),

@@ -11,7 +11,7 @@ static LogicalResult verifyValueType(Operation *op, PackedType packed,
                                      StringRef name, ShapedType tensor) {
   if (tensor.getElementType() == packed.getValueType())
     return success();
-  return op->emitOpError() << name << " must have the "
+  return emitTypeError(op) << name << " must have the "
                            << (packed.hasScales() ? "scales'" : "storage")
                            << " type " << packed.getValueType() << ", but has "
                            << tensor.getElementType();
@@ -22,10 +22,11 @@ static LogicalResult verifyValueType(Operation *op, PackedType packed,
 //===----------------------------------------------------------------------===//
 
 LogicalResult PackWeightsOp::describe(Constraints &c) {
-  ShapeExpr shape = NamedValue{"weights", getWeights()}.getShape();
+  NamedValue weights{"weights", getWeights()};
+  ShapeExpr shape = weights.getShape();
   if (shape.size() != 2)
-    return emitOpError("weights must be a matrix, but have shape ")
-           << formatShape(getSizes(getWeights()));
+    return emitOpError() << weights.name << " must have rank 2, but has rank "
+                         << shape.size();
   if (getTransposed())
     std::swap(shape[0], shape[1]);
   NamedValue result{"result", getResult()};
@@ -34,12 +35,13 @@ LogicalResult PackWeightsOp::describe(Constraints &c) {
             result.getShape(), "; change them, or check 'transposed'"});
   Type from = getValueType(getWeights()), to = getType().getValueType();
   if (from.isInteger() && from != to)
-    return emitOpError("integer weights are packed as they are: the result "
-                       "must store ")
+    return emitTypeError(*this)
+           << "integer weights are packed as they are: the result must store "
            << from << " without scales";
   if (to.isInteger() && from != to)
-    return emitOpError("float weights need scales to be stored as integers: "
-                       "add 'per_channel' or 'group' to the result");
+    return emitTypeError(*this)
+           << "float weights need scales to be stored as integers: add "
+              "'per_channel' or 'group' to the result";
   return success();
 }
 
@@ -141,14 +143,16 @@ OpFoldResult UnpackWeightsOp::fold(FoldAdaptor) {
 LogicalResult LookupWeightsOp::describe(Constraints &c) {
   // (C1)
   if (Type type = getValueType(getIndices()); type != getIndexType())
-    return emitOpError("indices must have the index type ")
-           << getIndexType() << ", but have " << type;
+    return emitTypeError(*this) << "indices must have the index type "
+                                << getIndexType() << ", but have " << type;
   // (C2)
+  NamedValue weights{"weights", getWeights()};
   if (getValueType(getWeights()).isInteger())
-    return emitOpError("weights must hold floats, or integers with scales");
+    return emitTypeError(*this)
+           << weights.name << " must hold floats, or integers with scales";
   // (C3)
   ShapeExpr shape = NamedValue{"indices", getIndices()}.getShape();
-  shape.push_back(NamedValue{"weights", getWeights()}[1]);
+  shape.push_back(weights[1]);
   c.result({"result", getResult()}, shape);
   // (C4) is in MPToLinalg/ValueGuards.cpp, since it reads the indices.
   return success();

@@ -32,25 +32,25 @@ static void describeParameters(Constraints &c, ArrayRef<QuantParameter> all) {
 static LogicalResult verifyStorage(QuantizedMatmulOp op) {
   if (auto packed = dyn_cast<PackedType>(op.getRhs().getType())) {
     if (!packed.getValueType().isInteger())
-      return op.emitOpError("a packed rhs must hold integers without scales, "
-                            "but is ")
+      return emitTypeError(op)
+             << "packed weights must hold integers without scales, but are "
              << packed << ": use 'mp.linear'";
     if (op.getTransposeB())
       return op.emitOpError(
-          "a packed rhs is always [N, K]: remove 'transpose_b'");
+          "packed weights are always [N, K]: remove 'transpose_b'");
     if (packed.getIsUnsigned() != op.getUnsignedB())
       return op.emitOpError("rhs is ")
              << packed << ": " << (op.getUnsignedB() ? "remove" : "add")
              << " 'unsigned_b'";
   }
-  for (auto [flag, isSet, value] :
-       {std::tuple<StringRef, bool, Value>("unsigned_a", op.getUnsignedA(),
-                                           op.getLhs()),
-        {"unsigned_b", op.getUnsignedB(), op.getRhs()},
-        {"unsigned_result", op.getUnsignedResult(), op.getResult()}})
-    if (isSet && !getValueType(value).isInteger(8))
-      return op.emitOpError("only i8 can be unsigned, not ")
-             << getValueType(value) << ": remove '" << flag << "'";
+  for (auto [isUnsigned, operand] :
+       {std::pair<bool, NamedValue>(op.getUnsignedA(), {"lhs", op.getLhs()}),
+        {op.getUnsignedB(), {"rhs", op.getRhs()}},
+        {op.getUnsignedResult(), {"result", op.getResult()}}})
+    if (isUnsigned && !getValueType(operand.value).isInteger(8))
+      return emitTypeError(op)
+             << "only i8 can be unsigned, not " << getValueType(operand.value)
+             << ", which " << operand.name << " has";
   return success();
 }
 
@@ -63,13 +63,13 @@ static LogicalResult verifyResultKind(QuantizedMatmulOp op) {
                           "both");
   Type element = op.getType().getElementType();
   if (element.isInteger() && op.getRowScale())
-    return op.emitOpError("'row_scale' needs a float result, not ") << element;
+    return op.emitOpError("'row_scale' needs a float result");
 
   if (!element.isInteger() || (!op.getScale() && !op.getMultiplier())) {
     if (element.isInteger() && element != op.getAcc())
       return op.emitOpError("without a scale, an integer result must have the "
                             "accumulator's type ")
-             << op.getAcc() << ", but has " << element;
+             << op.getAcc() << ": add a scale to requantize";
     if (op.getRounding() || op.getOutZeroPoint())
       return op.emitOpError("'")
              << (op.getRounding() ? "rounding" : "out_zero_point")
@@ -77,7 +77,7 @@ static LogicalResult verifyResultKind(QuantizedMatmulOp op) {
     return success();
   }
   if (element.isInteger(64))
-    return op.emitOpError("a requantized result must be i8, i16 or i32");
+    return op.emitOpError("a requantized result must have at most 32 bits");
   std::optional<IntegerRounding> rounding = op.getRounding();
   if (!rounding)
     return op.emitOpError("a requantized result needs a rounding: add "

@@ -5,6 +5,8 @@
 
 include "mp/Dialect/MP/IR/Constraints.td"
 
+def MP_MaskElement : AnyTypeOf<[I1, MP_Float], "i1, f16, bf16, f32 or f64">;
+
 class MP_AttentionBase<string mnemonic> : MP_ConstrainedOp<mnemonic, [
     AttrSizedOperandSegments,
     NoMemoryEffect,
@@ -14,7 +16,7 @@ class MP_AttentionBase<string mnemonic> : MP_ConstrainedOp<mnemonic, [
     MP_FloatTensor:$query,
     MP_FloatTensor:$key,
     MP_FloatTensor:$value,
-    Optional<RankedTensorOf<[I1, MP_Float]>>:$mask,
+    Optional<RankedTensorOf<[MP_MaskElement]>>:$mask,
     // The offset and then a run-time scale, each if there is one. A group for
     // each would change the segment sizes that stored IR spells.
     Variadic<AnyTypeOf<[Index, F64]>>:$scalars,
