@@ -9,6 +9,11 @@ from oracle import DTYPES, FLOATS
 _BATCH_SIZES = [1, 2, 3]
 # Past the ends of a sum's blocks, of a group, and of a tree's subtrees.
 _LONG_SIZES = [129, 2049, 2 * 2048 + 65, 3 * 2048 + 1]
+_SCHEDULES = [
+    '#mp.schedule<"x86", block_k = 16, few_block_k = 48, unroll = 1>',
+    '#mp.schedule<"x86-64-v3", tile_m = 2, block_m = 4>',
+    '{target = "nvvm", few_rows = 0}',
+]
 _LAYOUTS = [
     *(f"{dtype}, panel16_v1" for dtype in ("f8E4M3FN", "f8E5M2", "f16", "bf16", "f32")),
     "i8, word16_v1, per_channel",
@@ -91,6 +96,8 @@ class Program(StateSteps):
         # A sum may be as narrow as its operands.
         is_narrow = len({value.dtype for value in operands}) == 1 and self._flip()
         clauses = f"acc {x.dtype if is_narrow else self._choose_acc(*operands)} {' '.join(flags)}"
+        if schedules := [schedule for schedule in _SCHEDULES if self._flip(0.2)]:
+            clauses += f" {{mp.schedule = [{', '.join(schedules)}]}}"
         return self._emit("matmul", operands, clauses, [self._add_result(*batch, m, n)])
 
     def _pack(self, n, k):
