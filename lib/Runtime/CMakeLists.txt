@@ -30,32 +30,27 @@ add_library(MPNoOpenMP OBJECT Threads/NoOpenMP.cpp)
 
 # The runtime as LLVM bitcode, which mp-compile links into each library. It
 # takes none of the user's flags, because it must run on every x86-64.
-function(add_runtime_bitcode name)
-  set(parts "")
-  foreach(source IN LISTS ARGN)
-    cmake_path(GET source STEM stem)
-    set(part ${stem}.bc)
-    list(APPEND parts ${part})
-    if(NOT source IN_LIST bitcode_sources)
-      list(APPEND bitcode_sources ${source})
-      add_custom_command(OUTPUT ${part}
-        COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${MP_CLANG} -std=c++20 -O2
-          -march=x86-64 -fPIC -DNDEBUG -fno-exceptions -fno-rtti
-          -fno-unroll-loops -fno-tree-vectorize -fno-ident
-          -I${PROJECT_SOURCE_DIR}/include -MD -MF ${part}.d
-          -emit-llvm -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${part}
-        DEPENDS ${source}
-        DEPFILE ${CMAKE_CURRENT_BINARY_DIR}/${part}.d)
-    endif()
-  endforeach()
-  add_custom_command(OUTPUT ${name}.bc
-    COMMAND ${LLVM_TOOLS_BINARY_DIR}/llvm-link ${parts} -o ${name}.bc
-    DEPENDS ${parts})
-  set(bitcode_sources ${bitcode_sources} PARENT_SCOPE)
+get_target_property(sources MPRuntime SOURCES)
+foreach(source IN LISTS sources ITEMS Threads/NoOpenMP.cpp)
+  cmake_path(GET source STEM stem)
+  add_custom_command(OUTPUT ${stem}.bc
+    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${MP_CLANG} -std=c++20 -O2
+      -march=x86-64 -fPIC -DNDEBUG -fno-exceptions -fno-rtti
+      -fno-unroll-loops -fno-tree-vectorize -fno-ident
+      -I${PROJECT_SOURCE_DIR}/include -MD -MF ${stem}.bc.d
+      -emit-llvm -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${stem}.bc
+    DEPENDS ${source}
+    DEPFILE ${CMAKE_CURRENT_BINARY_DIR}/${stem}.bc.d)
+endforeach()
+
+function(link_bitcode output)
+  add_custom_command(OUTPUT ${output}
+    COMMAND ${LLVM_TOOLS_BINARY_DIR}/llvm-link ${ARGN} -o ${output}
+    DEPENDS ${ARGN})
 endfunction()
 
-get_target_property(sources MPRuntime SOURCES)
-add_runtime_bitcode(Runtime ${sources})
-list(TRANSFORM sources REPLACE /OpenMP /NoOpenMP)
-add_runtime_bitcode(SingleThreadedRuntime ${sources})
+list(TRANSFORM sources REPLACE ".*/(.*)[.]cpp" "\\1.bc" OUTPUT_VARIABLE parts)
+link_bitcode(Runtime.bc ${parts})
+list(TRANSFORM parts REPLACE ^OpenMP NoOpenMP)
+link_bitcode(SingleThreadedRuntime.bc ${parts})
 add_custom_target(mp-runtime-bitcode DEPENDS Runtime.bc SingleThreadedRuntime.bc)
