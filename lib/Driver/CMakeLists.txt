@@ -1,6 +1,5 @@
 mp_add_layer(MPDriver
   AOT/Aot.cpp
-  AOT/Embedded.cpp
   AOT/Header.cpp
   AOT/Interface.cpp
   AOT/Library.cpp
@@ -14,6 +13,7 @@ mp_add_layer(MPDriver
   Cache/PruneCache.cpp
   Cancellation.cpp
   Diagnostics.cpp
+  Embedded.cpp
   Emit.cpp
   ForkGuard.cpp
   FreezeLoopInputs.cpp
@@ -38,16 +38,11 @@ mp_add_layer(MPDriver
 
 set(runtime ${PROJECT_BINARY_DIR}/lib/Runtime)
 set(headers ${PROJECT_SOURCE_DIR}/include/mp-c)
-set_property(SOURCE AOT/Embedded.cpp PROPERTY OBJECT_DEPENDS
+set(probes ${CMAKE_CURRENT_SOURCE_DIR}/SelfCheck/Probes)
+set_property(SOURCE Embedded.cpp PROPERTY OBJECT_DEPENDS
   ${runtime}/Runtime.bc ${runtime}/SingleThreadedRuntime.bc
-  ${headers}/Cuda.h ${headers}/Kernel.h ${headers}/Weights.h)
-set_property(SOURCE AOT/Embedded.cpp PROPERTY COMPILE_DEFINITIONS
-  MP_RUNTIME_DIR="${runtime}" MP_C_HEADER_DIR="${headers}")
+  ${headers}/Cuda.h ${headers}/Kernel.h ${headers}/Weights.h
+  ${probes}/Bf16Products.mlir ${probes}/ByteProducts.mlir)
+set_property(SOURCE Embedded.cpp PROPERTY COMPILE_DEFINITIONS
+  MP_RUNTIME_DIR="${runtime}" MP_C_HEADER_DIR="${headers}" MP_PROBE_DIR="${probes}")
 add_dependencies(MPDriver mp-runtime-bitcode)
-
-set(probes Bf16Products ByteProducts)
-set(probe_dir ${CMAKE_CURRENT_SOURCE_DIR}/SelfCheck/Probes)
-list(TRANSFORM probes REPLACE .+ ${probe_dir}/\\0.mlir)
-set_property(SOURCE SelfCheck/Paths.cpp PROPERTY OBJECT_DEPENDS ${probes})
-set_property(SOURCE SelfCheck/Paths.cpp PROPERTY COMPILE_DEFINITIONS
-  MP_PROBE_DIR="${probe_dir}")

@@ -2,7 +2,7 @@
 
 #include "Describe.h"
 
-#include "Embedded.h"
+#include "../Embedded.h"
 #include "Names.h"
 #include "mp/Codegen/NVVM/Target.h"
 
@@ -220,15 +220,15 @@ std::string aot::writeHeader(const Description &library) {
             "#ifndef MP_KERNELS_{0:X-16}_H\n#define MP_KERNELS_{0:X-16}_H\n\n",
             llvm::xxh3_64bits(declarations))
      << "#include <stdbool.h>\n\n"
-     << getKernelHeader() << '\n';
+     << embedded::getKernelHeader() << '\n';
   auto copyHeader = [&](llvm::StringRef text) {
     auto [before, after] = text.split("#include \"mp-c/Kernel.h\"\n\n");
     os << before << after << '\n';
   };
   if (llvm::any_of(interface.kernels, hasPackedWeights))
-    copyHeader(getWeightsHeader());
+    copyHeader(embedded::getWeightsHeader());
   if (mlir::mp::NVVMTarget::claims(library.variants.front().target))
-    copyHeader(getCudaHeader());
+    copyHeader(embedded::getCudaHeader());
   os << "#if MP_ABI_VERSION != " << MP_ABI_VERSION << '\n'
      << "#error \"a header of another version of mp was included first\"\n"
         "#endif\n\n"

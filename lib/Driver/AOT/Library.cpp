@@ -1,6 +1,6 @@
 #include "Library.h"
 
-#include "Embedded.h"
+#include "../Embedded.h"
 #include "Names.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
@@ -18,7 +18,7 @@
 #include <dlfcn.h>
 
 using namespace llvm;
-namespace aot = mlir::mp::aot;
+using namespace mlir::mp;
 
 static Expected<std::unique_ptr<Module>> readBitcode(StringRef bytes,
                                                      Module &library) {
@@ -252,8 +252,10 @@ static bool isSystemSymbol(const std::string &name) {
 
 Error aot::finishLibrary(Module &library, Interface &interface,
                          ArrayRef<Variant> variants, bool singleThreaded) {
-  auto runtime = readBitcode(
-      singleThreaded ? getSingleThreadedRuntime() : getRuntime(), library);
+  auto runtime =
+      readBitcode(singleThreaded ? embedded::getSingleThreadedRuntime()
+                                 : embedded::getRuntime(),
+                  library);
   if (!runtime)
     return runtime.takeError();
   if (Error error = link(library, std::move(*runtime)))

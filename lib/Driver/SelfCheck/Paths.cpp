@@ -1,19 +1,10 @@
 #include "Paths.h"
 
-#include "../Embed.h"
+#include "../Embedded.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 
 using namespace mlir;
 using namespace mlir::mp;
-
-namespace {
-struct Probes {
-  static StringRef bf16Products(), byteProducts();
-};
-} // namespace
-
-MP_EMBED(Probes, bf16Products, MP_PROBE_DIR "/Bf16Products.mlir")
-MP_EMBED(Probes, byteProducts, MP_PROBE_DIR "/ByteProducts.mlir")
 
 template <bool OfIntegers>
 static bool hasMatrixTiles(ContractOp product) {
@@ -24,8 +15,8 @@ static bool hasMatrixTiles(ContractOp product) {
 }
 
 constexpr UnprovenPath kPaths[] = {
-    {"AMX on bf16", "amx-bf16", hasMatrixTiles<false>, Probes::bf16Products},
-    {"AMX on bytes", "amx-int8", hasMatrixTiles<true>, Probes::byteProducts},
+    {"AMX on bf16", "amx-bf16", hasMatrixTiles<false>, embedded::getBf16Probe},
+    {"AMX on bytes", "amx-int8", hasMatrixTiles<true>, embedded::getByteProbe},
 };
 
 ArrayRef<UnprovenPath> mp::getUnprovenPaths() { return kPaths; }

@@ -1,11 +1,11 @@
 // Files that are part of libmp, so that compiling needs nothing beside it.
 
-#ifndef MP_LIB_DRIVER_AOT_EMBEDDED_H
-#define MP_LIB_DRIVER_AOT_EMBEDDED_H
+#ifndef MP_LIB_DRIVER_EMBEDDED_H
+#define MP_LIB_DRIVER_EMBEDDED_H
 
 #include "llvm/ADT/StringRef.h"
 
-namespace mlir::mp::aot {
+namespace mlir::mp::embedded {
 
 /// LLVM bitcode for baseline x86-64.
 llvm::StringRef getRuntime();
@@ -16,6 +16,10 @@ llvm::StringRef getKernelHeader();
 llvm::StringRef getWeightsHeader();
 llvm::StringRef getCudaHeader();
 
-} // namespace mlir::mp::aot
+/// The sources in SelfCheck/Probes/.
+llvm::StringRef getBf16Probe();
+llvm::StringRef getByteProbe();
 
-#endif // MP_LIB_DRIVER_AOT_EMBEDDED_H
+} // namespace mlir::mp::embedded
+
+#endif // MP_LIB_DRIVER_EMBEDDED_H
