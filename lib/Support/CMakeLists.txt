@@ -4,5 +4,5 @@ mp_add_layer(MPSupport
   Footprint.cpp
   Linalg.cpp
   Random.cpp
-  SumTree.cpp
-  TemporaryFolder.cpp)
+  RunTool.cpp
+  SumTree.cpp)

@@ -1,12 +1,9 @@
 #include "Link.h"
 
-#include "mp/Driver/Files.h"
-#include "mp/Support/TemporaryFolder.h"
+#include "mp/Support/RunTool.h"
 
 #include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/StringSaver.h"
 
@@ -50,43 +47,17 @@ static Expected<SmallVector<StringRef>> findCompiler(StringSaver &saver) {
                            "an object or an archive");
 }
 
-static Expected<std::string> linkIn(const std::string &folder,
-                                    std::string object) {
+Error aot::makeSharedLibrary(std::string &object) {
   BumpPtrAllocator allocator;
   StringSaver saver(allocator);
   Expected<SmallVector<StringRef>> command = findCompiler(saver);
   if (!command)
     return command.takeError();
 
-  StringRef input = saver.save(folder + "/kernels.o");
-  StringRef output = saver.save(folder + "/kernels.so");
-  StringRef log = saver.save(folder + "/log");
-  if (Error error = writeFiles(FileToWrite{
-          input.str(), "the linker", [&](raw_ostream &os) { os << object; }}))
-    return error;
-  std::string().swap(object);
-
   // Before glibc 2.34, dlopen and the pthread functions had libraries of their
   // own.
-  command->append({"-shared", "-o", output, input, "-Wl,-z,defs",
-                   "-Wl,-z,relro,-z,now", "-Wl,--as-needed", "-lm", "-ldl",
-                   "-lpthread"});
-  std::string problem;
-  int status = sys::ExecuteAndWait(command->front(), *command, std::nullopt,
-                                   {StringRef(), log, log}, 0, 0, &problem);
-  auto library = MemoryBuffer::getFile(output);
-  if (status == 0 && library)
-    return (*library)->getBuffer().str();
-  if (auto text = MemoryBuffer::getFile(log); text && problem.empty())
-    problem = (*text)->getBuffer().trim();
-  return createStringError("'" + command->front() +
-                           "' failed to link the library" +
-                           (problem.empty() ? "" : ": ") + problem);
-}
-
-Error aot::makeSharedLibrary(std::string &object) {
-  return withTemporaryFolder([&](const std::string &folder) {
-           return linkIn(folder, std::move(object));
-         })
+  return runTool("link the library", *command, "kernels.o", std::move(object),
+                 {"-shared", "-Wl,-z,defs", "-Wl,-z,relro,-z,now",
+                  "-Wl,--as-needed", "-lm", "-ldl", "-lpthread"})
       .moveInto(object);
 }
