@@ -85,7 +85,8 @@ MpStatus mpProgramRunPasses(MpProgram *program, const char *pipeline) {
     return MP_ERROR_VALUE;
   }
   OwningOpRef<ModuleOp> copy = program->module.clone();
-  pm.addInstrumentation(memory.beforePasses());
+  checkBeforePasses(pm,
+                    [&](Operation *root) { return memory.beforeUsing(root); });
   if (failed(pm.run(*copy)))
     return memory.getStatus();
   program->module = *copy;

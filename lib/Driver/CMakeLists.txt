@@ -11,7 +11,6 @@ mp_add_layer(MPDriver
   Cache/Cache.cpp
   Cache/CacheEntry.cpp
   Cache/PruneCache.cpp
-  Cancellation.cpp
   Diagnostics.cpp
   Embedded.cpp
   Emit.cpp

@@ -1,6 +1,7 @@
 #include "mp/Driver/Lower.h"
 
 #include "SelfCheck/Paths.h"
+#include "SelfCheck/SelfCheck.h"
 #include "mp/Codegen/NVVM/Target.h"
 #include "mp/Codegen/X86/Target.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
@@ -35,7 +36,24 @@ struct InspectPass : PassWrapper<InspectPass, OperationPass<ModuleOp>> {
 
   std::function<void(ModuleOp)> read;
 };
+
+struct BeforePasses : PassInstrumentation {
+  explicit BeforePasses(PassCheck check) : check(std::move(check)) {}
+  void runBeforePass(Pass *pass, Operation *root) override {
+    if (failed(check(root)))
+      signalPassFailure(pass);
+  }
+  PassCheck check;
+};
 } // namespace
+
+void mp::checkBeforePasses(PassManager &pm, PassCheck check) {
+  pm.addInstrumentation(std::make_unique<BeforePasses>(std::move(check)));
+}
+
+static void inspect(PassManager &pm, std::function<void(ModuleOp)> read) {
+  pm.addPass(std::make_unique<InspectPass>(std::move(read)));
+}
 
 static void collectGuards(Operation *function, bool isOnEntry,
                           std::vector<Guard> &found) {
@@ -63,9 +81,10 @@ static GuardsByKernel collectGuards(ModuleOp planned) {
   return guards;
 }
 
-static void collectSchedules(ModuleOp scheduled,
-                             const std::optional<X86Target> &cpu,
+static void collectSchedules(ModuleOp scheduled, StringRef target,
                              LoweredModule &lowered) {
+  std::optional<X86Target> cpu =
+      llvm::expectedToOptional(X86Target::get(target));
   scheduled.walk([&](ContractOp op) {
     lowered.schedules.push_back(
         {op->getParentOfType<func::FuncOp>().getName().str(), op.getLoc(),
@@ -74,37 +93,43 @@ static void collectSchedules(ModuleOp scheduled,
   });
 }
 
-FailureOr<LoweredModule>
-mp::lowerToLLVMDialect(ModuleOp source, StringRef target, bool checkRanges,
-                       std::unique_ptr<PassInstrumentation> observer) {
+/// Adds the stages that fill in `sums`, and the schedules and paths of
+/// `lowered`.
+static void buildUntilSums(PassManager &pm, const StageOptions &options,
+                           LoweredModule &lowered, SumLog &sums) {
+  buildStages(pm, Stage::Legalize, Stage::Schedule, options);
+  inspect(pm, [&](ModuleOp module) {
+    collectSchedules(module, options.target, lowered);
+  });
+  buildStages(pm, Stage::Codegen, Stage::Codegen, options);
+  inspect(pm, [&](ModuleOp module) { sums.collect(module); });
+}
+
+FailureOr<LoweredModule> mp::lowerToLLVMDialect(ModuleOp source,
+                                                StringRef target,
+                                                bool checkRanges,
+                                                PassCheck check) {
   bool isGpu = NVVMTarget::claims(target);
   StageOptions options = {target.str(), isGpu, isGpu ? findPtxas() : "",
                           checkRanges};
-  // The pipeline reports an unknown CPU.
-  std::optional<X86Target> cpu =
-      llvm::expectedToOptional(X86Target::get(target));
   SumLog sums;
   GuardsByKernel guards;
   LoweredModule lowered{sums.watchCopyOf(source), {}, {}};
 
   auto pm = PassManager::on<ModuleOp>(source.getContext());
-  auto inspect = [&](auto read) {
-    pm.addPass(std::make_unique<InspectPass>(read));
-  };
-  buildStages(pm, Stage::Legalize, Stage::Schedule, options);
-  inspect([&](ModuleOp module) { collectSchedules(module, cpu, lowered); });
-  buildStages(pm, Stage::Codegen, Stage::Codegen, options);
-  inspect([&](ModuleOp module) { sums.collect(module); });
+  buildUntilSums(pm, options, lowered, sums);
   buildStages(pm, Stage::Plan, Stage::Plan, options);
-  inspect([&](ModuleOp module) { guards = collectGuards(module); });
+  inspect(pm, [&](ModuleOp module) { guards = collectGuards(module); });
   buildStages(pm, Stage::LLVM, Stage::LLVM, options);
-  if (observer)
-    pm.addInstrumentation(std::move(observer));
+  if (check)
+    checkBeforePasses(pm, std::move(check));
   const char *verifyEach = std::getenv("MP_VERIFY_EACH");
   pm.enableVerifier(verifyEach && verifyEach[0]);
   if (failed(pm.run(*lowered.module)) || failed(verify(*lowered.module)))
     return failure();
 
+  std::optional<X86Target> cpu =
+      llvm::expectedToOptional(X86Target::get(target));
   std::string name = (cpu ? cpu->getName() : target).str();
   using enum Contract::Hardware;
   Contract::Hardware hardware = isGpu ? TensorCores : X86;
@@ -117,18 +142,20 @@ mp::lowerToLLVMDialect(ModuleOp source, StringRef target, bool checkRanges,
   return lowered;
 }
 
-SumLog mp::findOrders(ModuleOp source, StringRef target) {
+SumLog mp::findOrders(ModuleOp source, std::string target) {
+  SumLog sums;
+  LoweredModule lowered{sums.watchCopyOf(source), {}, {}};
+  StageOptions options = {.target = target,
+                          .isGpu = NVVMTarget::claims(target)};
   auto pm = PassManager::on<ModuleOp>(source.getContext());
-  buildStages(pm, Stage::Legalize, Stage::Codegen,
-              {.target = target.str(), .isGpu = NVVMTarget::claims(target)});
+  buildUntilSums(pm, options, lowered, sums);
   pm.enableVerifier(false);
   ScopedDiagnosticHandler silence(source.getContext(),
                                   [](Diagnostic &) { return success(); });
-  SumLog sums;
-  OwningOpRef<ModuleOp> copy = sums.watchCopyOf(source);
-  if (failed(pm.run(*copy)))
+  if (failed(pm.run(*lowered.module)))
     return {};
-  sums.collect(*copy);
+  if (hasSteppedAside(lowered.paths, target))
+    return findOrders(source, target);
   return sums;
 }
 

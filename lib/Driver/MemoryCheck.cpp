@@ -127,17 +127,6 @@ private:
   SymbolTableCollection symbols;
   DenseMap<Operation *, double> known;
 };
-
-struct BeforePasses : PassInstrumentation {
-  explicit BeforePasses(MemoryCheck &check) : check(check) {}
-
-  void runBeforePass(Pass *pass, Operation *root) override {
-    if (failed(check.beforeUsing(root)))
-      signalPassFailure(pass);
-  }
-
-  MemoryCheck &check;
-};
 } // namespace
 
 LogicalResult MemoryCheck::require(double bytes) {
@@ -168,8 +157,4 @@ LogicalResult MemoryCheck::beforeLoading(size_t objectBytes) {
 
 LogicalResult MemoryCheck::beforeUsing(Operation *root) {
   return !isLimited ? success() : require(Estimator().estimate(root));
-}
-
-std::unique_ptr<PassInstrumentation> MemoryCheck::beforePasses() {
-  return std::make_unique<BeforePasses>(*this);
 }

@@ -1,6 +1,5 @@
 #include "mp/Driver/Target.h"
 
-#include "SelfCheck/SelfCheck.h"
 #include "mp/Driver/Lower.h"
 #include "mp/Runtime/CUDA/Cuda.h"
 
@@ -36,7 +35,7 @@ reference::TargetModel Target::getModel(ModuleOp source) const {
         [source, target = name,
          sums = std::make_shared<std::optional<SumLog>>()](Operation *op) {
           if (!*sums)
-            *sums = findOrders(source, recallTarget(source, target));
+            *sums = findOrders(source, target);
           return (*sums)->getOrders(op);
         };
   return model;

@@ -7,7 +7,7 @@
 #include "mp/Dialect/MP/IR/Schedule.h"
 
 #include "mlir/IR/BuiltinOps.h"
-#include "mlir/Pass/PassInstrumentation.h"
+#include "mlir/Pass/PassManager.h"
 
 namespace mlir::mp {
 
@@ -31,16 +31,21 @@ struct LoweredModule {
   PathSet paths = 0;
 };
 
+/// Sees the op that a pass is about to run on, and may fail that pass.
+using PassCheck = std::function<LogicalResult(Operation *)>;
+void checkBeforePasses(PassManager &pm, PassCheck check);
+
 /// Runs `mp-to-x86` or `mp-to-nvvm`, as `target` asks, on a copy of `source`,
 /// and verifies the result. With MP_VERIFY_EACH set, it verifies after every
 /// pass.
-FailureOr<LoweredModule>
-lowerToLLVMDialect(ModuleOp source, StringRef target, bool checkRanges,
-                   std::unique_ptr<PassInstrumentation> observer = nullptr);
+FailureOr<LoweredModule> lowerToLLVMDialect(ModuleOp source, StringRef target,
+                                            bool checkRanges,
+                                            PassCheck check = nullptr);
 
 /// Lowers a copy of `source` only until its sums are emitted, and in silence.
-/// If that fails, the log knows no order.
-SumLog findOrders(ModuleOp source, StringRef target);
+/// If that fails, the log knows no order. Like the kernels, it does without the
+/// paths that the self-check has objected to.
+SumLog findOrders(ModuleOp source, std::string target);
 
 /// The PTX in what that made, or "" for a CPU.
 StringRef getPtx(ModuleOp lowered);

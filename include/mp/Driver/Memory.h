@@ -6,7 +6,7 @@
 
 #include "mp/Driver/Options.h"
 
-#include "mlir/Pass/PassInstrumentation.h"
+#include "mlir/IR/Operation.h"
 
 namespace mlir::mp {
 
@@ -29,8 +29,6 @@ public:
   explicit MemoryCheck(const CompileOptions &options) : options(options) {}
 
   LogicalResult beforeParsing(StringRef source);
-  /// Checks before each pass, while this object lives.
-  std::unique_ptr<PassInstrumentation> beforePasses();
   /// Before `root` is transformed, written out or turned into object code.
   LogicalResult beforeUsing(Operation *root);
   LogicalResult beforeLoading(size_t objectBytes);

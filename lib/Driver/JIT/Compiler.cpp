@@ -1,6 +1,5 @@
 #include "mp/Driver/JIT/Compiler.h"
 
-#include "../Cancellation.h"
 #include "../SelfCheck/SelfCheck.h"
 #include "mp/Driver/Cache/Cache.h"
 #include "mp/Driver/Emit.h"
@@ -31,98 +30,143 @@ static std::string getDumpStem(const CompileOptions &options, StringRef key) {
   return (Twine(directory) + "/" + name + "-" + key.take_front(8)).str();
 }
 
-/// The name has the key, so a file that is there already is this dump, or what
-/// the user has made of it.
-static std::error_code writeFile(const std::string &path, StringRef contents) {
-  if (llvm::sys::fs::exists(path))
-    return {};
+namespace {
+/// Takes one source to loaded code, for one target.
+class Compilation {
+public:
+  Compilation(StringRef source, const CompileOptions &options,
+              const Target &target)
+      : source(source), options(options), target(target) {}
+
+  MpStatus run(JitModule &module);
+
+private:
+  bool loadCached(JitModule &module);
+  LogicalResult runStages();
+  LogicalResult dump(const FailureOr<std::string> &contents, StringRef suffix);
+  /// Asks the caller, until it has said yes.
+  bool pollCancellation() {
+    isCancelled = isCancelled || (options.isCancelled && options.isCancelled());
+    return isCancelled;
+  }
+
+  StringRef source;
+  const CompileOptions &options;
+  const Target &target;
+  std::string key = getCacheKey(source, options, target);
+  std::string dumpStem = getDumpStem(options, key);
+  MemoryCheck memory{options};
+  CompiledObject object;
+  bool isCancelled = false, sawError = false;
+};
+} // namespace
+
+LogicalResult Compilation::dump(const FailureOr<std::string> &contents,
+                                StringRef suffix) {
+  std::string path = dumpStem + suffix.str();
+  // The name has the key, so a file that is there already is this dump, or what
+  // the user has made of it.
+  if (failed(contents) || llvm::sys::fs::exists(path))
+    return contents;
   std::error_code error =
       llvm::sys::fs::create_directories(llvm::sys::path::parent_path(path));
-  return error ? error : replaceFile(path, contents);
-}
-
-static LogicalResult dump(const FailureOr<std::string> &contents,
-                          const std::string &path,
-                          const CompileOptions &options) {
-  if (failed(contents))
-    return failure();
-  if (std::error_code error = writeFile(path, *contents))
+  if (!error)
+    error = replaceFile(path, *contents);
+  if (error)
     options.diagnose(MP_SEVERITY_WARNING, "warning: cannot write '" + path +
                                               "': " + error.message());
   return success();
 }
 
-static FailureOr<CompiledObject>
-compile(StringRef source, const CompileOptions &options, const Target &target,
-        const std::string &dumpStem, MemoryCheck &memory,
-        Cancellation &cancellation) {
-  CompiledObject object;
-  bool sawError = false;
+LogicalResult Compilation::runStages() {
   CompileOptions recording = options;
   recording.diagnose = [&](MpSeverity severity, const std::string &text) {
     sawError |= severity == MP_SEVERITY_ERROR;
     object.messages.push_back({severity, text});
     options.diagnose(severity, text);
   };
-  auto runStages = [&]() -> FailureOr<std::string> {
-    if (failed(memory.beforeParsing(source)))
-      return failure();
-    auto parsed = ParsedSource::parse(source, recording);
-    if (!parsed)
-      return failure();
-    auto lowered = lowerToLLVMDialect(
-        parsed->getModule(), options.target, options.checkRanges,
-        cancellation.beforePasses(memory.beforePasses()));
-    if (failed(lowered) || cancellation.poll() ||
-        failed(memory.beforeUsing(*lowered->module)))
-      return failure();
-    object.contracts =
-        llvm::formatv("{0}", llvm::json::Value(lowered->contracts));
-    object.paths = lowered->paths;
-    ModuleOp module = *lowered->module;
-    if (!dumpStem.empty() && target.gpu)
-      (void)dump(getPtx(module).str(), dumpStem + ".ptx", options);
-    auto generator = CodeGenerator::create(module, target.cpu);
-    if (failed(generator) || cancellation.poll())
-      return failure();
-    auto emit = [&](OutputFormat format) {
-      return (*generator)->emit(format, [&] { return cancellation.poll(); });
-    };
-    if (!dumpStem.empty() &&
-        (failed(dump(emit(OutputFormat::LLVMIR), dumpStem + ".ll", options)) ||
-         failed(dump(emit(OutputFormat::Assembly), dumpStem + ".s", options))))
-      return failure();
-    return emit(OutputFormat::Object);
-  };
-
-  // Upstream passes sometimes fail in silence, or go on after an error.
-  FailureOr<std::string> bytes = runStages();
-  if (cancellation.hasHappened())
+  if (failed(memory.beforeParsing(source)))
     return failure();
-  if (failed(bytes) && !sawError && memory.getStatus() != MP_ERROR_MEMORY)
-    options.emitError("cannot compile " + options.sourceName +
-                      ": a pass failed without a message");
-  if (failed(bytes) || sawError)
+  auto parsed = ParsedSource::parse(source, recording);
+  if (!parsed)
+    return failure();
+
+  auto mayUse = [&](Operation *root) {
+    return pollCancellation() ? failure() : memory.beforeUsing(root);
+  };
+  auto lowered = lowerToLLVMDialect(parsed->getModule(), options.target,
+                                    options.checkRanges, mayUse);
+  if (failed(lowered) || failed(mayUse(*lowered->module)))
+    return failure();
+  object.contracts =
+      llvm::formatv("{0}", llvm::json::Value(lowered->contracts));
+  object.paths = lowered->paths;
+  if (!dumpStem.empty() && target.gpu)
+    (void)dump(getPtx(*lowered->module).str(), ".ptx");
+
+  auto generator = CodeGenerator::create(*lowered->module, target.cpu);
+  if (failed(generator) || pollCancellation())
+    return failure();
+  auto emit = [&](OutputFormat format) {
+    return (*generator)->emit(format, [&] { return pollCancellation(); });
+  };
+  if (!dumpStem.empty() && (failed(dump(emit(OutputFormat::LLVMIR), ".ll")) ||
+                            failed(dump(emit(OutputFormat::Assembly), ".s"))))
+    return failure();
+  FailureOr<std::string> bytes = emit(OutputFormat::Object);
+  if (failed(bytes))
     return failure();
   object.bytes = std::move(*bytes);
-  return object;
+  return success();
 }
 
-static std::optional<JitModule> loadCached(const CompileOptions &options,
-                                           StringRef key) {
-  std::optional<CompiledObject> object =
+bool Compilation::loadCached(JitModule &module) {
+  std::optional<CompiledObject> cached =
       readCacheEntry(options.cacheDirectory, key);
-  if (!object)
-    return std::nullopt;
-  auto code = LoadedObject::load(object->bytes);
-  if (!code) {
-    llvm::consumeError(code.takeError());
-    return std::nullopt;
-  }
-  for (const CompiledObject::Message &message : object->messages)
+  std::unique_ptr<LoadedObject> code;
+  if (!cached || errorToBool(LoadedObject::load(cached->bytes).moveInto(code)))
+    return false;
+  for (const CompiledObject::Message &message : cached->messages)
     options.diagnose(message.severity, message.text);
-  return JitModule{std::move(*code), std::move(object->contracts),
-                   /*wasCached=*/true, object->paths};
+  module = {std::move(code), std::move(cached->contracts), /*wasCached=*/true,
+            cached->paths};
+  return true;
+}
+
+MpStatus Compilation::run(JitModule &module) {
+  bool hasCache = !options.cacheDirectory.empty();
+  if (hasCache && dumpStem.empty()) {
+    if (failed(memory.beforeLoading(
+            getCacheEntrySize(options.cacheDirectory, key))))
+      return MP_ERROR_MEMORY;
+    if (loadCached(module))
+      return MP_OK;
+  }
+
+  bool hasFailed = failed(runStages());
+  if (isCancelled) {
+    options.emitError("the compilation of " + options.sourceName +
+                      " was cancelled");
+    return MP_ERROR_CANCELLED;
+  }
+  // Upstream passes sometimes fail in silence, or go on after an error.
+  if (hasFailed && !sawError && memory.getStatus() != MP_ERROR_MEMORY)
+    options.emitError("cannot compile " + options.sourceName +
+                      ": a pass failed without a message");
+  if (hasFailed || sawError ||
+      failed(memory.beforeLoading(object.bytes.size())))
+    return memory.getStatus();
+
+  auto code = LoadedObject::load(object.bytes);
+  if (!code) {
+    options.emitError(llvm::toString(code.takeError()));
+    return MP_ERROR_COMPILE;
+  }
+  module = {std::move(*code), object.contracts, /*wasCached=*/false,
+            object.paths};
+  if (hasCache)
+    writeCacheEntry(options.cacheDirectory, key, std::move(object));
+  return MP_OK;
 }
 
 MpStatus mp::compileUnchecked(StringRef source, const CompileOptions &options,
@@ -138,40 +182,7 @@ MpStatus mp::compileUnchecked(StringRef source, const CompileOptions &options,
     return MP_ERROR_UNSUPPORTED;
   }
 
-  std::string key = getCacheKey(source, options, *target);
-  std::string dumpStem = getDumpStem(options, key);
-  bool hasCache = !options.cacheDirectory.empty();
-  MemoryCheck memory(options);
-  if (hasCache && dumpStem.empty()) {
-    if (failed(memory.beforeLoading(
-            getCacheEntrySize(options.cacheDirectory, key))))
-      return MP_ERROR_MEMORY;
-    if (std::optional<JitModule> cached = loadCached(options, key)) {
-      module = std::move(*cached);
-      return MP_OK;
-    }
-  }
-
-  Cancellation cancellation(options);
-  FailureOr<CompiledObject> object =
-      compile(source, options, *target, dumpStem, memory, cancellation);
-  if (cancellation.hasHappened()) {
-    options.emitError("the compilation of " + options.sourceName +
-                      " was cancelled");
-    return MP_ERROR_CANCELLED;
-  }
-  if (failed(object) || failed(memory.beforeLoading(object->bytes.size())))
-    return memory.getStatus();
-  auto code = LoadedObject::load(object->bytes);
-  if (!code) {
-    options.emitError(llvm::toString(code.takeError()));
-    return MP_ERROR_COMPILE;
-  }
-  module = {std::move(*code), object->contracts, /*wasCached=*/false,
-            object->paths};
-  if (hasCache)
-    writeCacheEntry(options.cacheDirectory, key, std::move(*object));
-  return MP_OK;
+  return Compilation(source, options, *target).run(module);
 }
 
 MpStatus mp::compileAndLoad(StringRef source, const CompileOptions &options,

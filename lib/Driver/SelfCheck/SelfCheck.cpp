@@ -25,58 +25,47 @@ struct Objection {
 /// No objection means that the path is trusted.
 using Verdict = std::optional<Objection>;
 
-/// The lock is not held while a probe runs, so threads may run the same one.
-/// The first final verdict counts.
+/// This process's verdicts, which are locked while one of these lives. A fork
+/// waits for it, so its child finds them whole and unlocked.
 class Verdicts {
-public:
-  static std::optional<Verdict> find(const UnprovenPath *path,
-                                     StringRef target) {
-    Locked state;
-    auto found = state->known.find({path, target.str()});
-    return found == state->known.end() ? std::optional<Verdict>()
-                                       : found->second;
+  struct State {
+    std::mutex mutex;
+    std::map<std::pair<const UnprovenPath *, std::string>, Verdict> known;
+    llvm::StringSet<> givenUp;
+  };
+  static State &getState() {
+    // Never destroyed, since a thread may still compile at exit.
+    static auto *state = new State;
+    return *state;
   }
 
-  static Verdict add(const UnprovenPath *path, StringRef target,
-                     const Verdict &verdict) {
-    Locked state;
+  ForkGuard guard;
+  State &state = getState();
+  std::scoped_lock<std::mutex> lock{state.mutex};
+
+public:
+  std::optional<Verdict> find(const UnprovenPath *path,
+                              StringRef target) const {
+    auto found = state.known.find({path, target.str()});
+    return found == state.known.end() ? std::optional<Verdict>()
+                                      : found->second;
+  }
+
+  /// No lock is held while a probe runs, so threads may run the same one. The
+  /// first final verdict counts.
+  Verdict add(const UnprovenPath *path, StringRef target,
+              const Verdict &verdict) {
     Verdict &known =
-        state->known.try_emplace({path, target.str()}, verdict).first->second;
+        state.known.try_emplace({path, target.str()}, verdict).first->second;
     if (known && !known->isFinal)
       known = verdict;
     return known;
   }
 
   /// True for the first call with each feature.
-  static bool claimWarning(StringRef feature) {
-    return Locked()->givenUp.insert(feature).second;
+  bool claimWarning(StringRef feature) {
+    return state.givenUp.insert(feature).second;
   }
-
-  static bool hasObjections() {
-    Locked state;
-    return llvm::any_of(llvm::make_second_range(state->known),
-                        std::mem_fn(&Verdict::has_value));
-  }
-
-private:
-  struct State {
-    std::mutex mutex;
-    std::map<std::pair<const UnprovenPath *, std::string>, Verdict> known;
-    llvm::StringSet<> givenUp;
-  };
-
-  /// A fork waits for this, so its child finds the state whole and unlocked.
-  struct Locked {
-    static State *get() {
-      // Never destroyed, since a thread may still compile at exit.
-      static auto *state = new State;
-      return state;
-    }
-    State *operator->() const { return get(); }
-
-    ForkGuard guard;
-    std::scoped_lock<std::mutex> lock{get()->mutex};
-  };
 };
 } // namespace
 
@@ -101,15 +90,16 @@ static Verdict judge(const UnprovenPath &path, StringRef target,
 bool mlir::mp::stepAside(PathSet paths, std::string &target,
                          const CompileOptions &options) {
   for (const UnprovenPath *path : getMembers(paths)) {
-    std::optional<Verdict> known = Verdicts::find(path, target);
+    std::optional<Verdict> known = Verdicts().find(path, target);
     Verdict objection = known.value_or(std::nullopt);
-    if (!known || (objection && !objection->isFinal))
-      objection = Verdicts::add(path, target,
-                                judge(*path, target, options.cacheDirectory));
+    if (!known || (objection && !objection->isFinal)) {
+      Verdict verdict = judge(*path, target, options.cacheDirectory);
+      objection = Verdicts().add(path, target, verdict);
+    }
     if (!objection)
       continue;
     target = X86Target::without(target, objection->feature);
-    if (!objection->isFinal || Verdicts::claimWarning(objection->feature))
+    if (!objection->isFinal || Verdicts().claimWarning(objection->feature))
       options.diagnose(MP_SEVERITY_WARNING, "warning: " + objection->reason +
                                                 "; compiling for target '" +
                                                 target + "' instead");
@@ -118,17 +108,12 @@ bool mlir::mp::stepAside(PathSet paths, std::string &target,
   return false;
 }
 
-std::string mlir::mp::recallTarget(ModuleOp source, std::string target) {
-  if (!Verdicts::hasObjections())
-    return target;
-  ScopedDiagnosticHandler silence(source.getContext(),
-                                  [](Diagnostic &) { return success(); });
-  FailureOr<LoweredModule> lowered =
-      lowerToLLVMDialect(source, target, /*checkRanges=*/false);
-  for (const UnprovenPath *path :
-       getMembers(succeeded(lowered) ? lowered->paths : 0))
-    if (auto objection = Verdicts::find(path, target).value_or(std::nullopt))
-      return recallTarget(source,
-                          X86Target::without(target, objection->feature));
-  return target;
+bool mlir::mp::hasSteppedAside(PathSet paths, std::string &target) {
+  for (const UnprovenPath *path : getMembers(paths))
+    if (Verdict objection =
+            Verdicts().find(path, target).value_or(std::nullopt)) {
+      target = X86Target::without(target, objection->feature);
+      return true;
+    }
+  return false;
 }

@@ -18,8 +18,8 @@ namespace mlir::mp {
 bool stepAside(PathSet paths, std::string &target,
                const CompileOptions &options);
 
-/// What this process has made of `target` for `source`.
-std::string recallTarget(ModuleOp source, std::string target);
+/// The same from the verdicts so far: it runs no probe, and does not warn.
+bool hasSteppedAside(PathSet paths, std::string &target);
 
 } // namespace mlir::mp
 
