@@ -29,10 +29,10 @@ public:
   ~OutputFile();
 
   /// Does all that can be done without changing the destination.
-  Error prepare(bool mayStayOpen);
+  std::error_code prepare(bool mayStayOpen);
   /// Writes a device or a pipe, which cannot be undone.
-  Error stream() const;
-  Error commit(bool mayRollBack);
+  std::error_code stream() const;
+  std::error_code commit(bool mayRollBack);
   /// Undoes `commit`.
   void rollBack();
 
@@ -41,9 +41,8 @@ public:
   }
 
 private:
-  Error resolveDestination();
-  Error writeTo(raw_fd_ostream &os) const;
-  Error keepOldFile();
+  std::error_code resolveDestination();
+  std::error_code keepOldFile();
 
   StringRef path;
   function_ref<void(raw_ostream &)> write;
@@ -58,8 +57,14 @@ private:
 };
 } // namespace
 
-static Error checkErrno(bool hasSucceeded) {
-  return hasSucceeded ? Error::success() : errorCodeToError(errnoAsErrorCode());
+/// Takes the stream's error, on which its destructor would end the process.
+static std::error_code writeTo(raw_fd_ostream &os,
+                               function_ref<void(raw_ostream &)> write) {
+  write(os);
+  os.flush();
+  std::error_code error = os.error();
+  os.clear_error();
+  return error;
 }
 
 OutputFile::~OutputFile() {
@@ -67,38 +72,26 @@ OutputFile::~OutputFile() {
     std::ignore = fs::remove(backup);
 }
 
-Error OutputFile::writeTo(raw_fd_ostream &os) const {
-  write(os);
-  os.flush();
-  std::error_code error = os.error();
-  os.clear_error();
-  return errorCodeToError(error);
-}
-
-Error OutputFile::resolveDestination() {
+std::error_code OutputFile::resolveDestination() {
   if (fs::is_directory(path))
-    return errorCodeToError(std::make_error_code(std::errc::is_a_directory));
+    return std::make_error_code(std::errc::is_a_directory);
   if (fs::exists(path)) {
-    if (std::error_code error = fs::access(path, fs::AccessMode::Write))
-      return errorCodeToError(error);
     isStream = !fs::is_regular_file(path);
-    return isStream ? Error::success()
-                    : errorCodeToError(fs::real_path(path, destination));
+    std::error_code error = fs::access(path, fs::AccessMode::Write);
+    return error || isStream ? error : fs::real_path(path, destination);
   }
   StringRef parent = sys::path::parent_path(path);
   std::error_code error =
       fs::real_path(parent.empty() ? "." : parent, destination);
   sys::path::append(destination, sys::path::filename(path));
-  return errorCodeToError(error);
+  return error;
 }
 
-Error OutputFile::prepare(bool mayStayOpen) {
-  if (Error error = resolveDestination())
+std::error_code OutputFile::prepare(bool mayStayOpen) {
+  if (std::error_code error = resolveDestination(); error || isStream)
     return error;
-  if (isStream)
-    return Error::success();
-  if (Error error = checkErrno(pending.create(destination.c_str())))
-    return error;
+  if (!pending.create(destination.c_str()))
+    return errnoAsErrorCode();
   auto guardName = [&] {
     if (*pending.getName())
       sys::RemoveFileOnSignal(pending.getName());
@@ -108,23 +101,23 @@ Error OutputFile::prepare(bool mayStayOpen) {
   if (ErrorOr<fs::perms> permissions = fs::getPermissions(destination))
     std::ignore = fs::setPermissions(pending.getDescriptor(), *permissions);
   raw_fd_ostream os(pending.getDescriptor(), /*shouldClose=*/false);
-  if (Error error = writeTo(os))
+  if (std::error_code error = writeTo(os, write))
     return error;
-  if (Error error = checkErrno(mayStayOpen || pending.close()))
-    return error;
+  if (!mayStayOpen && !pending.close())
+    return errnoAsErrorCode();
   guardName();
-  return Error::success();
+  return {};
 }
 
-Error OutputFile::stream() const {
+std::error_code OutputFile::stream() const {
   if (!isStream)
-    return Error::success();
+    return {};
   std::error_code error;
   raw_fd_ostream os(path, error, fs::CD_OpenExisting);
-  return error ? errorCodeToError(error) : writeTo(os);
+  return error ? error : writeTo(os, write);
 }
 
-Error OutputFile::keepOldFile() {
+std::error_code OutputFile::keepOldFile() {
   // The folder is no part of the model, since it may have a % in its name.
   SmallString<64> name;
   fs::createUniquePath(Twine("/") + PendingFile::kPrefix + "%%%%%%%%%%%%.old",
@@ -132,17 +125,17 @@ Error OutputFile::keepOldFile() {
   backup = (sys::path::parent_path(destination) + name).str();
   sys::RemoveFileOnSignal(backup);
   if (!fs::create_hard_link(destination, backup))
-    return Error::success();
-  return errorCodeToError(fs::copy_file(destination, backup));
+    return {};
+  return fs::copy_file(destination, backup);
 }
 
-Error OutputFile::commit(bool mayRollBack) {
+std::error_code OutputFile::commit(bool mayRollBack) {
   if (isStream)
-    return Error::success();
+    return {};
   if (mayRollBack && fs::exists(destination))
-    if (Error error = keepOldFile())
+    if (std::error_code error = keepOldFile())
       return error;
-  return checkErrno(pending.commit());
+  return pending.commit() ? std::error_code() : errnoAsErrorCode();
 }
 
 void OutputFile::rollBack() {
@@ -155,30 +148,30 @@ void OutputFile::rollBack() {
 }
 
 Error mlir::mp::writeFiles(ArrayRef<FileToWrite> wanted) {
-  auto explain = [&](size_t i, Error error) {
-    return createStringError(
-        wanted[i].path + ", for " + wanted[i].label +
-        ": cannot write it: " + toString(std::move(error)));
+  auto explain = [&](size_t i, const std::string &cause) {
+    return createStringError(wanted[i].path + ", for " + wanted[i].label +
+                             ": cannot write it: " + cause);
   };
 
   std::deque<OutputFile> files;
   for (size_t i = 0; i < wanted.size(); ++i) {
-    if (Error error = files.emplace_back(wanted[i]).prepare(i < kMaxOpenFiles))
-      return explain(i, std::move(error));
+    if (std::error_code error =
+            files.emplace_back(wanted[i]).prepare(i < kMaxOpenFiles))
+      return explain(i, error.message());
     for (size_t j = 0; j < i; ++j)
       if (files[i].isSameFileAs(files[j]))
-        return explain(
-            i, createStringError(Twine(wanted[j].label) + " goes there too"));
+        return explain(i, wanted[j].label + " goes there too");
   }
   // A pipe may block for any time, so no backup exists yet.
   for (size_t i = 0; i < files.size(); ++i)
-    if (Error error = files[i].stream())
-      return explain(i, std::move(error));
+    if (std::error_code error = files[i].stream())
+      return explain(i, error.message());
   for (size_t i = 0; i < files.size(); ++i) {
-    if (Error error = files[i].commit(/*mayRollBack=*/i + 1 < files.size())) {
+    if (std::error_code error =
+            files[i].commit(/*mayRollBack=*/i + 1 < files.size())) {
       for (size_t j = 0; j < i; ++j)
         files[j].rollBack();
-      return explain(i, std::move(error));
+      return explain(i, error.message());
     }
   }
   return Error::success();
@@ -189,10 +182,8 @@ std::error_code mlir::mp::replaceFile(const std::string &path,
   PendingFile file;
   if (!file.create(path.c_str(), mode))
     return errnoAsErrorCode();
-  raw_fd_ostream os(file.getDescriptor(), /*shouldClose=*/false,
-                    /*unbuffered=*/true);
-  os << contents;
-  std::error_code error = os.error();
-  os.clear_error();
+  raw_fd_ostream os(file.getDescriptor(), /*shouldClose=*/false);
+  std::error_code error =
+      writeTo(os, [&](raw_ostream &out) { out << contents; });
   return error || file.commit() ? error : errnoAsErrorCode();
 }

@@ -5,7 +5,6 @@
 
 #include "Names.h"
 #include "mp/Dialect/MP/IR/MP.h"
-#include "mp/Driver/JIT/SharedLibrary.h"
 #include "mp/Formats/TypeName.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -147,18 +146,6 @@ Interface Interface::read(llvm::GlobalVariable &table, ModuleOp source,
   }
   nameKernels(interface);
   return interface;
-}
-
-std::string Interface::getTableSymbol() const {
-  return prefix + kTableSuffix.str();
-}
-
-std::string Interface::getTargetSymbol() const {
-  return prefix + kTargetSuffix.str();
-}
-
-std::string Interface::getContractsSymbol() const {
-  return prefix + kContractsSuffix.str();
 }
 
 std::vector<std::string> Interface::getSymbols() const {

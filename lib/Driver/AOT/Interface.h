@@ -4,6 +4,7 @@
 #ifndef MP_LIB_DRIVER_AOT_INTERFACE_H
 #define MP_LIB_DRIVER_AOT_INTERFACE_H
 
+#include "mp/Driver/JIT/SharedLibrary.h"
 #include "mp/Runtime/Core/Library.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -59,9 +60,11 @@ struct Interface {
   static Interface read(llvm::GlobalVariable &table, ModuleOp source,
                         StringRef prefix);
 
-  std::string getTableSymbol() const;
-  std::string getTargetSymbol() const;
-  std::string getContractsSymbol() const;
+  std::string getTableSymbol() const { return prefix + kTableSuffix.str(); }
+  std::string getTargetSymbol() const { return prefix + kTargetSuffix.str(); }
+  std::string getContractsSymbol() const {
+    return prefix + kContractsSuffix.str();
+  }
 
   /// Every symbol above, and those of the kernels.
   std::vector<std::string> getSymbols() const;

@@ -2,6 +2,7 @@
 
 #include "../Embedded.h"
 #include "Names.h"
+#include "mp/Driver/JIT/Load.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
@@ -14,8 +15,6 @@
 #include "llvm/Support/xxhash.h"
 #include "llvm/Transforms/IPO/ConstantMerge.h"
 #include "llvm/Transforms/IPO/GlobalDCE.h"
-
-#include <dlfcn.h>
 
 using namespace llvm;
 using namespace mlir::mp;
@@ -242,14 +241,6 @@ static void prune(Module &library) {
   ConstantMergePass().run(library, analyses);
 }
 
-/// Whether a kernel called `name` would take the place of a function of libc or
-/// libm, in every part of a program.
-static bool isSystemSymbol(const std::string &name) {
-  // A handle also finds the symbols of the libraries that its own needs.
-  static void *const system = dlopen("libm.so.6", RTLD_LAZY);
-  return system && dlsym(system, name.c_str());
-}
-
 Error aot::finishLibrary(Module &library, Interface &interface,
                          ArrayRef<Variant> variants, bool singleThreaded) {
   auto runtime =
@@ -273,6 +264,7 @@ Error aot::finishLibrary(Module &library, Interface &interface,
       hide(symbol, "mp");
   library.getComdatSymbolTable().clear();
   for (auto &[name, symbol] : exporter.exports) {
+    // It would take the place of that function in every part of a program.
     if (library.getNamedValue(name) || isSystemSymbol(name))
       return createStringError("the symbol '" + name +
                                "' is one of libc: choose another prefix");

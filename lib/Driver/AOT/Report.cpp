@@ -14,30 +14,7 @@ constexpr int kReportVersion = 1;
 
 template <typename Range, typename Convert>
 static json::Array toArray(const Range &range, Convert convert) {
-  json::Array array;
-  for (const auto &element : range)
-    array.push_back(convert(element));
-  return array;
-}
-
-static json::Value convertAttribute(Attribute attribute) {
-  if (auto flag = dyn_cast<BoolAttr>(attribute))
-    return flag.getValue();
-  if (auto integer = dyn_cast<IntegerAttr>(attribute))
-    return integer.getValue().getSExtValue();
-  if (auto text = dyn_cast<StringAttr>(attribute))
-    return toUTF8(text);
-  if (auto integers = dyn_cast<DenseI64ArrayAttr>(attribute))
-    return json::Array(integers.asArrayRef());
-  if (auto array = dyn_cast<ArrayAttr>(attribute))
-    return toArray(array, convertAttribute);
-  auto dictionary = dyn_cast<DictionaryAttr>(attribute);
-  if (!dictionary)
-    return toUTF8(llvm::formatv("{0}", attribute).str());
-  json::Object object;
-  for (NamedAttribute field : dictionary)
-    object[field.getName().str()] = convertAttribute(field.getValue());
-  return object;
+  return json::Array(llvm::map_range(range, convert));
 }
 
 static json::Value convertOperand(const Operand &operand) {
@@ -64,11 +41,19 @@ static json::Value convertKernel(const Kernel &kernel) {
 }
 
 static json::Value convertSchedule(const ChosenSchedule &chosen) {
+  // An entry is a number or a word.
+  json::Object entries;
+  for (NamedAttribute entry : chosen.schedule.getEntries())
+    if (auto word = dyn_cast<StringAttr>(entry.getValue()))
+      entries[entry.getName().strref()] = word.strref();
+    else
+      entries[entry.getName().strref()] =
+          cast<IntegerAttr>(entry.getValue()).getInt();
   auto location = chosen.location->findInstanceOf<FileLineColLoc>();
   return json::Object{
       {"kernel", toUTF8(chosen.kernel)},
       {"line", location ? location.getLine() : json::Value(nullptr)},
-      {"schedule", convertAttribute(chosen.schedule.getEntries())}};
+      {"schedule", std::move(entries)}};
 }
 
 static json::Value convertVariant(const Variant &variant) {

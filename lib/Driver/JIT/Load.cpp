@@ -27,6 +27,10 @@ static ExecutorAddr findSystemSymbol(StringRef name) {
   return {};
 }
 
+bool mlir::mp::isSystemSymbol(StringRef name) {
+  return !findSystemSymbol(name).isNull();
+}
+
 static ExecutorAddr findSymbol(StringRef name) {
   auto address = [](auto *pointer) { return ExecutorAddr::fromPtr(pointer); };
   if (name.starts_with("mp_rt_"))
@@ -73,7 +77,7 @@ static Error resolveImports(StringRef object,
 
 Error mlir::mp::checkImports(StringRef object, const StringSet<> &ofRuntime) {
   return resolveImports(object, [&](StringRef name) {
-    return ofRuntime.contains(name) || findSystemSymbol(name);
+    return ofRuntime.contains(name) || isSystemSymbol(name);
   });
 }
 

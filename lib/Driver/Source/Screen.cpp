@@ -4,13 +4,13 @@
 
 #include "mp/Driver/Files.h"
 
+#include "../Cache/CacheEntry.h"
 #include "ScreenText.h"
 #include "mp/Driver/Memory.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/Errno.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -67,11 +67,8 @@ static bool crashesReader(int input, std::string splitMarker) {
 static Error tryReading(StringRef source, StringRef splitMarker,
                         StringRef verdict) {
   // Each checked call of a function reads its source again.
-  static thread_local BLAKE3Result<> lastPassed = {};
-  BLAKE3 hasher;
-  hasher.update(std::to_string(splitMarker.size()) + ":" + splitMarker.str());
-  hasher.update(source);
-  BLAKE3Result<> hash = hasher.final();
+  static thread_local std::string lastPassed;
+  std::string hash = mlir::mp::digest({splitMarker, source});
   if (hash == lastPassed)
     return Error::success();
   int input = memfd_create("mp-source", MFD_CLOEXEC);

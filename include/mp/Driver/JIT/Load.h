@@ -36,6 +36,9 @@ private:
   const MpKernelTable *kernels = nullptr;
 };
 
+/// Whether libc, libm or libgcc defines `name`.
+bool isSystemSymbol(llvm::StringRef name);
+
 /// Fails if `object`, which holds its own runtime, needs a symbol that a C
 /// compiler would not link. `ofRuntime` are those that the runtime needs.
 llvm::Error checkImports(llvm::StringRef object,
