@@ -45,17 +45,17 @@ Function::Function(std::shared_ptr<const Module> module, const MpKernel &kernel)
           groupSlots({kernel.results, kernel.results + kernel.num_results})) {
   for (int32_t i = 0; i < kernel.num_results; ++i)
     numSizes += kernel.results[i].ndim;
-  for (const Slot &parameter : parameters)
-    hasState |= parameter.kind == Kind::State;
-  for (const auto *slots : {&parameters, &results})
-    for (const Slot &slot : *slots)
-      isCuda |= (slot.specs[0].flags & MP_SPEC_CUDA) != 0;
-  for (const Slot &parameter : parameters)
-    writesFloats |=
-        parameter.kind == Kind::State && isFloat(parameter.specs[0].dtype);
-  for (const Slot &result : results)
+  for (const Slot &parameter : parameters) {
+    bool isState = parameter.kind == Kind::State;
+    hasState |= isState;
+    isCuda |= (parameter.specs[0].flags & MP_SPEC_CUDA) != 0;
+    writesFloats |= isState && isFloat(parameter.specs[0].dtype);
+  }
+  for (const Slot &result : results) {
+    isCuda |= (result.specs[0].flags & MP_SPEC_CUDA) != 0;
     writesFloats |=
         result.kind != Kind::Packed && isFloat(result.specs[0].dtype);
+  }
 }
 
 std::string Function::formatSignature() const {
@@ -259,14 +259,6 @@ static Library chooseLibrary(const Operands &operands) {
   return Library::NumPy;
 }
 
-static bool canWriteInPlace(const Array &out, const Operands &operands) {
-  return out.isKernelReadable() &&
-         std::ranges::none_of(operands, [&](const Operand &operand) {
-           const auto *array = std::get_if<Array>(&operand);
-           return array && array->mayOverlap(out);
-         });
-}
-
 nb::object Function::call(Operands &operands, const CallOptions &options,
                           Arena &arena) const {
   checkArgumentCount(operands.size());
@@ -278,9 +270,8 @@ nb::object Function::call(Operands &operands, const CallOptions &options,
   if (module->wasLoaded())
     context.num_threads = mpGetNumThreads();
 
-  if (std::ranges::any_of(operands, [](const auto &operand) {
-        const auto *array = std::get_if<Array>(&operand);
-        return array && array->library == Library::Torch;
+  if (anyArray(operands, [](const Array &array) {
+        return array.library == Library::Torch;
       }))
     torch::refuseTracers(getName());
 
@@ -302,7 +293,10 @@ nb::object Function::call(Operands &operands, const CallOptions &options,
   std::optional<Array> out;
   if (!options.out.is_none())
     out = importOut(options.out, sizes, arena);
-  bool inPlace = out && canWriteInPlace(*out, operands);
+  bool inPlace = out && out->isKernelReadable() &&
+                 !anyArray(operands, [&](const Array &array) {
+                   return array.mayOverlap(*out);
+                 });
   if (out && out->isOnDevice() && !inPlace && out->library != Library::Torch)
     raise(PyExc_ValueError,
           "out is on a CUDA device, so it must overlap no operand, be aligned, "

@@ -2,7 +2,6 @@
 
 #include "Support/Gil.h"
 
-#include <algorithm>
 #include <atomic>
 #include <functional>
 #include <utility>
@@ -13,14 +12,6 @@ namespace mp::python {
 static MemoryLock *newest = nullptr;
 /// Counts the locks that were released while others were in the queue.
 static std::atomic<int> departures;
-
-template <typename Predicate>
-static bool anyArray(const Operands &operands, Predicate predicate) {
-  return std::ranges::any_of(operands, [&](const Operand &operand) {
-    const auto *array = std::get_if<Array>(&operand);
-    return array && predicate(*array);
-  });
-}
 
 bool MemoryLock::conflictsWith(const MemoryLock &other) const {
   if (!writes && !other.writes)

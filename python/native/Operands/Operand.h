@@ -6,6 +6,7 @@
 #include "Arrays/Array.h"
 #include "PackedWeights.h"
 
+#include <algorithm>
 #include <variant>
 #include <vector>
 
@@ -29,6 +30,14 @@ enum class Kind {
 /// An imported argument. A scalar stays an object until its type is known.
 using Operand = std::variant<Array, const PackedWeights *, nb::handle>;
 using Operands = std::pmr::vector<Operand>;
+
+template <typename Predicate>
+bool anyArray(const Operands &operands, Predicate predicate) {
+  return std::ranges::any_of(operands, [&](const Operand &operand) {
+    const auto *array = std::get_if<Array>(&operand);
+    return array && predicate(*array);
+  });
+}
 
 /// Views any kind of array without a copy, in the CPU's memory or on a CUDA
 /// device. Errors call it `name`.
