@@ -15,7 +15,7 @@ function(mp_add_fuzzer name)
 endfunction()
 
 mp_add_fuzzer(cache lib/Driver/Cache/CacheEntry.cpp)
-mp_add_fuzzer(npy tools/mp-run/Npy.cpp tools/mp-run/NpyHeader.cpp)
+mp_add_fuzzer(npy tools/mp-run/Npy/Npy.cpp tools/mp-run/Npy/NpyHeader.cpp)
 get_target_property(sources MPWeightsObjects SOURCES)
 list(TRANSFORM sources PREPEND lib/Runtime/Weights/)
 mp_add_fuzzer(weights ${sources})

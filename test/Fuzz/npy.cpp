@@ -4,9 +4,9 @@
 // RUN:   --output %t/a --output %t/b --output %t/c --output %t/d --output %t/e
 // RUN: mp-fuzz-npy %fuzz %t
 
-#include "tools/mp-run/Npy.h"
+#include "tools/mp-run/Npy/Npy.h"
 #include "Check.h"
-#include "tools/mp-run/NpyHeader.h"
+#include "tools/mp-run/Npy/NpyHeader.h"
 
 #include "mlir/IR/Builders.h"
 

@@ -1,8 +1,8 @@
 mp_add_tool(mp-run
   Inputs.cpp
   Kernel.cpp
-  Npy.cpp
-  NpyHeader.cpp
+  Npy/Npy.cpp
+  Npy/NpyHeader.cpp
   Options.cpp
   Oracle.cpp
   PrintResult.cpp

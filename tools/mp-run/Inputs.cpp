@@ -1,6 +1,6 @@
 #include "Inputs.h"
 
-#include "Npy.h"
+#include "Npy/Npy.h"
 #include "mp/Dialect/MP/IR/MP.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -1,4 +1,4 @@
-#include "Npy.h"
+#include "Npy/Npy.h"
 #include "Outputs.h"
 
 #include "mp/Driver/Files.h"

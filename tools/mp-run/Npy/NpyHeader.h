@@ -3,7 +3,7 @@
 #ifndef MP_TOOLS_RUN_NPYHEADER_H
 #define MP_TOOLS_RUN_NPYHEADER_H
 
-#include "Support.h"
+#include "../Support.h"
 
 namespace mlir::mp::run {
 
