@@ -5,8 +5,7 @@ mp_add_tool(mp-run
   Npy/NpyHeader.cpp
   Options.cpp
   Oracle.cpp
-  PrintResult.cpp
+  Outputs.cpp
   Program.cpp
   Signature.cpp
-  WriteOutputs.cpp
   mp-run.cpp)

@@ -13,29 +13,24 @@ using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::run;
 
-static Expected<Tensor> readInput(const Parameter &arg, StringRef path) {
+static Tensor readInput(const Parameter &arg, StringRef path) {
+  std::string context = llvm::formatv("{0}, for {1}: ", path, arg.label);
   auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
                                           /*RequiresNullTerminator=*/false);
   if (!file)
-    return makeError("cannot read it: {0}", file.getError().message());
-  return readNpy((*file)->getBuffer(), arg.pattern);
+    fail("{0}cannot read it: {1}", context, file.getError().message());
+  return orFail(readNpy((*file)->getBuffer(), arg.pattern), context);
 }
 
-Expected<SmallVector<SharedTensor>>
-run::readInputs(ArrayRef<Parameter> args, ArrayRef<std::string> paths) {
+SmallVector<SharedTensor> run::readInputs(ArrayRef<Parameter> args,
+                                          ArrayRef<std::string> paths) {
   if (paths.size() != args.size())
-    return makeError(
-        "expected {0}, one for each argument, but got {1} ({2}){3}",
-        formatCount(args.size(), "--input file"), paths.size(),
-        llvm::join(paths, ", "), listTypes(args));
+    fail("expected {0}, one for each argument, but got {1} ({2}){3}",
+         formatCount(args.size(), "--input file"), paths.size(),
+         llvm::join(paths, ", "), listTypes(args));
   SmallVector<SharedTensor> values;
-  for (auto [arg, path] : llvm::zip_equal(args, paths)) {
-    Expected<Tensor> tensor = readInput(arg, path);
-    if (!tensor)
-      return makeError("{0}, for {1}: {2}", path, arg.label,
-                       toString(tensor.takeError()));
-    values.push_back(share(std::move(*tensor)));
-  }
+  for (auto [arg, path] : llvm::zip_equal(args, paths))
+    values.push_back(share(readInput(arg, path)));
   return values;
 }
 
@@ -54,8 +49,7 @@ bool run::usesDefaultSize(ArrayRef<Parameter> args,
 }
 
 /// `text` is like `4x768`, or is `_` for the declared and default sizes.
-static Expected<SmallVector<int64_t>> chooseShape(const Parameter &arg,
-                                                  StringRef text) {
+static SmallVector<int64_t> chooseShape(const Parameter &arg, StringRef text) {
   if (text == kDefaultShape)
     return llvm::map_to_vector(arg.pattern.shape, [](int64_t size) {
       return ShapedType::isDynamic(size) ? kDefaultSize : size;
@@ -64,13 +58,12 @@ static Expected<SmallVector<int64_t>> chooseShape(const Parameter &arg,
   SmallVector<int64_t> shape;
   for (StringRef size : llvm::split(text, 'x'))
     if (size.getAsInteger(10, shape.emplace_back()) || shape.back() < 0)
-      return makeError("--shape '{0}', for {1}: expected sizes such as 4x768, "
-                       "or _ for the default",
-                       text, arg.label);
+      fail("--shape '{0}', for {1}: expected sizes such as 4x768, "
+           "or _ for the default",
+           text, arg.label);
   if (!arg.pattern.admits(shape))
-    return makeError(
-        "--shape '{0}', for {1}: expected shape {2}, but found {3}", text,
-        arg.label, formatShape(arg.pattern.shape), formatShape(shape));
+    fail("--shape '{0}', for {1}: expected shape {2}, but found {3}", text,
+         arg.label, formatShape(arg.pattern.shape), formatShape(shape));
   return shape;
 }
 
@@ -120,25 +113,22 @@ static void fillAtRandom(Tensor &tensor,
   }
 }
 
-Expected<SmallVector<SharedTensor>>
-run::drawInputs(ArrayRef<Parameter> args, ArrayRef<std::string> shapes,
-                uint64_t seed) {
+SmallVector<SharedTensor> run::drawInputs(ArrayRef<Parameter> args,
+                                          ArrayRef<std::string> shapes,
+                                          uint64_t seed) {
   if (shapes.size() > args.size())
-    return makeError("expected at most {0}, one for each argument, but got "
-                     "{1}{2}",
-                     formatCount(args.size(), "--shape option"), shapes.size(),
-                     listTypes(args));
+    fail("expected at most {0}, one for each argument, but got "
+         "{1}{2}",
+         formatCount(args.size(), "--shape option"), shapes.size(),
+         listTypes(args));
   std::mt19937_64 engine(seed);
   SmallVector<SharedTensor> values;
   for (auto [i, arg] : llvm::enumerate(args)) {
-    auto shape = chooseShape(arg, getShapeText(shapes, i));
-    if (!shape)
-      return shape.takeError();
-    Expected<Tensor> tensor = Tensor::create(arg.pattern.elementType, *shape);
-    if (!tensor)
-      return makeError("{0}: {1}", arg.label, toString(tensor.takeError()));
-    fillAtRandom(*tensor, arg.range, engine);
-    values.push_back(share(std::move(*tensor)));
+    SmallVector<int64_t> shape = chooseShape(arg, getShapeText(shapes, i));
+    Tensor tensor = orFail(Tensor::create(arg.pattern.elementType, shape),
+                           arg.label + ": ");
+    fillAtRandom(tensor, arg.range, engine);
+    values.push_back(share(std::move(tensor)));
   }
   return values;
 }

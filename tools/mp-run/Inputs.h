@@ -11,13 +11,13 @@ namespace mlir::mp::run {
 /// that they agree; a prime above 16, so that it leaves an edge in every tile.
 inline constexpr int64_t kDefaultSize = 19;
 
-Expected<SmallVector<SharedTensor>> readInputs(ArrayRef<Parameter> args,
-                                               ArrayRef<std::string> paths);
+SmallVector<SharedTensor> readInputs(ArrayRef<Parameter> args,
+                                     ArrayRef<std::string> paths);
 
 /// `shapes` are the `--shape` options, for the first arguments.
-Expected<SmallVector<SharedTensor>> drawInputs(ArrayRef<Parameter> args,
-                                               ArrayRef<std::string> shapes,
-                                               uint64_t seed);
+SmallVector<SharedTensor> drawInputs(ArrayRef<Parameter> args,
+                                     ArrayRef<std::string> shapes,
+                                     uint64_t seed);
 
 /// Whether `drawInputs` falls back on `kDefaultSize` for some argument.
 bool usesDefaultSize(ArrayRef<Parameter> args, ArrayRef<std::string> shapes);

@@ -15,29 +15,24 @@ void Descriptors::appendPart(SharedTensor part) {
   parts.push_back(std::move(part));
 }
 
-Error Descriptors::appendValue(Type type, SharedTensor value) {
-  auto valueParts = reference::splitIntoParts(type, std::move(value));
-  if (!valueParts)
-    return valueParts.takeError();
-  for (const SharedTensor &part : *valueParts)
+void Descriptors::appendValue(Type type, SharedTensor value, StringRef label) {
+  for (const SharedTensor &part :
+       orFail(reference::splitIntoParts(type, std::move(value)), label + ": "))
     appendPart(part);
-  return Error::success();
 }
 
-Expected<SmallVector<SharedTensor>>
+SmallVector<SharedTensor>
 Descriptors::getValues(ArrayRef<Parameter> parameters) const {
   SmallVector<SharedTensor> values;
   const MpTensor *next = descriptors.data();
   for (const Parameter &parameter : parameters)
-    if (Error error = reference::readValue(parameter.type, next)
-                          .moveInto(values.emplace_back()))
-      return makeError("{0} {1}", parameter.label, toString(std::move(error)));
+    values.push_back(orFail(reference::readValue(parameter.type, next),
+                            parameter.label + " "));
   return values;
 }
 
-Expected<Kernel> Kernel::compile(llvm::MemoryBufferRef source,
-                                 const std::string &name,
-                                 const Options &flags) {
+Kernel Kernel::compile(llvm::MemoryBufferRef source, const std::string &name,
+                       const Options &flags) {
   std::string sourceName = source.getBufferIdentifier().str();
   MpCompileOptions options{};
   options.size = sizeof(options);
@@ -51,15 +46,15 @@ Expected<Kernel> Kernel::compile(llvm::MemoryBufferRef source,
   MpModule *module = nullptr;
   if (mpCompile(source.getBufferStart(), source.getBufferSize(), &options,
                 &module) != MP_OK)
-    return makeReportedError();
+    exitWithFailure();
 
   Kernel compiled;
   compiled.module.reset(module);
   compiled.kernel = mpModuleFindKernel(module, name.c_str());
   compiled.numThreads =
-      flags.numThreads != 0 ? flags.numThreads : mpGetNumThreads();
+      flags.numThreads != 0 ? flags.numThreads.getValue() : mpGetNumThreads();
   if (!compiled.kernel)
-    return makeError("@{0} did not become a kernel", name);
+    fail("@{0} did not become a kernel", name);
   return compiled;
 }
 
@@ -71,10 +66,11 @@ MpContext Kernel::makeContext(MpReport &report) const {
   return context;
 }
 
-static Error toError(MpStatus status, const MpReport &report) {
-  if (status == MP_OK)
-    return Error::success();
-  return makeError("{0}", StringRef(report.message));
+/// Prints the cause of a failure.
+static bool hasFailed(MpStatus status, const MpReport &report) {
+  if (status != MP_OK)
+    printError() << report.message << '\n';
+  return status != MP_OK;
 }
 
 /// Asks a CUDA kernel to copy the tensors to the device itself.
@@ -87,26 +83,20 @@ static SmallVector<MpTensor> stage(const Descriptors &tensors,
   return staged;
 }
 
-Expected<Descriptors> Kernel::copyState(const Descriptors &args) const {
+Descriptors Kernel::copyState(const Descriptors &args) const {
   Descriptors copy;
-  for (auto [i, part] : llvm::enumerate(args.parts)) {
-    if (!(kernel->args[i].flags & MP_SPEC_STATE)) {
+  for (auto [i, part] : llvm::enumerate(args.parts))
+    if (kernel->args[i].flags & MP_SPEC_STATE)
+      copy.appendPart(
+          share(orFail(part->copyAs(part->getElementType()), "the state's ")));
+    else
       copy.appendPart(part);
-      continue;
-    }
-    Expected<Tensor> state = part->copyAs(part->getElementType());
-    if (!state)
-      return makeError("the state's {0}", toString(state.takeError()));
-    copy.appendPart(share(std::move(*state)));
-  }
   return copy;
 }
 
-Expected<Execution> Kernel::run(const Descriptors &given,
-                                ArrayRef<Parameter> results) const {
-  Descriptors args;
-  if (Error error = copyState(given).moveInto(args))
-    return error;
+std::optional<Execution> Kernel::run(const Descriptors &given,
+                                     ArrayRef<Parameter> results) const {
+  Descriptors args = copyState(given);
   SmallVector<TensorPattern> parts;
   for (const Parameter &result : results)
     if (!isa<MemRefType>(result.type))
@@ -119,29 +109,29 @@ Expected<Execution> Kernel::run(const Descriptors &given,
   SmallVector<int64_t> sizes;
   for (const TensorPattern &part : parts)
     sizes.append(part.shape);
-  if (Error error =
-          toError(kernel->result_shapes(
-                      &context, stage(args, kernel->args).data(), sizes.data()),
-                  report))
-    return error;
+  if (hasFailed(kernel->result_shapes(
+                    &context, stage(args, kernel->args).data(), sizes.data()),
+                report))
+    return std::nullopt;
 
   Execution execution;
   ArrayRef<int64_t> rest = sizes;
   for (const TensorPattern &part : parts) {
     auto tensor =
         Tensor::create(part.elementType, rest.take_front(part.shape.size()));
-    if (!tensor)
-      return makeError("a result's {0}", toString(tensor.takeError()));
+    if (!tensor) {
+      printError() << "a result's " << toString(tensor.takeError()) << '\n';
+      return std::nullopt;
+    }
     // All ones are a NaN, so that an element that the kernel skips shows.
     llvm::fill(tensor->getBytes(), '\xff');
     execution.results.appendPart(share(std::move(*tensor)));
     rest = rest.drop_front(part.shape.size());
   }
-  if (Error error = toError(
-          kernel->call(&context, stage(args, kernel->args).data(),
-                       stage(execution.results, kernel->results).data()),
-          report))
-    return error;
+  if (hasFailed(kernel->call(&context, stage(args, kernel->args).data(),
+                             stage(execution.results, kernel->results).data()),
+                report))
+    return std::nullopt;
   for (auto [i, part] : llvm::enumerate(args.parts))
     if (kernel->args[i].flags & MP_SPEC_STATE)
       execution.results.appendPart(part);
@@ -149,22 +139,19 @@ Expected<Execution> Kernel::run(const Descriptors &given,
   return execution;
 }
 
-Expected<Timing> Kernel::time(const Descriptors &given,
-                              const Descriptors &results) const {
+Timing Kernel::time(const Descriptors &given,
+                    const Descriptors &results) const {
   using Clock = std::chrono::steady_clock;
   constexpr auto kMinDuration = std::chrono::milliseconds(500);
   constexpr size_t kMinRuns = 5;
 
-  Descriptors args;
-  if (Error error = copyState(given).moveInto(args))
-    return error;
+  Descriptors args = copyState(given);
   MpReport report{};
   MpContext context = makeContext(report);
-  if (Error error =
-          toError(kernel->workspace_size(&context, args.descriptors.data(),
-                                         &context.workspace_size),
-                  report))
-    return error;
+  if (hasFailed(kernel->workspace_size(&context, args.descriptors.data(),
+                                       &context.workspace_size),
+                report))
+    exitWithFailure();
   std::vector<char> workspace(context.workspace_size);
   context.workspace = workspace.data();
 
@@ -175,8 +162,8 @@ Expected<Timing> Kernel::time(const Descriptors &given,
     MpStatus status = kernel->call(&context, args.descriptors.data(),
                                    results.descriptors.data());
     std::chrono::duration<double> elapsed = Clock::now() - start;
-    if (Error error = toError(status, report))
-      return error;
+    if (hasFailed(status, report))
+      exitWithFailure();
     seconds.push_back(elapsed.count());
   }
   llvm::sort(seconds);

@@ -17,10 +17,8 @@ struct Descriptors {
   SmallVector<MpTensor> descriptors;
 
   void appendPart(SharedTensor part);
-  Error appendValue(Type type, SharedTensor value);
-
-  Expected<SmallVector<SharedTensor>>
-  getValues(ArrayRef<Parameter> parameters) const;
+  void appendValue(Type type, SharedTensor value, StringRef label);
+  SmallVector<SharedTensor> getValues(ArrayRef<Parameter> parameters) const;
 };
 
 /// What running a function gave.
@@ -38,24 +36,23 @@ struct Timing {
 class Kernel {
 public:
   /// Prints all diagnostics to stderr.
-  static Expected<Kernel> compile(llvm::MemoryBufferRef source,
-                                  const std::string &name,
-                                  const Options &flags);
+  static Kernel compile(llvm::MemoryBufferRef source, const std::string &name,
+                        const Options &flags);
 
-  /// Runs on a copy of the state, which ends the execution's results.
-  Expected<Execution> run(const Descriptors &args,
-                          ArrayRef<Parameter> results) const;
+  /// Runs on a copy of the state, which ends the execution's results. Returns
+  /// nothing after an error that other sizes might avoid.
+  std::optional<Execution> run(const Descriptors &args,
+                               ArrayRef<Parameter> results) const;
 
   /// Repeats a call that has succeeded, with its workspace at hand. State
   /// goes on changing in a copy.
-  Expected<Timing> time(const Descriptors &args,
-                        const Descriptors &results) const;
+  Timing time(const Descriptors &args, const Descriptors &results) const;
 
 private:
   Kernel() = default;
 
   MpContext makeContext(MpReport &report) const;
-  Expected<Descriptors> copyState(const Descriptors &args) const;
+  Descriptors copyState(const Descriptors &args) const;
 
   std::unique_ptr<MpModule, decltype(&mpModuleDestroy)> module{nullptr,
                                                                mpModuleDestroy};

@@ -9,16 +9,17 @@
 
 namespace mlir::mp::run {
 
-/// Runs `program` as `--target reference` does.
-Expected<Execution> interpret(const Program &program, const Descriptors &args,
-                              const Options &options);
+/// Runs `program` as `--target reference` does. Returns nothing after an error.
+std::optional<Execution> interpret(const Program &program,
+                                   const Descriptors &args,
+                                   const Options &options);
 
 /// Fails if `--check` could not interpret `program`.
-Error verifyCheckable(const Program &program);
+void verifyCheckable(const Program &program);
 
 /// Compares `results` with what `program` allows, and prints a summary.
-Error check(const Program &program, const Descriptors &args,
-            const Descriptors &results, const Options &options);
+void check(const Program &program, const Descriptors &args,
+           const Descriptors &results, const Options &options);
 
 } // namespace mlir::mp::run
 

@@ -12,8 +12,8 @@ void printResult(raw_ostream &os, const Parameter &result, const Tensor &value);
 
 /// Writes each value to its path as a .npy file. After a failure, every file is
 /// as it was.
-Error writeOutputs(ArrayRef<Parameter> results, ArrayRef<SharedTensor> values,
-                   ArrayRef<std::string> paths);
+void writeOutputs(ArrayRef<Parameter> results, ArrayRef<SharedTensor> values,
+                  ArrayRef<std::string> paths);
 
 } // namespace mlir::mp::run
 

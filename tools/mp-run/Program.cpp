@@ -8,7 +8,8 @@ using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::run;
 
-static Expected<func::FuncOp> findEntry(ModuleOp module, StringRef entry) {
+static func::FuncOp findEntry(ModuleOp module, StringRef entry,
+                              StringRef sourceName) {
   SmallVector<func::FuncOp> candidates;
   SmallVector<StringRef> names;
   for (auto function : module.getOps<func::FuncOp>()) {
@@ -20,39 +21,34 @@ static Expected<func::FuncOp> findEntry(ModuleOp module, StringRef entry) {
     names.push_back(function.getName());
   }
   if (candidates.empty())
-    return makeError("has no public function");
+    fail("{0} has no public function", sourceName);
   if (!entry.empty())
-    return makeError("has no public function '{0}', only: {1}", entry,
-                     llvm::join(names, ", "));
+    fail("{0} has no public function '{1}', only: {2}", sourceName, entry,
+         llvm::join(names, ", "));
   if (candidates.size() > 1)
-    return makeError("has several public functions; choose one with --entry: "
-                     "{0}",
-                     llvm::join(names, ", "));
+    fail("{0} has several public functions; choose one with --entry: {1}",
+         sourceName, llvm::join(names, ", "));
   return candidates.front();
 }
 
-Expected<Program> Program::load(StringRef path, StringRef entry) {
+Program Program::load(StringRef path, StringRef entry) {
   Program program;
-  if (Error error = readSource(path).moveInto(program.source))
-    return error;
+  program.source = orFail(readSource(path));
 
   CompileOptions options;
   options.sourceName = program.source->getBufferIdentifier();
   options.isSourceTerminated = true;
   program.parsed = ParsedSource::parse(program.source->getBuffer(), options);
   if (!program.parsed)
-    return makeReportedError();
-  if (Error error = findEntry(program.parsed->getModule(), entry)
-                        .moveInto(program.function))
-    return makeError("{0} {1}", options.sourceName, toString(std::move(error)));
-  if (Error error =
-          Signature::get(program.function).moveInto(program.signature))
-    return makeError("{0}: {1}", options.sourceName,
-                     toString(std::move(error)));
+    exitWithFailure();
+  program.function =
+      findEntry(program.parsed->getModule(), entry, options.sourceName);
+  program.signature =
+      Signature::get(program.function, options.sourceName + ": ");
   return program;
 }
 
-Error Program::dropBody() {
+void Program::dropBody() {
   // Only a new context frees the constants. A function that calls itself is
   // valid with any signature, and unlike a declaration can have ranges.
   function.eraseBody();
@@ -65,7 +61,7 @@ Error Program::dropBody() {
   function.print(os, OpPrintingFlags().useLocalScope());
   parsed = ParsedSource::parse(text, {});
   if (!parsed)
-    return makeReportedError();
+    exitWithFailure();
   function = *parsed->getModule().getOps<func::FuncOp>().begin();
-  return Signature::get(function).moveInto(signature);
+  signature = Signature::get(function, /*context=*/"");
 }

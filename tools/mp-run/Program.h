@@ -18,11 +18,11 @@ struct Program {
 
   /// `path` may be `-`, for stdin. An empty `entry` stands for the only public
   /// function.
-  static Expected<Program> load(StringRef path, StringRef entry);
+  static Program load(StringRef path, StringRef entry);
 
   /// Frees all of the module but the function's signature, so that a constant
   /// is not held both here and in the compiler.
-  Error dropBody();
+  void dropBody();
 };
 
 } // namespace mlir::mp::run

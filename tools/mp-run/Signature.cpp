@@ -15,8 +15,8 @@ std::string run::listTypes(ArrayRef<Parameter> parameters) {
   return list;
 }
 
-static Expected<SmallVector<Parameter>> getParameters(func::FuncOp function,
-                                                      bool ofResults) {
+static SmallVector<Parameter> getParameters(func::FuncOp function,
+                                            bool ofResults, StringRef context) {
   ArrayRef<Type> types =
       ofResults ? function.getResultTypes() : function.getArgumentTypes();
   SmallVector<Parameter> parameters;
@@ -38,33 +38,27 @@ static Expected<SmallVector<Parameter>> getParameters(func::FuncOp function,
     if (StringAttr layout = getString(kLayoutAttr)) {
       auto packed = PackedType::fromParts(layout, types.drop_front(i));
       if (!packed)
-        return makeError("{0} of @{1} has the {2} '{3}', but is not the panels "
-                         "and the N of such a layout",
-                         label, function.getName(), kLayoutAttr,
-                         layout.getValue());
+        fail("{0}{1} of @{2} has the {3} '{4}', but is not the panels and the "
+             "N of such a layout",
+             context, label, function.getName(), kLayoutAttr,
+             layout.getValue());
       i += packed.getPartTypes().size() - 1;
       type = packed;
     }
     std::optional<TensorPattern> pattern = TensorPattern::get(type);
     if (!pattern || (ofResults && isa<MemRefType>(type)))
-      return makeError(
-          "{0} of @{1} has type {2}, but mp-run handles only "
-          "ranked tensors, packed weights and scalars of f16, "
-          "bf16, f32, f64, f8E4M3FN, f8E5M2, i1, i8, i16, i32, i64 or index",
-          label, function.getName(), type);
+      fail("{0}{1} of @{2} has type {3}, but mp-run handles only ranked "
+           "tensors, packed weights and scalars of f16, bf16, f32, f64, "
+           "f8E4M3FN, f8E5M2, i1, i8, i16, i32, i64 or index",
+           context, label, function.getName(), type);
     parameters.push_back({label, type, *pattern, range});
   }
   return parameters;
 }
 
-Expected<Signature> Signature::get(func::FuncOp function) {
-  Signature signature;
-  if (Error error =
-          getParameters(function, /*ofResults=*/false).moveInto(signature.args))
-    return error;
-  if (Error error = getParameters(function, /*ofResults=*/true)
-                        .moveInto(signature.results))
-    return error;
+Signature Signature::get(func::FuncOp function, StringRef context) {
+  Signature signature{getParameters(function, /*ofResults=*/false, context),
+                      getParameters(function, /*ofResults=*/true, context)};
   for (const Parameter &arg : signature.args)
     if (isa<MemRefType>(arg.type))
       signature.results.push_back(arg);
@@ -74,27 +68,25 @@ Expected<Signature> Signature::get(func::FuncOp function) {
 /// Two files have two contexts, whose types are never equal.
 static std::string spell(Type type) { return llvm::formatv("{0}", type); }
 
-static Error mergeParameters(StringRef noun, MutableArrayRef<Parameter> ours,
-                             ArrayRef<Parameter> theirs) {
+static void mergeParameters(StringRef noun, MutableArrayRef<Parameter> ours,
+                            ArrayRef<Parameter> theirs, StringRef context) {
   if (ours.size() != theirs.size())
-    return makeError("it has {0} instead of {1}",
-                     formatCount(theirs.size(), noun), ours.size());
+    fail("{0}it has {1} instead of {2}", context,
+         formatCount(theirs.size(), noun), ours.size());
   for (auto [our, their] : llvm::zip_equal(ours, theirs)) {
     if (our.type.getAbstractType().getName() !=
             their.type.getAbstractType().getName() ||
         spell(our.pattern.elementType) != spell(their.pattern.elementType) ||
         !llvm::equal(our.pattern.shape, their.pattern.shape, sizesAgree))
-      return makeError("its {0} has type {1} instead of {2}", their.label,
-                       their.type, our.type);
+      fail("{0}its {1} has type {2} instead of {3}", context, their.label,
+           their.type, our.type);
     for (auto [size, known] : llvm::zip(our.pattern.shape, their.pattern.shape))
       if (ShapedType::isDynamic(size))
         size = known;
   }
-  return Error::success();
 }
 
-Error Signature::merge(const Signature &other) {
-  if (Error error = mergeParameters("argument", args, other.args))
-    return error;
-  return mergeParameters("result", results, other.results);
+void Signature::merge(const Signature &other, StringRef context) {
+  mergeParameters("argument", args, other.args, context);
+  mergeParameters("result", results, other.results, context);
 }

@@ -30,11 +30,12 @@ struct Signature {
   /// The function's results, and then its state again.
   SmallVector<Parameter> results;
 
-  static Expected<Signature> get(func::FuncOp function);
+  /// An error begins with `context`, here and below.
+  static Signature get(func::FuncOp function, StringRef context);
 
   /// Fails unless the same descriptors can serve `other`, and takes on the
   /// static sizes that only `other` has.
-  Error merge(const Signature &other);
+  void merge(const Signature &other, StringRef context);
 };
 
 } // namespace mlir::mp::run

@@ -7,6 +7,7 @@
 
 #include "llvm/Support/Error.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/WithColor.h"
 
 namespace mlir::mp::run {
 
@@ -22,8 +23,30 @@ Error makeError(const char *format, Args &&...args) {
       llvm::formatv(format, std::forward<Args>(args)...));
 }
 
-/// A failure that a diagnostic has explained, and that needs no more words.
-inline Error makeReportedError() { return llvm::createStringError(""); }
+/// Ends the tool after a diagnostic that needs no more words. It runs no static
+/// destructors, as the threads of the interpreter may still live.
+[[noreturn]] inline void exitWithFailure() {
+  llvm::outs().flush();
+  std::_Exit(EXIT_FAILURE);
+}
+
+inline raw_ostream &printError() {
+  return llvm::WithColor::error(llvm::errs(), "mp-run");
+}
+
+template <typename... Args>
+[[noreturn]] void fail(const char *format, Args &&...args) {
+  printError() << llvm::formatv(format, std::forward<Args>(args)...) << '\n';
+  exitWithFailure();
+}
+
+/// Takes the value, or fails with `context` before the error's message.
+template <typename T>
+T orFail(Expected<T> value, const Twine &context = "") {
+  if (!value)
+    fail("{0}{1}", context, toString(value.takeError()));
+  return std::move(*value);
+}
 
 /// Spells `1 file` or `2 files`.
 inline std::string formatCount(size_t count, StringRef noun) {

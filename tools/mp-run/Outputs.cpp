@@ -1,6 +1,8 @@
 #include "Outputs.h"
 
+#include "Npy/Npy.h"
 #include "mp/Dialect/MP/IR/MP.h"
+#include "mp/Driver/Files.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -73,4 +75,16 @@ void run::printResult(raw_ostream &os, const Parameter &result,
   os << '\n';
   if (value.isFloat())
     printFloatRange(os, value);
+}
+
+void run::writeOutputs(ArrayRef<Parameter> results,
+                       ArrayRef<SharedTensor> values,
+                       ArrayRef<std::string> paths) {
+  std::vector<FileToWrite> files;
+  files.reserve(paths.size());
+  for (size_t i = 0; i < paths.size(); ++i)
+    files.push_back({paths[i], results[i].label,
+                     [&, i](raw_ostream &os) { writeNpy(os, *values[i]); }});
+  if (Error error = writeFiles(files))
+    fail("{0}", toString(std::move(error)));
 }
