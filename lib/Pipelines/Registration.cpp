@@ -14,6 +14,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
+#include "mlir/Pass/Pass.h"
 
 using namespace mlir;
 
@@ -64,6 +65,73 @@ constexpr std::tuple<mp::Stage, StringLiteral, StringLiteral> kStages[] = {
     {mp::Stage::LLVM, "mp-llvm-pipeline",
      "Stage 7: emit the kernel ABI and any PTX, in the LLVM dialect"}};
 
+/// On a module between two stage pipelines: the number of the last, and the
+/// target so far. No dialect has this prefix, so all other tools ignore them.
+constexpr StringLiteral kStageAttr = "mp_pipeline.stage",
+                        kTargetAttr = "mp_pipeline.target";
+
+static StringRef getPipelineName(mp::Stage stage) {
+  return std::get<1>(kStages[llvm::to_underlying(stage)]);
+}
+
+/// Refuses a module that is not ready for `stage` and `target`, and records
+/// them for the next. IR that was written by hand may enter at any stage.
+static LogicalResult enterStage(ModuleOp module, mp::Stage stage,
+                                StringRef target) {
+  auto refuse = [&] {
+    return emitError(module.getLoc()) << getPipelineName(stage);
+  };
+  int number = llvm::to_underlying(stage) + 1;
+  auto last = module->getAttrOfType<IntegerAttr>(kStageAttr);
+  if (last && last.getValue() != number - 1)
+    return refuse() << " is stage " << number
+                    << ", but the module comes from stage "
+                    << last.getValue().getLimitedValue()
+                    << ": run the stages in order, or remove '" << kStageAttr
+                    << "'";
+  auto findSourceOp = [](Operation *op) {
+    return WalkResult(
+        failure(isa_and_present<mp::MPDialect>(op->getDialect())));
+  };
+  if (stage != mp::Stage::Legalize &&
+      module.walk(findSourceOp).wasInterrupted())
+    return refuse() << " takes no mp ops: run the stages in order, from "
+                    << getPipelineName(mp::Stage::Legalize);
+
+  Builder b(module);
+  if (stage != mp::Stage::Bufferize && stage != mp::Stage::Plan) {
+    auto former = module->getAttrOfType<StringAttr>(kTargetAttr);
+    if (former && former != target)
+      return refuse() << " has the target '" << target
+                      << "', but the stages before it had '"
+                      << former.getValue() << "'";
+    module->setAttr(kTargetAttr, b.getStringAttr(target));
+  }
+  module->setAttr(kStageAttr, b.getI64IntegerAttr(number));
+  // The last stage leaves just what the whole pipeline does.
+  if (stage == mp::Stage::LLVM) {
+    module->removeAttr(kStageAttr);
+    module->removeAttr(kTargetAttr);
+  }
+  return success();
+}
+
+namespace {
+struct EnterStagePass : PassWrapper<EnterStagePass, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EnterStagePass)
+
+  EnterStagePass(mp::Stage stage, StringRef target)
+      : stage(stage), target(target) {}
+  void runOnOperation() override {
+    if (failed(enterStage(getOperation(), stage, target)))
+      signalPassFailure();
+  }
+
+  mp::Stage stage;
+  std::string target;
+};
+} // namespace
+
 void mp::registerOwnDialects(DialectRegistry &registry) {
   registry.insert<MPDialect, KernelDialect>();
   registerTilingInterfaceModels(registry);
@@ -90,6 +158,7 @@ void mp::registerPassesAndPipelines() {
   for (auto [stage, name, description] : kStages)
     PassPipelineRegistration<StageFlags>(
         name, description, [stage](OpPassManager &pm, const StageFlags &flags) {
+          pm.addPass(std::make_unique<EnterStagePass>(stage, flags.target));
           buildStages(pm, stage, stage,
                       {.target = flags.target,
                        .isGpu = NVVMTarget::claims(flags.target),
