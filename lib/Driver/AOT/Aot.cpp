@@ -226,7 +226,9 @@ FailureOr<AotOutput> AotCompiler::compile(StringRef source) {
   llvm::Module &library = (*generator)->getModule();
   for (Variant &variant : variants)
     if (failed(compileVariant(module, variant, **generator)) || sawError)
-      return failure();
+      return variants.size() == 1
+                 ? failure()
+                 : fail("cannot compile for target '" + variant.target + "'");
   Interface interface = Interface::read(*variants[0].table, module, prefix);
   llvm::StringSet<> kernelImports = listImports(library);
   if (failed(check(finishLibrary(library, interface, variants,
