@@ -10,6 +10,12 @@ using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::reference;
 
+APFloat Frame::getNumber(OpFoldResult number) const {
+  if (auto value = dyn_cast<Value>(number))
+    return get(value)->getFloat(0);
+  return cast<FloatAttr>(cast<Attribute>(number)).getValue();
+}
+
 View Frame::getView(Value value) const {
   if (const auto *view = std::get_if<View>(&getDatum(value)))
     return *view;
@@ -89,6 +95,11 @@ FailureOr<View> Frame::takeToWrite(OpOperand &operand) {
   return View::of(share(std::move(*own)));
 }
 
+static Operation *getOwner(Value value) {
+  Operation *op = value.getDefiningOp();
+  return op ? op : value.getParentBlock()->getParentOp();
+}
+
 LogicalResult Frame::set(Value value, Datum datum) {
   Type type = value.getType();
   const auto *element = std::get_if<Scalar>(&datum);
@@ -97,19 +108,14 @@ LogicalResult Frame::set(Value value, Datum datum) {
     values[value] = std::move(datum);
     return success();
   }
-  Operation *op = value.getDefiningOp() ? value.getDefiningOp()
-                                        : value.getParentBlock()->getParentOp();
   if (element) {
-    FailureOr<Tensor> lanes =
-        allocate(op, vector.getElementType(), vector.getShape());
-    if (failed(lanes))
-      return failure();
     unsigned width = getBitWidth(vector.getElementType());
-    for (int64_t lane = 0; lane < lanes->getNumElements(); ++lane)
-      lanes->store(lane, {element->bits.extractBits(width, lane * width),
-                          element->allowance});
-    return set(value, std::move(*lanes));
+    return generate(value, vector.getShape(), [&](Indices, int64_t lane) {
+      return Scalar{element->bits.extractBits(width, lane * width),
+                    element->allowance};
+    });
   }
+  Operation *op = getOwner(value);
   auto *tensor = std::get_if<SharedTensor>(&datum);
   View view =
       tensor ? View::of(std::move(*tensor)) : std::get<View>(std::move(datum));
@@ -145,20 +151,35 @@ LogicalResult Frame::setAll(ValueRange targets, FailureOr<Data> data) {
   return success();
 }
 
-LogicalResult Frame::build(OpResult result, ArrayRef<int64_t> sizes,
-                           function_ref<LogicalResult(const View &)> fill) {
+LogicalResult Frame::build(Operation *op, ArrayRef<int64_t> sizes,
+                           function_ref<void(Tensor &)> fill) {
+  Value result = op->getResult(0);
+  FailureOr<Tensor> tensor = allocate(op, getElementTypeOrSelf(result), sizes);
+  if (succeeded(tensor))
+    fill(*tensor);
+  return set(result, std::move(tensor));
+}
+
+LogicalResult
+Frame::generate(Value result, ArrayRef<int64_t> sizes,
+                function_ref<FailureOr<Scalar>(Indices, int64_t)> element) {
   FailureOr<Tensor> tensor =
-      allocate(result.getOwner(), getElementTypeOrSelf(result), sizes);
-  if (failed(tensor))
+      allocate(getOwner(result), getElementTypeOrSelf(result), sizes);
+  auto store = [&](Indices index, int64_t position) {
+    FailureOr<Scalar> value = element(index, position);
+    if (succeeded(value))
+      tensor->store(position, *value);
+    return LogicalResult(value);
+  };
+  if (failed(tensor) || failed(forEachIndex(sizes, store)))
     return failure();
-  View elements = View::of(share(std::move(*tensor)));
-  return failed(fill(elements)) ? failure() : set(result, std::move(elements));
+  return set(result, std::move(tensor));
 }
 
 LogicalResult Frame::setResults(Operation *op,
                                 MutableArrayRef<FailureOr<Tensor>> tensors) {
   for (auto [result, tensor] : llvm::zip(op->getResults(), tensors))
-    if (failed(set(result, std::move(*tensor))))
+    if (failed(set(result, std::move(tensor))))
       return failure();
   return success();
 }

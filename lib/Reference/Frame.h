@@ -52,6 +52,16 @@ public:
   const SharedTensor &get(Value value) const {
     return std::get<SharedTensor>(getDatum(value));
   }
+  /// The same, or null for an operand that the op lacks.
+  const Tensor *find(Value value) const {
+    return value ? get(value).get() : nullptr;
+  }
+  /// An element of such a tensor, or 0 for an operand that the op lacks.
+  int64_t getInteger(Value value, int64_t position = 0) const {
+    return value ? get(value)->getBits(position).getSExtValue() : 0;
+  }
+  /// An f64 attribute or operand, such as the epsilon of a norm.
+  APFloat getNumber(OpFoldResult number) const;
   /// The elements of a memref, for an op of `OpTable::add` to write.
   Tensor &getState(Value memref) const {
     return const_cast<Tensor &>(*get(memref));
@@ -83,14 +93,19 @@ public:
   /// for a scalar or for new memory, a view for a copy of its elements, and an
   /// element for a vector.
   LogicalResult set(Value value, Datum datum);
-  LogicalResult set(Value value, Tensor tensor) {
-    return set(value, share(std::move(tensor)));
+  LogicalResult set(Value value, FailureOr<Tensor> tensor) {
+    return failed(tensor) ? failure() : set(value, share(std::move(*tensor)));
   }
   LogicalResult setAll(ValueRange targets, FailureOr<Data> data);
 
-  /// Defines `result` as new elements of `sizes`, which `fill` writes.
-  LogicalResult build(OpResult result, ArrayRef<int64_t> sizes,
-                      function_ref<LogicalResult(const View &)> fill);
+  /// Defines the result of `op` as zeros of `sizes`, which `fill` overwrites.
+  LogicalResult build(Operation *op, ArrayRef<int64_t> sizes,
+                      function_ref<void(Tensor &)> fill);
+  /// Defines `result`, of which `element` gives each from its index and its
+  /// position.
+  LogicalResult
+  generate(Value result, ArrayRef<int64_t> sizes,
+           function_ref<FailureOr<Scalar>(Indices, int64_t)> element);
   /// Defines the result of an op that wrote `dest`. On a memref it has none.
   LogicalResult finishWrite(Operation *op, const View &dest) {
     return op->getNumResults() > 0 ? set(op->getResult(0), dest) : success();
@@ -130,7 +145,6 @@ public:
   void doubt() { ++run.numDoubts; }
 
   void warn(int kind, int64_t count) { run.outcome.warnings[kind] += count; }
-  void countClamped(int64_t count) { warn(MP_WARNING_CLAMPED, count); }
 
   //===--------------------------------------------------------------------===//
   // Evaluating ops

@@ -1,8 +1,10 @@
 #include "mp/Reference/Tensor.h"
 
 #include "Arithmetic/Rounding.h"
+#include "View.h"
 #include "mp/Dialect/MP/IR/MP.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Alignment.h"
@@ -115,28 +117,17 @@ void Tensor::copyElement(int64_t position, const Tensor &source,
 }
 
 void Tensor::gather(const char *source, ArrayRef<int64_t> strides) {
-  SmallVector<int64_t> index(shape.size(), 0);
-  int64_t offset = 0;
-  for (int64_t position = 0; position < numElements; ++position) {
-    std::memcpy(data + position * elementBytes, source + offset * elementBytes,
-                elementBytes);
-    for (int64_t dim = getRank() - 1; dim >= 0; --dim) {
-      if (++index[dim] < shape[dim]) {
-        offset += strides[dim];
-        break;
-      }
-      offset -= (shape[dim] - 1) * strides[dim];
-      index[dim] = 0;
-    }
-  }
+  char *next = data;
+  View{nullptr, 0, shape, llvm::to_vector(strides)}.forEach([&](int64_t at) {
+    next = std::copy_n(source + at * elementBytes, elementBytes, next);
+  });
 }
 
 void Tensor::setAllowance(int64_t position, Real allowance) {
   assert(allowance >= 0 && "an allowance is neither negative nor NaN");
   if (allowance == 0 && !hasAllowances())
     return;
-  if (!hasAllowances())
-    reserveAllowances();
+  reserveAllowances();
   allowances[position] = allowance;
 }
 
@@ -172,12 +163,7 @@ std::string Tensor::formatElement(int64_t position) const {
 }
 
 std::string Tensor::formatIndex(int64_t position) const {
-  SmallVector<int64_t> index(shape.size());
-  for (int64_t dim = getRank() - 1; dim >= 0; --dim) {
-    index[dim] = position % shape[dim];
-    position /= shape[dim];
-  }
-  return formatShape(index);
+  return formatShape(delinearize(position, computeStrides(shape)));
 }
 
 std::optional<TensorPattern> TensorPattern::get(Type type) {

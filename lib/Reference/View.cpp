@@ -1,5 +1,6 @@
 #include "View.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <numeric>
@@ -9,12 +10,8 @@ using namespace mlir::mp;
 using namespace mlir::mp::reference;
 
 View View::dense(SharedTensor base, int64_t offset, ArrayRef<int64_t> sizes) {
-  View view{std::move(base), offset, {}, {}};
-  view.sizes.assign(sizes);
-  view.strides.resize(view.sizes.size());
-  std::exclusive_scan(view.sizes.rbegin(), view.sizes.rend(),
-                      view.strides.rbegin(), int64_t{1}, std::multiplies());
-  return view;
+  return {std::move(base), offset, llvm::to_vector<4>(sizes),
+          computeStrides(sizes)};
 }
 
 bool View::isDense() const {
@@ -41,7 +38,7 @@ bool View::isInBounds() const {
 }
 
 void View::forEach(function_ref<void(int64_t)> visit) const {
-  std::ignore = forEachIndex(sizes, [&](ArrayRef<int64_t> index) {
+  std::ignore = forEachIndex(sizes, [&](Indices index, int64_t) {
     visit(std::inner_product(index.begin(), index.end(), strides.begin(),
                              offset));
     return success();
@@ -60,11 +57,11 @@ void View::copyFrom(const Tensor &tensor) const {
 
 LogicalResult
 reference::forEachIndex(ArrayRef<int64_t> sizes,
-                        function_ref<LogicalResult(ArrayRef<int64_t>)> visit) {
+                        function_ref<LogicalResult(Indices, int64_t)> visit) {
   if (llvm::is_contained(sizes, 0))
     return success();
   SmallVector<int64_t> index(sizes.size(), 0);
-  while (succeeded(visit(index))) {
+  for (int64_t position = 0; succeeded(visit(index, position)); ++position) {
     int64_t dim = std::ssize(sizes) - 1;
     for (; dim >= 0 && ++index[dim] == sizes[dim]; --dim)
       index[dim] = 0;
@@ -72,4 +69,16 @@ reference::forEachIndex(ArrayRef<int64_t> sizes,
       return success();
   }
   return failure();
+}
+
+int64_t reference::locateBroadcast(ArrayRef<int64_t> sizes,
+                                   ArrayRef<int64_t> whole, int64_t position) {
+  int64_t found = 0, stride = 1;
+  for (auto [own, size] :
+       llvm::zip(llvm::reverse(sizes), llvm::reverse(whole))) {
+    found += own == 1 ? 0 : position % size * stride;
+    stride *= own;
+    position /= size;
+  }
+  return found;
 }

@@ -41,11 +41,17 @@ struct View {
   SmallVector<int64_t, 4> sizes, strides;
 };
 
-/// Calls `visit` with each index into `sizes` in row-major order, until it
-/// fails.
-LogicalResult
-forEachIndex(ArrayRef<int64_t> sizes,
-             function_ref<LogicalResult(ArrayRef<int64_t>)> visit);
+using Indices = ArrayRef<int64_t>;
+
+/// Calls `visit` with each index into `sizes` and its position, in row-major
+/// order, until it fails.
+LogicalResult forEachIndex(ArrayRef<int64_t> sizes,
+                           function_ref<LogicalResult(Indices, int64_t)> visit);
+
+/// The position in an array of `sizes` that NumPy's broadcasting to `whole`
+/// takes to `position`.
+int64_t locateBroadcast(ArrayRef<int64_t> sizes, ArrayRef<int64_t> whole,
+                        int64_t position);
 
 } // namespace mlir::mp::reference
 

@@ -49,24 +49,15 @@ DotProduct::Line DotProduct::load(const Tensor &tensor, int64_t start,
 
 Element DotProduct::operator()(const Line &a, const Line &b,
                                const Line &bias) const {
-  APFloat total = sum(a, b, bias);
-  if (isExact() && !a.hasAllowances && !b.hasAllowances && !bias.hasAllowances)
-    return {total};
-  return addAllowance(total, a, b, bias);
-}
-
-APFloat DotProduct::sum(const Line &a, const Line &b, const Line &bias) const {
   OrderedSum products(acc);
   for (auto [x, y] : llvm::zip_equal(a.elements, b.elements))
     products.addProduct(x.value, y.value, fused);
   APFloat total = products.getTotal();
   for (const Element &addend : bias.elements)
     total = total + addend.value;
-  return total;
-}
+  if (isExact() && !a.hasAllowances && !b.hasAllowances && !bias.hasAllowances)
+    return {total};
 
-Element DotProduct::addAllowance(const APFloat &total, const Line &a,
-                                 const Line &b, const Line &bias) const {
   TermBounds terms;
   for (auto [x, y] : llvm::zip_equal(a.elements, b.elements))
     terms.addProduct(x, y, model.leastFactor);

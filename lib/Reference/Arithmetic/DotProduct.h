@@ -32,10 +32,6 @@ public:
   Element operator()(const Line &a, const Line &b, const Line &bias) const;
 
 private:
-  APFloat sum(const Line &a, const Line &b, const Line &bias) const;
-  Element addAllowance(const APFloat &total, const Line &a, const Line &b,
-                       const Line &bias) const;
-
   FloatType acc;
   bool fused, mayReorder, flushSubnormals;
   /// Whether the result is there to judge a kernel's, and not for itself.

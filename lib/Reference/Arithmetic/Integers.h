@@ -42,8 +42,7 @@ struct Integers {
 class Parameter {
 public:
   Parameter(Operation *op, Frame &frame, StringRef name, Value value)
-      : op(op), frame(frame), name(name),
-        tensor(value ? frame.get(value).get() : nullptr) {}
+      : op(op), frame(frame), name(name), tensor(frame.find(value)) {}
 
   explicit operator bool() const { return tensor; }
   int64_t size() const { return tensor ? tensor->getNumElements() : 1; }

@@ -4,7 +4,6 @@
 
 #include "../Arithmetic/DotProduct.h"
 #include "../Arithmetic/Interval.h"
-#include "../Arithmetic/Number.h"
 #include "../Frame.h"
 #include "mp/Dialect/MP/IR/MP.h"
 
@@ -43,19 +42,17 @@ public:
       : precision(cast<FloatType>(op.getAcc()).getFloatSemantics()),
         query(*frame.get(op.getQuery())), key(*frame.get(op.getKey())),
         value(*frame.get(op.getValue())), op(op), frame(frame),
-        mask(op.getMask() ? frame.get(op.getMask()).get() : nullptr),
+        mask(frame.find(op.getMask())),
         dot(op, cast<FloatType>(op.getAcc()),
             Terms::ofProducts(op.getAcc(), op.getAcc(), op.getAcc()),
             frame.getTarget(), /*reassociate=*/false,
             /*flushSubnormals=*/false) {
     double width = static_cast<double>(std::max<int64_t>(depth, 1));
-    givenScale = op.getMixedScale() ? readNumber(frame, op.getMixedScale())
+    givenScale = op.getMixedScale() ? frame.getNumber(op.getMixedScale())
                                     : APFloat(1 / std::sqrt(width));
     scale = constant(toReal(roundTo(precision.type, givenScale)));
     if (op.getCausal())
-      offset = op.getOffset()
-                   ? frame.get(op.getOffset())->getBits(0).getSExtValue()
-                   : 0;
+      offset = frame.getInteger(op.getOffset());
     maskBroadcasts =
         mask && mask->getRank() > 0 && getSizes(op.getMask()).back() == 1;
   }
@@ -192,15 +189,8 @@ public:
 
 private:
   int64_t locateMask(int64_t row, int64_t j) const {
-    int64_t flat = row * numKeys + j, position = 0, stride = 1;
-    SmallVector<int64_t> scores = getRowsShape(numKeys);
-    for (auto [own, size] :
-         llvm::zip(llvm::reverse(mask->getShape()), llvm::reverse(scores))) {
-      position += own == 1 ? 0 : flat % size * stride;
-      stride *= own;
-      flat /= size;
-    }
-    return position;
+    return locateBroadcast(mask->getShape(), getRowsShape(numKeys),
+                           row * numKeys + j);
   }
 
   Operation *op;
@@ -245,10 +235,8 @@ static LogicalResult evaluateAttention(AttentionOp op, Frame &frame) {
                                            ? a.query.getShape().drop_back()
                                            : ArrayRef<int64_t>())};
   auto &[result, logsumexp] = results;
-  if (failed(result) || failed(logsumexp))
-    return failure();
-
-  if (failed(a.prepare(op.getLogsumexp() || result->getNumElements() > 0)))
+  if (failed(result) || failed(logsumexp) ||
+      failed(a.prepare(op.getLogsumexp() || result->getNumElements() > 0)))
     return failure();
   for (int64_t row = 0; row < a.numRows; ++row) {
     Weights weights = a.weigh(row);

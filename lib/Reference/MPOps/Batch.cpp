@@ -20,9 +20,9 @@ LogicalResult Batch::readTables() {
     return frame.fail(op) << "layout must have 3 columns";
   int64_t end = 0;
   for (int64_t i = 0; i < getLength(operands.layout); ++i) {
-    int64_t start = getInteger(operands.layout, 3 * i);
-    int64_t rows = getInteger(operands.layout, 3 * i + 1);
-    int64_t width = getInteger(operands.layout, 3 * i + 2);
+    int64_t start = frame.getInteger(operands.layout, 3 * i);
+    int64_t rows = frame.getInteger(operands.layout, 3 * i + 1);
+    int64_t width = frame.getInteger(operands.layout, 3 * i + 2);
     int64_t pitch = width, firstRow = numTableRows, size = 0;
     bool isBad = start < end || rows < 0 || width < 0;
     if (operands.format == RowFormat::U8)
@@ -40,7 +40,7 @@ LogicalResult Batch::readTables() {
   }
   // (C4)
   for (int64_t t = 0; t < getLength(operands.features); ++t) {
-    features.push_back(getInteger(operands.features, t));
+    features.push_back(frame.getInteger(operands.features, t));
     if (features.back() < 0 || features.back() >= std::ssize(tables))
       return frame.fail(op) << "feature " << t << " names no table";
   }
@@ -55,7 +55,7 @@ FailureOr<std::vector<int64_t>> Batch::readOffsets() {
            << count << " offsets do not fit " << features.size() << " features";
   std::vector<int64_t> offsets;
   for (int64_t i = 0; i < count; ++i) {
-    int64_t given = getInteger(operands.offsets, i);
+    int64_t given = frame.getInteger(operands.offsets, i);
     int64_t least = i == 0 ? 0 : offsets.back();
     offsets.push_back(i == count - 1 ? numIndices
                                      : std::clamp(given, least, numIndices));
@@ -84,7 +84,7 @@ LogicalResult Batch::readBags(ArrayRef<int64_t> offsets) {
       if (pools)
         bags.push_back({table, b, column, begin, end - begin, {}});
       for (int64_t p = begin; p < end; ++p) {
-        int64_t row = getInteger(operands.indices, p);
+        int64_t row = frame.getInteger(operands.indices, p);
         if (row == -1 && operands.allowsPruned)
           continue;
         bool isOutside = row < 0 || row >= rows;

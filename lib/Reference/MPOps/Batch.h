@@ -43,9 +43,6 @@ public:
 
   /// An element of the gradient, after clamping.
   Interval loadGradient(const Bag &bag, int64_t column) const;
-  int64_t getInteger(Value array, int64_t position = 0) const {
-    return frame.get(array)->getBits(position).getSExtValue();
-  }
   Real getReal(Value scalar) const {
     return toReal(frame.get(scalar)->getFloat(0));
   }

@@ -13,16 +13,11 @@ using namespace mlir::mp::reference;
 
 static LogicalResult evaluateCast(mp::CastOp op, Frame &frame) {
   const Tensor &input = *frame.get(op.getInput());
-  FailureOr<Tensor> result =
-      frame.allocate(op, op.getType().getElementType(), input.getShape());
-  if (failed(result))
-    return failure();
-
-  const llvm::fltSemantics &type = result->getSemantics();
+  const llvm::fltSemantics &type =
+      cast<FloatType>(op.getType().getElementType()).getFloatSemantics();
   Real largest = FloatLimits(type).largest;
-  RandomDraws draws(
-      op.getSeed() ? frame.get(op.getSeed())->getBits(0).getZExtValue() : 0);
-  for (int64_t position = 0; position < input.getNumElements(); ++position) {
+  RandomDraws draws(frame.getInteger(op.getSeed()));
+  return frame.generate(op, input.getShape(), [&](Indices, int64_t position) {
     auto convert = [&](const APFloat &value) {
       if (op.getSaturate() && std::abs(toReal(value)) > largest)
         return APFloat::getLargest(type, value.isNegative());
@@ -36,10 +31,8 @@ static LogicalResult evaluateCast(mp::CastOp op, Frame &frame) {
       }
       llvm_unreachable("unknown rounding");
     };
-    applyMonotonic(Element::load(input, position), convert)
-        .store(*result, position);
-  }
-  return frame.set(op, std::move(*result));
+    return applyMonotonic(Element::load(input, position), convert).toScalar();
+  });
 }
 
 void reference::addCastOps(OpTable &table) { table.add(evaluateCast); }

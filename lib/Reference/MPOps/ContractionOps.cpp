@@ -39,8 +39,8 @@ void Contraction::computeMatrix(ArrayRef<int64_t> batch, int64_t matrix,
   // many rows. Not all at once, because an APFloat is large.
   constexpr int64_t kRowsAtOnce = 64;
   int64_t numRows = lhs.numLines, numColumns = rhs.numLines;
-  int64_t lhsMatrix = lhs.selectMatrix(batch, matrix);
-  int64_t rhsMatrix = rhs.selectMatrix(batch, matrix);
+  int64_t lhsMatrix = locateBroadcast(lhs.batch, batch, matrix);
+  int64_t rhsMatrix = locateBroadcast(rhs.batch, batch, matrix);
 
   for (int64_t first = 0; first < numRows; first += kRowsAtOnce) {
     std::vector<DotProduct::Line> rows;
@@ -72,7 +72,7 @@ template <typename Op>
 static LogicalResult evaluate(Op op, MatmulOperand lhs, MatmulOperand rhs,
                               std::optional<Activation> activation,
                               Frame &frame) {
-  const Tensor *bias = op.getBias() ? frame.get(op.getBias()).get() : nullptr;
+  const Tensor *bias = frame.find(op.getBias());
   // A target may take scales out of parts of the sum.
   auto packed = dyn_cast<PackedType>(op->getOperand(1).getType());
   bool hasAnyOrder = op.getReassociate() || (packed && packed.hasScales());
@@ -89,20 +89,16 @@ static LogicalResult evaluate(Op op, MatmulOperand lhs, MatmulOperand rhs,
   if (failed(batch))
     return failure();
 
-  FailureOr<Tensor> result = frame.allocate(op, op.getType().getElementType(),
-                                            getMatmulShape(*batch, lhs, rhs));
-  if (failed(result))
-    return failure();
-
-  if (activation || !dot.isExact() ||
-      llvm::any_of(op->getOperands(), [&](Value operand) {
-        return frame.get(operand)->hasAllowances();
-      }))
-    result->reserveAllowances();
-  int64_t matrixSize = lhs.numLines * rhs.numLines;
-  for (int64_t i = 0; i * matrixSize < result->getNumElements(); ++i)
-    contraction.computeMatrix(*batch, i, *result);
-  return frame.set(op, std::move(*result));
+  return frame.build(op, getMatmulShape(*batch, lhs, rhs), [&](Tensor &result) {
+    if (activation || !dot.isExact() ||
+        llvm::any_of(op->getOperands(), [&](Value operand) {
+          return frame.get(operand)->hasAllowances();
+        }))
+      result.reserveAllowances();
+    int64_t matrixSize = lhs.numLines * rhs.numLines;
+    for (int64_t i = 0; i * matrixSize < result.getNumElements(); ++i)
+      contraction.computeMatrix(*batch, i, result);
+  });
 }
 
 static LogicalResult evaluateMatmul(MatmulOp op, Frame &frame) {

@@ -84,18 +84,15 @@ static Element pool(const Batch &batch, const Batch::Bag &bag, int64_t column,
 
 static LogicalResult evaluateBag(EmbeddingBagOp op, Frame &frame) {
   Batch batch(BagOperands(op), frame);
-  int64_t columns = batch.getInteger(op.getColumns());
+  int64_t columns = frame.getInteger(op.getColumns());
   if (failed(batch.read()) || failed(batch.checkColumns(columns)))
     return failure();
-  FailureOr<Tensor> result = frame.allocate(op, op.getType().getElementType(),
-                                            {batch.numResultRows, columns});
-  if (failed(result))
-    return failure();
-  for (const Batch::Bag &bag : batch.bags)
-    for (int64_t d = 0; d < batch.tables[bag.table].width; ++d)
-      narrow(result->getSemantics(), pool(batch, bag, d, frame))
-          .store(*result, bag.resultRow * columns + bag.resultColumn + d);
-  return frame.set(op, std::move(*result));
+  return frame.build(op, {batch.numResultRows, columns}, [&](Tensor &result) {
+    for (const Batch::Bag &bag : batch.bags)
+      for (int64_t d = 0; d < batch.tables[bag.table].width; ++d)
+        narrow(result.getSemantics(), pool(batch, bag, d, frame))
+            .store(result, bag.resultRow * columns + bag.resultColumn + d);
+  });
 }
 
 static LogicalResult evaluateWeightsGrad(EmbeddingBagWeightsGradOp op,
@@ -103,27 +100,24 @@ static LogicalResult evaluateWeightsGrad(EmbeddingBagWeightsGradOp op,
   Batch batch(BagOperands(op), frame);
   if (failed(batch.read()))
     return failure();
-  FailureOr<Tensor> result =
-      frame.allocate(op, op.getType().getElementType(), {batch.numIndices});
-  if (failed(result))
-    return failure();
-  for (const Batch::Bag &bag : batch.bags) {
-    const Batch::Table &table = batch.tables[bag.table];
-    for (auto [position, row] : bag.lookups) {
-      IntervalSum sum(batch.acc);
-      for (int64_t d = 0; d < table.width; ++d)
-        sum.add(batch.loadGradient(bag, d) *
-                Interval::load(batch.acc, *frame.get(op.getTables()),
-                               table.start + row * table.pitch + d));
-      sum.getTotal().store(*result, position);
+  return frame.build(op, {batch.numIndices}, [&](Tensor &result) {
+    for (const Batch::Bag &bag : batch.bags) {
+      const Batch::Table &table = batch.tables[bag.table];
+      for (auto [position, row] : bag.lookups) {
+        IntervalSum sum(batch.acc);
+        for (int64_t d = 0; d < table.width; ++d)
+          sum.add(batch.loadGradient(bag, d) *
+                  Interval::load(batch.acc, *frame.get(op.getTables()),
+                                 table.start + row * table.pitch + d));
+        sum.getTotal().store(result, position);
+      }
     }
-  }
-  return frame.set(op, std::move(*result));
+  });
 }
 
 static LogicalResult evaluateRowsGrad(EmbeddingBagRowsGradOp op, Frame &frame) {
   Batch batch(BagOperands(op), frame);
-  int64_t width = batch.getInteger(op.getMaxWidth());
+  int64_t width = frame.getInteger(op.getMaxWidth());
   if (failed(batch.read()))
     return failure();
   FailureOr<Batch::Gradients> gradients = batch.sumGradients(width);
@@ -132,9 +126,10 @@ static LogicalResult evaluateRowsGrad(EmbeddingBagRowsGradOp op, Frame &frame) {
   auto allocate = [&](Value result, ArrayRef<int64_t> shape) {
     return frame.allocate(op, getElementTypeOrSelf(result), shape);
   };
-  FailureOr<Tensor> count = allocate(op.getCount(), {});
-  FailureOr<Tensor> rows = allocate(op.getRows(), {batch.numIndices, 2});
-  FailureOr<Tensor> sums = allocate(op.getSums(), {batch.numIndices, width});
+  std::array results = {allocate(op.getCount(), {}),
+                        allocate(op.getRows(), {batch.numIndices, 2}),
+                        allocate(op.getSums(), {batch.numIndices, width})};
+  auto &[count, rows, sums] = results;
   if (failed(count) || failed(rows) || failed(sums))
     return failure();
 
@@ -148,9 +143,7 @@ static LogicalResult evaluateRowsGrad(EmbeddingBagRowsGradOp op, Frame &frame) {
       gradient[d].store(*sums, i * width + d);
     ++i;
   }
-  return success(succeeded(frame.set(op.getCount(), std::move(*count))) &&
-                 succeeded(frame.set(op.getRows(), std::move(*rows))) &&
-                 succeeded(frame.set(op.getSums(), std::move(*sums))));
+  return frame.setResults(op, results);
 }
 
 void reference::addEmbeddingOps(OpTable &table) {

@@ -15,7 +15,7 @@ class Update {
 public:
   Update(EmbeddingBagUpdateOp op, const Batch &batch, Frame &frame)
       : op(op), batch(batch), frame(frame),
-        step(op.getStep() ? batch.getInteger(op.getStep()) : 1) {
+        step(op.getStep() ? frame.getInteger(op.getStep()) : 1) {
     for (Value parameter : op.getParameters())
       parameters.push_back(batch.getReal(parameter));
   }
@@ -122,7 +122,7 @@ private:
     Tensor &tables = frame.getState(op.getTables());
     if (!op.getSeed())
       return w.store(tables, position);
-    RandomDraws draws(RandomDraws(batch.getInteger(op.getSeed())).getKey() +
+    RandomDraws draws(RandomDraws(frame.getInteger(op.getSeed())).getKey() +
                       step);
     Tensor unrounded =
         llvm::cantFail(Tensor::create(batch.operands.getWideType(), {}));
@@ -147,7 +147,7 @@ static LogicalResult evaluateUpdate(EmbeddingBagUpdateOp op, Frame &frame) {
   if (failed(batch.read()) || failed(update.check()))
     return failure();
   FailureOr<Batch::Gradients> gradients =
-      batch.sumGradients(batch.getInteger(op.getMaxWidth()));
+      batch.sumGradients(frame.getInteger(op.getMaxWidth()));
   if (failed(gradients))
     return failure();
   for (const auto &[key, gradient] : *gradients)

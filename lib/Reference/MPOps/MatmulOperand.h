@@ -30,18 +30,6 @@ struct MatmulOperand {
     return back < batch.size() ? batch[batch.size() - 1 - back] : 1;
   }
 
-  /// Which of its matrices belongs to matrix `position` of the result.
-  int64_t selectMatrix(ArrayRef<int64_t> resultBatch, int64_t position) const {
-    int64_t matrix = 0, stride = 1;
-    for (auto [back, size] : llvm::enumerate(llvm::reverse(resultBatch))) {
-      if (getBatchSize(back) != 1)
-        matrix += position % size * stride;
-      stride *= getBatchSize(back);
-      position /= size;
-    }
-    return matrix;
-  }
-
   /// The position of a line's first element, and the distance to its next.
   int64_t getStart(int64_t matrix, int64_t line) const {
     return matrix * numLines * depth + (depthIsLast ? line * depth : line);

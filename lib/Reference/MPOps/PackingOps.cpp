@@ -55,7 +55,7 @@ static LogicalResult evaluatePack(PackWeightsOp op, Frame &frame) {
   for (int64_t position = 0; position < result->getNumElements(); ++position) {
     Element weight = Element::load(weights, locate(position));
     if (isTooLarge(weight.value))
-      frame.countClamped(1);
+      frame.warn(MP_WARNING_CLAMPED, 1);
     applyMonotonic(weight, store).store(*result, position);
   }
   return frame.set(op, std::move(*result));
@@ -92,19 +92,15 @@ static LogicalResult evaluateConstant(PackedConstantOp op, Frame &frame) {
   FailureOr<Tensor> weights = readConstant(op, op.getValue(), frame);
   if (failed(weights))
     return failure();
-  frame.countClamped(static_cast<int64_t>(op.getClamped()));
+  frame.warn(MP_WARNING_CLAMPED, static_cast<int64_t>(op.getClamped()));
   if (op.getType().hasScales())
     return setQuantized(op, std::move(*weights), frame);
   return frame.set(op, std::move(*weights));
 }
 
 static LogicalResult evaluateDim(PackedDimOp op, Frame &frame) {
-  FailureOr<Tensor> size = frame.allocate(op, op.getType(), {});
-  if (failed(size))
-    return failure();
-  size->setBits(
-      0, APInt(64, frame.get(op.getWeights())->getShape()[op.getDimension()]));
-  return frame.set(op, std::move(*size));
+  ArrayRef<int64_t> shape = frame.get(op.getWeights())->getShape();
+  return frame.set(op, Scalar::ofIndex(shape[op.getDimension()]));
 }
 
 void reference::addPackingOps(OpTable &table) {

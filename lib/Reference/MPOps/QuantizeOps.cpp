@@ -47,20 +47,18 @@ static LogicalResult evaluateAffine(Op op, Frame &frame) {
       failed(scale.checkScale(real, kQuantizes)) ||
       failed(zeroPoint.checkZeroPoint(type)))
     return failure();
-  FailureOr<Tensor> result = frame.allocate(op, to, input.getShape());
-  if (failed(result))
-    return failure();
 
-  int64_t stride = llvm::product_of(input.getShape().drop_front(leading));
-  for (int64_t position = 0; position < input.getNumElements(); ++position) {
-    int64_t i = position / stride;
-    (kQuantizes ? quantize
-                : dequantize)(input, position, scale.getFloat(i, real),
-                              zeroPoint.getInteger(i), type, *result);
-    if (scale.isInDoubt(i) || zeroPoint.isInDoubt(i))
-      result->setAllowance(position, kUnbounded);
-  }
-  return frame.set(op, std::move(*result));
+  return frame.build(op, input.getShape(), [&](Tensor &result) {
+    int64_t stride = llvm::product_of(input.getShape().drop_front(leading));
+    for (int64_t position = 0; position < input.getNumElements(); ++position) {
+      int64_t i = position / stride;
+      (kQuantizes ? quantize
+                  : dequantize)(input, position, scale.getFloat(i, real),
+                                zeroPoint.getInteger(i), type, result);
+      if (scale.isInDoubt(i) || zeroPoint.isInDoubt(i))
+        result.setAllowance(position, kUnbounded);
+    }
+  });
 }
 
 void reference::addQuantizeOps(OpTable &table) {

@@ -23,19 +23,16 @@ public:
         out(element, op.getUnsignedResult()) {}
 
   LogicalResult evaluate() {
-    FailureOr<SmallVector<int64_t>> batch = checkMatmulSizes(
-        op, frame, lhs, rhs,
-        op.getBias() ? frame.get(op.getBias()).get() : nullptr);
+    FailureOr<SmallVector<int64_t>> batch =
+        checkMatmulSizes(op, frame, lhs, rhs, frame.find(op.getBias()));
     if (failed(batch) || failed(checkParameters()) || failed(checkOverflow()))
       return failure();
-    FailureOr<Tensor> result =
-        frame.allocate(op, element, getMatmulShape(*batch, lhs, rhs));
-    if (failed(result))
-      return failure();
-    for (int64_t i = 0;
-         i * lhs.numLines * rhs.numLines < result->getNumElements(); ++i)
-      computeMatrix(*batch, i, *result);
-    return frame.set(op, std::move(*result));
+    SmallVector<int64_t> shape = getMatmulShape(*batch, lhs, rhs);
+    return frame.build(op, shape, [&](Tensor &result) {
+      int64_t matrixSize = lhs.numLines * rhs.numLines;
+      for (int64_t i = 0; i * matrixSize < result.getNumElements(); ++i)
+        computeMatrix(*batch, i, result);
+    });
   }
 
 private:
@@ -102,8 +99,10 @@ private:
   }
 
   void computeMatrix(ArrayRef<int64_t> batch, int64_t matrix, Tensor &result) {
-    auto rows = loadLines(lhs, a, aZero, lhs.selectMatrix(batch, matrix));
-    auto columns = loadLines(rhs, b, bZero, rhs.selectMatrix(batch, matrix));
+    auto rows =
+        loadLines(lhs, a, aZero, locateBroadcast(lhs.batch, batch, matrix));
+    auto columns =
+        loadLines(rhs, b, bZero, locateBroadcast(rhs.batch, batch, matrix));
     int64_t position = matrix * lhs.numLines * rhs.numLines;
     for (const Line &row : rows) {
       for (const Line &column : columns) {

@@ -5,7 +5,6 @@
 #define MP_LIB_REFERENCE_MPOPS_ROWS_H
 
 #include "../Arithmetic/Interval.h"
-#include "../Arithmetic/Number.h"
 #include "../Frame.h"
 #include "mp/Analysis/Numerics/SumError.h"
 #include "mp/Dialect/MP/IR/MP.h"
@@ -49,7 +48,7 @@ public:
 
   /// (C3). Keeps the rounded number for `reciprocalRoot`.
   bool hasEpsilon(OpFoldResult number) {
-    APFloat given = readNumber(frame, number);
+    APFloat given = frame.getNumber(number);
     APFloat rounded = roundTo(precision.type, given);
     epsilon = toReal(rounded);
     if (given.isZero() || (rounded.isFiniteNonZero() && epsilon > 0))

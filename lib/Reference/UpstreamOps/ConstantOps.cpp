@@ -96,22 +96,16 @@ static LogicalResult evaluateConstant(Operation *op, Frame &frame) {
   Attribute value = *op->getInherentAttr("value");
   if (std::optional<APInt> bits = getBits(value))
     return frame.set(op->getResult(0), Scalar{std::move(*bits)});
-  FailureOr<Tensor> tensor = readConstant(op, cast<TypedAttr>(value), frame);
-  if (failed(tensor))
-    return failure();
-  return frame.set(op->getResult(0), std::move(*tensor));
+  return frame.set(op->getResult(0),
+                   readConstant(op, cast<TypedAttr>(value), frame));
 }
 
 static LogicalResult evaluatePoison(ub::PoisonOp op, Frame &frame) {
   auto shaped = dyn_cast<ShapedType>(op.getType());
   if (shaped && !shaped.hasStaticShape())
     return frame.fail(op, MP_ERROR_UNSUPPORTED) << "needs a static shape";
-  FailureOr<Tensor> zeros =
-      frame.allocate(op, getElementTypeOrSelf(op.getType()),
-                     shaped ? shaped.getShape() : ArrayRef<int64_t>());
-  if (failed(zeros))
-    return failure();
-  return frame.set(op, std::move(*zeros));
+  return frame.build(op, shaped ? shaped.getShape() : ArrayRef<int64_t>(),
+                     [](Tensor &) {});
 }
 
 static LogicalResult evaluateIndexWidth(index::SizeOfOp op, Frame &frame) {

@@ -124,7 +124,7 @@ static LogicalResult forEachIteration(LoopLikeOpInterface op, Frame &frame,
       return frame.fail(op) << "the step must be positive";
     count = count > start ? (count - start - 1) / step + 1 : 0;
   }
-  return forEachIndex(counts, [&](ArrayRef<int64_t> index) {
+  return forEachIndex(counts, [&](Indices index, int64_t) {
     Data variables;
     for (auto [i, start, step] : llvm::zip_equal(index, starts, steps))
       variables.push_back(Scalar::ofIndex(start + i * step));

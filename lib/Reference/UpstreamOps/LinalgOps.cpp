@@ -203,7 +203,7 @@ public:
       if (failed(addOperand(operand, map)))
         return failure();
     if (failed(forEachIndex(
-            sizes, [&](ArrayRef<int64_t> point) { return visit(point); })))
+            sizes, [&](Indices point, int64_t) { return visit(point); })))
       return failure();
     for (Access &access : accesses) {
       if (access.sums)

@@ -10,9 +10,8 @@ using namespace mlir::mp;
 using namespace mlir::mp::reference;
 
 static LogicalResult evaluateClone(Operation *op, Frame &frame) {
-  FailureOr<Tensor> copy = frame.copy(op, frame.getView(op->getOperand(0)));
-  return failed(copy) ? failure()
-                      : frame.set(op->getResult(0), std::move(*copy));
+  return frame.set(op->getResult(0),
+                   frame.copy(op, frame.getView(op->getOperand(0))));
 }
 
 static LogicalResult evaluateCopy(Operation *op, Frame &frame) {
@@ -71,10 +70,6 @@ static LogicalResult evaluateUpdate(memref::GenericAtomicRMWOp op,
   return frame.set(op, old);
 }
 
-static LogicalResult evaluateDistinct(Operation *op, Frame &frame) {
-  return frame.setAll(op->getResults(), frame.take(op->getOpOperands()));
-}
-
 /// For ops that free memory, prefetch it or ask where it lies, which the
 /// interpreter does not follow.
 static LogicalResult evaluateUnspecified(Operation *op, Frame &frame) {
@@ -85,7 +80,6 @@ static LogicalResult evaluateUnspecified(Operation *op, Frame &frame) {
 }
 
 void reference::addMemoryOps(OpTable &table) {
-  table.addUpstream<memref::DistinctObjectsOp>(evaluateDistinct);
   table.addUpstream(evaluateUpdate);
   table.addUpstream<bufferization::ToTensorOp, bufferization::ToBufferOp,
                     bufferization::CloneOp>(evaluateClone);

@@ -24,12 +24,8 @@ static SmallVector<int64_t> getSizes(Op op, ValueRange dynamic, Frame &frame) {
 
 template <typename Op>
 static LogicalResult evaluateEmpty(Op op, Frame &frame) {
-  return frame.build(op->getResult(0),
-                     getSizes(op, op.getDynamicSizes(), frame),
-                     [](const View &result) {
-                       result.getMemory().doubtAll();
-                       return success();
-                     });
+  return frame.build(op, getSizes(op, op.getDynamicSizes(), frame),
+                     [](Tensor &result) { result.doubtAll(); });
 }
 
 static LogicalResult evaluateAllocTensor(bufferization::AllocTensorOp op,
@@ -39,58 +35,33 @@ static LogicalResult evaluateAllocTensor(bufferization::AllocTensorOp op,
 }
 
 static LogicalResult evaluateSplat(tensor::SplatOp op, Frame &frame) {
-  return frame.build(op->getResult(0),
-                     getSizes(op, op.getDynamicSizes(), frame),
-                     [&](const View &result) {
-                       Scalar value = frame.getElement(op.getInput());
-                       result.forEach([&](int64_t at) {
-                         result.getMemory().store(at, value);
-                       });
-                       return success();
-                     });
+  Scalar value = frame.getElement(op.getInput());
+  return frame.generate(op, getSizes(op, op.getDynamicSizes(), frame),
+                        [&](Indices, int64_t) { return value; });
 }
 
 template <typename Op>
 static LogicalResult evaluateFromElements(Op op, Frame &frame) {
-  return frame.build(
-      op->getResult(0), op.getType().getShape(), [&](const View &result) {
-        for (auto [position, element] : llvm::enumerate(op.getElements()))
-          result.getMemory().store(position, frame.getElement(element));
-        return success();
-      });
-}
-
-/// Writes what the region of `op` yields for each index that `isWanted`.
-static LogicalResult generate(Operation *op, const View &result, Frame &frame,
-                              function_ref<bool(ArrayRef<int64_t>)> isWanted) {
-  int64_t position = -1;
-  return forEachIndex(result.sizes, [&](ArrayRef<int64_t> index) {
-    ++position;
-    if (!isWanted(index))
-      return success();
-    FailureOr<Data> element = frame.evaluate(
-        op->getRegion(0),
-        llvm::to_vector_of<Datum, 2>(llvm::map_range(index, Scalar::ofIndex)));
-    if (succeeded(element))
-      result.getMemory().store(position, Frame::toElement(element->front()));
-    return LogicalResult(element);
+  return frame.generate(op, op.getType().getShape(), [&](Indices, int64_t at) {
+    return frame.getElement(op.getElements()[at]);
   });
 }
 
-static LogicalResult evaluateGenerate(tensor::GenerateOp op, Frame &frame) {
-  return frame.build(
-      op->getResult(0), getSizes(op, op.getDynamicExtents(), frame),
-      [&](const View &result) {
-        return generate(op, result, frame, [](auto) { return true; });
-      });
+/// The element that the region of `op` yields for `index`.
+static FailureOr<Scalar> evaluateAt(Operation *op, Indices index,
+                                    Frame &frame) {
+  FailureOr<Data> yielded = frame.evaluate(
+      op->getRegion(0),
+      llvm::to_vector_of<Datum, 2>(llvm::map_range(index, Scalar::ofIndex)));
+  if (failed(yielded))
+    return failure();
+  return Frame::toElement(yielded->front());
 }
 
-/// Copies `source` into `result`, with its first element at `start`.
-static void place(const Tensor &source, View result, ArrayRef<int64_t> start) {
-  result.sizes.assign(source.getShape());
-  for (auto [first, stride] : llvm::zip_equal(start, result.strides))
-    result.offset += first * stride;
-  result.copyFrom(source);
+static LogicalResult evaluateGenerate(tensor::GenerateOp op, Frame &frame) {
+  return frame.generate(
+      op, getSizes(op, op.getDynamicExtents(), frame),
+      [&](Indices index, int64_t) { return evaluateAt(op, index, frame); });
 }
 
 static LogicalResult evaluatePad(tensor::PadOp op, Frame &frame) {
@@ -101,15 +72,14 @@ static LogicalResult evaluatePad(tensor::PadOp op, Frame &frame) {
     if (before < 0 || size < 0 || llvm::AddOverflow(size, before, size) ||
         llvm::AddOverflow(size, own, size))
       return frame.fail(op) << "the padding must not be negative";
-  return frame.build(op->getResult(0), sizes, [&](const View &result) {
-    place(source, result, low);
-    return generate(op, result, frame, [&](ArrayRef<int64_t> index) {
-      return llvm::any_of(llvm::zip(index, low, source.getShape()),
-                          [](auto dim) {
-                            auto [i, before, own] = dim;
-                            return i < before || i >= before + own;
-                          });
-    });
+  return frame.generate(op, sizes, [&](Indices index, int64_t) {
+    int64_t position = 0;
+    for (auto [i, before, own] : llvm::zip(index, low, source.getShape())) {
+      if (i < before || i >= before + own)
+        return evaluateAt(op, index, frame);
+      position = position * own + (i - before);
+    }
+    return FailureOr<Scalar>(source.load(position));
   });
 }
 
@@ -123,13 +93,16 @@ static LogicalResult evaluateConcat(tensor::ConcatOp op, Frame &frame) {
       return failure();
   }
   sizes[axis] = total;
-  return frame.build(op->getResult(0), sizes, [&](const View &result) {
-    SmallVector<int64_t> start(sizes.size(), 0);
-    for (Value input : op.getInputs()) {
-      place(*frame.get(input), result, start);
-      start[axis] += frame.get(input)->getShape()[axis];
+  // The inputs take turns, once for each index into the leading dimensions.
+  return frame.build(op, sizes, [&](Tensor &result) {
+    for (int64_t turn = 0, next = 0; next < result.getNumElements(); ++turn) {
+      for (Value input : op.getInputs()) {
+        const Tensor &source = *frame.get(input);
+        int64_t run = llvm::product_of(source.getShape().drop_front(axis));
+        for (int64_t i = 0; i < run; ++i)
+          result.copyElement(next++, source, turn * run + i);
+      }
     }
-    return success();
   });
 }
 
@@ -191,7 +164,7 @@ static LogicalResult evaluateInsertSlice(tensor::InsertSliceOp op,
 }
 
 static LogicalResult evaluateCast(Operation *op, Frame &frame) {
-  return frame.set(op->getResult(0), frame.take(op->getOpOperand(0)));
+  return frame.setAll(op->getResults(), frame.take(op->getOpOperands()));
 }
 
 /// The stride of the dimensions `group` of `view`, if they can be one.
@@ -295,7 +268,8 @@ void reference::addTensorOps(OpTable &table) {
   table.addUpstream(evaluateSlice<memref::SubViewOp>);
   table.addUpstream(evaluateInsertSlice);
   table.addUpstream<tensor::CastOp, memref::CastOp, memref::MemorySpaceCastOp,
-                    memref::AssumeAlignmentOp>(evaluateCast);
+                    memref::AssumeAlignmentOp, memref::DistinctObjectsOp>(
+      evaluateCast);
   table.addUpstream(evaluateCollapse<tensor::CollapseShapeOp>);
   table.addUpstream(evaluateCollapse<memref::CollapseShapeOp>);
   table.addUpstream(evaluateExpand<tensor::ExpandShapeOp>);

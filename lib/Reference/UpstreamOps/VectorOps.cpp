@@ -9,29 +9,12 @@ using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::reference;
 
-using Lane = ArrayRef<int64_t>;
-
-/// Calls `visit` with the index and the position of each lane of `type`.
+/// Defines the vector `result`, of which `get` gives each lane.
 static LogicalResult
-forEachLane(Type type, function_ref<LogicalResult(Lane, int64_t)> visit) {
-  int64_t position = 0;
-  return forEachIndex(cast<VectorType>(type).getShape(),
-                      [&](Lane lane) { return visit(lane, position++); });
-}
-
-/// Defines `result`, of which `get` gives each lane.
-static LogicalResult
-generate(OpResult result, Frame &frame,
-         function_ref<FailureOr<Scalar>(Lane, int64_t)> get) {
+generate(Value result, Frame &frame,
+         function_ref<FailureOr<Scalar>(Indices, int64_t)> get) {
   auto type = cast<VectorType>(result.getType());
-  return frame.build(result, type.getShape(), [&](const View &lanes) {
-    return forEachLane(type, [&](Lane lane, int64_t position) {
-      FailureOr<Scalar> value = get(lane, position);
-      if (succeeded(value))
-        lanes.getMemory().store(position, *value);
-      return LogicalResult(value);
-    });
-  });
+  return frame.generate(result, type.getShape(), get);
 }
 
 //===----------------------------------------------------------------------===//
@@ -128,7 +111,7 @@ static LogicalResult evaluateToElements(vector::ToElementsOp op, Frame &frame) {
 static LogicalResult evaluateShuffle(vector::ShuffleOp op, Frame &frame) {
   const Tensor &a = *frame.get(op.getV1()), &b = *frame.get(op.getV2());
   int64_t inner = op.getType().getNumElements() / std::ssize(op.getMask());
-  return generate(op->getResult(0), frame, [&](Lane lane, int64_t position) {
+  return generate(op, frame, [&](Indices lane, int64_t position) {
     int64_t from = op.getMask()[lane[0]] * inner + position % inner;
     // The mask leaves this lane open.
     if (from < 0)
@@ -139,7 +122,7 @@ static LogicalResult evaluateShuffle(vector::ShuffleOp op, Frame &frame) {
 }
 
 static LogicalResult evaluateInterleave(vector::InterleaveOp op, Frame &frame) {
-  return generate(op->getResult(0), frame, [&](Lane, int64_t position) {
+  return generate(op, frame, [&](Indices, int64_t position) {
     return frame.get(op->getOperand(position % 2))->load(position / 2);
   });
 }
@@ -147,7 +130,7 @@ static LogicalResult evaluateInterleave(vector::InterleaveOp op, Frame &frame) {
 static LogicalResult evaluateDeinterleave(vector::DeinterleaveOp op,
                                           Frame &frame) {
   for (OpResult result : op->getResults())
-    if (failed(generate(result, frame, [&](Lane, int64_t position) {
+    if (failed(generate(result, frame, [&](Indices, int64_t position) {
           return frame.get(op.getSource())
               ->load(2 * position + result.getResultNumber());
         })))
@@ -159,7 +142,7 @@ static LogicalResult evaluateBitcast(vector::BitCastOp op, Frame &frame) {
   const Tensor &source = *frame.get(op.getSource());
   unsigned from = getBitWidth(source.getElementType());
   unsigned to = getBitWidth(op.getType().getElementType());
-  return generate(op->getResult(0), frame, [&](Lane, int64_t position) {
+  return generate(op, frame, [&](Indices, int64_t position) {
     Scalar lane{APInt::getZero(to)};
     for (unsigned bit = 0; bit < to; ++bit) {
       int64_t place = position * to + bit, at = place / from;
@@ -173,7 +156,7 @@ static LogicalResult evaluateBitcast(vector::BitCastOp op, Frame &frame) {
 }
 
 static LogicalResult evaluateStep(vector::StepOp op, Frame &frame) {
-  return generate(op->getResult(0), frame, [](Lane, int64_t position) {
+  return generate(op, frame, [](Indices, int64_t position) {
     return Scalar::ofIndex(position);
   });
 }
@@ -182,7 +165,7 @@ static LogicalResult evaluateMask(Operation *op, Frame &frame) {
   SmallVector<int64_t> ends = frame.getIndices(op->getOperands());
   if (auto constant = dyn_cast<vector::ConstantMaskOp>(op))
     ends.assign(constant.getMaskDimSizes());
-  return generate(op->getResult(0), frame, [&](Lane lane, int64_t) {
+  return generate(op->getResult(0), frame, [&](Indices lane, int64_t) {
     return Scalar{APInt(
         1, lane.empty() ? ends[0] > 0 : llvm::equal(lane, ends, std::less()))};
   });
@@ -206,7 +189,7 @@ public:
   }
 
   /// The position of the next lane, or none if it is left out.
-  FailureOr<std::optional<int64_t>> locate(Lane lane, int64_t position) {
+  FailureOr<std::optional<int64_t>> locate(Indices lane, int64_t position) {
     SmallVector<int64_t> index = start;
     if (!isActive(lane, position))
       return std::optional<int64_t>();
@@ -255,7 +238,7 @@ private:
     return lane.bits;
   }
 
-  bool isActive(Lane lane, int64_t position) {
+  bool isActive(Indices lane, int64_t position) {
     if constexpr (kTransfers) {
       if (!op.getMask())
         return true;
@@ -292,20 +275,20 @@ static LogicalResult evaluateLoad(Op op, Frame &frame) {
   if (failed(checkElements(op, op.getBase(), frame)))
     return failure();
   Lanes<Op> lanes(op, frame.getView(op.getBase()), frame);
-  return generate(op->getResult(0), frame,
-                  [&](Lane lane, int64_t position) -> FailureOr<Scalar> {
-                    auto at = lanes.locate(lane, position);
-                    if (failed(at))
-                      return failure();
-                    if constexpr (requires { op.getPadding(); }) {
-                      if (!*at)
-                        return frame.getScalar(op.getPadding());
-                    } else if constexpr (requires { op.getPassThru(); }) {
-                      if (!*at)
-                        return frame.get(op.getPassThru())->load(position);
-                    }
-                    return lanes.memory.base->load(**at);
-                  });
+  auto load = [&](Indices lane, int64_t position) -> FailureOr<Scalar> {
+    auto at = lanes.locate(lane, position);
+    if (failed(at))
+      return failure();
+    if constexpr (requires { op.getPadding(); }) {
+      if (!*at)
+        return frame.getScalar(op.getPadding());
+    } else if constexpr (requires { op.getPassThru(); }) {
+      if (!*at)
+        return frame.get(op.getPassThru())->load(position);
+    }
+    return lanes.memory.base->load(**at);
+  };
+  return generate(op, frame, load);
 }
 
 template <typename Op>
@@ -314,14 +297,14 @@ static LogicalResult evaluateStore(Op op, Frame &frame) {
   if (failed(dest) || failed(checkElements(op, op.getBase(), frame)))
     return failure();
   Lanes<Op> lanes(op, *dest, frame);
-  Value value = op.getValueToStore();
-  auto store = [&](Lane lane, int64_t position) {
+  const Tensor &value = *frame.get(op.getValueToStore());
+  auto store = [&](Indices lane, int64_t position) {
     auto at = lanes.locate(lane, position);
     if (succeeded(at) && *at)
-      dest->getMemory().copyElement(**at, *frame.get(value), position);
+      dest->getMemory().copyElement(**at, value, position);
     return LogicalResult(at);
   };
-  return failed(forEachLane(value.getType(), store))
+  return failed(forEachIndex(value.getShape(), store))
              ? failure()
              : frame.finishWrite(op, *dest);
 }
