@@ -96,11 +96,9 @@ static LogicalResult evaluateLayerNorm(LayerNormOp op, Frame &frame) {
   for (int64_t row = 0; row < rows.numRows; ++row) {
     Statistics statistics = center(rows, rows.loadRow(op.getX(), row));
     Interval r = rows.reciprocalRoot(statistics.variance);
-    Row y = rows.generate([&](int64_t n) {
-      Interval scaled =
-          rows.scale(statistics.centered[n] * r, op.getWeight(), n);
-      return op.getBias() ? scaled + rows.load(op.getBias(), n) : scaled;
-    });
+    Row y = rows.scale(statistics.centered * r, op.getWeight());
+    if (op.getBias())
+      y = y + rows.loadColumns(op.getBias());
     rows.storeRow(op.getY(), row, y);
     rows.store(op.getMean(), row, statistics.mean);
     rows.store(op.getVariance(), row, statistics.variance);
@@ -119,35 +117,22 @@ static LogicalResult evaluateLayerNormGrad(LayerNormGradOp op, Frame &frame) {
       !rows.addColumns(op.getDbias()))
     return failure();
 
-  std::vector dweight = rows.startColumnSums();
-  std::vector dbias = dweight;
   for (int64_t row = 0; row < rows.countFilledRows(); ++row) {
     Row dy = rows.loadRow(op.getDy(), row), x = rows.loadRow(op.getX(), row);
     Interval mean = rows.load(op.getMean(), row);
     Interval r = rows.reciprocalRoot(rows.load(op.getVariance(), row));
-    Row h = rows.generate([&](int64_t n) { return (x[n] - mean) * r; });
-    Row u = rows.generate(
-        [&](int64_t n) { return rows.scale(dy[n], op.getWeight(), n); });
-    Interval shift = rows.average([&](int64_t n) { return u[n]; });
-    Interval slope = rows.average([&](int64_t n) { return u[n] * h[n]; });
-    Row dx = rows.generate(
-        [&](int64_t n) { return r * (u[n] - shift - h[n] * slope); });
-    rows.storeRow(op.getDx(), row, dx);
-    for (int64_t n = 0; n < rows.numColumns; ++n) {
-      dweight[n].add(dy[n] * h[n]);
-      dbias[n].add(dy[n]);
-    }
-  }
-  for (int64_t n = 0; n < rows.numColumns; ++n) {
-    rows.store(op.getDweight(), n, dweight[n].getTotal());
-    rows.store(op.getDbias(), n, dbias[n].getTotal());
+    Row h = (x - mean) * r, u = rows.scale(dy, op.getWeight());
+    Interval shift = rows.average(u), slope = rows.average(u * h);
+    rows.storeRow(op.getDx(), row, r * (u - shift - h * slope));
+    rows.accumulate(op.getDweight(), dy * h);
+    rows.accumulate(op.getDbias(), dy);
   }
   return rows.finish();
 }
 
 /// The `r` of mp.rms_norm.
 static Interval getInverseRms(const Rows &rows, const Row &x) {
-  Interval squares = rows.average([&](int64_t n) { return x[n] * x[n]; });
+  Interval squares = rows.average(x * x);
   // An interval does not know that a square is never negative.
   if (!squares.isNaN())
     squares = greaterOf(squares, rows.constant(0));
@@ -164,9 +149,7 @@ static LogicalResult evaluateRmsNorm(RmsNormOp op, Frame &frame) {
   for (int64_t row = 0; row < rows.countFilledRows(); ++row) {
     Row x = rows.loadRow(op.getX(), row);
     Interval r = getInverseRms(rows, x);
-    Row y = rows.generate(
-        [&](int64_t n) { return rows.scale(x[n] * r, op.getWeight(), n); });
-    rows.storeRow(op.getY(), row, y);
+    rows.storeRow(op.getY(), row, rows.scale(x * r, op.getWeight()));
   }
   return rows.finish();
 }
@@ -179,22 +162,14 @@ static LogicalResult evaluateRmsNormGrad(RmsNormGradOp op, Frame &frame) {
       !rows.addElements(op.getDx()) || !rows.addColumns(op.getDweight()))
     return failure();
 
-  std::vector dweight = rows.startColumnSums();
   for (int64_t row = 0; row < rows.countFilledRows(); ++row) {
     Row dy = rows.loadRow(op.getDy(), row), x = rows.loadRow(op.getX(), row);
     Interval r = getInverseRms(rows, x);
-    Row h = rows.generate([&](int64_t n) { return x[n] * r; });
-    Row u = rows.generate(
-        [&](int64_t n) { return rows.scale(dy[n], op.getWeight(), n); });
-    Interval slope = r * rows.average([&](int64_t n) { return u[n] * x[n]; });
-    Row dx =
-        rows.generate([&](int64_t n) { return r * (u[n] - h[n] * slope); });
-    rows.storeRow(op.getDx(), row, dx);
-    for (int64_t n = 0; n < rows.numColumns; ++n)
-      dweight[n].add(dy[n] * h[n]);
+    Row h = x * r, u = rows.scale(dy, op.getWeight());
+    Interval slope = r * rows.average(u * x);
+    rows.storeRow(op.getDx(), row, r * (u - h * slope));
+    rows.accumulate(op.getDweight(), dy * h);
   }
-  for (int64_t n = 0; n < rows.numColumns; ++n)
-    rows.store(op.getDweight(), n, dweight[n].getTotal());
   return rows.finish();
 }
 
@@ -210,10 +185,8 @@ static LogicalResult evaluateSoftmax(SoftmaxOp op, Frame &frame) {
       greatest = greaterOf(greatest, element);
     Row e = rows.generate(
         [&](int64_t n) { return expOfDifference(x[n], greatest); });
-    Interval r =
-        rows.constant(1) / rows.sum([&](int64_t n) { return e[n]; }).getTotal();
-    rows.storeRow(op.getY(), row,
-                  rows.generate([&](int64_t n) { return e[n] * r; }));
+    Interval r = rows.constant(1) / rows.sum(e).getTotal();
+    rows.storeRow(op.getY(), row, e * r);
   }
   return rows.finish();
 }
@@ -225,9 +198,8 @@ static LogicalResult evaluateSoftmaxGrad(SoftmaxGradOp op, Frame &frame) {
 
   for (int64_t row = 0; row < rows.countFilledRows(); ++row) {
     Row dy = rows.loadRow(op.getDy(), row), y = rows.loadRow(op.getY(), row);
-    Interval dot = rows.sum([&](int64_t n) { return dy[n] * y[n]; }).getTotal();
-    Row dx = rows.generate([&](int64_t n) { return y[n] * (dy[n] - dot); });
-    rows.storeRow(op.getDx(), row, dx);
+    Interval dot = rows.sum(dy * y).getTotal();
+    rows.storeRow(op.getDx(), row, y * (dy - dot));
   }
   return rows.finish();
 }

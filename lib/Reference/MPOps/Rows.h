@@ -11,9 +11,12 @@
 
 #include "mlir/IR/TypeUtilities.h"
 
+#include <valarray>
+
 namespace mlir::mp::reference {
 
-using Row = std::vector<Interval>;
+/// Its operators work on each element.
+using Row = std::valarray<Interval>;
 
 /// What a row runs along: the op's axis alone, or all dimensions from it on.
 enum class Along : uint8_t { Axis, Trailing };
@@ -62,8 +65,13 @@ public:
   /// Each allocates a result.
   bool addElements(Value result) { return add(result, shape); }
   bool addRows(Value result) { return add(result, outerShape); }
+  /// Its elements are the sums of the rows that `accumulate` gets.
   bool addColumns(Value result) {
-    return add(result, getParameterShape(result));
+    if (!add(result, getParameterShape(result)))
+      return false;
+    IntervalSum empty(precision, getDepth(/*acrossRows=*/true, numRows));
+    columnSums[result].assign(numColumns, empty);
+    return true;
   }
 
   /// An element of a tensor that has one value for each row or column.
@@ -77,37 +85,34 @@ public:
   Row loadRow(Value operand, int64_t row) const {
     return generate([&](int64_t n) { return load(operand, locate(row, n)); });
   }
+  Row loadColumns(Value operand) const {
+    return generate([&](int64_t n) { return load(operand, n); });
+  }
   void storeRow(Value result, int64_t row, const Row &values) {
     for (auto [n, value] : llvm::enumerate(values))
       store(result, locate(row, n), value);
   }
+  void accumulate(Value result, const Row &terms) {
+    for (auto [sum, term] : llvm::zip_equal(columnSums[result], terms))
+      sum.add(term);
+  }
 
   Row generate(function_ref<Interval(int64_t)> element) const {
-    Row row;
-    row.reserve(numColumns);
+    Row row(numColumns);
     for (int64_t n = 0; n < numColumns; ++n)
-      row.push_back(element(n));
+      row[n] = element(n);
     return row;
   }
-  IntervalSum sum(function_ref<Interval(int64_t)> term) const {
+  IntervalSum sum(const Row &terms) const {
     IntervalSum total(precision, depth);
-    for (int64_t n = 0; n < numColumns; ++n)
-      total.add(term(n));
+    for (const Interval &term : terms)
+      total.add(term);
     return total;
   }
-  Interval average(function_ref<Interval(int64_t)> term) const {
-    return sum(term).getAverage();
-  }
+  Interval average(const Row &terms) const { return sum(terms).getAverage(); }
 
   /// The rows that have elements. There may be any number of empty ones.
   int64_t countFilledRows() const { return numColumns > 0 ? numRows : 0; }
-
-  /// An empty sum for each column.
-  std::vector<IntervalSum> startColumnSums() const {
-    return std::vector(
-        numColumns,
-        IntervalSum(precision, getDepth(/*acrossRows=*/true, numRows)));
-  }
 
   Interval constant(Real value) const {
     return Interval::exactly(precision, value);
@@ -115,12 +120,17 @@ public:
   Interval reciprocalRoot(const Interval &a) const {
     return constant(1) / squareRoot(a + constant(epsilon));
   }
-  Interval scale(const Interval &a, Value weight, int64_t column) const {
-    return weight ? a * load(weight, column) : a;
+  Row scale(const Row &a, Value weight) const {
+    return weight ? Row(a * loadColumns(weight)) : a;
   }
 
   /// Defines the op's results.
-  LogicalResult finish() { return frame.setResults(op, results); }
+  LogicalResult finish() {
+    for (const auto &[result, sums] : columnSums)
+      for (int64_t n = 0; n < numColumns; ++n)
+        store(result, n, sums[n].getTotal());
+    return frame.setResults(op, results);
+  }
 
   Precision precision;
   int64_t numRows, numColumns;
@@ -163,6 +173,7 @@ private:
   Real epsilon = 0;
   std::vector<Summation> orders;
   std::vector<FailureOr<Tensor>> results;
+  DenseMap<Value, std::vector<IntervalSum>> columnSums;
 };
 
 } // namespace mlir::mp::reference
