@@ -4,14 +4,13 @@
 #ifndef MP_ANALYSIS_RANGEANALYSIS_H
 #define MP_ANALYSIS_RANGEANALYSIS_H
 
-#include "mp/Analysis/Range/NumericRange.h"
+#include "mp/Analysis/Range/Constants.h"
 
 #include "mlir/Analysis/DataFlowFramework.h"
 
 namespace mlir::mp {
 
 class RangeQuery;
-struct RangeContext;
 
 /// What the analysis assumes, besides the ranges that arguments declare. A
 /// proof takes the defaults, which assume nothing.
@@ -31,7 +30,6 @@ struct RangeOptions {
 class RangeAnalysis {
 public:
   explicit RangeAnalysis(Operation *root, const RangeOptions &options = {});
-  ~RangeAnalysis();
 
   /// The range of a scalar, or of all elements of a tensor or packed weights.
   /// At an op, it also reflects the asserts and branches that lead there.
@@ -40,11 +38,14 @@ public:
   /// False if `op` is proved never to run.
   bool mayRun(Operation *op) const;
 
+  const RangeOptions options;
+
 private:
   friend RangeQuery;
 
-  DataFlowSolver solver;
-  std::unique_ptr<RangeContext> context;
+  /// It makes program points on demand, even to look one up.
+  mutable DataFlowSolver solver;
+  mutable ConstantCache constants;
 };
 
 } // namespace mlir::mp

@@ -190,18 +190,6 @@ static Inferred infer(PackedConstantOp op, const RangeQuery &range) {
              : stored;
 }
 
-static Inferred infer(UnpackWeightsOp op, const RangeQuery &range) {
-  return range(op.getWeights());
-}
-
-static Inferred infer(LookupWeightsOp op, const RangeQuery &range) {
-  return range(op.getWeights());
-}
-
-static Inferred infer(ReadSliceOp op, const RangeQuery &range) {
-  return range(op->getOperand(0));
-}
-
 static Inferred infer(PackedDimOp op, const RangeQuery &range) {
   return range.getSize(getSizes(op.getWeights())[op.getDimension()]);
 }
@@ -264,21 +252,13 @@ static Inferred infer(QuantizedMatmulOp op, const RangeQuery &range) {
   return quantize(scaled, p.outZeroPoint, range);
 }
 
-/// The range of an f64 attribute or value.
-static NumericRange getRange(OpFoldResult number, const RangeQuery &range) {
-  if (auto value = dyn_cast<Value>(number))
-    return range(value);
-  return NumericRange::exactly(
-      cast<FloatAttr>(cast<Attribute>(number)).getValueAsDouble());
-}
-
 /// No element exceeds `sqrt(N)` times the root of the mean of the squares.
 /// `excess` is the share by which cancellation may raise that.
 template <typename Op>
 static NumericRange normalize(Op op, const RangeQuery &range,
                               double excess = 0) {
   FloatLimits limits(op.getAcc());
-  if (getRange(op.getMixedEpsilon(), range).lo < limits.leastNormal)
+  if (range.getNumber(op.getMixedEpsilon()).lo < limits.leastNormal)
     return {};
   NumericRange x = range(op.getX()), length = getRowLength(op, range);
   double most = std::sqrt(length.hi);
@@ -308,7 +288,7 @@ static std::optional<double> getCancellation(LayerNormOp op,
   // A row with an infinity gives only NaN.
   double most = std::min(range(op.getX()).getMagnitude(),
                          FloatLimits(op.getX().getType()).largest);
-  double epsilon = getRange(op.getMixedEpsilon(), range).lo;
+  double epsilon = range.getNumber(op.getMixedEpsilon()).lo;
   if (gamma > 1.0 / 16 || length * most * most > limits.largest / 8 ||
       epsilon < limits.leastNormal)
     return std::nullopt;
@@ -329,7 +309,7 @@ static Inferred infer(LayerNormOp op, OpResult result,
 static NumericRange getScores(AttentionOp op, const RangeQuery &range) {
   NumericRange scale = NumericRange::between(0, 1);
   if (OpFoldResult given = op.getMixedScale()) {
-    scale = getRange(given, range);
+    scale = range.getNumber(given);
   } else if (int64_t headSize = getSizes(op.getQuery()).back(); headSize > 0) {
     scale = NumericRange::exactly(1 / std::sqrt(static_cast<double>(headSize)));
   }
@@ -384,11 +364,13 @@ std::optional<NumericRange> mp::inferMP(OpResult result,
                                         const RangeQuery &range) {
   return TypeSwitch<Operation *, Inferred>(result.getOwner())
       .Case<MatmulOp, LinearOp, EmbeddingBagOp, mp::CastOp, PackWeightsOp,
-            PackedConstantOp, UnpackWeightsOp, LookupWeightsOp, ReadSliceOp,
-            PackedDimOp, QuantizeOp, DequantizeOp, QuantizedMatmulOp,
-            RmsNormOp>([&](auto op) { return infer(op, range); })
+            PackedConstantOp, PackedDimOp, QuantizeOp, DequantizeOp,
+            QuantizedMatmulOp, RmsNormOp>(
+          [&](auto op) { return infer(op, range); })
       .Case<LayerNormOp, AttentionOp>(
           [&](auto op) { return infer(op, result, range); })
+      .Case<UnpackWeightsOp, LookupWeightsOp, ReadSliceOp>(
+          [&](auto op) { return range(op->getOperand(0)); })
       .Case<mp::SoftmaxOp, linalg::SoftmaxOp>(
           [&](auto op) { return getProbabilities(range(op->getOperand(0))); })
       .Default(std::nullopt);

@@ -92,8 +92,8 @@ class Propagation
     : public dataflow::SparseForwardDataFlowAnalysis<RangeLattice> {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Propagation)
-  Propagation(DataFlowSolver &solver, RangeContext &context)
-      : SparseForwardDataFlowAnalysis(solver), context(context) {}
+  Propagation(DataFlowSolver &solver, const RangeAnalysis &analysis)
+      : SparseForwardDataFlowAnalysis(solver), analysis(analysis) {}
 
   LogicalResult initialize(Operation *top) override {
     // What these loops compute does not flow through their terminators.
@@ -187,7 +187,7 @@ private:
                  cast<FloatAttr>(declared->high).getValueAsDouble())
           .convertTo(value.getType());
     }
-    std::optional<double> limit = context.options.maxMagnitude;
+    std::optional<double> limit = analysis.options.maxMagnitude;
     if (limit && describeArgument(value) &&
         isa<FloatType>(getValueType(value))) {
       limit = std::min(*limit, FloatLimits(value.getType()).largest);
@@ -208,7 +208,7 @@ private:
   void
   apply(Value value, Operation *at, ProgramPoint *point,
         function_ref<std::optional<NumericRange>(const RangeQuery &)> rule) {
-    RangeQuery query(at, context, [&](Value other) {
+    RangeQuery query(at, analysis, [&](Value other) {
       return getLatticeElementFor(point, other)->range;
     });
     std::optional<NumericRange> range = rule(query);
@@ -223,26 +223,23 @@ private:
                                             : getUnknown(type)));
   }
 
-  RangeContext &context;
+  const RangeAnalysis &analysis;
   SymbolTableCollection symbols;
 };
 
 } // namespace
 
 RangeAnalysis::RangeAnalysis(Operation *root, const RangeOptions &options)
-    : context(std::make_unique<RangeContext>()) {
-  context->options = options;
+    : options(options) {
   dataflow::loadBaselineAnalyses(solver);
-  solver.load<Propagation>(*context);
+  solver.load<Propagation>(*this);
   // Half-finished ranges would be too small.
   if (failed(solver.initializeAndRun(root)))
     solver.eraseAllStates();
 }
 
-RangeAnalysis::~RangeAnalysis() = default;
-
 RangeQuery::RangeQuery(Operation *at, const RangeAnalysis &analysis)
-    : RangeQuery(at, *analysis.context, [&analysis](Value value) {
+    : RangeQuery(at, analysis, [&analysis](Value value) {
         const auto *lattice = analysis.solver.lookupState<RangeLattice>(value);
         return lattice ? lattice->range : std::nullopt;
       }) {}
@@ -252,9 +249,7 @@ NumericRange RangeAnalysis::lookup(Value value, Operation *at) const {
 }
 
 bool RangeAnalysis::mayRun(Operation *op) const {
-  // The solver makes program points on demand, even to look one up.
-  auto &points = const_cast<DataFlowSolver &>(solver);
   const auto *state = solver.lookupState<dataflow::Executable>(
-      points.getProgramPointBefore(op->getBlock()));
+      solver.getProgramPointBefore(op->getBlock()));
   return !state || state->isLive();
 }

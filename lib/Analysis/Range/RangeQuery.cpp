@@ -5,36 +5,21 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "llvm/ADT/TypeSwitch.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::mp;
 
-static arith::CmpIPredicate invert(arith::CmpIPredicate predicate) {
-  return arith::invertPredicate(predicate);
-}
-
-static arith::CmpFPredicate invert(arith::CmpFPredicate predicate) {
-  using enum arith::CmpFPredicate;
-  for (auto [a, b] : {std::pair(OEQ, UNE),
-                      {OGT, ULE},
-                      {OGE, ULT},
-                      {OLT, UGE},
-                      {OLE, UGT},
-                      {ONE, UEQ},
-                      {ORD, UNO}})
-    if (predicate == a || predicate == b)
-      return predicate == a ? b : a;
-  return predicate == AlwaysTrue ? AlwaysFalse : AlwaysTrue;
-}
-
-/// The part of `x` for which `x predicate y` can hold, or `y predicate x` if
-/// `isRight`.
-static std::optional<NumericRange> constrain(const NumericRange &x,
-                                             arith::CmpIPredicate predicate,
+/// The part of `x` for which `op` can give `truth`. `y` is the range of its
+/// other operand, which is the left one if `isRight`.
+static std::optional<NumericRange> constrain(arith::CmpIOp op, bool truth,
+                                             const NumericRange &x,
                                              const NumericRange &y,
                                              bool isRight) {
   using enum arith::CmpIPredicate;
+  arith::CmpIPredicate predicate =
+      truth ? op.getPredicate() : arith::invertPredicate(op.getPredicate());
   auto isAny = [&](auto... cases) { return ((predicate == cases) || ...); };
   if (predicate == ne || !x.bits || !y.bits)
     return x;
@@ -66,20 +51,24 @@ static std::optional<NumericRange> constrain(const NumericRange &x,
   return range;
 }
 
-static std::optional<NumericRange> constrain(NumericRange x,
-                                             arith::CmpFPredicate predicate,
+static std::optional<NumericRange> constrain(arith::CmpFOp op, bool truth,
+                                             NumericRange x,
                                              const NumericRange &y,
                                              bool isRight) {
-  using enum arith::CmpFPredicate;
-  auto isAny = [&](auto... cases) { return ((predicate == cases) || ...); };
-  if (isAny(OEQ, ONE, OLT, OLE, OGT, OGE, ORD))
-    x.mayBeNaN = false;
-  else if (y.mayBeNaN)
+  // Whether `op` gives `truth` where `x - y` is `excess`.
+  auto admits = [&](double excess) {
+    return truth == arith::applyCmpPredicate(
+                        op.getPredicate(), APFloat(isRight ? -excess : excess),
+                        APFloat(0.0));
+  };
+  bool mayBeLess = admits(-1), mayBeMore = admits(1), mayBeNaN = admits(NAN);
+  bool isImpossible = !mayBeLess && !mayBeMore && !mayBeNaN && !admits(0);
+  if (isImpossible || (mayBeNaN && y.mayBeNaN))
     return x;
-  bool isLess = isAny(OLT, OLE, ULT, ULE), isMore = isAny(OGT, OGE, UGT, UGE);
-  if (isRight ? isMore : isLess)
+  x.mayBeNaN &= mayBeNaN;
+  if (mayBeLess && !mayBeMore)
     x.hi = std::min(x.hi, y.hi);
-  if (isRight ? isLess : isMore)
+  if (mayBeMore && !mayBeLess)
     x.lo = std::max(x.lo, y.lo);
   if (x.lo <= x.hi)
     return x;
@@ -98,17 +87,15 @@ std::optional<NumericRange> RangeQuery::constrain(const NumericRange &range,
                                                   Value value,
                                                   Operation *compare,
                                                   bool truth) const {
-  return TypeSwitch<Operation *, std::optional<NumericRange>>(compare)
-      .Case<arith::CmpIOp, arith::CmpFOp>(
-          [&](auto op) -> std::optional<NumericRange> {
-            bool isRight = op.getRhs() == value;
-            if (!isRight && op.getLhs() != value)
-              return range;
-            auto predicate = op.getPredicate();
-            return ::constrain(range, truth ? predicate : invert(predicate),
-                               get(op->getOperand(!isRight)), isRight);
-          })
-      .Default([&](Operation *) { return range; });
+  if (!isa<arith::CmpIOp, arith::CmpFOp>(compare) ||
+      !llvm::is_contained(compare->getOperands(), value))
+    return range;
+  bool isRight = compare->getOperand(1) == value;
+  NumericRange other = get(compare->getOperand(!isRight));
+  if (auto op = dyn_cast<arith::CmpIOp>(compare))
+    return ::constrain(op, truth, range, other, isRight);
+  return ::constrain(cast<arith::CmpFOp>(compare), truth, range, other,
+                     isRight);
 }
 
 /// The value that `condition` must have for `at` to run, if there is one.
@@ -137,6 +124,11 @@ NumericRange RangeQuery::operator()(Value value) const {
       if (std::optional<bool> truth = getRequired(user->getResult(0), at))
         range = constrain(range, value, user, *truth).value_or(range);
   return range;
+}
+
+NumericRange RangeQuery::getNumber(OpFoldResult number) const {
+  auto value = dyn_cast<Value>(number);
+  return value ? (*this)(value) : *constants.getRange(cast<Attribute>(number));
 }
 
 std::optional<NumericRange> RangeQuery::given(Value value, Value condition,

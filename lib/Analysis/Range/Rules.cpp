@@ -159,13 +159,9 @@ static Inferred infer(LoopLikeOpInterface loop, BlockArgument argument,
   auto i = llvm::find(*variables, argument) - variables->begin();
   if (i == std::ssize(*variables))
     return std::nullopt;
-  auto get = [&](OpFoldResult bound) {
-    auto value = dyn_cast<Value>(bound);
-    return value ? range(value)
-                 : *range.constants.getRange(cast<Attribute>(bound));
-  };
-  NumericRange begin = get((*begins)[i]), end = get((*ends)[i]);
-  NumericRange step = get((*steps)[i]);
+  NumericRange begin = range.getNumber((*begins)[i]);
+  NumericRange end = range.getNumber((*ends)[i]);
+  NumericRange step = range.getNumber((*steps)[i]);
   if (auto counted = dyn_cast<scf::ForOp>(*loop);
       counted && counted.getUnsignedCmp() && std::min(begin.lo, end.lo) < 0)
     return std::nullopt;

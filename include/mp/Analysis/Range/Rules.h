@@ -7,16 +7,9 @@
 #ifndef MP_ANALYSIS_RANGE_RULES_H
 #define MP_ANALYSIS_RANGE_RULES_H
 
-#include "mp/Analysis/Range/Constants.h"
 #include "mp/Analysis/RangeAnalysis.h"
 
 namespace mlir::mp {
-
-/// What lasts for a whole analysis.
-struct RangeContext {
-  RangeOptions options;
-  ConstantCache constants;
-};
 
 /// What is known at one op, while the analysis runs or after it.
 class RangeQuery {
@@ -24,8 +17,8 @@ public:
   /// Gives nothing for a value that the analysis has not come to.
   using Lookup = std::function<std::optional<NumericRange>(Value)>;
 
-  RangeQuery(Operation *at, RangeContext &context, Lookup lookup)
-      : options(context.options), constants(context.constants), at(at),
+  RangeQuery(Operation *at, const RangeAnalysis &analysis, Lookup lookup)
+      : options(analysis.options), constants(analysis.constants), at(at),
         lookup(std::move(lookup)) {}
   RangeQuery(Operation *at, const RangeAnalysis &analysis);
 
@@ -34,6 +27,8 @@ public:
   NumericRange operator()(Value value, double ifAbsent) const {
     return value ? (*this)(value) : NumericRange::exactly(ifAbsent);
   }
+  /// The range of a number that may be an attribute.
+  NumericRange getNumber(OpFoldResult number) const;
   /// The range of `value` where `condition` is `truth`. Absent if it never is.
   std::optional<NumericRange> given(Value value, Value condition,
                                     bool truth) const;
