@@ -3,11 +3,11 @@
 #include "Audit.h"
 
 #include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Dialect/MP/IR/MP.h"
 
 #include "mp/Analysis/Passes.h"
 
 #include <array>
-#include <set>
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_AUDITPASS
@@ -23,7 +23,12 @@ static constexpr std::array<llvm::StringLiteral, 8> kNames = {
     "arithmetic-overflow",  "one-pass-variance",  "zero-epsilon",
     "offset-wrap",          "double-rounding"};
 
-/// On any op: the findings that are not reported for it, or for those in it.
+FloatType mp::getFloatAcc(Operation *op) {
+  auto acc = isa_and_present<MPDialect>(op->getDialect())
+                 ? op->getAttrOfType<TypeAttr>("acc")
+                 : nullptr;
+  return acc ? dyn_cast<FloatType>(acc.getValue()) : nullptr;
+}
 
 double mp::roundTo(double value, Type type) {
   APFloat rounded(value);
@@ -65,46 +70,32 @@ static LogicalResult verifyIgnored(Operation *op) {
       }));
 }
 
+static bool isIgnoredAt(Operation *op, StringRef name) {
+  for (; op; op = op->getParentOp())
+    if (auto names = op->getAttrOfType<ArrayAttr>(kAuditIgnoreAttr))
+      if (llvm::is_contained(names, StringAttr::get(op->getContext(), name)))
+        return true;
+  return false;
+}
+
+void Audit::report(Operation *op, Finding finding, const std::string &message,
+                   const std::string &cure) {
+  StringRef name = kNames[llvm::to_underlying(finding)];
+  if (isIgnoredAt(op, name) || llvm::is_contained(ignored, name))
+    return;
+  // The body of a named op is not in the source.
+  while (isa<UnknownLoc>(op->getLoc()) && op->getParentOp())
+    op = op->getParentOp();
+  // One line of a model can be many ops.
+  if (!reported.emplace(op->getLoc().getAsOpaquePointer(), message).second)
+    return;
+  InFlightDiagnostic diagnostic =
+      areErrors ? emitError(op->getLoc()) : emitWarning(op->getLoc());
+  diagnostic << message << " [" << name << "]";
+  diagnostic.attachNote() << "cure: " << cure;
+}
+
 namespace {
-
-class Reporter : public Audit {
-public:
-  Reporter(const RangeAnalysis &ranges, bool isStrict, bool areErrors,
-           ArrayRef<std::string> ignored)
-      : Audit(ranges, isStrict), areErrors(areErrors), ignored(ignored) {}
-
-  void report(Operation *op, Finding finding, const std::string &message,
-              const std::string &cure) override {
-    StringRef name = kNames[llvm::to_underlying(finding)];
-    if (isIgnored(op, name))
-      return;
-    // The body of a named op is not in the source.
-    while (isa<UnknownLoc>(op->getLoc()) && op->getParentOp())
-      op = op->getParentOp();
-    // One line of a model can be many ops.
-    if (!reported.emplace(op->getLoc().getAsOpaquePointer(), message).second)
-      return;
-    InFlightDiagnostic diagnostic =
-        areErrors ? emitError(op->getLoc()) : emitWarning(op->getLoc());
-    diagnostic << message << " [" << name << "]";
-    diagnostic.attachNote() << "cure: " << cure;
-  }
-
-  bool hasFailed() const { return areErrors && !reported.empty(); }
-
-private:
-  bool isIgnored(Operation *op, StringRef name) const {
-    for (; op; op = op->getParentOp())
-      if (auto names = op->getAttrOfType<ArrayAttr>(kAuditIgnoreAttr))
-        if (llvm::is_contained(names, StringAttr::get(op->getContext(), name)))
-          return true;
-    return llvm::is_contained(ignored, name);
-  }
-
-  bool areErrors;
-  ArrayRef<std::string> ignored;
-  std::set<std::pair<const void *, std::string>> reported;
-};
 
 struct AuditPass : mp::impl::AuditPassBase<AuditPass> {
   using AuditPassBase::AuditPassBase;
@@ -130,7 +121,7 @@ struct AuditPass : mp::impl::AuditPassBase<AuditPass> {
     if (maxMagnitude > 0)
       options.maxMagnitude = maxMagnitude.getValue();
     RangeAnalysis ranges(getOperation(), options);
-    Reporter audit(ranges, strict, errors, *ignore);
+    Audit audit{ranges, strict, errors, *ignore};
     getOperation()->walk([&](Operation *op) {
       if (op != getOperation() && ranges.mayRun(op))
         for (auto check : {checkAccumulator, checkOverflow, checkDoubleRounding,
@@ -138,7 +129,7 @@ struct AuditPass : mp::impl::AuditPassBase<AuditPass> {
           check(audit, op);
     });
     markAllAnalysesPreserved();
-    if (audit.hasFailed())
+    if (errors && !audit.reported.empty())
       signalPassFailure();
   }
 };

@@ -8,6 +8,8 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <set>
+
 namespace mlir::mp {
 
 enum class Finding {
@@ -21,12 +23,9 @@ enum class Finding {
   DoubleRounding,
 };
 
-class Audit {
-public:
-  virtual ~Audit() = default;
-
-  virtual void report(Operation *op, Finding finding,
-                      const std::string &message, const std::string &cure) = 0;
+struct Audit {
+  void report(Operation *op, Finding finding, const std::string &message,
+              const std::string &cure);
 
   RangeQuery at(Operation *op) const { return {op, ranges}; }
   /// Whether it is worth a report that `range` exceeds a limit.
@@ -35,11 +34,11 @@ public:
   }
 
   const RangeAnalysis &ranges;
-  const bool isStrict;
-
-protected:
-  Audit(const RangeAnalysis &ranges, bool isStrict)
-      : ranges(ranges), isStrict(isStrict) {}
+  const bool isStrict, areErrors;
+  /// The names of the findings that are left out everywhere.
+  ArrayRef<std::string> ignored;
+  /// The location and the message of each report.
+  std::set<std::pair<const void *, std::string>> reported = {};
 };
 
 /// Each looks at one op, and at those that it leads back to.
@@ -54,6 +53,9 @@ void checkOffsets(Audit &audit, Operation *op);
 inline unsigned getWidth(Value value) {
   return ConstantIntRanges::getStorageBitwidth(getElementTypeOrSelf(value));
 }
+
+/// The `acc` of an mp op, or null unless `op` has one that is a float.
+FloatType getFloatAcc(Operation *op);
 
 /// `value` rounded to nearest in `type`, or infinity if it overflows.
 double roundTo(double value, Type type);

@@ -34,10 +34,7 @@ static FloatType getUnroundedType(Value value) {
     Value source = traceExact(op->getOperand(0));
     return matchPattern(source, m_Constant()) ? nullptr : getFloatType(source);
   }
-  auto acc = op && isa_and_present<MPDialect>(op->getDialect())
-                 ? op->getAttrOfType<TypeAttr>("acc")
-                 : nullptr;
-  return acc ? dyn_cast<FloatType>(acc.getValue()) : nullptr;
+  return op ? getFloatAcc(op) : nullptr;
 }
 
 void mp::checkDoubleRounding(Audit &audit, Operation *op) {

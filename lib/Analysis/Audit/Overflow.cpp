@@ -48,10 +48,8 @@ std::optional<NumericRange> mp::getUnwrapped(Operation *op, bool isUnsigned,
 static bool narrowsResult(Operation *op, FloatType result) {
   if (!isa_and_present<MPDialect>(op->getDialect()))
     return false;
-  auto acc = op->getAttrOfType<TypeAttr>("acc");
-  auto real = acc ? dyn_cast<FloatType>(acc.getValue()) : nullptr;
-  if (real)
-    return !holdsExactly(result, real);
+  if (FloatType acc = getFloatAcc(op))
+    return !holdsExactly(result, acc);
   auto source = dyn_cast<FloatType>(
       op->getNumOperands() > 0 ? getValueType(op->getOperand(0)) : result);
   return !source || !holdsExactly(result, source);
