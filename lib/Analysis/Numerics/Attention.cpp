@@ -30,7 +30,7 @@ public:
     overKeys.stages = {{SumShape::Any, SumItems::KeyTiles, {}}};
     contract.orders = {overKeys};
     contract.accumulator = type;
-    contract.length = getIfStatic(getSizes(a.key)[a.getLengthDim()]);
+    contract.length = getStaticLength(getSizes(a.key)[a.getLengthDim()]);
     contract.roundings.push_back({"each step of the formula", type});
     if (usesTensorCores)
       contract.roundings.push_back(

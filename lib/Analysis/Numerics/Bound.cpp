@@ -155,11 +155,7 @@ void numerics::addSumRoundings(OpContract &op, const Terms &terms) {
     op.roundings.push_back({"the sum with its bias", op.accumulator});
 }
 
-std::optional<int64_t> numerics::getIfStatic(int64_t size) {
-  return ShapedType::isStatic(size) ? std::optional(size) : std::nullopt;
-}
-
-std::optional<int64_t> numerics::multiplyIfStatic(ArrayRef<int64_t> sizes) {
+std::optional<int64_t> numerics::getStaticLength(ArrayRef<int64_t> sizes) {
   std::optional<int64_t> count = 1;
   for (int64_t size : sizes)
     count = count && ShapedType::isStatic(size) ? llvm::checkedMul(*count, size)

@@ -88,7 +88,7 @@ static void describe(DequantizeOp op, OpContract &contract) {
 
 static void describe(QuantizedMatmulOp op, OpContract &contract) {
   contract.accumulator = op.getAcc();
-  contract.length = getIfStatic(MatmulOperands(op).getK());
+  contract.length = getStaticLength(MatmulOperands(op).getK());
   Type result = op.getType().getElementType();
   if (isa<FloatType>(result))
     return describeScaling(op.getRowScale() ? 2 : 1, result, contract);

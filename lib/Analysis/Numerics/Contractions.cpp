@@ -10,7 +10,6 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -25,7 +24,7 @@ static void describeProduct(Op op, int64_t length,
                             std::optional<Activation> activation,
                             OpContract &contract) {
   Type type = contract.accumulator = op.getAcc();
-  contract.length = getIfStatic(length);
+  contract.length = getStaticLength(length);
   Terms terms = Terms::ofProducts(type, getValueType(op->getOperand(0)),
                                   getValueType(op->getOperand(1)));
   terms.hasAddend = op.getBias() != nullptr;
@@ -61,7 +60,7 @@ static void describeSum(linalg::LinalgOp op, const SumStep &step, Value init,
        llvm::zip_equal(op.getStaticLoopRanges(), op.getIteratorTypesArray()))
     if (linalg::isReductionIterator(iterator))
       sizes.push_back(size);
-  contract.length = multiplyIfStatic(sizes);
+  contract.length = getStaticLength(sizes);
 
   Terms terms = Terms::ofValues(acc);
   bool product = step.factors.size() == 2;
@@ -121,22 +120,14 @@ static bool describeLinalg(linalg::LinalgOp op, OpContract &contract) {
 }
 
 bool numerics::describeContraction(Operation *op, OpContract &contract) {
-  return TypeSwitch<Operation *, bool>(op)
-      .Case([&](MatmulOp matmul) {
-        describeProduct(matmul, MatmulOperands(matmul).getK(), std::nullopt,
-                        contract);
-        return true;
-      })
-      .Case([&](LinearOp linear) {
-        describeProduct(linear, linear.getK(), linear.getActivation(),
-                        contract);
-        return true;
-      })
-      .Case([&](linalg::LinalgOp sum) { return describeLinalg(sum, contract); })
-      .Case([&](linalg::SoftmaxOp) {
-        addUnbounded(contract, "result",
-                     "No bound is derived: mp.softmax has one.");
-        return true;
-      })
-      .Default(false);
+  if (auto sum = dyn_cast<linalg::LinalgOp>(op))
+    return describeLinalg(sum, contract);
+  if (auto matmul = dyn_cast<MatmulOp>(op))
+    describeProduct(matmul, MatmulOperands(matmul).getK(), {}, contract);
+  else if (auto linear = dyn_cast<LinearOp>(op))
+    describeProduct(linear, linear.getK(), linear.getActivation(), contract);
+  else if (isa<linalg::SoftmaxOp>(op))
+    addUnbounded(contract, "result",
+                 "No bound is derived: mp.softmax has one.");
+  return isa<MatmulOp, LinearOp, linalg::SoftmaxOp>(op);
 }

@@ -54,10 +54,8 @@ void addGradient(OpContract &op, StringRef result, Type type,
 /// Appends the roundings of a sum in the op's accumulator.
 void addSumRoundings(OpContract &op, const Terms &terms);
 
-std::optional<int64_t> getIfStatic(int64_t size);
-
 /// The product of `sizes`, if all are static and it fits.
-std::optional<int64_t> multiplyIfStatic(ArrayRef<int64_t> sizes);
+std::optional<int64_t> getStaticLength(ArrayRef<int64_t> sizes);
 
 /// Each returns whether `op` is of its family. `contract.orders` starts as the
 /// orders of the op's sums, or as all that it allows.

@@ -18,7 +18,7 @@ constexpr long double kSmall = 0x1p-8L;
 static std::optional<int64_t> countElements(const RowSignature &signature,
                                             Per per) {
   RankedTensorType type = signature.getLeader().getType();
-  return multiplyIfStatic(
+  return getStaticLength(
       llvm::map_to_vector(signature.getDims(per),
                           [&](int64_t dim) { return type.getDimSize(dim); }));
 }
