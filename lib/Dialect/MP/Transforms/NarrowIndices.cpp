@@ -133,10 +133,11 @@ struct NarrowIndicesPass : mp::impl::NarrowIndicesPassBase<NarrowIndicesPass> {
   void runOnOperation() override {
     // These see the values that break a declared range.
     SetVector<Operation *> checks;
+    BackwardSliceOptions options;
+    options.omitBlockArguments = true;
     getOperation()->walk([&](cf::AssertOp guard) {
       if (guard->hasAttr(kRangeCheckAttr))
-        (void)getBackwardSlice(guard.getOperation(), &checks,
-                               getSliceOptions());
+        (void)getBackwardSlice(guard.getOperation(), &checks, options);
     });
     DenseSet<Operation *> symbols = findAffineIndices(getOperation());
 
@@ -152,12 +153,6 @@ struct NarrowIndicesPass : mp::impl::NarrowIndicesPassBase<NarrowIndicesPass> {
       return WalkResult::advance();
     });
     llvm::for_each(proved, narrow);
-  }
-
-  static BackwardSliceOptions getSliceOptions() {
-    BackwardSliceOptions options;
-    options.omitBlockArguments = true;
-    return options;
   }
 };
 } // namespace

@@ -64,11 +64,6 @@ bool mp::isFloatExtension(Operation *op) {
   return holdsExactly(getType(op->getResult(0)), getType(op->getOperand(0)));
 }
 
-Value mp::lookThroughFill(Value tensor) {
-  Value filled = matchFill(tensor);
-  return filled ? filled : tensor;
-}
-
 Value mp::buildLike(Emitter &e, Value shaped, Type elementType) {
   if (isa<MemRefType>(shaped.getType()))
     return memref::AllocOp::create(
@@ -78,13 +73,13 @@ Value mp::buildLike(Emitter &e, Value shaped, Type elementType) {
       e, type, tensor::createDynamicDimValues(e, e.getLoc(), shaped));
 }
 
-Value mp::buildLinalg(Emitter &e, int64_t numLoops,
-                      ArrayRef<IndexedTensor> inputs, const IndexedTensor &dest,
+Value mp::buildLinalg(Emitter &e, ArrayRef<IndexedTensor> inputs,
+                      const IndexedTensor &dest,
                       function_ref<Value(ValueRange)> body) {
   auto getMap = [&](const IndexedTensor &access) {
     return AffineMap::getMultiDimMapWithTargets(
-        numLoops, SmallVector<unsigned>(ArrayRef(access.loops)),
-        e.getContext());
+        inputs.front().loops.size(),
+        SmallVector<unsigned>(ArrayRef(access.loops)), e.getContext());
   };
   auto maps = llvm::map_to_vector(inputs, getMap);
   maps.push_back(getMap(dest));
@@ -95,11 +90,10 @@ Value mp::buildLinalg(Emitter &e, int64_t numLoops,
 }
 
 Value mp::buildConverted(Emitter &e, Value source, Value dest) {
-  IndexedTensor input = indexInOrder(source);
   Type type = getElementTypeOrSelf(dest);
-  return buildLinalg(e, std::ssize(input.loops), input, indexInOrder(dest),
-                     [&](ValueRange x) {
-                       return type.isInteger() ? e.convertInteger(x[0], type)
-                                               : e.convertFloat(x[0], type);
-                     });
+  auto convert = [&](ValueRange x) {
+    return type.isInteger() ? e.convertInteger(x[0], type)
+                            : e.convertFloat(x[0], type);
+  };
+  return buildLinalg(e, indexInOrder(source), indexInOrder(dest), convert);
 }

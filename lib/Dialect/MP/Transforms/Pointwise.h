@@ -12,6 +12,10 @@ struct IndexedTensor {
   RankedTensorType getType() const {
     return cast<RankedTensorType>(tensor.getType());
   }
+  /// The dimension that `loop` indexes.
+  int64_t getDim(int64_t loop) const {
+    return llvm::find(loops, loop) - loops.begin();
+  }
 
   Value tensor;
   SmallVector<int64_t> loops;
@@ -35,17 +39,13 @@ bool isNearestRounding(Operation *op);
 /// Whether `op` converts floats and loses nothing.
 bool isFloatExtension(Operation *op);
 
-/// The scalar that `linalg.fill` or a generic has set all of `tensor` to, or
-/// else `tensor` itself. Either may be matched as a constant.
-Value lookThroughFill(Value tensor);
-
 /// A tensor or memref without values, of the sizes of `shaped`.
 Value buildLike(Emitter &e, Value shaped, Type elementType);
 
-/// A `linalg.generic` over `numLoops` loops, which reduces those that `dest`
-/// lacks. `body` gets the inputs' elements, and then that of `dest`. Returns
-/// the result, or `dest` if that is a memref.
-Value buildLinalg(Emitter &e, int64_t numLoops, ArrayRef<IndexedTensor> inputs,
+/// A `linalg.generic` over the loops of the first input, which reduces those
+/// that `dest` lacks. `body` gets the inputs' elements, and then that of
+/// `dest`. Returns the result, or `dest` if that is a memref.
+Value buildLinalg(Emitter &e, ArrayRef<IndexedTensor> inputs,
                   const IndexedTensor &dest,
                   function_ref<Value(ValueRange)> body);
 

@@ -175,10 +175,7 @@ static SmallVector<ReassociationIndices> groupUnits(ArrayRef<int64_t> loops) {
 static SmallVector<int64_t> getShapeAlong(const IndexedTensor &access,
                                           ArrayRef<int64_t> loops) {
   return llvm::map_to_vector(loops, [&](int64_t loop) {
-    return loop == kUnit
-               ? 1
-               : access.getType().getDimSize(llvm::find(access.loops, loop) -
-                                             access.loops.begin());
+    return loop == kUnit ? 1 : access.getType().getDimSize(access.getDim(loop));
   });
 }
 
@@ -190,8 +187,7 @@ static Value transpose(Emitter &e, const IndexedTensor &access,
   SmallVector<int64_t> permutation;
   SmallVector<OpFoldResult> sizes;
   for (int64_t loop : loops) {
-    permutation.push_back(llvm::find(access.loops, loop) -
-                          access.loops.begin());
+    permutation.push_back(access.getDim(loop));
     sizes.push_back(e.dim(access.tensor, permutation.back()).getFolded());
   }
   Value empty =

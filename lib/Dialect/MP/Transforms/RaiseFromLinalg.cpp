@@ -30,7 +30,8 @@ using namespace mlir::mp;
 using linalg::LinalgOp;
 
 static bool startsFromZero(const Product &product) {
-  Value initial = lookThroughFill(product.init);
+  Value filled = matchFill(product.init);
+  Value initial = filled ? filled : product.init;
   return matchPattern(initial, m_PosZeroFloat()) ||
          matchPattern(initial, m_Zero());
 }
@@ -71,8 +72,8 @@ static Operation *matchRounding(Operation *op) {
 }
 
 static Value addInitialValue(Emitter &e, const Product &product, Value sums) {
-  return buildLinalg(e, product.getRank(), indexInOrder(sums),
-                     indexInOrder(product.init), [&](ValueRange x) -> Value {
+  return buildLinalg(e, indexInOrder(sums), indexInOrder(product.init),
+                     [&](ValueRange x) -> Value {
                        if (product.getAcc().isInteger())
                          return arith::AddIOp::create(e, x[1], x[0]);
                        return arith::AddFOp::create(e, x[1], x[0]);

@@ -60,14 +60,13 @@ static IndexedTensor buildSumAlongK(Emitter &e, const Product &product,
   Value empty = tensor::EmptyOp::create(e, sizes, acc);
   dest.tensor =
       linalg::FillOp::create(e, e.intConstant(acc, 0), empty).getResult(0);
-  sums.tensor =
-      buildLinalg(e, std::ssize(own.loops), own, dest, [&](ValueRange x) {
-        Bits term(e, widenInteger(e, x[0], acc, operand.isUnsigned));
-        if (zeroPoint)
-          term = term -
-                 Bits(e, widenInteger(e, zeroPoint, acc, operand.isUnsigned));
-        return Value(Bits(e, x[1]) + term);
-      });
+  sums.tensor = buildLinalg(e, own, dest, [&](ValueRange x) {
+    Bits term(e, widenInteger(e, x[0], acc, operand.isUnsigned));
+    if (zeroPoint)
+      term =
+          term - Bits(e, widenInteger(e, zeroPoint, acc, operand.isUnsigned));
+    return Value(Bits(e, x[1]) + term);
+  });
   return sums;
 }
 
@@ -94,20 +93,18 @@ static Value applyZeroPoints(Emitter &e, const Product &product, Value sums,
   }
   if (zeroPoints.empty())
     return sums;
-  const Multiplicand &lhs = product.lhs;
-  Index sizeOfK = e.dim(lhs.tensor, llvm::find(lhs.loops, product.getRank()) -
-                                        lhs.loops.begin());
-  return buildLinalg(e, product.getRank(), inputs,
-                     indexInOrder(buildLike(e, sums, acc)), [&](ValueRange x) {
-                       Bits total(e, x[0]);
-                       for (auto [i, zeroPoint] : llvm::enumerate(zeroPoints))
-                         total = total - zeroPoint * Bits(e, x[1 + i]);
-                       if (zeroPoints.size() == 2)
-                         total =
-                             total + Bits(e, e.convertInteger(sizeOfK, acc)) *
-                                         zeroPoints[0] * zeroPoints[1];
-                       return Value(total);
-                     });
+  Index sizeOfK =
+      e.dim(product.lhs.tensor, product.lhs.getDim(product.getRank()));
+  IndexedTensor dest = indexInOrder(buildLike(e, sums, acc));
+  return buildLinalg(e, inputs, dest, [&](ValueRange x) -> Value {
+    Bits total(e, x[0]);
+    for (auto [i, zeroPoint] : llvm::enumerate(zeroPoints))
+      total = total - zeroPoint * Bits(e, x[1 + i]);
+    if (zeroPoints.size() == 2)
+      total = total + Bits(e, e.convertInteger(sizeOfK, acc)) * zeroPoints[0] *
+                          zeroPoints[1];
+    return total;
+  });
 }
 
 Value mp::raiseIntegers(Emitter &e, const Product &given, bool refuseOverflow) {

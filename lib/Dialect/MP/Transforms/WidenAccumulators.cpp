@@ -38,9 +38,7 @@ static bool carriesSum(OpOperand &use) {
 /// The ops, in order, through which the body of `op` takes the element of
 /// `init` to the terminator, if all they do is add to it.
 static SmallVector<Operation *> matchSum(LinalgOp op, OpOperand &init) {
-  Operation *yield = op.getBlock()->getTerminator();
-  OpOperand &yielded =
-      yield->getOpOperand(init.getOperandNumber() - op.getNumDpsInputs());
+  OpOperand &yielded = *op.getMatchingYieldValue(&init);
   DenseSet<Value> carried = {op.getMatchingBlockArgument(&init)};
   SmallVector<Operation *> steps;
   for (Operation &step : op.getBlock()->without_terminator()) {
@@ -119,10 +117,8 @@ static void widenBody(PatternRewriter &rewriter, LinalgOp op, OpOperand &init,
     }
     widened[result] = clone(e, step, type, operands)->getResult(0);
   }
-  Operation *yield = op.getBlock()->getTerminator();
-  OpOperand &yielded =
-      yield->getOpOperand(init.getOperandNumber() - op.getNumDpsInputs());
-  e.setInsertionPoint(yield);
+  OpOperand &yielded = *op.getMatchingYieldValue(&init);
+  e.setInsertionPoint(yielded.getOwner());
   yielded.set(e.convertFloat(widened.lookup(yielded.get()), e.getF32Type()));
   for (Operation &inner :
        llvm::make_early_inc_range(llvm::reverse(*op.getBlock())))
@@ -133,8 +129,8 @@ static void widenBody(PatternRewriter &rewriter, LinalgOp op, OpOperand &init,
 /// An f32 copy of a tensor or a memref.
 static Value buildWideCopy(Emitter &e, Value narrow) {
   Value wide = buildLike(e, narrow, e.getF32Type());
-  Value filled = lookThroughFill(narrow);
-  if (filled == narrow)
+  Value filled = matchFill(narrow);
+  if (!filled)
     return buildConverted(e, narrow, wide);
   filled = e.createOrFold<arith::ExtFOp>(e.getF32Type(), filled);
   return linalg::FillOp::create(e, filled, wide).getResult(0);
