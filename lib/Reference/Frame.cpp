@@ -154,7 +154,7 @@ LogicalResult Frame::setAll(ValueRange targets, FailureOr<Data> data) {
 LogicalResult Frame::build(Operation *op, ArrayRef<int64_t> sizes,
                            function_ref<void(Tensor &)> fill) {
   Value result = op->getResult(0);
-  FailureOr<Tensor> tensor = allocate(op, getElementTypeOrSelf(result), sizes);
+  FailureOr<Tensor> tensor = allocate(op, getValueType(result), sizes);
   if (succeeded(tensor))
     fill(*tensor);
   return set(result, std::move(tensor));
@@ -164,7 +164,7 @@ LogicalResult
 Frame::generate(Value result, ArrayRef<int64_t> sizes,
                 function_ref<FailureOr<Scalar>(Indices, int64_t)> element) {
   FailureOr<Tensor> tensor =
-      allocate(getOwner(result), getElementTypeOrSelf(result), sizes);
+      allocate(getOwner(result), getValueType(result), sizes);
   auto store = [&](Indices index, int64_t position) {
     FailureOr<Scalar> value = element(index, position);
     if (succeeded(value))

@@ -15,6 +15,7 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -117,9 +118,12 @@ void Tensor::copyElement(int64_t position, const Tensor &source,
 }
 
 void Tensor::gather(const char *source, ArrayRef<int64_t> strides) {
-  char *next = data;
-  View{nullptr, 0, shape, llvm::to_vector(strides)}.forEach([&](int64_t at) {
-    next = std::copy_n(source + at * elementBytes, elementBytes, next);
+  std::ignore = forEachIndex(shape, [&](Indices index, int64_t position) {
+    int64_t offset = std::inner_product(index.begin(), index.end(),
+                                        strides.begin(), int64_t{0});
+    std::memcpy(data + position * elementBytes, source + offset * elementBytes,
+                elementBytes);
+    return success();
   });
 }
 
@@ -127,7 +131,8 @@ void Tensor::setAllowance(int64_t position, Real allowance) {
   assert(allowance >= 0 && "an allowance is neither negative nor NaN");
   if (allowance == 0 && !hasAllowances())
     return;
-  reserveAllowances();
+  if (!hasAllowances())
+    reserveAllowances();
   allowances[position] = allowance;
 }
 

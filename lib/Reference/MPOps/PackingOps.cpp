@@ -6,44 +6,38 @@
 #include "PackedParts.h"
 #include "mp/Dialect/MP/IR/MP.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::reference;
 
 /// Defines the result of `op` as `weights`, once they are quantized.
-static LogicalResult setQuantized(Operation *op, Tensor weights, Frame &frame) {
+static LogicalResult setQuantized(Operation *op, FailureOr<Tensor> weights,
+                                  Frame &frame) {
+  if (failed(weights))
+    return failure();
   Value result = op->getResult(0);
   llvm::Expected<Tensor> values =
-      quantizeWeights(cast<PackedType>(result.getType()), weights);
+      quantizeWeights(cast<PackedType>(result.getType()), *weights);
   if (!values)
     return frame.fail(op) << "weights " << toString(values.takeError());
   return frame.set(result, std::move(*values));
 }
 
 static LogicalResult evaluatePack(PackWeightsOp op, Frame &frame) {
-  const Tensor &weights = *frame.get(op.getWeights());
-  bool transposed = op.getTransposed();
-  int64_t rows = weights.getShape()[transposed ? 1 : 0];
-  int64_t depth = weights.getShape()[transposed ? 0 : 1];
-  auto locate = [&](int64_t position) {
-    return transposed ? position % depth * rows + position / depth : position;
-  };
-  bool hasWords = op.getType().isPackedI32();
-  FailureOr<Tensor> result = frame.allocate(
-      op, hasWords ? weights.getElementType() : op.getType().getElementType(),
-      {rows, depth});
-  if (failed(result))
-    return failure();
-
-  if (hasWords) {
-    for (int64_t position = 0; position < result->getNumElements(); ++position)
-      result->copyElement(position, weights, locate(position));
-    return op.getType().hasScales()
-               ? setQuantized(op, std::move(*result), frame)
-               : frame.set(op, std::move(*result));
+  View weights = frame.getView(op.getWeights());
+  if (op.getTransposed()) {
+    std::ranges::reverse(weights.sizes);
+    std::ranges::reverse(weights.strides);
   }
+  if (op.getType().hasScales())
+    return setQuantized(op, frame.copy(op, weights), frame);
+  if (op.getType().isPackedI32())
+    return frame.set(op, frame.copy(op, weights));
 
-  const llvm::fltSemantics &storage = result->getSemantics();
+  const llvm::fltSemantics &storage =
+      cast<FloatType>(op.getType().getElementType()).getFloatSemantics();
   Real largest = FloatLimits(storage).largest;
   auto isTooLarge = [&](const APFloat &value) {
     return std::abs(toReal(value)) > largest;
@@ -52,13 +46,13 @@ static LogicalResult evaluatePack(PackWeightsOp op, Frame &frame) {
     return isTooLarge(value) ? APFloat::getLargest(storage, value.isNegative())
                              : roundTo(storage, value);
   };
-  for (int64_t position = 0; position < result->getNumElements(); ++position) {
-    Element weight = Element::load(weights, locate(position));
+  return frame.generate(op, weights.sizes, [&](Indices index, int64_t) {
+    Element weight =
+        Element::load(*weights.base, linearize(index, weights.strides));
     if (isTooLarge(weight.value))
       frame.warn(MP_WARNING_CLAMPED, 1);
-    applyMonotonic(weight, store).store(*result, position);
-  }
-  return frame.set(op, std::move(*result));
+    return applyMonotonic(weight, store).toScalar();
+  });
 }
 
 static LogicalResult evaluateUnpack(UnpackWeightsOp op, Frame &frame) {
@@ -90,12 +84,11 @@ static LogicalResult evaluateLookup(LookupWeightsOp op, Frame &frame) {
 
 static LogicalResult evaluateConstant(PackedConstantOp op, Frame &frame) {
   FailureOr<Tensor> weights = readConstant(op, op.getValue(), frame);
-  if (failed(weights))
-    return failure();
-  frame.warn(MP_WARNING_CLAMPED, static_cast<int64_t>(op.getClamped()));
+  if (succeeded(weights))
+    frame.warn(MP_WARNING_CLAMPED, static_cast<int64_t>(op.getClamped()));
   if (op.getType().hasScales())
-    return setQuantized(op, std::move(*weights), frame);
-  return frame.set(op, std::move(*weights));
+    return setQuantized(op, std::move(weights), frame);
+  return frame.set(op, std::move(weights));
 }
 
 static LogicalResult evaluateDim(PackedDimOp op, Frame &frame) {
