@@ -4,7 +4,6 @@
 
 #include "mp/Dialect/MP/IR/MP.h"
 
-#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

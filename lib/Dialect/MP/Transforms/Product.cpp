@@ -3,7 +3,6 @@
 #include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::mp;

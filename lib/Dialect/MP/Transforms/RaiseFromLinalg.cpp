@@ -18,7 +18,6 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
-#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_RAISEFROMLINALGPASS
