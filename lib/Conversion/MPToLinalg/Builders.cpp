@@ -1,11 +1,30 @@
-// Builders of the linalg ops that every lowering needs.
+// Builders of the linalg ops and the arithmetic that every lowering needs.
 
 #include "Lowering.h"
 
+#include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Support/FloatConversion.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::mp;
+
+Value mp::buildMultiplyAdd(Emitter &e, Value total, Value a, Value b,
+                           arith::FastMathFlags order) {
+  Type acc = total.getType();
+  // A 16-bit accumulator rounds the product, so it may not be fused away.
+  auto fuse = acc.getIntOrFloatBitWidth() >= 32 ? arith::FastMathFlags::contract
+                                                : arith::FastMathFlags::none;
+  a = e.convertFloat(a, acc);
+  Value product = arith::MulFOp::create(e, a, e.convertFloat(b, acc), fuse);
+  return arith::AddFOp::create(e, total, product, fuse | order);
+}
+
+void mp::markInBounds(Operation *op) {
+  op->setDiscardableAttr(kInBoundsAttr, UnitAttr::get(op->getContext()));
+}
 
 Value mp::buildRounded(Emitter &e, OpFoldResult number, Type type) {
   if (auto value = dyn_cast<Value>(number))
@@ -22,9 +41,8 @@ Value mp::buildEmpty(Emitter &e, RankedTensorType type, ArrayRef<Index> sizes) {
   return tensor::EmptyOp::create(e, type, dynamic);
 }
 
-linalg::GenericOp mp::buildLoops(Emitter &e, unsigned numLoops,
-                                 ArrayRef<Operand> inputs, Value init,
-                                 function_ref<Value(ValueRange)> body) {
+Value mp::buildLoops(Emitter &e, unsigned numLoops, ArrayRef<Operand> inputs,
+                     Value init, function_ref<Value(ValueRange)> body) {
   auto isTensor = [](Value value) {
     return value && isa<TensorType>(value.getType());
   };
@@ -41,13 +59,14 @@ linalg::GenericOp mp::buildLoops(Emitter &e, unsigned numLoops,
   values.push_back(init);
   maps.push_back(
       AffineMap::get(numLoops, 0, readInPlace(init).position, e.getContext()));
-  return buildGeneric(e, tensors, init, maps, [&](ValueRange elements) {
+  auto withScalars = [&](ValueRange elements) {
     auto next = elements.begin();
     for (Value &value : values)
       if (isTensor(value))
         value = *next++;
     return body(values);
-  });
+  };
+  return buildGeneric(e, tensors, init, maps, withScalars).getResult(0);
 }
 
 Operand mp::readInPlace(Value tensor) {
@@ -61,12 +80,22 @@ Value mp::buildGenerated(Emitter &e, RankedTensorType type,
                          ArrayRef<Index> sizes,
                          function_ref<Value(ArrayRef<Index>)> body) {
   Value init = buildEmpty(e, type, sizes);
-  AffineMap identity = e.getMultiDimIdentityMap(type.getRank());
-  auto atPosition = [&](ValueRange) {
+  return buildLoops(e, type.getRank(), {}, init, [&](ValueRange) {
     SmallVector<Index> position;
     for (int64_t dim = 0; dim < type.getRank(); ++dim)
       position.push_back(e.loopIndex(dim));
     return body(position);
-  };
-  return buildGeneric(e, {}, init, identity, atPosition).getResult(0);
+  });
 }
+
+Float Float::fromIndex(Type type, Index count) {
+  Emitter &e = count.getEmitter();
+  return {e, arith::SIToFPOp::create(e, type,
+                                     e.convertInteger(count, e.getI64Type()))};
+}
+
+Float Float::to(Type type) const {
+  return {*e, FloatConversion().emit(*e, value, type)};
+}
+
+Float Float::sqrt() const { return {*e, math::SqrtOp::create(*e, value)}; }

@@ -18,41 +18,32 @@ static Value buildPosition(Emitter &e, ArrayRef<Index> sizes) {
   return arith::IndexCastOp::create(e, e.getI64Type(), position);
 }
 
-namespace {
-struct LowerCast : OpConversionPattern<mp::CastOp> {
-  using OpConversionPattern::OpConversionPattern;
+static Value lowerCast(Emitter &e, mp::CastOp op,
+                       Converted<mp::CastOp> operands) {
+  Value input = operands.getInput().front();
+  RankedTensorType type = op.getType();
+  auto to = cast<FloatType>(type.getElementType());
+  SmallVector<Index> sizes = e.dims(input);
 
-  LogicalResult
-  matchAndRewrite(mp::CastOp op, OpAdaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    Emitter e(op.getLoc(), rewriter);
-    Value input = adaptor.getInput();
-    RankedTensorType type = op.getType();
-    auto to = cast<FloatType>(type.getElementType());
-    SmallVector<Index> sizes = e.dims(input);
+  // Where nothing is lost the roundings agree, and the default is cheapest.
+  FloatConversion conversion{.saturate = op.getSaturate()};
+  if (!holdsExactly(to, cast<FloatType>(getElementTypeOrSelf(input))))
+    conversion.rounding = op.getRounding();
+  Value key = conversion.rounding == FloatRounding::Stochastic
+                  ? buildRandomKey(e, operands.getSeed().front())
+                  : nullptr;
 
-    // Where nothing is lost the roundings agree, and the default is cheapest.
-    FloatConversion conversion{.saturate = op.getSaturate()};
-    if (!holdsExactly(to, cast<FloatType>(getElementTypeOrSelf(input))))
-      conversion.rounding = op.getRounding();
-    Value key = conversion.rounding == FloatRounding::Stochastic
-                    ? buildRandomKey(e, adaptor.getSeed())
-                    : nullptr;
-
-    AffineMap identity = e.getMultiDimIdentityMap(type.getRank());
-    auto convert = [&](ValueRange elements) {
-      if (key)
-        conversion.draw = buildRandomDraw(e, key, buildPosition(e, sizes));
-      return conversion.emit(e, elements[0], to);
-    };
-    rewriter.replaceOp(op, buildGeneric(e, input, buildEmpty(e, type, sizes),
-                                        {identity, identity}, convert));
-    return success();
-  }
-};
-} // namespace
+  auto convert = [&](ValueRange elements) {
+    if (key)
+      conversion.draw = buildRandomDraw(e, key, buildPosition(e, sizes));
+    return conversion.emit(e, elements[0], to);
+  };
+  return buildLoops(e, type.getRank(), readInPlace(input),
+                    buildEmpty(e, type, sizes), convert);
+}
 
 void mp::populateCastPatterns(const TypeConverter &converter,
                               RewritePatternSet &patterns) {
-  patterns.add<LowerCast>(converter, patterns.getContext());
+  patterns.add<Lowering<mp::CastOp, lowerCast>>(converter,
+                                                patterns.getContext());
 }

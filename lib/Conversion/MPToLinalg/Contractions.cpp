@@ -29,32 +29,24 @@ struct Contraction {
 
 // The forms avoid the cancellation in `1 + erf(x)` and `1 + tanh(x)` at
 // negative x.
-static Value buildActivation(Emitter &e, Activation activation, Value x) {
-  auto constant = [&](double value) {
-    return e.floatConstant(x.getType(), value);
-  };
-  auto times = [&](Value a, Value b) -> Value {
-    return arith::MulFOp::create(e, a, b);
-  };
-  auto overOnePlusExp = [&](Value exponent) -> Value {
-    Value power = math::ExpOp::create(e, exponent);
-    return arith::DivFOp::create(e, x,
-                                 arith::AddFOp::create(e, power, constant(1)));
+static Value buildActivation(Emitter &e, Activation activation, Float x) {
+  auto overOnePlusExp = [&](Value exponent) {
+    Float power(e, math::ExpOp::create(e, exponent));
+    return x / (power + x.constant(1));
   };
   switch (activation) {
   case Activation::Relu:
-    return arith::MaximumFOp::create(e, x, constant(0));
+    return arith::MaximumFOp::create(e, x, x.constant(0));
   case Activation::Gelu: {
     Value twiceCdf =
-        math::ErfcOp::create(e, times(x, constant(-std::numbers::sqrt2 / 2)));
-    return times(times(x, constant(0.5)), twiceCdf);
+        math::ErfcOp::create(e, x * x.constant(-std::numbers::sqrt2 / 2));
+    return x * x.constant(0.5) * twiceCdf;
   }
   case Activation::GeluTanh: {
     // (1 + tanh(u)) / 2 = 1 / (1 + exp(-2u))
     double scale = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    Value cubic = times(times(x, x), constant(scale * 0.044715));
-    return overOnePlusExp(
-        times(x, arith::AddFOp::create(e, cubic, constant(scale))));
+    Float cubic = x * x * x.constant(scale * 0.044715);
+    return overOnePlusExp(x * (cubic + x.constant(scale)));
   }
   case Activation::Silu:
     return overOnePlusExp(arith::NegFOp::create(e, x));
@@ -62,68 +54,51 @@ static Value buildActivation(Emitter &e, Activation activation, Value x) {
   llvm_unreachable("unknown activation");
 }
 
-linalg::GenericOp mp::buildSum(Emitter &e, Operation *op, Type acc,
-                               ArrayRef<Index> sizes, ArrayRef<Operand> inputs,
-                               function_ref<Value(ValueRange)> add) {
+Value mp::buildSum(Emitter &e, Operation *op, Type acc, ArrayRef<Index> sizes,
+                   ArrayRef<Operand> inputs,
+                   function_ref<Value(ValueRange)> add) {
   auto type = cast<RankedTensorType>(op->getResult(0).getType()).clone(acc);
   Value empty = buildEmpty(e, type, sizes);
   Value zero = arith::ConstantOp::create(e, e.getZeroAttr(acc));
   Value zeros = linalg::FillOp::create(e, zero, empty).getResult(0);
-  linalg::GenericOp sum = buildLoops(e, sizes.size() + 1, inputs, zeros, add);
+  Value sum = buildLoops(e, sizes.size() + 1, inputs, zeros, add);
   if (Attribute schedule = op->getDiscardableAttr(kScheduleAttr))
-    sum->setDiscardableAttr(kScheduleAttr, makePortable(schedule));
+    sum.getDefiningOp()->setDiscardableAttr(kScheduleAttr,
+                                            makePortable(schedule));
   return sum;
 }
 
 template <typename Op>
-static Value buildFloatSum(Emitter &e, Op op, const Contraction &contraction) {
+static Value buildContraction(Emitter &e, Op op,
+                              const Contraction &contraction) {
   Type acc = op.getAcc();
-  // A 16-bit accumulator rounds the product, so it may not be fused away.
-  using arith::FastMathFlags;
-  FastMathFlags fuse = acc.getIntOrFloatBitWidth() >= 32
-                           ? FastMathFlags::contract
-                           : FastMathFlags::none;
-  FastMathFlags order =
-      op.getReassociate() ? FastMathFlags::reassoc : FastMathFlags::none;
-  linalg::GenericOp sum = buildSum(
-      e, op, acc, contraction.resultSizes, {contraction.lhs, contraction.rhs},
-      [&](ValueRange elements) {
-        Value a = e.convertFloat(elements[0], acc);
-        Value b = e.convertFloat(elements[1], acc);
-        Value product = arith::MulFOp::create(e, a, b, fuse);
-        return arith::AddFOp::create(e, elements[2], product, fuse | order);
-      });
+  auto order = op.getReassociate() ? arith::FastMathFlags::reassoc
+                                   : arith::FastMathFlags::none;
+  auto add = [&](ValueRange x) {
+    return buildMultiplyAdd(e, x[2], x[0], x[1], order);
+  };
+  Value sum = buildSum(e, op, acc, contraction.resultSizes,
+                       {contraction.lhs, contraction.rhs}, add);
   if (op.getFlushSubnormals())
-    sum->setDiscardableAttr(kFlushSubnormalsAttr, e.getUnitAttr());
-  return sum.getResult(0);
-}
+    sum.getDefiningOp()->setDiscardableAttr(kFlushSubnormalsAttr,
+                                            e.getUnitAttr());
 
-static Value buildEpilogue(Emitter &e, Value sum, RankedTensorType type,
-                           const Contraction &contraction) {
+  RankedTensorType type = op.getType();
   const Operand &bias = contraction.bias;
   if (!bias.value && !contraction.activation && sum.getType() == type)
     return sum;
 
-  Type acc = getElementTypeOrSelf(sum);
   auto finish = [&](ValueRange elements) {
     Value x = elements[0];
     if (bias.value)
       x = arith::AddFOp::create(e, x, e.convertFloat(elements[1], acc));
     if (contraction.activation)
       x = buildActivation(e, *contraction.activation,
-                          e.convertFloat(x, getRealType(acc)));
+                          {e, e.convertFloat(x, getRealType(acc))});
     return e.convertFloat(x, type.getElementType());
   };
   Value empty = buildEmpty(e, type, contraction.resultSizes);
-  return buildLoops(e, type.getRank(), {readInPlace(sum), bias}, empty, finish)
-      .getResult(0);
-}
-
-template <typename Op>
-static Value buildContraction(Emitter &e, Op op,
-                              const Contraction &contraction) {
-  return buildEpilogue(e, buildFloatSum(e, op, contraction), op.getType(),
-                       contraction);
+  return buildLoops(e, type.getRank(), {readInPlace(sum), bias}, empty, finish);
 }
 
 /// Aligns the `numBatch` leading dimensions of `value` with `batchSizes`, from
@@ -201,57 +176,40 @@ Operand MatmulLoops::readAlong(Side side, Value value) const {
   return operand;
 }
 
-namespace {
+static Value lowerMatmul(Emitter &e, MatmulOp op,
+                         Converted<MatmulOp> operands) {
+  MatmulLoops loops(e, MatmulOperands(op));
+  Value bias = op.getBias() ? operands.getBias().front() : nullptr;
+  Contraction c{loops.readOperand(Side::Lhs, operands.getLhs().front()),
+                loops.readOperand(Side::Rhs, operands.getRhs().front()),
+                loops.readAlong(Side::Rhs, bias),
+                llvm::to_vector(loops.getResultSizes()), std::nullopt};
+  return buildContraction(e, op, c);
+}
 
-struct LowerMatmul : OpConversionPattern<MatmulOp> {
-  using OpConversionPattern::OpConversionPattern;
+static Value lowerLinear(Emitter &e, LinearOp op,
+                         Converted<LinearOp> operands) {
+  int64_t rank = op.getType().getRank();
+  AffineExpr n = e.getAffineDimExpr(rank - 1), k = e.getAffineDimExpr(rank);
 
-  LogicalResult
-  matchAndRewrite(MatmulOp op, OpAdaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    Emitter e(op.getLoc(), rewriter);
-    MatmulLoops loops(e, MatmulOperands(op));
-    Contraction c{loops.readOperand(Side::Lhs, adaptor.getLhs()),
-                  loops.readOperand(Side::Rhs, adaptor.getRhs()),
-                  loops.readAlong(Side::Rhs, adaptor.getBias()),
-                  llvm::to_vector(loops.getResultSizes()), std::nullopt};
-    rewriter.replaceOp(op, buildContraction(e, op, c));
-    return success();
-  }
-};
+  Contraction c;
+  c.lhs = readInPlace(operands.getInput().front());
+  c.lhs.position.back() = k;
+  for (int64_t dim = 0; dim < rank - 1; ++dim)
+    c.resultSizes.push_back(e.dim(c.lhs.value, dim));
 
-struct LowerLinear : OpConversionPattern<LinearOp> {
-  using OpConversionPattern::OpConversionPattern;
-
-  LogicalResult
-  matchAndRewrite(LinearOp op, OneToNOpAdaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    Emitter e(op.getLoc(), rewriter);
-    int64_t rank = op.getType().getRank();
-    AffineExpr n = e.getAffineDimExpr(rank - 1), k = e.getAffineDimExpr(rank);
-
-    Contraction c;
-    c.lhs.value = adaptor.getInput().front();
-    for (int64_t dim = 0; dim < rank - 1; ++dim) {
-      c.lhs.position.push_back(e.getAffineDimExpr(dim));
-      c.resultSizes.push_back(e.dim(c.lhs.value, dim));
-    }
-    c.lhs.position.push_back(k);
-    Panels panels(op.getWeights().getType(), adaptor.getWeights());
-    c.rhs = {buildUnpacked(e, panels, panels.type.getUnpackedType()), {n, k}};
-    c.resultSizes.push_back(e.index(panels.rows));
-    if (op.getBias())
-      c.bias = {adaptor.getBias().front(), {n}};
-    c.activation = op.getActivation();
-
-    rewriter.replaceOp(op, buildContraction(e, op, c));
-    return success();
-  }
-};
-
-} // namespace
+  Panels panels(op.getWeights().getType(), operands.getWeights());
+  c.rhs = {buildUnpacked(e, panels, panels.type.getUnpackedType()), {n, k}};
+  c.resultSizes.push_back(e.index(panels.rows));
+  if (op.getBias())
+    c.bias = {operands.getBias().front(), {n}};
+  c.activation = op.getActivation();
+  return buildContraction(e, op, c);
+}
 
 void mp::populateContractionPatterns(const TypeConverter &converter,
                                      RewritePatternSet &patterns) {
-  patterns.add<LowerMatmul, LowerLinear>(converter, patterns.getContext());
+  patterns
+      .add<Lowering<MatmulOp, lowerMatmul>, Lowering<LinearOp, lowerLinear>>(
+          converter, patterns.getContext());
 }

@@ -39,9 +39,8 @@ private:
 
 /// Sums from zero in `acc`, into the shape of the result of `op`. `add` gets
 /// the elements of `inputs` and then the accumulator.
-linalg::GenericOp buildSum(Emitter &e, Operation *op, Type acc,
-                           ArrayRef<Index> sizes, ArrayRef<Operand> inputs,
-                           function_ref<Value(ValueRange)> add);
+Value buildSum(Emitter &e, Operation *op, Type acc, ArrayRef<Index> sizes,
+               ArrayRef<Operand> inputs, function_ref<Value(ValueRange)> add);
 
 } // namespace mlir::mp
 

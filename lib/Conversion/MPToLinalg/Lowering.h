@@ -36,12 +36,63 @@ struct Operand {
   SmallVector<AffineExpr> position = {};
 };
 
+/// A float, with operators that round each result.
+class Float {
+public:
+  Float(Emitter &e, Value value) : e(&e), value(value) {}
+  /// The nearest `type` to `count`.
+  static Float fromIndex(Type type, Index count);
+
+  operator Value() const { return value; }
+  /// Extends, or rounds once.
+  Float to(Type type) const;
+  Float constant(double number) const {
+    return {*e, e->floatConstant(value.getType(), number)};
+  }
+
+  Float operator+(Value other) const { return apply<arith::AddFOp>(other); }
+  Float operator-(Value other) const { return apply<arith::SubFOp>(other); }
+  Float operator*(Value other) const { return apply<arith::MulFOp>(other); }
+  Float operator/(Value other) const { return apply<arith::DivFOp>(other); }
+  Float sqrt() const;
+
+private:
+  template <typename Op>
+  Float apply(Value other) const {
+    return {*e, Op::create(*e, value, other)};
+  }
+
+  Emitter *e;
+  Value value;
+};
+
 /// Inserts a `cf.assert` for each constraint of `op` on a dynamic size or a
 /// scalar.
 void insertGuards(Operation *op);
 
 /// Inserts those for the values of the parameters and the weights of `op`.
 void insertValueGuards(Operation *op);
+
+/// The operands of `Op` after conversion. Each is a range of values, since
+/// packed weights have several parts.
+template <typename Op>
+using Converted = typename OpConversionPattern<Op>::OneToNOpAdaptor;
+
+/// The pattern that replaces an `Op` by `lower(e, op, operands)`: its one
+/// result, or the parts of that.
+template <typename Op, auto lower>
+struct Lowering : OpConversionPattern<Op> {
+  using OpConversionPattern<Op>::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(Op op, Converted<Op> operands,
+                  ConversionPatternRewriter &rewriter) const override {
+    Emitter e(op.getLoc(), rewriter);
+    SmallVector<Value> parts{lower(e, op, operands)};
+    rewriter.replaceOpWithMultiple(op, {parts});
+    return success();
+  }
+};
 
 void populateCastPatterns(const TypeConverter &converter,
                           RewritePatternSet &patterns);
@@ -83,6 +134,11 @@ Value buildUnpacked(Emitter &e, Panels panels, RankedTensorType type);
 /// one.
 Value buildUnpackedInteger(Emitter &e, Panels panels, Index n, Index k);
 
+/// A tensor of panels whose element in row n is `body(n, step)`, rounded to
+/// `type`, or zero in the padding. `body` must read within bounds.
+Value buildLanes(Emitter &e, RankedTensorType type, Index rows, Index steps,
+                 function_ref<Value(Index, Index)> body);
+
 /// The parts of packed integer weights. The first packs at run time, and the
 /// second at compile time.
 SmallVector<Value> packIntegers(Emitter &e, PackedType type, Value weights,
@@ -94,17 +150,25 @@ SmallVector<Value> packConstantIntegers(Emitter &e, PackedType type,
 /// zero point within `range`, or none. NaN gives the least value.
 Value buildQuantized(Emitter &e, Value x, Value zeroPoint, IntegerRange range);
 
+/// One step of a contraction: `total + a * b` in the type of `total`. `order`
+/// is added to the flags of the sum.
+Value buildMultiplyAdd(Emitter &e, Value total, Value a, Value b,
+                       arith::FastMathFlags order = {});
+
+/// Gives `op` the `kInBoundsAttr`.
+void markInBounds(Operation *op);
+
 /// An f64 attribute or value, rounded to the float `type`.
 Value buildRounded(Emitter &e, OpFoldResult number, Type type);
 
 /// A tensor of `type` without values. `sizes` has an entry for each dimension.
 Value buildEmpty(Emitter &e, RankedTensorType type, ArrayRef<Index> sizes);
 
-/// `buildGeneric` over `numLoops` loops, of which the first index `init`. In
-/// what `body` gets, a scalar stands for itself and an absent operand is null.
-linalg::GenericOp buildLoops(Emitter &e, unsigned numLoops,
-                             ArrayRef<Operand> inputs, Value init,
-                             function_ref<Value(ValueRange)> body);
+/// The result of `buildGeneric` over `numLoops` loops, of which the first index
+/// `init`. In what `body` gets, a scalar stands for itself and an absent
+/// operand is null.
+Value buildLoops(Emitter &e, unsigned numLoops, ArrayRef<Operand> inputs,
+                 Value init, function_ref<Value(ValueRange)> body);
 
 /// `tensor`, read at the position of the first loops.
 Operand readInPlace(Value tensor);

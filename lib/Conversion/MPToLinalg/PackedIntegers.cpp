@@ -2,7 +2,6 @@
 // unpacks them. An i32 holds consecutive k of one row, the lowest bits first.
 
 #include "Lowering.h"
-#include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -69,22 +68,6 @@ public:
   }
 
 private:
-  /// A tensor of panels whose element in row n is `body(n, step)`, or zero in
-  /// the padding. `body` must read within bounds.
-  Value buildLanes(RankedTensorType tensorType, Index steps,
-                   function_ref<Value(Index, Index)> body) {
-    auto fill = [&](ArrayRef<Index> position) {
-      Index n = position[0] * kWidth + position[2];
-      Value x = body(min(n, rows - 1), position[1]);
-      Value zero = arith::ConstantOp::create(e, e.getZeroAttr(x.getType()));
-      return arith::SelectOp::create(e, n < rows, x, zero);
-    };
-    Value panels = buildGenerated(
-        e, tensorType, {ceilDiv(rows, kWidth), steps, e.index(kWidth)}, fill);
-    panels.getDefiningOp()->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
-    return panels;
-  }
-
   Value read(Index n, Index k) {
     Value x = tensor::ExtractOp::create(
         e, weights, transposed ? toValues({k, n}) : toValues({n, k}));
@@ -96,7 +79,7 @@ private:
     Index size = isPerChannel ? sizeK : e.index(type.getGroupSize());
     Index groups = isPerChannel ? e.index(1) : ceilDiv(sizeK, size);
     Type f32 = e.getF32Type(), i32 = e.getI32Type();
-    return buildLanes(type.getScalesType(), groups, [&](Index n, Index group) {
+    auto buildScale = [&](Index n, Index group) {
       // Finite magnitudes are ordered as their bits are.
       auto [least, greatest] = getMagnitudeLimits(getLargest(type));
       auto bitsOf = [&](const APFloat &x) {
@@ -115,7 +98,8 @@ private:
           e, e.bitcast(largest, f32),
           e.floatConstant(f32, static_cast<double>(getLargest(type))));
       return (Bits(e, scale) & kScaleMask).as(f32);
-    });
+    };
+    return buildLanes(e, type.getScalesType(), rows, groups, buildScale);
   }
 
   Value buildPanels(Value scales) {
@@ -128,7 +112,7 @@ private:
         scale = tensor::ExtractOp::create(
             e, scales,
             toValues({n / kWidth, getGroup(type, first), n % kWidth}));
-      Value zero = e.intConstant(i32, 0), packed = zero;
+      Bits zero(e, e.intConstant(i32, 0)), packed = zero;
       for (int64_t i = 0; i < perI32; ++i) {
         Value q = read(n, min(first + i, sizeK - 1));
         if (scale)
@@ -136,15 +120,14 @@ private:
               buildQuantized(e, arith::DivFOp::create(e, q, scale), nullptr,
                              {-largest, largest}),
               type.getElementType());
-        q = arith::SelectOp::create(e, first + i < sizeK,
-                                    arith::ExtUIOp::create(e, i32, q), zero);
-        Value shift = e.intConstant(i32, i * getBits(type));
-        packed =
-            arith::OrIOp::create(e, packed, arith::ShLIOp::create(e, q, shift));
+        Value exists = first + i < sizeK;
+        packed = packed | Bits(e, q).zeroExtend(32).where(exists, zero)
+                              << i * getBits(type);
       }
       return packed;
     };
-    return buildLanes(type.getPanelsType(), ceilDiv(sizeK, perI32), buildI32);
+    return buildLanes(e, type.getPanelsType(), rows, ceilDiv(sizeK, perI32),
+                      buildI32);
   }
 
   Emitter &e;

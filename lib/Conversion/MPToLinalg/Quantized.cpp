@@ -3,6 +3,8 @@
 
 #include "Contractions.h"
 
+#include "mp/Support/Bits.h"
+
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -78,45 +80,28 @@ static Value buildScale(Emitter &e, Value multiplier, Value shift,
                         FloatType real) {
   Type intType = e.getIntegerType(real.getWidth());
   int64_t bias = APFloat::semanticsMaxExponent(real.getFloatSemantics());
-  Value exponent = arith::AddIOp::create(e, e.convertInteger(shift, intType),
-                                         e.intConstant(intType, bias - 31));
-  Value power = arith::ShLIOp::create(
-      e, exponent, e.intConstant(intType, real.getFPMantissaWidth() - 1));
+  Bits exponent = Bits(e, e.convertInteger(shift, intType)) + (bias - 31);
+  Bits power = exponent << (real.getFPMantissaWidth() - 1);
   Value factor = arith::SIToFPOp::create(
       e, real, e.convertInteger(multiplier, e.getI32Type()));
-  return arith::MulFOp::create(e, factor, e.bitcast(power, real));
+  return arith::MulFOp::create(e, factor, power.as(real));
 }
 
 /// The `single` and `double` roundings, in twice the width of `sum`.
-static Value buildFixedPoint(Emitter &e, Value sum, Value multiplier,
-                             Value shift, IntegerRounding rounding) {
+static Bits buildFixedPoint(Emitter &e, Value sum, Value multiplier,
+                            Value shift, IntegerRounding rounding) {
   Type wide = e.getIntegerType(2 * sum.getType().getIntOrFloatBitWidth());
-  auto constant = [&](int64_t value) { return e.intConstant(wide, value); };
-  auto isNegative = [&](Value x) -> Value {
-    return arith::CmpIOp::create(e, arith::CmpIPredicate::slt, x,
-                                 e.intConstant(x.getType(), 0));
-  };
-  Value n =
-      arith::SubIOp::create(e, constant(31), e.convertInteger(shift, wide));
-  Value half = arith::ShLIOp::create(e, constant(1),
-                                     arith::SubIOp::create(e, n, constant(1)));
+  auto constant = [&](int64_t x) { return Bits(e, e.intConstant(wide, x)); };
+  auto extend = [&](Value x) { return Bits(e, e.convertInteger(x, wide)); };
+  Bits n = constant(31) - extend(shift);
+  Bits half = constant(1) << (n - 1);
   if (rounding == IntegerRounding::Double) {
-    Value away = arith::SelectOp::create(
-        e, isNegative(sum), constant(-(1 << 30)), constant(1 << 30));
-    half = arith::AddIOp::create(
-        e, half,
-        arith::SelectOp::create(e, isNegative(shift), away, constant(0)));
+    Bits away = constant(-(1 << 30)).where(Bits(e, sum) < 0, 1 << 30);
+    half = half + away.where(Bits(e, shift) < 0, 0);
   }
   // By way of i32, which lets LLVM use its 32 x 32 -> 64 bit multiplication.
   multiplier = e.convertInteger(multiplier, e.getI32Type());
-  Value product = arith::MulIOp::create(e, e.convertInteger(sum, wide),
-                                        e.convertInteger(multiplier, wide));
-  return arith::ShRSIOp::create(e, arith::AddIOp::create(e, product, half), n);
-}
-
-static Value buildClamped(Emitter &e, Value x, IntegerRange range) {
-  x = arith::MaxSIOp::create(e, x, e.intConstant(x.getType(), range.min));
-  return arith::MinSIOp::create(e, x, e.intConstant(x.getType(), range.max));
+  return (extend(sum) * extend(multiplier) + half).shiftSigned(n);
 }
 
 namespace {
@@ -126,92 +111,81 @@ struct Terms {
   Value sum, bias, scale, multiplier, shift, rowScale, zeroPoint;
 };
 
-struct LowerQuantizedMatmul : OpConversionPattern<QuantizedMatmulOp> {
-  using OpConversionPattern::OpConversionPattern;
-
-  LogicalResult
-  matchAndRewrite(QuantizedMatmulOp op, OneToNOpAdaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    Emitter e(op.getLoc(), rewriter);
-    MatmulLoops loops(e, MatmulOperands(op));
-    MatmulParameters p = op.getParameters();
-    Type acc = op.getAcc();
-    auto read = [&](Side side, const QuantParameter &parameter) {
-      return loops.readAlong(side, getScalarOrTensor(e, parameter));
-    };
-
-    Value rhs = op.getRhs();
-    if (auto packed = dyn_cast<PackedType>(rhs.getType()))
-      rhs = buildUnpacked(e, Panels(packed, adaptor.getRhs()),
-                          packed.getUnpackedType());
-    auto add = [&](ValueRange x) {
-      Value a =
-          buildCentered(e, x[0], op.getUnsignedA(), p.aZeroPoint, x[2], acc);
-      Value b =
-          buildCentered(e, x[1], op.getUnsignedB(), p.bZeroPoint, x[3], acc);
-      return arith::AddIOp::create(e, x[4], arith::MulIOp::create(e, a, b));
-    };
-    Value result =
-        buildSum(e, op, acc, loops.getResultSizes(),
-                 {loops.readOperand(Side::Lhs, op.getLhs()),
-                  loops.readOperand(Side::Rhs, rhs),
-                  read(Side::Lhs, p.aZeroPoint), read(Side::Rhs, p.bZeroPoint)},
-                 add)
-            .getResult(0);
-
-    RankedTensorType type = op.getType();
-    if (op.getBias() || op.getRounding() || result.getType() != type) {
-      SmallVector<Operand> inputs = {readInPlace(result),
-                                     read(Side::Rhs, p.bias),
-                                     read(Side::Rhs, p.scale),
-                                     read(Side::Rhs, p.multiplier),
-                                     read(Side::Rhs, p.shift),
-                                     read(Side::Lhs, p.rowScale),
-                                     read(Side::Rhs, p.outZeroPoint)};
-      Value empty = buildEmpty(e, type, loops.getResultSizes());
-      result =
-          buildLoops(e, type.getRank(), inputs, empty, [&](ValueRange x) {
-            return finish(e, op, p, {x[0], x[1], x[2], x[3], x[4], x[5], x[6]});
-          }).getResult(0);
-    }
-    rewriter.replaceOp(op, result);
-    return success();
-  }
-
-  static Value finish(Emitter &e, QuantizedMatmulOp op,
-                      const MatmulParameters &p, Terms t) {
-    Type element = op.getType().getElementType();
-    if (t.bias)
-      t.sum = arith::AddIOp::create(e, t.sum,
-                                    widen(e, p.bias, t.bias, op.getAcc()));
-    std::optional<IntegerRounding> rounding = op.getRounding();
-    if (element.isInteger() && !rounding)
-      return t.sum;
-
-    IntegerRange range = p.outZeroPoint.allowed;
-    Value zeroPoint = widen(e, p.outZeroPoint, t.zeroPoint, e.getI32Type());
-    if (rounding && rounding != IntegerRounding::NearestEven) {
-      Value x = buildFixedPoint(e, t.sum, t.multiplier, t.shift, *rounding);
-      if (zeroPoint)
-        x = arith::AddIOp::create(e, x,
-                                  e.convertInteger(zeroPoint, x.getType()));
-      return e.convertInteger(buildClamped(e, x, range), element);
-    }
-
-    auto real = cast<FloatType>(p.scale.real);
-    if (t.multiplier)
-      t.scale = buildScale(e, t.multiplier, t.shift, real);
-    Value x = arith::SIToFPOp::create(e, real, t.sum);
-    for (Value factor : {t.scale, t.rowScale})
-      if (factor)
-        x = arith::MulFOp::create(e, x, e.convertFloat(factor, real));
-    if (!rounding)
-      return e.convertFloat(x, element);
-    return e.convertInteger(buildQuantized(e, x, zeroPoint, range), element);
-  }
-};
-
 } // namespace
+
+static Value finish(Emitter &e, QuantizedMatmulOp op, const MatmulParameters &p,
+                    Terms t) {
+  Type element = op.getType().getElementType();
+  if (t.bias)
+    t.sum =
+        arith::AddIOp::create(e, t.sum, widen(e, p.bias, t.bias, op.getAcc()));
+  std::optional<IntegerRounding> rounding = op.getRounding();
+  if (element.isInteger() && !rounding)
+    return t.sum;
+
+  IntegerRange range = p.outZeroPoint.allowed;
+  Value zeroPoint = widen(e, p.outZeroPoint, t.zeroPoint, e.getI32Type());
+  if (rounding && rounding != IntegerRounding::NearestEven) {
+    Bits x = buildFixedPoint(e, t.sum, t.multiplier, t.shift, *rounding);
+    if (zeroPoint)
+      x = x + Bits(e, e.convertInteger(zeroPoint, Value(x).getType()));
+    return e.convertInteger(x.max(range.min).min(range.max), element);
+  }
+
+  auto real = cast<FloatType>(p.scale.real);
+  if (t.multiplier)
+    t.scale = buildScale(e, t.multiplier, t.shift, real);
+  Value x = arith::SIToFPOp::create(e, real, t.sum);
+  for (Value factor : {t.scale, t.rowScale})
+    if (factor)
+      x = arith::MulFOp::create(e, x, e.convertFloat(factor, real));
+  if (!rounding)
+    return e.convertFloat(x, element);
+  return e.convertInteger(buildQuantized(e, x, zeroPoint, range), element);
+}
+
+static Value lowerMatmul(Emitter &e, QuantizedMatmulOp op,
+                         Converted<QuantizedMatmulOp> operands) {
+  MatmulLoops loops(e, MatmulOperands(op));
+  MatmulParameters p = op.getParameters();
+  Type acc = op.getAcc();
+  auto read = [&](Side side, const QuantParameter &parameter) {
+    return loops.readAlong(side, getScalarOrTensor(e, parameter));
+  };
+
+  Value rhs = op.getRhs();
+  if (auto packed = dyn_cast<PackedType>(rhs.getType()))
+    rhs = buildUnpacked(e, Panels(packed, operands.getRhs()),
+                        packed.getUnpackedType());
+  auto add = [&](ValueRange x) {
+    Value a =
+        buildCentered(e, x[0], op.getUnsignedA(), p.aZeroPoint, x[2], acc);
+    Value b =
+        buildCentered(e, x[1], op.getUnsignedB(), p.bZeroPoint, x[3], acc);
+    return arith::AddIOp::create(e, x[4], arith::MulIOp::create(e, a, b));
+  };
+  Value sum =
+      buildSum(e, op, acc, loops.getResultSizes(),
+               {loops.readOperand(Side::Lhs, op.getLhs()),
+                loops.readOperand(Side::Rhs, rhs),
+                read(Side::Lhs, p.aZeroPoint), read(Side::Rhs, p.bZeroPoint)},
+               add);
+
+  RankedTensorType type = op.getType();
+  if (!op.getBias() && !op.getRounding() && sum.getType() == type)
+    return sum;
+  SmallVector<Operand> inputs = {readInPlace(sum),
+                                 read(Side::Rhs, p.bias),
+                                 read(Side::Rhs, p.scale),
+                                 read(Side::Rhs, p.multiplier),
+                                 read(Side::Rhs, p.shift),
+                                 read(Side::Lhs, p.rowScale),
+                                 read(Side::Rhs, p.outZeroPoint)};
+  Value empty = buildEmpty(e, type, loops.getResultSizes());
+  return buildLoops(e, type.getRank(), inputs, empty, [&](ValueRange x) {
+    return finish(e, op, p, {x[0], x[1], x[2], x[3], x[4], x[5], x[6]});
+  });
+}
 
 //===----------------------------------------------------------------------===//
 // mp.quantize, mp.dequantize
@@ -237,35 +211,27 @@ static Value buildElement(Emitter &e, DequantizeOp op,
   return e.convertFloat(x, op.getType().getElementType());
 }
 
-namespace {
 template <typename Op>
-struct LowerAffine : OpConversionPattern<Op> {
-  using OpConversionPattern<Op>::OpConversionPattern;
-
-  LogicalResult
-  matchAndRewrite(Op op, typename Op::Adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    Emitter e(op.getLoc(), rewriter);
-    AffineParameters p = op.getParameters();
-    RankedTensorType type = op.getType();
-    SmallVector<Index> sizes = e.dims(op.getInput());
-    AffineExpr axis = e.getAffineDimExpr(op.getAxis().value_or(0));
-    SmallVector<Operand> inputs = {readInPlace(op.getInput()),
-                                   {getScalarOrTensor(e, p.scale), {axis}},
-                                   {getScalarOrTensor(e, p.zeroPoint), {axis}}};
-    auto convert = [&](ValueRange x) {
-      return buildElement(e, op, p, x[0], e.convertFloat(x[1], p.scale.real),
-                          x[2]);
-    };
-    rewriter.replaceOp(op, buildLoops(e, type.getRank(), inputs,
-                                      buildEmpty(e, type, sizes), convert));
-    return success();
-  }
-};
-} // namespace
+static Value lowerAffine(Emitter &e, Op op, Converted<Op>) {
+  AffineParameters p = op.getParameters();
+  RankedTensorType type = op.getType();
+  SmallVector<Index> sizes = e.dims(op.getInput());
+  AffineExpr axis = e.getAffineDimExpr(op.getAxis().value_or(0));
+  SmallVector<Operand> inputs = {readInPlace(op.getInput()),
+                                 {getScalarOrTensor(e, p.scale), {axis}},
+                                 {getScalarOrTensor(e, p.zeroPoint), {axis}}};
+  auto convert = [&](ValueRange x) {
+    return buildElement(e, op, p, x[0], e.convertFloat(x[1], p.scale.real),
+                        x[2]);
+  };
+  return buildLoops(e, type.getRank(), inputs, buildEmpty(e, type, sizes),
+                    convert);
+}
 
 void mp::populateQuantizedPatterns(const TypeConverter &converter,
                                    RewritePatternSet &patterns) {
-  patterns.add<LowerQuantizedMatmul, LowerAffine<QuantizeOp>,
-               LowerAffine<DequantizeOp>>(converter, patterns.getContext());
+  patterns.add<Lowering<QuantizedMatmulOp, lowerMatmul>,
+               Lowering<QuantizeOp, lowerAffine<QuantizeOp>>,
+               Lowering<DequantizeOp, lowerAffine<DequantizeOp>>>(
+      converter, patterns.getContext());
 }

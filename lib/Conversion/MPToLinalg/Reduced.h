@@ -4,7 +4,6 @@
 #define MP_LIB_CONVERSION_MPTOLINALG_REDUCED_H
 
 #include "Lowering.h"
-#include "mp/Dialect/MP/IR/Attributes.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -29,7 +28,7 @@ inline Value dropEmptyRows(Emitter &e, Value value) {
       conformSizes(e, e.getLoc(), type,
                    llvm::map_to_vector(sizes, std::mem_fn(&Index::getFolded))),
       ones);
-  slice->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
+  markInBounds(slice);
   return slice;
 }
 
@@ -55,8 +54,7 @@ Index buildReduced(Emitter &e, Value value, Type intType, int64_t start,
     auto combine = [&](ValueRange x) {
       return Combiner::create(e, x[1], hasKeys ? x[0] : key(x[0]));
     };
-    value = buildLoops(e, type.getRank(), readInPlace(value), init, combine)
-                .getResult(0);
+    value = buildLoops(e, type.getRank(), readInPlace(value), init, combine);
     hasKeys = true;
   }
   return e.index(e.createOrFold<arith::IndexCastOp>(

@@ -178,9 +178,7 @@ Value RowBuilder::store(RowExpr expr, Value result) {
     value = tensor::ExpandShapeOp::create(e, type.clone(expanded), value,
                                           groups, expandedSizes);
   }
-  if (value.getType() == type)
-    return value;
-  return tensor::CastOp::create(e, type, value);
+  return e.createOrFold<tensor::CastOp>(type, value);
 }
 
 RowExpr RowBuilder::constant(double value) {
@@ -242,18 +240,18 @@ RowExpr RowBuilder::rowMax(RowExpr a) {
                 });
 }
 
-namespace mlir::mp {
-RowExpr operator+(RowExpr a, RowExpr b) {
-  return a.getBuilder().apply<arith::AddFOp>({a, b});
+RowExpr RowExpr::operator+(RowExpr other) const {
+  return builder->apply<arith::AddFOp>({*this, other});
 }
-RowExpr operator-(RowExpr a, RowExpr b) {
-  return a.getBuilder().apply<arith::SubFOp>({a, b});
+RowExpr RowExpr::operator-(RowExpr other) const {
+  return builder->apply<arith::SubFOp>({*this, other});
 }
-RowExpr operator*(RowExpr a, RowExpr b) {
-  return a.getBuilder().apply<arith::MulFOp>({a, b});
+RowExpr RowExpr::operator*(RowExpr other) const {
+  return builder->apply<arith::MulFOp>({*this, other});
 }
-RowExpr operator/(RowExpr a, RowExpr b) {
-  return a.getBuilder().apply<arith::DivFOp>({a, b});
+RowExpr RowExpr::operator/(RowExpr other) const {
+  return builder->apply<arith::DivFOp>({*this, other});
 }
-RowExpr operator-(RowExpr a) { return a.getBuilder().apply<arith::NegFOp>(a); }
-} // namespace mlir::mp
+RowExpr RowExpr::operator-() const {
+  return builder->apply<arith::NegFOp>(*this);
+}

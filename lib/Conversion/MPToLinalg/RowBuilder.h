@@ -15,7 +15,11 @@ class RowBuilder;
 /// broadcast. An expression is a recipe until something needs it as a tensor.
 class RowExpr {
 public:
-  RowBuilder &getBuilder() const { return *builder; }
+  RowExpr operator+(RowExpr other) const;
+  RowExpr operator-(RowExpr other) const;
+  RowExpr operator*(RowExpr other) const;
+  RowExpr operator/(RowExpr other) const;
+  RowExpr operator-() const;
 
 private:
   friend RowBuilder;
@@ -101,12 +105,6 @@ private:
   SmallVector<Index> sizes;
   std::deque<Node> nodes;
 };
-
-RowExpr operator+(RowExpr a, RowExpr b);
-RowExpr operator-(RowExpr a, RowExpr b);
-RowExpr operator*(RowExpr a, RowExpr b);
-RowExpr operator/(RowExpr a, RowExpr b);
-RowExpr operator-(RowExpr a);
 
 } // namespace mlir::mp
 

@@ -42,7 +42,7 @@ static Value buildView(Emitter &e, Op op, Value slice, Index length) {
       conformSizes(e, e.getLoc(), cast<RankedTensorType>(slice.getType()),
                    sizes),
       ones);
-  view->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
+  markInBounds(view);
   return view;
 }
 
@@ -60,9 +60,8 @@ void mp::lowerStateOps(ModuleOp module) {
     Emitter e(op);
     Value source = op.getSource();
     Value view = buildView(e, op, source, e.dim(source, getDim(op)));
-    auto copy = bufferization::MaterializeInDestinationOp::create(
-        e, TypeRange(), source, view, /*restrict=*/false, /*writable=*/true);
-    copy->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
+    markInBounds(bufferization::MaterializeInDestinationOp::create(
+        e, TypeRange(), source, view, /*restrict=*/false, /*writable=*/true));
     op.erase();
   });
   llvm::for_each(reads, copyIfOverwritten);

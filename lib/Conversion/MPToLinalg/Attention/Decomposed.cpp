@@ -3,7 +3,6 @@
 #include "Hidden.h"
 #include "Steps.h"
 #include "Transposes.h"
-#include "mp/Dialect/MP/IR/Attributes.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -32,6 +31,16 @@ static bool needsNoData(Value scalar) {
   return true;
 }
 
+/// All of `tensor`, but for `dim`, of which it has the first `size` positions.
+static SmallVector<Extent> getExtents(Emitter &e, Value tensor, int64_t dim,
+                                      Index size) {
+  SmallVector<Extent> extents;
+  for (Index whole : e.dims(tensor))
+    extents.push_back({e.index(0), whole});
+  extents[dim].size = size;
+  return extents;
+}
+
 /// Cuts off the keys and values that `causal` hides from every query, such as
 /// the unused end of a KV cache. Returns whether none of those is left.
 static bool dropUnseenKeys(Emitter &e, AttentionOperands &a) {
@@ -48,12 +57,9 @@ static bool dropUnseenKeys(Emitter &e, AttentionOperands &a) {
   if (end.getConstant() && end.getConstant() == keys.getConstant())
     return true;
   for (Value *tensor : {&a.key, &a.value}) {
-    SmallVector<Extent> extents;
-    for (Index size : e.dims(*tensor))
-      extents.push_back({e.index(0), size});
-    extents[a.getLengthDim()].size = end;
-    *tensor = buildSlice(e, *tensor, extents);
-    tensor->getDefiningOp()->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
+    *tensor =
+        buildSlice(e, *tensor, getExtents(e, *tensor, a.getLengthDim(), end));
+    markInBounds(tensor->getDefiningOp());
   }
   return true;
 }
@@ -66,15 +72,16 @@ public:
                 Value hidesAny)
       : e(e), a(a), mayBranch(mayBranch), hidesAny(hidesAny),
         scale(AttentionSteps::buildScale(e, a)),
-        steps(e, a, scale, getExtents()), key(repeatHeads(a.key)) {
-    if (a.causal) {
-      queries = count(a.query);
-      keys = count(a.key);
-      limit =
-          e.convertInteger(AttentionSteps::buildOffset(e, a), e.getI64Type());
-    }
-    Value scores = steps.buildScores(multiply(a.query, key, Transposed::Rhs),
-                                     queries, keys, limit);
+        steps(e, a, scale,
+              getExtents(e, a.query, a.getWidthDim(),
+                         e.dim(a.key, a.getLengthDim()))),
+        key(repeatHeads(a.key)) {
+    if (a.causal)
+      positions = {
+          count(a.query), count(a.key),
+          e.convertInteger(AttentionSteps::buildOffset(e, a), e.getI64Type())};
+    Value scores =
+        steps.buildScores(multiply(a.query, key, Transposed::Rhs), positions);
     greatest = steps.buildMax(scores);
     weights = steps.buildExp(scores, greatest);
     total = steps.buildSum(weights);
@@ -91,9 +98,7 @@ public:
   }
 
   SmallVector<Value> build(AttentionGradOp op) {
-    auto seen = [&](Value x) {
-      return steps.buildSeen(x, queries, keys, limit);
-    };
+    auto seen = [&](Value x) { return steps.buildSeen(x, positions); };
     // A hidden weight is zero already, unless its whole row is not finite. That
     // sets off `redoIfNotFinite`, which reads no hidden weight.
     auto asWeights = [&](Value x) { return mayBranch ? x : seen(x); };
@@ -102,9 +107,7 @@ public:
     Value dP =
         seen(multiply(op.getDy(), repeatHeads(a.value), Transposed::Rhs));
     Value dS = steps.map({p, dP, steps.buildSum(p, dP)}, [&](ValueRange x) {
-      Value centered = arith::SubFOp::create(e, x[1], x[2]);
-      return arith::MulFOp::create(e, arith::MulFOp::create(e, x[0], centered),
-                                   scale);
+      return Float(e, x[0]) * (Float(e, x[1]) - x[2]) * scale;
     });
     dS = asWeights(dS);
 
@@ -121,14 +124,6 @@ private:
 
   Value buildLike(Value tensor, Type elementType) {
     return buildEmpty(e, elementType, e.dims(tensor));
-  }
-
-  SmallVector<Extent> getExtents() {
-    SmallVector<Extent> extents;
-    for (Index size : e.dims(a.query))
-      extents.push_back({e.index(0), size});
-    extents.back().size = e.dim(a.key, a.getLengthDim());
-    return extents;
   }
 
   /// 0, 1, ... for each row of a head of `tensor`.
@@ -189,12 +184,13 @@ private:
 
   /// The gradient `result` of the key or the value.
   Value sumOverQueries(Value pairs, Value rhs, Value result) {
-    Type type = mayShareHeads() ? Type(a.acc) : getElementTypeOrSelf(result);
-    Value accumulators =
-        sumOverPairs(pairs, rhs, rhs, Transposed::Lhs, type, {},
-                     [&](ValueRange x) { return e.convertFloat(x[0], type); });
-    return mayShareHeads() ? narrow(sumHeads(accumulators), result)
-                           : accumulators;
+    Type type = getElementTypeOrSelf(result);
+    auto narrow = [&](ValueRange x) { return e.convertFloat(x[0], type); };
+    if (!mayShareHeads())
+      return sumOverPairs(pairs, rhs, rhs, Transposed::Lhs, type, {}, narrow);
+    Value sums = sumHeads(sumOverPairs(pairs, rhs, rhs, Transposed::Lhs, a.acc,
+                                       {}, [](ValueRange x) { return x[0]; }));
+    return steps.update(buildLike(sums, type), sums, narrow);
   }
 
   /// A tensor whose rows and columns are these loops of a product.
@@ -214,14 +210,6 @@ private:
     shape.back() = getSizes(rhs).end()[swapsRhs ? -2 : -1];
     return MatmulOp::create(e, RankedTensorType::get(shape, a.acc), lhs, rhs,
                             /*bias=*/nullptr, swapsLhs, swapsRhs, a.acc);
-  }
-
-  Value narrow(Value accumulators, Value result) {
-    Type type = getElementTypeOrSelf(result);
-    return buildLoops(e, a.rank, readInPlace(accumulators),
-                      buildLike(accumulators, type),
-                      [&](ValueRange x) { return e.convertFloat(x[0], type); })
-        .getResult(0);
   }
 
   bool mayShareHeads() const {
@@ -284,9 +272,7 @@ private:
     AffineMap identity = e.getMultiDimIdentityMap(a.rank + 1);
     return buildGeneric(e, grouped, steps.fill(shape, 0),
                         {identity, identity.dropResult(a.getHeadDim() + 1)},
-                        [&](ValueRange x) -> Value {
-                          return arith::AddFOp::create(e, x[1], x[0]);
-                        })
+                        [&](ValueRange x) { return Float(e, x[1]) + x[0]; })
         .getResult(0);
   }
 
@@ -299,8 +285,7 @@ private:
   AttentionSteps steps;
   /// With a head for each of the query's.
   Value key;
-  /// What `buildScores` takes if the op is causal.
-  Value queries, keys, limit;
+  Positions positions;
   /// The `max(s)`, `p` and `sum(p)` of the formula.
   Value greatest, weights, total;
 };

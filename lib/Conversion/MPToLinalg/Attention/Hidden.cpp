@@ -56,14 +56,6 @@ static Value carry(Emitter &e, Index end, Value carried,
   })[0];
 }
 
-Value mp::buildMultiplyAdd(Emitter &e, Value total, Value weight, Value x) {
-  constexpr auto kFusable = arith::FastMathFlags::contract;
-  weight = e.convertFloat(weight, total.getType());
-  Value product = arith::MulFOp::create(
-      e, weight, e.convertFloat(x, total.getType()), kFusable);
-  return arith::AddFOp::create(e, total, product, kFusable);
-}
-
 namespace {
 
 /// The scalar terms of one row of a product.
@@ -207,7 +199,7 @@ static Value areFirstRowsFinite(Emitter &e, Value tensor) {
       return e.both(before, isFinite(e, x));
     });
   });
-  all.getDefiningOp()->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
+  markInBounds(all.getDefiningOp());
   return all;
 }
 
@@ -224,7 +216,7 @@ Value mp::redoIfNotFinite(Emitter &e, const PairProduct &product, Value result,
   // Inside a tile, the enclosing loop is already parallel.
   if (!forall->getParentOfType<scf::ForallOp>()) {
     forall->setDiscardableAttr(kCostAttr, e.getI64IntegerAttr(kRowCost));
-    forall->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
+    markInBounds(forall);
   }
 
   OpBuilder::InsertionGuard guard(e);
@@ -271,16 +263,11 @@ static Value probeColumns(Emitter &e, const PairProduct &product,
   }
   if (!matchPattern(isNeeded, m_One())) {
     rhs.value = buildSlice(e, rhs.value, extents);
-    rhs.value.getDefiningOp()->setDiscardableAttr(kInBoundsAttr,
-                                                  e.getUnitAttr());
+    markInBounds(rhs.value.getDefiningOp());
   }
   Operand zeros = {product.steps.fill(sizes.pop_back_val(), 0),
                    {e.getAffineDimExpr(rank)}};
-  return buildLoops(e, rank + 1, {zeros, rhs}, product.steps.fill(sizes, 0),
-                    [&](ValueRange x) {
-                      return buildMultiplyAdd(e, x[2], x[0], x[1]);
-                    })
-      .getResult(0);
+  return product.steps.multiply(zeros, rhs, sizes);
 }
 
 Value mp::restoreNonFinite(Emitter &e, const PairProduct &product,
@@ -317,8 +304,7 @@ Value mp::restoreNonFinite(Emitter &e, const PairProduct &product,
     return terms.finish(
         arith::SelectOp::create(e, isFinite(e, chain), x[0], chain), column);
   };
-  linalg::GenericOp op =
-      buildLoops(e, rank, readInPlace(accumulators), init, body);
-  op->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
-  return op.getResult(0);
+  Value result = buildLoops(e, rank, readInPlace(accumulators), init, body);
+  markInBounds(result.getDefiningOp());
+  return result;
 }

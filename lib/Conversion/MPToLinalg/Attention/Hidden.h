@@ -29,9 +29,6 @@ struct PairProduct {
   bool isOneGroup = false;
 };
 
-/// `total + weight * x`, as a contraction adds it.
-Value buildMultiplyAdd(Emitter &e, Value total, Value weight, Value x);
-
 /// The repair for a CPU, where a product takes the blocked order. A non-finite
 /// element of `rhs` spoils a whole column of `result`, so checking one row of
 /// each head is enough. `probe` is `result`, or holds sums of such rows.

@@ -1,7 +1,5 @@
 #include "Steps.h"
 
-#include "mp/Dialect/MP/IR/Attributes.h"
-
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -75,9 +73,8 @@ Operand AttentionSteps::readMask() {
   }
   mask.value = e.createOrFold<tensor::ExtractSliceOp>(operands.mask, offsets,
                                                       counts, strides);
-  if (Operation *slice = mask.value.getDefiningOp();
-      mask.value != operands.mask)
-    slice->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
+  if (mask.value != operands.mask)
+    markInBounds(mask.value.getDefiningOp());
   return mask;
 }
 
@@ -102,15 +99,16 @@ Value AttentionSteps::buildIsSeen(ArrayRef<Index> position) {
   return e.both(isSeen, tensor::ExtractOp::create(e, operands.mask, inMask));
 }
 
-Value AttentionSteps::hide(Value x, Operand mask, Value queries, Value keys,
-                           Value limit, double hidden,
+Value AttentionSteps::hide(Value x, Operand mask, const Positions &positions,
+                           double hidden,
                            function_ref<Value(Value, Value)> shown) {
-  auto along = [&](Value positions, int64_t loop) {
-    return Operand{positions, {e.getAffineDimExpr(loop)}};
+  auto along = [&](Value numbers, int64_t loop) {
+    return Operand{numbers, {e.getAffineDimExpr(loop)}};
   };
-  SmallVector<Operand> inputs = {readInPlace(x), std::move(mask),
-                                 along(queries, operands.getLengthDim()),
-                                 along(keys, operands.getWidthDim())};
+  SmallVector<Operand> inputs = {
+      readInPlace(x), std::move(mask),
+      along(positions.queries, operands.getLengthDim()),
+      along(positions.keys, operands.getWidthDim())};
   auto body = [&](ValueRange elements) {
     Value result = shown(elements[0], elements[1]);
     auto showIf = [&](Value condition) {
@@ -120,40 +118,45 @@ Value AttentionSteps::hide(Value x, Operand mask, Value queries, Value keys,
     if (hasBooleanMask())
       showIf(elements[1]);
     if (operands.causal)
-      showIf(
-          arith::CmpIOp::create(e, arith::CmpIPredicate::sle, elements[3],
-                                arith::AddIOp::create(e, elements[2], limit)));
+      showIf(arith::CmpIOp::create(
+          e, arith::CmpIPredicate::sle, elements[3],
+          arith::AddIOp::create(e, elements[2], positions.limit)));
     return result;
   };
   return buildLoops(e, operands.rank, inputs,
-                    buildEmpty(e, operands.acc, sizes), body)
-      .getResult(0);
+                    buildEmpty(e, operands.acc, sizes), body);
 }
 
-Value AttentionSteps::buildScores(Value products, Value queries, Value keys,
-                                  Value limit) {
+Value AttentionSteps::buildScores(Value products, const Positions &positions) {
   auto shown = [&](Value product, Value mask) -> Value {
     Value score = arith::MulFOp::create(e, product, scale);
     if (!mask || hasBooleanMask())
       return score;
     return arith::AddFOp::create(e, score, e.convertFloat(mask, operands.acc));
   };
-  return hide(products, readMask(), queries, keys, limit,
+  return hide(products, readMask(), positions,
               -std::numeric_limits<double>::infinity(), shown);
 }
 
-Value AttentionSteps::buildSeen(Value x, Value queries, Value keys,
-                                Value limit) {
+Value AttentionSteps::buildSeen(Value x, const Positions &positions) {
   if (!mayHide())
     return x;
-  return hide(x, hasBooleanMask() ? readMask() : Operand(), queries, keys,
-              limit, 0, [](Value element, Value) { return element; });
+  return hide(x, hasBooleanMask() ? readMask() : Operand(), positions, 0,
+              [](Value element, Value) { return element; });
 }
 
 Value AttentionSteps::fill(ArrayRef<Index> shape, double number) {
   Value scalar = e.floatConstant(operands.acc, number);
   return linalg::FillOp::create(e, scalar, buildEmpty(e, operands.acc, shape))
       .getResult(0);
+}
+
+Value AttentionSteps::multiply(const Operand &lhs, const Operand &rhs,
+                               ArrayRef<Index> shape) {
+  auto add = [&](ValueRange x) {
+    return buildMultiplyAdd(e, x[2], x[0], x[1]);
+  };
+  return buildLoops(e, shape.size() + 1, {lhs, rhs}, fill(shape, 0), add);
 }
 
 Value AttentionSteps::buildLeast() {
@@ -172,14 +175,12 @@ Value AttentionSteps::map(ArrayRef<Value> inputs, Body body) {
 
 Value AttentionSteps::update(Value init, ArrayRef<Value> inputs, Body body) {
   return buildLoops(e, getSizes(init).size(),
-                    llvm::map_to_vector(inputs, readInPlace), init, body)
-      .getResult(0);
+                    llvm::map_to_vector(inputs, readInPlace), init, body);
 }
 
 Value AttentionSteps::reduce(ArrayRef<Value> inputs, Value init, Body body) {
   return buildLoops(e, getSizes(init).size() + 1,
-                    llvm::map_to_vector(inputs, readInPlace), init, body)
-      .getResult(0);
+                    llvm::map_to_vector(inputs, readInPlace), init, body);
 }
 
 Value AttentionSteps::buildMax(Value scores) {
@@ -196,9 +197,7 @@ Value AttentionSteps::buildExp(Value a, Value b) {
 
 Value AttentionSteps::buildSum(Value a, Value b) {
   if (b)
-    a = map({a, b}, [&](ValueRange x) -> Value {
-      return arith::MulFOp::create(e, x[0], x[1]);
-    });
+    a = map({a, b}, [&](ValueRange x) { return Float(e, x[0]) * x[1]; });
   return reduce(a, fill(getRowSizes(), 0), [&](ValueRange x) -> Value {
     return arith::AddFOp::create(e, x[1], x[0], arith::FastMathFlags::reassoc);
   });

@@ -25,6 +25,12 @@ inline bool isStaticallyEmpty(Value value) {
 /// The element of `operand` where the loops stand at `point`.
 Value buildElement(Emitter &e, const Operand &operand, ArrayRef<Index> point);
 
+/// What `causal` compares: a key is hidden if its element of `keys` exceeds the
+/// query's of `queries` by more than `limit`. All are null for any other op.
+struct Positions {
+  Value queries, keys, limit;
+};
+
 /// The linalg ops of a softmax over some of the scores. The loops are the
 /// dimensions of the scores, and a row is one query of one head.
 class AttentionSteps {
@@ -39,17 +45,16 @@ public:
   static Value buildScale(Emitter &e, const AttentionOperands &operands);
   static Index buildOffset(Emitter &e, const AttentionOperands &operands);
 
-  /// Scales and masks `products`. If the op is causal, a key is hidden if its
-  /// element of `keys` exceeds the query's of `queries` by more than `limit`.
-  Value buildScores(Value products, Value queries, Value keys, Value limit);
+  /// Scales and masks `products`.
+  Value buildScores(Value products, const Positions &positions);
 
   /// Whether a boolean mask, or that or `causal`, may hide a key from a query.
   bool hasBooleanMask() const;
   bool mayHide() const { return operands.causal || hasBooleanMask(); }
   /// Whether neither hides the pair at a position among these scores.
   Value buildIsSeen(ArrayRef<Index> position);
-  /// `x`, with zeros for the hidden pairs. The rest is as in `buildScores`.
-  Value buildSeen(Value x, Value queries, Value keys, Value limit);
+  /// `x`, with zeros for the hidden pairs.
+  Value buildSeen(Value x, const Positions &positions);
 
   /// For each row, the least finite value. A maximum that starts there, and not
   /// at -inf, can be subtracted from -inf.
@@ -74,6 +79,8 @@ public:
   Value update(Value init, ArrayRef<Value> inputs, Body body);
   /// Combines the last dimension of the inputs into `init`.
   Value reduce(ArrayRef<Value> inputs, Value init, Body body);
+  /// A product of `shape`, summed over the loop after those of its dimensions.
+  Value multiply(const Operand &lhs, const Operand &rhs, ArrayRef<Index> shape);
   Value fill(ArrayRef<Index> shape, double number);
 
   ArrayRef<Index> getScoreSizes() const { return sizes; }
@@ -82,8 +89,8 @@ public:
 private:
   Operand readMask();
   /// `shown(x, mask)` for the pairs that are seen, and `hidden` for the others.
-  Value hide(Value x, Operand mask, Value queries, Value keys, Value limit,
-             double hidden, function_ref<Value(Value, Value)> shown);
+  Value hide(Value x, Operand mask, const Positions &positions, double hidden,
+             function_ref<Value(Value, Value)> shown);
 
   Emitter &e;
   const AttentionOperands &operands;

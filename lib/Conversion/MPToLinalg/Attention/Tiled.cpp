@@ -71,7 +71,7 @@ public:
     auto forall = scf::ForallOp::create(e, ArrayRef<OpFoldResult>(Value(count)),
                                         results, std::nullopt);
     forall->setDiscardableAttr(kCostAttr, e.getI64IntegerAttr(kBlockCost));
-    forall->setDiscardableAttr(kInBoundsAttr, e.getUnitAttr());
+    markInBounds(forall);
     e.setInsertionPoint(forall.getTerminator());
     buildBlock(forall, layout);
     e.setInsertionPointAfter(forall);
@@ -149,35 +149,23 @@ private:
                        position);
   }
 
-  /// The last dimension of a result, summed over the loop after it.
-  Value multiply(AttentionSteps &steps, const Operand &lhs, const Operand &rhs,
-                 Index columns) {
-    SmallVector<Index> shape(steps.getRowSizes());
-    shape.push_back(columns);
-    return buildLoops(e, a.rank + 1, {lhs, rhs}, steps.fill(shape, 0),
-                      [&](ValueRange x) {
-                        return buildMultiplyAdd(e, x[2], x[0], x[1]);
-                      })
-        .getResult(0);
-  }
-
   Value buildScores(AttentionSteps &steps, const Block &block, Extent keys) {
     Extent queries = block.rows.back();
     Operand own =
         query.read(e, with(block.rows, {{e.index(0), headDim}}), summedLoops());
-    Value products = multiply(
-        steps, own, readHead(key, block, keys, headDim, loops.back(), summed),
-        keys.size);
+    Value products = steps.multiply(
+        own, readHead(key, block, keys, headDim, loops.back(), summed),
+        steps.getScoreSizes());
     if (!a.causal)
-      return steps.buildScores(products, nullptr, nullptr, nullptr);
+      return steps.buildScores(products, {});
     auto count = [&](Index size) {
       return buildSlice(e, positions, {{e.index(0), size}});
     };
     // Counted from the tile's corner, positions are small.
     Index limit = min(queries.first + offset - keys.first, kTileKeys);
-    Value ofQueries = count(queries.size), ofKeys = count(keys.size);
-    return steps.buildScores(products, ofQueries, ofKeys,
-                             e.convertInteger(limit, e.getI32Type()));
+    return steps.buildScores(products,
+                             {count(queries.size), count(keys.size),
+                              e.convertInteger(limit, e.getI32Type())});
   }
 
   /// Updates the running maximum and the two accumulators with one more tile.
@@ -193,8 +181,7 @@ private:
     Value weights = steps.buildExp(scores, greatest);
     Value shrink = steps.buildExp(before[0], greatest);
     auto accumulate = [&](ValueRange x) {
-      return arith::AddFOp::create(e, arith::MulFOp::create(e, x[2], x[1]),
-                                   x[0]);
+      return Float(e, x[2]) * x[1] + x[0];
     };
     Value total =
         steps.update(before[1], {steps.buildSum(weights), shrink}, accumulate);
@@ -218,7 +205,9 @@ private:
   Value addValues(const PairProduct &product, const Block &block, Extent keys) {
     AttentionSteps &steps = product.steps;
     Value shrink = product.extras[0], y = product.extras[1];
-    Value mixed = multiply(steps, product.weights, product.rhs, sizes.back());
+    SmallVector<Index> shape(steps.getRowSizes());
+    shape.push_back(sizes.back());
+    Value mixed = steps.multiply(product.weights, product.rhs, shape);
     if (!steps.mayHide())
       return steps.update(y, {mixed, shrink}, product.finish);
     Value accumulators = steps.update(buildEmpty(e, a.acc, e.dims(y)),
@@ -234,9 +223,8 @@ private:
             : e.select(keys.first + keys.size - 1 > lastSeen, sizes.back(), 0);
     Value first = buildSlice(e, accumulators, row);
     Value zero = steps.fill(SmallVector<Index>(a.rank - 1, e.index(1)), 0);
-    Value probe = steps.reduce(first, zero, [&](ValueRange x) -> Value {
-      return arith::AddFOp::create(e, x[1], x[0]);
-    });
+    Value probe = steps.reduce(
+        first, zero, [&](ValueRange x) { return Float(e, x[1]) + x[0]; });
     return bufferization::MaterializeInDestinationOp::create(
                e, redoIfNotFinite(e, product, accumulators, probe), y)
         .getResult();

@@ -7,28 +7,29 @@ using namespace mlir;
 using namespace mlir::mp;
 using linalg::LinalgOp;
 
-SliceBounds::SliceBounds(ArrayRef<Extent> extents) {
+/// The offsets, sizes and strides of an op on a slice.
+static auto getBounds(Emitter &e, ArrayRef<Extent> extents) {
+  SmallVector<OpFoldResult> offsets, sizes, strides;
   for (const Extent &extent : extents) {
     offsets.push_back(getAsOpFoldResult(Value(extent.first)));
     sizes.push_back(getAsOpFoldResult(Value(extent.size)));
-    strides.push_back(extent.size.getEmitter().getIndexAttr(1));
+    strides.push_back(e.getIndexAttr(1));
   }
+  return std::tuple(offsets, sizes, strides);
 }
 
 Value mp::buildSlice(Emitter &e, Value tensor, ArrayRef<Extent> extents) {
-  SliceBounds bounds(extents);
-  return tensor::ExtractSliceOp::create(e, tensor, bounds.offsets, bounds.sizes,
-                                        bounds.strides);
+  auto [offsets, sizes, strides] = getBounds(e, extents);
+  return tensor::ExtractSliceOp::create(e, tensor, offsets, sizes, strides);
 }
 
 void mp::insertInParallel(Emitter &e, scf::ForallOp forall, unsigned result,
                           Value tile, ArrayRef<Extent> extents) {
-  SliceBounds bounds(extents);
+  auto [offsets, sizes, strides] = getBounds(e, extents);
   OpBuilder::InsertionGuard guard(e);
   e.setInsertionPointToEnd(forall.getTerminator().getBody());
   tensor::ParallelInsertSliceOp::create(
-      e, tile, forall.getRegionIterArgs()[result], bounds.offsets, bounds.sizes,
-      bounds.strides);
+      e, tile, forall.getRegionIterArgs()[result], offsets, sizes, strides);
 }
 
 Operand Transposed::read(Emitter &e, ArrayRef<Extent> extents,
@@ -40,15 +41,11 @@ Operand Transposed::read(Emitter &e, ArrayRef<Extent> extents,
 /// its input.
 static AffineMap matchTranspose(Operation *op) {
   auto copy = dyn_cast_if_present<LinalgOp>(op);
-  if (!copy || !copy.hasPureTensorSemantics() || op->getNumOperands() != 2 ||
-      op->getNumResults() != 1 || !copy.isAllParallelLoops() ||
-      !isa<RankedTensorType>(op->getOperand(0).getType()) ||
-      !isMemoryEffectFree(op) ||
-      copy.getBlock()->getTerminator()->getOperand(0) !=
-          copy.getBlock()->getArgument(0))
+  if (!isMap(copy) || op->getNumOperands() != 2 ||
+      !getInputOf(copy, getYielded(copy)))
     return {};
   SmallVector<AffineMap> maps = copy.getIndexingMapsArray();
-  if (!maps[0].isPermutation() || !maps[1].isPermutation())
+  if (!maps[0].isPermutation())
     return {};
   return maps[0].compose(inversePermutation(maps[1]));
 }
@@ -107,9 +104,6 @@ Value mp::restoreLayout(Emitter &e, Value built, AffineMap layout,
   transpose->erase();
 
   // Only the sizes of the result are still asked for.
-  SmallVector<Index> sizes;
-  for (unsigned dim = 0; dim < layout.getNumResults(); ++dim)
-    sizes.push_back(e.dim(built, dim));
   return buildEmpty(e, getElementTypeOrSelf(built),
-                    permute(inversePermutation(layout), sizes));
+                    permute(inversePermutation(layout), e.dims(built)));
 }

@@ -17,12 +17,6 @@ auto permute(AffineMap map, const Range &values) {
   });
 }
 
-/// The operands of an op on a slice.
-struct SliceBounds {
-  explicit SliceBounds(ArrayRef<Extent> extents);
-  SmallVector<OpFoldResult> offsets, sizes, strides;
-};
-
 Value buildSlice(Emitter &e, Value tensor, ArrayRef<Extent> extents);
 
 /// Makes `tile` that part of a result of `forall`.

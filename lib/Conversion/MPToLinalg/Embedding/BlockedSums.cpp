@@ -40,8 +40,7 @@ void GroupTree::addGroups(Index count, Index width,
   e.loop(0, count, 1, [&](Index group) {
     Value row = buildRow(e, buffer,
                          {firstRow + getMergedSlot(group), e.index(0)}, width);
-    mapRow(e, {}, row, [&](Index d, ValueRange) -> SmallVector<Value> {
-      return {addWaiting(group, d, sumGroup(group, d))};
-    });
+    fillRow(e, row,
+            [&](Index d) { return addWaiting(group, d, sumGroup(group, d)); });
   });
 }

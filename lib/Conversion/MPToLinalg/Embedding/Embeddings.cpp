@@ -1,9 +1,7 @@
 // Replaces the embedding ops by their checks and their loops.
 
-#include "../Lowering.h"
 #include "Lookup.h"
 #include "Update.h"
-#include "mp/Dialect/MP/IR/Attributes.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -20,7 +18,7 @@ static void emitInBounds(Operation *point, function_ref<void()> emit) {
   for (Operation *op = point->getPrevNode(); op != last; op = op->getPrevNode())
     if (op->getNumRegions() > 0 || isa<tensor::ExtractOp, memref::LoadOp,
                                        memref::StoreOp, memref::SubViewOp>(op))
-      op->setDiscardableAttr(kInBoundsAttr, UnitAttr::get(op->getContext()));
+      markInBounds(op);
 }
 
 /// A memref for `result`, whose type may be more static than `sizes`.
@@ -73,13 +71,7 @@ static void emitBody(const Bags &bags, EmbeddingBagUpdateOp op) {
 }
 
 void mp::lowerEmbeddingOps(ModuleOp module) {
-  SmallVector<Operation *> ops;
-  module.walk([&](Operation *op) {
-    if (isa<EmbeddingBagOp, EmbeddingBagWeightsGradOp, EmbeddingBagRowsGradOp,
-            EmbeddingBagUpdateOp>(op))
-      ops.push_back(op);
-  });
-  for (Operation *op : ops)
+  module.walk([](Operation *op) {
     TypeSwitch<Operation *>(op)
         .Case<EmbeddingBagOp, EmbeddingBagWeightsGradOp, EmbeddingBagRowsGradOp,
               EmbeddingBagUpdateOp>([](auto typed) {
@@ -89,4 +81,5 @@ void mp::lowerEmbeddingOps(ModuleOp module) {
                        [&] { emitBody(Bags(e, BagOperands(typed)), typed); });
           typed.erase();
         });
+  });
 }

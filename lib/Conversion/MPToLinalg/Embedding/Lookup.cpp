@@ -158,11 +158,11 @@ private:
              function_ref<Float(Index)> getSum) const {
     Value row = buildRow(e, result,
                          {bag.sample, bag.feature.firstColumn + first}, width);
-    mapRow(e, {}, row, [&](Index d, ValueRange) -> SmallVector<Value> {
+    fillRow(e, row, [&](Index d) {
       Float sum = getSum(d);
       if (Type wide = bags.getWideType(); bags.pooling == Pooling::Mean)
         sum = sum.to(wide) / Float::fromIndex(wide, max(length, 1));
-      return {sum.to(getElementTypeOrSelf(result))};
+      return sum.to(getElementTypeOrSelf(result));
     });
   }
 
@@ -206,9 +206,9 @@ static void emitUnpooled(const Bags &bags, const Bag &bag, Value result) {
   Type type = getElementTypeOrSelf(result);
   e.loop(bag.begin, bag.end, 1, [&](Index p) {
     Value row = buildRow(e, result, {p, e.index(0)}, bag.feature.width);
-    mapRow(e, {}, row, [&](Index d, ValueRange) -> SmallVector<Value> {
-      return {unlessPruned(bags, p, e.floatConstant(type, 0),
-                           [&] { return table.read(p, d).to(type); })};
+    fillRow(e, row, [&](Index d) {
+      return unlessPruned(bags, p, e.floatConstant(type, 0),
+                          [&] { return table.read(p, d).to(type); });
     });
   });
 }
@@ -219,8 +219,9 @@ void mp::emitLookup(const Bags &bags, Value result) {
   // A GPU runs a parallel loop without telling the host its length.
   if (!pools)
     parallelLoop(e, bags.getFirstPosition(), /*cost=*/512, [&](Index p) {
+      Value zero = e.floatConstant(getElementTypeOrSelf(result), 0);
       fillRow(e, buildRow(e, result, {p, e.index(0)}, bags.maxWidth),
-              e.floatConstant(getElementTypeOrSelf(result), 0));
+              [&](Index) { return zero; });
     });
   Value trees;
   if (pools && sumsInBlocks(bags.acc))

@@ -1,11 +1,9 @@
 #include "RowLoops.h"
 
 #include "mp/Dialect/MP/IR/Attributes.h"
-#include "mp/Support/FloatConversion.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -89,8 +87,7 @@ buildRowOp(Emitter &e, ValueRange inputs, ValueRange outputs,
       [&](OpBuilder &inside, Location, ValueRange elements) {
         OpBuilder::InsertionGuard guard(e);
         e.setInsertionPointToEnd(inside.getInsertionBlock());
-        Index column = e.index(linalg::IndexOp::create(e, 0).getResult());
-        linalg::YieldOp::create(e, body(column, elements));
+        linalg::YieldOp::create(e, body(e.loopIndex(0), elements));
       });
 }
 
@@ -99,9 +96,10 @@ void mp::mapRow(Emitter &e, ValueRange inputs, ValueRange outputs,
   buildRowOp(e, inputs, outputs, utils::IteratorType::parallel, body);
 }
 
-void mp::fillRow(Emitter &e, Value row, Value scalar) {
-  mapRow(e, {}, row,
-         [&](Index, ValueRange) { return SmallVector<Value>{scalar}; });
+void mp::fillRow(Emitter &e, Value row, function_ref<Value(Index)> body) {
+  mapRow(e, {}, row, [&](Index column, ValueRange) {
+    return SmallVector<Value>{body(column)};
+  });
 }
 
 Value mp::sumRow(Emitter &e, Type type, ValueRange inputs,
@@ -126,15 +124,3 @@ Index mp::countRow(Emitter &e, ValueRange inputs,
   });
   return e.index(e.convertInteger(count, e.getIndexType()));
 }
-
-Float Float::fromIndex(Type type, Index count) {
-  Emitter &e = count.getEmitter();
-  return {e, arith::SIToFPOp::create(e, type,
-                                     e.convertInteger(count, e.getI64Type()))};
-}
-
-Float Float::to(Type type) const {
-  return {*e, FloatConversion().emit(*e, value, type)};
-}
-
-Float Float::sqrt() const { return {*e, math::SqrtOp::create(*e, value)}; }

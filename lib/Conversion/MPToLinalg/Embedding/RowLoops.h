@@ -3,7 +3,7 @@
 #ifndef MP_LIB_CONVERSION_MPTOLINALG_EMBEDDING_ROWLOOPS_H
 #define MP_LIB_CONVERSION_MPTOLINALG_EMBEDDING_ROWLOOPS_H
 
-#include "mp/Support/Emitter.h"
+#include "../Lowering.h"
 
 namespace mlir::mp {
 
@@ -36,7 +36,8 @@ void parallelLoop(Emitter &e, Index count, int64_t cost,
 /// of `inputs` and then `outputs`.
 void mapRow(Emitter &e, ValueRange inputs, ValueRange outputs,
             function_ref<SmallVector<Value>(Index, ValueRange)> body);
-void fillRow(Emitter &e, Value row, Value scalar);
+/// Sets each column of `row` to `body(column)`.
+void fillRow(Emitter &e, Value row, function_ref<Value(Index)> body);
 
 /// The sum of `term` over the columns of `inputs`, in any order.
 Value sumRow(Emitter &e, Type type, ValueRange inputs,
@@ -44,36 +45,6 @@ Value sumRow(Emitter &e, Type type, ValueRange inputs,
 /// The number of columns for which `holds` does.
 Index countRow(Emitter &e, ValueRange inputs,
                function_ref<Value(ValueRange)> holds);
-
-/// A float, with operators that round each result.
-class Float {
-public:
-  Float(Emitter &e, Value value) : e(&e), value(value) {}
-  /// The nearest `type` to `count`.
-  static Float fromIndex(Type type, Index count);
-
-  operator Value() const { return value; }
-  /// Extends, or rounds once.
-  Float to(Type type) const;
-  Float constant(double number) const {
-    return {*e, e->floatConstant(value.getType(), number)};
-  }
-
-  Float operator+(Value other) const { return apply<arith::AddFOp>(other); }
-  Float operator-(Value other) const { return apply<arith::SubFOp>(other); }
-  Float operator*(Value other) const { return apply<arith::MulFOp>(other); }
-  Float operator/(Value other) const { return apply<arith::DivFOp>(other); }
-  Float sqrt() const;
-
-private:
-  template <typename Op>
-  Float apply(Value other) const {
-    return {*e, Op::create(*e, value, other)};
-  }
-
-  Emitter *e;
-  Value value;
-};
 
 } // namespace mlir::mp
 

@@ -54,7 +54,7 @@ void Runs::writeEntries() {
   if (bags.weights || bags.pooling == Pooling::Mean)
     factors = bags.weights ? bags.weights : buildBuffer(e, bags.acc, size);
   auto write = [&](Index p, Index key, Index source) {
-    storeElement(e, shiftLeft(key, positionBits) + p, entries, p);
+    storeElement(e, (key << positionBits) + p, entries, p);
     storeElement(e, source, sources, p);
   };
   e.loop(0, bags.getFirstPosition(), 1,
@@ -69,7 +69,7 @@ void Runs::writeEntries() {
       Index key = bag.feature.firstRow + bags.getRow(bag.feature, p);
       Index gradientRow = bags.pooling == Pooling::None ? p : bag.sample;
       write(p, e.select(bags.isPruned(p), bags.numTableRows, key),
-            shiftLeft(gradientRow, featureBits) + bag.feature.number);
+            (gradientRow << featureBits) + bag.feature.number);
       if (share)
         storeElement(e, share, factors, p);
     });
@@ -99,18 +99,14 @@ void Runs::findRuns() {
   };
   runsBefore = buildBuffer(e, e.getIndexType(), chunks + 1);
   forEachChunk([&](Index chunk, Index begin, Index end) {
+    auto key = [&](Value entry) {
+      return shiftRight(e.index(e.convertInteger(entry, e.getIndexType())),
+                        positionBits);
+    };
+    Value previous = buildRow(e, entries, begin - 1, end - begin);
     Index changes =
-        countRow(e,
-                 {buildRow(e, entries, begin - 1, end - begin),
-                  buildRow(e, entries, begin, end - begin)},
-                 [&](ValueRange pair) {
-                   auto key = [&](Value entry) {
-                     return shiftRight(
-                         e.index(e.convertInteger(entry, e.getIndexType())),
-                         positionBits);
-                   };
-                   return key(pair[0]) < key(pair[1]);
-                 });
+        countRow(e, {previous, buildRow(e, entries, begin, end - begin)},
+                 [&](ValueRange x) { return key(x[0]) < key(x[1]); });
     storeElement(e, changes, runsBefore, chunk + 1);
   });
   Index first = min(size, 1);
@@ -138,15 +134,12 @@ void Runs::findRuns() {
              return toValues({run + e.select(begins, 1, 0), key});
            });
   });
-  count = e.index(e.choose(
-                       size > 0, e.getIndexType(),
-                       [&] {
-                         Value endsUnused =
-                             equal(getKey(size - 1), bags.numTableRows);
-                         return toValues(total - e.select(endsUnused, 1, 0));
-                       },
-                       [&] { return toValues(total); })
-                      .front());
+  auto countUsed = [&] {
+    Value endsUnused = equal(getKey(size - 1), bags.numTableRows);
+    return toValues(total - e.select(endsUnused, 1, 0));
+  };
+  count = e.index(e.choose(size > 0, e.getIndexType(), countUsed,
+                           [&] { return toValues(total); })[0]);
 }
 
 SmallVector<Index> Runs::locateGradient(Index place, Index column) const {
@@ -183,9 +176,7 @@ void Runs::sumEarlyBlocks(Index maxWidth) {
     e.when(e.both(run < count, isEarly), [&] {
       Value row =
           buildRow(e, blockSums, {chunk, e.index(0)}, getFeature(begin).width);
-      mapRow(e, {}, row, [&](Index d, ValueRange) -> SmallVector<Value> {
-        return {sumBlock(begin, end, d)};
-      });
+      fillRow(e, row, [&](Index d) { return sumBlock(begin, end, d); });
     });
   });
 }
@@ -215,16 +206,14 @@ void Runs::sumInto(const Run &run, Value row) const {
     tree.addGroups(lastGroup, run.feature.width, [&](Index group, Index d) {
       return sumEarly(group, (group + 1) * kGroupBlocks, d);
     });
-    mapRow(e, {}, row, [&](Index d, ValueRange) -> SmallVector<Value> {
+    fillRow(e, row, [&](Index d) {
       Float sum = sumEarly(lastGroup, early, d);
       sum = sum + sumBlock(run.begin + early * kBlockTerms, run.end, d);
-      return {tree.addWaiting(lastGroup, d, sum)};
+      return tree.addWaiting(lastGroup, d, sum);
     });
   };
   e.when(early > 0, sumLong, [&] {
-    mapRow(e, {}, row, [&](Index d, ValueRange) -> SmallVector<Value> {
-      return {sumBlock(run.begin, run.end, d)};
-    });
+    fillRow(e, row, [&](Index d) { return sumBlock(run.begin, run.end, d); });
   });
 }
 

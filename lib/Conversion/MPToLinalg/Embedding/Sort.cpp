@@ -14,17 +14,12 @@ static Index apply(Index a, Index b) {
   return a.getEmitter().index(a.getEmitter().createOrFold<Op>(left, right));
 }
 
-Index mp::shiftLeft(Index entry, Index bits) {
-  return apply<arith::ShLIOp>(entry, bits);
-}
-
 Index mp::shiftRight(Index entry, Index bits) {
   return apply<arith::ShRUIOp>(entry, bits);
 }
 
 Index mp::getLowBits(Index entry, Index bits) {
-  return apply<arith::AndIOp>(entry,
-                              shiftLeft(entry.getEmitter().index(1), bits) - 1);
+  return apply<arith::AndIOp>(entry, (entry.getEmitter().index(1) << bits) - 1);
 }
 
 /// The portable body: a radix sort on one thread, from the lowest digit up.

@@ -7,7 +7,6 @@
 
 namespace mlir::mp {
 
-Index shiftLeft(Index entry, Index bits);
 Index shiftRight(Index entry, Index bits);
 Index getLowBits(Index entry, Index bits);
 

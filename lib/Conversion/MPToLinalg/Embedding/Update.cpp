@@ -175,8 +175,9 @@ Index mp::emitRowsGradient(const Bags &bags, Index maxWidth, Value rows,
   auto finish = [&](Index i, Index table, Index row, Index width) {
     storeElement(e, table, rows, {i, e.index(0)});
     storeElement(e, row, rows, {i, e.index(1)});
+    Value zero = e.floatConstant(bags.acc, 0);
     fillRow(e, buildRow(e, sums, {i, width}, maxWidth - width),
-            e.floatConstant(bags.acc, 0));
+            [&](Index) { return zero; });
   };
   Runs runs(bags, maxWidth);
   runs.forEach([&](const Run &run) {
