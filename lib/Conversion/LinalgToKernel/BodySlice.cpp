@@ -144,7 +144,7 @@ Value BodySlice::build(Emitter &e, ArrayRef<JoinedLoops> dims,
     SmallVector<Value> positions(loops.size(), e.index(0));
     AffineExpr i = e.getAffineSymbolExpr(0), n = e.getAffineSymbolExpr(1);
     for (auto [dim, joined] : llvm::enumerate(dims)) {
-      Value rest = linalg::IndexOp::create(e, dim);
+      Value rest = e.loopIndex(dim);
       for (unsigned loop : llvm::reverse(llvm::drop_begin(joined))) {
         SmallVector<OpFoldResult> operands = {rest, sizes[loop].getFolded()};
         positions[loop] = apply(e, AffineMap::get(0, 2, i % n), operands);
@@ -154,9 +154,7 @@ Value BodySlice::build(Emitter &e, ArrayRef<JoinedLoops> dims,
     }
     return positions;
   };
-  auto buildBody = [&](OpBuilder &inside, Location, ValueRange elements) {
-    OpBuilder::InsertionGuard guard(e);
-    e.setInsertionPointToEnd(inside.getInsertionBlock());
+  auto buildBody = [&](ValueRange elements) {
     IRMapping mapping;
     for (auto [input, element] : llvm::zip(tensors, elements))
       mapping.map(op.getMatchingBlockArgument(input), element);
@@ -176,11 +174,7 @@ Value BodySlice::build(Emitter &e, ArrayRef<JoinedLoops> dims,
         e.clone(*step, mapping);
       }
     }
-    linalg::YieldOp::create(e, mapping.lookupOrDefault(root));
+    return mapping.lookupOrDefault(root);
   };
-  SmallVector<utils::IteratorType> iterators(dims.size(),
-                                             utils::IteratorType::parallel);
-  return linalg::GenericOp::create(e, empty.getType(), inputs, empty, maps,
-                                   iterators, buildBody)
-      .getResult(0);
+  return buildGeneric(e, inputs, empty, maps, buildBody).getResult(0);
 }

@@ -15,6 +15,7 @@
 
 #include "ContractionForm.h"
 #include "Unpacking.h"
+#include "mp/Codegen/Utils/Access.h"
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Codegen/Utils/Gather.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
@@ -303,10 +304,7 @@ private:
     if (matchPattern(filled ? filled : init, m_AnyZeroFloat()) ||
         matchPattern(filled ? filled : init, m_Zero()))
       return total;
-    Value initial = addExtra({init, resultPosition});
-    if (total.getType().isInteger())
-      return arith::AddIOp::create(e, total, initial);
-    return arith::AddFOp::create(e, total, initial);
+    return add(e, total, addExtra({init, resultPosition}));
   }
 
   void addToEpilogue(LinalgOp user) {

@@ -141,25 +141,20 @@ public:
     }
     size_t rank = loops.size() - 1;
     maps.push_back(e.getMultiDimIdentityMap(rank + 1).dropResult(rank));
-    SmallVector<utils::IteratorType> iterators(rank,
-                                               utils::IteratorType::parallel);
-    iterators.push_back(utils::IteratorType::reduction);
 
     Value init = op.getDpsInits().front();
     auto type = cast<RankedTensorType>(init.getType());
     auto reassociation = getReassociation(ArrayRef(loops).drop_back());
     bool joins = std::cmp_not_equal(rank, type.getRank());
     Value dest = joins ? collapse(init, reassociation) : init;
-    auto sum = linalg::GenericOp::create(
-        e, dest.getType(), inputs, dest, maps, iterators,
-        [&](OpBuilder &inside, Location loc, ValueRange elements) {
-          IRMapping mapping;
-          for (auto [operand, element] : llvm::zip(operands, elements))
-            mapping.map(operand.getRoot(), element);
-          mapping.map(op.getRegionOutputArgs().front(), elements.back());
-          linalg::YieldOp::create(inside, loc,
-                                  copy(inside, getYielded(op), mapping));
-        });
+    auto addProduct = [&](ValueRange elements) {
+      IRMapping mapping;
+      for (auto [operand, element] : llvm::zip(operands, elements))
+        mapping.map(operand.getRoot(), element);
+      mapping.map(op.getRegionOutputArgs().front(), elements.back());
+      return copy(getYielded(op), mapping);
+    };
+    linalg::GenericOp sum = buildGeneric(e, inputs, dest, maps, addProduct);
     copyContractionHints(op, sum);
 
     Value result = sum.getResult(0);
@@ -211,11 +206,11 @@ private:
   }
 
   /// Repeats what the old body does from the operands' elements to `value`.
-  Value copy(OpBuilder &builder, Value value, IRMapping &mapping) {
+  Value copy(Value value, IRMapping &mapping) {
     if (!mapping.contains(value)) {
       for (Value operand : value.getDefiningOp()->getOperands())
-        copy(builder, operand, mapping);
-      builder.clone(*value.getDefiningOp(), mapping);
+        copy(operand, mapping);
+      e.clone(*value.getDefiningOp(), mapping);
     }
     return mapping.lookup(value);
   }

@@ -1,6 +1,7 @@
 #include "Unpacking.h"
 
 #include "mp/Codegen/Utils/Gather.h"
+#include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -10,8 +11,8 @@ using linalg::LinalgOp;
 
 SmallVector<AffineExpr> Unpacking::locate(AffineExpr n, AffineExpr k,
                                           std::optional<int64_t> run) {
-  return {n.floorDiv(kPanelWidth), run ? k.floorDiv(*run) : k * 0,
-          n % kPanelWidth};
+  return {n.floorDiv(PackedType::kPanelWidth), run ? k.floorDiv(*run) : k * 0,
+          n % PackedType::kPanelWidth};
 }
 
 /// The left operand of `value`, if that is `Op` of it and `constant`.
@@ -41,7 +42,7 @@ static std::optional<unsigned> matchShift(LinalgOp op, Value shift,
 static SmallVector<AffineExpr> matchPanelRead(LinalgOp op, Value element) {
   auto extract = element.getDefiningOp<tensor::ExtractOp>();
   if (!extract || extract.getIndices().size() != 3 ||
-      extract.getTensor().getType().getDimSize(2) != Unpacking::kPanelWidth)
+      extract.getTensor().getType().getDimSize(2) != PackedType::kPanelWidth)
     return {};
   SmallVector<Value> symbols;
   return matchGather(op, extract, symbols).value_or(SmallVector<AffineExpr>());

@@ -13,8 +13,6 @@ namespace mlir::mp {
 ///
 /// or, with scales, `sitofp(code) * scales[n / 16, k / scaleGroup, n % 16]`.
 struct Unpacking {
-  static constexpr int64_t kPanelWidth = 16;
-
   Value packed;
   int64_t bits;
   /// The loops of the op that unpacks.
