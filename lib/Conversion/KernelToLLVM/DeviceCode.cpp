@@ -6,7 +6,6 @@
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -91,19 +90,19 @@ DeviceCode::DeviceCode(LLVMSymbols &symbols, ModuleOp module,
 }
 
 /// Of contiguous buffers of rank 1. The host receives on its stack.
-static Value lowerCopy(EntryBuilder &b, gpu::MemcpyOp copy, Value call) {
+static Value lowerCopy(EntryBuilder &b, gpu::MemcpyOp copy) {
   Emitter &e = b.e;
   bool toHost = copy.getDst().getDefiningOp<memref::AllocaOp>();
   Index bytes = e.dim(copy.getDst(), 0) *
                 getByteSize(copy.getDst().getType().getElementType());
-  return b.symbols.callRuntime(
-      e, toHost ? "mp_rt_cuda_read" : "mp_rt_cuda_write", e.getI32Type(),
-      {call, b.getData(copy.getDst()), b.getData(copy.getSrc()),
-       e.convertInteger(bytes, e.getI64Type())});
+  return b.callRuntime(toHost ? "mp_rt_cuda_read" : "mp_rt_cuda_write",
+                       e.getI32Type(),
+                       {b.getData(copy.getDst()), b.getData(copy.getSrc()),
+                        e.convertInteger(bytes, e.getI64Type())});
 }
 
 static Value lowerLaunch(EntryBuilder &b, int64_t function,
-                         gpu::LaunchFuncOp launch, LLVM::LLVMFuncOp entry) {
+                         gpu::LaunchFuncOp launch) {
   Emitter &e = b.e;
   SmallVector<Value> parameters;
   for (Value operand : launch.getKernelOperands()) {
@@ -114,41 +113,33 @@ static Value lowerLaunch(EntryBuilder &b, int64_t function,
       parameters.push_back(b.toLLVM(operand));
   }
   for (Value &parameter : parameters)
-    parameter = b.spill(parameter, entry);
-  return b.symbols.callRuntime(
-      e, "mp_rt_cuda_launch", e.getI32Type(),
-      {entry.getArgument(kCall), e.intConstant(b.i64, function),
-       b.toLLVM(launch.getGridSizeX()), b.toLLVM(launch.getBlockSizeX()),
-       b.spill(buildStruct(e, parameters), entry)});
+    parameter = b.spill(parameter);
+  return b.callRuntime(
+      "mp_rt_cuda_launch", e.getI32Type(),
+      {e.intConstant(b.i64, function), b.toLLVM(launch.getGridSizeX()),
+       b.toLLVM(launch.getBlockSizeX()), b.spill(buildStruct(e, parameters))});
 }
 
-static void returnOnFailure(Emitter &e, Value status) {
-  Block *before = e.getBlock();
-  Block *passed = before->splitBlock(e.getInsertionPoint());
-  Block *refused =
-      e.createBlock(before->getParent(), before->getParent()->end());
-  LLVM::ReturnOp::create(e, status);
-  e.setInsertionPointToEnd(before);
-  Value isOk = arith::CmpIOp::create(e, arith::CmpIPredicate::eq, status,
-                                     e.intConstant(status.getType(), MP_OK));
-  cf::CondBranchOp::create(e, isOk, passed, refused);
+static void returnOnFailure(EntryBuilder &b, Value status) {
+  Value isOk = arith::CmpIOp::create(b.e, arith::CmpIPredicate::eq, status,
+                                     b.e.intConstant(status.getType(), MP_OK));
+  b.returnUnless(isOk, [&] { return status; });
 }
 
-void DeviceCode::lowerCalls(EntryBuilder &b, LLVM::LLVMFuncOp entry) const {
+void DeviceCode::lowerCalls(EntryBuilder &b) const {
   Emitter &e = b.e;
   SmallVector<Operation *> ops;
-  entry.walk([&](Operation *op) {
+  b.entry.walk([&](Operation *op) {
     if (isa<gpu::LaunchFuncOp, gpu::MemcpyOp, memref::GetGlobalOp>(op))
       ops.push_back(op);
   });
-  Value call = entry.getArgument(kCall);
   for (Operation *op : ops) {
     e.setInsertionPoint(op);
     e.setLoc(op->getLoc());
     if (auto constant = dyn_cast<memref::GetGlobalOp>(op)) {
       int64_t number = getConstant(constant.getNameAttr().getAttr());
-      Value data = b.symbols.callRuntime(e, "mp_rt_cuda_constant", b.pointer,
-                                         {call, e.intConstant(b.i64, number)});
+      Value data = b.callRuntime("mp_rt_cuda_constant", b.pointer,
+                                 e.intConstant(b.i64, number));
       // Upstream calls the strides of an array without elements dynamic.
       auto anyStride = [&](ViewField, int64_t) {
         return e.intConstant(b.i64, 0);
@@ -156,11 +147,11 @@ void DeviceCode::lowerCalls(EntryBuilder &b, LLVM::LLVMFuncOp entry) const {
       constant.replaceAllUsesWith(
           b.buildMemRef(constant.getType(), data, anyStride));
     } else if (auto copy = dyn_cast<gpu::MemcpyOp>(op)) {
-      returnOnFailure(e, lowerCopy(b, copy, call));
+      returnOnFailure(b, lowerCopy(b, copy));
     } else {
       auto launch = cast<gpu::LaunchFuncOp>(op);
-      returnOnFailure(e, lowerLaunch(b, getFunction(launch.getKernelName()),
-                                     launch, entry));
+      returnOnFailure(
+          b, lowerLaunch(b, getFunction(launch.getKernelName()), launch));
     }
     op->erase();
   }

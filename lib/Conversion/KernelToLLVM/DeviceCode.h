@@ -20,8 +20,8 @@ public:
   /// Null for a module without a binary.
   LLVM::GlobalOp getRecord() const { return record; }
 
-  /// Turns the launches, copies and constants of `entry` into calls.
-  void lowerCalls(EntryBuilder &b, LLVM::LLVMFuncOp entry) const;
+  /// Turns the launches, copies and constants of `b.entry` into calls.
+  void lowerCalls(EntryBuilder &b) const;
 
 private:
   /// Positions in the record's arrays.

@@ -34,8 +34,8 @@ public:
       : EntryBuilder(module), device(symbols, module, kernels) {}
 
   /// Moves the bodies of `kernel` and `plan` into LLVM functions.
-  FailureOr<LLVM::GlobalOp> emit(func::FuncOp kernel, func::FuncOp plan,
-                                 StringRef name) {
+  FailureOr<LLVM::GlobalOp> emit(func::FuncOp kernel, func::FuncOp plan) {
+    StringRef name = kernel.getName();
     FunctionType type = getKernelType(kernel);
     LLVM::LLVMFuncOp planEntry =
         emitEntry(plan, name + ".plan", type.getNumInputs());
@@ -43,7 +43,7 @@ public:
         kernel, name + ".run", type.getNumInputs() + type.getNumResults());
     if (!planEntry || !runEntry)
       return failure();
-    return addKernelRecord(symbols, kernel, name, planEntry, runEntry,
+    return addKernelRecord(symbols, kernel, planEntry, runEntry,
                            device.getRecord());
   }
 
@@ -80,8 +80,8 @@ private:
   LLVM::LLVMFuncOp emitEntry(func::FuncOp source, const Twine &name,
                              unsigned numViews) {
     e.setLoc(source.getLoc());
-    LLVM::LLVMFuncOp entry = symbols.addFunction(
-        e.getLoc(), name, e.getI32Type(), {pointer, pointer, i64, pointer});
+    entry = symbols.addFunction(e.getLoc(), name, e.getI32Type(),
+                                {pointer, pointer, i64, pointer});
     Block &body = entry.front();
     e.setInsertionPointToEnd(&body);
     Value last = entry.getArgument(kPlanOrBuffers);
@@ -107,15 +107,15 @@ private:
     LLVM::ReturnOp::create(e, e.intConstant(e.getI32Type(), MP_OK));
     terminator->erase();
 
-    lowerKernelOps(entry);
-    if (failed(lowerControlFlow(entry)))
+    lowerKernelOps();
+    if (failed(lowerControlFlow()))
       return nullptr;
     if (device.getRecord())
-      device.lowerCalls(*this, entry);
+      device.lowerCalls(*this);
     SmallVector<cf::AssertOp> guards;
     entry.walk([&](cf::AssertOp guard) { guards.push_back(guard); });
     for (cf::AssertOp guard : guards)
-      lowerGuard(guard, entry);
+      lowerGuard(guard);
     entry.walk([](DetailOp detail) {
       detail.replaceAllUsesWith(detail.getCondition());
       detail.erase();
@@ -123,8 +123,7 @@ private:
     return entry;
   }
 
-  void lowerKernelOps(LLVM::LLVMFuncOp entry) {
-    Value call = entry.getArgument(kCall);
+  void lowerKernelOps() {
     entry.walk([&](Operation *op) {
       e.setInsertionPoint(op);
       e.setLoc(op->getLoc());
@@ -133,23 +132,21 @@ private:
             cast(entry.getArgument(kNumThreads), e.getIndexType()));
       else if (auto field = dyn_cast<ContextFieldOp>(op))
         field.replaceAllUsesWith(cast(
-            symbols.callRuntime(
-                e, "mp_rt_cuda_context_field", i64,
-                {call, arith::ConstantOp::create(e, field.getOffsetAttr())}),
+            callRuntime(
+                "mp_rt_cuda_context_field", i64,
+                Value(arith::ConstantOp::create(e, field.getOffsetAttr()))),
             e.getIndexType()));
       else if (auto warn = dyn_cast<WarnOp>(op))
-        symbols.callRuntime(e, "mp_rt_warn", nullptr,
-                            {call,
-                             arith::ConstantOp::create(e, warn.getKindAttr()),
-                             warn.getCount()});
+        callRuntime("mp_rt_warn", nullptr,
+                    {arith::ConstantOp::create(e, warn.getKindAttr()),
+                     warn.getCount()});
       else if (auto sort = dyn_cast<SortOp>(op))
-        symbols.callRuntime(
-            e, "mp_rt_sort", nullptr,
-            {call, getData(sort.getWords()), getData(sort.getSpare()),
-             toLLVM(e.dim(sort.getWords(), 0)), toLLVM(sort.getLow()),
-             toLLVM(sort.getHigh()), getData(sort.getCounters())});
+        callRuntime("mp_rt_sort", nullptr,
+                    {getData(sort.getWords()), getData(sort.getSpare()),
+                     toLLVM(e.dim(sort.getWords(), 0)), toLLVM(sort.getLow()),
+                     toLLVM(sort.getHigh()), getData(sort.getCounters())});
       else if (auto forall = dyn_cast<scf::ForallOp>(op); isTaskLoop(forall))
-        outlineTask(forall, entry);
+        outlineTask(forall);
       else
         return;
       op->erase();
@@ -162,7 +159,7 @@ private:
   }
 
   /// Makes an `MpTask` of the body, with what it uses in a struct on the stack.
-  void outlineTask(scf::ForallOp forall, LLVM::LLVMFuncOp entry) {
+  void outlineTask(scf::ForallOp forall) {
     SetVector<Value> used;
     getUsedValuesDefinedAbove(forall.getRegion(), used);
     auto isConstant = [](Value value) {
@@ -177,10 +174,9 @@ private:
     LLVM::LLVMFuncOp task = symbols.addFunction(
         e.getLoc(), entry.getName() + ".task", nullptr, {pointer, i64});
     Value count = toLLVM(forall.getUpperBound(e).front());
-    Value closure = spill(captures, entry);
-    symbols.callRuntime(e, "mp_rt_parallel_for", nullptr,
-                        {entry.getArgument(kCall), count,
-                         LLVM::AddressOfOp::create(e, task), closure});
+    Value closure = spill(captures);
+    callRuntime("mp_rt_parallel_for", nullptr,
+                {count, LLVM::AddressOfOp::create(e, task), closure});
 
     Block &body = task.front();
     e.setInsertionPointToEnd(&body);
@@ -202,7 +198,7 @@ private:
   }
 
   /// A guard can only return once the loops around it are branches.
-  static LogicalResult lowerControlFlow(LLVM::LLVMFuncOp entry) {
+  LogicalResult lowerControlFlow() {
     RewritePatternSet patterns(entry.getContext());
     populateSCFToControlFlowConversionPatterns(patterns);
     ConversionTarget target(*entry.getContext());
@@ -211,29 +207,25 @@ private:
     return applyPartialConversion(entry, target, std::move(patterns));
   }
 
-  void lowerGuard(cf::AssertOp guard, LLVM::LLVMFuncOp entry) {
-    auto [status, message, values] = GuardFailure(guard);
+  void lowerGuard(cf::AssertOp guard) {
+    GuardFailure failure(guard);
+    ValueRange values = failure.values;
     ArrayRef<int64_t> shown;
     if (auto args = guard->getAttrOfType<DenseI64ArrayAttr>(kShowArgsAttr))
       shown = args;
 
-    Block *before = guard->getBlock();
-    Block *passed = before->splitBlock(guard);
+    e.setInsertionPoint(guard);
     e.setLoc(guard.getLoc());
-    Block *refused =
-        e.createBlock(before->getParent(), before->getParent()->end());
-    Value integers = values.empty() ? LLVM::ZeroOp::create(e, pointer)
-                                    : spill(buildStruct(e, values), entry);
-    LLVM::ReturnOp::create(
-        e, symbols.callRuntime(e, "mp_rt_fail", e.getI32Type(),
-                               {entry.getArgument(kCall),
-                                e.intConstant(e.getI32Type(), status),
-                                symbols.addressOfString(e, message), integers,
-                                e.intConstant(i64, std::ssize(values)),
-                                symbols.addressOfIntegers(e, shown),
-                                e.intConstant(i64, std::ssize(shown))}));
-    e.setInsertionPointToEnd(before);
-    cf::CondBranchOp::create(e, guard.getArg(), passed, refused);
+    returnUnless(guard.getArg(), [&] {
+      Value integers =
+          values.empty() ? buildNull(e) : spill(buildStruct(e, values));
+      return callRuntime("mp_rt_fail", e.getI32Type(),
+                         {e.intConstant(e.getI32Type(), failure.status),
+                          symbols.addressOfString(e, failure.texts), integers,
+                          e.intConstant(i64, std::ssize(values)),
+                          symbols.addressOfIntegers(e, shown),
+                          e.intConstant(i64, std::ssize(shown))});
+    });
     guard.erase();
   }
 
@@ -266,7 +258,7 @@ struct EmitAbiPass : mp::impl::EmitAbiPassBase<EmitAbiPass> {
     SmallVector<LLVM::GlobalOp> records;
     for (Kernel &kernel : kernels) {
       FailureOr<LLVM::GlobalOp> record =
-          emitter.emit(*kernel.run, *kernel.plan, kernel.run->getName());
+          emitter.emit(*kernel.run, *kernel.plan);
       if (failed(record))
         return signalPassFailure();
       records.push_back(*record);

@@ -1,6 +1,7 @@
 #include "EntryBuilder.h"
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -27,7 +28,7 @@ Value EntryBuilder::getData(Value memref) {
                  llvm::cast<MemRefType>(memref.getType()));
 }
 
-Value EntryBuilder::spill(Value value, LLVM::LLVMFuncOp entry) {
+Value EntryBuilder::spill(Value value) {
   // In the entry block, so that a loop around it does not grow the stack.
   Emitter start(e.getLoc(), e.getContext());
   start.setInsertionPointToStart(&entry.front());
@@ -35,6 +36,23 @@ Value EntryBuilder::spill(Value value, LLVM::LLVMFuncOp entry) {
                                       start.intConstant(i64, 1));
   LLVM::StoreOp::create(e, value, slot);
   return slot;
+}
+
+Value EntryBuilder::callRuntime(StringRef name, Type result,
+                                ValueRange arguments) {
+  SmallVector<Value> all = {entry.getArgument(kCall)};
+  llvm::append_range(all, arguments);
+  return symbols.callRuntime(e, name, result, all);
+}
+
+void EntryBuilder::returnUnless(Value condition, function_ref<Value()> fail) {
+  Block *before = e.getBlock();
+  Block *passed = before->splitBlock(e.getInsertionPoint());
+  Block *refused =
+      e.createBlock(before->getParent(), before->getParent()->end());
+  LLVM::ReturnOp::create(e, fail());
+  e.setInsertionPointToEnd(before);
+  cf::CondBranchOp::create(e, condition, passed, refused);
 }
 
 Value EntryBuilder::buildMemRef(

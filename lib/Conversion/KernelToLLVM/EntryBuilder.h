@@ -25,7 +25,11 @@ struct EntryBuilder {
   /// The address of the first element.
   Value getData(Value memref);
   /// A copy of `value` on the stack of `entry`.
-  Value spill(Value value, LLVM::LLVMFuncOp entry);
+  Value spill(Value value);
+  /// Calls the runtime with the `MpCall` of `entry`, and then `arguments`.
+  Value callRuntime(StringRef name, Type result, ValueRange arguments);
+  /// Unless `condition` holds, `entry` returns the status that `fail` emits.
+  void returnUnless(Value condition, function_ref<Value()> fail);
   /// A memref of `type` at `data`. `dynamic` gives each size and stride that
   /// the type leaves open.
   Value buildMemRef(MemRefType type, Value data,
@@ -35,6 +39,8 @@ struct EntryBuilder {
   LLVMTypeConverter converter;
   Emitter e;
   Type pointer, i64;
+  /// The function that is being built.
+  LLVM::LLVMFuncOp entry;
 };
 
 } // namespace mlir::mp

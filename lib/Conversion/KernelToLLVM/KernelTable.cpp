@@ -40,10 +40,10 @@ static Value buildSpec(Emitter &e, LLVMSymbols &symbols, Type type,
 }
 
 LLVM::GlobalOp mp::addKernelRecord(LLVMSymbols &symbols, func::FuncOp kernel,
-                                   StringRef name, LLVM::LLVMFuncOp plan,
-                                   LLVM::LLVMFuncOp run,
+                                   LLVM::LLVMFuncOp plan, LLVM::LLVMFuncOp run,
                                    LLVM::GlobalOp deviceCode) {
   Emitter e(kernel.getLoc(), kernel.getContext());
+  StringRef name = kernel.getName();
   Type pointer = LLVM::LLVMPointerType::get(e.getContext());
   const std::array<StringRef, 3> entryNames = {"call", "result_shapes",
                                                "workspace_size"};

@@ -14,8 +14,8 @@ namespace mlir::mp {
 /// Adds the `MpKernelImpl` of `kernel`, and its three entry points.
 /// `deviceCode` is null unless it runs on a CUDA device.
 LLVM::GlobalOp addKernelRecord(LLVMSymbols &symbols, func::FuncOp kernel,
-                               StringRef name, LLVM::LLVMFuncOp plan,
-                               LLVM::LLVMFuncOp run, LLVM::GlobalOp deviceCode);
+                               LLVM::LLVMFuncOp plan, LLVM::LLVMFuncOp run,
+                               LLVM::GlobalOp deviceCode);
 
 /// Adds the `MpKernelTable` named `mp_kernels`.
 LogicalResult addKernelTable(LLVMSymbols &symbols,
