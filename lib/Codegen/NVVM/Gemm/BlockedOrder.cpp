@@ -1,5 +1,6 @@
 #include "BlockedOrder.h"
 
+#include "Tile.h"
 #include "mp/Analysis/Numerics/Summation.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -15,8 +16,9 @@ constexpr int64_t kBlocksWithScratch = 4096;
 
 BlockedOrder::BlockedOrder(Emitter &e, const Problem &problem,
                            const Schedule &schedule)
-    : e(e), problem(problem), isBlocked(schedule.tile == TileKind::Fma &&
-                                        sumsInBlocks(problem.accType)),
+    : e(e), problem(problem),
+      isBlocked(!getTraits(schedule.tile).usesTensorCores &&
+                sumsInBlocks(problem.accType)),
       slotSize(schedule.blockM * schedule.blockN), groups{e.index(1)},
       numSlots(unset(e)) {
   if (isBlocked)

@@ -140,7 +140,7 @@ std::optional<SharedConversion> SharedConversion::get(const Window &window) {
       operand.scales ? getLines(*operand.scales) : std::nullopt;
   if (!data || scales.has_value() != operand.scales.has_value())
     return std::nullopt;
-  return SharedConversion(window, *data, scales);
+  return SharedConversion{window, *data, scales};
 }
 
 int64_t SharedConversion::getBytes() const {

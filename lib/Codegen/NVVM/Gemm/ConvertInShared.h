@@ -41,8 +41,7 @@ private:
   int64_t linesPerRow, numLines;
 };
 
-class SharedConversion {
-public:
+struct SharedConversion {
   /// Fails if the operand has no vectors.
   static std::optional<SharedConversion> get(const Window &window);
 
@@ -52,11 +51,6 @@ public:
   /// Hands this thread's share of the window to `store(values, row, column)`.
   void convert(Index base, Index k, bool isAligned,
                function_ref<void(Value, Index, Index)> store) const;
-
-private:
-  SharedConversion(const Window &window, RawLines data,
-                   std::optional<RawLines> scales)
-      : window(window), data(std::move(data)), scales(std::move(scales)) {}
 
   const Window &window;
   RawLines data;

@@ -15,9 +15,6 @@
 #include "BlockedOrder.h"
 #include "Gemv.h"
 #include "Tile.h"
-#include "mp/Dialect/MP/IR/Attributes.h"
-
-#include "mlir/IR/Matchers.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_LOWERNVVMCONTRACTIONSPASS
@@ -55,8 +52,8 @@ public:
     Value isAligned = problem.isResultAligned(width);
     Index blocksM = ceilDiv(problem.sizeM, schedule.blockM);
     Index blocksN = ceilDiv(problem.sizeN, schedule.blockN);
-    bool isMma = schedule.tile == TileKind::Mma;
-    Grid grid = {isMma ? "mma" : "fma", countBlocks(problem, schedule),
+    TileTraits traits = getTraits(schedule.tile);
+    Grid grid = {traits.name, countBlocks(problem, schedule),
                  schedule.getNumThreads(), schedule.getSharedBytes(problem.op)};
     order.launch(grid, [&](const Thread &thread, Index number) {
       Block block = locateBlock(number, blocksM, blocksN);
@@ -71,8 +68,7 @@ public:
                        thread.getWarp() / warpsN * schedule.warpM,
                        thread.getWarp() % warpsN * schedule.warpN,
                        thread.getLane()};
-      std::unique_ptr<Tile> tile =
-          isMma ? createMmaTile(part) : createFmaTile(part);
+      std::unique_ptr<Tile> tile = traits.create(part);
       SmallVector<Value> totals = sumOverK(*tile, thread);
       syncBlock(e);
       tile->store(totals, accs);
@@ -191,7 +187,7 @@ static void recordOrder(const Problem &problem, const Schedule &schedule,
   Summation order =
       isSmallM ? getGemvOrder(problem) : Summation::inBlocks(problem.accType);
   order.fusesProducts = problem.accType.getIntOrFloatBitWidth() >= 32;
-  if (!isSmallM && schedule.tile != TileKind::Fma)
+  if (!isSmallM && getTraits(schedule.tile).usesTensorCores)
     order = Summation::onTensorCores(
         cast<FloatType>(schedule.getStagedType(op, ContractOp::kLhs)));
   if (schedule.fewRows > 0) {
@@ -236,11 +232,8 @@ static void lower(ContractOp op, const Schedule &schedule) {
   std::vector<Schedule> choices = schedule.getChoices(op);
   Index blocks = countBlocks(e, problem, choices);
   blocks = e.select(isSmallM, countGemvBlocks(problem), blocks);
-  if (Value fits = blocks <= kMaxBlocks; !matchPattern(fits, m_One()))
-    cf::AssertOp::create(
-        e, fits, "the product needs more than 2^31 - 1 blocks: split the batch")
-        ->setDiscardableAttr(kStatusAttr,
-                             e.getI32IntegerAttr(MP_ERROR_OVERFLOW));
+  e.guard(blocks <= kMaxBlocks, MP_ERROR_OVERFLOW,
+          {"the product needs more than 2^31 - 1 blocks: split the batch"});
 
   e.when(
       isSmallM,

@@ -25,7 +25,25 @@ using namespace mlir::mp::nvvm;
 constexpr int64_t kMaxSharedBytes = 99 << 10;
 /// A row of this length has a piece in every bank.
 constexpr int64_t kMmaRowBytes = 128;
-constexpr int64_t kMaxStages = 8;
+constexpr int64_t kMaxStages = 8, kLeastWarpM = 16;
+
+TileTraits nvvm::getTraits(TileKind tile) {
+  switch (tile) {
+  case TileKind::Mma:
+    return {.name = "mma",
+            .create = createMmaTile,
+            .usesTensorCores = true,
+            .loadsMatrices = true,
+            .leastWarpN = 16};
+  case TileKind::Fma:
+    return {.name = "fma",
+            .create = createFmaTile,
+            .usesTensorCores = false,
+            .loadsMatrices = false,
+            .leastWarpN = 32};
+  }
+  llvm_unreachable("unknown tile");
+}
 
 /// A type of the tensor cores that holds both operands exactly, or null.
 static Type getMmaType(ContractOp op) {
@@ -51,7 +69,7 @@ int64_t Schedule::getNumThreads() const {
 
 Type Schedule::getStagedType(ContractOp op,
                              ContractOp::InputPosition side) const {
-  if (tile == TileKind::Mma)
+  if (getTraits(tile).usesTensorCores)
     return getMmaType(op);
   Type type = getOperandType(op, side);
   return type.isInteger()
@@ -60,8 +78,9 @@ Type Schedule::getStagedType(ContractOp op,
 }
 
 int64_t Schedule::getBlockK(ContractOp op) const {
-  return tile == TileKind::Mma ? kMmaRowBytes / getByteSize(getMmaType(op))
-                               : 16;
+  return getTraits(tile).usesTensorCores
+             ? kMmaRowBytes / getByteSize(getMmaType(op))
+             : 16;
 }
 
 int64_t Schedule::getStageBytes(ContractOp op) const {
@@ -75,16 +94,10 @@ int64_t Schedule::getSharedBytes(ContractOp op) const {
                   SharedAccs(op.getAccType(), blockM, blockN).getBytes());
 }
 
-/// The least height and width of a warp's part.
-static std::pair<int64_t, int64_t> getLeastWarp(TileKind tile) {
-  return {16, tile == TileKind::Mma ? 16 : 32};
-}
-
 Schedule Schedule::halve() const {
-  auto [leastM, leastN] = getLeastWarp(tile);
   Schedule half = *this;
-  half.warpM = std::max(warpM / 2, leastM);
-  half.warpN = std::max(warpN / 2, leastN);
+  half.warpM = std::max(warpM / 2, kLeastWarpM);
+  half.warpN = std::max(warpN / 2, getTraits(tile).leastWarpN);
   half.blockM = std::max(blockM / 2, half.warpM);
   half.blockN = std::max(blockN / 2, half.warpN);
   return half;
@@ -101,7 +114,7 @@ std::vector<Schedule> Schedule::getChoices(ContractOp op) const {
     return {*this};
   Schedule small = halve();
   // A square part takes the fewest loads for its multiply-adds.
-  if (tile == TileKind::Fma && isAllF32(op))
+  if (!getTraits(tile).usesTensorCores && isAllF32(op))
     small.warpM = std::min({warpM, small.warpN, small.blockM});
   Schedule tiny = small.halve();
   // The swizzle cannot keep shorter rows off each other's banks.
@@ -119,7 +132,8 @@ std::vector<Schedule> Schedule::getChoices(ContractOp op) const {
 static Schedule getDefault(ContractOp op, TileKind tile) {
   Schedule s = {{tile, 128, 128, 64, 64, 3, /*minBlocks=*/96, /*fewRows=*/8}};
   // Each leaves a thread at most 128 registers of sums.
-  if (tile == TileKind::Fma) {
+  switch (tile) {
+  case TileKind::Fma:
     // The blocked order takes two sets of them, and conversions need registers
     // too.
     s.warpM = 32;
@@ -127,14 +141,16 @@ static Schedule getDefault(ContractOp op, TileKind tile) {
     // multiprocessor has more than one.
     if (isAllF32(op))
       s.minBlocks = 160;
-  } else if (op.needsSumOf(ContractOp::kLhs) ||
-             op.needsSumOf(ContractOp::kRhs)) {
-    s.warpN = 32;
+    break;
+  case TileKind::Mma:
+    if (op.needsSumOf(ContractOp::kLhs) || op.needsSumOf(ContractOp::kRhs))
+      s.warpN = 32;
+    break;
   }
   // Sums that round after each step take several instructions, so get fewer
   // too.
   int64_t accBytes = getByteSize(op.getAccType());
-  if (accBytes > 4 || (tile == TileKind::Fma && accBytes < 4)) {
+  if (accBytes > 4 || (!getTraits(tile).usesTensorCores && accBytes < 4)) {
     s = s.halve();
     s.minBlocks = 0;
   }
@@ -143,10 +159,9 @@ static Schedule getDefault(ContractOp op, TileKind tile) {
 
 static LogicalResult verifySizes(const Schedule &s, ContractOp op) {
   auto refuse = [&] { return emitError(op.getLoc(), "the schedule's "); };
-  auto [leastM, leastN] = getLeastWarp(s.tile);
   for (auto [name, size, least, most] :
-       {std::tuple("warp_m", s.warpM, leastM, int64_t{64}),
-        {"warp_n", s.warpN, leastN, 64},
+       {std::tuple("warp_m", s.warpM, kLeastWarpM, int64_t{64}),
+        {"warp_n", s.warpN, getTraits(s.tile).leastWarpN, 64},
         {"block_m", s.blockM, s.warpM, 256},
         {"block_n", s.blockN, s.warpN, 256}})
     if (size < least || size > most || !llvm::isPowerOf2_64(size))
@@ -176,7 +191,7 @@ FailureOr<Schedule> Schedule::get(ContractOp op, StringRef chip) {
     return getDefault(op, s.tile);
   // The tile decides the defaults of the other entries.
   given.read(s.getEntries());
-  if (s.tile == TileKind::Mma && !getMmaType(op))
+  if (getTraits(s.tile).usesTensorCores && !getMmaType(op))
     return emitError(op.getLoc(), "the schedule asks for tensor cores, which "
                                   "cannot multiply these types exactly");
   s = getDefault(op, s.tile);

@@ -1,5 +1,6 @@
 #include "Staging.h"
 
+#include "Tile.h"
 #include "mp/Support/Bits.h"
 
 #include <numeric>
@@ -28,10 +29,10 @@ StagedOperand::StagedOperand(Emitter &e, const Problem &problem,
                   operand.access.getElementType() == type &&
                   operand.access.hasVectors(loop, width)),
       conversion(SharedConversion::get(*this)) {
-  bool isMma = schedule.tile == TileKind::Mma;
-  isInterleaved = isMma && !isKMajor && elementBytes == 1;
+  bool loadsMatrices = getTraits(schedule.tile).loadsMatrices;
+  isInterleaved = loadsMatrices && !isKMajor && elementBytes == 1;
   // Otherwise a warp reads within one row.
-  isSwizzled = isMma || isKMajor;
+  isSwizzled = loadsMatrices || isKMajor;
 
   if (int64_t spare = schedule.stages - 1; conversion)
     conversionSteps =

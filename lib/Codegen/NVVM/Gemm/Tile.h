@@ -55,6 +55,21 @@ public:
 std::unique_ptr<Tile> createMmaTile(const WarpPart &part);
 std::unique_ptr<Tile> createFmaTile(const WarpPart &part);
 
+/// What the rest of the kernel needs to know of a `TileKind`.
+struct TileTraits {
+  /// The kernel's name in profiles.
+  StringRef name;
+  std::unique_ptr<Tile> (*create)(const WarpPart &part);
+  /// Tensor cores take both operands in one type, and sum in their own order.
+  bool usesTensorCores;
+  /// Whether it reads shared memory with `ldmatrix`.
+  bool loadsMatrices;
+  /// The least width of a warp's part.
+  int64_t leastWarpN;
+};
+
+TileTraits getTraits(TileKind tile);
+
 } // namespace mlir::mp::nvvm
 
 #endif // MP_LIB_CODEGEN_NVVM_GEMM_TILE_H
