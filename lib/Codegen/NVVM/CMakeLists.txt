@@ -9,7 +9,6 @@ mp_add_layer(MPCodegenNVVM
   Gemm/Schedule.cpp
   Gemm/Staging.cpp
   Gemm/Window.cpp
-  Generic/LinalgPoint.cpp
   Generic/MapLoops.cpp
   Generic/SerialSum.cpp
   Generic/WarpCode.cpp

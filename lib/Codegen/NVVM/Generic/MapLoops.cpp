@@ -6,7 +6,6 @@
 #include "../Utils/Dialects.h"
 #include "../Utils/GlobalAccess.h"
 #include "../Utils/Launch.h"
-#include "LinalgPoint.h"
 #include "SerialSum.h"
 #include "WarpCode.h"
 #include "mp/Analysis/Numerics/Summation.h"
@@ -15,6 +14,7 @@
 
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/MemRef/Utils/MemRefUtils.h"
+#include "mlir/IR/IRMapping.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_MAPNVVMLOOPSPASS
@@ -31,13 +31,11 @@ constexpr int64_t kMaxWarps = 8192;
 
 /// Whether threads can run the body at once: all it may do is read and fail.
 static bool onlyReads(Block &body) {
-  WalkResult walk = body.walk([](Operation *op) -> WalkResult {
-    return success(isa<cf::AssertOp>(op) ||
-                   op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
-                   isMemoryEffectFree(op) ||
-                   hasSingleEffect<MemoryEffects::Read>(op));
+  return !contains(&body, [](Operation *op) {
+    return !isa<cf::AssertOp>(op) &&
+           !op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() &&
+           !isMemoryEffectFree(op) && !hasSingleEffect<MemoryEffects::Read>(op);
   });
-  return !walk.wasInterrupted();
 }
 
 /// The term of `yield init + term`.
@@ -72,16 +70,37 @@ static Value matchFloatSum(linalg::LinalgOp op, ArrayRef<unsigned> serial) {
            memref::skipViewLikeOps(memref) ==
                memref::skipViewLikeOps(cast<MemrefValue>(dest->get()));
   };
-  WalkResult walk = op.getBlock()->walk([&](Operation *inner) -> WalkResult {
-    return success(llvm::none_of(inner->getOperands(), isDest));
-  });
+  bool readsDest = llvm::any_of(op.getDpsInputs(), isDest) ||
+                   contains(op.getBlock(), [&](Operation *inner) {
+                     return llvm::any_of(inner->getOperands(), isDest);
+                   });
   bool hasOneResult = llvm::none_of(serial, [&](unsigned loop) {
     return op.getMatchingIndexingMap(dest).isFunctionOfDim(loop);
   });
-  return hasOneResult && !walk.wasInterrupted() &&
-                 llvm::none_of(op.getDpsInputs(), isDest)
-             ? term
-             : nullptr;
+  return hasOneResult && !readsDest ? term : nullptr;
+}
+
+static GlobalAccess getAccess(linalg::LinalgOp op, OpOperand *operand) {
+  return {operand->get(), op.getMatchingIndexingMap(operand)};
+}
+
+/// Emits the loads and the body of one iteration, and returns their copies.
+static IRMapping emitPoint(Emitter &e, linalg::LinalgOp op,
+                           const Point &point) {
+  IRMapping copies;
+  for (OpOperand *operand : op.getOpOperandsMatchingBBargs())
+    if (op.payloadUsesValueFromOperand(operand))
+      copies.map(op.getMatchingBlockArgument(operand),
+                 isa<MemRefType>(operand->get().getType())
+                     ? getAccess(op, operand).load(e, point)
+                     : operand->get());
+  for (Operation &inner : op.getBlock()->without_terminator()) {
+    if (auto index = dyn_cast<linalg::IndexOp>(inner))
+      copies.map(index.getResult(), point[index.getDim()]);
+    else
+      e.clone(inner, copies);
+  }
+  return copies;
 }
 
 static void emitFloatSum(Emitter &e, linalg::LinalgOp op, Value term,
@@ -89,10 +108,9 @@ static void emitFloatSum(Emitter &e, linalg::LinalgOp op, Value term,
   recordSum(op, Summation::inBlocks(term.getType()));
   Value sum =
       sumSerially(e, term.getType(), loops, point, [&](const Point &at) {
-        return LinalgPoint(e, op, at).get(term);
+        return emitPoint(e, op, at).lookupOrDefault(term);
       });
-  OpOperand *init = op.getDpsInitOperand(0);
-  GlobalAccess dest(init->get(), op.getMatchingIndexingMap(init));
+  GlobalAccess dest = getAccess(op, op.getDpsInitOperand(0));
   dest.store(e, arith::AddFOp::create(e, sum, dest.load(e, point)), point);
 }
 
@@ -117,11 +135,16 @@ static void launchLinalg(linalg::LinalgOp op) {
     remarkOnPlainLoops(op);
 
   auto emitBody = [&](const Point &point) {
-    LinalgPoint body(e, op, point);
-    if (!term)
-      return body.storeResults();
-    Value x = body.get(term);
-    GlobalAccess sum = body.getAccess(*op.getDpsInitOperand(0));
+    IRMapping copies = emitPoint(e, op, point);
+    if (!term) {
+      for (OpOperand &init : op.getDpsInitsMutable()) {
+        Value yielded = op.getMatchingYieldValue(&init)->get();
+        getAccess(op, &init).store(e, copies.lookupOrDefault(yielded), point);
+      }
+      return;
+    }
+    Value x = copies.lookupOrDefault(term);
+    GlobalAccess sum = getAccess(op, op.getDpsInitOperand(0));
     e.when(arith::CmpIOp::create(e, arith::CmpIPredicate::ne, x,
                                  e.intConstant(x.getType(), 0)),
            [&] {
@@ -153,12 +176,12 @@ static void launchLinalg(linalg::LinalgOp op) {
 }
 
 static bool canBeLaunched(scf::ParallelOp loop) {
-  WalkResult walk = loop.walk([&](Operation *op) -> WalkResult {
+  auto needsHost = [&](Operation *op) {
     if (auto alloc = dyn_cast<memref::AllocOp>(op))
-      return success(canBePerWorker(alloc, loop));
-    return failure(isa<cf::AssertOp, gpu::LaunchOp, WarnOp, SortOp>(op));
-  });
-  return loop.getNumResults() == 0 && !walk.wasInterrupted();
+      return !canBePerWorker(alloc, loop);
+    return isa<cf::AssertOp, gpu::LaunchOp, WarnOp, SortOp>(op);
+  };
+  return loop.getNumResults() == 0 && !contains(loop.getBody(), needsHost);
 }
 
 static void launchLoop(scf::ParallelOp loop) {
@@ -181,17 +204,13 @@ static void launchLoop(scf::ParallelOp loop) {
                                          loop.getBody()->getOperations());
   };
 
-  WalkResult search = loop.walk([](Operation *op) -> WalkResult {
-    return failure(isa<linalg::LinalgOp, memref::AllocOp>(op));
-  });
-  if (!search.wasInterrupted()) {
+  bool hasBuffers = contains(loop.getBody(), llvm::IsaPred<memref::AllocOp>);
+  if (!hasBuffers &&
+      !contains(loop.getBody(), llvm::IsaPred<linalg::LinalgOp>)) {
     LoopGroup points = getPoints();
     launchEach(e, "loop", points.size, [&](Index i) { moveBody(points, i); });
     return loop.erase();
   }
-  bool hasBuffers =
-      loop.walk([](memref::AllocOp) { return WalkResult::interrupt(); })
-          .wasInterrupted();
   // The count may depend on data, which neither the plan nor the host knows.
   Value numCopies = e.index(kMaxWarps);
   Index warps = llvm::all_of(loop->getOperands(), isKnownToHost)

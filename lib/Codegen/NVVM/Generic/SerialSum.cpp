@@ -8,6 +8,7 @@
 
 #include "SerialSum.h"
 
+#include "../Utils/Launch.h"
 #include "mp/Analysis/Numerics/Summation.h"
 #include "mp/Support/SumTree.h"
 
@@ -15,6 +16,7 @@
 
 using namespace mlir;
 using namespace mlir::mp;
+using namespace mlir::mp::nvvm;
 
 namespace {
 class SerialSum {
@@ -31,7 +33,7 @@ public:
     Value stack = broadcast(e, zero, llvm::bit_width<uint64_t>(mostGroups | 1));
     SmallVector<Value> state =
         emitLoops(point, 0, ValueRange{zero, zero, stack, e.index(0)});
-    return merge(tree.leaves - 1, add(state[kGroup], state[kBlock]),
+    return merge(tree.leaves - 1, add(e, state[kGroup], state[kBlock]),
                  state[kStack]);
   }
 
@@ -39,12 +41,10 @@ private:
   /// What the loops carry.
   enum : uint8_t { kBlock, kGroup, kStack, kCount };
 
-  Value add(Value a, Value b) { return arith::AddFOp::create(e, a, b); }
-
   Value merge(Index group, Value sum, Value stack) {
     return tree.merge(group, sum, [&](Index slot, ValueRange right) {
-      return SmallVector{
-          add(vector::ExtractOp::create(e, stack, slot.getFolded()), right[0])};
+      return SmallVector{add(
+          e, vector::ExtractOp::create(e, stack, slot.getFolded()), right[0])};
     })[0];
   }
 
@@ -52,15 +52,15 @@ private:
   SmallVector<Value> closeIfFull(int64_t size, ValueRange state,
                                  function_ref<SmallVector<Value>()> close) {
     Index count = e.index(state[kCount]);
-    return e.choose(
-        e.both(reduced.size > size, e.both(equal(count % size, 0), count > 0)),
-        state.getTypes(), close, [&] { return SmallVector<Value>(state); });
+    Value isFull =
+        e.both(reduced.size > size, e.both(equal(count % size, 0), count > 0));
+    return computeIf(e, isFull, state, close);
   }
 
   SmallVector<Value> startTerm(ValueRange before) {
     return closeIfFull(kBlockTerms, before, [&] {
       SmallVector<Value> state(before);
-      state[kGroup] = add(state[kGroup], std::exchange(state[kBlock], zero));
+      state[kGroup] = add(e, state[kGroup], std::exchange(state[kBlock], zero));
       return closeIfFull(kGroupTerms, state, [&] {
         SmallVector<Value> after(state);
         Index group = e.index(state[kCount]) / kGroupTerms - 1;
@@ -82,7 +82,7 @@ private:
                                        depth + 1, state);
                     });
     SmallVector<Value> state = startTerm(before);
-    state[kBlock] = add(state[kBlock], getTerm(point));
+    state[kBlock] = add(e, state[kBlock], getTerm(point));
     state[kCount] = e.index(state[kCount]) + 1;
     return state;
   }

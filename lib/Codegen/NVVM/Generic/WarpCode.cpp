@@ -160,9 +160,8 @@ static void runInFirstLane(Emitter &e, Operation *op, Index lane) {
   op->moveBefore(scf::YieldOp::create(e, op->getResults()));
   e.setInsertionPointToEnd(branch.elseBlock());
   scf::YieldOp::create(
-      e, llvm::map_to_vector(op->getResultTypes(), [&](Type type) -> Value {
-        return arith::ConstantOp::create(e, e.getZeroAttr(type));
-      }));
+      e, llvm::map_to_vector(op->getResultTypes(),
+                             [&](Type type) { return buildZero(e, type); }));
 }
 
 void nvvm::shareAmongLanes(Block &body, Value lane) {

@@ -3,9 +3,15 @@
 #ifndef MP_LIB_CODEGEN_NVVM_HOST_HOSTVALUES_H
 #define MP_LIB_CODEGEN_NVVM_HOST_HOSTVALUES_H
 
-#include "mlir/IR/Value.h"
+#include "mlir/IR/Operation.h"
 
 namespace mlir::mp::nvvm {
+
+/// Whether `root`, an op or a block, is or holds an op that is `wanted`.
+bool contains(auto *root, function_ref<bool(Operation *)> wanted) {
+  auto visit = [&](Operation *op) -> WalkResult { return failure(wanted(op)); };
+  return root->walk(visit).wasInterrupted();
+}
 
 /// Whether `value` is an argument of a kernel that says `kHostAttr`.
 bool isHostArgument(Value value);

@@ -22,12 +22,6 @@ using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::nvvm;
 
-static bool contains(Operation *root, function_ref<bool(Operation *)> wanted) {
-  return root
-      ->walk([&](Operation *op) -> WalkResult { return failure(wanted(op)); })
-      .wasInterrupted();
-}
-
 /// Erases the unwanted ops inside `root`, and those that only they used.
 static void strip(Operation *root, function_ref<bool(Operation *)> unwanted) {
   root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {

@@ -154,8 +154,8 @@ private:
       sums = e.loop(chunk * height, end, kChainRows, sums, addChain);
       Piece piece = getOnlyPiece(Point(column + 1, e.index(0)), number);
       for (auto [reduction, sum] : llvm::zip_equal(reductions, sums))
-        store(getScratch(reduction), sum, {chunk, piece.at[column]}, 1,
-              piece.stripes);
+        getScratch(reduction).store(e, sum, {chunk, piece.at[column]},
+                                    {1, width}, piece.stripes);
     });
   }
 

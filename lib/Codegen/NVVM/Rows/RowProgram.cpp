@@ -58,13 +58,6 @@ RowProgram::Piece RowProgram::getPiece(const Point &start, Index at,
   return piece;
 }
 
-void RowProgram::store(const GlobalAccess &to, Value vector, const Point &at,
-                       unsigned loop, const std::optional<Stripes> &stripes) {
-  if (stripes)
-    return to.store(e, vector, at, {loop, width}, *stripes);
-  to.store(e, vector, at, {loop, width});
-}
-
 SmallVector<Value> RowProgram::emitPiece(const RowValues &row,
                                          const RowPasses::Pass &pass,
                                          Piece &piece, ValueRange partials) {
@@ -82,6 +75,6 @@ SmallVector<Value> RowProgram::emitPiece(const RowValues &row,
     return row.getVector(getYielded(i), piece);
   });
   for (auto [i, result] : llvm::zip_equal(pass.dests, results))
-    store(getDest(i), result, piece.at, column, piece.stripes);
+    getDest(i).store(e, result, piece.at, piece.lanes, piece.stripes);
   return next;
 }

@@ -39,8 +39,6 @@ public:
   RowValues startRow(Index flat);
   /// `stride` threads share some vectors' worth of columns.
   Piece getPiece(const Point &start, Index at, Index stride);
-  void store(const GlobalAccess &to, Value vector, const Point &at,
-             unsigned loop, const std::optional<Stripes> &stripes);
   /// Does the work of `pass` on one piece, and returns the new `partials`.
   SmallVector<Value> emitPiece(const RowValues &row,
                                const RowPasses::Pass &pass, Piece &piece,

@@ -76,10 +76,9 @@ private:
     return program.getPiece(row.getStart(), at, e.index(kWarpSize));
   }
 
-  SmallVector<Value> getZeros(ArrayRef<Type> types) {
-    return llvm::map_to_vector(types, [&](Type type) -> Value {
-      return arith::ConstantOp::create(e, e.getZeroAttr(type));
-    });
+  /// What stands for the vector of `value` beyond the end of a row.
+  Value getZeros(Value value) {
+    return buildZero(e, VectorType::get(width, value.getType()));
   }
 
   /// Loads a thread's first pieces of each streamed input, all at once.
@@ -90,11 +89,11 @@ private:
       return kept;
     int64_t count =
         std::min(kVectorsPerThread, kKeptVectors / std::ssize(inputs));
-    SmallVector<Type> types;
+    SmallVector<Value> zeros;
     for (int64_t i = 0; i < count; ++i) {
       kept.push_back(getPiece(row, getColumn(team, i)));
       for (Value input : inputs)
-        types.push_back(VectorType::get(width, input.getType()));
+        zeros.push_back(getZeros(input));
     }
     // Behind a branch, each load would be waited for before the next starts.
     auto load = [&] {
@@ -108,9 +107,7 @@ private:
       return vectors;
     };
     SmallVector<Value> vectors =
-        program.isAligned ? load() : e.choose(columns > 0, types, load, [&] {
-          return getZeros(types);
-        });
+        program.isAligned ? load() : computeIf(e, columns > 0, zeros, load);
     for (auto [i, piece] : llvm::enumerate(kept))
       piece.vectors.map(
           inputs, ArrayRef(vectors).slice(i * inputs.size(), inputs.size()));
@@ -124,9 +121,9 @@ private:
     auto costly = llvm::filter_to_vector(pass.kept, [](Value value) {
       return isa<math::MathDialect>(value.getDefiningOp()->getDialect());
     });
-    SmallVector<Type> types;
-    for (Value value : llvm::concat<const Value>(partials, costly))
-      types.push_back(VectorType::get(width, getElementTypeOrSelf(value)));
+    SmallVector<Value> skipped(partials);
+    for (Value value : costly)
+      skipped.push_back(getZeros(value));
     auto compute = [&] {
       Piece inside = piece;
       SmallVector<Value> after = program.emitPiece(row, pass, inside, partials);
@@ -134,13 +131,8 @@ private:
         after.push_back(row.getVector(value, inside));
       return after;
     };
-    auto skip = [&] {
-      SmallVector<Value> after(partials);
-      after.append(getZeros(ArrayRef(types).take_back(costly.size())));
-      return after;
-    };
     SmallVector<Value> results =
-        e.choose(piece.at[column] < columns, types, compute, skip);
+        computeIf(e, piece.at[column] < columns, skipped, compute);
     piece.vectors.map(costly, ArrayRef(results).take_back(costly.size()));
     results.truncate(partials.size());
     return results;
@@ -208,8 +200,7 @@ private:
       syncBlock(e);
       return total;
     };
-    return e.choose(team.size > kWarpSize, type, overWarps,
-                    [&] { return SmallVector<Value>{ofWarp}; })[0];
+    return computeIf(e, team.size > kWarpSize, ofWarp, overWarps)[0];
   }
 
   RowProgram &program;

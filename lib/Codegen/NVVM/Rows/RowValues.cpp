@@ -26,9 +26,7 @@ Value RowValues::getVector(Value value, Piece &piece) const {
     GlobalAccess input =
         getAccess(op, cast<BlockArgument>(value).getArgNumber());
     piece.vectors.map(value,
-                      piece.stripes
-                          ? input.load(e, piece.at, piece.lanes, *piece.stripes)
-                          : input.load(e, piece.at, piece.lanes));
+                      input.load(e, piece.at, piece.lanes, piece.stripes));
   } else if (isa<PositionOp>(producer)) {
     Value steps =
         vector::StepOp::create(e, VectorType::get(width, e.getIndexType()));

@@ -258,9 +258,7 @@ private:
         auto getTerm = [&]() -> SmallVector<Value> {
           return {compute(scan.term, known).lookupOrDefault(scan.term)};
         };
-        Value term = e.choose(isInside, identity.getType(), getTerm, [&] {
-                        return SmallVector<Value>{identity};
-                      }).front();
+        Value term = computeIf(e, isInside, identity, getTerm)[0];
         auto [before, total] = scanOverLanes(thread.id, term, identity, both);
         known.map(scan.argument, both(carry, before));
         next.push_back(both(carry, total));

@@ -138,13 +138,10 @@ private:
     auto step = [&](Index first, ValueRange carry) -> SmallVector<Value> {
       Index own = first + lane * kPerLane;
       SmallVector<Value> sums = {zero};
-      for (int64_t i = 0; i < kPerLane; ++i) {
-        Value term = e.choose(
-            own + i < count, zero.getType(),
-            [&] { return SmallVector<Value>{read(own + i)}; },
-            [&] { return SmallVector<Value>{zero}; })[0];
-        sums.push_back(term);
-      }
+      for (int64_t i = 0; i < kPerLane; ++i)
+        sums.append(computeIf(e, own + i < count, zero, [&] {
+          return SmallVector<Value>{read(own + i)};
+        }));
       for (int64_t i = 1; i <= kPerLane; ++i)
         sums[i] = add(sums[i - 1], sums[i]);
       auto [before, total] = scanOverLanes(

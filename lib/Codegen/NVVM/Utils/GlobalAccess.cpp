@@ -70,8 +70,7 @@ static std::pair<Index, SmallVector<Index>> getLayout(Emitter &e, Value memref,
   Index base = e.index(
       memref::ExtractAlignedPointerAsIndexOp::create(e, memref).getResult());
   return {base + e.index(metadata.getConstifiedMixedOffset()) * elementBytes,
-          llvm::map_to_vector(metadata.getConstifiedMixedStrides(),
-                              [&](OpFoldResult x) { return e.index(x); })};
+          e.indices(metadata.getConstifiedMixedStrides())};
 }
 
 Value GlobalAccess::isAligned(Emitter &e, unsigned loop, int64_t width) const {
@@ -114,51 +113,40 @@ static Stripes getNeighbours(Emitter &e, const Lanes &lanes) {
   return {e.index(1), lanes.count.value_or(e.index(lanes.width))};
 }
 
-Value GlobalAccess::load(Emitter &e, const Point &point,
-                         const Lanes &lanes) const {
-  if (lanes.count || !hasVectors(lanes.loop, lanes.width))
-    return load(e, point, lanes, getNeighbours(e, lanes));
-  auto op =
-      vector::LoadOp::create(e, VectorType::get(lanes.width, getElementType()),
-                             getMemRef(), getIndices(e, point));
-  op.setAlignment(getAlignment(lanes.width));
-  return op;
-}
-
-void GlobalAccess::store(Emitter &e, Value vector, const Point &point,
-                         const Lanes &lanes) const {
-  if (lanes.count || !hasVectors(lanes.loop, lanes.width))
-    return store(e, vector, point, lanes, getNeighbours(e, lanes));
-  vector::StoreOp::create(e, vector, getMemRef(), getIndices(e, point))
-      .setAlignment(getAlignment(lanes.width));
-}
-
 Value GlobalAccess::load(Emitter &e, const Point &point, const Lanes &lanes,
-                         const Stripes &stripes) const {
+                         std::optional<Stripes> stripes) const {
+  auto type = VectorType::get(lanes.width, getElementType());
+  if (!stripes && !lanes.count && hasVectors(lanes.loop, lanes.width)) {
+    auto op =
+        vector::LoadOp::create(e, type, getMemRef(), getIndices(e, point));
+    op.setAlignment(getAlignment(lanes.width));
+    return op;
+  }
   if (!variesAlong(lanes.loop))
     return broadcast(e, load(e, point), lanes.width);
+  Stripes own = stripes.value_or(getNeighbours(e, lanes));
   SmallVector<Value> elements = {load(e, point)};
+  Value zero = buildZero(e, getElementType());
   // Each branch becomes a predicate, and the loads then share one address.
   for (int64_t lane = 1; lane < lanes.width; ++lane)
-    elements.append(e.choose(
-        stripes.has(lane), getElementType(),
-        [&]() -> SmallVector<Value> {
-          return {load(e, advance(point, lanes.loop, stripes.stride * lane))};
-        },
-        [&]() -> SmallVector<Value> {
-          return {
-              arith::ConstantOp::create(e, e.getZeroAttr(getElementType()))};
-        }));
-  return vector::FromElementsOp::create(
-      e, VectorType::get(lanes.width, getElementType()), elements);
+    elements.append(computeIf(e, own.has(lane), zero, [&] {
+      return SmallVector<Value>{
+          load(e, advance(point, lanes.loop, own.stride * lane))};
+    }));
+  return vector::FromElementsOp::create(e, type, elements);
 }
 
 void GlobalAccess::store(Emitter &e, Value vector, const Point &point,
-                         const Lanes &lanes, const Stripes &stripes) const {
+                         const Lanes &lanes,
+                         std::optional<Stripes> stripes) const {
+  if (!stripes && !lanes.count && hasVectors(lanes.loop, lanes.width))
+    return vector::StoreOp::create(e, vector, getMemRef(), getIndices(e, point))
+        .setAlignment(getAlignment(lanes.width));
+  Stripes own = stripes.value_or(getNeighbours(e, lanes));
   store(e, vector::ExtractOp::create(e, vector, 0), point);
   for (int64_t lane = 1; lane < lanes.width; ++lane)
-    e.when(stripes.has(lane), [&] {
+    e.when(own.has(lane), [&] {
       store(e, vector::ExtractOp::create(e, vector, lane),
-            advance(point, lanes.loop, stripes.stride * lane));
+            advance(point, lanes.loop, own.stride * lane));
     });
 }

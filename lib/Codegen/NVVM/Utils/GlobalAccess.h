@@ -44,14 +44,12 @@ public:
 
   Value load(Emitter &e, const Point &point) const;
   void store(Emitter &e, Value scalar, const Point &point) const;
-  /// Lanes beyond the count are not read, and hold no meaning.
-  Value load(Emitter &e, const Point &point, const Lanes &lanes) const;
-  void store(Emitter &e, Value vector, const Point &point,
-             const Lanes &lanes) const;
+  /// Lanes beyond the count are not read, and hold no meaning. Without
+  /// `stripes`, the lanes are neighbours.
   Value load(Emitter &e, const Point &point, const Lanes &lanes,
-             const Stripes &stripes) const;
+             std::optional<Stripes> stripes = std::nullopt) const;
   void store(Emitter &e, Value vector, const Point &point, const Lanes &lanes,
-             const Stripes &stripes) const;
+             std::optional<Stripes> stripes = std::nullopt) const;
 };
 
 } // namespace mlir::mp::nvvm

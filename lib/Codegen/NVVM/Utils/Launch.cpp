@@ -40,6 +40,13 @@ void nvvm::launchEach(Emitter &e, StringRef name, Index count,
   });
 }
 
+SmallVector<Value> nvvm::computeIf(Emitter &e, Value condition,
+                                   ValueRange fallback,
+                                   function_ref<SmallVector<Value>()> compute) {
+  return e.choose(condition, fallback.getTypes(), compute,
+                  [&] { return SmallVector<Value>(fallback); });
+}
+
 Value nvvm::toBits(Emitter &e, Value value) {
   return value.getType().isIndex() ? e.convertInteger(value, e.getI64Type())
                                    : Value(Bits(e, value));
@@ -85,7 +92,7 @@ Value nvvm::reduceOverLanes(Emitter &e, Value value,
 Value nvvm::reduceStripes(Index lane, Value vector,
                           function_ref<Value(Value, Value)> combine) {
   Emitter &e = lane.getEmitter();
-  int64_t width = cast<VectorType>(vector.getType()).getNumElements();
+  int64_t width = countLanes(vector);
   auto own = llvm::map_to_vector(llvm::seq(width), [&](int64_t i) -> Value {
     return vector::ExtractOp::create(e, vector, i);
   });

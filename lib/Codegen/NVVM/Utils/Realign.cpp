@@ -19,7 +19,7 @@ VectorType nvvm::getUnitType(Emitter &e, int64_t bytes) {
 // Registers cannot be indexed, so each bit of the address moves all words.
 Value nvvm::realign(ValueRange units, Index address, VectorType type) {
   Emitter &e = address.getEmitter();
-  int64_t unitWords = cast<VectorType>(units[0].getType()).getNumElements();
+  int64_t unitWords = countLanes(units[0]);
   int64_t elementBytes = getByteSize(type.getElementType());
   SmallVector<Value> words;
   for (Value unit : units)
