@@ -22,8 +22,7 @@ GuardFailure::GuardFailure(cf::AssertOp guard) : status(getStatus(guard)) {
   auto detail = guard.getArg().getDefiningOp<DetailOp>();
   auto given = guard->getAttrOfType<ArrayAttr>(kMessageAttr);
   SmallVector<std::string> parts = {guard.getMsg().str()};
-  if (detail && given && given.size() == detail.getValues().size() + 1 &&
-      llvm::all_of(given, llvm::IsaPred<StringAttr>)) {
+  if (detail && given && given.size() == detail.getValues().size() + 1) {
     parts =
         llvm::to_vector_of<std::string>(given.getAsValueRange<StringAttr>());
     values = detail.getValues();
