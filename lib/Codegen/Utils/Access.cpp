@@ -67,6 +67,20 @@ int64_t mp::countLanes(Value vector) {
   return cast<VectorType>(vector.getType()).getNumElements();
 }
 
+Value mp::bitcastLanes(Emitter &e, Value vector, Type element) {
+  int64_t bits =
+      countLanes(vector) * getElementTypeOrSelf(vector).getIntOrFloatBitWidth();
+  return vector::BitCastOp::create(
+      e, VectorType::get(bits / element.getIntOrFloatBitWidth(), element),
+      vector);
+}
+
+Value mp::pickLanes(Emitter &e, Value a, Value b, int64_t width,
+                    function_ref<int64_t(int64_t)> getSource) {
+  return vector::ShuffleOp::create(
+      e, a, b, llvm::map_to_vector(llvm::seq(width), getSource));
+}
+
 Value mp::slice(Emitter &e, Value vector, int64_t first, int64_t width) {
   if (width == countLanes(vector))
     return vector;
@@ -132,10 +146,28 @@ Value mp::add(Emitter &e, Value a, Value b) {
   return arith::AddFOp::create(e, a, b);
 }
 
-void mp::buildPrefetch(Emitter &e, Value memref, ValueRange position,
+Value mp::loadScalar(Emitter &e, Value memref, ArrayRef<Index> position) {
+  return memref::LoadOp::create(e, memref, toValues(position));
+}
+
+Value mp::loadVector(Emitter &e, Value memref, ArrayRef<Index> position,
+                     int64_t width) {
+  auto type = VectorType::get(width, getElementTypeOrSelf(memref));
+  return vector::LoadOp::create(e, type, memref, toValues(position));
+}
+
+void mp::storeAt(Emitter &e, Value value, Value memref,
+                 ArrayRef<Index> position) {
+  if (isa<VectorType>(value.getType()))
+    vector::StoreOp::create(e, value, memref, toValues(position));
+  else
+    memref::StoreOp::create(e, value, memref, toValues(position));
+}
+
+void mp::buildPrefetch(Emitter &e, Value memref, ArrayRef<Index> position,
                        unsigned locality) {
-  memref::PrefetchOp::create(e, memref, position, /*isWrite=*/false, locality,
-                             /*isDataCache=*/true);
+  memref::PrefetchOp::create(e, memref, toValues(position), /*isWrite=*/false,
+                             locality, /*isDataCache=*/true);
 }
 
 Value mp::buildMask(Emitter &e, int64_t width, Index count) {
@@ -143,12 +175,17 @@ Value mp::buildMask(Emitter &e, int64_t width, Index count) {
                                       ValueRange(Value(count)));
 }
 
+Value Access::loadScalar(Emitter &e, const Point &point) const {
+  return memref::LoadOp::create(e, memref, getIndices(e, point));
+}
+
+void Access::storeScalar(Emitter &e, Value scalar, const Point &point) const {
+  memref::StoreOp::create(e, scalar, memref, getIndices(e, point));
+}
+
 Value Access::load(Emitter &e, const Point &point, const Lanes &lanes) const {
-  auto loadScalar = [&](const Point &at) -> Value {
-    return memref::LoadOp::create(e, memref, getIndices(e, at));
-  };
   if (!variesAlong(lanes.loop))
-    return broadcast(e, loadScalar(point), lanes.width);
+    return broadcast(e, loadScalar(e, point), lanes.width);
 
   auto type = VectorType::get(lanes.width, getElementType());
   bool isContiguous = isContiguousAlong(lanes.loop);
@@ -157,7 +194,7 @@ Value Access::load(Emitter &e, const Point &point, const Lanes &lanes) const {
   if (!lanes.count) {
     SmallVector<Value> elements;
     for (int64_t lane = 0; lane < lanes.width; ++lane)
-      elements.push_back(loadScalar(advance(point, lanes.loop, lane)));
+      elements.push_back(loadScalar(e, advance(point, lanes.loop, lane)));
     return vector::FromElementsOp::create(e, type, elements);
   }
   Value zeros = buildZero(e, type);
@@ -169,7 +206,7 @@ Value Access::load(Emitter &e, const Point &point, const Lanes &lanes) const {
   // insert at a lane that is no constant would pass through the stack.
   auto fill = [&](Index done, ValueRange partial) -> SmallVector<Value> {
     Index left = *lanes.count - done;
-    Value element = loadScalar(advance(point, lanes.loop, left - 1));
+    Value element = loadScalar(e, advance(point, lanes.loop, left - 1));
     return {arith::SelectOp::create(e, buildMask(e, lanes.width, left),
                                     broadcast(e, element, lanes.width),
                                     partial[0])};
@@ -181,8 +218,7 @@ void Access::store(Emitter &e, Value vector, const Point &point,
                    const Lanes &lanes) const {
   auto storeLane = [&](Index lane) {
     Value element = vector::ExtractOp::create(e, vector, lane.getFolded());
-    memref::StoreOp::create(e, element, memref,
-                            getIndices(e, advance(point, lanes.loop, lane)));
+    storeScalar(e, element, advance(point, lanes.loop, lane));
   };
   // A lane that is not a constant passes the whole vector through the stack.
   Index count = lanes.count.value_or(e.index(lanes.width));

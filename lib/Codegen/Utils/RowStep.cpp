@@ -2,7 +2,6 @@
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -15,7 +14,7 @@ Value RowStep::emit() {
     if (op.isScalar(&operand))
       scalars.map(element, operand.get());
     else if (analysis.getVariation(element) == Variation::Uniform)
-      scalars.map(element, loadElement(operand.get()));
+      scalars.map(element, loadScalar(e, operand.get(), {}));
     else
       vectors.map(element, loadLanes(getAccess(operand), {at}, lanes));
   }
@@ -26,10 +25,6 @@ Value RowStep::emit() {
        llvm::zip_equal(op.getDpsInitsMutable(), getYielded(*op.getBlock())))
     storeLanes(getAccess(output), vector, {at}, lanes);
   return nullptr;
-}
-
-Value RowStep::loadElement(Value memref) {
-  return memref::LoadOp::create(e, memref, ValueRange());
 }
 
 Access RowStep::getAccess(OpOperand &operand) {
@@ -139,10 +134,8 @@ Value RowStep::emitLoad(memref::LoadOp load) {
   if (read.count)
     read.count = ceilDiv(*read.count, 2);
   Value half = loadLanes(access, first, read);
-  SmallVector<int64_t> twice;
-  for (int64_t lane = 0; lane < lanes.width; ++lane)
-    twice.push_back(lane / 2);
-  return vector::ShuffleOp::create(e, half, half, twice);
+  return pickLanes(e, half, half, lanes.width,
+                   [](int64_t lane) { return lane / 2; });
 }
 
 void RowStep::emitPrefetch(memref::PrefetchOp hint) {

@@ -61,6 +61,8 @@ public:
 
   SmallVector<Value> getIndices(Emitter &e, ArrayRef<Index> point) const;
 
+  Value loadScalar(Emitter &e, const Point &point) const;
+  void storeScalar(Emitter &e, Value scalar, const Point &point) const;
   /// Any loop may be the lanes, but only one along which the access is
   /// contiguous or invariant is fast.
   Value load(Emitter &e, const Point &point, const Lanes &lanes) const;
@@ -90,15 +92,28 @@ Value buildZero(Emitter &e, Type type);
 /// Adds integers or floats.
 Value add(Emitter &e, Value a, Value b);
 
+Value loadScalar(Emitter &e, Value memref, ArrayRef<Index> position);
+Value loadVector(Emitter &e, Value memref, ArrayRef<Index> position,
+                 int64_t width);
+/// Stores a scalar or a vector.
+void storeAt(Emitter &e, Value value, Value memref, ArrayRef<Index> position);
+
 /// Prefetches for a read. As in LLVM, `locality` 3 is L1, 2 is L2, and 0 is
 /// non-temporal.
-void buildPrefetch(Emitter &e, Value memref, ValueRange position,
+void buildPrefetch(Emitter &e, Value memref, ArrayRef<Index> position,
                    unsigned locality);
 
 /// A vector of i1 whose first `count` lanes are set.
 Value buildMask(Emitter &e, int64_t width, Index count);
 
 int64_t countLanes(Value vector);
+
+/// The same bits, as more or fewer lanes of `element`.
+Value bitcastLanes(Emitter &e, Value vector, Type element);
+
+/// A vector whose lane i is lane `getSource(i)` of `a` followed by `b`.
+Value pickLanes(Emitter &e, Value a, Value b, int64_t width,
+                function_ref<int64_t(int64_t)> getSource);
 
 /// The `width` lanes of `vector` from `first` on.
 Value slice(Emitter &e, Value vector, int64_t first, int64_t width);

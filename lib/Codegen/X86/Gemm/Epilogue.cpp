@@ -4,10 +4,6 @@
 
 #include "mp/Support/Bits.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/TypeUtilities.h"
-
 using namespace mlir;
 using namespace mlir::mp;
 
@@ -17,7 +13,7 @@ static Value loadLhsSum(Emitter &e, const Problem &problem, Value lhsSums,
   ContractOp op = problem.op;
   if (!problem.sumsLhs)
     return e.intConstant(op.getAccType(), 0);
-  Bits encoded(e, memref::LoadOp::create(e, lhsSums, Value(row)));
+  Bits encoded(e, loadScalar(e, lhsSums, row));
   Bits sizeK(e, arith::IndexCastOp::create(e, op.getAccType(), op.getSizeK()));
   return encoded - sizeK * problem.dot.getLhsShift();
 }
@@ -40,18 +36,15 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
     SmallVector<Value> invariants;
     for (const Access &extra : problem.extras)
       invariants.push_back(
-          extra.variesAlong(block.loop)
-              ? Value()
-              : memref::LoadOp::create(e, extra.getMemRef(),
-                                       extra.getIndices(e, start)));
+          extra.variesAlong(block.loop) ? Value() : extra.loadScalar(e, start));
     Value lhsSum =
         op.isInteger() ? loadLhsSum(e, problem, block.lhsSums, row) : nullptr;
 
     auto finish = [&](Index column, int64_t width, std::optional<Index> count) {
       auto accType = VectorType::get(width, op.getAccType());
-      auto loadAccs = [&](Index from) -> Value {
-        return vector::LoadOp::create(
-            e, accType, block.accs, toValues({from, block.accColumn + column}));
+      auto loadAccs = [&](Index from) {
+        return loadVector(e, block.accs, {from, block.accColumn + column},
+                          width);
       };
       SmallVector<Value> arguments = {loadAccs(row)};
       if (op.isInteger()) {

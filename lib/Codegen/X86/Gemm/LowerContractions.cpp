@@ -115,8 +115,7 @@ struct PartEmitter {
     Value accs = viewSlot(e, own.accs, zero);
     auto handOver = [&](Index row) {
       e.loop(0, columns.size(), schedule.lanes, [&](Index n) {
-        splits.store(vector::LoadOp::create(e, problem.dot.getAccType(), accs,
-                                            toValues({row, first + n})),
+        splits.store(loadVector(e, accs, {row, first + n}, schedule.lanes),
                      part.split, part.matrix, at.rows.begin + row,
                      columns.begin + n);
       });

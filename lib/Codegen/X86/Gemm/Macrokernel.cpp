@@ -12,7 +12,6 @@
 #include "Packing/BlockPacker.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -226,9 +225,8 @@ private:
     e.loop(0, e.select(resumes, count, 0), 1, [&](Index row) {
       for (int64_t i = 0; i < schedule.tileN; i += schedule.lanes) {
         Index n = column.n - at.blockColumns.begin + i;
-        Value acc = vector::LoadOp::create(e, dot.getAccType(), accs,
-                                           toValues({from + row, n}));
-        vector::StoreOp::create(e, acc, accs, toValues({to + row, n}));
+        Value acc = loadVector(e, accs, {from + row, n}, schedule.lanes);
+        storeAt(e, acc, accs, {to + row, n});
       }
     });
   }

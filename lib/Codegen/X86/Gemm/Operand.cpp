@@ -4,8 +4,6 @@
 #include "Microkernel/Pairs.h"
 #include "mp/Support/Bits.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 using namespace mlir;
 using namespace mlir::mp;
 
@@ -13,8 +11,7 @@ GemmOperand::GemmOperand(Emitter &e, ContractOp op, DotInstruction::Side side,
                          const DotInstruction &dot)
     : GemmOperand({op.getInputs()[side], op.getMap(side), op.getSymbols()},
                   side, dot, op.getRank(), e.index(op.getSizeK())) {
-  isPanels = side == ContractOp::kRhs &&
-             readsPanels(op, dot.getAccType().getNumElements());
+  isPanels = side == ContractOp::kRhs && readsPanels(op, dot.getLanes());
 }
 
 GemmOperand::GemmOperand(Access view, DotInstruction::Side side,
@@ -70,7 +67,6 @@ Value GemmOperand::load(Emitter &e, const Point &point,
   if (dotK == 1)
     return access.load(e, point, lanes);
   Point first = toElements(point);
-  auto packedType = VectorType::get(lanes.width, e.getI32Type());
 
   if (lanes.loop == k) {
     Lanes elements = {k, lanes.width * dotK};
@@ -79,7 +75,7 @@ Value GemmOperand::load(Emitter &e, const Point &point,
     Bits encoded(e, dot.encode(e, access.load(e, first, elements), side));
     if (elements.count)
       encoded = encoded.where(buildMask(e, elements.width, *elements.count), 0);
-    return vector::BitCastOp::create(e, packedType, encoded);
+    return bitcastLanes(e, encoded, e.getI32Type());
   }
 
   auto loadElement = [&](int64_t element) {
@@ -92,7 +88,7 @@ Value GemmOperand::load(Emitter &e, const Point &point,
     Value low = loadElement(0), high = loadElement(1);
     return clearBeyondK(e, interleaveHalves(e, low, high), point[k]);
   }
-  Bits packed(e, e.intConstant(packedType, 0));
+  Bits packed(e, buildZero(e, VectorType::get(lanes.width, e.getI32Type())));
   for (int64_t element = 0; element < dotK; ++element)
     packed = packed | (loadElement(element).zeroExtend(32)
                        << element * dot.getElementBits());

@@ -7,7 +7,7 @@ using namespace mlir;
 using namespace mlir::mp;
 
 Problem::Problem(Emitter &e, ContractOp op, const DotInstruction &dot)
-    : GemmDims(e, op), dot(dot), lanes(dot.getAccType().getNumElements()),
+    : GemmDims(e, op), dot(dot), lanes(dot.getLanes()),
       lhs(e, op, ContractOp::kLhs, dot), rhs(e, op, ContractOp::kRhs, dot),
       dest(op.getDest(), e.getMultiDimIdentityMap(op.getRank())), stepsK(sizeK),
       lhsZeroPoint(findLhsZeroPoint(op, dot, n)),

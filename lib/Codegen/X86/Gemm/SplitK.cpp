@@ -3,9 +3,6 @@
 #include "../Generic/Layout.h"
 #include "mp/Support/SumTree.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/TypeUtilities.h"
-
 using namespace mlir;
 using namespace mlir::mp;
 
@@ -15,22 +12,14 @@ constexpr int64_t kMostResults = 1 << 14;
 /// With fewer splits for each thread, some would get far more work than others.
 constexpr int64_t kSplitsEach = 8;
 
-static Value loadAccs(Emitter &e, Value stack, int64_t lanes,
-                      ArrayRef<Index> position) {
-  return vector::LoadOp::create(
-      e, VectorType::get(lanes, getElementTypeOrSelf(stack)), stack,
-      toValues(position));
-}
-
 void mp::addToSlotBelow(Value stack, Index slot, Index rows, Span columns,
                         int64_t lanes) {
   Emitter &e = slot.getEmitter();
   e.loop(0, rows, 1, [&](Index row) {
     e.loop(columns.begin, columns.end, lanes, [&](Index column) {
-      Value below = loadAccs(e, stack, lanes, {slot - 1, row, column});
-      Value above = loadAccs(e, stack, lanes, {slot, row, column});
-      vector::StoreOp::create(e, add(e, below, above), stack,
-                              toValues({slot - 1, row, column}));
+      Value below = loadVector(e, stack, {slot - 1, row, column}, lanes);
+      Value above = loadVector(e, stack, {slot, row, column}, lanes);
+      storeAt(e, add(e, below, above), stack, {slot - 1, row, column});
     });
   });
 }
@@ -66,12 +55,7 @@ Span SplitK::getLeaves(Index split) const {
 
 void SplitK::store(Value accs, Index split, Index matrix, Index row,
                    Index column) const {
-  SmallVector<Value> position =
-      toValues({split, matrix * problem.sizeM + row, column});
-  if (isa<VectorType>(accs.getType()))
-    vector::StoreOp::create(e, accs, partials, position);
-  else
-    memref::StoreOp::create(e, accs, partials, position);
+  storeAt(e, accs, partials, {split, matrix * problem.sizeM + row, column});
 }
 
 // The partial sums are their own stack: a leaf's slot is never above it.
@@ -81,9 +65,9 @@ void SplitK::finish() const {
     e.loop(1, count, 1, [&](Index leaf) {
       e.loop(0, rows, 1, [&](Index row) {
         e.loop(0, problem.sizeN, problem.lanes, [&](Index column) {
-          vector::StoreOp::create(
-              e, loadAccs(e, partials, problem.lanes, {leaf, row, column}),
-              partials, toValues({SumTree::getSlot(leaf), row, column}));
+          storeAt(e,
+                  loadVector(e, partials, {leaf, row, column}, problem.lanes),
+                  partials, {SumTree::getSlot(leaf), row, column});
         });
       });
       SumTree{count}.merge(leaf, [&](Index slot) {

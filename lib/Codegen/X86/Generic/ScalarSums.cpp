@@ -9,7 +9,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
@@ -82,9 +81,8 @@ public:
   }
 
 private:
-  SmallVector<Value> locate(OpOperand &operand, const Point &point) {
-    return Access(operand.get(), op.getMatchingIndexingMap(&operand))
-        .getIndices(e, point);
+  Access getAccess(OpOperand &operand) {
+    return {operand.get(), op.getMatchingIndexingMap(&operand)};
   }
 
   void computeTerms(const Point &point, Index lane) {
@@ -92,10 +90,8 @@ private:
     for (OpOperand *input : op.getDpsInputOperands())
       if (op.payloadUsesValueFromOperand(input))
         copies.map(op.getMatchingBlockArgument(input),
-                   op.isScalar(input)
-                       ? input->get()
-                       : memref::LoadOp::create(e, input->get(),
-                                                locate(*input, point)));
+                   op.isScalar(input) ? input->get()
+                                      : getAccess(*input).loadScalar(e, point));
     Operation *yield = op.getBlock()->getTerminator();
     for (Operation &inner : op.getBlock()->without_terminator()) {
       if (auto index = dyn_cast<linalg::IndexOp>(inner))
@@ -105,8 +101,7 @@ private:
     }
     for (auto [own, buffer] : llvm::zip_equal(factors, buffers))
       for (int64_t i = 0; i < std::ssize(own); ++i)
-        memref::StoreOp::create(e, copies.lookupOrDefault(own[i]), buffer,
-                                toValues({e.index(i), lane}));
+        storeAt(e, copies.lookupOrDefault(own[i]), buffer, {e.index(i), lane});
   }
 
   SmallVector<Value> addTerms(ValueRange chains, std::optional<Index> count) {
@@ -117,8 +112,7 @@ private:
       SmallVector<Value> vectors;
       for (int64_t i = 0; i < std::ssize(own); ++i)
         vectors.push_back(
-            vector::LoadOp::create(e, cast<VectorType>(sofar.getType()), buffer,
-                                   toValues({e.index(i), e.index(0)})));
+            loadVector(e, buffer, {e.index(i), e.index(0)}, kRowChains));
       next.push_back(addTerm(e, combine, sofar, vectors, mask));
     }
     return next;
@@ -127,10 +121,9 @@ private:
   void storeSums(const Point &start, ValueRange registers) {
     for (auto [output, combine, vector] :
          llvm::zip_equal(op.getDpsInitsMutable(), combiners, registers)) {
-      SmallVector<Value> indices = locate(output, start);
-      Value init = memref::LoadOp::create(e, output.get(), indices);
-      memref::StoreOp::create(e, combine(init, foldLanes(e, combine, vector)),
-                              output.get(), indices);
+      Access sums = getAccess(output);
+      Value init = sums.loadScalar(e, start);
+      sums.storeScalar(e, combine(init, foldLanes(e, combine, vector)), start);
     }
   }
 

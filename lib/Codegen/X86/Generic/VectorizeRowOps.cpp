@@ -93,7 +93,7 @@ public:
 private:
   void emitReduction() {
     Value total = op.getDpsInits().front();
-    Value init = memref::LoadOp::create(e, total, ValueRange());
+    Value init = loadScalar(e, total, {});
     Combiner combine(e, analysis.kind, init);
     if (analysis.kind == arith::AtomicRMWKind::addf)
       recordSum(op, Summation::inRowOrder());
@@ -109,9 +109,8 @@ private:
     SmallVector<Value> registers =
         ColumnSweep{e, combine, lanes, /*splitsPairs=*/false, addTerms}.emitRow(
             columns, stack, e.index(0));
-    memref::StoreOp::create(
-        e, combine(init, foldLanes(e, combine, registers.front())), total,
-        ValueRange());
+    storeAt(e, combine(init, foldLanes(e, combine, registers.front())), total,
+            {});
   }
 
   /// Covers the rest of the row with one step that ends at its last column. A

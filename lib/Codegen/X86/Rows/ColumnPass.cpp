@@ -37,12 +37,6 @@ public:
   }
 
 private:
-  /// Where in its scratch the row has a kept value.
-  RowProgram::Slot locateKept(Value value) {
-    bool isShared = llvm::is_contained(passes.getPrologue().kept, value);
-    return {row.worker, isShared ? e.index(0) : row.member};
-  }
-
   /// The vector of `value` at the column `at`.
   Value getVector(Value value, Index at, std::optional<Index> count,
                   IRMapping &vectors) {
@@ -53,7 +47,7 @@ private:
       vectors.map(value,
                   broadcast(e, row.scalars.lookupOrDefault(value), lanes));
     } else if (llvm::is_contained(stored, value)) {
-      vectors.map(value, program.loadScratch(value, locateKept(value), at));
+      vectors.map(value, program.loadKept(value, row, at));
     } else if (!producer) {
       Access input =
           program.getAccess(cast<BlockArgument>(value).getArgNumber());
@@ -98,7 +92,7 @@ private:
     for (ReduceRowsOp reduction : pass.rowReductions)
       run.take(reduction, row.number, at, getFactors(reduction));
     for (Value value : keeps)
-      program.storeScratch(value, get(value), locateKept(value), at);
+      program.storeKept(value, get(value), row, at);
     for (unsigned i : pass.dests) {
       Value wide = program.splitsPairs && !program.roundsToHalves
                        ? matchQuietRounding(program.getYielded(i))

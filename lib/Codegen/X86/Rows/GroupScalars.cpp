@@ -3,25 +3,10 @@
 #include "RowOrder.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::mp;
-
-static Value loadVector(Emitter &e, Value memref, ArrayRef<Index> at,
-                        int64_t width) {
-  auto type = VectorType::get(width, getElementTypeOrSelf(memref));
-  return vector::LoadOp::create(e, type, memref, toValues(at));
-}
-
-static void store(Emitter &e, Value value, Value memref, ArrayRef<Index> at) {
-  if (isa<VectorType>(value.getType()))
-    vector::StoreOp::create(e, value, memref, toValues(at));
-  else
-    memref::StoreOp::create(e, value, memref, toValues(at));
-}
 
 GroupScalars::GroupScalars(RowProgram &program, Index workers)
     : program(program), e(program.e) {
@@ -64,20 +49,18 @@ void GroupScalars::load(Row &row, int64_t number) const {
   for (auto [value, memory] : carried)
     if (int64_t pass = program.passes.getPass(value);
         pass > 0 && pass <= number)
-      row.scalars.map(
-          value, memref::LoadOp::create(e, memory,
-                                        toValues({row.worker, row.member})));
+      row.scalars.map(value, loadScalar(e, memory, {row.worker, row.member}));
 }
 
 void GroupScalars::gather(const Row &row, int64_t number,
                           ValueRange registers) const {
   for (auto [value, memory] : carried)
     if (number == 0 && program.passes.getPass(value) == 0)
-      store(e, row.scalars.lookup(value), memory, {row.worker, row.member});
+      storeAt(e, row.scalars.lookup(value), memory, {row.worker, row.member});
   for (auto [reduction, vector] : llvm::zip_equal(
            program.passes.getPasses()[number].reductions, registers))
-    store(e, vector, partials.lookup(reduction->getResult(0)),
-          {row.worker, row.member, e.index(0)});
+    storeAt(e, vector, partials.lookup(reduction->getResult(0)),
+            {row.worker, row.member, e.index(0)});
 }
 
 /// Each step halves the lanes that a row has, and so fits the rows of two
@@ -123,6 +106,6 @@ void GroupScalars::finishPass(Index worker, Index count, int64_t number) const {
     }
     for (Value value : inner.getResults())
       if (Value memory = carried.lookup(value))
-        store(e, vectors.lookup(value), memory, slot);
+        storeAt(e, vectors.lookup(value), memory, slot);
   }
 }

@@ -226,10 +226,9 @@ private:
 
   void storeRowDests(const Row &row) {
     for (unsigned i = 0; i < op.getDests().size(); ++i)
-      if (Access dest = getDest(i); isRowDest(i))
-        memref::StoreOp::create(e, row.scalars.lookupOrDefault(getYielded(i)),
-                                dest.getMemRef(),
-                                dest.getIndices(e, row.start));
+      if (isRowDest(i))
+        getDest(i).storeScalar(e, row.scalars.lookupOrDefault(getYielded(i)),
+                               row.start);
   }
 
   /// Whether destination `i` has an element for each row.

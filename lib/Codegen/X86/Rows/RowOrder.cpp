@@ -6,7 +6,6 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -31,14 +30,9 @@ Value mp::addTerm(Emitter &e, const Combiner &combine, Value sofar,
 /// Combines the first `width` pairs of lanes of `a` followed by `b`.
 static Value foldPairs(Emitter &e, const Combiner &combine, Value a, Value b,
                        int64_t width) {
-  auto pick = [&](int64_t parity) -> Value {
-    return vector::ShuffleOp::create(
-        e, a, b, llvm::map_to_vector(llvm::seq(width), [&](int64_t pair) {
-          return 2 * pair + parity;
-        }));
-  };
-  Value even = pick(0);
-  return combine(even, pick(1));
+  Value even = pickLanes(e, a, b, width, [](int64_t i) { return 2 * i; });
+  Value odd = pickLanes(e, a, b, width, [](int64_t i) { return 2 * i + 1; });
+  return combine(even, odd);
 }
 
 Value mp::foldRegisters(Emitter &e, const Combiner &combine,
@@ -139,14 +133,11 @@ SmallVector<Value> ColumnSweep::emitRow(Index columns, ValueRange stacks,
     return emitGroups({e.index(0), columns}, e.index(0));
 
   // Folding two registers gives one whose lanes add up to the sum of theirs.
-  auto load = [&](size_t i, Index slot) -> Value {
-    auto type = VectorType::get(lanes / 2, getElementTypeOrSelf(stacks[i]));
-    return vector::LoadOp::create(e, type, stacks[i],
-                                  toValues({owner, slot * (lanes / 2)}));
+  auto load = [&](size_t i, Index slot) {
+    return loadVector(e, stacks[i], {owner, slot * (lanes / 2)}, lanes / 2);
   };
   auto store = [&](size_t i, Value vector, Index slot) {
-    vector::StoreOp::create(e, vector, stacks[i],
-                            toValues({owner, slot * (lanes / 2)}));
+    storeAt(e, vector, stacks[i], {owner, slot * (lanes / 2)});
   };
   auto push = [&](Index group, ValueRange registers) {
     for (size_t i = 0; i < combiners.size(); ++i)

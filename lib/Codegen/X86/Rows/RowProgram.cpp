@@ -67,14 +67,10 @@ SmallVector<Value, 2> RowProgram::getFactors(Operation *reduction) {
 Row RowProgram::startRow(Index worker, Index number, Index member,
                          Point start) {
   Row row = {worker, number, member, std::move(start), {}};
-  for (BlockArgument element : op.getBody()->getArguments()) {
-    if (passes.varies(element))
-      continue;
-    Access input = getAccess(element.getArgNumber());
-    row.scalars.map(element,
-                    memref::LoadOp::create(e, input.getMemRef(),
-                                           input.getIndices(e, row.start)));
-  }
+  for (BlockArgument element : op.getBody()->getArguments())
+    if (!passes.varies(element))
+      row.scalars.map(
+          element, getAccess(element.getArgNumber()).loadScalar(e, row.start));
   passes.emitScalars(e, 0, row.start, row.scalars);
   return row;
 }
@@ -117,16 +113,17 @@ void RowProgram::allocateRows(Value value, Index owners, Index rowsEach,
                     stride};
 }
 
-SmallVector<Value> RowProgram::locate(Value value, Slot slot, Index at) {
-  return toValues({slot.owner, slot.row * e.index(scratch[value].stride) + at});
+Point RowProgram::locate(Value value, const Row &row, Index at) {
+  bool isShared = llvm::is_contained(passes.getPrologue().kept, value);
+  Index member = isShared ? e.index(0) : row.member;
+  return {row.worker, member * e.index(scratch[value].stride) + at};
 }
 
-Value RowProgram::loadScratch(Value value, Slot slot, Index at) {
-  return vector::LoadOp::create(e, VectorType::get(lanes, value.getType()),
-                                scratch[value].memref, locate(value, slot, at));
+Value RowProgram::loadKept(Value value, const Row &row, Index at) {
+  return loadVector(e, scratch[value].memref, locate(value, row, at), lanes);
 }
 
-void RowProgram::storeScratch(Value value, Value vector, Slot slot, Index at) {
-  vector::StoreOp::create(e, vector, scratch[value].memref,
-                          locate(value, slot, at));
+void RowProgram::storeKept(Value value, Value vector, const Row &row,
+                           Index at) {
+  storeAt(e, vector, scratch[value].memref, locate(value, row, at));
 }

@@ -57,14 +57,10 @@ public:
   /// The first `count` columns of a vector, in the order of the lanes.
   Value buildLaneMask(Index count);
 
-  /// Where in scratch memory a row is: whose it is, and which of theirs.
-  struct Slot {
-    Index owner, row;
-  };
-  /// Makes room for rows of `value`, each of `length` columns.
+  /// Makes room for rows of a kept `value`, each of `length` columns.
   void allocateRows(Value value, Index owners, Index rowsEach, Index length);
-  Value loadScratch(Value value, Slot slot, Index at);
-  void storeScratch(Value value, Value vector, Slot slot, Index at);
+  Value loadKept(Value value, const Row &row, Index at);
+  void storeKept(Value value, Value vector, const Row &row, Index at);
 
   Emitter &e;
   RowsOp op;
@@ -99,7 +95,7 @@ private:
     /// `[owner, row * stride + column]`.
     Value memref, stride;
   };
-  SmallVector<Value> locate(Value value, Slot slot, Index at);
+  Point locate(Value value, const Row &row, Index at);
 
   DenseMap<Value, Scratch> scratch;
 };

@@ -5,7 +5,6 @@
 #include "mp/Support/SumTree.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -131,22 +130,20 @@ RowSums::Place RowSums::getSlot(Index worker, Index slot) {
 }
 
 Value RowSums::load(ReduceRowsOp reduction, const Place &place, Index at) {
-  auto type = VectorType::get(program.lanes, reduction.getType());
+  at = place.offset + at;
   if (place.worker)
-    return vector::LoadOp::create(e, type, memory[reduction].own,
-                                  toValues({*place.worker, place.offset + at}));
-  return vector::LoadOp::create(e, type, memory[reduction].shared,
-                                Value(place.offset + at));
+    return loadVector(e, memory[reduction].own, {*place.worker, at},
+                      program.lanes);
+  return loadVector(e, memory[reduction].shared, at, program.lanes);
 }
 
 void RowSums::store(ReduceRowsOp reduction, Value vector, const Place &place,
                     Index at) {
   if (place.worker)
-    vector::StoreOp::create(e, vector, memory[reduction].own,
-                            toValues({*place.worker, place.offset + at}));
+    storeAt(e, vector, memory[reduction].own,
+            {*place.worker, place.offset + at});
   else
-    vector::StoreOp::create(e, vector, memory[reduction].shared,
-                            Value(place.offset + at));
+    storeAt(e, vector, memory[reduction].shared, place.offset + at);
 }
 
 void RowSums::emitShare(Index worker, Span own, EmitRun emitRun) {

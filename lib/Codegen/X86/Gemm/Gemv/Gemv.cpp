@@ -160,12 +160,10 @@ void Gemv::emitDots(Emitter &e) const {
 
   auto multiply = [&](Index row, Index column, Index k,
                       std::optional<Index> count, ValueRange before) {
-    VectorType type =
-        VectorType::get(lanes, dot.getOperandType().getElementType());
-    Value left = vector::LoadOp::create(e, type, lhs, toValues({row, k}));
+    Value left = loadVector(e, lhs, {row, k}, lanes);
     if (count)
       left = arith::SelectOp::create(e, buildMask(e, lanes, *count), left,
-                                     buildZero(e, type));
+                                     buildZero(e, left.getType()));
     SmallVector<Value> after;
     for (int64_t i = 0; i < kColumns; ++i) {
       Point at = advance(advance(origin, problem.k, k), problem.n,
@@ -197,9 +195,8 @@ void Gemv::emitDots(Emitter &e) const {
                         });
       for (int64_t i = 0; i < kColumns; ++i) {
         Value total = reduceVector(e, partials[i], plus);
-        SmallVector<Value> at = toValues({row, accColumn + column + i});
-        memref::StoreOp::create(
-            e, plus(memref::LoadOp::create(e, accs, at), total), accs, at);
+        Point at = {row, accColumn + column + i};
+        storeAt(e, plus(loadScalar(e, accs, at), total), accs, at);
       }
     });
   });

@@ -59,12 +59,10 @@ private:
 
   void fill(const TransposedColumns &columns, Index first, Index k, Index step,
             std::optional<Index> count) {
-    columns.load(k + step, count,
-                 [&](int64_t row, int64_t column, Value vector) {
-                   vector::StoreOp::create(
-                       e, vector, stage,
-                       Value(locate(step, first, e.index(row)) + column));
-                 });
+    columns.load(
+        k + step, count, [&](int64_t row, int64_t column, Value vector) {
+          storeAt(e, vector, stage, locate(step, first, e.index(row)) + column);
+        });
   }
 
   SmallVector<Value> multiply(Index k, Index step, Index row, ValueRange accs) {
@@ -72,9 +70,7 @@ private:
     SmallVector<Value> next;
     for (int64_t column = 0; column < stageColumns; column += lanes) {
       Index at = locate(step, e.index(column / width * width), row);
-      Value stored =
-          vector::LoadOp::create(e, accType.clone(rhs.getElementType()), stage,
-                                 Value(at + column % width));
+      Value stored = loadVector(e, stage, at + column % width, lanes);
       next.push_back(
           dot.multiplyAdd(e, lhs, rhs.widen(e, stored), accs[next.size()]));
     }

@@ -1,11 +1,9 @@
 #include "Amx.h"
 
 #include "../../Generic/Layout.h"
-#include "mp/Codegen/Utils/Access.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -13,21 +11,14 @@ using namespace mlir::mp;
 
 constexpr int64_t kElementBytes = 4;
 
-SmallVector<Value> AmxTile::getRow(IndexLike row) const {
-  SmallVector<Index, 3> position = corner;
-  position.end()[-2] = position.end()[-2] + row;
-  return toValues(position);
+Value AmxTile::loadRow(Index row) const {
+  return loadVector(row.getEmitter(), memref, getRow(row), kAmxSide);
 }
 
-static Value loadRow(Emitter &e, const AmxTile &tile, Index row) {
-  auto type = VectorType::get(kAmxSide, getElementTypeOrSelf(tile.memref));
-  return vector::LoadOp::create(e, type, tile.memref, tile.getRow(row));
-}
-
-static void storeRow(Emitter &e, Value vector, const AmxTile &tile, Index row) {
-  vector::StoreOp::create(e,
-                          e.bitcast(vector, getElementTypeOrSelf(tile.memref)),
-                          tile.memref, tile.getRow(row));
+void AmxTile::storeRow(Value vector, Index row) const {
+  Emitter &e = row.getEmitter();
+  storeAt(e, e.bitcast(vector, getElementTypeOrSelf(memref)), memref,
+          getRow(row));
 }
 
 void AmxUnit::call(const Twine &name, ArrayRef<int64_t> registers,
@@ -59,7 +50,7 @@ AmxTile AmxUnit::getStandIn(int64_t tmm) {
 
 void AmxUnit::copy(const AmxTile &from, const AmxTile &to) {
   e.loop(0, kAmxSide, 1,
-         [&](Index row) { storeRow(e, loadRow(e, from, row), to, row); });
+         [&](Index row) { to.storeRow(from.loadRow(row), row); });
 }
 
 void AmxUnit::configure() {
@@ -77,8 +68,7 @@ void AmxUnit::configure() {
       e, DenseElementsAttr::get(VectorType::get(bytes.size(), e.getI8Type()),
                                 ArrayRef(bytes)));
   AmxTile place = getStandIn(0);
-  storeRow(e, vector::BitCastOp::create(e, dot.getOperandType(), configuration),
-           place, e.index(0));
+  place.storeRow(bitcastLanes(e, configuration, e.getI32Type()), e.index(0));
   call("ldtilecfg", {}, getAddress(place).front());
 }
 
@@ -91,7 +81,7 @@ void AmxUnit::zero(int64_t tmm) {
   if (isNative)
     return call("tilezero", tmm);
   e.loop(0, kAmxSide, 1, [&](Index row) {
-    storeRow(e, e.intConstant(dot.getOperandType(), 0), getStandIn(tmm), row);
+    getStandIn(tmm).storeRow(e.intConstant(dot.getOperandType(), 0), row);
   });
 }
 
@@ -124,10 +114,9 @@ void AmxUnit::multiply(int64_t accs, int64_t lhs, int64_t rhs) {
   e.loop(0, kAmxSide, 1, [&](Index m) {
     SmallVector<Value> chains =
         e.loop(0, kAmxSide, 1, zeros, [&](Index k, ValueRange before) {
-          Value packed = memref::LoadOp::create(
-              e, scratch, toValues({m + lhs * kAmxSide, k}));
+          Value packed = loadScalar(e, scratch, {m + lhs * kAmxSide, k});
           Value left = broadcast(e, packed, kAmxSide);
-          Value right = loadRow(e, getStandIn(rhs), k);
+          Value right = getStandIn(rhs).loadRow(k);
           SmallVector<Value> after;
           for (auto [element, chain] : llvm::enumerate(before))
             after.push_back(dot.multiplyElement(
@@ -135,10 +124,10 @@ void AmxUnit::multiply(int64_t accs, int64_t lhs, int64_t rhs) {
           return after;
         });
     chains.push_back(
-        e.bitcast(loadRow(e, getStandIn(accs), m), accType.getElementType()));
+        e.bitcast(getStandIn(accs).loadRow(m), accType.getElementType()));
     Value total = chains.front();
     for (Value chain : llvm::drop_begin(chains))
       total = add(e, total, chain);
-    storeRow(e, total, getStandIn(accs), m);
+    getStandIn(accs).storeRow(total, m);
   });
 }

@@ -5,15 +5,21 @@
 
 #include "DotInstruction.h"
 
+#include "mp/Codegen/Utils/Access.h"
+
 namespace mlir::mp {
 
 /// 16 x 16 elements of 32 bits, in the last two dimensions of a memref.
 struct AmxTile {
   Value memref;
-  SmallVector<Index, 3> corner;
+  Point corner;
 
   /// The indices of the first element of a row.
-  SmallVector<Value> getRow(IndexLike row) const;
+  Point getRow(IndexLike row) const {
+    return advance(corner, corner.size() - 2, row);
+  }
+  Value loadRow(Index row) const;
+  void storeRow(Value vector, Index row) const;
 };
 
 /// The eight `tmm` registers. On a target without AMX they lie in scratch

@@ -6,9 +6,6 @@
 
 #include "../../Threading/Partition.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 using namespace mlir;
 using namespace mlir::mp;
 
@@ -26,8 +23,8 @@ void AmxMicrokernel::padLhs(Value lhs, Index rows, Index stepsK) {
   if (problem.op.isInteger())
     return;
   e.loop(0, rows, 1, [&](Index row) {
-    vector::StoreOp::create(e, e.intConstant(problem.dot.getOperandType(), 0),
-                            lhs, toValues({row, stepsK}));
+    storeAt(e, e.intConstant(problem.dot.getOperandType(), 0), lhs,
+            {row, stepsK});
   });
 }
 
@@ -36,15 +33,10 @@ AmxMicrokernel::Pair AmxMicrokernel::padRhs(const Pair &amxTiles, Index rows) {
   auto pad = [&](int64_t j) {
     AmxTile padded = {
         scratch, {e.index(AmxUnit::kScratchRows + j * kAmxSide), e.index(0)}};
-    e.loop(0, rows, 1, [&](Index k) {
-      Value packed = vector::LoadOp::create(e, type, amxTiles[j].memref,
-                                            amxTiles[j].getRow(k));
-      vector::StoreOp::create(e, packed, scratch, padded.getRow(k));
-    });
-    e.loop(rows, roundUp(rows, kAmxSide), 1, [&](Index k) {
-      vector::StoreOp::create(e, e.intConstant(type, 0), scratch,
-                              padded.getRow(k));
-    });
+    e.loop(0, rows, 1,
+           [&](Index k) { padded.storeRow(amxTiles[j].loadRow(k), k); });
+    e.loop(rows, roundUp(rows, kAmxSide), 1,
+           [&](Index k) { padded.storeRow(e.intConstant(type, 0), k); });
     return padded;
   };
   return {pad(0), pad(1)};

@@ -141,12 +141,10 @@ Value DotInstruction::multiplyAdd(Emitter &e, Value lhs, Value rhs,
     return acc;
   }
 
-  auto encoded = VectorType::get(
-      dotK * accType.getNumElements(),
-      isInteger ? Type(e.getIntegerType(getElementBits())) : e.getBF16Type());
-  SmallVector<Value, 3> arguments = {
-      vector::BitCastOp::create(e, encoded, lhs),
-      vector::BitCastOp::create(e, encoded, rhs)};
+  Type element =
+      isInteger ? Type(e.getIntegerType(getElementBits())) : e.getBF16Type();
+  SmallVector<Value, 3> arguments = {bitcastLanes(e, lhs, element),
+                                     bitcastLanes(e, rhs, element)};
   // vpdpbusd takes its unsigned operand first. With AMX both may have the same
   // signedness, but then the right one is all ones, which are valid as either.
   if (dotK == 4 && !hasUnsignedBytes(ContractOp::kLhs))

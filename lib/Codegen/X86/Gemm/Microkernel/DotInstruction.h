@@ -22,6 +22,7 @@ public:
 
   int64_t getDotK() const { return dotK; }
   int64_t getElementBits() const { return 32 / dotK; }
+  int64_t getLanes() const { return accType.getNumElements(); }
   VectorType getAccType() const { return accType; }
   VectorType getOperandType() const { return operandType; }
   bool isFused() const { return fused; }

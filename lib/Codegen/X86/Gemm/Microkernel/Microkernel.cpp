@@ -6,7 +6,6 @@
 #include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -38,9 +37,8 @@ public:
         numVectors(shape.columns / lanes),
         panelWidth(cast<MemRefType>(call.rhs.getType()).getDimSize(2)),
         stepsPerRow(shape.unpacker ? shape.unpacker->getStepsPerI32() : 1),
-        rhsType(accType.clone(getElementTypeOrSelf(call.rhs))),
-        rowsPerStep(dot.swapsPairs() && rhsType.getElementType().isBF16() ? 2
-                                                                          : 1),
+        rhsType(getElementTypeOrSelf(call.rhs)),
+        rowsPerStep(dot.swapsPairs() && rhsType.isBF16() ? 2 : 1),
         search(e, lanes, shape.searches) {}
 
   void emit() {
@@ -145,12 +143,10 @@ private:
     auto addAll = [&](bool hasTotals) {
       SmallVector<Value> zeros = getZeros();
       for (int64_t i = 0; i < std::ssize(zeros); ++i) {
-        SmallVector<Value> at = getAccPosition(row, i);
-        Value total = hasTotals
-                          ? vector::LoadOp::create(e, accType, call.accs, at)
-                          : zeros[i];
-        total = add(e, total, accs[i]);
-        vector::StoreOp::create(e, total, dest, at);
+        Point at = getAccPosition(row, i);
+        Value total =
+            hasTotals ? loadVector(e, call.accs, at, lanes) : zeros[i];
+        storeAt(e, add(e, total, accs[i]), dest, at);
         zeros[i] = dot.hide(e, zeros[i]);
       }
       return zeros;
@@ -181,9 +177,8 @@ private:
     accs = multiplyRemainder(row, unrolledEnd, call.stepsK, accs);
     addToTotals(call.results, row, lastK, accs);
     if (shape.searches)
-      memref::StoreOp::create(
-          e, e.convertInteger(search.finish(accs.back()), e.getI32Type()),
-          call.exponents, Value(e.index(ContractOp::kRhs)));
+      storeAt(e, e.convertInteger(search.finish(accs.back()), e.getI32Type()),
+              call.exponents, e.index(ContractOp::kRhs));
   }
 
   /// Scaling a segment's sum spares a multiplication for each weight.
@@ -198,15 +193,14 @@ private:
           shape.scaleGroup ? (call.scaleK + k) / *shape.scaleGroup : e.index(0);
       for (int64_t i = 0; i < std::ssize(accs); ++i) {
         Index column = call.scaleColumn + i % numVectors * lanes;
-        Value scale = vector::LoadOp::create(
-            e, accType.clone(e.getF32Type()), call.scales,
-            toValues({min(column / width, e.dim(call.scales, 0) - 1), group,
-                      column % width}));
-        SmallVector<Value> at = getAccPosition(row, i);
+        Index panel = min(column / width, e.dim(call.scales, 0) - 1);
+        Value scale =
+            loadVector(e, call.scales, {panel, group, column % width}, lanes);
+        Point at = getAccPosition(row, i);
         Value total =
             dot.multiplyAdd(e, accs[i], dot.widen(e, scale, ContractOp::kRhs),
-                            vector::LoadOp::create(e, accType, call.accs, at));
-        vector::StoreOp::create(e, total, call.accs, at);
+                            loadVector(e, call.accs, at, lanes));
+        storeAt(e, total, call.accs, at);
       }
     });
   }
@@ -216,9 +210,8 @@ private:
   }
 
   /// Where accumulator `i` of the tile at `row` is kept.
-  SmallVector<Value> getAccPosition(Index row, int64_t i) {
-    return toValues(
-        {row + i / numVectors, call.accColumn + i % numVectors * lanes});
+  Point getAccPosition(Index row, int64_t i) {
+    return {row + i / numVectors, call.accColumn + i % numVectors * lanes};
   }
 
   SmallVector<Type> getAccTypes() {
@@ -239,24 +232,22 @@ private:
   SmallVector<Value> loadAccs(Index row) {
     SmallVector<Value> accs;
     for (int64_t i = 0; i < shape.rows * numVectors; ++i)
-      accs.push_back(vector::LoadOp::create(e, accType, call.accs,
-                                            getAccPosition(row, i)));
+      accs.push_back(loadVector(e, call.accs, getAccPosition(row, i), lanes));
     return accs;
   }
 
   void storeAccs(Value memref, Index row, ValueRange accs) {
     for (int64_t i = 0; i < shape.rows * numVectors; ++i)
-      vector::StoreOp::create(e, accs[i], memref, getAccPosition(row, i));
+      storeAt(e, accs[i], memref, getAccPosition(row, i));
   }
 
   void prefetchSource(Index k, Index covered) {
     ArrayRef<int64_t> sizes = cast<MemRefType>(call.ahead.getType()).getShape();
     Index pair = (covered + k * call.pace) / kPaceUnit;
     for (int64_t element : {int64_t{0}, sizes[2] / 2})
-      buildPrefetch(
-          e, call.ahead,
-          toValues({pair / sizes[1], pair % sizes[1], e.index(element)}),
-          /*locality=*/2);
+      buildPrefetch(e, call.ahead,
+                    {pair / sizes[1], pair % sizes[1], e.index(element)},
+                    /*locality=*/2);
   }
 
   void prefetchRhs(Index k, Index covered) {
@@ -265,7 +256,7 @@ private:
     if (shape.prefetch == Prefetch::Source)
       return prefetchSource(k, covered);
     int64_t stepBits =
-        rhsType.getElementTypeBitWidth() * panelWidth * rowsPerStep;
+        rhsType.getIntOrFloatBitWidth() * panelWidth * rowsPerStep;
     int64_t stepsPerLine = std::max<int64_t>(kCacheLineBits / stepBits, 1);
     // Several tiles share a column, so each has less to prefetch than it reads.
     if (rowsPerStep > 1)
@@ -273,22 +264,19 @@ private:
     int64_t ahead = 16 * kCacheLineBits / stepBits;
     for (auto [i, panel] : llvm::enumerate(panels)) {
       for (int64_t step = 0; step < shape.unroll; step += stepsPerLine) {
-        SmallVector<Value> position =
-            shape.prefetch == Prefetch::Ahead
-                ? toValues({panel, (call.rhsK + k) / stepsPerRow + step + ahead,
-                            e.index(0)})
-                : toValues({call.nextColumn / panelWidth + i,
-                            call.nextK * rowsPerStep,
-                            covered + (k + step) * call.pace});
-        buildPrefetch(e, call.rhs, position,
-                      shape.prefetch == Prefetch::Ahead ? 3 : 2);
+        if (shape.prefetch == Prefetch::Ahead)
+          buildPrefetch(
+              e, call.rhs,
+              {panel, (call.rhsK + k) / stepsPerRow + step + ahead, e.index(0)},
+              /*locality=*/3);
+        else
+          buildPrefetch(e, call.rhs,
+                        {call.nextColumn / panelWidth + i,
+                         call.nextK * rowsPerStep,
+                         covered + (k + step) * call.pace},
+                        /*locality=*/2);
       }
     }
-  }
-
-  Value loadLhs(Index row, Index k) {
-    return broadcast(e, memref::LoadOp::create(e, call.lhs, toValues({row, k})),
-                     lanes);
   }
 
   /// Where in a row of its panel `vector` starts.
@@ -299,11 +287,11 @@ private:
   }
 
   Value loadRhs(Index k, int64_t vector, bool isLast) {
-    auto load = [&](Index row, int64_t count = 1) -> Value {
-      return vector::LoadOp::create(
-          e, VectorType::get(count * lanes, rhsType.getElementType()), call.rhs,
-          toValues(
-              {panels[vector * lanes / panelWidth], row, getLane(vector)}));
+    auto load = [&](Index row, int64_t count = 1) {
+      return loadVector(
+          e, call.rhs,
+          {panels[vector * lanes / panelWidth], row, getLane(vector)},
+          count * lanes);
     };
     Index row = (call.rhsK + k) * rowsPerStep;
     if (rowsPerStep == 1)
@@ -342,9 +330,11 @@ private:
         int64_t vectors = std::min(together, numVectors - first);
         SmallVector<Unpacker::Packed> packed;
         for (int64_t i = first; i < first + vectors; ++i)
-          packed.push_back({shape.unpacker->load(
-              e, call.rhs, panels[i * lanes / panelWidth],
-              (call.rhsK + k) / stepsPerRow, getLane(i))});
+          packed.push_back(
+              {loadVector(e, call.rhs,
+                          {panels[i * lanes / panelWidth],
+                           (call.rhsK + k) / stepsPerRow, getLane(i)},
+                          lanes)});
         for (int64_t step = begin; step < begin + turn; ++step) {
           Unpacker::Step unpack =
               count == stepsPerRow
@@ -365,7 +355,8 @@ private:
                               function_ref<Value(int64_t vector)> getRhs) {
     bool holdsRhs = shape.rows > vectors;
     auto load = [&](bool isRhs, int64_t i) {
-      return isRhs ? getRhs(i) : loadLhs(row + i, k);
+      return isRhs ? getRhs(i)
+                   : broadcast(e, loadScalar(e, call.lhs, {row + i, k}), lanes);
     };
     SmallVector<Value> held, accs(before);
     for (int64_t i = 0; i < std::min(shape.rows, vectors); ++i)
@@ -389,7 +380,7 @@ private:
   const DotInstruction &dot;
   VectorType accType;
   int64_t lanes, numVectors, panelWidth, stepsPerRow;
-  VectorType rhsType;
+  Type rhsType;
   /// Two rows of panels may be paired in registers.
   int64_t rowsPerStep;
   ExponentSearch search;
@@ -404,10 +395,10 @@ void Microkernels::call(Emitter &e, const MicrokernelShape &shape,
   SmallVector<Value> arguments;
   forEachArgument(parameters, [&](Value value) { arguments.push_back(value); });
   FunctionType type = e.getFunctionType(ValueRange(arguments).getTypes(), {});
-  std::string text = llvm::formatv(
-      "mp.tile.{0}x{1}.v{2}.u{3}.{4}.p{5}", shape.rows, shape.columns,
-      shape.dot.getAccType().getNumElements(), shape.unroll,
-      shape.dot.getName(), static_cast<int>(shape.prefetch));
+  std::string text =
+      llvm::formatv("mp.tile.{0}x{1}.v{2}.u{3}.{4}.p{5}", shape.rows,
+                    shape.columns, shape.dot.getLanes(), shape.unroll,
+                    shape.dot.getName(), static_cast<int>(shape.prefetch));
   if (shape.unpacker)
     text += "." + shape.unpacker->getName();
   if (shape.searches)

@@ -12,19 +12,17 @@ using namespace mlir;
 using namespace mlir::mp;
 
 Value mp::interleaveHalves(Emitter &e, Value low, Value high) {
-  return vector::BitCastOp::create(
-      e, cast<VectorType>(low.getType()).clone(e.getI32Type()),
-      vector::InterleaveOp::create(e, Bits(e, low), Bits(e, high)));
+  Value both = vector::InterleaveOp::create(e, Bits(e, low), Bits(e, high));
+  return bitcastLanes(e, both, e.getI32Type());
 }
 
 // As a shuffle, LLVM would first pack each half that it has just rounded.
 Value mp::joinPairs(Emitter &e, Value halves) {
-  auto type = cast<VectorType>(halves.getType());
-  int64_t count = type.getNumElements() / 2;
+  int64_t count = countLanes(halves) / 2;
   Value packed = Bits(e, halves).zeroExtend(32);
   Bits even(e, slice(e, packed, 0, count)),
       odd(e, slice(e, packed, count, count));
-  return vector::BitCastOp::create(e, type, even | odd << 16);
+  return bitcastLanes(e, even | odd << 16, e.getBF16Type());
 }
 
 Value mp::matchQuietRounding(Value value) {
@@ -44,17 +42,14 @@ Value mp::matchQuietRounding(Value value) {
 
 Value mp::roundPairs(Emitter &e, Value floats) {
   int64_t lanes = countLanes(floats);
-  auto type = VectorType::get(lanes, e.getI16Type());
   Bits even(e, slice(e, floats, 0, lanes / 2));
   Bits odd(e, slice(e, floats, lanes / 2, lanes / 2));
   // LLVM would merge a shift and a blend into three shuffles.
   auto blend = [&](Value lowHalves, Value highHalves) {
-    SmallVector<int64_t> mask;
-    for (int64_t i = 0; i < lanes; ++i)
-      mask.push_back(i % 2 * lanes + i);
-    Value first = vector::BitCastOp::create(e, type, lowHalves);
-    Value second = vector::BitCastOp::create(e, type, highHalves);
-    return Bits(e, vector::ShuffleOp::create(e, first, second, mask));
+    Value first = bitcastLanes(e, lowHalves, e.getI16Type());
+    Value second = bitcastLanes(e, highHalves, e.getI16Type());
+    return Bits(e, pickLanes(e, first, second, lanes,
+                             [&](int64_t i) { return i % 2 * lanes + i; }));
   };
   Bits low = blend(even, hideValue(e, odd << 16));
   Bits high = blend(hideValue(e, even >> 16), odd);

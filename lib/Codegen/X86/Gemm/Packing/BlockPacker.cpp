@@ -4,9 +4,6 @@
 #include "OperandSums.h"
 #include "Packing.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 using namespace mlir;
 using namespace mlir::mp;
 
@@ -25,7 +22,7 @@ void BlockPacker::packLhs() const {
       .lanes = schedule.lanes,
       .store =
           [&](Index row, Index k, Value vector) {
-            vector::StoreOp::create(e, vector, own.lhs, toValues({row, k}));
+            storeAt(e, vector, own.lhs, {row, k});
           }}.emit(e);
   if (exponent)
     storeExponent(*exponent, ContractOp::kLhs);
@@ -48,10 +45,9 @@ void BlockPacker::packRhs(Span columns, Index place) const {
       .lanes = schedule.lanes,
       .store =
           [&](Index k, Index n, Value vector) {
-            vector::StoreOp::create(
-                e, vector, own.rhs,
-                toValues({place / schedule.tileN + n / schedule.tileN, k,
-                          n % schedule.tileN}));
+            storeAt(e, vector, own.rhs,
+                    {place / schedule.tileN + n / schedule.tileN, k,
+                     n % schedule.tileN});
           }}.emit(e);
   // A kept NC block has one exponent for all its columns.
   if (exponent)
@@ -76,35 +72,35 @@ void BlockPacker::unpackRhs(const Unpacker &unpacker, Value panels,
       for (int64_t i = 0; i < schedule.tileN; i += schedule.lanes) {
         Index column = columns.begin + n + i;
         Index panel = min(column, problem.sizeN - 1) / panelWidth;
-        packed.push_back({unpacker.load(e, panels, panel, firstRow + row,
-                                        column % panelWidth)});
+        packed.push_back(
+            {loadVector(e, panels, {panel, firstRow + row, column % panelWidth},
+                        schedule.lanes)});
         if (i % panelWidth == 0)
-          buildPrefetch(e, panels,
-                        toValues({(nextColumn + n + i) / panelWidth,
-                                  nextRow + row, e.index(0)}),
-                        /*locality=*/2);
+          buildPrefetch(
+              e, panels,
+              {(nextColumn + n + i) / panelWidth, nextRow + row, e.index(0)},
+              /*locality=*/2);
       }
       for (int64_t step = 0; step < steps; ++step) {
         Unpacker::Step unpack = unpacker.prepareStep(e, e.index(step));
         for (int64_t i = 0; i < std::ssize(packed); ++i)
-          vector::StoreOp::create(
-              e, unpack(packed[i]), own.rhs,
-              toValues({(place + n) / schedule.tileN, row * steps + step,
-                        e.index(i * schedule.lanes)}));
+          storeAt(e, unpack(packed[i]), own.rhs,
+                  {(place + n) / schedule.tileN, row * steps + step,
+                   e.index(i * schedule.lanes)});
       }
     });
   });
 }
 
 Index BlockPacker::loadExponent(DotInstruction::Side side) const {
-  Value stored = memref::LoadOp::create(e, own.exponents, Value(e.index(side)));
+  Value stored = loadScalar(e, own.exponents, e.index(side));
   return e.index(e.convertInteger(stored, e.getIndexType()));
 }
 
 void BlockPacker::storeExponent(Index exponent,
                                 DotInstruction::Side side) const {
-  memref::StoreOp::create(e, e.convertInteger(exponent, e.getI32Type()),
-                          own.exponents, Value(e.index(side)));
+  storeAt(e, e.convertInteger(exponent, e.getI32Type()), own.exponents,
+          e.index(side));
 }
 
 Value BlockPacker::cannotFlush() const {
@@ -119,11 +115,9 @@ static Index scan(const Problem &problem, Value memref, ArrayRef<Index> outer,
   ExponentSearch search(e, problem.lanes);
   auto scanRow = [&](Index row, ValueRange least) {
     return e.loop(0, width, problem.lanes, least, [&](Index i, ValueRange in) {
-      SmallVector<Value> position = toValues(outer);
+      Point position(outer);
       position.append({row, i});
-      Value packed = vector::LoadOp::create(e, problem.dot.getOperandType(),
-                                            memref, position);
-      return search.add(in, packed);
+      return search.add(in, loadVector(e, memref, position, problem.lanes));
     });
   };
   return search.finish(

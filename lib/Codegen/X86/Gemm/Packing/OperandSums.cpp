@@ -2,7 +2,6 @@
 
 #include "mp/Support/Bits.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -63,8 +62,7 @@ static Value emitForRow(Emitter &e, const Problem &problem, Value value,
     return value;
   if (auto argument = dyn_cast<BlockArgument>(value)) {
     const Access &extra = problem.extras[argument.getArgNumber() - kNumSums];
-    return memref::LoadOp::create(e, extra.getMemRef(),
-                                  extra.getIndices(e, start));
+    return extra.loadScalar(e, start);
   }
   IRMapping mapping;
   for (Value operand : value.getDefiningOp()->getOperands())
@@ -75,13 +73,12 @@ static Value emitForRow(Emitter &e, const Problem &problem, Value value,
 
 void PackedLhs::appendOnes(Emitter &e) const {
   Value ones = problem.dot.buildOnes(e);
-  e.loop(0, steps.size(), problem.lanes, [&](Index step) {
-    vector::StoreOp::create(e, ones, memref, toValues({rows, step}));
-  });
+  e.loop(0, steps.size(), problem.lanes,
+         [&](Index step) { storeAt(e, ones, memref, {rows, step}); });
   e.when(steps.size() > 0, [&] {
     Value last = problem.lhs.clearBeyondK(e, ones, steps.end - 1);
-    memref::StoreOp::create(e, vector::ExtractOp::create(e, last, 0), memref,
-                            toValues({rows, steps.size() - 1}));
+    storeAt(e, vector::ExtractOp::create(e, last, 0), memref,
+            {rows, steps.size() - 1});
   });
 }
 
@@ -91,8 +88,6 @@ void PackedLhs::sumAndCenter(Emitter &e, Value totals,
   if (!problem.sumsLhs && !problem.lhsZeroPoint)
     return;
   const DotInstruction &dot = problem.dot;
-  VectorType packed = dot.getOperandType();
-  auto halves = VectorType::get(2 * problem.lanes, e.getI16Type());
   Value zeros = e.intConstant(dot.getAccType(), 0);
   Index wholeEnd = roundDown(steps.size(), problem.lanes);
   e.loop(0, rows, 1, [&](Index row) {
@@ -100,17 +95,15 @@ void PackedLhs::sumAndCenter(Emitter &e, Value totals,
     if (problem.lhsZeroPoint) {
       Bits zero(e,
                 emitForRow(e, problem, problem.lhsZeroPoint, getRowStart(row)));
-      center = broadcast(e, zero.truncate(16), halves.getNumElements());
+      center = broadcast(e, zero.truncate(16), 2 * problem.lanes);
     }
     auto addVector = [&](Index step, Value sum,
                          bool isWhole) -> SmallVector<Value> {
-      SmallVector<Value> at = toValues({row, step});
-      Value lhs = vector::LoadOp::create(e, packed, memref, at);
+      Value lhs = loadVector(e, memref, {row, step}, problem.lanes);
       if (center) {
-        Bits own(e, vector::BitCastOp::create(e, halves, lhs));
-        vector::StoreOp::create(
-            e, vector::BitCastOp::create(e, packed, own - Bits(e, center)),
-            memref, at);
+        Bits halves(e, bitcastLanes(e, lhs, e.getI16Type()));
+        storeAt(e, bitcastLanes(e, halves - Bits(e, center), e.getI32Type()),
+                memref, {row, step});
       }
       Bits ones(e, dot.buildOnes(e));
       if (!isWhole)
@@ -133,8 +126,7 @@ void PackedLhs::sumAndCenter(Emitter &e, Value totals,
       return;
     Bits total(
         e, vector::ReductionOp::create(e, vector::CombiningKind::ADD, partial));
-    Bits earlier(e, memref::LoadOp::create(e, totals, Value(row)));
-    memref::StoreOp::create(e, total + earlier.where(steps.begin > 0, 0),
-                            totals, Value(row));
+    Bits earlier(e, loadScalar(e, totals, row));
+    storeAt(e, total + earlier.where(steps.begin > 0, 0), totals, row);
   });
 }

@@ -31,14 +31,12 @@ static void transposeParts(Emitter &e, MutableArrayRef<Value> vectors) {
   int64_t side = std::ssize(vectors), width = countLanes(vectors.front());
   for (int64_t round = 1; round < side; round *= 2) {
     SmallVector<Value> before(vectors);
-    for (int64_t i = 0; i < side; ++i) {
-      SmallVector<int64_t> mask;
-      for (int64_t lane = 0; lane < width; ++lane)
-        mask.push_back(lane / side * side + i % 2 * side / 2 + lane % side / 2 +
-                       lane % 2 * width);
-      vectors[i] = vector::ShuffleOp::create(e, before[i / 2],
-                                             before[i / 2 + side / 2], mask);
-    }
+    for (int64_t i = 0; i < side; ++i)
+      vectors[i] = pickLanes(e, before[i / 2], before[i / 2 + side / 2], width,
+                             [&](int64_t lane) {
+                               return lane / side * side + i % 2 * side / 2 +
+                                      lane % side / 2 + lane % 2 * width;
+                             });
   }
 }
 
@@ -48,10 +46,10 @@ static Value takeAlternateParts(Emitter &e, ArrayRef<Value> vectors,
   size_t half = llvm::divideCeil(vectors.size(), 2);
   Value low = concatenate(e, vectors.take_front(half));
   Value high = concatenate(e, vectors.take_back(half));
-  SmallVector<int64_t> mask;
-  for (int64_t i = 0; i < std::ssize(vectors) * countLanes(vectors[0]) / 2; ++i)
-    mask.push_back((2 * (i / side) + first) * side + i % side);
-  return vector::ShuffleOp::create(e, low, high, mask);
+  int64_t width = std::ssize(vectors) * countLanes(vectors[0]) / 2;
+  return pickLanes(e, low, high, width, [&](int64_t i) {
+    return (2 * (i / side) + first) * side + i % side;
+  });
 }
 
 int64_t TransposedColumns::getHeight(const GemmOperand &source) {

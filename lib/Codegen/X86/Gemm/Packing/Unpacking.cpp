@@ -3,20 +3,12 @@
 #include "mp/Codegen/Utils/Access.h"
 #include "mp/Support/Bits.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 using namespace mlir;
 using namespace mlir::mp;
 
 Unpacker::Unpacker(ContractOp op, const DotInstruction &dot)
     : dot(dot), bits(static_cast<int64_t>(op.getFieldBits().value_or(32))),
       isInteger(op.isInteger()), isUnsigned(op.getRhsUnsigned()) {}
-
-Value Unpacker::load(Emitter &e, Value panels, Index panel, Index row,
-                     Index lane) const {
-  return vector::LoadOp::create(e, dot.getAccType().clone(e.getI32Type()),
-                                panels, toValues({panel, row, lane}));
-}
 
 /// Converts with a mask and a subtraction. Flipping an element's sign bit makes
 /// it unsigned. Under an exponent that gives its lowest bit the value 1, it is
@@ -51,18 +43,13 @@ Unpacker::Step Unpacker::prepareFloats(Emitter &e, int64_t place) const {
 /// Widens two bytes of each i32 to i16: moves each to the top of a half, and
 /// shifts it down.
 Value Unpacker::toPairs(Emitter &e, Value packed, int64_t place) const {
-  int64_t lanes = dot.getOperandType().getNumElements();
-  auto as = [&](int64_t width, Value vector) -> Value {
-    return vector::BitCastOp::create(
-        e, VectorType::get(lanes * 32 / width, e.getIntegerType(width)),
-        vector);
-  };
-  SmallVector<int64_t> mask;
-  for (int64_t byte = 0; byte < 4 * lanes; ++byte)
-    mask.push_back(byte / 4 * 4 + 2 * place + byte % 4 / 2);
-  Value bytes = as(8, packed);
-  Bits halves(e, as(16, vector::ShuffleOp::create(e, bytes, bytes, mask)));
-  return as(32, isUnsigned ? halves >> 8 : halves.shiftSigned(8));
+  Value bytes = bitcastLanes(e, packed, e.getI8Type());
+  bytes = pickLanes(e, bytes, bytes, countLanes(bytes), [&](int64_t byte) {
+    return byte / 4 * 4 + 2 * place + byte % 4 / 2;
+  });
+  Bits halves(e, bitcastLanes(e, bytes, e.getI16Type()));
+  return bitcastLanes(e, isUnsigned ? halves >> 8 : halves.shiftSigned(8),
+                      e.getI32Type());
 }
 
 Unpacker::Step Unpacker::prepareStep(Emitter &e, Index place) const {
@@ -70,7 +57,7 @@ Unpacker::Step Unpacker::prepareStep(Emitter &e, Index place) const {
   if (!known) {
     Value shift = arith::IndexCastOp::create(e, e.getI32Type(),
                                              place * (32 / getStepsPerI32()));
-    Bits shifts(e, broadcast(e, shift, dot.getAccType().getNumElements()));
+    Bits shifts(e, broadcast(e, shift, dot.getLanes()));
     return [&e, shifts, first = prepareStep(e, e.index(0))](Packed &packed) {
       Packed shifted = {Bits(e, packed.i32s) >> shifts};
       return first(shifted);
@@ -91,19 +78,15 @@ Unpacker::Step Unpacker::prepareRaisedStep(Emitter &e, int64_t place) const {
   if (getExcess() == 0)
     return prepareStep(e, e.index(place));
   return [this, &e, place](Packed &packed) {
-    auto type = cast<VectorType>(packed.i32s.getType());
-    int64_t count = 4 * type.getNumElements();
-    SmallVector<int64_t> mask;
-    for (int64_t byte = 0; byte < count; ++byte)
-      mask.push_back(byte % 4 == 3 ? byte - 3 + place : count + byte);
-    Value bytes = vector::BitCastOp::create(
-        e, VectorType::get(count, e.getI8Type()), packed.i32s);
-    Value raised = vector::BitCastOp::create(
-        e, type,
-        vector::ShuffleOp::create(e, bytes, e.intConstant(bytes.getType(), 0),
-                                  mask));
-    return dot.widen(
-        e, arith::SIToFPOp::create(e, type.clone(e.getF32Type()), raised),
-        ContractOp::kRhs);
+    Value bytes = bitcastLanes(e, packed.i32s, e.getI8Type());
+    int64_t count = countLanes(bytes);
+    bytes = pickLanes(e, bytes, buildZero(e, bytes.getType()), count,
+                      [&](int64_t byte) {
+                        return byte % 4 == 3 ? byte - 3 + place : count + byte;
+                      });
+    Value raised =
+        arith::SIToFPOp::create(e, dot.getAccType().clone(e.getF32Type()),
+                                bitcastLanes(e, bytes, e.getI32Type()));
+    return dot.widen(e, raised, ContractOp::kRhs);
   };
 }

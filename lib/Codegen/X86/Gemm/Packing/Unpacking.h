@@ -16,10 +16,6 @@ public:
   int64_t getStepsPerI32() const { return 32 / bits / dot.getDotK(); }
   std::string getName() const { return "i" + std::to_string(bits); }
 
-  /// Loads a vector of packed i32.
-  Value load(Emitter &e, Value panels, Index panel, Index row,
-             Index lane) const;
-
   /// A vector of packed i32, and the intermediate values that its steps share.
   struct Packed {
     Value i32s;

@@ -3,8 +3,6 @@
 #include "../Packing/Transpose.h"
 #include "mp/Analysis/Numerics/Summation.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-
 using namespace mlir;
 using namespace mlir::mp;
 
@@ -98,8 +96,8 @@ void LaneOperand::prefetch(ArrayRef<LaneOperand *> operands,
   int64_t step = kCacheLineBits / operands.front()->access.getElementBits();
   auto emit = [&](unsigned locality) {
     for (int64_t i = 0; i < steps * lanes; i += step)
-      for (Value runGemv : streams)
-        buildPrefetch(e, runGemv, Value(e.index(i)), locality);
+      for (Value stream : streams)
+        buildPrefetch(e, stream, e.index(i), locality);
   };
   Value isFromMemory =
       problem.batch.size * (problem.sizeM + problem.sizeN) * problem.stepsK >

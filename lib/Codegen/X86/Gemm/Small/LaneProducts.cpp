@@ -19,8 +19,6 @@
 #include "mp/Analysis/Numerics/Summation.h"
 #include "mp/Support/SumTree.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 using namespace mlir;
 using namespace mlir::mp;
 
@@ -287,18 +285,16 @@ private:
   /// If the lanes are blocks, the first lane of the group's sum gets them all.
   void addBlock(const LaneBlocks &blocks, Index slot, Index i) {
     auto addLane = [&](Index lane, ValueRange before) -> SmallVector<Value> {
-      Value acc = memref::LoadOp::create(e, blockAccs, toValues({i, lane}));
-      return {add(e, before[0], acc)};
+      return {add(e, before[0], loadScalar(e, blockAccs, {i, lane}))};
     };
     auto addLanes = [&] {
-      SmallVector<Value> acc = {
-          memref::LoadOp::create(e, stack, toValues({slot, i, zero}))};
+      SmallVector<Value> acc = {loadScalar(e, stack, {slot, i, zero})};
       if (blocks.isDense)
         for (int64_t lane = 0; lane < lanes; ++lane)
           acc = addLane(e.index(lane), acc);
       else
         acc = e.loop(0, blocks.lanes, 1, acc, addLane);
-      memref::StoreOp::create(e, acc[0], stack, toValues({slot, i, zero}));
+      storeAt(e, acc[0], stack, {slot, i, zero});
     };
     e.when(takesBlocks, addLanes, [&] {
       store(add(e, load(stack, {slot, i}), load(blockAccs, {i})), stack,
@@ -309,8 +305,8 @@ private:
 
   void handOver(const SplitK &splits, Index split, Index matrix) {
     e.loop(0, numAccs, 1, [&](Index i) {
-      splits.store(memref::LoadOp::create(e, stack, toValues({zero, i, zero})),
-                   split, matrix, i / problem.sizeN, i % problem.sizeN);
+      splits.store(loadScalar(e, stack, {zero, i, zero}), split, matrix,
+                   i / problem.sizeN, i % problem.sizeN);
     });
   }
 
@@ -337,11 +333,11 @@ private:
   Value getZero() { return e.floatConstant(accType, 0); }
   Value load(Value memref, SmallVector<Index> position) {
     position.push_back(zero);
-    return vector::LoadOp::create(e, accType, memref, toValues(position));
+    return loadVector(e, memref, position, lanes);
   }
   void store(Value vector, Value memref, SmallVector<Index> position) {
     position.push_back(zero);
-    vector::StoreOp::create(e, vector, memref, toValues(position));
+    storeAt(e, vector, memref, position);
   }
 
   const Problem &problem;

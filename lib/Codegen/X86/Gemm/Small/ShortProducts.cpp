@@ -14,8 +14,6 @@
 #include "../Packing/Packing.h"
 #include "mp/Analysis/Numerics/Summation.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 using namespace mlir;
 using namespace mlir::mp;
 
@@ -58,19 +56,16 @@ struct ShortProduct {
         .paddedWidth = problem.sizeN,
         .getRowStart = [&](Index k) { return advance(origin, problem.k, k); },
         .lanes = problem.lanes,
-        .store =
-            [&](Index k, Index column, Value vector) {
-              vector::StoreOp::create(e, vector, rhs, toValues({k, column}));
-            }}
+        .store = [&](Index k, Index column,
+                     Value vector) { storeAt(e, vector, rhs, {k, column}); }}
         .emit(e);
   }
 
   /// Rows beyond the last repeat it.
   void multiply(Index first, Index column) {
-    VectorType type = problem.dot.getAccType();
-    Value zero = e.floatConstant(type, 0);
+    Value zero = buildZero(e, problem.dot.getAccType());
     auto addStep = [&](Index k, ValueRange before) {
-      Value right = vector::LoadOp::create(e, type, rhs, toValues({k, column}));
+      Value right = loadVector(e, rhs, {k, column}, problem.lanes);
       SmallVector<Value> after;
       for (int64_t i = 0; i < kMultiplyAddChains; ++i) {
         Point row =
@@ -86,8 +81,7 @@ struct ShortProduct {
         e.loop(0, problem.stepsK, 1,
                SmallVector<Value>(kMultiplyAddChains, zero), addStep);
     for (int64_t i = 0; i < kMultiplyAddChains; ++i)
-      vector::StoreOp::create(e, add(e, zero, blocks[i]), accs,
-                              toValues({first + i, column}));
+      storeAt(e, add(e, zero, blocks[i]), accs, {first + i, column});
   }
 };
 } // namespace
