@@ -117,7 +117,7 @@ mp::allocateWorkerScratch(const Blocks &blocks, Index workers) {
     // Microkernels stride over rows, which the hardware prefetchers follow much
     // further than a stream.
     size = size + e.select(workers > 1, 16 * kWorkerGap, 0);
-    return {allocateScratch(workers * size, type), size};
+    return {allocateScratch(type, workers * size), size};
   };
 
   // AMX takes as many rows at once as steps of K. Strides are padded so that
@@ -209,11 +209,10 @@ void mp::guardPanels(Emitter &e, const Problem &problem) {
 }
 
 Value mp::viewPanels(Emitter &e, const Problem &problem, const Point &matrix) {
-  const Access &access = problem.rhs.getAccess();
-  Value panels = access.getMemRef();
-  Layout layout(e, panels);
+  Value panels = problem.rhs.getAccess().getMemRef();
+  Layout layout(e, problem.rhs.getAccess());
   int64_t row = layout.getRank() - 2, width = getPanelWidth(panels);
-  Index offset = layout.getOffset(access.getIndices(e, matrix));
+  Index offset = layout.getOffset(matrix);
   Index rows = problem.dot.swapsPairs() ? e.index(problem.op.getSizeK())
                                         : e.dim(panels, row);
   return buildView(
@@ -223,9 +222,8 @@ Value mp::viewPanels(Emitter &e, const Problem &problem, const Point &matrix) {
 }
 
 Value mp::viewDest(Emitter &e, const Problem &problem, const Point &start) {
-  Layout layout(e, problem.dest.getMemRef());
-  Index offset = layout.getOffset(problem.dest.getIndices(e, start));
-  return buildView(e, layout.getBase(), offset,
+  Layout layout(e, problem.dest);
+  return buildView(e, layout.getBase(), layout.getOffset(start),
                    {asDynamic(problem.sizeM - start[problem.m]),
                     asDynamic(problem.sizeN - start[problem.n])},
                    {layout.getStride(problem.m)});

@@ -43,8 +43,8 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
     auto finish = [&](Index column, int64_t width, std::optional<Index> count) {
       auto accType = VectorType::get(width, op.getAccType());
       auto loadAccs = [&](Index from) {
-        return loadVector(e, block.accs, {from, block.accColumn + column},
-                          width);
+        return loadVector(e, block.accs,
+                          {from, block.accColumn.resolve(e) + column}, width);
       };
       SmallVector<Value> arguments = {loadAccs(row)};
       if (op.isInteger()) {

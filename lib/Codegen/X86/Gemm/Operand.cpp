@@ -106,16 +106,14 @@ LinePairs GemmOperand::findLines(Emitter &e, const Point &point, unsigned n,
                                  int64_t width, Index steps) const {
   int64_t pair = 2 * kCacheLineBits / access.getElementBits();
   Point first = toElements(point);
-  Layout layout(e, access.getMemRef());
+  Layout layout(e, access);
   auto getStride = [&](unsigned loop, int64_t step) {
-    return asDynamic(
-        layout.getDistance(access, first, advance(first, loop, step)));
+    return asDynamic(layout.getDistance(first, loop, step));
   };
   bool isAlongN = access.isInnermost(n);
   int64_t across = isAlongN ? llvm::divideCeilSigned(width, pair) : width;
   Index down = isAlongN ? steps * dotK : ceilDiv(steps * dotK, pair);
-  return {buildView(e, layout.getBase(),
-                    layout.getOffset(access.getIndices(e, first)),
+  return {buildView(e, layout.getBase(), layout.getOffset(first),
                     {asDynamic(down), across, pair},
                     {getStride(k, isAlongN ? 1 : pair),
                      getStride(n, isAlongN ? pair : 1)}),

@@ -9,13 +9,12 @@ using namespace mlir::mp;
 Problem::Problem(Emitter &e, ContractOp op, const DotInstruction &dot)
     : GemmDims(e, op), dot(dot), lanes(dot.getLanes()),
       lhs(e, op, ContractOp::kLhs, dot), rhs(e, op, ContractOp::kRhs, dot),
-      dest(op.getDest(), e.getMultiDimIdentityMap(op.getRank())), stepsK(sizeK),
+      dest(op.getDest(), e.getMultiDimIdentityMap(op.getRank())),
+      stepsK(ceilDiv(sizeK, dot.getDotK())),
       lhsZeroPoint(findLhsZeroPoint(op, dot, n)),
       sumsLhs(op.needsSumOf(ContractOp::kLhs)),
       sumsRhs((op.needsSumOf(ContractOp::kRhs) && !lhsZeroPoint) ||
               dot.getLhsShift() != 0) {
-  if (dot.getDotK() > 1)
-    stepsK = ceilDiv(sizeK, dot.getDotK());
   for (unsigned i = op.getFirstExtra(); i < op.getInputs().size(); ++i)
     extras.emplace_back(op.getInputs()[i], op.getMap(i), op.getSymbols());
 }
@@ -31,9 +30,9 @@ void mp::prefetchLaterMatrices(const Problem &problem, const Point &matrix) {
   Emitter &e = problem.e;
   constexpr int64_t kMostElements = 2048, kBytesAhead = 4096;
   // This helps Zen 5, but slows Zen 3 by a tenth or more.
-  VectorType accs = problem.dot.getAccType();
   if (problem.batch.loops.empty() ||
-      accs.getNumElements() * accs.getElementTypeBitWidth() < kCacheLineBits)
+      problem.lanes * problem.op.getAccType().getIntOrFloatBitWidth() <
+          kCacheLineBits)
     return;
   Index paddedK = problem.stepsK * problem.dot.getDotK();
   Index rows = problem.sizeM;
@@ -42,17 +41,15 @@ void mp::prefetchLaterMatrices(const Problem &problem, const Point &matrix) {
         std::pair(problem.rhs.getAccess(), problem.sizeN * paddedK),
         std::pair(problem.dest, rows * problem.sizeN)}) {
     int64_t bits = access.getElementBits();
-    Layout layout(e, access.getMemRef());
+    Layout layout(e, access);
     Index size =
         e.select(e.both(problem.batch.size * elements > kCachedElements,
                         elements <= kMostElements),
                  elements, 0);
     Value later = buildView(e, layout.getBase(),
-                            layout.getOffset(access.getIndices(e, matrix)) +
-                                8 * kBytesAhead / bits,
+                            layout.getOffset(matrix) + 8 * kBytesAhead / bits,
                             {size}, {});
-    e.loop(0, size, kCacheLineBits / bits, [&](Index i) {
-      Access(later, e.getDimIdentityMap()).prefetch(e, {i});
-    });
+    e.loop(0, size, kCacheLineBits / bits,
+           [&](Index i) { buildPrefetch(e, later, i, /*locality=*/3); });
   }
 }

@@ -41,10 +41,10 @@ void prefetchLaterMatrices(const Problem &problem, const Point &matrix);
 struct FinishedAccs {
   /// `[row, column]`, and the first column of the rectangle.
   Value accs;
-  Index accColumn;
+  IndexLike accColumn = 0;
   Index rows, columns;
   /// `[row]`, if the problem has them.
-  Value lhsSums;
+  Value lhsSums = nullptr;
   function_ref<Point(Index row)> getRowStart;
   /// The loop that the columns run along.
   unsigned loop;

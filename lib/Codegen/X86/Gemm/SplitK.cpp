@@ -41,7 +41,7 @@ SplitK::SplitK(const Problem &problem, Index leaves, Index workers)
   count = ceilDiv(leaves, leavesEach);
   // The minimum changes nothing, but shows a bound to the planner of scratch.
   Index size = e.select(pays, count, 0) * min(results, kMostResults);
-  Value memory = allocateScratch(size, problem.op.getAccType());
+  Value memory = allocateScratch(problem.op.getAccType(), size);
   partials = buildView(e, memory, e.index(0),
                        {asDynamic(count), asDynamic(rows), asDynamic(stride)},
                        {asDynamic(results), asDynamic(stride)});
@@ -77,10 +77,8 @@ void SplitK::finish() const {
     });
     emitEpilogue(e, problem,
                  {.accs = viewSlot(e, partials, zero),
-                  .accColumn = zero,
                   .rows = rows,
                   .columns = problem.sizeN,
-                  .lhsSums = nullptr,
                   .getRowStart =
                       [&](Index row) {
                         return problem.rows.place(

@@ -3,28 +3,41 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-Index Layout::getOffset(ValueRange position) {
+Layout::Layout(Emitter &e, const Access &access)
+    : e(e), access(access),
+      parts(memref::ExtractStridedMetadataOp::create(e, access.getMemRef())) {}
+
+Layout::Layout(Emitter &e, Value memref)
+    : Layout(e, Access(memref,
+                       e.getMultiDimIdentityMap(
+                           cast<MemRefType>(memref.getType()).getRank()))) {}
+
+Index Layout::getOffset(const Point &point) {
   Index offset = e.index(parts.getOffset());
-  for (auto [i, stride] : llvm::zip_equal(position, parts.getStrides()))
+  for (auto [i, stride] :
+       llvm::zip_equal(access.getIndices(e, point), parts.getStrides()))
     offset = offset + e.index(i) * e.index(stride);
   return offset;
 }
 
-Index Layout::getDistance(const Access &access, const Point &from,
-                          const Point &to) {
+Index Layout::getDistance(const Point &point, unsigned loop, int64_t steps) {
+  Point to = advance(point, loop, steps);
   Index distance = e.index(0);
   for (auto [a, b, stride] :
-       llvm::zip_equal(access.getIndices(e, from), access.getIndices(e, to),
+       llvm::zip_equal(access.getIndices(e, point), access.getIndices(e, to),
                        parts.getConstifiedMixedStrides()))
     distance = distance + (e.index(b) - e.index(a)) * e.index(stride);
   return distance;
 }
 
-Value mp::allocateScratch(Index size, Type type) {
-  Emitter &e = size.getEmitter();
-  return memref::AllocOp::create(
-      e, MemRefType::get({ShapedType::kDynamic}, type), Value(size),
-      e.getI64IntegerAttr(kCacheLineBits / 8));
+Value mp::allocateScratch(Type element, ArrayRef<Index> sizes,
+                          ArrayRef<int64_t> staticSizes) {
+  Emitter &e = sizes.front().getEmitter();
+  SmallVector<int64_t> shape(sizes.size(), ShapedType::kDynamic);
+  llvm::append_range(shape, staticSizes);
+  return memref::AllocOp::create(e, MemRefType::get(shape, element),
+                                 toValues(sizes),
+                                 e.getI64IntegerAttr(kCacheLineBits / 8));
 }
 
 Value mp::buildView(Emitter &e, Value base, Index offset,
@@ -41,8 +54,7 @@ Index mp::asDynamic(Index size) { return size.getEmitter().index(Value(size)); }
 Value mp::viewSlot(Emitter &e, Value stack, Index slot) {
   Layout layout(e, stack);
   Index zero = e.index(0);
-  return buildView(e, layout.getBase(),
-                   layout.getOffset(toValues({slot, zero, zero})),
+  return buildView(e, layout.getBase(), layout.getOffset({slot, zero, zero}),
                    {asDynamic(e.dim(stack, 1)), asDynamic(e.dim(stack, 2))},
                    {layout.getStride(1)});
 }

@@ -11,25 +11,28 @@ namespace mlir::mp {
 
 class Layout {
 public:
-  Layout(Emitter &e, Value memref)
-      : e(e), parts(memref::ExtractStridedMetadataOp::create(e, memref)) {}
+  Layout(Emitter &e, const Access &access);
+  /// With a loop for each dimension.
+  Layout(Emitter &e, Value memref);
 
   Value getBase() { return parts.getBaseBuffer(); }
   int64_t getRank() { return std::ssize(parts.getStrides()); }
   Index getStride(int64_t dim) { return e.index(parts.getStrides()[dim]); }
-
-  /// How many elements lie between the base and `position`.
-  Index getOffset(ValueRange position);
-  /// How many lie between those that `access` has at two points.
-  Index getDistance(const Access &access, const Point &from, const Point &to);
+  /// How many elements lie between the base and the one at `point`.
+  Index getOffset(const Point &point);
+  /// How many lie between that one and the one `steps` further along `loop`.
+  Index getDistance(const Point &point, unsigned loop, int64_t steps);
 
 private:
   Emitter &e;
+  Access access;
   memref::ExtractStridedMetadataOp parts;
 };
 
-/// Allocates `size` elements that start at a cache line.
-Value allocateScratch(Index size, Type type);
+/// Allocates memory that starts at a cache line. Its dynamic `sizes` come
+/// before the static ones.
+Value allocateScratch(Type element, ArrayRef<Index> sizes,
+                      ArrayRef<int64_t> staticSizes = {});
 
 /// A view of `base` whose innermost stride is 1. The offset is always dynamic,
 /// and a size or stride is static only if it is given as a number, so that

@@ -1,8 +1,8 @@
 #include "GroupScalars.h"
 
+#include "../Generic/Layout.h"
 #include "RowOrder.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -11,10 +11,6 @@ using namespace mlir::mp;
 GroupScalars::GroupScalars(RowProgram &program, Index workers)
     : program(program), e(program.e) {
   const RowPasses &passes = program.passes;
-  auto allocate = [&](Value value, ArrayRef<int64_t> shape) -> Value {
-    return memref::AllocOp::create(e, MemRefType::get(shape, value.getType()),
-                                   Value(workers), e.getI64IntegerAttr(64));
-  };
   Block &body = *program.op.getBody();
   SmallVector<Value> values(body.getArguments());
   for (Operation &inner : body.without_terminator())
@@ -34,14 +30,15 @@ GroupScalars::GroupScalars(RowProgram &program, Index workers)
                  : passes.getPass(user->getResult(0)) > number;
     });
     if (outlives || (number > 0 && factors.contains(value)))
-      carried[value] = allocate(value, {ShapedType::kDynamic, kWorkerGap});
+      carried[value] = allocateScratch(value.getType(), workers, kWorkerGap);
     if (!value.getDefiningOp<ReduceOp>())
       continue;
     partials[value] =
-        allocate(value, {ShapedType::kDynamic, kWorkerGap / program.maxGroup,
-                         program.maxGroup});
+        allocateScratch(value.getType(), workers,
+                        {kWorkerGap / program.maxGroup, program.maxGroup});
     static_assert(kWorkerGap >= ColumnSweep::kStackSize);
-    program.stacks[value] = allocate(value, {ShapedType::kDynamic, kWorkerGap});
+    program.stacks[value] =
+        allocateScratch(value.getType(), workers, kWorkerGap);
   }
 }
 

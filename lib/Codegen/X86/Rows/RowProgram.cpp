@@ -1,10 +1,10 @@
 #include "RowProgram.h"
 
 #include "../Gemm/Microkernel/Pairs.h"
+#include "../Generic/Layout.h"
 #include "RowOrder.h"
 #include "mp/Analysis/Numerics/Summation.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -102,15 +102,10 @@ Value RowProgram::buildLaneMask(Index count) {
 
 void RowProgram::allocateRows(Value value, Index owners, Index rowsEach,
                               Index length) {
-  constexpr int64_t kDynamic = ShapedType::kDynamic;
   // Whole vectors fit, and rows do not meet in the same cache sets.
   Index stride = roundUp(length, 64) + 64;
-  scratch[value] = {memref::AllocOp::create(
-                        e,
-                        MemRefType::get({kDynamic, kDynamic}, value.getType()),
-                        toValues({owners, rowsEach * stride + kWorkerGap}),
-                        e.getI64IntegerAttr(64)),
-                    stride};
+  Index share = rowsEach * stride + kWorkerGap;
+  scratch[value] = {allocateScratch(value.getType(), {owners, share}), stride};
 }
 
 Point RowProgram::locate(Value value, const Row &row, Index at) {

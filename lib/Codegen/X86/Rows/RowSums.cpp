@@ -1,10 +1,9 @@
 #include "RowSums.h"
 
+#include "../Generic/Layout.h"
 #include "RowOrder.h"
 #include "mp/Analysis/Numerics/Summation.h"
 #include "mp/Support/SumTree.h"
-
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -49,9 +48,7 @@ RowSums::RowSums(RowProgram &program, bool wholeRows, Index mostWorkers)
             : wholeRows ? program.columns
                         : min(program.columns, kBandElements)),
       // Rows do not meet in the same cache sets.
-      stride(roundUp(width, kRowChains) + kRowChains), pieces(e.index(1)),
-      tiles(pieces), band(pieces), leaves(pieces), chunkLeaves(pieces),
-      chunks(pieces), workers(pieces), slots(pieces), sharedRows(pieces) {
+      stride(roundUp(width, kRowChains) + kRowChains) {
   divideWork(wholeRows, mostWorkers);
   // An empty tensor may have any number of columns.
   stride = e.select(tiles > 0, stride, 0);
@@ -96,18 +93,12 @@ void RowSums::divideWork(bool wholeRows, Index mostWorkers) {
 }
 
 void RowSums::allocate() {
-  constexpr int64_t kDynamic = ShapedType::kDynamic;
   Index own =
       slots * stride + kRowChains + (sumsColumns ? 2 * kTermsStride : 0);
   for (ReduceRowsOp reduction : program.op.getOps<ReduceRowsOp>()) {
-    auto make = [&](ArrayRef<Index> sizes) -> Value {
-      SmallVector<int64_t> shape(sizes.size(), kDynamic);
-      return memref::AllocOp::create(
-          e, MemRefType::get(shape, reduction.getType()), toValues(sizes),
-          e.getI64IntegerAttr(64));
-    };
-    memory[reduction] = {make({workers, own + kWorkerGap}),
-                         make(sharedRows * stride)};
+    Type type = reduction.getType();
+    memory[reduction] = {allocateScratch(type, {workers, own + kWorkerGap}),
+                         allocateScratch(type, sharedRows * stride)};
     Summation order = inBlocks
                           ? Summation()
                                 .addChain(SumItems::Rows, {.most = kBlockRows})

@@ -87,9 +87,11 @@ private:
   LoopGroup batches, summed;
   /// The columns of a tile, and the elements from a row of scratch to the next.
   Index width, stride;
-  Index pieces, tiles, band, leaves, chunkLeaves, chunks, workers;
+  Index pieces = e.index(1), tiles = unset(e), band = e.index(1);
+  Index leaves = unset(e), chunkLeaves = unset(e), chunks = unset(e),
+        workers = unset(e);
   /// The rows of scratch of each worker, and for the results of chunks.
-  Index slots, sharedRows;
+  Index slots = unset(e), sharedRows = unset(e);
   llvm::MapVector<ReduceRowsOp, Memory> memory;
 };
 

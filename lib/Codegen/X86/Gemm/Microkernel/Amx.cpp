@@ -33,7 +33,7 @@ void AmxUnit::call(const Twine &name, ArrayRef<int64_t> registers,
 
 SmallVector<Value> AmxUnit::getAddress(const AmxTile &tile) {
   Layout layout(e, tile.memref);
-  Index offset = layout.getOffset(toValues(tile.corner));
+  Index offset = layout.getOffset(tile.corner);
   Index base = e.index(
       memref::ExtractAlignedPointerAsIndexOp::create(e, layout.getBase())
           .getResult());

@@ -12,23 +12,15 @@ constexpr unsigned kLane = 0, kLine = 1, kStep = 2;
 LaneOperand::LaneOperand(const Problem &problem, DotInstruction::Side side,
                          unsigned batchLoop)
     : problem(problem), e(problem.e), side(side),
-      access(
-          (side == ContractOp::kLhs ? problem.lhs : problem.rhs).getAccess()),
-      layout(e, access.getMemRef()) {
+      operand(side == ContractOp::kLhs ? problem.lhs : problem.rhs),
+      layout(e, operand.getAccess()) {
   Point origin = problem.getOrigin();
-  auto getStride = [&](unsigned loop) {
-    return layout.getDistance(access, origin, advance(origin, loop, 1));
-  };
   bool isLhs = side == ContractOp::kLhs;
   lines = isLhs ? problem.sizeM : problem.sizeN;
-  batchStride = getStride(batchLoop);
-  lineStride = getStride(isLhs ? problem.m : problem.n);
-  stepStride = getStride(problem.k);
-  height = TransposedColumns::getHeight(isLhs ? problem.lhs : problem.rhs);
-}
-
-Index LaneOperand::locate(const Point &point) {
-  return layout.getOffset(access.getIndices(e, point));
+  batchStride = layout.getDistance(origin, batchLoop, 1);
+  lineStride = layout.getDistance(origin, isLhs ? problem.m : problem.n, 1);
+  stepStride = layout.getDistance(origin, problem.k, 1);
+  height = TransposedColumns::getHeight(operand);
 }
 
 Index LaneOperand::getLaneStride(Value areOfOneMatrix) const {
@@ -40,7 +32,7 @@ void LaneOperand::transpose(const LaneBlocks &blocks, Index line, Index k,
                             Use use) {
   // The view is by lane and then by `inner`. With all else in its offset, a
   // lane's address is one addition.
-  Index offset = locate(blocks.origin) + line * lineStride +
+  Index offset = layout.getOffset(blocks.origin) + line * lineStride +
                  (inner == kStep ? k : k * stepStride);
   Value memref = buildView(
       e, layout.getBase(), offset,
@@ -89,11 +81,11 @@ void LaneOperand::prefetch(ArrayRef<LaneOperand *> operands,
         e.select(wraps,
                  e.index(lanes * kBlockTerms) - lines * operand->lineStride, 0);
     return buildView(e, operand->layout.getBase(),
-                     operand->locate(blocks.origin) + k * lanes +
+                     operand->layout.getOffset(blocks.origin) + k * lanes +
                          e.select(blocks.areOfOneMatrix, inBlocks, inBatch),
                      {steps * lanes}, {});
   });
-  int64_t step = kCacheLineBits / operands.front()->access.getElementBits();
+  int64_t step = kCacheLineBits / operands.front()->operand.getElementBits();
   auto emit = [&](unsigned locality) {
     for (int64_t i = 0; i < steps * lanes; i += step)
       for (Value stream : streams)

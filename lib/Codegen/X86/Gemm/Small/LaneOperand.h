@@ -30,7 +30,7 @@ class LaneOperand {
   const Problem &problem;
   Emitter &e;
   DotInstruction::Side side;
-  Access access;
+  const GemmOperand &operand;
   Layout layout;
 
 public:
@@ -61,7 +61,6 @@ public:
   int64_t height;
 
 private:
-  Index locate(const Point &point);
   void transpose(const LaneBlocks &blocks, Index line, Index k, unsigned inner,
                  std::optional<Index> count, Use use);
 };

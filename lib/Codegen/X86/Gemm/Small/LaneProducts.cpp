@@ -66,7 +66,7 @@ public:
     Index slots = SumTree{groups}.countSlots();
     Index stageSize = e.index(kMostLines * kStageStride * lanes);
     Index share = stageSize + (slots + 1) * (kMostAccs * lanes) + kWorkerGap;
-    Value scratch = allocateScratch(workers * share, accType.getElementType());
+    Value scratch = allocateScratch(accType.getElementType(), workers * share);
 
     emitWorkers(e, workers, units, [&](Index worker, Span own) {
       Index start = worker * share;
@@ -314,16 +314,13 @@ private:
     Layout layout(e, stack);
     e.loop(0, problem.sizeM, 1, [&](Index row) {
       Point start = problem.rows.place(origin, row);
-      Index first =
-          layout.getOffset(toValues({zero, row * problem.sizeN, zero}));
+      Index first = layout.getOffset({zero, row * problem.sizeN, zero});
       emitEpilogue(
           e, problem,
           {.accs = buildView(e, layout.getBase(), first, {problem.sizeN, lanes},
                              {lanes}),
-           .accColumn = zero,
            .rows = problem.sizeN,
            .columns = count,
-           .lhsSums = nullptr,
            .getRowStart = [&](Index n) { return advance(start, problem.n, n); },
            .loop = batchLoop,
            .isBrief = true});

@@ -37,10 +37,8 @@ struct ShortProduct {
     emitEpilogue(
         e, problem,
         {.accs = accs,
-         .accColumn = e.index(0),
          .rows = problem.sizeM,
          .columns = problem.sizeN,
-         .lhsSums = nullptr,
          .getRowStart =
              [&](Index row) { return problem.rows.place(origin, row); },
          .loop = problem.n});
@@ -92,7 +90,7 @@ static void emitKernel(const Problem &problem) {
   constexpr int64_t kRhsSize = kBlockTerms * kMostColumns;
   constexpr int64_t kShare = kRhsSize + kMostRows * kMostColumns + kWorkerGap;
   Index workers = countWorkers(problem);
-  Value scratch = allocateScratch(workers * kShare, problem.op.getAccType());
+  Value scratch = allocateScratch(problem.op.getAccType(), workers * kShare);
   emitWorkers(e, workers, problem.batch.size, [&](Index worker, Span own) {
     Value rhs = buildView(e, scratch, worker * kShare,
                           {kBlockTerms, kMostColumns}, {kMostColumns});
