@@ -206,8 +206,7 @@ struct LowerX86ContractionsPass
       if (failed(schedule.read(op, target.getCpu())) ||
           failed(schedule.verify(op)))
         return signalPassFailure();
-      if (!llvm::is_contained(
-              cast<MemRefType>(op.getDest().getType()).getShape(), 0))
+      if (!isEmpty(op))
         lower(op, schedule, microkernels);
       op.erase();
     }

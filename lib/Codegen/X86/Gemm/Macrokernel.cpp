@@ -55,41 +55,41 @@ private:
                                   own.lhs);
   }
 
+  TileOperands getOperands(const Blocking &blocking, const Column &column,
+                           bool readsPanels) {
+    return {.lhs = viewLhs(blocking),
+            .rhs = readsPanels ? panels : own.rhs,
+            .accs = accs,
+            .accColumn = column.n - at.blockColumns.begin,
+            .rhsColumn = column.place,
+            .rhsK = readsPanels ? at.steps.begin : zero,
+            .stepsK = at.steps.size(),
+            .resumes = resumes};
+  }
+
   /// Calls a microkernel on `span` of the rows. The column has `total` tiles,
   /// of which `above` come before these.
   void runTiles(const Blocking &blocking, MicrokernelShape shape,
                 const Column &column, Span span, Index above, Index total) {
     recordChain(blocks);
-    bool inPlace = shape.unpacker || !blocks.packsRhs;
-    Value rhs = inPlace ? panels : own.rhs;
     shape.segment = blocks.segment;
     shape.scaleGroup = op.getScaleGroup();
     MicrokernelCall call = {
-        .lhs = viewLhs(blocking),
-        .rhs = rhs,
-        .accs = accs,
-        .results = column.results,
-        .rowBegin = span.begin,
-        .rowEnd = span.end,
-        .accColumn = column.n - at.blockColumns.begin,
-        .rhsColumn = column.place,
-        .rhsK = inPlace ? at.steps.begin : zero,
-        .stepsK = at.steps.size(),
-        .resumes = resumes,
-        .nextColumn = zero,
-        .nextK = zero,
-        .pace = zero,
-        .covered = zero,
-        .ahead = nullptr,
-        .exponents = shape.searches ? own.exponents : Value(),
-        .scales =
-            op.hasScales() ? op.getInputs()[ContractOp::kScales] : Value(),
-        .scaleColumn = column.n,
-        .scaleK = at.steps.begin};
+        getOperands(blocking, column, shape.unpacker || !blocks.packsRhs),
+        column.results,
+        span.begin,
+        span.end,
+        column.n,
+        at.steps.begin};
+    if (op.hasScales())
+      call.scales = op.getInputs()[ContractOp::kScales];
+    if (shape.searches)
+      call.exponents = own.exponents;
     if (shape.prefetch == Prefetch::NextColumn) {
       std::tie(call.nextColumn, call.nextK) =
           at.getNext(column.n + shape.columns);
-      call.pace = ceilDiv(e.dim(rhs, 2) * (dot.swapsPairs() ? 2 : 1), total);
+      call.pace =
+          ceilDiv(e.dim(call.rhs, 2) * (dot.swapsPairs() ? 2 : 1), total);
       call.covered = above * call.stepsK * call.pace;
     } else if (shape.prefetch == Prefetch::Source) {
       call.ahead = column.ahead->view;
@@ -141,7 +141,7 @@ private:
         if (problem.needsEpilogue())
           e.when(blocks.prefetchesDest, [&] { prefetchDest(block.begin + n); });
         if (amx)
-          return multiplyWithAmx(block.begin + n, place + n);
+          return multiplyWithAmx({block.begin + n, place + n, accs});
         multiplyColumn({block.begin + n, place + n,
                         chooseResults(block.begin + n), ahead,
                         n / schedule.tileN},
@@ -284,18 +284,10 @@ private:
     run(plain, 1, {wholeEnd, rows});
   }
 
-  void multiplyWithAmx(Index n, Index place) {
+  void multiplyWithAmx(const Column &column) {
     recordAmx(blocks);
-    amx->multiply({.lhs = viewLhs(schedule.many),
-                   .rhs = blocks.packsRhs ? own.rhs : panels,
-                   .accs = accs,
-                   .accColumn = n - at.blockColumns.begin,
-                   .rhsColumn = place,
-                   .rhsK = blocks.packsRhs ? zero : at.steps.begin,
-                   .rows = rows,
-                   .stepsK = at.steps.size(),
-                   .resumes = resumes,
-                   .prefetches = !blocks.packsRhs});
+    amx->multiply({getOperands(schedule.many, column, !blocks.packsRhs), rows,
+                   /*prefetches=*/!blocks.packsRhs});
   }
 
   void runGemv() {
@@ -313,20 +305,20 @@ private:
     blocks.layout == RhsLayout::AlongKUnordered ? recordDots(blocks)
                                                 : recordChain(blocks);
     if (blocks.layout == RhsLayout::AlongK)
-      return gemv.emitAlongK(e, own.stage);
+      return gemv.emitAlongK(own.stage);
     if (blocks.layout == RhsLayout::AlongKUnordered)
-      return gemv.emitDots(e);
+      return gemv.emitDots();
     auto emitWide = [&] {
       Gemv one = gemv;
       one.rows = e.index(1);
       e.when(
-          blocks.streamsOneRow, [&] { one.emitAlongN(e, own.segmentAccs); },
-          [&] { gemv.emitAlongN(e, own.segmentAccs); });
+          blocks.streamsOneRow, [&] { one.emitAlongN(own.segmentAccs); },
+          [&] { gemv.emitAlongN(own.segmentAccs); });
     };
     if (blocks.segment == 1)
       return emitWide();
     e.when(
-        problem.sizeN <= Gemv::kNarrowColumns, [&] { gemv.emitNarrow(e); },
+        problem.sizeN <= Gemv::kNarrowColumns, [&] { gemv.emitNarrow(); },
         emitWide);
   }
 

@@ -23,14 +23,9 @@ using namespace mlir::mp;
 constexpr int64_t kFewestRows = 8;
 
 static bool canMirror(ContractOp op, const X86Target &target) {
-  // A schedule, and AMX's order, are meant for the op as it is.
-  if (op.getResult() || op.getRank() < 2 || !hasColumns(op) || op.isInteger() ||
-      fitsAmx(op) || hasSchedule(op, target.getCpu()) ||
-      op->getParentOfType<scf::ParallelOp>())
-    return false;
-  // An empty result has no first column to view.
-  if (llvm::is_contained(cast<MemRefType>(op.getDest().getType()).getShape(),
-                         0))
+  // AMX's order is meant for the op as it is.
+  if (op.getRank() < 2 || !hasColumns(op) || op.isInteger() || fitsAmx(op) ||
+      !maySpecialize(op, target.getCpu()))
     return false;
   unsigned m = op.getRank() - 2, n = m + 1;
   AffineMap rhs = op.getMap(ContractOp::kRhs);

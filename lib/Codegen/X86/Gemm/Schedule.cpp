@@ -4,6 +4,7 @@
 #include "mp/Codegen/Utils/Access.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/bit.h"
 
@@ -57,8 +58,15 @@ int64_t Schedule::getSmallMWidth(int64_t rows, RhsLayout layout) const {
   return std::max(tileN, std::min(fitting, kMultiplyAddChains * lanes));
 }
 
-bool mp::hasSchedule(ContractOp op, StringRef cpu) {
-  return findSchedule(op, Schedule::kBackEnd, cpu) != ScheduleAttr();
+bool mp::isEmpty(ContractOp op) {
+  return llvm::is_contained(cast<MemRefType>(op.getDest().getType()).getShape(),
+                            0);
+}
+
+bool mp::maySpecialize(ContractOp op, StringRef cpu) {
+  return !op.getResult() &&
+         findSchedule(op, Schedule::kBackEnd, cpu) == ScheduleAttr() &&
+         !op->getParentOfType<scf::ParallelOp>() && !isEmpty(op);
 }
 
 LogicalResult Schedule::read(ContractOp op, StringRef cpu) {

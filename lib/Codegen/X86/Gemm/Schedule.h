@@ -46,8 +46,13 @@ int64_t getLargestDotK(ContractOp op);
 /// Whether AMX multiplies the types of `op`.
 bool fitsAmx(ContractOp op);
 
-/// Whether the user has given `op` a schedule that applies to `cpu`.
-bool hasSchedule(ContractOp op, StringRef cpu);
+/// Whether the result is known to have no elements.
+bool isEmpty(ContractOp op);
+/// Whether `op` may get a branch to a kernel for special sizes. A user's
+/// schedule for `cpu` is meant for the op as it is. In a parallel loop, as in
+/// attention, products are tiles of something larger. An empty result has no
+/// first column to view.
+bool maySpecialize(ContractOp op, StringRef cpu);
 
 struct Schedule : X86Schedule {
   RhsLayout getRhsLayout(ContractOp op) const;

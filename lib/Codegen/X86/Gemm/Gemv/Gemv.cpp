@@ -1,21 +1,34 @@
 #include "Gemv.h"
 
-#include "GemvScratch.h"
+#include "../../Threading/Partition.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 
-void Gemv::emitAlongN(Emitter &e, Value segmentAccs) const {
+void Gemv::start(Index width) const {
+  e.when(resumes, nullptr, [&] {
+    forEachAcc(width, [&](Index row, Index column) {
+      storeAcc(getZero(), row, column);
+    });
+  });
+}
+
+void Gemv::forEachAcc(Index width,
+                      function_ref<void(Index, Index)> body) const {
+  e.loop(0, rows, 1, [&](Index row) {
+    e.loop(0, width, lanes, [&](Index column) { body(row, column); });
+  });
+}
+
+void Gemv::emitAlongN(Value segmentAccs) const {
   // Their product is the number of registers that hold the right operand.
   constexpr int64_t kVectors = 2;
-  int64_t together = problem.lanes < 16 ? 4 : 8;
+  int64_t together = lanes < 16 ? 4 : 8;
   Gemv ofSegment = *this;
   if (segmentAccs) {
     ofSegment.accs = segmentAccs;
     ofSegment.resumes = e.intConstant(e.getI1Type(), 0);
   }
-  GemvScratch scratch{e, ofSegment}, totals{e, *this};
-  int64_t lanes = problem.lanes;
   bool hasOneRow = rows.getConstant() == 1;
 
   auto multiply = [&](Index k, int64_t steps, Index column, int64_t vectors,
@@ -33,15 +46,14 @@ void Gemv::emitAlongN(Emitter &e, Value segmentAccs) const {
                                 {problem.n, lanes, count})));
     }
     auto multiplyRow = [&](Index row) {
-      SmallVector<Value> lhs;
+      SmallVector<Value> left;
       for (int64_t step = 0; step < steps; ++step)
-        lhs.push_back(scratch.loadLhs(row, k + step));
+        left.push_back(loadLhs(row, k + step));
       for (int64_t i = 0; i < vectors; ++i) {
-        Value acc = scratch.loadAcc(row, column + i * lanes);
+        Value acc = ofSegment.loadAcc(row, column + i * lanes);
         for (int64_t step = 0; step < steps; ++step)
-          acc = problem.dot.multiplyAdd(e, lhs[step], rhs[step * vectors + i],
-                                        acc);
-        scratch.storeAcc(acc, row, column + i * lanes);
+          acc = dot.multiplyAdd(e, left[step], rhs[step * vectors + i], acc);
+        ofSegment.storeAcc(acc, row, column + i * lanes);
       }
     };
     hasOneRow ? multiplyRow(e.index(0)) : e.loop(0, rows, 1, multiplyRow);
@@ -61,35 +73,33 @@ void Gemv::emitAlongN(Emitter &e, Value segmentAccs) const {
            [&](Index k) { sweep(k, together); });
     e.loop(stepsEnd, span.end, 1, [&](Index k) { sweep(k, 1); });
   };
-  scratch.start(columns);
+  ofSegment.start(columns);
   if (!segmentAccs)
     return sweepAll({e.index(0), stepsK});
-  totals.start(columns);
+  start(columns);
   forEachSpan({e.index(0), stepsK}, segment, [&](Span span) {
     sweepAll(span);
-    totals.forEachAcc(columns, [&](Index row, Index column) {
-      Value total = totals.loadAcc(row, column);
-      totals.storeAcc(add(e, total, scratch.loadAcc(row, column)), row, column);
-      scratch.storeAcc(scratch.getZero(), row, column);
+    forEachAcc(columns, [&](Index row, Index column) {
+      Value total = loadAcc(row, column);
+      storeAcc(add(e, total, ofSegment.loadAcc(row, column)), row, column);
+      ofSegment.storeAcc(getZero(), row, column);
     });
   });
 }
 
-void Gemv::emitNarrow(Emitter &e) const {
+void Gemv::emitNarrow() const {
   constexpr int64_t kChains = kMultiplyAddChains, kSegments = 4;
   // The chains that run side by side.
   struct Tile {
     int64_t segments, height;
     bool prefetches = true;
   };
-  GemvScratch scratch{e, *this};
   // Sums `steps` from `k` on, and from the start of each next segment.
   auto multiply = [&](Index column, Index row, Index k, Tile tile,
                       Index steps) {
     auto [segments, height, prefetches] = tile;
-    Lanes along = {problem.n, problem.lanes,
-                   min(columns - column, problem.lanes)};
-    SmallVector<Value> chains(segments * height, scratch.getZero());
+    Lanes along = {problem.n, lanes, min(columns - column, lanes)};
+    SmallVector<Value> chains(segments * height, getZero());
     chains =
         e.loop(k, k + steps, 1, chains, [&](Index step, ValueRange before) {
           SmallVector<Value> after;
@@ -103,30 +113,30 @@ void Gemv::emitNarrow(Emitter &e) const {
                   e, advance(from, problem.k, segments * segment), problem.n);
             Value rhs = problem.rhs.widen(e, problem.rhs.load(e, from, along));
             for (int64_t j = 0; j < height; ++j)
-              after.push_back(problem.dot.multiplyAdd(
-                  e, scratch.loadLhs(min(row + j, rows - 1), at), rhs,
-                  before[after.size()]));
+              after.push_back(
+                  dot.multiplyAdd(e, loadLhs(min(row + j, rows - 1), at), rhs,
+                                  before[after.size()]));
           }
           return after;
         });
     for (int64_t j = 0; j < height; ++j)
       e.when(row + j < rows, [&] {
-        Value total = scratch.loadAcc(row + j, column);
+        Value total = loadAcc(row + j, column);
         for (int64_t i = 0; i < segments; ++i)
           total = add(e, total, chains[i * height + j]);
-        scratch.storeAcc(total, row + j, column);
+        storeAcc(total, row + j, column);
       });
   };
   auto multiplyAll = [&](Span span, Tile tile) {
     e.loop(span.begin, span.end, tile.segments * segment, [&](Index k) {
-      e.loop(0, columns, problem.lanes, [&](Index column) {
+      e.loop(0, columns, lanes, [&](Index column) {
         e.loop(0, rows, tile.height, [&](Index row) {
           multiply(column, row, k, tile, min(stepsK - k, segment));
         });
       });
     });
   };
-  scratch.start(columns);
+  start(columns);
   Index runsEnd =
       e.select(rows <= kChains / 2, roundDown(stepsK, kSegments * segment), 0);
   Span runs = {e.index(0), runsEnd};
@@ -150,19 +160,17 @@ int64_t Gemv::getDotLanes(const Problem &problem) {
   return kCacheLineBits / std::max<int64_t>(type.getElementTypeBitWidth(), 32);
 }
 
-void Gemv::emitDots(Emitter &e) const {
+void Gemv::emitDots() const {
   // Enough independent accumulators to keep up with the loads.
   constexpr int64_t kColumns = 4;
-  GemvScratch scratch{e, *this};
-  const DotInstruction &dot = problem.dot;
-  int64_t lanes = getDotLanes(problem);
+  int64_t width = getDotLanes(problem);
   auto plus = [&](Value a, Value b) { return add(e, a, b); };
 
   auto multiply = [&](Index row, Index column, Index k,
                       std::optional<Index> count, ValueRange before) {
-    Value left = loadVector(e, lhs, {row, k}, lanes);
+    Value left = loadVector(e, lhs, {row, k}, width);
     if (count)
-      left = arith::SelectOp::create(e, buildMask(e, lanes, *count), left,
+      left = arith::SelectOp::create(e, buildMask(e, width, *count), left,
                                      buildZero(e, left.getType()));
     SmallVector<Value> after;
     for (int64_t i = 0; i < kColumns; ++i) {
@@ -170,7 +178,7 @@ void Gemv::emitDots(Emitter &e) const {
                          min(column + i, columns - 1));
       if (!count)
         problem.rhs.prefetch(e, advance(at, problem.n, kColumns), problem.k);
-      Value right = problem.rhs.load(e, at, {problem.k, lanes, count});
+      Value right = problem.rhs.load(e, at, {problem.k, width, count});
       after.push_back(
           dot.multiplyAdd(e, left, problem.rhs.widen(e, right), before[i]));
     }
@@ -178,18 +186,18 @@ void Gemv::emitDots(Emitter &e) const {
   };
 
   Index wholeEnd =
-      roundDown(problem.rhs.countWhole(origin, problem.k, stepsK), lanes);
-  scratch.start(columns);
+      roundDown(problem.rhs.countWhole(origin, problem.k, stepsK), width);
+  start(columns);
   e.loop(0, columns, kColumns, [&](Index column) {
     e.loop(0, rows, 1, [&](Index row) {
       SmallVector<Value> partials(
-          kColumns, buildZero(e, VectorType::get(
-                                     lanes, scratch.accType.getElementType())));
+          kColumns,
+          buildZero(e, VectorType::get(width, problem.op.getAccType())));
       partials =
-          e.loop(0, wholeEnd, lanes, partials, [&](Index k, ValueRange before) {
+          e.loop(0, wholeEnd, width, partials, [&](Index k, ValueRange before) {
             return multiply(row, column, k, std::nullopt, before);
           });
-      partials = e.loop(wholeEnd, stepsK, lanes, partials,
+      partials = e.loop(wholeEnd, stepsK, width, partials,
                         [&](Index k, ValueRange before) {
                           return multiply(row, column, k, stepsK - k, before);
                         });

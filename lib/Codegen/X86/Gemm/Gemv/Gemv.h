@@ -21,24 +21,42 @@ struct Gemv {
   /// See `Schedule::getSegment` and `Schedule::getGroupSteps`.
   int64_t segment;
   std::optional<int64_t> groupSteps;
+  Emitter &e = problem.e;
+  const DotInstruction &dot = problem.dot;
+  int64_t lanes = problem.lanes;
 
   /// For an operand that is contiguous along N: updates all accumulators, in
   /// L1, once for every few steps of K. A segment is summed in `segmentAccs`.
-  void emitAlongN(Emitter &e, Value segmentAccs) const;
+  void emitAlongN(Value segmentAccs) const;
   /// The same for so few columns that each update would wait for the one
   /// before: the accumulators of several rows and segments stay in registers.
-  void emitNarrow(Emitter &e) const;
+  void emitNarrow() const;
   static constexpr int64_t kNarrowColumns = 32;
   /// For an operand that is contiguous along K, if the sum may take any order:
   /// dot products, whose lanes run along K.
-  void emitDots(Emitter &e) const;
+  void emitDots() const;
   /// The lanes of those. For floats they do not depend on the CPU.
   static int64_t getDotLanes(const Problem &problem);
   /// For one row, and an operand that is contiguous along K: transposes it,
   /// because a dot product across lanes would sum in another order.
-  void emitAlongK(Emitter &e, Value stage) const;
+  void emitAlongK(Value stage) const;
   /// How many elements of the right operand `stage` must hold.
   static int64_t getStageSize(const Problem &problem);
+
+protected:
+  Value loadLhs(Index row, Index k) const {
+    return broadcast(e, loadScalar(e, lhs, {row, k}), lanes);
+  }
+  Value loadAcc(Index row, Index column) const {
+    return loadVector(e, accs, {row, accColumn + column}, lanes);
+  }
+  void storeAcc(Value acc, Index row, Index column) const {
+    storeAt(e, acc, accs, {row, accColumn + column});
+  }
+  Value getZero() const { return buildZero(e, dot.getAccType()); }
+  /// Clears `width` accumulators of each row, unless they resume.
+  void start(Index width) const;
+  void forEachAcc(Index width, function_ref<void(Index, Index)> body) const;
 };
 
 } // namespace mlir::mp

@@ -1,8 +1,10 @@
 // The GEMV kernel for one row and a right operand that is contiguous along K.
 // Lanes run along N, as in a larger batch, so the result is batch-invariant.
 
+#include "Gemv.h"
+
+#include "../../Threading/Partition.h"
 #include "../Packing/Transpose.h"
-#include "GemvScratch.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -24,16 +26,14 @@ namespace {
 /// Wide elements stay in registers. A register of narrow ones covers few
 /// columns, so those are first collected in the stage: multiplying from there
 /// interleaves the accumulators of all columns.
-class AlongK : GemvScratch {
+class AlongK : Gemv {
 public:
-  AlongK(Emitter &e, const Gemv &gemv, Value stage)
-      : GemvScratch{e, gemv}, stage(stage) {}
+  AlongK(const Gemv &gemv, Value stage) : Gemv(gemv), stage(stage) {}
 
   void emit() {
-    linesEnd = roundDown(
-        rhs.countWhole(gemv.origin, gemv.problem.k, gemv.stepsK), line);
-    start(roundUp(gemv.columns, stageColumns));
-    e.loop(0, gemv.columns, stageColumns, [&](Index column) {
+    linesEnd = roundDown(rhs.countWhole(origin, problem.k, stepsK), line);
+    start(roundUp(columns, stageColumns));
+    e.loop(0, columns, stageColumns, [&](Index column) {
       SmallVector<Value> accs;
       for (int64_t first = 0; first < stageColumns; first += lanes)
         accs.push_back(loadAcc(zero, column + first));
@@ -45,8 +45,7 @@ public:
 
 private:
   TransposedColumns getColumns(Index first) {
-    return {e,     rhs,         gemv.problem.k, gemv.problem.n,
-            lanes, gemv.origin, first,          gemv.columns};
+    return {e, rhs, problem.k, problem.n, lanes, origin, first, columns};
   }
 
   /// Where the stage has row `row` of the transposed block that starts at
@@ -84,10 +83,9 @@ private:
     constexpr int64_t kRun = 4;
     Index column = e.index(cursor[0]), k = e.index(cursor[1]);
     for (int64_t done = 0; done < stageColumns * height / line; done += kRun) {
-      Point at = advance(gemv.origin, gemv.problem.n, column);
+      Point at = advance(origin, problem.n, column);
       for (int64_t i = 0; i < kRun; ++i)
-        rhs.prefetch(e, advance(at, gemv.problem.k, k + i * line),
-                     gemv.problem.k);
+        rhs.prefetch(e, advance(at, problem.k, k + i * line), problem.k);
       Value wraps = k + kRun * line >= linesEnd;
       column = column + e.select(wraps, 1, 0);
       k = e.select(wraps, 0, k + kRun * line);
@@ -124,7 +122,7 @@ private:
     auto addSegment = [&](Index k, ValueRange before) {
       SmallVector<Value> state(numAccs, getZero());
       llvm::append_range(state, before.drop_front(numAccs));
-      state = multiplySpan({k, min(k + gemv.segment, gemv.stepsK)}, state);
+      state = multiplySpan({k, min(k + segment, stepsK)}, state);
       for (size_t i = 0; i < numAccs; ++i)
         state[i] = add(e, before[i], state[i]);
       return state;
@@ -137,16 +135,15 @@ private:
         earlier.push_back(arith::SelectOp::create(e, isFirst, getZero(), acc));
         acc = arith::SelectOp::create(e, isFirst, acc, getZero());
       }
-      state = e.loop(k, min(k + *gemv.groupSteps, gemv.stepsK), gemv.segment,
-                     state, addSegment);
+      state =
+          e.loop(k, min(k + *groupSteps, stepsK), segment, state, addSegment);
       for (size_t i = 0; i < numAccs; ++i)
         state[i] = add(e, earlier[i], state[i]);
       return state;
     };
     totals.append(toValues({column + stageColumns, zero}));
-    totals = gemv.groupSteps
-                 ? e.loop(0, gemv.stepsK, *gemv.groupSteps, totals, addGroup)
-                 : multiplySpan({zero, gemv.stepsK}, totals);
+    totals = groupSteps ? e.loop(0, stepsK, *groupSteps, totals, addGroup)
+                        : multiplySpan({zero, stepsK}, totals);
     totals.truncate(numAccs);
     return totals;
   }
@@ -205,17 +202,15 @@ private:
   }
 
   Value stage;
-  const GemmOperand &rhs = gemv.problem.rhs;
-  int64_t stageColumns = getStageColumns(gemv.problem);
+  const GemmOperand &rhs = problem.rhs;
+  int64_t stageColumns = getStageColumns(problem);
   /// The size of a transposed block, and the elements of a cache line.
   int64_t height = TransposedColumns::getHeight(rhs);
   int64_t width = TransposedColumns::getWidth(rhs, lanes);
-  int64_t line = rhs.getLine(gemv.problem.k);
+  int64_t line = rhs.getLine(problem.k);
   Index zero = e.index(0), linesEnd = unset(e);
 };
 
 } // namespace
 
-void Gemv::emitAlongK(Emitter &e, Value stage) const {
-  AlongK(e, *this, stage).emit();
-}
+void Gemv::emitAlongK(Value stage) const { AlongK(*this, stage).emit(); }

@@ -5,18 +5,13 @@
 
 #include "../Problem.h"
 #include "Amx.h"
+#include "Microkernel.h"
 
 namespace mlir::mp {
 
-/// One run of the microkernel down a column of the result. The memrefs are laid
-/// out as in a `MicrokernelCall`; `lhs` and `accs` are padded to AMX tiles.
-struct AmxCall {
-  Value lhs, rhs, accs;
-  /// Where the tile starts in `accs` and in `rhs`.
-  Index accColumn, rhsColumn, rhsK;
-  Index rows, stepsK;
-  /// Whether accumulation continues from `accs`, and not from zero.
-  Value resumes;
+/// `lhs` and `accs` are padded to AMX tiles.
+struct AmxCall : TileOperands {
+  Index rows;
   /// Whether `rhs` is packed weights, which may have to come from memory.
   bool prefetches;
 };

@@ -37,35 +37,44 @@ struct MicrokernelShape {
   std::optional<int64_t> scaleGroup = std::nullopt;
 };
 
-/// One run of a microkernel down a column of the result.
-struct MicrokernelCall {
+/// What a microkernel, on vectors or AMX, multiplies down a column of the
+/// result.
+struct TileOperands {
   /// `[row, k]`, packed.
   Value lhs;
   /// `[column / W, k, column % W]`, in a type that `DotInstruction` widens.
   Value rhs;
-  /// `[row, column]`: where the accumulators resume from, and where they end
-  /// up. With scales these must be the same.
-  Value accs, results;
-  /// The rows of `lhs` and `accs`: a multiple of the tile's.
-  Index rowBegin, rowEnd;
+  /// `[row, column]`: where the accumulators resume from.
+  Value accs;
   /// Where the tile starts in `accs` and in `rhs`.
   Index accColumn, rhsColumn, rhsK;
   Index stepsK;
   /// Whether accumulation continues from `accs`, and not from zero.
   Value resumes;
+};
+
+struct MicrokernelCall : TileOperands {
+  /// Where the accumulators end up. With scales this must be `accs`.
+  Value results;
+  /// The rows of `lhs` and `accs`: a multiple of the tile's.
+  Index rowBegin, rowEnd;
+  /// Where the tile starts in `scales`: `[column / W, group, column % W]` or
+  /// null.
+  Index scaleColumn, scaleK;
+  Value scales = nullptr;
   /// Where in `rhs` the next column of tiles starts. Its prefetching is spread
   /// over all tiles of this column: each step of K covers `pace` elements of a
   /// panel, and the tiles above `rowBegin` have covered `covered`.
-  Index nextColumn, nextK, pace, covered;
+  Index nextColumn = getZero(), nextK = getZero();
+  Index pace = getZero(), covered = getZero();
   /// For `Prefetch::Source`: `LinePairs::view`. Then `pace` and `covered` count
   /// its pairs, times `kPaceUnit`.
-  Value ahead;
+  Value ahead = nullptr;
   /// If the tile searches `rhs`: `WorkerScratch::exponents`.
-  Value exponents;
-  /// `[column / W, group, column % W]` or null, and where the tile starts
-  /// there.
-  Value scales;
-  Index scaleColumn, scaleK;
+  Value exponents = nullptr;
+
+private:
+  Index getZero() const { return stepsK.getEmitter().index(0); }
 };
 
 /// Emits each distinct microkernel of a module once, as a function. That keeps

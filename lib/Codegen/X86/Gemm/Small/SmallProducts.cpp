@@ -21,28 +21,22 @@ using namespace mlir;
 using namespace mlir::mp;
 
 static bool isLinear(AffineMap map) {
-  return llvm::all_of(map.getResults(), [](AffineExpr position) {
-    return !position
-                .walk([](AffineExpr expr) -> WalkResult {
-                  return failure(isa<AffineBinaryOpExpr>(expr) &&
-                                 expr.getKind() != AffineExprKind::Add &&
-                                 expr.getKind() != AffineExprKind::Mul);
-                })
-                .wasInterrupted();
+  bool divides = false;
+  map.walkExprs([&](AffineExpr expr) {
+    divides |= isa<AffineBinaryOpExpr>(expr) &&
+               expr.getKind() != AffineExprKind::Add &&
+               expr.getKind() != AffineExprKind::Mul;
   });
+  return !divides;
 }
 
-// A schedule is meant for tiles. In a loop, as in attention, products are tiles
-// of something larger. AMX has an order of its own.
+// AMX has an order of its own.
 static bool mayBeSmall(ContractOp op, const X86Target &target) {
-  return !op.getResult() && sumsInBlocks(op.getAccType()) &&
+  return sumsInBlocks(op.getAccType()) &&
          isLinear(op.getMap(ContractOp::kLhs)) &&
          isLinear(op.getMap(ContractOp::kRhs)) && !op.getFieldBits() &&
-         !hasSchedule(op, target.getCpu()) &&
-         !op->getParentOfType<scf::ParallelOp>() &&
-         !(fitsAmx(op) && target.hasAmx(/*ofBytes=*/false)) &&
-         !llvm::is_contained(
-             cast<MemRefType>(op.getDest().getType()).getShape(), 0);
+         maySpecialize(op, target.getCpu()) &&
+         !(fitsAmx(op) && target.hasAmx(/*ofBytes=*/false));
 }
 
 namespace {
