@@ -5,6 +5,21 @@
 
 include "mlir/Pass/PassBase.td"
 
+// What a pass may create. Most build with `Emitter` and upstream's helpers,
+// which choose the dialect of each op. Passes.h includes these.
+defvar emittedDialects = [
+  "::mlir::affine::AffineDialect",
+  "::mlir::arith::ArithDialect",
+  "::mlir::bufferization::BufferizationDialect",
+  "::mlir::cf::ControlFlowDialect",
+  "::mlir::math::MathDialect",
+  "::mlir::memref::MemRefDialect",
+  "::mlir::mp::KernelDialect",
+  "::mlir::scf::SCFDialect",
+  "::mlir::tensor::TensorDialect",
+  "::mlir::vector::VectorDialect"
+];
+
 class FormingPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
   let options = [
     Option<"fixedOrders", "fixed-orders", "bool", "false",
@@ -36,6 +51,11 @@ def DefineValuesPass : Pass<"mp-define-values", "::mlir::func::FuncOp"> {
     The `index` and `affine` ops that could trap, overflow or access memory become
     their `arith`, `scf` and `memref` forms, and so get the same values and guards.
   }];
+  let dependentDialects = emittedDialects # [
+    "::mlir::complex::ComplexDialect",
+    "::mlir::index::IndexDialect",
+    "::mlir::linalg::LinalgDialect"
+  ];
 }
 
 def ExpandAggregatesPass
@@ -55,11 +75,7 @@ def IsolateContractionsPass
     First it respells each sum in f32 or f64 as `acc + term`, in an op with no
     other result, so that every spelling takes the same order.
   }];
-  let dependentDialects = [
-    "::mlir::affine::AffineDialect",
-    "::mlir::arith::ArithDialect",
-    "::mlir::tensor::TensorDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def GuardShapesPass : Pass<"mp-guard-shapes", "::mlir::func::FuncOp"> {
@@ -73,14 +89,7 @@ def GuardShapesPass : Pass<"mp-guard-shapes", "::mlir::func::FuncOp"> {
     integer division, on which a CPU can trap.
     Ops that say `mp.in_bounds` are left alone.
   }];
-  let dependentDialects = [
-    "::mlir::affine::AffineDialect",
-    "::mlir::arith::ArithDialect",
-    "::mlir::cf::ControlFlowDialect",
-    "::mlir::memref::MemRefDialect",
-    "::mlir::scf::SCFDialect",
-    "::mlir::tensor::TensorDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def KeepRuntimeCallsPass : Pass<"mp-keep-runtime-calls", "::mlir::ModuleOp"> {
@@ -94,11 +103,7 @@ def KeepRuntimeCallsPass : Pass<"mp-keep-runtime-calls", "::mlir::ModuleOp"> {
     removes that from every function. So one that has lost its attribute is
     inlined, and computes the same with its portable body.
   }];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect",
-    "::mlir::memref::MemRefDialect",
-    "::mlir::mp::KernelDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def ScalarizeShapesPass : Pass<"mp-scalarize-shapes", "::mlir::func::FuncOp"> {
@@ -109,7 +114,7 @@ def ScalarizeShapesPass : Pass<"mp-scalarize-shapes", "::mlir::func::FuncOp"> {
     elements gets its scalar directly, if that is made of scalars and constants by
     slices, reshapes, concatenations and linalg.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let dependentDialects = emittedDialects;
 }
 
 def DelayStateWritesPass
@@ -120,6 +125,7 @@ def DelayStateWritesPass
     moves with it. A guard still comes late if it reads what was written, or
     shares a loop or a branch with a write.
   }];
+  let dependentDialects = emittedDialects;
 }
 
 def FormContractionsPass
@@ -134,11 +140,7 @@ def FormContractionsPass
     A batch of dot products is left to row programs, unless `fixed-orders` is set.
     So are [some sums](numerics.md#which-order-a-sum-takes) that say `reassoc`.
   }];
-  let dependentDialects = [
-    "::mlir::affine::AffineDialect",
-    "::mlir::mp::KernelDialect",
-    "::mlir::tensor::TensorDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def FormRowProgramsPass
@@ -154,11 +156,7 @@ def FormRowProgramsPass
     With `fixed-orders` a reduction may run over any of the loops, and the columns are
     the loop that is contiguous in memory.
   }];
-  let dependentDialects = [
-    "::mlir::affine::AffineDialect",
-    "::mlir::mp::KernelDialect",
-    "::mlir::tensor::TensorDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def ProtectStateReadsPass
@@ -169,7 +167,7 @@ def ProtectStateReadsPass
     happens to that memory later, and fusion moves reads past writes. So such a
     tensor is copied if its memory may be written before its last use.
   }];
-  let dependentDialects = ["::mlir::bufferization::BufferizationDialect"];
+  let dependentDialects = emittedDialects;
 }
 
 def MakeKernelsPass : Pass<"mp-make-kernels", "::mlir::ModuleOp"> {
@@ -181,13 +179,7 @@ def MakeKernelsPass : Pass<"mp-make-kernels", "::mlir::ModuleOp"> {
     state, and a guard checks the strides that its type fixes. Calls must have
     been inlined.
   }];
-  let dependentDialects = [
-    "::mlir::bufferization::BufferizationDialect",
-    "::mlir::cf::ControlFlowDialect",
-    "::mlir::memref::MemRefDialect",
-    "::mlir::mp::KernelDialect",
-    "::mlir::tensor::TensorDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def ResolveControlFlowPass
@@ -198,11 +190,7 @@ def ResolveControlFlowPass
     its shape. The size of a result of `scf.if` is computed in its branches, and a
     switch becomes such branches. So the plan of a kernel can know both.
   }];
-  let dependentDialects = [
-    "::mlir::affine::AffineDialect",
-    "::mlir::cf::ControlFlowDialect",
-    "::mlir::tensor::TensorDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def WriteResultsInPlacePass
@@ -213,7 +201,7 @@ def WriteResultsInPlacePass
     to the ops before it, and can then overwrite a value that another result needs.
     A result that is made before a guard on data is copied after it instead.
   }];
-  let dependentDialects = ["::mlir::bufferization::BufferizationDialect"];
+  let dependentDialects = emittedDialects;
 }
 
 def BufferizePass : Pass<"mp-bufferize", "::mlir::ModuleOp"> {
@@ -223,11 +211,7 @@ def BufferizePass : Pass<"mp-bufferize", "::mlir::ModuleOp"> {
     passes on a tensor in another buffer than the one it got, the tensor is copied
     back. So no allocation outlives its iteration, and a plan can give it one place.
   }];
-  let dependentDialects = [
-    "::mlir::bufferization::BufferizationDialect",
-    "::mlir::cf::ControlFlowDialect",
-    "::mlir::memref::MemRefDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def AdoptResultBuffersPass
@@ -260,11 +244,7 @@ def LowerToLoopsPass : Pass<"mp-lower-to-loops", "::mlir::func::FuncOp"> {
     The loops are scalar and run on one thread. Each op but a fill gets a remark
     that says so.
   }];
-  let dependentDialects = [
-    "::mlir::affine::AffineDialect",
-    "::mlir::memref::MemRefDialect",
-    "::mlir::scf::SCFDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def WidenAccessesPass : Pass<"mp-widen-accesses", "::mlir::func::FuncOp"> {
@@ -275,7 +255,7 @@ def WidenAccessesPass : Pass<"mp-widen-accesses", "::mlir::func::FuncOp"> {
     or f80 becomes one of the integer that fills its room. An i1 is true if its
     byte is not zero, and is written as 0 or 1.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let dependentDialects = emittedDialects;
 }
 
 def PlanKernelsPass : Pass<"mp-plan-kernels", "::mlir::ModuleOp"> {
@@ -293,11 +273,7 @@ def PlanKernelsPass : Pass<"mp-plan-kernels", "::mlir::ModuleOp"> {
     left with no guard, warning or state says `mpk.only_writes_results`, and the
     runtime skips it if those are all empty.
   }];
-  let dependentDialects = [
-    "::mlir::affine::AffineDialect",
-    "::mlir::arith::ArithDialect",
-    "::mlir::memref::MemRefDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def VerifyPlansPass : Pass<"mp-verify-plans", "::mlir::func::FuncOp"> {
@@ -339,12 +315,7 @@ def ExpandMathPass : Pass<"mp-expand-math", "::mlir::func::FuncOp"> {
     Option<"hasFma", "has-fma", "bool", "true",
            "Whether the target has an instruction for `math.fma`">
   ];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect",
-    "::mlir::math::MathDialect",
-    "::mlir::scf::SCFDialect",
-    "::mlir::vector::VectorDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def ExpandReshapesPass : Pass<"mp-expand-reshapes", "::mlir::func::FuncOp"> {
@@ -352,7 +323,7 @@ def ExpandReshapesPass : Pass<"mp-expand-reshapes", "::mlir::func::FuncOp"> {
   let description = [{
     Upstream's `expand-strided-metadata` crashes on them.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let dependentDialects = emittedDialects;
 }
 
 def EmitAbiPass : Pass<"mp-emit-abi", "::mlir::ModuleOp"> {
@@ -366,11 +337,7 @@ def EmitAbiPass : Pass<"mp-emit-abi", "::mlir::ModuleOp"> {
     If the module has a `gpu.binary`, its tensors are on a CUDA device, and its
     launches and constants go through the runtime.
   }];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect",
-    "::mlir::cf::ControlFlowDialect",
-    "::mlir::LLVM::LLVMDialect"
-  ];
+  let dependentDialects = emittedDialects # ["::mlir::LLVM::LLVMDialect"];
 }
 
 def CheckLimitsPass : Pass<"mp-check-limits", "::mlir::ModuleOp"> {

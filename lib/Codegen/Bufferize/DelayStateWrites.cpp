@@ -5,11 +5,6 @@
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Support/Footprint.h"
 
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-
 namespace mlir::mp {
 #define GEN_PASS_DEF_DELAYSTATEWRITESPASS
 #include "mp/Codegen/Passes.h.inc"
@@ -47,10 +42,6 @@ static void delayWrites(Block &block) {
 namespace {
 struct DelayStateWritesPass
     : mp::impl::DelayStateWritesPassBase<DelayStateWritesPass> {
-  void getDependentDialects(DialectRegistry &registry) const override {
-    registry.insert<affine::AffineDialect, memref::MemRefDialect,
-                    tensor::TensorDialect>();
-  }
 
   void runOnOperation() override {
     if (getOperation().isExternal() ||

@@ -5,7 +5,6 @@
 #include "mp/Support/Footprint.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_PROTECTSTATEREADSPASS

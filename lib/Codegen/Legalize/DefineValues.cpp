@@ -20,13 +20,10 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Transforms/Transforms.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Index/IR/IndexDialect.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -325,12 +322,6 @@ static bool defineAngle(math::Atan2Op op) {
 
 namespace {
 struct DefineValuesPass : mp::impl::DefineValuesPassBase<DefineValuesPass> {
-  void getDependentDialects(DialectRegistry &registry) const override {
-    registry.insert<
-        affine::AffineDialect, arith::ArithDialect, complex::ComplexDialect,
-        index::IndexDialect, linalg::LinalgDialect, memref::MemRefDialect,
-        scf::SCFDialect, tensor::TensorDialect, vector::VectorDialect>();
-  }
 
   void runOnOperation() override {
     getOperation().walk(replacePoison);

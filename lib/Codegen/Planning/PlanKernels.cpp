@@ -9,7 +9,6 @@
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
 #include "mp/Support/Emitter.h"
 
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

@@ -15,7 +15,6 @@
 #include "mp/Codegen/Utils/Storage.h"
 #include "mp/Support/Bits.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"

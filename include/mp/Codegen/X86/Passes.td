@@ -5,6 +5,21 @@
 
 include "mlir/Pass/PassBase.td"
 
+// The passes share their emitters, and so the dialects that they may create.
+// Passes.h includes these.
+defvar emittedDialects = [
+  "::mlir::arith::ArithDialect",
+  "::mlir::cf::ControlFlowDialect",
+  "::mlir::func::FuncDialect",
+  "::mlir::linalg::LinalgDialect",
+  "::mlir::LLVM::LLVMDialect",
+  "::mlir::math::MathDialect",
+  "::mlir::memref::MemRefDialect",
+  "::mlir::mp::KernelDialect",
+  "::mlir::scf::SCFDialect",
+  "::mlir::vector::VectorDialect"
+];
+
 class X86Pass<string name, string anchor> : Pass<name, anchor> {
   let options = [
     Option<"cpu", "cpu", "std::string", [{"host"}],
@@ -21,7 +36,7 @@ def FuseX86MultiplyAddsPass
     steps of a reduction, which fuse later. So a product rounds alike, whichever ops
     end up in one kernel.
   }];
-  let dependentDialects = ["::mlir::math::MathDialect"];
+  let dependentDialects = emittedDialects;
 }
 
 def MarkX86TileLoopsPass
@@ -32,7 +47,7 @@ def MarkX86TileLoopsPass
     for `mp-thread-x86-loops`. The contractions and row programs in it then run on
     one thread each. Any other `scf.forall` leaves the threads to those.
   }];
-  let dependentDialects = ["::mlir::scf::SCFDialect"];
+  let dependentDialects = emittedDialects;
 }
 
 def LowerX86SmallProductsPass
@@ -45,13 +60,7 @@ def LowerX86SmallProductsPass
     that, so each sum keeps its order. With a short K, a kernel without cache
     blocks takes up to 32 rows of 16 columns.
   }];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect",
-    "::mlir::math::MathDialect",
-    "::mlir::memref::MemRefDialect",
-    "::mlir::scf::SCFDialect",
-    "::mlir::vector::VectorDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def MirrorX86ColumnsPass
@@ -63,11 +72,7 @@ def MirrorX86ColumnsPass
     operands change places and lanes run along M. Each sum keeps its order, unless
     it may reassociate.
   }];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect",
-    "::mlir::memref::MemRefDialect",
-    "::mlir::scf::SCFDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def ChooseX86SchedulePass
@@ -113,16 +118,7 @@ def LowerX86ContractionsPass
     Packing bf16 in pairs finds the least exponent of each block. Blocks in which
     nothing can be subnormal then take `vdpbf16ps`, and others multiply-adds.
   }];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect",
-    "::mlir::cf::ControlFlowDialect",
-    "::mlir::func::FuncDialect",
-    "::mlir::LLVM::LLVMDialect",
-    "::mlir::math::MathDialect",
-    "::mlir::memref::MemRefDialect",
-    "::mlir::scf::SCFDialect",
-    "::mlir::vector::VectorDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def LowerX86RowsPass : X86Pass<"mp-lower-x86-rows", "::mlir::func::FuncOp"> {
@@ -136,15 +132,7 @@ def LowerX86RowsPass : X86Pass<"mp-lower-x86-rows", "::mlir::func::FuncOp"> {
     over columns, rows or both. Threads share one over rows by subtrees of that order,
     so the thread count changes no bit.
   }];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect",
-    "::mlir::LLVM::LLVMDialect",
-    "::mlir::math::MathDialect",
-    "::mlir::memref::MemRefDialect",
-    "::mlir::mp::KernelDialect",
-    "::mlir::scf::SCFDialect",
-    "::mlir::vector::VectorDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def ThreadX86LoopsPass : Pass<"mp-thread-x86-loops", "::mlir::func::FuncOp"> {
@@ -158,12 +146,7 @@ def ThreadX86LoopsPass : Pass<"mp-thread-x86-loops", "::mlir::func::FuncOp"> {
     A loop stays on one thread if it has several dimensions or a reduction, or if
     it holds a guard or a parallel step of its own.
   }];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect",
-    "::mlir::memref::MemRefDialect",
-    "::mlir::mp::KernelDialect",
-    "::mlir::scf::SCFDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def VectorizeX86RowOpsPass
@@ -179,13 +162,7 @@ def VectorizeX86RowOpsPass
     A reduction takes the [row order](x86.md#the-row-order). So do the f32 and f64
     sums of any other linalg that is left, whose terms are computed one at a time.
   }];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect",
-    "::mlir::math::MathDialect",
-    "::mlir::memref::MemRefDialect",
-    "::mlir::scf::SCFDialect",
-    "::mlir::vector::VectorDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def ExpandX86FloatsPass
@@ -200,11 +177,7 @@ def ExpandX86FloatsPass
     product becomes `math.fma` if both say `contract`, and then `contract` and
     `reassoc` are dropped. `maxnumf` and `minnumf` become comparisons.
   }];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect",
-    "::mlir::math::MathDialect",
-    "::mlir::vector::VectorDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def ReportX86LibraryCallsPass
@@ -223,12 +196,7 @@ def LowerX86MasksPass : X86Pass<"mp-lower-x86-masks", "::mlir::func::FuncOp"> {
     become masked accesses of integers. With AVX2 they become a masked access of
     32-bit groups, and single elements for the rest.
   }];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect",
-    "::mlir::LLVM::LLVMDialect",
-    "::mlir::scf::SCFDialect",
-    "::mlir::vector::VectorDialect"
-  ];
+  let dependentDialects = emittedDialects;
 }
 
 def HideX86HalvesPass : X86Pass<"mp-hide-x86-halves", "::mlir::ModuleOp"> {

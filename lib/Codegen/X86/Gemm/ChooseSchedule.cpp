@@ -6,8 +6,6 @@
 #include "Schedule.h"
 #include "mp/Dialect/MP/IR/MP.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-
 namespace mlir::mp {
 #define GEN_PASS_DEF_CHOOSEX86SCHEDULEPASS
 #include "mp/Codegen/X86/Passes.h.inc"

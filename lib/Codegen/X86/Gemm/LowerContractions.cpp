@@ -19,12 +19,6 @@
 #include "Packing/BlockPacker.h"
 #include "SplitK.h"
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 namespace mlir::mp {
 #define GEN_PASS_DEF_LOWERX86CONTRACTIONSPASS
 #include "mp/Codegen/X86/Passes.h.inc"

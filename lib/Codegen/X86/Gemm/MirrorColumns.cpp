@@ -7,9 +7,7 @@
 #include "mp/Codegen/Utils/GemmDims.h"
 #include "mp/Support/Emitter.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_MIRRORX86COLUMNSPASS

@@ -6,9 +6,7 @@
 #include "mp/Codegen/Utils/FastMath.h"
 #include "mp/Codegen/Utils/MultiplyAdds.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_FUSEX86MULTIPLYADDSPASS

@@ -18,13 +18,6 @@
 #include "RowSums.h"
 #include "mp/Analysis/Numerics/Summation.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 namespace mlir::mp {
 #define GEN_PASS_DEF_LOWERX86ROWSPASS
 #include "mp/Codegen/X86/Passes.h.inc"
@@ -251,11 +244,6 @@ private:
 struct LowerX86RowsPass
     : WithX86Target<mp::impl::LowerX86RowsPassBase<LowerX86RowsPass>> {
   using WithX86Target::WithX86Target;
-
-  void getDependentDialects(DialectRegistry &registry) const override {
-    WithX86Target::getDependentDialects(registry);
-    registry.insert<linalg::LinalgDialect>();
-  }
 
   void runOnOperation() override {
     getOperation().walk(makeRowProgram);

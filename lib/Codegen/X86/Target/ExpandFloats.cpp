@@ -8,10 +8,8 @@
 #include "mp/Codegen/Utils/NarrowFloats.h"
 #include "mp/Support/Bits.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -161,11 +159,6 @@ namespace {
 struct ExpandX86FloatsPass
     : WithX86Target<mp::impl::ExpandX86FloatsPassBase<ExpandX86FloatsPass>> {
   using WithX86Target::WithX86Target;
-
-  void getDependentDialects(DialectRegistry &registry) const override {
-    WithX86Target::getDependentDialects(registry);
-    registry.insert<LLVM::LLVMDialect, scf::SCFDialect>();
-  }
 
   void runOnOperation() override {
     settleMultiplyAdds(getOperation(), target.hasFma());

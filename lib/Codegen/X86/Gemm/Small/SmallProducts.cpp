@@ -6,12 +6,6 @@
 #include "SmallProducts.h"
 #include "mp/Analysis/Numerics/Summation.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 namespace mlir::mp {
 #define GEN_PASS_DEF_LOWERX86SMALLPRODUCTSPASS
 #include "mp/Codegen/X86/Passes.h.inc"
