@@ -10,7 +10,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -138,15 +137,11 @@ static WalkResult legalizeAny(Operation *op) {
       return emitError(op->getLoc())
              << "cannot compile elements of type " << element
              << ": a kernel stores numbers and vectors";
+  mp::splitRankReduction(op);
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<func::FuncOp, ShapedDimOpInterface, linalg::SoftmaxOp,
             linalg::MapOp, memref::AllocaOp, arith::ConstantOp>(
           [](auto typed) { return legalize(typed); })
-      .Case<tensor::ExtractSliceOp, tensor::InsertSliceOp,
-            tensor::ParallelInsertSliceOp>([](auto slice) {
-        mp::splitRankReduction(slice);
-        return success();
-      })
       .Default(success());
 }
 

@@ -2,6 +2,8 @@
 
 #include "mp/Support/Emitter.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
 using namespace mlir;
 using namespace mlir::mp;
 
@@ -28,7 +30,7 @@ static SmallVector<ReassociationIndices> findGroupsAtRisk(Op slice) {
   return isAtRisk ? groups : SmallVector<ReassociationIndices>();
 }
 
-void mp::splitRankReduction(tensor::ExtractSliceOp slice) {
+static void collapseResult(tensor::ExtractSliceOp slice) {
   auto groups = findGroupsAtRisk(slice);
   if (groups.empty())
     return;
@@ -50,10 +52,11 @@ static void expandSource(Emitter e, Op slice) {
         slice.getSource(), groups, slice.getMixedSizes()));
 }
 
-void mp::splitRankReduction(tensor::InsertSliceOp slice) {
-  expandSource(Emitter(slice), slice);
-}
-
-void mp::splitRankReduction(tensor::ParallelInsertSliceOp slice) {
-  expandSource(Emitter(slice->getParentOp()), slice);
+void mp::splitRankReduction(Operation *op) {
+  if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
+    collapseResult(slice);
+  else if (auto slice = dyn_cast<tensor::InsertSliceOp>(op))
+    expandSource(Emitter(op), slice);
+  else if (auto slice = dyn_cast<tensor::ParallelInsertSliceOp>(op))
+    expandSource(Emitter(op->getParentOp()), slice);
 }

@@ -74,7 +74,12 @@ public:
   /// For `tensor.insert_slice` and `tensor.parallel_insert_slice`.
   template <typename Op>
   void insert(Op slice) {
-    requireSliceSizes(slice);
+    llvm::SmallBitVector dropped = slice.getDroppedDims();
+    int64_t dim = 0;
+    for (auto [i, size] : llvm::enumerate(slice.getMixedSizes()))
+      if (!dropped[i])
+        require(equal(e.dim(slice.getSource(), dim++), e.index(size)),
+                "the source must have the sizes of the slice");
     for (auto [limit, offset, size, stride] :
          llvm::zip_equal(e.dims(slice.getDest()), slice.getMixedOffsets(),
                          slice.getMixedSizes(), slice.getMixedStrides())) {
@@ -84,6 +89,7 @@ public:
                        e.both(min(first, last) >= 0, max(first, last) < limit)),
               "the slice must lie inside the destination");
     }
+    requireShortReach(slice, slice.getDest());
   }
 
   void insert(bufferization::MaterializeInDestinationOp copy) {
@@ -122,16 +128,6 @@ private:
                 "the result must have its declared shape");
   }
 
-  template <typename Op>
-  void requireSliceSizes(Op slice) {
-    llvm::SmallBitVector dropped = slice.getDroppedDims();
-    int64_t dim = 0;
-    for (auto [i, size] : llvm::enumerate(slice.getMixedSizes()))
-      if (!dropped[i])
-        require(equal(e.dim(slice.getSource(), dim++), e.index(size)),
-                "the source must have the sizes of the slice");
-  }
-
   Operation *op;
   Emitter e;
 };
@@ -158,16 +154,10 @@ void mp::guardTensorOp(Operation *op) {
       .Case<tensor::ConcatOp, tensor::ExpandShapeOp, tensor::PadOp,
             tensor::InsertSliceOp, tensor::ParallelInsertSliceOp,
             bufferization::MaterializeInDestinationOp>(
-          [](auto typed) { Guards(typed).insert(typed); });
-
-  TypeSwitch<Operation *>(op)
+          [](auto typed) { Guards(typed).insert(typed); })
       .Case<tensor::ExtractSliceOp, memref::SubViewOp>([](auto slice) {
         Guards(slice).requireShortReach(slice, slice.getSource());
-      })
-      .Case<tensor::InsertSliceOp, tensor::ParallelInsertSliceOp>(
-          [](auto slice) {
-            Guards(slice).requireShortReach(slice, slice.getDest());
-          });
+      });
 
   if (auto verifiable = dyn_cast<RuntimeVerifiableOpInterface>(op)) {
     // Only while it is verified: bufferization pairs slices by their operands.

@@ -27,9 +27,9 @@ Value PlanSlice::copy(Value value) {
   if (!op || op->getNumRegions() != 0 || !isMemoryEffectFree(op) ||
       unplannable.contains(op))
     return nullptr;
-  if (Value size = copyResultSize(op))
-    return size;
   if (auto dim = dyn_cast<memref::DimOp>(op)) {
+    if (Value size = copyResultSize(dim))
+      return size;
     if (Value size = resolveReshapedSize(dim)) {
       if (Value planned = copy(size))
         copies.map(value, planned);
@@ -96,16 +96,16 @@ Value PlanSlice::copyBranchSize(memref::DimOp dim, scf::IfOp branch) {
                     getSize(branch.elseYield()));
 }
 
-/// If `op` asks a result for its size, gives the size that it will have.
-Value PlanSlice::copyResultSize(Operation *op) {
-  auto dim = dyn_cast<memref::DimOp>(op);
-  std::optional<int64_t> position = dim ? dim.getConstantIndex() : std::nullopt;
+/// If `dim` asks a result for its size, gives the size that it will have.
+Value PlanSlice::copyResultSize(memref::DimOp dim) {
+  std::optional<int64_t> position = dim.getConstantIndex();
   if (!position)
     return nullptr;
   OperandRange sizes = kernel.front().getTerminator()->getOperands();
-  for (Value result : getResults()) {
+  unsigned numResults = getKernelType(kernel).getNumResults();
+  for (Value result : kernel.getArguments().slice(numArgs, numResults)) {
     // Marked while it is followed, as a size may lead back to itself.
-    if (result == dim.getSource() && unplannable.insert(op).second) {
+    if (result == dim.getSource() && unplannable.insert(dim).second) {
       Value size = copy(sizes[*position]);
       if (size)
         copies.map(dim.getResult(), size);
@@ -114,9 +114,4 @@ Value PlanSlice::copyResultSize(Operation *op) {
     sizes = sizes.drop_front(cast<MemRefType>(result.getType()).getRank());
   }
   return nullptr;
-}
-
-ValueRange PlanSlice::getResults() {
-  return kernel.getArguments().slice(numArgs,
-                                     getKernelType(kernel).getNumResults());
 }

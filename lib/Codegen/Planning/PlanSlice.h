@@ -27,8 +27,7 @@ public:
 private:
   Value copyChoice(Value choice, Value condition, Value then, Value otherwise);
   Value copyBranchSize(memref::DimOp dim, scf::IfOp branch);
-  Value copyResultSize(Operation *op);
-  ValueRange getResults();
+  Value copyResultSize(memref::DimOp dim);
 
   func::FuncOp kernel;
   unsigned numArgs;

@@ -114,6 +114,14 @@ static LogicalResult expandConversion(Operation *op, const X86Target &target) {
   return success();
 }
 
+/// What `maxps` and `minps` give: the second operand, unless the first wins.
+static Value pickOrdered(Emitter &e, Value a, Value b, bool isMaximum) {
+  Value wins = arith::CmpFOp::create(
+      e, isMaximum ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLT, a,
+      b);
+  return arith::SelectOp::create(e, wins, a, b);
+}
+
 /// `maxps` and `minps` are wrong only for equal or unordered operands. There
 /// the OR of their bits is right, being a NaN if one is, and -0 if one is. For
 /// a maximum the signs take AND instead. LLVM's own form has twice the
@@ -125,10 +133,7 @@ static void expandExtreme(Operation *op) {
     return;
   Emitter e(op);
   bool isMaximum = isa<arith::MaximumFOp>(op);
-  Value wins = arith::CmpFOp::create(
-      e, isMaximum ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLT, a,
-      b);
-  Value ordered = arith::SelectOp::create(e, wins, a, b);
+  Value ordered = pickOrdered(e, a, b, isMaximum);
   Bits first(e, a), second(e, b), merged = first | second;
   if (isMaximum)
     merged = merged ^ ((first ^ second) &
@@ -144,12 +149,7 @@ static void expandExtreme(Operation *op) {
 static void expandExtremeNumber(Operation *op) {
   Emitter e(op);
   Value a = op->getOperand(0), b = op->getOperand(1);
-  Value wins = arith::CmpFOp::create(e,
-                                     isa<arith::MaxNumFOp>(op)
-                                         ? arith::CmpFPredicate::OGT
-                                         : arith::CmpFPredicate::OLT,
-                                     a, b);
-  Value ordered = arith::SelectOp::create(e, wins, a, b);
+  Value ordered = pickOrdered(e, a, b, isa<arith::MaxNumFOp>(op));
   Value isNaN = arith::CmpFOp::create(e, arith::CmpFPredicate::UNO, b, b);
   op->replaceAllUsesWith(arith::SelectOp::create(e, isNaN, a, ordered));
   op->erase();

@@ -18,14 +18,24 @@ namespace mlir::mp {
 using namespace mlir;
 using namespace mlir::mp;
 
+/// Whether the masked access `op` takes the first lanes of 8 or 16 bits.
+template <typename Op>
+static bool isNarrowPrefix(Op op) {
+  VectorType type = op.getVectorType();
+  if (!isa_and_present<vector::CreateMaskOp>(op.getMask().getDefiningOp()) ||
+      type.getRank() != 1 || !type.getElementType().isIntOrFloat())
+    return false;
+  int64_t bits = type.getElementTypeBitWidth();
+  return (bits == 8 || bits == 16) && type.getNumElements() * bits % 32 == 0;
+}
+
 namespace {
 
 /// The first lanes of a vector of i8 or i16 at an address.
 class Prefix {
 public:
   template <typename Op>
-  Prefix(Op op, vector::CreateMaskOp mask, const LLVMTypeConverter &converter,
-         bool hasWordMasks)
+  Prefix(Op op, const LLVMTypeConverter &converter, bool hasWordMasks)
       : e(op), width(op.getVectorType().getNumElements()),
         word(e.getIntegerType(op.getVectorType().getElementTypeBitWidth())),
         wordsPerUnit(hasWordMasks ? 1 : 32 / word.getWidth()),
@@ -33,7 +43,8 @@ public:
         units(hasWordMasks
                   ? words
                   : VectorType::get(width / wordsPerUnit, e.getI32Type())),
-        count(min(max(e.index(mask.getOperand(0)), 0), width)) {
+        count(min(max(e.index(op.getMask().getDefiningOp()->getOperand(0)), 0),
+                  width)) {
     auto toLLVM = [&](Value value) -> Value {
       return UnrealizedConversionCastOp::create(
                  e, converter.convertType(value.getType()), value)
@@ -125,32 +136,19 @@ struct LowerX86MasksPass
     if (!target.has("avx"))
       return;
     LLVMTypeConverter converter(&getContext());
+    bool hasWordMasks = target.has("avx512bw");
     getOperation().walk([&](Operation *op) {
-      if (auto load = dyn_cast<vector::MaskedLoadOp>(op)) {
-        if (auto prefix = match(load, converter)) {
-          load.replaceAllUsesWith(prefix->load(load.getPassThru()));
-          load.erase();
-        }
-      } else if (auto store = dyn_cast<vector::MaskedStoreOp>(op)) {
-        if (auto prefix = match(store, converter)) {
-          prefix->store(store.getValueToStore());
-          store.erase();
-        }
+      if (auto load = dyn_cast<vector::MaskedLoadOp>(op);
+          load && isNarrowPrefix(load)) {
+        load.replaceAllUsesWith(
+            Prefix(load, converter, hasWordMasks).load(load.getPassThru()));
+        load.erase();
+      } else if (auto store = dyn_cast<vector::MaskedStoreOp>(op);
+                 store && isNarrowPrefix(store)) {
+        Prefix(store, converter, hasWordMasks).store(store.getValueToStore());
+        store.erase();
       }
     });
-  }
-
-  template <typename Op>
-  std::unique_ptr<Prefix> match(Op op, const LLVMTypeConverter &converter) {
-    VectorType type = op.getVectorType();
-    auto mask = op.getMask().template getDefiningOp<vector::CreateMaskOp>();
-    if (!mask || type.getRank() != 1 || !type.getElementType().isIntOrFloat())
-      return nullptr;
-    int64_t bits = type.getElementTypeBitWidth();
-    if ((bits != 8 && bits != 16) || type.getNumElements() * bits % 32 != 0)
-      return nullptr;
-    return std::make_unique<Prefix>(op, mask, converter,
-                                    target.has("avx512bw"));
   }
 };
 

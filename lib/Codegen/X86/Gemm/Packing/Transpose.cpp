@@ -1,5 +1,7 @@
 #include "Transpose.h"
 
+#include "mp/Support/Bits.h"
+
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -77,19 +79,10 @@ void TransposedColumns::load(
   Type element = source.getElementType();
   int64_t bits = source.getElementBits();
   auto toMoved = [&](Value vector) -> Value {
-    if (bits > 16)
-      return vector;
-    vector = e.bitcast(vector, e.getIntegerType(bits));
-    if (bits == 16)
-      return vector;
-    return arith::ExtSIOp::create(e, VectorType::get(height, e.getI16Type()),
-                                  vector);
+    return bits > 16 ? vector : Value(Bits(e, vector).signExtend(16));
   };
   auto toElements = [&](Value vector) {
-    if (bits == 8)
-      vector = arith::TruncIOp::create(e, VectorType::get(lanes, e.getI8Type()),
-                                       vector);
-    return e.bitcast(vector, element);
+    return bits > 16 ? vector : Bits(e, vector).truncate(bits).as(element);
   };
 
   SmallVector<Value> vectors;
