@@ -8,6 +8,7 @@
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_MIRRORX86COLUMNSPASS
@@ -85,6 +86,9 @@ struct MirrorX86ColumnsPass
           [&] { emitMirror(e, op); }, [&] { e.clone(*op); });
       op.erase();
     });
+    // A branch that static sizes decide leaves its condition behind.
+    IRRewriter rewriter(&getContext());
+    (void)runRegionDCE(rewriter, getOperation()->getRegions());
   }
 };
 } // namespace

@@ -6,6 +6,8 @@
 #include "SmallProducts.h"
 #include "mp/Analysis/Numerics/Summation.h"
 
+#include "mlir/Transforms/RegionUtils.h"
+
 namespace mlir::mp {
 #define GEN_PASS_DEF_LOWERX86SMALLPRODUCTSPASS
 #include "mp/Codegen/X86/Passes.h.inc"
@@ -59,6 +61,9 @@ struct LowerX86SmallProductsPass
           problem, [&] { emitShortProducts(problem, [&] { e.clone(*op); }); });
       op.erase();
     });
+    // Sizes and strides are emitted before it is known which the kernels use.
+    IRRewriter rewriter(&getContext());
+    (void)runRegionDCE(rewriter, getOperation()->getRegions());
   }
 };
 } // namespace
