@@ -134,20 +134,21 @@ private:
               multiplySteps(row, e.index(0), call.stepsK, covered, accs));
   }
 
-  /// Stores the totals up to the segment at `k` in `dest`, and returns zeros
-  /// for the next one. Each register is added, stored and cleared in its turn:
-  /// on Zen 3, a burst of stores holds up the next segment's multiply-adds.
-  /// After the last segment the clears are dead, but need no execution port.
-  SmallVector<Value> addToTotals(Value dest, Index row, Index k,
-                                 ValueRange accs) {
+  /// Stores the totals up to the segment at `k`, and returns zeros for the next
+  /// one, if any. Each register is added, stored and cleared in its turn: on
+  /// Zen 3, a burst of stores holds up the next segment's multiply-adds.
+  SmallVector<Value> addToTotals(Index row, Index k, ValueRange accs,
+                                 bool isLast) {
     auto addAll = [&](bool hasTotals) {
       SmallVector<Value> zeros = getZeros();
       for (int64_t i = 0; i < std::ssize(zeros); ++i) {
         Point at = getAccPosition(row, i);
         Value total =
             hasTotals ? loadVector(e, call.accs, at, lanes) : zeros[i];
-        storeAt(e, add(e, total, accs[i]), dest, at);
-        zeros[i] = dot.hide(e, zeros[i]);
+        storeAt(e, add(e, total, accs[i]), isLast ? call.results : call.accs,
+                at);
+        if (!isLast)
+          zeros[i] = dot.hide(e, zeros[i]);
       }
       return zeros;
     };
@@ -170,12 +171,13 @@ private:
                                   covered, before);
         },
         [&](Index k, ValueRange segment) {
-          SmallVector<Value> next = addToTotals(call.accs, row, k, segment);
+          SmallVector<Value> next =
+              addToTotals(row, k, segment, /*isLast=*/false);
           llvm::append_range(next, segment.drop_front(next.size()));
           return next;
         });
     accs = multiplyRemainder(row, unrolledEnd, call.stepsK, accs);
-    addToTotals(call.results, row, lastK, accs);
+    addToTotals(row, lastK, accs, /*isLast=*/true);
     if (shape.searches)
       storeAt(e, e.convertInteger(search.finish(accs.back()), e.getI32Type()),
               call.exponents, e.index(ContractOp::kRhs));
