@@ -5,7 +5,7 @@
 
 include "mlir/Pass/PassBase.td"
 
-// What a pass may create. Most build with `Emitter` and upstream's helpers,
+// What most passes may create. They build with `Emitter` and upstream's helpers,
 // which choose the dialect of each op. Passes.h includes these.
 defvar emittedDialects = [
   "::mlir::affine::AffineDialect",
@@ -315,7 +315,12 @@ def ExpandMathPass : Pass<"mp-expand-math", "::mlir::func::FuncOp"> {
     Option<"hasFma", "has-fma", "bool", "true",
            "Whether the target has an instruction for `math.fma`">
   ];
-  let dependentDialects = emittedDialects;
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::math::MathDialect",
+    "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"
+  ];
 }
 
 def ExpandReshapesPass : Pass<"mp-expand-reshapes", "::mlir::func::FuncOp"> {
