@@ -22,7 +22,6 @@ mp_add_layer(MPCodegenNVVM
   PTX/ExpandFloats.cpp
   PTX/Instructions.cpp
   PTX/NarrowStores.cpp
-  PTX/Ptxas.cpp
   PTX/Target.cpp
   Rows/LowerRows.cpp
   Rows/RowProgram.cpp

@@ -5,11 +5,11 @@
 
 #include "../Utils/Dialects.h"
 #include "NarrowStores.h"
-#include "Ptxas.h"
 #include "mp/Codegen/NVVM/Target.h"
 #include "mp/Codegen/Utils/NarrowFloats.h"
 #include "mp/Codegen/Utils/Optimize.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
+#include "mp/Support/RunTool.h"
 
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -135,7 +135,8 @@ struct EmitPtxPass : mp::impl::EmitPtxPassBase<EmitPtxPass> {
     };
     add(gpu::CompilationTarget::Assembly, ptx);
     if (!ptxas.empty()) {
-      llvm::Expected<std::string> cubin = nvvm::assemble(ptxas, chip, ptx);
+      llvm::Expected<std::string> cubin = runTool(
+          "assemble the PTX", {ptxas, "-arch", chip}, "kernels.ptx", ptx.str());
       if (cubin)
         add(gpu::CompilationTarget::Binary, *cubin);
       else
