@@ -234,8 +234,9 @@ void Emitter::guard(Value condition, MpStatus status,
         kMessageAttr, getStrArrayAttr(llvm::to_vector_of<StringRef>(texts)));
 }
 
-void Emitter::warn(StringRef kind, Index count) {
-  callMarked(kWarningAttr, kind, {}, convertInteger(count, getI64Type()),
+void Emitter::warn(int kind, Index count) {
+  callMarked(kWarningAttr, kWarningKinds[kind], {},
+             convertInteger(count, getI64Type()),
              [](Emitter &inside, ValueRange arguments) {
                // A host's passes would remove an argument that has no use.
                Value given =

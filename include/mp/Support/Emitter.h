@@ -111,8 +111,8 @@ public:
   /// integers. These add a function to the module, as the next two do, so only
   /// a pass on modules may use them.
   void guard(Value condition, MpStatus status, ArrayRef<MessagePart> message);
-  /// Counts `count` warnings of `kind`, which `kWarningAttr` lists.
-  void warn(StringRef kind, Index count);
+  /// Counts `count` warnings of `kind`, an `MP_WARNING_*`.
+  void warn(int kind, Index count);
   /// Calls the module's private function that has the attribute `key = name`.
   /// If there is none, `body` emits it and gives its results.
   ValueRange

@@ -15,7 +15,6 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "llvm/ADT/StringSwitch.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_KEEPRUNTIMECALLSPASS
@@ -31,11 +30,7 @@ static void replaceIfMarked(func::CallOp call, Operation *callee) {
   ValueRange operands = call.getOperands();
   auto service = callee->getAttrOfType<StringAttr>(kRuntimeAttr);
   if (auto warning = callee->getAttrOfType<StringAttr>(kWarningAttr)) {
-    WarnOp::create(e,
-                   llvm::StringSwitch<int64_t>(warning)
-                       .Case(kClampedWarning, MP_WARNING_CLAMPED)
-                       .Case(kIndexWarning, MP_WARNING_INDEX)
-                       .Case(kOffsetWarning, MP_WARNING_OFFSET),
+    WarnOp::create(e, llvm::find(kWarningKinds, warning) - kWarningKinds,
                    operands[0]);
   } else if (!service) {
     return;

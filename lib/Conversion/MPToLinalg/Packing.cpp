@@ -77,7 +77,7 @@ static SmallVector<Value> lowerPack(Emitter &e, PackWeightsOp op,
     return buildClampToRange(e, e.convertFloat(x, wide), storage);
   };
   Value panels = buildLanes(e, type.getPanelsType(), rows, sizeK, readClamped);
-  e.warn(kClampedWarning, countIf(e, weights, [&](Value x) {
+  e.warn(MP_WARNING_CLAMPED, countIf(e, weights, [&](Value x) {
            return buildIsOutOfRange(e, e.convertFloat(x, wide), storage);
          }));
   return {panels, rows};
@@ -113,7 +113,7 @@ static SmallVector<Value> lowerConstant(Emitter &e, PackedConstantOp op,
     if (part.getType() != declared)
       part = tensor::CastOp::create(e, declared, part);
   if (auto clamped = static_cast<int64_t>(op.getClamped()))
-    e.warn(kClampedWarning, e.index(clamped));
+    e.warn(MP_WARNING_CLAMPED, e.index(clamped));
   return parts;
 }
 

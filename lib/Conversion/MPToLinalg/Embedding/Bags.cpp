@@ -39,7 +39,7 @@ Bags::Bags(Emitter &e, const BagOperands &operands)
   else if (bounds != BoundsMode::None)
     checkBags();
   if (bounds == BoundsMode::Warn)
-    e.warn(kIndexWarning, sumOverParts([&](const Part &part) {
+    e.warn(MP_WARNING_INDEX, sumOverParts([&](const Part &part) {
              return countOutside(part, /*onlyIfNoRows=*/false);
            }));
 }
@@ -146,7 +146,7 @@ void Bags::repairOffsets() {
   };
   Value numChanged = e.loop(0, count, 1, toValues({zero, zero}), repair)[1];
   if (bounds == BoundsMode::Warn)
-    e.warn(kOffsetWarning, e.index(numChanged));
+    e.warn(MP_WARNING_OFFSET, e.index(numChanged));
   offsets = repaired;
 }
 

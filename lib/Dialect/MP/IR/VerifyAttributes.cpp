@@ -100,8 +100,7 @@ static FunctionType getServiceType(StringRef key, StringRef word,
   Type integer = b.getI64Type(), flag = b.getI1Type(), bit = b.getIndexType();
   Type words = MemRefType::get({ShapedType::kDynamic}, integer);
   if (key == kWarningAttr)
-    return llvm::is_contained({kClampedWarning, kIndexWarning, kOffsetWarning},
-                              word)
+    return llvm::is_contained(kWarningKinds, word)
                ? b.getFunctionType(integer, {})
                : nullptr;
   if (word == kSortService)

@@ -38,9 +38,9 @@ inline constexpr llvm::StringLiteral kFlushSubnormalsAttr =
 /// On a private `(i64) -> ()` function that does nothing: the kind of warning
 /// that a back end counts in place of a call.
 inline constexpr llvm::StringLiteral kWarningAttr = "mp.warning";
-inline constexpr llvm::StringLiteral kClampedWarning = "clamped";
-inline constexpr llvm::StringLiteral kIndexWarning = "index";
-inline constexpr llvm::StringLiteral kOffsetWarning = "offset";
+/// Indexed by `MP_WARNING_*`.
+inline constexpr llvm::StringLiteral kWarningKinds[] = {"clamped", "index",
+                                                        "offset"};
 
 /// On a private function with a portable body: the service of the runtime that
 /// a back end may use in its place.
