@@ -2,7 +2,7 @@
 
 #include "Module.h"
 #include "mp/Driver/ForkGuard.h"
-#include "mp/Driver/Source/Explain.h"
+#include "mp/Driver/Source/Parse.h"
 #include "mp/Driver/Target.h"
 #include "mp/Runtime/CUDA/Cuda.h"
 

@@ -1,11 +1,10 @@
-#include "mp/Driver/Source/Explain.h"
+#include "mp/Driver/Source/Parse.h"
 
 #include "../Diagnostics.h"
 #include "mp/Dialect/MP/IR/Constraints.h"
 #include "mp/Driver/Files.h"
 #include "mp/Pipelines/Pipelines.h"
 
-#include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FormatVariadic.h"

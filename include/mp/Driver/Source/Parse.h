@@ -32,6 +32,10 @@ private:
   OwningOpRef<ModuleOp> module;
 };
 
+/// Words the verifier's finding for someone who never saw the IR: see
+/// `mpExplain`.
+MpStatus explain(StringRef source, const CompileOptions &options);
+
 } // namespace mlir::mp
 
 #endif // MP_DRIVER_SOURCE_PARSE_H

@@ -1,7 +1,6 @@
 #include "mp/Dialect/MP/IR/Attributes.h"
 
 #include "mlir/IR/TypeUtilities.h"
-#include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
 
@@ -16,17 +15,18 @@ Type mp::getBoundaryType(Type type, DictionaryAttr attributes) {
   return shaped ? shaped.clone(element) : element;
 }
 
-/// The function whose argument `value` is, or null.
-static FunctionOpInterface getOwner(Value value) {
+FunctionOpInterface mp::getFunctionOf(Value value) {
   auto argument = dyn_cast_if_present<BlockArgument>(value);
-  if (!argument || !argument.getOwner()->isEntryBlock())
+  // A conversion of a signature leaves the old block without a parent.
+  if (!argument || !argument.getOwner()->getParent() ||
+      !argument.getOwner()->isEntryBlock())
     return nullptr;
   return dyn_cast_if_present<FunctionOpInterface>(
       argument.getOwner()->getParentOp());
 }
 
 StringAttr mp::getArgumentName(Value value) {
-  FunctionOpInterface function = getOwner(value);
+  FunctionOpInterface function = getFunctionOf(value);
   return function ? function.getArgAttrOfType<StringAttr>(
                         cast<BlockArgument>(value).getArgNumber(), kNameAttr)
                   : nullptr;
@@ -35,7 +35,7 @@ StringAttr mp::getArgumentName(Value value) {
 std::optional<std::string> mp::describeArgument(Value value) {
   if (StringAttr name = getArgumentName(value))
     return "'" + name.str() + "'";
-  if (!getOwner(value))
+  if (!getFunctionOf(value))
     return std::nullopt;
   return "argument " +
          std::to_string(cast<BlockArgument>(value).getArgNumber());

@@ -100,10 +100,7 @@ static std::optional<DeclaredRange> read(FunctionOpInterface function,
 
 std::optional<DeclaredRange> mp::getDeclaredRange(Value value) {
   auto argument = dyn_cast<BlockArgument>(value);
-  if (!argument || !argument.getOwner()->isEntryBlock())
-    return std::nullopt;
-  auto function =
-      dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
+  FunctionOpInterface function = getFunctionOf(value);
   if (!function || !function.getArgAttr(argument.getArgNumber(), kRangeAttr))
     return std::nullopt;
   return read(function, argument.getArgNumber(), /*diagnoses=*/false);

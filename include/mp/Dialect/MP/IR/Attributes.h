@@ -6,7 +6,7 @@
 #define MP_DIALECT_MP_IR_ATTRIBUTES_H
 
 #include "mlir/IR/BuiltinAttributes.h"
-#include "mlir/IR/Value.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/StringRef.h"
 
 #include <optional>
@@ -72,7 +72,10 @@ inline constexpr llvm::StringLiteral kAuditIgnoreAttr = "mp.audit_ignore";
 /// `attributes`: `tensor<?xui8>` for an unsigned `tensor<?xi8>`.
 Type getBoundaryType(Type type, DictionaryAttr attributes);
 
-/// The `mp.name` of `value`, if it is an argument of a function, or null.
+/// The function whose argument `value` is, or null.
+FunctionOpInterface getFunctionOf(Value value);
+
+/// The `mp.name` of such an argument, or null.
 StringAttr getArgumentName(Value value);
 
 /// How a message refers to `value`, if it is an argument of a function: `'x'`,
