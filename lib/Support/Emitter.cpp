@@ -9,6 +9,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -94,6 +95,15 @@ SmallVector<Value> mp::toValues(ArrayRef<Index> indices) {
   return llvm::map_to_vector(indices, [](Index i) -> Value { return i; });
 }
 
+void mp::replaceOp(Operation *op, ValueRange results) {
+  op->replaceAllUsesWith(results);
+  op->erase();
+}
+
+Index Emitter::toIndex(Value integer) {
+  return index(convertInteger(integer, getIndexType()));
+}
+
 SmallVector<Index> Emitter::indices(ArrayRef<OpFoldResult> values) {
   return llvm::map_to_vector(values,
                              [&](OpFoldResult value) { return index(value); });
@@ -164,7 +174,7 @@ Value Emitter::intConstant(Type type, int64_t value) {
   return splat(type, getIntegerAttr(element, bits));
 }
 
-static Type withElementType(Type type, Type elementType) {
+Type mp::withElementType(Type type, Type elementType) {
   auto vector = dyn_cast<VectorType>(type);
   return vector ? vector.clone(elementType) : elementType;
 }
@@ -197,6 +207,31 @@ Index Emitter::select(Value condition, IndexLike a, IndexLike b) {
   Value left = a.resolve(*this);
   Value right = b.resolve(*this);
   return index(createOrFold<arith::SelectOp>(condition, left, right));
+}
+
+Value Emitter::isNonZero(Value integer) {
+  return compare(CmpIPredicate::ne, integer, zero(integer.getType()));
+}
+
+Value Emitter::allocate(Type element, ArrayRef<Index> sizes,
+                        ArrayRef<int64_t> staticSizes, IntegerAttr alignment) {
+  SmallVector<int64_t> shape(sizes.size(), ShapedType::kDynamic);
+  llvm::append_range(shape, staticSizes);
+  return memref::AllocOp::create(*this, MemRefType::get(shape, element),
+                                 toValues(sizes), alignment);
+}
+
+Value Emitter::load(Value array, ArrayRef<Index> at) {
+  if (isa<TensorType>(array.getType()))
+    return tensor::ExtractOp::create(*this, array, toValues(at));
+  return memref::LoadOp::create(*this, array, toValues(at));
+}
+
+void Emitter::store(Value value, Value memref, ArrayRef<Index> at) {
+  if (isa<VectorType>(value.getType()))
+    vector::StoreOp::create(*this, value, memref, toValues(at));
+  else
+    memref::StoreOp::create(*this, value, memref, toValues(at));
 }
 
 void Emitter::guard(Value condition, const Twine &message) {
@@ -239,9 +274,7 @@ void Emitter::warn(int kind, Index count) {
              convertInteger(count, getI64Type()),
              [](Emitter &inside, ValueRange arguments) {
                // A host's passes would remove an argument that has no use.
-               Value given =
-                   inside.convertInteger(arguments[0], inside.getIndexType());
-               inside.guard(inside.index(given) >= 0,
+               inside.guard(inside.toIndex(arguments[0]) >= 0,
                             "a count cannot be negative");
                return SmallVector<Value>();
              });
@@ -290,6 +323,21 @@ Emitter::loop(IndexLike begin, IndexLike end, IndexLike step,
   scf::YieldOp::create(
       *this, body(index(op.getInductionVar()), op.getRegionIterArgs()));
   return op.getResults();
+}
+
+Value Emitter::carry(IndexLike begin, IndexLike end, IndexLike step,
+                     Value initial, function_ref<Value(Index, Value)> body) {
+  return loop(begin, end, step, initial, [&](Index i, ValueRange before) {
+    return SmallVector<Value>{body(i, before[0])};
+  })[0];
+}
+
+Index Emitter::carry(IndexLike begin, IndexLike end, IndexLike step,
+                     IndexLike initial,
+                     function_ref<Index(Index, Index)> body) {
+  return index(
+      carry(begin, end, step, Value(initial.resolve(*this)),
+            [&](Index i, Value before) { return body(i, index(before)); }));
 }
 
 std::pair<Index, SmallVector<Value>>
@@ -354,6 +402,27 @@ Emitter::choose(Value condition, TypeRange types,
   return op.getResults();
 }
 
+static auto yieldingOne(function_ref<Value()> branch) {
+  return [branch] { return SmallVector<Value>{branch()}; };
+}
+
+Value Emitter::choose(Value condition, Type type, function_ref<Value()> then,
+                      function_ref<Value()> otherwise) {
+  return choose(condition, type, yieldingOne(then), yieldingOne(otherwise))[0];
+}
+
+SmallVector<Value>
+Emitter::computeIf(Value condition, ValueRange fallback,
+                   function_ref<SmallVector<Value>()> compute) {
+  return choose(condition, fallback.getTypes(), compute,
+                [&] { return SmallVector<Value>(fallback); });
+}
+
+Value Emitter::computeIf(Value condition, Value fallback,
+                         function_ref<Value()> compute) {
+  return computeIf(condition, fallback, yieldingOne(compute))[0];
+}
+
 void Emitter::dispatch(Index value, int64_t first, int64_t last,
                        function_ref<void(int64_t)> body) {
   if (first == last)
@@ -361,4 +430,9 @@ void Emitter::dispatch(Index value, int64_t first, int64_t last,
   when(
       equal(value, last), [&] { body(last); },
       [&] { dispatch(value, first, last - 1, body); });
+}
+
+void Emitter::inlineBody(Block &body) {
+  body.getTerminator()->erase();
+  getBlock()->getOperations().splice(getInsertionPoint(), body.getOperations());
 }

@@ -187,7 +187,7 @@ private:
 
   /// Subnormals, overflow and the sign then take care of themselves.
   Value toNearestOfSameRange() {
-    Value isNan = arith::CmpFOp::create(e, arith::CmpFPredicate::UNO, x, x);
+    Value isNan = e.isNaN(x);
     Bits nan = bits.constant(narrow.nan);
     return toNarrow(nan.where(isNan, roundOff(bits, dropped)));
   }
@@ -214,14 +214,14 @@ static Value buildLargest(Emitter &e, Type type, Type storage) {
 
 Value mp::buildIsOutOfRange(Emitter &e, Value x, Type storage) {
   Value magnitude = math::AbsFOp::create(e, x);
-  return arith::CmpFOp::create(e, arith::CmpFPredicate::OGT, magnitude,
-                               buildLargest(e, x.getType(), storage));
+  return e.compare(arith::CmpFPredicate::OGT, magnitude,
+                   buildLargest(e, x.getType(), storage));
 }
 
 Value mp::buildClampToRange(Emitter &e, Value x, Type storage) {
   Value limit =
       math::CopySignOp::create(e, buildLargest(e, x.getType(), storage), x);
-  return arith::SelectOp::create(e, buildIsOutOfRange(e, x, storage), limit, x);
+  return e.where(buildIsOutOfRange(e, x, storage), limit, x);
 }
 
 Value FloatConversion::emit(Emitter &e, Value x, Type to) const {

@@ -1,6 +1,8 @@
 #include "mp/Support/Linalg.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/Utils/Utils.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -46,6 +48,34 @@ OpOperand *mp::getInputOf(LinalgOp op, Value value) {
   return nullptr;
 }
 
+Value mp::buildLike(Emitter &e, Value shaped, Type elementType) {
+  if (isa<MemRefType>(shaped.getType()))
+    return memref::AllocOp::create(
+        e, memref::getMixedSizes(e, e.getLoc(), shaped), elementType);
+  auto type = cast<RankedTensorType>(shaped.getType()).clone(elementType);
+  return tensor::EmptyOp::create(
+      e, type, tensor::createDynamicDimValues(e, e.getLoc(), shaped));
+}
+
+Value mp::buildFilled(Emitter &e, Value scalar, Value empty) {
+  return linalg::FillOp::create(e, scalar, empty).getResult(0);
+}
+
+linalg::GenericOp
+mp::buildGeneric(Emitter &e, ValueRange inputs, ValueRange inits,
+                 ArrayRef<AffineMap> maps,
+                 ArrayRef<utils::IteratorType> iterators,
+                 function_ref<SmallVector<Value>(ValueRange)> body) {
+  return linalg::GenericOp::create(
+      e, llvm::filter_to_vector(inits.getTypes(), llvm::IsaPred<TensorType>),
+      inputs, inits, maps, iterators,
+      [&](OpBuilder &inside, Location, ValueRange elements) {
+        OpBuilder::InsertionGuard guard(e);
+        e.setInsertionPointToEnd(inside.getInsertionBlock());
+        linalg::YieldOp::create(e, body(elements));
+      });
+}
+
 linalg::GenericOp mp::buildGeneric(Emitter &e, ValueRange inputs, Value init,
                                    ArrayRef<AffineMap> maps,
                                    function_ref<Value(ValueRange)> body) {
@@ -54,16 +84,9 @@ linalg::GenericOp mp::buildGeneric(Emitter &e, ValueRange inputs, Value init,
     iterators.push_back(maps.back().isFunctionOfDim(loop)
                             ? utils::IteratorType::parallel
                             : utils::IteratorType::reduction);
-  SmallVector<Type, 1> results;
-  if (isa<TensorType>(init.getType()))
-    results.push_back(init.getType());
-  return linalg::GenericOp::create(
-      e, results, inputs, init, maps, iterators,
-      [&](OpBuilder &inside, Location, ValueRange elements) {
-        OpBuilder::InsertionGuard guard(e);
-        e.setInsertionPointToEnd(inside.getInsertionBlock());
-        linalg::YieldOp::create(e, body(elements));
-      });
+  return buildGeneric(
+      e, inputs, init, maps, iterators,
+      [&](ValueRange elements) { return SmallVector<Value>{body(elements)}; });
 }
 
 Value mp::widenInteger(Emitter &e, Value value, Type type, bool isUnsigned) {

@@ -74,9 +74,7 @@ private:
 
   template <typename Op>
   Bits resize(unsigned width) const {
-    Type type = e->getIntegerType(width);
-    if (auto vector = dyn_cast<VectorType>(value.getType()))
-      type = vector.clone(type);
+    Type type = withElementType(value.getType(), e->getIntegerType(width));
     return type == value.getType() ? *this
                                    : Bits(*e, Op::create(*e, type, value));
   }

@@ -82,6 +82,8 @@ public:
 
   Index index(int64_t number) { return {*this, getIndexAttr(number)}; }
   Index index(OpFoldResult value) { return {*this, value}; }
+  /// Converts a signed integer of any width.
+  Index toIndex(Value integer);
   SmallVector<Index> indices(ArrayRef<OpFoldResult> values);
   /// A size of a tensor or a memref.
   Index dim(Value shaped, int64_t dimension);
@@ -93,6 +95,9 @@ public:
 
   /// A constant of a scalar type, or a splat of a shaped type.
   Value splat(Type type, TypedAttr scalar);
+  Value zero(Type type) {
+    return arith::ConstantOp::create(*this, getZeroAttr(type));
+  }
   Value floatConstant(Type type, double value);
   Value intConstant(Type type, int64_t value);
   /// Extends or rounds a float, or a vector of them, to `elementType`.
@@ -104,6 +109,28 @@ public:
   Value both(Value a, Value b) { return createOrFold<arith::AndIOp>(a, b); }
   Value either(Value a, Value b) { return createOrFold<arith::OrIOp>(a, b); }
   Index select(Value condition, IndexLike a, IndexLike b);
+  /// `condition ? a : b`, for scalars or vectors of any type. It never folds.
+  Value where(Value condition, Value a, Value b) {
+    return arith::SelectOp::create(*this, condition, a, b);
+  }
+  Value compare(arith::CmpIPredicate predicate, Value a, Value b) {
+    return arith::CmpIOp::create(*this, predicate, a, b);
+  }
+  Value compare(arith::CmpFPredicate predicate, Value a, Value b) {
+    return arith::CmpFOp::create(*this, predicate, a, b);
+  }
+  Value isNaN(Value x) { return compare(arith::CmpFPredicate::UNO, x, x); }
+  Value isNonZero(Value integer);
+
+  /// A memref of `sizes` followed by `staticSizes`. Like those of
+  /// bufferization, it is left to a later pass to free.
+  Value allocate(Type element, ArrayRef<Index> sizes,
+                 ArrayRef<int64_t> staticSizes = {},
+                 IntegerAttr alignment = {});
+  /// An element of a tensor or a memref.
+  Value load(Value array, ArrayRef<Index> at);
+  /// Stores an element, or a vector of consecutive ones.
+  void store(Value value, Value memref, ArrayRef<Index> at);
 
   /// Fails the kernel with `message` unless `condition` holds.
   void guard(Value condition, const Twine &message);
@@ -127,6 +154,11 @@ public:
   SmallVector<Value>
   loop(IndexLike begin, IndexLike end, IndexLike step, ValueRange carried,
        function_ref<SmallVector<Value>(Index, ValueRange)> body);
+  /// The same, for one value.
+  Value carry(IndexLike begin, IndexLike end, IndexLike step, Value initial,
+              function_ref<Value(Index, Value)> body);
+  Index carry(IndexLike begin, IndexLike end, IndexLike step, IndexLike initial,
+              function_ref<Index(Index, Index)> body);
   /// Runs `body` at least once, for `i` from 0, and `gap` between each two
   /// runs. Each takes what the other gave. Returns the last `i` and what `body`
   /// gave for it.
@@ -141,13 +173,31 @@ public:
   SmallVector<Value> choose(Value condition, TypeRange types,
                             function_ref<SmallVector<Value>()> then,
                             function_ref<SmallVector<Value>()> otherwise);
+  Value choose(Value condition, Type type, function_ref<Value()> then,
+               function_ref<Value()> otherwise);
+  /// What `compute` emits if `condition` holds, and otherwise `fallback`.
+  SmallVector<Value> computeIf(Value condition, ValueRange fallback,
+                               function_ref<SmallVector<Value>()> compute);
+  Value computeIf(Value condition, Value fallback,
+                  function_ref<Value()> compute);
   /// Runs `body(value)`, which is emitted once for each value in
   /// `[first, last]`.
   void dispatch(Index value, int64_t first, int64_t last,
                 function_ref<void(int64_t)> body);
+  /// Moves the ops of `body` here, and erases its terminator.
+  void inlineBody(Block &body);
 };
 
 SmallVector<Value> toValues(ArrayRef<Index> indices);
+
+/// `elementType`, or as many of it as the vector `type` has lanes.
+Type withElementType(Type type, Type elementType);
+
+/// Gives the users of `op` the `results` instead, and erases it.
+void replaceOp(Operation *op, ValueRange results);
+inline void replaceOp(Operation *op, Value result) {
+  replaceOp(op, ValueRange(result));
+}
 
 } // namespace mlir::mp
 

@@ -27,9 +27,20 @@ Value matchFill(Value tensor);
 /// The input tensor of `op` whose element `value` is, if any.
 OpOperand *getInputOf(linalg::LinalgOp op, Value value);
 
-/// A `linalg.generic` with one destination, a tensor or a memref. `maps` ends
-/// with that of `init`, and the loops that it leaves out are reductions. `body`
-/// gets the inputs' elements and then that of `init`.
+/// A tensor or memref without values, of the sizes of `shaped`.
+Value buildLike(Emitter &e, Value shaped, Type elementType);
+
+/// A tensor like `empty` with `scalar` in each element.
+Value buildFilled(Emitter &e, Value scalar, Value empty);
+
+/// A `linalg.generic` on tensors or memrefs. `maps`, and the elements that
+/// `body` gets, are those of `inputs` and then those of `inits`.
+linalg::GenericOp
+buildGeneric(Emitter &e, ValueRange inputs, ValueRange inits,
+             ArrayRef<AffineMap> maps, ArrayRef<utils::IteratorType> iterators,
+             function_ref<SmallVector<Value>(ValueRange)> body);
+/// The same with one destination. The loops that its map leaves out are
+/// reductions.
 linalg::GenericOp buildGeneric(Emitter &e, ValueRange inputs, Value init,
                                ArrayRef<AffineMap> maps,
                                function_ref<Value(ValueRange)> body);

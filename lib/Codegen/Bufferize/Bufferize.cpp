@@ -107,9 +107,7 @@ static void replaceEmptyCollapse(tensor::CollapseShapeOp op) {
       size = size * e.dim(op.getSrc(), dim);
     sizes.push_back(size);
   }
-  op.replaceAllUsesWith(
-      AllocTensorOp::create(e, op.getResultType(), sizes).getResult());
-  op.erase();
+  replaceOp(op, AllocTensorOp::create(e, op.getResultType(), sizes));
 }
 
 /// Canonicalization turns a concatenation of fills into a fill of a

@@ -78,8 +78,7 @@ static void expandSwitch(scf::IndexSwitchOp op) {
   if (!otherwise)
     return;
   otherwise->takeBody(op.getDefaultRegion());
-  op.replaceAllUsesWith(results);
-  op.erase();
+  replaceOp(op, results);
 }
 
 /// Makes the size one more result of the `scf.if`.

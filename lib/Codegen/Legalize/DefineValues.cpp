@@ -50,8 +50,7 @@ static void replacePoison(ub::PoisonOp poison) {
     return;
   Value zero;
   if (auto complex = dyn_cast<ComplexType>(element)) {
-    Value part =
-        arith::ConstantOp::create(e, e.getZeroAttr(complex.getElementType()));
+    Value part = e.zero(complex.getElementType());
     zero = complex::CreateOp::create(e, complex, part, part);
     if (tensor)
       zero = tensor::SplatOp::create(e, zero, tensor);
@@ -60,8 +59,7 @@ static void replacePoison(ub::PoisonOp poison) {
   } else {
     return;
   }
-  poison.replaceAllUsesWith(zero);
-  poison.erase();
+  replaceOp(poison, zero);
 }
 
 /// Drops the flags that make a result poison, or let folding change it.
@@ -222,9 +220,8 @@ static bool defineShift(Operation *op) {
     return true;
   }
   correctResult(op, [&](Emitter &e, Value shifted) -> Value {
-    Value fits =
-        arith::CmpIOp::create(e, arith::CmpIPredicate::ule, amount, most);
-    return arith::SelectOp::create(e, fits, shifted, e.intConstant(type, 0));
+    Value fits = e.compare(arith::CmpIPredicate::ule, amount, most);
+    return e.where(fits, shifted, e.intConstant(type, 0));
   });
   return true;
 }
@@ -233,12 +230,10 @@ static bool defineShift(Operation *op) {
 /// Front ends count on that: torch-mlir converts to unsigned bytes with fptosi.
 static Operation *convertThroughI32(Operation *op) {
   Emitter e(op);
-  Type type = op->getResult(0).getType(), wide = e.getI32Type();
-  if (auto vector = dyn_cast<VectorType>(type))
-    wide = vector.clone(wide);
+  Type type = op->getResult(0).getType();
+  Type wide = withElementType(type, e.getI32Type());
   auto conversion = arith::FPToSIOp::create(e, wide, op->getOperand(0));
-  op->replaceAllUsesWith(arith::TruncIOp::create(e, type, conversion));
-  op->erase();
+  replaceOp(op, arith::TruncIOp::create(e, type, conversion));
   return conversion;
 }
 
@@ -258,18 +253,16 @@ static bool defineCast(Operation *op) {
     auto saturate = [&](arith::CmpFPredicate beyond, const APSInt &end) {
       APFloat limit(from.getFloatSemantics());
       limit.convertFromAPInt(end, !isUnsigned, APFloat::rmTowardZero);
-      Value isBeyond = arith::CmpFOp::create(
-          e, beyond, x, e.splat(x.getType(), e.getFloatAttr(from, limit)));
-      result = arith::SelectOp::create(
-          e, isBeyond, e.splat(type, e.getIntegerAttr(to, end)), result);
+      Value isBeyond = e.compare(
+          beyond, x, e.splat(x.getType(), e.getFloatAttr(from, limit)));
+      result =
+          e.where(isBeyond, e.splat(type, e.getIntegerAttr(to, end)), result);
     };
     saturate(arith::CmpFPredicate::OGT, APSInt::getMaxValue(width, isUnsigned));
     saturate(isUnsigned ? arith::CmpFPredicate::ULT : arith::CmpFPredicate::OLT,
              APSInt::getMinValue(width, isUnsigned));
     if (!isUnsigned)
-      result = arith::SelectOp::create(
-          e, arith::CmpFOp::create(e, arith::CmpFPredicate::UNO, x, x),
-          e.intConstant(type, 0), result);
+      result = e.where(e.isNaN(x), e.intConstant(type, 0), result);
     return result;
   });
   return true;
@@ -290,9 +283,7 @@ static bool defineIndexCast(Operation *op) {
     op->setOperand(0, Bits(before, x).truncate(width));
     return true;
   }
-  auto vector = dyn_cast<VectorType>(type);
-  Type word = before.getI64Type();
-  op->getResult(0).setType(vector ? vector.clone(word) : word);
+  op->getResult(0).setType(withElementType(type, before.getI64Type()));
   correctResult(op, [&](Emitter &e, Value wide) -> Value {
     return Bits(e, wide).truncate(width);
   });
@@ -304,18 +295,15 @@ static bool defineIndexCast(Operation *op) {
 static bool defineAngle(math::Atan2Op op) {
   Emitter e(op);
   Value y = op.getLhs(), x = op.getRhs();
-  auto constant = [&](double number) {
-    return e.splat(x.getType(),
-                   e.getFloatAttr(getElementTypeOrSelf(x), number));
-  };
   auto isZero = [&](Value value) {
-    return arith::CmpFOp::create(e, arith::CmpFPredicate::OEQ, value,
-                                 constant(0));
+    return e.compare(arith::CmpFPredicate::OEQ, value,
+                     e.floatConstant(x.getType(), 0));
   };
   Value isOrigin = isZero(x);
   isOrigin = e.both(isOrigin, isZero(y));
-  op.getRhsMutable().assign(arith::SelectOp::create(
-      e, isOrigin, math::CopySignOp::create(e, constant(1), x), x));
+  op.getRhsMutable().assign(e.where(
+      isOrigin, math::CopySignOp::create(e, e.floatConstant(x.getType(), 1), x),
+      x));
   hideFromFolding(op);
   return true;
 }

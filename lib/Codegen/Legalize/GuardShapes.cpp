@@ -32,10 +32,9 @@ static void guardSteps(LoopLikeOpInterface loop) {
     Emitter e(loop);
     auto counted = dyn_cast<scf::ForOp>(*loop);
     bool isUnsigned = counted && counted.getUnsignedCmp();
-    e.guard(arith::CmpIOp::create(e,
-                                  isUnsigned ? arith::CmpIPredicate::ugt
-                                             : arith::CmpIPredicate::sgt,
-                                  value, e.intConstant(value.getType(), 0)),
+    e.guard(e.compare(isUnsigned ? arith::CmpIPredicate::ugt
+                                 : arith::CmpIPredicate::sgt,
+                      value, e.intConstant(value.getType(), 0)),
             loop->getName().getStringRef() + ": the step must be positive");
   }
 }

@@ -87,8 +87,7 @@ static void readAsStorage(arith::ConstantOp constant,
       type.clone(e.getIntegerType(8 * mp::getByteSize(element)));
   Value stored = arith::ConstantOp::create(
       e, DenseResourceElementsAttr::get(storage, resource.getRawHandle()));
-  constant.replaceAllUsesWith(mp::fromStorage(e, stored, element));
-  constant.erase();
+  mp::replaceOp(constant, mp::fromStorage(e, stored, element));
 }
 
 /// Upstream aborts on a resource of rank 0, which a reshape may also make, and

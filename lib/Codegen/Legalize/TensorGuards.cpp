@@ -52,9 +52,8 @@ public:
         divides = e.both(divides, equal(rest % max(size, 1), 0));
         rest = rest / max(size, 1);
       }
-      require(arith::SelectOp::create(
-                  e, isEmpty, equal(least, 0),
-                  e.both(e.both(divides, least > 0), equal(rest, 1))),
+      require(e.where(isEmpty, equal(least, 0),
+                      e.both(e.both(divides, least > 0), equal(rest, 1))),
               "the new sizes must multiply to dimension " + Twine(dim));
     }
   }

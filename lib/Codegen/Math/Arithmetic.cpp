@@ -55,7 +55,7 @@ static T selectTerm(Mask mask, T a, T b) {
   const Context &context = *mask.context;
   Value left = emit(context, a);
   Value right = emit(context, b);
-  return {context, arith::SelectOp::create(context.e, mask.value, left, right)};
+  return {context, context.e.where(mask.value, left, right)};
 }
 
 Float operator+(Float a, Float b) { return binary<arith::AddFOp>(a, b); }

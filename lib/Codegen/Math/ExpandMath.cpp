@@ -73,8 +73,7 @@ static Value expandIntegerPower(Emitter &e, Value base, Value power,
   Value y = arith::SIToFPOp::create(e, base.getType(), power);
   Value lowestBit =
       arith::AndIOp::create(e, power, e.intConstant(power.getType(), 1));
-  Value isOdd = arith::CmpIOp::create(e, arith::CmpIPredicate::ne, lowestBit,
-                                      e.intConstant(power.getType(), 0));
+  Value isOdd = e.isNonZero(lowestBit);
   return approx::powInteger({context, base}, {context, y}, {&context, isOdd})
       .value;
 }
@@ -119,8 +118,8 @@ static Value expandComparison(Operation *op) {
       cast<FloatType>(getElementTypeOrSelf(magnitude)).getFloatSemantics();
   auto compare = [&](arith::CmpFPredicate predicate, const APFloat &limit) {
     FloatAttr scalar = e.getFloatAttr(getElementTypeOrSelf(magnitude), limit);
-    return arith::CmpFOp::create(e, predicate, magnitude,
-                                 e.splat(magnitude.getType(), scalar));
+    return e.compare(predicate, magnitude,
+                     e.splat(magnitude.getType(), scalar));
   };
   APFloat largest = APFloat::getLargest(semantics);
   if (isa<math::IsInfOp>(op))
@@ -137,13 +136,11 @@ static Value expandWideExtreme(Operation *op, arith::CmpFPredicate wins) {
   auto getSign = [&](Value x) {
     return math::CopySignOp::create(e, e.floatConstant(x.getType(), 1), x);
   };
-  Value isTie = arith::CmpFOp::create(e, arith::CmpFPredicate::OEQ, a, b);
-  Value byValue = arith::CmpFOp::create(e, wins, a, b);
-  Value bySign = arith::CmpFOp::create(e, wins, getSign(a), getSign(b));
-  Value isFirst = arith::SelectOp::create(e, isTie, bySign, byValue);
-  Value isNaN = arith::CmpFOp::create(e, arith::CmpFPredicate::UNO, b, b);
-  return arith::SelectOp::create(e, isNaN, b,
-                                 arith::SelectOp::create(e, isFirst, a, b));
+  Value isTie = e.compare(arith::CmpFPredicate::OEQ, a, b);
+  Value byValue = e.compare(wins, a, b);
+  Value bySign = e.compare(wins, getSign(a), getSign(b));
+  Value isFirst = e.where(isTie, bySign, byValue);
+  return e.where(e.isNaN(b), b, e.where(isFirst, a, b));
 }
 
 /// LLVM's maximum and minimum spend instructions on the order of the two zeros.
@@ -161,8 +158,8 @@ static Value expandBound(Operation *op) {
       (*number == 0 && std::signbit(*number) == isMaximum))
     return {};
   Emitter e(op);
-  Value stays = arith::CmpFOp::create(e, wins, x, bound);
-  return arith::SelectOp::create(e, stays, x, bound);
+  Value stays = e.compare(wins, x, bound);
+  return e.where(stays, x, bound);
 }
 
 /// The results of `op` if it is a function that is approximated, or none.
@@ -183,10 +180,9 @@ static SmallVector<Value> expandFunction(Operation *op, bool hasFma) {
 static Value expandWidePower(math::FPowIOp op) {
   Emitter e(op);
   Value power = op.getRhs();
-  if (auto vector = dyn_cast<VectorType>(power.getType());
-      getElementTypeOrSelf(power).isIndex())
+  if (getElementTypeOrSelf(power).isIndex())
     power = arith::IndexCastOp::create(
-        e, vector ? vector.clone(e.getI64Type()) : Type(e.getI64Type()), power);
+        e, withElementType(power.getType(), e.getI64Type()), power);
   return math::PowFOp::create(e, op.getLhs(),
                               arith::SIToFPOp::create(e, op.getType(), power));
 }
@@ -219,10 +215,8 @@ static LogicalResult expand(Operation *op, bool hasFma) {
     results = expandFunction(op, hasFma);
   else if (auto power = dyn_cast<math::FPowIOp>(op))
     results = {expandWidePower(power)};
-  if (!results.empty()) {
-    op->replaceAllUsesWith(results);
-    op->erase();
-  }
+  if (!results.empty())
+    replaceOp(op, results);
   return success();
 }
 
@@ -237,10 +231,8 @@ struct ExpandMathPass : mp::impl::ExpandMathPassBase<ExpandMathPass> {
         signalPassFailure();
     });
     getOperation().walk([](Operation *op) {
-      if (Value result = expandBound(op)) {
-        op->getResult(0).replaceAllUsesWith(result);
-        op->erase();
-      }
+      if (Value result = expandBound(op))
+        replaceOp(op, result);
     });
   }
 };

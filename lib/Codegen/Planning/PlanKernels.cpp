@@ -230,8 +230,7 @@ private:
       Emitter at(alloc);
       Value view = memref::ViewOp::create(at, alloc.getType(), buffer,
                                           at.index(0), alloc.getDynamicSizes());
-      alloc.replaceAllUsesWith(view);
-      alloc.erase();
+      replaceOp(alloc, view);
     }
     return success();
   }

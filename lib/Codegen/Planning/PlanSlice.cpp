@@ -70,7 +70,7 @@ Value PlanSlice::copyChoice(Value choice, Value condition, Value then,
   if (!then || !otherwise)
     return nullptr;
   if (Value known = copy(condition)) {
-    then = arith::SelectOp::create(e, known, then, otherwise);
+    then = e.where(known, then, otherwise);
   } else if (then != otherwise) {
     if (!requiresAgreement || !choice.getType().isIndex())
       return nullptr;

@@ -50,8 +50,7 @@ static void widen(Operation *op, OpOperand *data) {
   e.setInsertionPointAfter(op);
   for (Value result : op->getResults()) {
     auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
-    auto vector = dyn_cast<VectorType>(result.getType());
-    result.setType(vector ? vector.clone(storage) : Type(storage));
+    result.setType(withElementType(result.getType(), storage));
     Value narrow = fromStorage(e, result, element);
     for (OpOperand *use : uses)
       use->set(narrow);

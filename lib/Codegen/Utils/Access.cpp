@@ -40,6 +40,24 @@ ResultRange mp::cloneOnVectors(Emitter &e, Operation &op, ValueRange operands,
   return clone->getResults();
 }
 
+Value mp::vectorize(Emitter &e, Value scalar, int64_t width, IRMapping &vectors,
+                    function_ref<Value(Value)> getLeaf) {
+  if (Value known = vectors.lookupOrNull(scalar))
+    return known;
+  if (Value leaf = getLeaf(scalar)) {
+    vectors.map(scalar, leaf);
+    return leaf;
+  }
+  Operation *producer = scalar.getDefiningOp();
+  auto operands =
+      llvm::map_to_vector(producer->getOperands(), [&](Value operand) {
+        return vectorize(e, operand, width, vectors, getLeaf);
+      });
+  vectors.map(producer->getResults(),
+              cloneOnVectors(e, *producer, operands, width));
+  return vectors.lookup(scalar);
+}
+
 Value mp::emitOnVectors(Emitter &e, Block &body, ValueRange arguments,
                         int64_t lanes) {
   IRMapping vectors;
@@ -136,32 +154,16 @@ SmallVector<Value> Access::getIndices(Emitter &e, ArrayRef<Index> point) const {
   return indices;
 }
 
-Value mp::buildZero(Emitter &e, Type type) {
-  return arith::ConstantOp::create(e, e.getZeroAttr(type));
-}
-
 Value mp::add(Emitter &e, Value a, Value b) {
   if (getElementTypeOrSelf(a).isInteger())
     return arith::AddIOp::create(e, a, b);
   return arith::AddFOp::create(e, a, b);
 }
 
-Value mp::loadScalar(Emitter &e, Value memref, ArrayRef<Index> position) {
-  return memref::LoadOp::create(e, memref, toValues(position));
-}
-
 Value mp::loadVector(Emitter &e, Value memref, ArrayRef<Index> position,
                      int64_t width) {
   auto type = VectorType::get(width, getElementTypeOrSelf(memref));
   return vector::LoadOp::create(e, type, memref, toValues(position));
-}
-
-void mp::storeAt(Emitter &e, Value value, Value memref,
-                 ArrayRef<Index> position) {
-  if (isa<VectorType>(value.getType()))
-    vector::StoreOp::create(e, value, memref, toValues(position));
-  else
-    memref::StoreOp::create(e, value, memref, toValues(position));
 }
 
 void mp::buildPrefetch(Emitter &e, Value memref, ArrayRef<Index> position,
@@ -197,21 +199,20 @@ Value Access::load(Emitter &e, const Point &point, const Lanes &lanes) const {
       elements.push_back(loadScalar(e, advance(point, lanes.loop, lane)));
     return vector::FromElementsOp::create(e, type, elements);
   }
-  Value zeros = buildZero(e, type);
+  Value zeros = e.zero(type);
   if (isContiguous)
     return vector::MaskedLoadOp::create(e, type, memref, getIndices(e, point),
                                         buildMask(e, lanes.width, *lanes.count),
                                         zeros);
   // From the last lane down, each element fills the lanes up to its own. To
   // insert at a lane that is no constant would pass through the stack.
-  auto fill = [&](Index done, ValueRange partial) -> SmallVector<Value> {
+  auto fill = [&](Index done, Value partial) {
     Index left = *lanes.count - done;
     Value element = loadScalar(e, advance(point, lanes.loop, left - 1));
-    return {arith::SelectOp::create(e, buildMask(e, lanes.width, left),
-                                    broadcast(e, element, lanes.width),
-                                    partial[0])};
+    return e.where(buildMask(e, lanes.width, left),
+                   broadcast(e, element, lanes.width), partial);
   };
-  return e.loop(0, *lanes.count, 1, zeros, fill).front();
+  return e.carry(0, *lanes.count, 1, zeros, fill);
 }
 
 void Access::store(Emitter &e, Value vector, const Point &point,

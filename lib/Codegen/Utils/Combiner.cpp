@@ -36,8 +36,7 @@ Value Combiner::getIdentity(int64_t lanes) const {
 
 Value Combiner::operator()(Value sofar, Value next) const {
   if (wins)
-    return arith::SelectOp::create(
-        e, arith::CmpFOp::create(e, *wins, next, sofar), next, sofar);
+    return e.where(e.compare(*wins, next, sofar), next, sofar);
   if (kind == AtomicRMWKind::addf)
     return arith::AddFOp::create(e, sofar, next,
                                  arith::FastMathFlags::contract);

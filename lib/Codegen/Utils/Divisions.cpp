@@ -38,9 +38,8 @@ static void listConditions(Emitter &e, Operation *op,
   if (isa<TensorType>(type) || isPositive(divisor))
     return;
   auto differs = [&](Value value, const APInt &number) -> Value {
-    return arith::CmpIOp::create(
-        e, arith::CmpIPredicate::ne, value,
-        e.splat(type, e.getIntegerAttr(element, number)));
+    return e.compare(arith::CmpIPredicate::ne, value,
+                     e.splat(type, e.getIntegerAttr(element, number)));
   };
   unsigned width = ConstantIntRanges::getStorageBitwidth(type);
   require(differs(divisor, APInt::getZero(width)),
@@ -64,7 +63,6 @@ void mp::disarmDivision(Operation *op) {
   listConditions(e, op, [&](Value holds, StringRef) {
     Value divisor = op->getOperand(1);
     op->setOperand(
-        1, arith::SelectOp::create(e, holds, divisor,
-                                   e.intConstant(divisor.getType(), 1)));
+        1, e.where(holds, divisor, e.intConstant(divisor.getType(), 1)));
   });
 }

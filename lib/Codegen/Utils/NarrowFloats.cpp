@@ -18,11 +18,6 @@ static bool isNarrow(Type type) {
   return isStorageFloat(element) && element.getIntOrFloatBitWidth() < 32;
 }
 
-static Type withElements(Type type, Type element) {
-  auto vector = dyn_cast<VectorType>(type);
-  return vector ? vector.clone(element) : element;
-}
-
 // An f64 that is rounded to odd keeps in its last bit whether it is exact, so
 // rounding it again to fewer digits gives what rounding once would.
 
@@ -37,8 +32,8 @@ static Value multiplyAddToOdd(Emitter &e, ValueRange operands) {
   Value productError = minus(product, minus(sum, addend));
   Value error =
       arith::AddFOp::create(e, productError, minus(operands[2], addend));
-  Value isInexact = arith::CmpFOp::create(e, arith::CmpFPredicate::ONE, error,
-                                          e.floatConstant(sum.getType(), 0));
+  Value isInexact = e.compare(arith::CmpFPredicate::ONE, error,
+                              e.floatConstant(sum.getType(), 0));
   Bits bits(e, sum);
   Bits truncated = bits - ((bits ^ Bits(e, error)) >> 63);
   return (truncated | 1).where(isInexact, bits).as(e.getF64Type());
@@ -75,17 +70,15 @@ void mp::widenNarrowArithmetic(Operation *op) {
     op->setOperand(
         0, roundIntegerToOdd(e, op->getOperand(0), isa<arith::UIToFPOp>(op)));
   if (auto fma = dyn_cast<math::FmaOp>(op); fma && isNarrow(fma.getType())) {
-    fma.replaceAllUsesWith(
-        e.convertFloat(multiplyAddToOdd(e, op->getOperands()),
-                       getElementTypeOrSelf(fma.getType())));
-    return fma.erase();
+    return replaceOp(fma, e.convertFloat(multiplyAddToOdd(e, op->getOperands()),
+                                         getElementTypeOrSelf(fma.getType())));
   }
   e.setInsertionPointAfter(op);
   for (Value result : op->getResults()) {
     Type narrow = getElementTypeOrSelf(result);
     if (!isNarrow(narrow))
       continue;
-    result.setType(withElements(result.getType(), wide));
+    result.setType(withElementType(result.getType(), wide));
     Value rounded = e.convertFloat(result, narrow);
     result.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
   }

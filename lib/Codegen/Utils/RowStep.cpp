@@ -14,7 +14,7 @@ Value RowStep::emit() {
     if (op.isScalar(&operand))
       scalars.map(element, operand.get());
     else if (analysis.getVariation(element) == Variation::Uniform)
-      scalars.map(element, loadScalar(e, operand.get(), {}));
+      scalars.map(element, e.load(operand.get(), {}));
     else
       vectors.map(element, loadLanes(getAccess(operand), {at}, lanes));
   }

@@ -48,8 +48,7 @@ int64_t mp::getByteSize(Type element) {
 
 Value mp::fromStorage(Emitter &e, Value stored, Type element) {
   if (element.isInteger(1))
-    return arith::CmpIOp::create(e, arith::CmpIPredicate::ne, stored,
-                                 e.intConstant(stored.getType(), 0));
+    return e.isNonZero(stored);
   Type bits = e.getIntegerType(element.getIntOrFloatBitWidth());
   if (auto shaped = dyn_cast<ShapedType>(stored.getType()))
     bits = shaped.clone(bits);

@@ -72,8 +72,8 @@ public:
             : getElementTypeOrSelf(offsets).isIndex()
                 ? flatten(e, offsets)
                 : arith::IndexCastOp::create(e, type, flatten(e, offsets)));
-      Value isInside = arith::CmpIOp::create(e, arith::CmpIPredicate::ult, at,
-                                             spread(e.dim(base, dim)));
+      Value isInside =
+          e.compare(arith::CmpIPredicate::ult, at, spread(e.dim(base, dim)));
       require(buildAllOf(e, e.either(isOff, isInside)));
     }
   }

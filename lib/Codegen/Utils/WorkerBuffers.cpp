@@ -96,9 +96,7 @@ void mp::makePerWorker(memref::AllocOp alloc, Value bytes, Emitter &outside,
       outside, MemRefType::get({ShapedType::kDynamic}, outside.getI8Type()),
       Value(pitch * outside.index(numWorkers)), outside.getI64IntegerAttr(64));
   Emitter e(alloc);
-  alloc.replaceAllUsesWith(memref::ViewOp::create(e, alloc.getType(), all,
-                                                  e.index(worker) * pitch,
-                                                  alloc.getDynamicSizes())
-                               .getResult());
-  alloc.erase();
+  replaceOp(alloc, memref::ViewOp::create(e, alloc.getType(), all,
+                                          e.index(worker) * pitch,
+                                          alloc.getDynamicSizes()));
 }

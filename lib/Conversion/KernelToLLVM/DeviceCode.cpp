@@ -121,8 +121,8 @@ static Value lowerLaunch(EntryBuilder &b, int64_t function,
 }
 
 static void returnOnFailure(EntryBuilder &b, Value status) {
-  Value isOk = arith::CmpIOp::create(b.e, arith::CmpIPredicate::eq, status,
-                                     b.e.intConstant(status.getType(), MP_OK));
+  Value isOk = b.e.compare(arith::CmpIPredicate::eq, status,
+                           b.e.intConstant(status.getType(), MP_OK));
   b.returnUnless(isOk, [&] { return status; });
 }
 

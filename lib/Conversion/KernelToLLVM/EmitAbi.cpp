@@ -5,8 +5,8 @@
 
 #include "DeviceCode.h"
 #include "KernelTable.h"
+#include "mp/Codegen/Utils/Captures.h"
 #include "mp/Codegen/Utils/GuardFailure.h"
-#include "mp/Codegen/Utils/Remap.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 
@@ -14,9 +14,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/DialectConversion.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_EMITABIPASS
@@ -64,9 +62,7 @@ private:
       return load(pointer, views, position * kNumViewFields + which);
     };
     if (type.isInteger(1))
-      return arith::CmpIOp::create(e, arith::CmpIPredicate::ne,
-                                   load(e.getI8Type(), field(kData), 0),
-                                   e.intConstant(e.getI8Type(), 0));
+      return e.isNonZero(load(e.getI8Type(), field(kData), 0));
     auto memref = dyn_cast<MemRefType>(type);
     if (!memref)
       return cast(load(converter.convertType(type), field(kData), 0), type);
@@ -116,10 +112,8 @@ private:
     entry.walk([&](cf::AssertOp guard) { guards.push_back(guard); });
     for (cf::AssertOp guard : guards)
       lowerGuard(guard);
-    entry.walk([](DetailOp detail) {
-      detail.replaceAllUsesWith(detail.getCondition());
-      detail.erase();
-    });
+    entry.walk(
+        [](DetailOp detail) { replaceOp(detail, detail.getCondition()); });
     return entry;
   }
 
@@ -160,40 +154,27 @@ private:
 
   /// Makes an `MpTask` of the body, with what it uses in a struct on the stack.
   void outlineTask(scf::ForallOp forall) {
-    SetVector<Value> used;
-    getUsedValuesDefinedAbove(forall.getRegion(), used);
-    auto isConstant = [](Value value) {
-      return matchPattern(value, m_Constant());
-    };
-    SmallVector<Value> fields;
-    for (Value value : used)
-      if (!isConstant(value))
-        fields.push_back(toLLVM(value));
-    Value captures = buildStruct(e, fields);
+    Captures captures(forall.getRegion());
+    Value fields = buildStruct(
+        e, llvm::map_to_vector(captures.getPassed(),
+                               [&](Value value) { return toLLVM(value); }));
 
     LLVM::LLVMFuncOp task = symbols.addFunction(
         e.getLoc(), entry.getName() + ".task", nullptr, {pointer, i64});
     Value count = toLLVM(forall.getUpperBound(e).front());
-    Value closure = spill(captures);
+    Value closure = spill(fields);
     callRuntime("mp_rt_parallel_for", nullptr,
                 {count, LLVM::AddressOfOp::create(e, task), closure});
 
     Block &body = task.front();
     e.setInsertionPointToEnd(&body);
-    captures = LLVM::LoadOp::create(e, captures.getType(), body.getArgument(0));
-    int64_t field = 0;
-    IRMapping inside;
-    for (Value value : used)
-      inside.map(value,
-                 isConstant(value)
-                     ? e.clone(*value.getDefiningOp())->getResult(0)
-                     : cast(LLVM::ExtractValueOp::create(e, captures, field++),
-                            value.getType()));
-    remapOperands(forall.getRegion(), inside);
+    fields = LLVM::LoadOp::create(e, fields.getType(), body.getArgument(0));
+    captures.replace(e, [&](int64_t i, Type type) {
+      return cast(LLVM::ExtractValueOp::create(e, fields, i), type);
+    });
     forall.getInductionVar(0).replaceAllUsesWith(
         cast(body.getArgument(1), e.getIndexType()));
-    forall.getTerminator().erase();
-    body.getOperations().splice(body.end(), forall.getBody()->getOperations());
+    e.inlineBody(*forall.getBody());
     LLVM::ReturnOp::create(e, ValueRange());
   }
 

@@ -36,12 +36,10 @@ static void expand(memref::ExpandShapeOp op) {
       stride = stride * e.index(sizes[dim]);
     }
   }
-  op.replaceAllUsesWith(memref::ReinterpretCastOp::create(
-                            e, type, source.getBaseBuffer(),
-                            conform(declaredOffset, source.getOffset()), sizes,
-                            strides)
-                            .getResult());
-  op.erase();
+  replaceOp(op, memref::ReinterpretCastOp::create(
+                    e, type, source.getBaseBuffer(),
+                    conform(declaredOffset, source.getOffset()), sizes, strides)
+                    .getResult());
 }
 
 namespace {

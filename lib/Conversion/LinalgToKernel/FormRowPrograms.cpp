@@ -25,7 +25,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Tensor/Utils/Utils.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -65,11 +64,8 @@ static void addInitialValueLast(LinalgOp op) {
   OpOperand &dest = *op.getDpsInitOperand(0);
   Value init = dest.get(), sum = op->getResult(0);
   auto type = cast<RankedTensorType>(init.getType());
-  Value empty = tensor::EmptyOp::create(
-      e, type, tensor::createDynamicDimValues(e, e.getLoc(), init));
-  dest.set(linalg::FillOp::create(
-               e, e.floatConstant(type.getElementType(), -0.0), empty)
-               .getResult(0));
+  Value empty = buildLike(e, init, type.getElementType());
+  dest.set(buildFilled(e, e.floatConstant(type.getElementType(), -0.0), empty));
   e.setInsertionPointAfter(op);
   SmallVector<AffineMap> maps(3, e.getMultiDimIdentityMap(type.getRank()));
   linalg::GenericOp total =

@@ -162,8 +162,7 @@ public:
       result = tensor::ExpandShapeOp::create(
           e, type, result, reassociation,
           tensor::getMixedSizes(e, e.getLoc(), init));
-    op->getResult(0).replaceAllUsesWith(result);
-    op->erase();
+    replaceOp(op, result);
   }
 
 private:
@@ -201,8 +200,7 @@ private:
   Value collapse(Value init, ArrayRef<ReassociationIndices> reassociation) {
     Value joined = tensor::CollapseShapeOp::create(e, init, reassociation);
     Value filled = matchFill(init);
-    return filled ? linalg::FillOp::create(e, filled, joined).getResult(0)
-                  : joined;
+    return filled ? buildFilled(e, filled, joined) : joined;
   }
 
   /// Repeats what the old body does from the operands' elements to `value`.

@@ -1,7 +1,7 @@
 #include "PlainSums.h"
 
 #include "mp/Analysis/Sums/SumStep.h"
-#include "mp/Support/Emitter.h"
+#include "mp/Support/Linalg.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
@@ -36,9 +36,8 @@ static void respell(const SumStep &step, Value acc, OpOperand &yielded) {
   Value term = buildTerm(e, step, flags, acc);
   if (step.condition) {
     Value nothing = e.floatConstant(acc.getType(), -0.0);
-    term = arith::SelectOp::create(e, step.condition,
-                                   step.countsIf ? term : nothing,
-                                   step.countsIf ? nothing : term);
+    term = e.where(step.condition, step.countsIf ? term : nothing,
+                   step.countsIf ? nothing : term);
   }
   yielded.set(arith::AddFOp::create(e, acc, term, flags));
 }
@@ -65,21 +64,19 @@ static void splitOff(LinalgOp op, ArrayRef<OpOperand *> results) {
   ValueRange inits = ValueRange(values).take_back(results.size());
 
   Emitter e(op);
-  auto part = linalg::GenericOp::create(
-      e, inits.getTypes(), ValueRange(values).drop_back(results.size()), inits,
-      maps, op.getIteratorTypesArray(),
-      [&](OpBuilder &inside, Location loc, ValueRange elements) {
-        IRMapping copies;
-        for (auto [operand, element] : llvm::zip_equal(operands, elements))
-          copies.map(op.getMatchingBlockArgument(operand), element);
-        for (Operation &inner : op.getBlock()->without_terminator())
-          inside.clone(inner, copies);
-        linalg::YieldOp::create(
-            inside, loc, llvm::map_to_vector(results, [&](OpOperand *result) {
-              return copies.lookupOrDefault(
-                  op.getMatchingYieldValue(result)->get());
-            }));
-      });
+  auto cloneBody = [&](ValueRange elements) {
+    IRMapping copies;
+    for (auto [operand, element] : llvm::zip_equal(operands, elements))
+      copies.map(op.getMatchingBlockArgument(operand), element);
+    for (Operation &inner : op.getBlock()->without_terminator())
+      e.clone(inner, copies);
+    return llvm::map_to_vector(results, [&](OpOperand *result) {
+      return copies.lookupOrDefault(op.getMatchingYieldValue(result)->get());
+    });
+  };
+  linalg::GenericOp part =
+      buildGeneric(e, ValueRange(values).drop_back(results.size()), inits, maps,
+                   op.getIteratorTypesArray(), cloneBody);
   eraseDeadOps(*part.getBlock());
   for (auto [old, result] : llvm::zip_equal(results, part.getResults()))
     op.getTiedOpResult(old).replaceAllUsesWith(result);

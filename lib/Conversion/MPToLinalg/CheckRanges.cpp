@@ -29,10 +29,10 @@ static std::string spell(TypedAttr end, bool isUnsigned) {
 /// Whether `a <= b`, which no NaN is.
 static Value buildIsOrdered(Emitter &e, Value a, Value b, bool isUnsigned) {
   if (!isa<FloatType>(a.getType()))
-    return arith::CmpIOp::create(
-        e, isUnsigned ? arith::CmpIPredicate::ule : arith::CmpIPredicate::sle,
-        a, b);
-  return arith::CmpFOp::create(e, arith::CmpFPredicate::OLE, a, b);
+    return e.compare(isUnsigned ? arith::CmpIPredicate::ule
+                                : arith::CmpIPredicate::sle,
+                     a, b);
+  return e.compare(arith::CmpFPredicate::OLE, a, b);
 }
 
 static void check(Emitter &e, BlockArgument argument,

@@ -59,8 +59,8 @@ Value mp::buildSum(Emitter &e, Operation *op, Type acc, ArrayRef<Index> sizes,
                    function_ref<Value(ValueRange)> add) {
   auto type = cast<RankedTensorType>(op->getResult(0).getType()).clone(acc);
   Value empty = buildEmpty(e, type, sizes);
-  Value zero = arith::ConstantOp::create(e, e.getZeroAttr(acc));
-  Value zeros = linalg::FillOp::create(e, zero, empty).getResult(0);
+  Value zero = e.zero(acc);
+  Value zeros = buildFilled(e, zero, empty);
   Value sum = buildLoops(e, sizes.size() + 1, inputs, zeros, add);
   if (Attribute schedule = op->getDiscardableAttr(kScheduleAttr))
     sum.getDefiningOp()->setDiscardableAttr(kScheduleAttr,

@@ -70,8 +70,7 @@ public:
       return;
     using enum arith::CmpFPredicate;
     auto is = [&](Value a, arith::CmpFPredicate predicate, double b) -> Value {
-      return arith::CmpFOp::create(e, predicate, a,
-                                   e.floatConstant(a.getType(), b));
+      return e.compare(predicate, a, e.floatConstant(a.getType(), b));
     };
     auto require = [&](Value holds, StringRef demand) {
       e.guard(holds, prefix + llvm::formatv("{0} must be {1} in {2}",

@@ -36,16 +36,14 @@ Value mp::buildUnpackedInteger(Emitter &e, Panels panels, Index n, Index k) {
   PackedType type = panels.type;
   int64_t perI32 = type.getElementsPerI32();
   Index panel = n / kWidth, lane = n % kWidth;
-  Value packed = tensor::ExtractOp::create(e, panels.data,
-                                           toValues({panel, k / perI32, lane}));
+  Value packed = e.load(panels.data, {panel, k / perI32, lane});
   Value shift =
       arith::IndexCastOp::create(e, e.getI32Type(), k % perI32 * getBits(type));
   Value q = arith::TruncIOp::create(e, type.getElementType(),
                                     arith::ShRUIOp::create(e, packed, shift));
   if (!type.hasScales())
     return q;
-  Value scale = tensor::ExtractOp::create(
-      e, panels.scales, toValues({panel, getGroup(type, k), lane}));
+  Value scale = e.load(panels.scales, {panel, getGroup(type, k), lane});
   // `reassoc` lets a contraction apply the scale to its accumulator instead.
   return arith::MulFOp::create(e, arith::SIToFPOp::create(e, e.getF32Type(), q),
                                scale, arith::FastMathFlags::reassoc);
@@ -69,8 +67,7 @@ public:
 
 private:
   Value read(Index n, Index k) {
-    Value x = tensor::ExtractOp::create(
-        e, weights, transposed ? toValues({k, n}) : toValues({n, k}));
+    Value x = transposed ? e.load(weights, {k, n}) : e.load(weights, {n, k});
     return type.hasScales() ? e.convertFloat(x, e.getF32Type()) : x;
   }
 
@@ -86,13 +83,12 @@ private:
         return e.intConstant(i32, x.bitcastToAPInt().getSExtValue());
       };
       Index first = group * size;
-      Value largest =
-          e.loop(first, min(first + size, sizeK), 1, bitsOf(least),
-                 [&](Index k, ValueRange sofar) -> SmallVector<Value> {
-                   Value x =
-                       e.bitcast(math::AbsFOp::create(e, read(n, k)), i32);
-                   return {arith::MaxSIOp::create(e, sofar[0], x)};
-                 })[0];
+      auto keepLarger = [&](Index k, Value sofar) {
+        Value x = e.bitcast(math::AbsFOp::create(e, read(n, k)), i32);
+        return arith::MaxSIOp::create(e, sofar, x);
+      };
+      Value largest = e.carry(first, min(first + size, sizeK), 1, bitsOf(least),
+                              keepLarger);
       largest = arith::MinSIOp::create(e, largest, bitsOf(greatest));
       Value scale = arith::DivFOp::create(
           e, e.bitcast(largest, f32),
@@ -109,9 +105,7 @@ private:
       Index first = step * perI32;
       Value scale;
       if (scales)
-        scale = tensor::ExtractOp::create(
-            e, scales,
-            toValues({n / kWidth, getGroup(type, first), n % kWidth}));
+        scale = e.load(scales, {n / kWidth, getGroup(type, first), n % kWidth});
       Bits zero(e, e.intConstant(i32, 0)), packed = zero;
       for (int64_t i = 0; i < perI32; ++i) {
         Value q = read(n, min(first + i, sizeK - 1));

@@ -16,8 +16,7 @@ static constexpr int64_t kWidth = PackedType::kPanelWidth;
 static Value buildValue(Emitter &e, Panels panels, Index n, Index k) {
   if (panels.type.isPackedI32())
     return buildUnpackedInteger(e, panels, n, k);
-  return tensor::ExtractOp::create(e, panels.data,
-                                   toValues({n / kWidth, k, n % kWidth}));
+  return e.load(panels.data, {n / kWidth, k, n % kWidth});
 }
 
 Value mp::buildUnpacked(Emitter &e, Panels panels, RankedTensorType type) {
@@ -33,9 +32,8 @@ Value mp::buildLanes(Emitter &e, RankedTensorType type, Index rows, Index steps,
   auto fill = [&](ArrayRef<Index> position) {
     Index n = position[0] * kWidth + position[2];
     Value x = body(min(n, rows - 1), position[1]);
-    Value zero = arith::ConstantOp::create(e, e.getZeroAttr(x.getType()));
-    return e.convertFloat(arith::SelectOp::create(e, n < rows, x, zero),
-                          type.getElementType());
+    Value zero = e.zero(x.getType());
+    return e.convertFloat(e.where(n < rows, x, zero), type.getElementType());
   };
   Value panels = buildGenerated(
       e, type, {ceilDiv(rows, kWidth), steps, e.index(kWidth)}, fill);
@@ -48,14 +46,12 @@ static Index countIf(Emitter &e, Value matrix,
                      function_ref<Value(Value)> holds) {
   Type i64 = e.getI64Type();
   Value empty = buildEmpty(e, RankedTensorType::get({}, i64), {});
-  Value zero =
-      linalg::FillOp::create(e, e.intConstant(i64, 0), empty).getResult(0);
+  Value zero = buildFilled(e, e.intConstant(i64, 0), empty);
   Value count = buildLoops(e, 2, readInPlace(matrix), zero, [&](ValueRange x) {
     return arith::AddIOp::create(e, x[1],
                                  arith::ExtUIOp::create(e, i64, holds(x[0])));
   });
-  Value total = tensor::ExtractOp::create(e, count, ValueRange());
-  return e.index(e.convertInteger(total, e.getIndexType()));
+  return e.toIndex(e.load(count, {}));
 }
 
 static SmallVector<Value> lowerPack(Emitter &e, PackWeightsOp op,
@@ -72,8 +68,7 @@ static SmallVector<Value> lowerPack(Emitter &e, PackWeightsOp op,
   Index rows = e.dim(weights, transposed ? 1 : 0);
   Index sizeK = e.dim(weights, transposed ? 0 : 1);
   auto readClamped = [&](Index n, Index k) {
-    Value x = tensor::ExtractOp::create(
-        e, weights, transposed ? toValues({k, n}) : toValues({n, k}));
+    Value x = transposed ? e.load(weights, {k, n}) : e.load(weights, {n, k});
     return buildClampToRange(e, e.convertFloat(x, wide), storage);
   };
   Value panels = buildLanes(e, type.getPanelsType(), rows, sizeK, readClamped);
@@ -131,7 +126,7 @@ static Value lowerLookup(Emitter &e, LookupWeightsOp op,
   SmallVector<Index> sizes = e.dims(indices);
   sizes.push_back(panels.getK(e));
   auto read = [&](ValueRange elements) {
-    Index n = e.index(e.convertInteger(elements[0], e.getIndexType()));
+    Index n = e.toIndex(elements[0]);
     Index k = e.loopIndex(type.getRank() - 1);
     return e.convertFloat(buildValue(e, panels, n, k), type.getElementType());
   };

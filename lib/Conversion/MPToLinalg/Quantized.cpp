@@ -23,8 +23,7 @@ Value mp::buildQuantized(Emitter &e, Value x, Value zeroPoint,
     if (zeroPoint)
       bound = arith::SubFOp::create(
           e, bound, arith::SIToFPOp::create(e, real, zeroPoint));
-    x = arith::SelectOp::create(e, arith::CmpFOp::create(e, isInside, x, bound),
-                                x, bound);
+    x = e.where(e.compare(isInside, x, bound), x, bound);
   };
   clamp(arith::CmpFPredicate::OGT, range.min);
   clamp(arith::CmpFPredicate::OLT, range.max);

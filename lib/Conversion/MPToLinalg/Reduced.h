@@ -41,7 +41,7 @@ Index buildReduced(Emitter &e, Value value, Type intType, int64_t start,
   value = dropEmptyRows(e, value);
   while (auto type = dyn_cast<RankedTensorType>(value.getType())) {
     if (type.getRank() == 0) {
-      value = tensor::ExtractOp::create(e, value, ValueRange());
+      value = e.load(value, {});
       break;
     }
     SmallVector<Index> sizes;
@@ -49,8 +49,7 @@ Index buildReduced(Emitter &e, Value value, Type intType, int64_t start,
       sizes.push_back(e.dim(value, dim));
     Value empty =
         buildEmpty(e, type.clone(type.getShape().drop_back(), intType), sizes);
-    Value init = linalg::FillOp::create(e, e.intConstant(intType, start), empty)
-                     .getResult(0);
+    Value init = buildFilled(e, e.intConstant(intType, start), empty);
     auto combine = [&](ValueRange x) {
       return Combiner::create(e, x[1], hasKeys ? x[0] : key(x[0]));
     };

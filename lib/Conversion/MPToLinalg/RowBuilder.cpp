@@ -212,8 +212,7 @@ RowExpr RowBuilder::reduce(Per per, RowExpr terms, double neutral,
                            Combiner combine) {
   assert(terms.node->per == Per::Element);
   Value start = e.floatConstant(signature.acc, neutral);
-  Value init = linalg::FillOp::create(e, start, buildEmpty(per, signature.acc))
-                   .getResult(0);
+  Value init = buildFilled(e, start, buildEmpty(per, signature.acc));
   return wrap(per, buildLoops(terms, per, init, combine));
 }
 

@@ -53,8 +53,7 @@ void mp::lowerStateOps(ModuleOp module) {
     Value view = buildView(e, op, op.getResult(), e.index(op.getLength()));
     reads.push_back(bufferization::ToTensorOp::create(
         e, op.getType(), view, /*restrict=*/true, /*writeable=*/false));
-    op.replaceAllUsesWith(reads.back());
-    op.erase();
+    replaceOp(op, reads.back());
   });
   module.walk([](WriteSliceOp op) {
     Emitter e(op);

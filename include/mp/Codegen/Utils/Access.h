@@ -82,21 +82,21 @@ private:
 ResultRange cloneOnVectors(Emitter &e, Operation &op, ValueRange operands,
                            int64_t width);
 
+/// The vector of `width` lanes for `scalar`, which `vectors` remembers. Where
+/// `getLeaf` gives null, the op that defines a scalar is emitted on vectors.
+Value vectorize(Emitter &e, Value scalar, int64_t width, IRMapping &vectors,
+                function_ref<Value(Value)> getLeaf);
+
 /// Emits `body` with a vector of `lanes` in place of each scalar, and returns
 /// what it yields.
 Value emitOnVectors(Emitter &e, Block &body, ValueRange arguments,
                     int64_t lanes);
 
-/// Zero, as a scalar or a vector of `type`.
-Value buildZero(Emitter &e, Type type);
 /// Adds integers or floats.
 Value add(Emitter &e, Value a, Value b);
 
-Value loadScalar(Emitter &e, Value memref, ArrayRef<Index> position);
 Value loadVector(Emitter &e, Value memref, ArrayRef<Index> position,
                  int64_t width);
-/// Stores a scalar or a vector.
-void storeAt(Emitter &e, Value value, Value memref, ArrayRef<Index> position);
 
 /// Prefetches for a read. As in LLVM, `locality` 3 is L1, 2 is L2, and 0 is
 /// non-temporal.

@@ -3,8 +3,6 @@
 #include "Tile.h"
 #include "mp/Analysis/Numerics/Summation.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-
 using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::nvvm;
@@ -39,9 +37,7 @@ void BlockedOrder::launch(const Grid &grid,
   if (groups.leaves.getConstant() == 1)
     return launchFrom(e.index(0), blocks);
   Index most = min(blocks, kBlocksWithScratch);
-  scratch = memref::AllocOp::create(
-      e, MemRefType::get({ShapedType::kDynamic, slotSize}, problem.accType),
-      Value(most * numSlots));
+  scratch = e.allocate(problem.accType, most * numSlots, slotSize);
   Index atOnce = max(e.select(numSlots > 0, most, blocks), 1);
   e.loop(0, blocks, atOnce,
          [&](Index first) { launchFrom(first, min(blocks - first, atOnce)); });

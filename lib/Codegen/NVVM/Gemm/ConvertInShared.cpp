@@ -64,7 +64,7 @@ void RawLines::copyOuterChunk(Index to, Index from, Index begin,
   Shared shared(e);
   shared.store(buildZeros(e, kVectorBytes / 4, e.getI32Type()), to);
   int64_t size = access.getElementBytes();
-  Index end = e.index(e.convertInteger(bytes, e.getIndexType()));
+  Index end = e.toIndex(bytes);
   e.loop(max(begin - from, 0), end, size, [&](Index byte) {
     shared.store(LLVM::LoadOp::create(e, e.getIntegerType(8 * size),
                                       toPointer(from + byte), size),
@@ -178,9 +178,8 @@ void SharedConversion::convert(
       // The copies have cleared what lies beyond an edge, but for a line that
       // rows on both sides of it share.
       if (data.sharingRows > 1)
-        values =
-            arith::SelectOp::create(e, row < window.countValid(k).first, values,
-                                    buildZeros(e, width, window.type));
+        values = e.where(row < window.countValid(k).first, values,
+                         buildZeros(e, width, window.type));
       store(values, row, column);
     }
   };

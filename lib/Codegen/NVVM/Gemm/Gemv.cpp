@@ -148,8 +148,8 @@ private:
     if (!count)
       return values;
     int64_t size = countLanes(values);
-    return arith::SelectOp::create(e, buildMask(e, size, *count), values,
-                                   buildZeros(e, size, problem.accType));
+    return e.where(buildMask(e, size, *count), values,
+                   buildZeros(e, size, problem.accType));
   }
 
   /// The vectors of a piece: one along K, or one along N for each of its k.
@@ -161,8 +161,8 @@ private:
       if (isKMajor)
         values = clearRest(values, count);
       else if (count && i > 0)
-        values = arith::SelectOp::create(e, *count > i, values,
-                                         buildZeros(e, width, problem.accType));
+        values =
+            e.where(*count > i, values, buildZeros(e, width, problem.accType));
       vectors.push_back(values);
     }
     return vectors;

@@ -38,7 +38,7 @@ public:
   // right.
   SmallVector<Value> getZeros() const override {
     Value zero = hasHalfAccs ? buildZeros(e, 2, problem.accType)
-                             : buildZero(e, problem.accType);
+                             : e.zero(problem.accType);
     return SmallVector<Value>(getHeight() * getLength() * fragmentSize, zero);
   }
 

@@ -124,5 +124,5 @@ Value nvvm::multiplyAdd(Emitter &e, Value a, Value b, Value acc) {
 }
 
 Value nvvm::buildZeros(Emitter &e, int64_t width, Type type) {
-  return buildZero(e, VectorType::get(width, type));
+  return e.zero(VectorType::get(width, type));
 }

@@ -120,9 +120,8 @@ void StagedOperand::copyElements(Index offset, Index k) const {
           operand.unpack(e, operand.load(e, inside, {loop, 1, e.index(1)}),
                          row % operand.getValuesPerElement(), type);
       Value exists = e.both(row < valid.first, column < valid.second);
-      stores.emplace_back(
-          arith::SelectOp::create(e, exists, value, buildZeros(e, 1, type)),
-          locateElement(row, column));
+      stores.emplace_back(e.where(exists, value, buildZeros(e, 1, type)),
+                          locateElement(row, column));
     }
     for (auto [value, byte] : stores)
       Shared(e).store(value, offset + byte);

@@ -86,8 +86,7 @@ Index Window::getAddress(const GlobalAccess &access, Index row, Index column,
   // Finding a row in several dimensions takes divisions.
   return e.index(e.choose(
       hasEvenRows, e.getIndexType(),
-      [&] { return toValues(getEvenAddress(row, column, k)); },
-      [&] { return toValues(locate()); })[0]);
+      [&] { return getEvenAddress(row, column, k); }, locate));
 }
 
 std::pair<Index, Index> Window::countValid(Index k) const {

@@ -145,13 +145,10 @@ static void launchLinalg(linalg::LinalgOp op) {
     }
     Value x = copies.lookupOrDefault(term);
     GlobalAccess sum = getAccess(op, op.getDpsInitOperand(0));
-    e.when(arith::CmpIOp::create(e, arith::CmpIPredicate::ne, x,
-                                 e.intConstant(x.getType(), 0)),
-           [&] {
-             memref::AtomicRMWOp::create(e, arith::AtomicRMWKind::addi, x,
-                                         sum.getMemRef(),
-                                         sum.getIndices(e, point));
-           });
+    e.when(e.isNonZero(x), [&] {
+      memref::AtomicRMWOp::create(e, arith::AtomicRMWKind::addi, x,
+                                  sum.getMemRef(), sum.getIndices(e, point));
+    });
   };
   std::function<void(const Point &, size_t)> emitLoops = [&](const Point &point,
                                                              size_t depth) {
@@ -199,9 +196,7 @@ static void launchLoop(scf::ParallelOp loop) {
     Point point = points.place(Point(loop.getNumLoops(), e.index(0)), flat);
     for (auto [i, variable] : llvm::enumerate(loop.getInductionVars()))
       variable.replaceAllUsesWith(getBegin(i) + point[i] * getStep(i));
-    loop.getBody()->getTerminator()->erase();
-    e.getBlock()->getOperations().splice(e.getInsertionPoint(),
-                                         loop.getBody()->getOperations());
+    e.inlineBody(*loop.getBody());
   };
 
   bool hasBuffers = contains(loop.getBody(), llvm::IsaPred<memref::AllocOp>);
@@ -237,10 +232,9 @@ static void prepareBuffers(func::FuncOp function) {
   function.walk([&](Operation *op) {
     if (auto alloca = dyn_cast<memref::AllocaOp>(op)) {
       Emitter e(op);
-      op->replaceAllUsesWith(
-          memref::AllocOp::create(e, alloca.getType(), alloca.getDynamicSizes(),
-                                  alloca.getSymbolOperands()));
-      op->erase();
+      replaceOp(op, memref::AllocOp::create(e, alloca.getType(),
+                                            alloca.getDynamicSizes(),
+                                            alloca.getSymbolOperands()));
     } else if (isa<memref::DeallocOp, memref::PrefetchOp>(op)) {
       op->erase();
     } else if (isa<memref::GetGlobalOp>(op) &&

@@ -54,7 +54,7 @@ private:
     Index count = e.index(state[kCount]);
     Value isFull =
         e.both(reduced.size > size, e.both(equal(count % size, 0), count > 0));
-    return computeIf(e, isFull, state, close);
+    return e.computeIf(isFull, state, close);
   }
 
   SmallVector<Value> startTerm(ValueRange before) {

@@ -46,31 +46,28 @@ private:
   Value loadLanes(const Access &given, const Point &point,
                   const Lanes &along) override {
     GlobalAccess access(given.getMemRef(), given.getMap());
-    auto load = [&](const Lanes &how) {
-      return SmallVector<Value>{access.load(e, point, how)};
-    };
     return e.choose(
         isVector(access, point, along),
         VectorType::get(along.width, access.getElementType()),
-        [&] { return load({along.loop, along.width}); },
+        [&] { return access.load(e, point, {along.loop, along.width}); },
         [&] {
           return isInLoop && along.count && along.width <= kMaxClamped
                      ? loadClamped(access, point, along)
-                     : load(along);
-        })[0];
+                     : access.load(e, point, along);
+        });
   }
 
   /// Single elements with no branch for each, which would keep ptxas from
   /// having the rows of several iterations in flight.
-  SmallVector<Value> loadClamped(const GlobalAccess &access, const Point &point,
-                                 const Lanes &along) {
+  Value loadClamped(const GlobalAccess &access, const Point &point,
+                    const Lanes &along) {
     SmallVector<Value> elements = {access.load(e, point)};
     for (int64_t lane = 1; lane < along.width; ++lane)
       elements.push_back(
           access.load(e, advance(point, along.loop,
                                  e.select(*along.count > lane, lane, 0))));
-    return {vector::FromElementsOp::create(
-        e, VectorType::get(along.width, access.getElementType()), elements)};
+    return vector::FromElementsOp::create(
+        e, VectorType::get(along.width, access.getElementType()), elements);
   }
 
   void storeLanes(const Access &given, Value vector, const Point &point,
@@ -118,16 +115,15 @@ static void emitRowOp(Emitter &e, linalg::LinalgOp op,
   GlobalAccess total(init->get(), op.getMatchingIndexingMap(init));
   Value before = total.load(e, {e.index(0)});
   Combiner combine(e, analysis.kind, before);
-  auto add = [&](Index at, ValueRange sofar) -> SmallVector<Value> {
+  auto add = [&](Index at, Value sofar) {
     Lanes lanes = getLanes(at);
-    Value next = combine(sofar[0], LaneStep(e, op, analysis, at, lanes).emit());
+    Value next = combine(sofar, LaneStep(e, op, analysis, at, lanes).emit());
     if (!lanes.count)
-      return {next};
-    return {arith::SelectOp::create(e, buildMask(e, width, *lanes.count), next,
-                                    sofar[0])};
+      return next;
+    return e.where(buildMask(e, width, *lanes.count), next, sofar);
   };
-  Value partials = e.loop(lane * width, columns, kWarpSize * width,
-                          combine.getIdentity(width), add)[0];
+  Value partials = e.carry(lane * width, columns, kWarpSize * width,
+                           combine.getIdentity(width), add);
   Value sum = reduceOverLanes(e, reduceVector(e, partials, combine), combine);
   syncWarp(e);
   e.when(equal(lane, 0),
@@ -161,7 +157,7 @@ static void runInFirstLane(Emitter &e, Operation *op, Index lane) {
   e.setInsertionPointToEnd(branch.elseBlock());
   scf::YieldOp::create(
       e, llvm::map_to_vector(op->getResultTypes(),
-                             [&](Type type) { return buildZero(e, type); }));
+                             [&](Type type) { return e.zero(type); }));
 }
 
 void nvvm::shareAmongLanes(Block &body, Value lane) {

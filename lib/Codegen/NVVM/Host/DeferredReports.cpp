@@ -29,7 +29,7 @@ void nvvm::deferWarning(WarnOp warning) {
   Index record = readContext(e, offsetof(MpContext, cuda_warnings));
   auto addOnDevice = [&] {
     launch(e, {"warn", 1, 1}, [&](const Thread &) {
-      e.when(e.index(e.convertInteger(count, e.getIndexType())) > 0, [&] {
+      e.when(e.toIndex(count) > 0, [&] {
         LLVM::AtomicRMWOp::create(e, LLVM::AtomicBinOp::add,
                                   toPointer(record + kind * sizeof(int64_t)),
                                   count, kRelaxed, kScope);
@@ -87,9 +87,9 @@ static Index writeNumber(Index at, Index number) {
   };
   Index end = e.index(
       e.loop(0, kMaxDigits, 1, toValues({magnitude, begin + 1}), measure)[1]);
-  e.loop(0, end - begin, 1, Value(magnitude), [&](Index i, ValueRange rest) {
-    writeCharacter(end - 1 - i, e.index(rest[0]) % 10 + '0');
-    return toValues(e.index(rest[0]) / 10);
+  e.carry(0, end - begin, 1, magnitude, [&](Index i, Index rest) {
+    writeCharacter(end - 1 - i, rest % 10 + '0');
+    return rest / 10;
   });
   return end;
 }
@@ -102,8 +102,7 @@ static void writeMessage(Index begin, const GuardFailure &failure) {
   Index last = begin + (sizeof(MpCudaFailure::message) - kMaxDigits - 1);
   auto append = [&](Index i, ValueRange before) {
     Index at = min(e.index(before[0]), last), shown = e.index(before[1]);
-    Index code = e.index(e.convertInteger(
-        memref::LoadOp::create(e, text, Value(i)), e.getIndexType()));
+    Index code = e.toIndex(e.load(text, i));
     auto copy = [&] {
       writeCharacter(at, code);
       return toValues({at + 1, shown});
@@ -114,8 +113,7 @@ static void writeMessage(Index begin, const GuardFailure &failure) {
       Index number = e.index(0);
       for (auto [place, value] : llvm::enumerate(failure.values))
         number = e.select(equal(shown, static_cast<int64_t>(place)),
-                          e.index(e.convertInteger(value, e.getIndexType())),
-                          number);
+                          e.toIndex(value), number);
       return toValues({writeNumber(at, number), shown + 1});
     };
     return e.choose(equal(code, 0), before.getTypes(), show, copy);

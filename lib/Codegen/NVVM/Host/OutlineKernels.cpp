@@ -5,11 +5,10 @@
 #include "mp/Codegen/NVVM/Passes.h"
 
 #include "../Utils/Dialects.h"
-#include "mp/Codegen/Utils/Remap.h"
+#include "mp/Codegen/Utils/Captures.h"
 #include "mp/Codegen/Utils/Storage.h"
 #include "mp/Support/Bits.h"
 
-#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -43,11 +42,9 @@ static void replacePositions(Emitter &e, gpu::LaunchOp launch) {
 
 /// A parameter in PTX has 8, 16, 32 or 64 bits. LLVM widens only an i1 itself.
 static void widenOddIntegers(gpu::LaunchOp launch) {
-  SetVector<Value> used;
-  getUsedValuesDefinedAbove(launch.getBody(), used);
-  for (Value value : used) {
+  for (Value value : Captures(launch.getBody()).getPassed()) {
     auto type = dyn_cast<IntegerType>(value.getType());
-    if (!type || type.getWidth() == 1 || matchPattern(value, m_Constant()) ||
+    if (!type || type.getWidth() == 1 ||
         type.getWidth() == 8 * getByteSize(type))
       continue;
     Emitter e(launch);
@@ -62,10 +59,8 @@ static void outline(gpu::LaunchOp launch, SymbolTable &device,
                     LLVM::GlobalOp shared) {
   widenOddIntegers(launch);
   Region &region = launch.getBody();
-  SetVector<Value> used;
-  getUsedValuesDefinedAbove(region, used);
-  auto arguments = llvm::filter_to_vector(
-      used, [](Value value) { return !matchPattern(value, m_Constant()); });
+  Captures captures(region);
+  SmallVector<Value> arguments = captures.getPassed();
 
   Emitter e(launch);
   auto kernel = func::FuncOp::create(
@@ -82,26 +77,17 @@ static void outline(gpu::LaunchOp launch, SymbolTable &device,
 
   Block *body = kernel.addEntryBlock();
   e.setInsertionPointToEnd(body);
-  unsigned position = 0;
-  IRMapping inside;
-  for (Value value : used)
-    inside.map(value, matchPattern(value, m_Constant())
-                          ? Value(e.clone(*value.getDefiningOp())->getResult(0))
-                          : body->getArgument(position++));
-  remapOperands(region, inside);
+  captures.replace(e, [&](int64_t i, Type) { return body->getArgument(i); });
   replacePositions(e, launch);
   Value memory = LLVM::AddressOfOp::create(e, shared);
   SmallVector<gpu::DynamicSharedMemoryOp> requests;
   region.walk([&](gpu::DynamicSharedMemoryOp op) { requests.push_back(op); });
   for (Operation *request : requests) {
-    for (Operation *cast : llvm::make_early_inc_range(request->getUsers())) {
-      cast->getResult(0).replaceAllUsesWith(memory);
-      cast->erase();
-    }
+    for (Operation *cast : llvm::make_early_inc_range(request->getUsers()))
+      replaceOp(cast, memory);
     request->erase();
   }
-  region.front().getTerminator()->erase();
-  body->getOperations().splice(body->end(), region.front().getOperations());
+  e.inlineBody(region.front());
   func::ReturnOp::create(e);
   launch.erase();
 }

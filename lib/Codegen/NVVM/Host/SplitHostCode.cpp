@@ -76,8 +76,7 @@ static Value upload(Emitter &e, Value argument) {
   Value source = memref::ReinterpretCastOp::create(
       e, parts.getBaseBuffer(), parts.getConstifiedMixedOffset(),
       ArrayRef<OpFoldResult>{count}, one);
-  Value copy = memref::AllocOp::create(
-      e, MemRefType::get({ShapedType::kDynamic}, type.getElementType()), count);
+  Value copy = e.allocate(type.getElementType(), e.index(count));
   gpu::MemcpyOp::create(e, Type(), ValueRange(), copy, source);
   Value view = memref::ReinterpretCastOp::create(e, copy, e.getIndexAttr(0),
                                                  sizes, strides);

@@ -19,12 +19,11 @@ bool nvvm::fitsStatusBuffer(Type type) {
 }
 
 static void put(Emitter &e, Value value, Value buffer, int64_t slot) {
-  Value word = Bits(e, toBits(e, value)).zeroExtend(64);
-  memref::StoreOp::create(e, word, buffer, Value(e.index(slot)));
+  e.store(Bits(e, toBits(e, value)).zeroExtend(64), buffer, e.index(slot));
 }
 
 static Value take(Emitter &e, Type type, Value buffer, int64_t slot) {
-  Bits word(e, memref::LoadOp::create(e, buffer, Value(e.index(slot))));
+  Bits word(e, e.load(buffer, e.index(slot)));
   return fromBits(
       e, word.truncate(type.isIndex() ? 64 : type.getIntOrFloatBitWidth()),
       type);
@@ -83,8 +82,7 @@ public:
     if (size == 0)
       return false;
     // Inside a branch, the planned size would depend on the call's context.
-    buffer =
-        memref::AllocOp::create(entry, MemRefType::get({size}, e.getI64Type()));
+    buffer = entry.allocate(e.getI64Type(), {}, size);
     if (!guards.empty())
       clear();
     bool hostReads = llvm::any_of(values, [&](Value value) {
@@ -105,10 +103,7 @@ public:
       if (!guards.empty())
         deferGuards();
     }
-    op.walk([](DetailOp detail) {
-      detail.replaceAllUsesWith(detail.getCondition());
-      detail.erase();
-    });
+    op.walk([](DetailOp detail) { replaceOp(detail, detail.getCondition()); });
     return waits;
   }
 
@@ -196,9 +191,9 @@ private:
       exitThread(at);
     });
 
-    Value holds = arith::CmpIOp::create(
-        e, arith::CmpIPredicate::ne, take(e, i64, copy, getSlot(kFailedGuard)),
-        e.intConstant(i64, number));
+    Value holds = e.compare(arith::CmpIPredicate::ne,
+                            take(e, i64, copy, getSlot(kFailedGuard)),
+                            e.intConstant(i64, number));
     SmallVector<Value> shown;
     for (int64_t i = 0; i < std::ssize(details); ++i)
       shown.push_back(take(e, i64, copy, getSlot(kFirstDetail) + i));

@@ -32,9 +32,8 @@ static LogicalResult expand(Operation *op) {
   if (failed(conversion))
     return failure();
   Emitter e(op);
-  op->getResult(0).replaceAllUsesWith(conversion->emit(
-      e, op->getOperand(0), getElementTypeOrSelf(op->getResult(0))));
-  op->erase();
+  replaceOp(op, conversion->emit(e, op->getOperand(0),
+                                 getElementTypeOrSelf(op->getResult(0))));
   return success();
 }
 

@@ -135,7 +135,7 @@ private:
           for (auto [reduction, sum] : llvm::zip_equal(reductions, after)) {
             Value term = row.getVector(reduction.getValue(), piece);
             Value next = Combiner{e, reduction}(sum, term);
-            sum = arith::SelectOp::create(e, first + i < end, next, sum);
+            sum = e.where(first + i < end, next, sum);
           }
         }
         return after;
@@ -189,12 +189,11 @@ private:
         shared.store(partials[more / kDown], locate(top + more));
       syncBlock(e);
       e.when(e.both(equal(top, 0), at < columns), [&] {
-        auto add = [&](Index chunk, ValueRange sofar) -> SmallVector<Value> {
-          return {Combiner{e, reduction}(
-              sofar[0], shared.load(reduction.getType(), locate(chunk)))};
+        auto add = [&](Index chunk, Value sofar) {
+          return Combiner{e, reduction}(
+              sofar, shared.load(reduction.getType(), locate(chunk)));
         };
-        getDest(dest).store(e,
-                            e.loop(0, chunks, 1, reduction.getInit(), add)[0],
+        getDest(dest).store(e, e.carry(0, chunks, 1, reduction.getInit(), add),
                             advance(Point(column + 1, e.index(0)), column, at));
       });
       syncBlock(e);

@@ -3,8 +3,6 @@
 #include "../PTX/Instructions.h"
 #include "mp/Codegen/Utils/Combiner.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-
 using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::nvvm;
@@ -40,10 +38,7 @@ int64_t RowProgram::chooseWidth() {
 }
 
 void RowProgram::allocateScratch(Value reduction, Index height, Index length) {
-  constexpr int64_t kDynamic = ShapedType::kDynamic;
-  scratch[reduction] = memref::AllocOp::create(
-      e, MemRefType::get({kDynamic, kDynamic}, reduction.getType()),
-      toValues({height, length}));
+  scratch[reduction] = e.allocate(reduction.getType(), {height, length});
 }
 
 RowValues RowProgram::startRow(Index flat) {
@@ -67,8 +62,7 @@ SmallVector<Value> RowProgram::emitPiece(const RowValues &row,
     next.push_back(
         Combiner{e, reduce}(sofar, row.getVector(reduce.getValue(), piece)));
     if (piece.stripes)
-      next.back() = arith::SelectOp::create(e, piece.stripes->getMask(width),
-                                            next.back(), sofar);
+      next.back() = e.where(piece.stripes->getMask(width), next.back(), sofar);
   }
   // All loads come first, as nothing may move one across a store.
   auto results = llvm::map_to_vector(pass.dests, [&](unsigned i) {

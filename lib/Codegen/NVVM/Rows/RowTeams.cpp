@@ -13,7 +13,6 @@
 #include "mp/Codegen/Utils/Combiner.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -78,7 +77,7 @@ private:
 
   /// What stands for the vector of `value` beyond the end of a row.
   Value getZeros(Value value) {
-    return buildZero(e, VectorType::get(width, value.getType()));
+    return e.zero(VectorType::get(width, value.getType()));
   }
 
   /// Loads a thread's first pieces of each streamed input, all at once.
@@ -107,7 +106,7 @@ private:
       return vectors;
     };
     SmallVector<Value> vectors =
-        program.isAligned ? load() : computeIf(e, columns > 0, zeros, load);
+        program.isAligned ? load() : e.computeIf(columns > 0, zeros, load);
     for (auto [i, piece] : llvm::enumerate(kept))
       piece.vectors.map(
           inputs, ArrayRef(vectors).slice(i * inputs.size(), inputs.size()));
@@ -132,7 +131,7 @@ private:
       return after;
     };
     SmallVector<Value> results =
-        computeIf(e, piece.at[column] < columns, skipped, compute);
+        e.computeIf(piece.at[column] < columns, skipped, compute);
     piece.vectors.map(costly, ArrayRef(results).take_back(costly.size()));
     results.truncate(partials.size());
     return results;
@@ -192,15 +191,15 @@ private:
         shared.store(ofWarp, team.thread.getWarp() * kVectorBytes);
       });
       syncBlock(e);
-      SmallVector<Value> total = e.loop(
-          1, team.size / kWarpSize, 1, shared.load(type, e.index(0)),
-          [&](Index warp, ValueRange sofar) -> SmallVector<Value> {
-            return {combine(sofar[0], shared.load(type, warp * kVectorBytes))};
-          });
+      auto add = [&](Index warp, Value sofar) {
+        return combine(sofar, shared.load(type, warp * kVectorBytes));
+      };
+      Value total = e.carry(1, team.size / kWarpSize, 1,
+                            shared.load(type, e.index(0)), add);
       syncBlock(e);
       return total;
     };
-    return computeIf(e, team.size > kWarpSize, ofWarp, overWarps)[0];
+    return e.computeIf(team.size > kWarpSize, ofWarp, overWarps);
   }
 
   RowProgram &program;

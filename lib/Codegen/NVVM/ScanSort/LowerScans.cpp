@@ -156,9 +156,8 @@ public:
         segments(max(e.index(loop.getUpperBound()) - begin, 0)) {}
 
   void emit() {
-    totals = memref::AllocOp::create(
-        e, MemRefType::get({Segments::kMaxCount, std::ssize(scans)},
-                           e.getIndexType()));
+    totals = e.allocate(e.getIndexType(), {},
+                        {Segments::kMaxCount, std::ssize(scans)});
     // No segment needs the total of the last, so its row holds the results.
     Index last = segments.getCount() - 1;
     for (size_t number = 0; number < scans.size(); ++number)
@@ -183,12 +182,10 @@ public:
 
 private:
   Value loadTotal(Index segment, int64_t number) {
-    return memref::LoadOp::create(e, totals,
-                                  toValues({segment, e.index(number)}));
+    return e.load(totals, {segment, e.index(number)});
   }
   void storeTotal(Value value, Index segment, int64_t number) {
-    memref::StoreOp::create(e, value, totals,
-                            toValues({segment, e.index(number)}));
+    e.store(value, totals, {segment, e.index(number)});
   }
 
   Value combine(const Scan &scan, Value a, Value b) {
@@ -208,12 +205,11 @@ private:
   Value getStart(const Thread &thread, size_t number) {
     const Scan &scan = scans[number];
     auto both = [&](Value a, Value b) { return combine(scan, a, b); };
-    auto add = [&](Index segment, ValueRange sofar) -> SmallVector<Value> {
-      return {both(sofar[0], loadTotal(segment, number))};
+    auto add = [&](Index segment, Value sofar) {
+      return both(sofar, loadTotal(segment, number));
     };
     Value own =
-        e.loop(thread.id, thread.block, kWarpSize, getIdentity(scan), add)
-            .front();
+        e.carry(thread.id, thread.block, kWarpSize, getIdentity(scan), add);
     return both(loop.getTiedLoopInit(scan.argument)->get(),
                 reduceOverLanes(e, own, both));
   }
@@ -255,10 +251,9 @@ private:
       for (auto [carry, scan] : llvm::zip_first(carried, scans)) {
         auto both = [&](Value a, Value b) { return combine(scan, a, b); };
         Value identity = getIdentity(scan);
-        auto getTerm = [&]() -> SmallVector<Value> {
-          return {compute(scan.term, known).lookupOrDefault(scan.term)};
-        };
-        Value term = computeIf(e, isInside, identity, getTerm)[0];
+        Value term = e.computeIf(isInside, identity, [&] {
+          return compute(scan.term, known).lookupOrDefault(scan.term);
+        });
         auto [before, total] = scanOverLanes(thread.id, term, identity, both);
         known.map(scan.argument, both(carry, before));
         next.push_back(both(carry, total));

@@ -31,9 +31,7 @@ public:
 
   void emit() {
     // Its last row has each digit's total.
-    counts = memref::AllocOp::create(
-        e, MemRefType::get({ShapedType::kDynamic, kDigits}, e.getIndexType()),
-        Value(segments.getCount() + 1));
+    counts = e.allocate(e.getIndexType(), segments.getCount() + 1, kDigits);
     Index low = e.index(op.getLow()), high = e.index(op.getHigh());
     Index rounds =
         e.select(size > 1, ceilDiv(max(high - low, 0), kDigitBits), 0);
@@ -46,7 +44,7 @@ public:
       emitScatter(current);
     });
     launchEach(e, "sort_copy", rounds % 2 * size, [&](Index i) {
-      store(load(op.getSpare(), i), op.getWords(), i);
+      e.store(e.load(op.getSpare(), i), op.getWords(), i);
     });
   }
 
@@ -57,12 +55,6 @@ private:
     Index shift, bits;
   };
 
-  Value load(Value memref, ArrayRef<Index> at) {
-    return memref::LoadOp::create(e, memref, toValues(at));
-  }
-  void store(Value value, Value memref, ArrayRef<Index> at) {
-    memref::StoreOp::create(e, value, memref, toValues(at));
-  }
   Value add(Value a, Value b) { return e.index(a) + e.index(b); }
 
   Grid getGrid(StringRef name) const {
@@ -79,20 +71,16 @@ private:
     auto integer = [&](Value value, Type type) {
       return Bits(e, e.convertInteger(value, type));
     };
-    auto toIndex = [&](Value value) {
-      return e.index(e.convertInteger(value, e.getIndexType()));
-    };
     counters.store(e.index(0), e.index(kDigits * kCounterBytes));
     syncWarp(e);
     segments.walk(thread, {}, [&](Index i, Value isInside, ValueRange) {
       auto readFrom = [&](Value memref) {
-        return SmallVector<Value>{load(memref, min(i, size - 1))};
+        return e.load(memref, min(i, size - 1));
       };
       Bits word(e, e.choose(
-                        round.readsWords, i64,
-                        [&] { return readFrom(op.getWords()); },
-                        [&] { return readFrom(op.getSpare()); })
-                       .front());
+                       round.readsWords, i64,
+                       [&] { return readFrom(op.getWords()); },
+                       [&] { return readFrom(op.getSpare()); }));
       Bits one = word.constant(1);
       Bits digit = (word >> integer(round.shift, i64) &
                     (one << integer(round.bits, i64)) - 1)
@@ -100,12 +88,12 @@ private:
                        .truncate(32);
       Bits peers(e, matchLanes(e, digit));
       Bits lowerLanes = (peers.constant(1) << integer(thread.id, i32)) - 1;
-      Index rank = toIndex(math::CtPopOp::create(e, peers & lowerLanes));
-      Index at = toIndex(digit) * kCounterBytes;
+      Index rank = e.toIndex(math::CtPopOp::create(e, peers & lowerLanes));
+      Index at = e.toIndex(digit) * kCounterBytes;
       Index before = e.index(counters.load(e.getIndexType(), at));
       syncWarp(e);
       e.when(equal(rank, 0), [&] {
-        counters.store(before + toIndex(math::CtPopOp::create(e, peers)), at);
+        counters.store(before + e.toIndex(math::CtPopOp::create(e, peers)), at);
       });
       syncWarp(e);
       if (visit)
@@ -122,8 +110,8 @@ private:
       });
       countInOrder(thread, round, nullptr);
       e.loop(thread.id, kDigits, kWarpSize, [&](Index digit) {
-        store(counters.load(e.getIndexType(), digit * kCounterBytes), counts,
-              {thread.block, digit});
+        e.store(counters.load(e.getIndexType(), digit * kCounterBytes), counts,
+                {thread.block, digit});
       });
     });
   }
@@ -135,23 +123,22 @@ private:
                         function_ref<void(Index, Value)> write) {
     constexpr int64_t kPerLane = kDigits / kWarpSize;
     Value zero = e.index(0);
-    auto step = [&](Index first, ValueRange carry) -> SmallVector<Value> {
+    auto step = [&](Index first, Value carry) {
       Index own = first + lane * kPerLane;
       SmallVector<Value> sums = {zero};
       for (int64_t i = 0; i < kPerLane; ++i)
-        sums.append(computeIf(e, own + i < count, zero, [&] {
-          return SmallVector<Value>{read(own + i)};
-        }));
+        sums.push_back(
+            e.computeIf(own + i < count, zero, [&] { return read(own + i); }));
       for (int64_t i = 1; i <= kPerLane; ++i)
         sums[i] = add(sums[i - 1], sums[i]);
       auto [before, total] = scanOverLanes(
           lane, sums.back(), zero, [&](Value a, Value b) { return add(a, b); });
-      Value start = add(carry[0], before);
+      Value start = add(carry, before);
       for (int64_t i = 0; i < kPerLane; ++i)
         e.when(own + i < count, [&] { write(own + i, add(start, sums[i])); });
-      return {add(carry[0], total)};
+      return add(carry, total);
     };
-    return e.index(e.loop(0, count, kWarpSize * kPerLane, zero, step)[0]);
+    return e.index(e.carry(0, count, kWarpSize * kPerLane, zero, step));
   }
 
   void emitOffsets() {
@@ -159,10 +146,10 @@ private:
       Index last = segments.getCount();
       Index total = emitRunningSums(
           thread.id, last,
-          [&](Index i) { return load(counts, {i, thread.block}); },
-          [&](Index i, Value sum) { store(sum, counts, {i, thread.block}); });
+          [&](Index i) { return e.load(counts, {i, thread.block}); },
+          [&](Index i, Value sum) { e.store(sum, counts, {i, thread.block}); });
       e.when(equal(thread.id, 0),
-             [&] { store(total, counts, {last, thread.block}); });
+             [&] { e.store(total, counts, {last, thread.block}); });
     });
   }
 
@@ -172,16 +159,16 @@ private:
       emitRunningSums(
           thread.id, e.index(kDigits),
           [&](Index digit) {
-            return load(counts, {segments.getCount(), digit});
+            return e.load(counts, {segments.getCount(), digit});
           },
           [&](Index digit, Value lower) {
-            counters.store(add(lower, load(counts, {thread.block, digit})),
+            counters.store(add(lower, e.load(counts, {thread.block, digit})),
                            digit * kCounterBytes);
           });
       countInOrder(thread, round, [&](Value word, Index place) {
         e.when(
-            round.readsWords, [&] { store(word, op.getSpare(), place); },
-            [&] { store(word, op.getWords(), place); });
+            round.readsWords, [&] { e.store(word, op.getSpare(), place); },
+            [&] { e.store(word, op.getWords(), place); });
       });
     });
   }

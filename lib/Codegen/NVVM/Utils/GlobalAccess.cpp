@@ -126,12 +126,11 @@ Value GlobalAccess::load(Emitter &e, const Point &point, const Lanes &lanes,
     return broadcast(e, load(e, point), lanes.width);
   Stripes own = stripes.value_or(getNeighbours(e, lanes));
   SmallVector<Value> elements = {load(e, point)};
-  Value zero = buildZero(e, getElementType());
+  Value zero = e.zero(getElementType());
   // Each branch becomes a predicate, and the loads then share one address.
   for (int64_t lane = 1; lane < lanes.width; ++lane)
-    elements.append(computeIf(e, own.has(lane), zero, [&] {
-      return SmallVector<Value>{
-          load(e, advance(point, lanes.loop, own.stride * lane))};
+    elements.push_back(e.computeIf(own.has(lane), zero, [&] {
+      return load(e, advance(point, lanes.loop, own.stride * lane));
     }));
   return vector::FromElementsOp::create(e, type, elements);
 }

@@ -40,13 +40,6 @@ void nvvm::launchEach(Emitter &e, StringRef name, Index count,
   });
 }
 
-SmallVector<Value> nvvm::computeIf(Emitter &e, Value condition,
-                                   ValueRange fallback,
-                                   function_ref<SmallVector<Value>()> compute) {
-  return e.choose(condition, fallback.getTypes(), compute,
-                  [&] { return SmallVector<Value>(fallback); });
-}
-
 Value nvvm::toBits(Emitter &e, Value value) {
   return value.getType().isIndex() ? e.convertInteger(value, e.getI64Type())
                                    : Value(Bits(e, value));
@@ -99,8 +92,8 @@ Value nvvm::reduceStripes(Index lane, Value vector,
   for (int64_t half = width / 2; half > 0; half /= 2) {
     Value isUpper = lane / half % 2 > 0;
     for (int64_t i = 0; i < half; ++i) {
-      Value kept = arith::SelectOp::create(e, isUpper, own[i + half], own[i]);
-      Value sent = arith::SelectOp::create(e, isUpper, own[i], own[i + half]);
+      Value kept = e.where(isUpper, own[i + half], own[i]);
+      Value sent = e.where(isUpper, own[i], own[i + half]);
       own[i] = combine(kept, exchange(e, sent, Shuffle::Butterfly, half));
     }
   }
@@ -117,8 +110,7 @@ nvvm::scanOverLanes(Index lane, Value value, Value identity,
   Value before = identity;
   for (int64_t distance = 1; distance < kWarpSize; distance *= 2) {
     Value other = exchange(e, value, Shuffle::Butterfly, distance);
-    before = arith::SelectOp::create(e, lane / distance % 2 > 0,
-                                     combine(other, before), before);
+    before = e.where(lane / distance % 2 > 0, combine(other, before), before);
     value = combine(value, other);
   }
   return {before, value};

@@ -35,10 +35,6 @@ void launch(Emitter &e, const Grid &grid,
 void launchEach(Emitter &e, StringRef name, Index count,
                 function_ref<void(Index)> body);
 
-/// What `compute` emits if `condition` holds, and otherwise `fallback`.
-SmallVector<Value> computeIf(Emitter &e, Value condition, ValueRange fallback,
-                             function_ref<SmallVector<Value>()> compute);
-
 /// The scalar that lane 0 has. All lanes must come here.
 Value getFromFirstLane(Emitter &e, Value value);
 

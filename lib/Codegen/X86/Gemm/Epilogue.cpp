@@ -13,7 +13,7 @@ static Value loadLhsSum(Emitter &e, const Problem &problem, Value lhsSums,
   ContractOp op = problem.op;
   if (!problem.sumsLhs)
     return e.intConstant(op.getAccType(), 0);
-  Bits encoded(e, loadScalar(e, lhsSums, row));
+  Bits encoded(e, e.load(lhsSums, row));
   Bits sizeK(e, arith::IndexCastOp::create(e, op.getAccType(), op.getSizeK()));
   return encoded - sizeK * problem.dot.getLhsShift();
 }

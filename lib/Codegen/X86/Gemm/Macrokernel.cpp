@@ -166,8 +166,7 @@ private:
     Point start =
         advance(at.getRowStart(zero), problem.n, at.blockColumns.begin);
     Value isFinal = e.both(n < inPlaceEnd, equal(at.steps.end, problem.stepsK));
-    return arith::SelectOp::create(e, isFinal, viewDest(e, problem, start),
-                                   accs);
+    return e.where(isFinal, viewDest(e, problem, start), accs);
   }
 
   /// What is packed after `block`. A prefetch of memory that is not mapped is
@@ -226,7 +225,7 @@ private:
       for (int64_t i = 0; i < schedule.tileN; i += schedule.lanes) {
         Index n = column.n - at.blockColumns.begin + i;
         Value acc = loadVector(e, accs, {from + row, n}, schedule.lanes);
-        storeAt(e, acc, accs, {to + row, n});
+        e.store(acc, accs, {to + row, n});
       }
     });
   }

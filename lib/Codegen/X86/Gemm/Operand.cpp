@@ -88,7 +88,7 @@ Value GemmOperand::load(Emitter &e, const Point &point,
     Value low = loadElement(0), high = loadElement(1);
     return clearBeyondK(e, interleaveHalves(e, low, high), point[k]);
   }
-  Bits packed(e, buildZero(e, VectorType::get(lanes.width, e.getI32Type())));
+  Bits packed(e, e.zero(VectorType::get(lanes.width, e.getI32Type())));
   for (int64_t element = 0; element < dotK; ++element)
     packed = packed | (loadElement(element).zeroExtend(32)
                        << element * dot.getElementBits());

@@ -19,7 +19,7 @@ void mp::addToSlotBelow(Value stack, Index slot, Index rows, Span columns,
     e.loop(columns.begin, columns.end, lanes, [&](Index column) {
       Value below = loadVector(e, stack, {slot - 1, row, column}, lanes);
       Value above = loadVector(e, stack, {slot, row, column}, lanes);
-      storeAt(e, add(e, below, above), stack, {slot - 1, row, column});
+      e.store(add(e, below, above), stack, {slot - 1, row, column});
     });
   });
 }
@@ -55,7 +55,7 @@ Span SplitK::getLeaves(Index split) const {
 
 void SplitK::store(Value accs, Index split, Index matrix, Index row,
                    Index column) const {
-  storeAt(e, accs, partials, {split, matrix * problem.sizeM + row, column});
+  e.store(accs, partials, {split, matrix * problem.sizeM + row, column});
 }
 
 // The partial sums are their own stack: a leaf's slot is never above it.
@@ -65,8 +65,7 @@ void SplitK::finish() const {
     e.loop(1, count, 1, [&](Index leaf) {
       e.loop(0, rows, 1, [&](Index row) {
         e.loop(0, problem.sizeN, problem.lanes, [&](Index column) {
-          storeAt(e,
-                  loadVector(e, partials, {leaf, row, column}, problem.lanes),
+          e.store(loadVector(e, partials, {leaf, row, column}, problem.lanes),
                   partials, {SumTree::getSlot(leaf), row, column});
         });
       });

@@ -33,11 +33,8 @@ Index Layout::getDistance(const Point &point, unsigned loop, int64_t steps) {
 Value mp::allocateScratch(Type element, ArrayRef<Index> sizes,
                           ArrayRef<int64_t> staticSizes) {
   Emitter &e = sizes.front().getEmitter();
-  SmallVector<int64_t> shape(sizes.size(), ShapedType::kDynamic);
-  llvm::append_range(shape, staticSizes);
-  return memref::AllocOp::create(e, MemRefType::get(shape, element),
-                                 toValues(sizes),
-                                 e.getI64IntegerAttr(kCacheLineBits / 8));
+  return e.allocate(element, sizes, staticSizes,
+                    e.getI64IntegerAttr(kCacheLineBits / 8));
 }
 
 Value mp::buildView(Emitter &e, Value base, Index offset,

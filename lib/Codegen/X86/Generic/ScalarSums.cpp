@@ -101,7 +101,7 @@ private:
     }
     for (auto [own, buffer] : llvm::zip_equal(factors, buffers))
       for (int64_t i = 0; i < std::ssize(own); ++i)
-        storeAt(e, copies.lookupOrDefault(own[i]), buffer, {e.index(i), lane});
+        e.store(copies.lookupOrDefault(own[i]), buffer, {e.index(i), lane});
   }
 
   SmallVector<Value> addTerms(ValueRange chains, std::optional<Index> count) {

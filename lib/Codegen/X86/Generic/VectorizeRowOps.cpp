@@ -90,7 +90,7 @@ public:
 private:
   void emitReduction() {
     Value total = op.getDpsInits().front();
-    Value init = loadScalar(e, total, {});
+    Value init = e.load(total, {});
     Combiner combine(e, analysis.kind, init);
     if (analysis.kind == arith::AtomicRMWKind::addf)
       recordSum(op, Summation::inRowOrder());
@@ -106,8 +106,7 @@ private:
     SmallVector<Value> registers =
         ColumnSweep{e, combine, lanes, /*splitsPairs=*/false, addTerms}.emitRow(
             columns, stack, e.index(0));
-    storeAt(e, combine(init, foldLanes(e, combine, registers.front())), total,
-            {});
+    e.store(combine(init, foldLanes(e, combine, registers.front())), total, {});
   }
 
   /// Covers the rest of the row with one step that ends at its last column. A

@@ -37,39 +37,25 @@ public:
   }
 
 private:
-  /// The vector of `value` at the column `at`.
-  Value getVector(Value value, Index at, std::optional<Index> count,
-                  IRMapping &vectors) {
-    if (Value known = vectors.lookupOrNull(value))
-      return known;
-    Operation *producer = value.getDefiningOp();
-    if (!passes.varies(value)) {
-      vectors.map(value,
-                  broadcast(e, row.scalars.lookupOrDefault(value), lanes));
-    } else if (llvm::is_contained(stored, value)) {
-      vectors.map(value, program.loadKept(value, row, at));
-    } else if (!producer) {
-      Access input =
-          program.getAccess(cast<BlockArgument>(value).getArgNumber());
-      vectors.map(value,
-                  program.reorder(input.load(e, advance(row.start, column, at),
-                                             {column, lanes, count}),
-                                  /*toLanes=*/true));
-    } else if (isa<PositionOp>(producer)) {
-      Value steps =
-          vector::StepOp::create(e, VectorType::get(lanes, e.getIndexType()));
-      vectors.map(value, arith::AddIOp::create(
-                             e, broadcast(e, at, lanes),
-                             program.reorder(steps, /*toLanes=*/true)));
-    } else {
-      auto operands =
-          llvm::map_to_vector(producer->getOperands(), [&](Value operand) {
-            return getVector(operand, at, count, vectors);
-          });
-      vectors.map(producer->getResults(),
-                  cloneOnVectors(e, *producer, operands, lanes));
+  /// The vector of `value` at the column `at`, or null if it is computed from
+  /// other vectors.
+  Value getLeaf(Value value, Index at, std::optional<Index> count) {
+    if (!passes.varies(value))
+      return broadcast(e, row.scalars.lookupOrDefault(value), lanes);
+    if (llvm::is_contained(stored, value))
+      return program.loadKept(value, row, at);
+    if (auto element = dyn_cast<BlockArgument>(value)) {
+      Access input = program.getAccess(element.getArgNumber());
+      return program.reorder(
+          input.load(e, advance(row.start, column, at), {column, lanes, count}),
+          /*toLanes=*/true);
     }
-    return vectors.lookup(value);
+    if (!value.getDefiningOp<PositionOp>())
+      return nullptr;
+    Value steps =
+        vector::StepOp::create(e, VectorType::get(lanes, e.getIndexType()));
+    return arith::AddIOp::create(e, broadcast(e, at, lanes),
+                                 program.reorder(steps, /*toLanes=*/true));
   }
 
   /// Does the work of `pass` on one vector, and returns the new `partials`.
@@ -77,7 +63,8 @@ private:
                                 ValueRange partials) {
     IRMapping vectors;
     auto get = [&](Value value) {
-      return getVector(value, at, count, vectors);
+      return vectorize(e, value, lanes, vectors,
+                       [&](Value leaf) { return getLeaf(leaf, at, count); });
     };
     auto getFactors = [&](Operation *reduction) {
       return llvm::map_to_vector(program.getFactors(reduction), get);

@@ -46,17 +46,17 @@ void GroupScalars::load(Row &row, int64_t number) const {
   for (auto [value, memory] : carried)
     if (int64_t pass = program.passes.getPass(value);
         pass > 0 && pass <= number)
-      row.scalars.map(value, loadScalar(e, memory, {row.worker, row.member}));
+      row.scalars.map(value, e.load(memory, {row.worker, row.member}));
 }
 
 void GroupScalars::gather(const Row &row, int64_t number,
                           ValueRange registers) const {
   for (auto [value, memory] : carried)
     if (number == 0 && program.passes.getPass(value) == 0)
-      storeAt(e, row.scalars.lookup(value), memory, {row.worker, row.member});
+      e.store(row.scalars.lookup(value), memory, {row.worker, row.member});
   for (auto [reduction, vector] : llvm::zip_equal(
            program.passes.getPasses()[number].reductions, registers))
-    storeAt(e, vector, partials.lookup(reduction->getResult(0)),
+    e.store(vector, partials.lookup(reduction->getResult(0)),
             {row.worker, row.member, e.index(0)});
 }
 
@@ -103,6 +103,6 @@ void GroupScalars::finishPass(Index worker, Index count, int64_t number) const {
     }
     for (Value value : inner.getResults())
       if (Value memory = carried.lookup(value))
-        storeAt(e, vectors.lookup(value), memory, slot);
+        e.store(vectors.lookup(value), memory, slot);
   }
 }

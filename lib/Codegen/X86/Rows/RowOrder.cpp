@@ -24,7 +24,7 @@ Value mp::addTerm(Emitter &e, const Combiner &combine, Value sofar,
   Value next = factors.size() == 1
                    ? combine(sofar, factors[0])
                    : math::FmaOp::create(e, factors[0], factors[1], sofar);
-  return mask ? arith::SelectOp::create(e, mask, next, sofar) : next;
+  return mask ? e.where(mask, next, sofar) : next;
 }
 
 /// Combines the first `width` pairs of lanes of `a` followed by `b`.
@@ -83,10 +83,8 @@ SmallVector<Value> ColumnSweep::emitGroup(Span span) const {
   chains = e.loop(wholeEnd, end, lanes, chains, [&](Index at, ValueRange all) {
     ValueRange front = all.take_front(count);
     auto add = [&] { return emitVector(at, min(span.end - at, lanes), front); };
-    auto skip = [&] { return SmallVector<Value>(front); };
-    return rotate(
-        all, turns == 1 ? add()
-                        : e.choose(at < span.end, front.getTypes(), add, skip));
+    return rotate(all,
+                  turns == 1 ? add() : e.computeIf(at < span.end, front, add));
   });
 
   SmallVector<Value> folded;
@@ -137,7 +135,7 @@ SmallVector<Value> ColumnSweep::emitRow(Index columns, ValueRange stacks,
     return loadVector(e, stacks[i], {owner, slot * (lanes / 2)}, lanes / 2);
   };
   auto store = [&](size_t i, Value vector, Index slot) {
-    storeAt(e, vector, stacks[i], {owner, slot * (lanes / 2)});
+    e.store(vector, stacks[i], {owner, slot * (lanes / 2)});
   };
   auto push = [&](Index group, ValueRange registers) {
     for (size_t i = 0; i < combiners.size(); ++i)
@@ -175,6 +173,5 @@ SmallVector<Value> ColumnSweep::emitRow(Index columns, ValueRange stacks,
       roots.push_back(load(i % count, e.index(0)));
     return roots;
   };
-  return e.choose(isLong, ValueRange(last).getTypes(), getRoots,
-                  [&] { return last; });
+  return e.computeIf(isLong, last, getRoots);
 }

@@ -95,8 +95,8 @@ Value RowProgram::reorder(Value vector, bool toLanes) {
 Value RowProgram::buildLaneMask(Index count) {
   Value numbers = arith::ConstantOp::create(
       e, e.getI32VectorAttr(llvm::to_vector_of<int32_t>(getLaneColumns())));
-  return arith::CmpIOp::create(
-      e, arith::CmpIPredicate::slt, numbers,
+  return e.compare(
+      arith::CmpIPredicate::slt, numbers,
       broadcast(e, e.convertInteger(count, e.getI32Type()), lanes));
 }
 
@@ -120,5 +120,5 @@ Value RowProgram::loadKept(Value value, const Row &row, Index at) {
 
 void RowProgram::storeKept(Value value, Value vector, const Row &row,
                            Index at) {
-  storeAt(e, vector, scratch[value].memref, locate(value, row, at));
+  e.store(vector, scratch[value].memref, locate(value, row, at));
 }

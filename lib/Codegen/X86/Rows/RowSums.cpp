@@ -131,10 +131,9 @@ Value RowSums::load(ReduceRowsOp reduction, const Place &place, Index at) {
 void RowSums::store(ReduceRowsOp reduction, Value vector, const Place &place,
                     Index at) {
   if (place.worker)
-    storeAt(e, vector, memory[reduction].own,
-            {*place.worker, place.offset + at});
+    e.store(vector, memory[reduction].own, {*place.worker, place.offset + at});
   else
-    storeAt(e, vector, memory[reduction].shared, place.offset + at);
+    e.store(vector, memory[reduction].shared, place.offset + at);
 }
 
 void RowSums::emitShare(Index worker, Span own, EmitRun emitRun) {
@@ -304,7 +303,7 @@ void RowSums::storeResults(const Tile &tile, const Place &totals) {
         continue;
       Value init = broadcast(e, reduction.getInit(), lanes);
       Value total = Combiner{e, reduction}(init, load(reduction, totals, at));
-      total = arith::SelectOp::create(e, hasTerms, total, init);
+      total = e.where(hasTerms, total, init);
       program.getDest(i).store(e, program.reorder(total, /*toLanes=*/false),
                                point, {program.column, lanes, count});
     }

@@ -45,19 +45,15 @@ static Value roundWithBF16Instruction(Emitter &e, Value x,
   Value isRare = LLVM::ExpectOp::create(
       e, vector::ReductionOp::create(e, vector::CombiningKind::OR, special),
       e.intConstant(e.getI1Type(), 0));
-  return e
-      .choose(
-          isRare, type,
-          [&]() -> SmallVector<Value> {
-            return {exact.emit(e, x, e.getBF16Type())};
-          },
-          [&]() -> SmallVector<Value> {
-            if (registers.size() == 1)
-              return {call(type, "llvm.x86.avx512bf16.cvtneps2bf16.512", x)};
-            return {call(type, "llvm.x86.avx512bf16.cvtne2ps2bf16.512",
-                         {registers[1], registers[0]})};
-          })
-      .front();
+  auto byInstruction = [&] {
+    if (registers.size() == 1)
+      return call(type, "llvm.x86.avx512bf16.cvtneps2bf16.512", x);
+    return call(type, "llvm.x86.avx512bf16.cvtne2ps2bf16.512",
+                {registers[1], registers[0]});
+  };
+  return e.choose(
+      isRare, type, [&] { return exact.emit(e, x, e.getBF16Type()); },
+      byInstruction);
 }
 
 /// An f80 as an f64 whose last bit says whether it is exact. Rounding that to
@@ -67,13 +63,11 @@ static Value roundToOdd(Emitter &e, Value x) {
   Value before = math::AbsFOp::create(e, x);
   Value after =
       math::AbsFOp::create(e, e.convertFloat(nearest, getElementTypeOrSelf(x)));
-  auto compare = [&](arith::CmpFPredicate predicate) -> Value {
-    return arith::CmpFOp::create(e, predicate, after, before);
-  };
   Bits bits(e, nearest);
-  Bits truncated = (bits - 1).where(compare(arith::CmpFPredicate::OGT), bits);
+  Bits truncated = (bits - 1).where(
+      e.compare(arith::CmpFPredicate::OGT, after, before), bits);
   return (truncated | 1)
-      .where(compare(arith::CmpFPredicate::ONE), bits)
+      .where(e.compare(arith::CmpFPredicate::ONE, after, before), bits)
       .as(e.getF64Type());
 }
 
@@ -107,19 +101,16 @@ static LogicalResult expandConversion(Operation *op, const X86Target &target) {
                         conversion.rounding == FloatRounding::NearestEven &&
                         vector && vector.getRank() == 1 &&
                         llvm::is_contained({16, 32}, vector.getNumElements());
-  op->getResult(0).replaceAllUsesWith(
-      hasInstruction ? roundWithBF16Instruction(e, x, conversion)
-                     : conversion.emit(e, x, to));
-  op->erase();
+  replaceOp(op, hasInstruction ? roundWithBF16Instruction(e, x, conversion)
+                               : conversion.emit(e, x, to));
   return success();
 }
 
 /// What `maxps` and `minps` give: the second operand, unless the first wins.
 static Value pickOrdered(Emitter &e, Value a, Value b, bool isMaximum) {
-  Value wins = arith::CmpFOp::create(
-      e, isMaximum ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLT, a,
-      b);
-  return arith::SelectOp::create(e, wins, a, b);
+  Value wins = e.compare(
+      isMaximum ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLT, a, b);
+  return e.where(wins, a, b);
 }
 
 /// `maxps` and `minps` are wrong only for equal or unordered operands. There
@@ -138,10 +129,8 @@ static void expandExtreme(Operation *op) {
   if (isMaximum)
     merged = merged ^ ((first ^ second) &
                        (uint64_t{1} << (type.getIntOrFloatBitWidth() - 1)));
-  Value isTie = arith::CmpFOp::create(e, arith::CmpFPredicate::UEQ, a, b);
-  op->replaceAllUsesWith(
-      arith::SelectOp::create(e, isTie, merged.as(type), ordered));
-  op->erase();
+  Value isTie = e.compare(arith::CmpFPredicate::UEQ, a, b);
+  replaceOp(op, e.where(isTie, merged.as(type), ordered));
 }
 
 /// LLVM may return either of two zeros, and chooses by the instructions that it
@@ -150,9 +139,7 @@ static void expandExtremeNumber(Operation *op) {
   Emitter e(op);
   Value a = op->getOperand(0), b = op->getOperand(1);
   Value ordered = pickOrdered(e, a, b, isa<arith::MaxNumFOp>(op));
-  Value isNaN = arith::CmpFOp::create(e, arith::CmpFPredicate::UNO, b, b);
-  op->replaceAllUsesWith(arith::SelectOp::create(e, isNaN, a, ordered));
-  op->erase();
+  replaceOp(op, e.where(e.isNaN(b), a, ordered));
 }
 
 namespace {

@@ -61,22 +61,15 @@ public:
         LLVM::MaskedLoadOp::create(e, units, address, getUnitMask(),
                                    e.intConstant(units, 0), getAlignment()));
     for (int64_t back = wordsPerUnit - 1; back > 0; --back)
-      loaded = e.choose(
-                    isLeftOver(back), words,
-                    [&]() -> SmallVector<Value> {
-                      Value one = LLVM::LoadOp::create(
-                          e, word, getAddress(count - back));
-                      return {arith::SelectOp::create(e, isLane(count - back),
-                                                      broadcast(e, one, width),
-                                                      loaded)};
-                    },
-                    [&]() -> SmallVector<Value> { return {loaded}; })
-                   .front();
+      loaded = e.computeIf(isLeftOver(back), loaded, [&] {
+        Value one = LLVM::LoadOp::create(e, word, getAddress(count - back));
+        return e.where(isLane(count - back), broadcast(e, one, width), loaded);
+      });
     DenseElementsAttr others;
     if (!matchPattern(otherLanes, m_Constant(&others)) ||
         others != e.getZeroAttr(otherLanes.getType()))
-      loaded = arith::SelectOp::create(e, buildMask(e, width, count), loaded,
-                                       e.bitcast(otherLanes, word));
+      loaded = e.where(buildMask(e, width, count), loaded,
+                       e.bitcast(otherLanes, word));
     return e.bitcast(loaded,
                      cast<VectorType>(otherLanes.getType()).getElementType());
   }
@@ -104,8 +97,8 @@ private:
   Value isLane(Index lane) {
     auto numbers = llvm::map_to_vector(
         llvm::seq(width), [&](int64_t i) { return APInt(word.getWidth(), i); });
-    return arith::CmpIOp::create(
-        e, arith::CmpIPredicate::eq,
+    return e.compare(
+        arith::CmpIPredicate::eq,
         arith::ConstantOp::create(e, DenseElementsAttr::get(words, numbers)),
         broadcast(e, e.convertInteger(lane, word), width));
   }
@@ -140,9 +133,9 @@ struct LowerX86MasksPass
     getOperation().walk([&](Operation *op) {
       if (auto load = dyn_cast<vector::MaskedLoadOp>(op);
           load && isNarrowPrefix(load)) {
-        load.replaceAllUsesWith(
+        replaceOp(
+            load,
             Prefix(load, converter, hasWordMasks).load(load.getPassThru()));
-        load.erase();
       } else if (auto store = dyn_cast<vector::MaskedStoreOp>(op);
                  store && isNarrowPrefix(store)) {
         Prefix(store, converter, hasWordMasks).store(store.getValueToStore());

@@ -95,14 +95,10 @@ void mp::emitParts(Emitter &e, const Problem &problem, Index workers,
     return estimateCost(height, ceilDiv(granules, across) * granule) +
            e.select(across > 1, sharing, 0);
   };
-  Index down = e.index(
-      e.loop(2, min(pieces, rows / minRows) + 1, 1, Value(e.index(1)),
-             [&](Index candidate, ValueRange carried) -> SmallVector<Value> {
-               Index best = e.index(carried[0]);
-               return {e.select(getCost(candidate) < getCost(best), candidate,
-                                best)};
-             })
-          .front());
+  auto keepCheaper = [&](Index candidate, Index best) {
+    return e.select(getCost(candidate) < getCost(best), candidate, best);
+  };
+  Index down = e.carry(2, min(pieces, rows / minRows) + 1, 1, 1, keepCheaper);
   Index across = getAcross(down);
 
   Index zero = e.index(0);

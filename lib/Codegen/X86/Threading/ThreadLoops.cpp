@@ -61,7 +61,7 @@ static void takeBlocks(Emitter &e, Value next, Index count, Index block,
   Value taken = memref::AtomicRMWOp::create(
       e, arith::AtomicRMWKind::addi, e.convertInteger(block, e.getI64Type()),
       next, ValueRange());
-  Index first = e.index(e.convertInteger(taken, e.getIndexType()));
+  Index first = e.toIndex(taken);
   scf::ConditionOp::create(e, first < count, Value(first));
 
   Block *after =
@@ -83,7 +83,7 @@ static void threadLoop(scf::ParallelOp loop, const ByteBounds &bounds) {
   Index workers =
       max(min(countWorkers(min(count, int64_t{1} << 32) * cost), count), 1);
   Index block = count / (workers * kBlocksPerThread) + 1;
-  Value next = memref::AllocOp::create(e, MemRefType::get({}, e.getI64Type()));
+  Value next = e.allocate(e.getI64Type(), {});
   auto reset = memref::StoreOp::create(e, e.intConstant(e.getI64Type(), 0),
                                        next, ValueRange());
 
@@ -100,9 +100,7 @@ static void threadLoop(scf::ParallelOp loop, const ByteBounds &bounds) {
     takeBlocks(e, next, count, block, [&](Span span) {
       e.loop(span.begin, span.end, 1, [&](Index i) {
         loop.getInductionVars().front().replaceAllUsesWith(begin + i * step);
-        loop.getBody()->getTerminator()->erase();
-        e.getBlock()->getOperations().splice(e.getInsertionPoint(),
-                                             loop.getBody()->getOperations());
+        e.inlineBody(*loop.getBody());
       });
     });
   });

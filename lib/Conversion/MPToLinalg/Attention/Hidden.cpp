@@ -20,8 +20,8 @@ constexpr int64_t kRowCost = 1 << 16;
 static Value isFinite(Emitter &e, Value x) {
   x = e.convertFloat(x, getRealType(x.getType()));
   Value magnitude = math::AbsFOp::create(e, x);
-  return arith::CmpFOp::create(e, arith::CmpFPredicate::OLT, magnitude,
-                               e.floatConstant(x.getType(), INFINITY));
+  return e.compare(arith::CmpFPredicate::OLT, magnitude,
+                   e.floatConstant(x.getType(), INFINITY));
 }
 
 /// The position of element `flat` in a tensor of `sizes`.
@@ -46,14 +46,6 @@ static SmallVector<Index> with(ArrayRef<Index> leading, Index last) {
   SmallVector<Index> all(leading);
   all.push_back(last);
   return all;
-}
-
-/// `for (i = 0; i < end; ++i) carried = body(i, carried)`.
-static Value carry(Emitter &e, Index end, Value carried,
-                   function_ref<Value(Index, Value)> body) {
-  return e.loop(0, end, 1, carried, [&](Index i, ValueRange values) {
-    return SmallVector<Value>{body(i, values[0])};
-  })[0];
 }
 
 namespace {
@@ -114,22 +106,25 @@ public:
     SumTree tree{product.isOneGroup ? e.index(1)
                                     : max(ceilDiv(sizeK, kGroupTerms), 1)};
     Value stack = product.steps.fill({tree.countSlots() + 1, columns}, 0);
-    return carry(e, tree.leaves, stack, [&](Index group, Value accumulators) {
-      Index top = SumTree::getSlot(group), first = group * kGroupTerms;
-      Index blocks = ceilDiv(min(sizeK - first, kGroupTerms), kBlockTerms);
-      accumulators =
-          carry(e, blocks, accumulators, [&](Index block, Value before) {
-            return pop(addBlock(before, top + 1, first + block * kBlockTerms),
-                       top + 1);
-          });
-      return carry(
-          e, tree.countMerges(group), accumulators,
-          [&](Index done, Value before) { return pop(before, top - done); });
-    });
+    return e.carry(
+        0, tree.leaves, 1, stack, [&](Index group, Value accumulators) {
+          Index top = SumTree::getSlot(group), first = group * kGroupTerms;
+          Index blocks = ceilDiv(min(sizeK - first, kGroupTerms), kBlockTerms);
+          accumulators = e.carry(
+              0, blocks, 1, accumulators, [&](Index block, Value before) {
+                return pop(
+                    addBlock(before, top + 1, first + block * kBlockTerms),
+                    top + 1);
+              });
+          return e.carry(0, tree.countMerges(group), 1, accumulators,
+                         [&](Index done, Value before) {
+                           return pop(before, top - done);
+                         });
+        });
   }
 
   Value get(Value stack, Index slot, Index column) {
-    return tensor::ExtractOp::create(e, stack, toValues({slot, column}));
+    return e.load(stack, {slot, column});
   }
 
 private:
@@ -141,20 +136,20 @@ private:
     auto addTerm = [&](Index step, Value accumulators) {
       Index k = first + step;
       Value weight = terms.getWeight(k);
-      return carry(e, e.select(terms.isSeen(k), columns, 0), accumulators,
-                   [&](Index c, Value before) {
-                     Value sum = get(before, slot, c);
-                     sum = buildMultiplyAdd(e, sum, weight,
-                                            terms.read(product.rhs, k, c));
-                     return set(before, slot, c, sum);
-                   });
+      return e.carry(0, e.select(terms.isSeen(k), columns, 0), 1, accumulators,
+                     [&](Index c, Value before) {
+                       Value sum = get(before, slot, c);
+                       sum = buildMultiplyAdd(e, sum, weight,
+                                              terms.read(product.rhs, k, c));
+                       return set(before, slot, c, sum);
+                     });
     };
-    return carry(e, min(sizeK - first, kBlockTerms), stack, addTerm);
+    return e.carry(0, min(sizeK - first, kBlockTerms), 1, stack, addTerm);
   }
 
   /// Adds a slot to the one below, and leaves zeros in it.
   Value pop(Value stack, Index slot) {
-    return carry(e, columns, stack, [&](Index c, Value before) {
+    return e.carry(0, columns, 1, stack, [&](Index c, Value before) {
       Value below = get(before, slot - 1, c);
       Value sum = arith::AddFOp::create(e, below, get(before, slot, c));
       Value after = set(before, slot - 1, c, sum);
@@ -176,12 +171,12 @@ static Value redoRow(Emitter &e, const PairProduct &product,
   RowTerms terms(e, product, row);
   SeenSums sums(e, product, terms, columns);
   Value stack = sums.build();
-  return carry(e, columns, buildEmpty(e, type, columns),
-               [&](Index c, Value before) -> Value {
-                 Value sum = sums.get(stack, e.index(0), c);
-                 return tensor::InsertOp::create(e, terms.finish(sum, c),
-                                                 before, Value(c));
-               });
+  return e.carry(0, columns, 1, buildEmpty(e, type, columns),
+                 [&](Index c, Value before) -> Value {
+                   Value sum = sums.get(stack, e.index(0), c);
+                   return tensor::InsertOp::create(e, terms.finish(sum, c),
+                                                   before, Value(c));
+                 });
 }
 
 static Value areFirstRowsFinite(Emitter &e, Value tensor) {
@@ -192,10 +187,10 @@ static Value areFirstRowsFinite(Emitter &e, Value tensor) {
   // Rows without elements may be of any number.
   Index count = e.select(columns > 0, countElements(e, rows), 0);
   Value yes = e.intConstant(e.getI1Type(), 1);
-  Value all = carry(e, count, yes, [&](Index flat, Value soFar) {
+  Value all = e.carry(0, count, 1, yes, [&](Index flat, Value soFar) {
     SmallVector<Index> row = locate(flat, rows);
-    return carry(e, columns, soFar, [&](Index c, Value before) {
-      Value x = tensor::ExtractOp::create(e, tensor, toValues(with(row, c)));
+    return e.carry(0, columns, 1, soFar, [&](Index c, Value before) {
+      Value x = e.load(tensor, with(row, c));
       return e.both(before, isFinite(e, x));
     });
   });
@@ -240,8 +235,7 @@ Value mp::buildFinite(Emitter &e, AttentionSteps &steps, Value rhs,
   return steps.update(buildEmpty(e, type, e.dims(rhs)), rhs,
                       [&](ValueRange x) -> Value {
                         Value isKept = e.either(isFinite(e, x[0]), keepsAll);
-                        return arith::SelectOp::create(
-                            e, isKept, x[0], e.floatConstant(type, 0));
+                        return e.where(isKept, x[0], e.floatConstant(type, 0));
                       });
 }
 
@@ -291,18 +285,16 @@ Value mp::restoreNonFinite(Emitter &e, const PairProduct &product,
       Value weight = terms.getWeight(k);
       Value after = buildMultiplyAdd(e, before, weight,
                                      terms.read(product.rhs, k, column));
-      return arith::SelectOp::create(e, terms.isSeen(k), after, before);
+      return e.where(terms.isSeen(k), after, before);
     };
     Value zero = e.floatConstant(x[0].getType(), 0);
     auto sumIfSpoiled = [&] {
       Value isSound = isFinite(e, terms.read(probe, e.index(0), column));
       Index sizeK = e.select(isSound, 0, terms.getK());
-      return SmallVector<Value>{carry(e, sizeK, zero, addTerm)};
+      return e.carry(0, sizeK, 1, zero, addTerm);
     };
-    Value chain = e.choose(isNeeded, zero.getType(), sumIfSpoiled,
-                           [&] { return SmallVector<Value>{zero}; })[0];
-    return terms.finish(
-        arith::SelectOp::create(e, isFinite(e, chain), x[0], chain), column);
+    Value chain = e.computeIf(isNeeded, zero, sumIfSpoiled);
+    return terms.finish(e.where(isFinite(e, chain), x[0], chain), column);
   };
   Value result = buildLoops(e, rank, readInPlace(accumulators), init, body);
   markInBounds(result.getDefiningOp());

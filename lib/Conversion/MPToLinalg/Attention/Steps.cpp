@@ -112,15 +112,14 @@ Value AttentionSteps::hide(Value x, Operand mask, const Positions &positions,
   auto body = [&](ValueRange elements) {
     Value result = shown(elements[0], elements[1]);
     auto showIf = [&](Value condition) {
-      result = arith::SelectOp::create(e, condition, result,
-                                       e.floatConstant(operands.acc, hidden));
+      result =
+          e.where(condition, result, e.floatConstant(operands.acc, hidden));
     };
     if (hasBooleanMask())
       showIf(elements[1]);
     if (operands.causal)
-      showIf(arith::CmpIOp::create(
-          e, arith::CmpIPredicate::sle, elements[3],
-          arith::AddIOp::create(e, elements[2], positions.limit)));
+      showIf(e.compare(arith::CmpIPredicate::sle, elements[3],
+                       arith::AddIOp::create(e, elements[2], positions.limit)));
     return result;
   };
   return buildLoops(e, operands.rank, inputs,
@@ -147,8 +146,7 @@ Value AttentionSteps::buildSeen(Value x, const Positions &positions) {
 
 Value AttentionSteps::fill(ArrayRef<Index> shape, double number) {
   Value scalar = e.floatConstant(operands.acc, number);
-  return linalg::FillOp::create(e, scalar, buildEmpty(e, operands.acc, shape))
-      .getResult(0);
+  return buildFilled(e, scalar, buildEmpty(e, operands.acc, shape));
 }
 
 Value AttentionSteps::multiply(const Operand &lhs, const Operand &rhs,
@@ -205,11 +203,9 @@ Value AttentionSteps::buildSum(Value a, Value b) {
 
 Value AttentionSteps::divide(Value x, Value total, Type type) {
   Value zero = e.floatConstant(operands.acc, 0);
-  Value isEmpty =
-      arith::CmpFOp::create(e, arith::CmpFPredicate::OEQ, total, zero);
+  Value isEmpty = e.compare(arith::CmpFPredicate::OEQ, total, zero);
   Value quotient = arith::DivFOp::create(e, x, total);
-  return e.convertFloat(arith::SelectOp::create(e, isEmpty, zero, quotient),
-                        type);
+  return e.convertFloat(e.where(isEmpty, zero, quotient), type);
 }
 
 Value AttentionSteps::buildQuotient(Value x, Value total, Value init,

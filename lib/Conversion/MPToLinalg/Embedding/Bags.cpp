@@ -61,7 +61,7 @@ Index Bags::getPitch(Index width) const {
 Value Bags::checkTables() {
   Index numTables = e.dim(layout, 0), zero = e.index(0);
   Index size = tables ? e.dim(tables, 0) : e.index(kMaxSize);
-  Value firstRows = buildBuffer(e, e.getIndexType(), numTables);
+  Value firstRows = e.allocate(e.getIndexType(), numTables);
   auto checkTable = [&](Index i, ValueRange before) {
     Index end = e.index(before[0]), firstRow = e.index(before[1]);
     Index start = loadIndex(e, layout, {i, e.index(0)});
@@ -92,7 +92,7 @@ Value Bags::checkTables() {
 
 /// Returns the fewest rows that a feature has.
 Index Bags::checkFeatures(Value firstRows) {
-  records = buildBuffer(e, e.getIndexType(), numFeatures * kNumFields);
+  records = e.allocate(e.getIndexType(), numFeatures * kNumFields);
   auto checkFeature = [&](Index t, ValueRange before) {
     Index sum = e.index(before[0]), table = loadIndex(e, features, t);
     // (C4)
@@ -134,7 +134,7 @@ Feature Bags::getFeature(Index number) const {
 
 void Bags::repairOffsets() {
   Index count = e.dim(offsets, 0), zero = e.index(0);
-  Value repaired = buildBuffer(e, e.getIndexType(), count);
+  Value repaired = e.allocate(e.getIndexType(), count);
   auto repair = [&](Index i, ValueRange before) {
     Index given = loadIndex(e, offsets, i);
     // A plain running maximum, which a back end can compute in parallel.
@@ -151,7 +151,7 @@ void Bags::repairOffsets() {
 }
 
 Value Bags::isOutside(Value index, Index rows) const {
-  Index row = e.index(e.convertInteger(index, e.getIndexType()));
+  Index row = e.toIndex(index);
   // One comparison: -1 wraps to 0, and any other negative index stays huge.
   return negate(e, allowsPruned ? isBelowUnsigned(row + 1, rows + 1)
                                 : isBelowUnsigned(row, rows));
@@ -169,14 +169,13 @@ Index Bags::sumOverParts(function_ref<Index(const Part &)> count) const {
                     kCheckedTogether +
                 1;
   Index units = numFeatures * parts;
-  Value counts = buildBuffer(e, e.getIndexType(), units);
+  Value counts = e.allocate(e.getIndexType(), units);
   parallelLoop(e, units, 2 * kCheckedTogether, [&](Index unit) {
     storeElement(e, count({unit / parts, unit % parts, parts}), counts, unit);
   });
-  auto add = [&](Index unit, ValueRange sum) {
-    return toValues(e.index(sum[0]) + loadIndex(e, counts, unit));
-  };
-  return e.index(e.loop(0, units, 1, Value(e.index(0)), add).front());
+  return e.carry(0, units, 1, 0, [&](Index unit, Index sum) {
+    return sum + loadIndex(e, counts, unit);
+  });
 }
 
 Index Bags::countOutside(const Part &part, bool onlyIfNoRows) const {
@@ -199,8 +198,7 @@ Index Bags::countDecreases(const Part &part) const {
                   {buildRow(e, offsets, first, size),
                    buildRow(e, offsets, first + 1, size)},
                   [&](ValueRange x) {
-                    return arith::CmpIOp::create(e, arith::CmpIPredicate::sgt,
-                                                 x[0], x[1]);
+                    return e.compare(arith::CmpIPredicate::sgt, x[0], x[1]);
                   });
 }
 
@@ -222,18 +220,15 @@ void Bags::checkBags() {
 }
 
 void Bags::reportOffsets() const {
-  Index last = e.index(
-      e.loop(0, e.dim(offsets, 0), 1, Value(e.index(0)),
-             [&](Index i, ValueRange before) {
-               Index least = e.index(before[0]);
-               Index offset = loadIndex(e, offsets, i);
-               require(e.both(offset >= least, offset <= numIndices),
-                       {"offsets must rise from 0 or more to the number of ",
-                        "indices, so offset ", i, " must be from ", least,
-                        " to ", numIndices, ", but is ", offset});
-               return toValues(offset);
-             })
-          .front());
+  auto check = [&](Index i, Index least) {
+    Index offset = loadIndex(e, offsets, i);
+    require(e.both(offset >= least, offset <= numIndices),
+            {"offsets must rise from 0 or more to the number of ",
+             "indices, so offset ", i, " must be from ", least, " to ",
+             numIndices, ", but is ", offset});
+    return offset;
+  };
+  Index last = e.carry(0, e.dim(offsets, 0), 1, 0, check);
   require(equal(last, numIndices),
           {"the last offset must be the number of indices, ", numIndices,
            ", but is ", last});
@@ -270,8 +265,8 @@ void Bags::checkColumns(Index columns) const {
              sumOfWidths});
   // (C9)
   if (maxGradient)
-    require(arith::CmpFOp::create(e, arith::CmpFPredicate::OGE, maxGradient,
-                                  e.floatConstant(e.getF64Type(), 0)),
+    require(e.compare(arith::CmpFPredicate::OGE, maxGradient,
+                      e.floatConstant(e.getF64Type(), 0)),
             {"max_gradient must be 0 or more"});
 }
 
@@ -301,8 +296,7 @@ Float Bags::clampGradient(Value element) const {
   if (!maxGradient)
     return {e, x};
   auto limit = [&](arith::CmpFPredicate exceeds, Value bound) {
-    x = arith::SelectOp::create(e, arith::CmpFOp::create(e, exceeds, x, bound),
-                                bound, x);
+    x = e.where(e.compare(exceeds, x, bound), bound, x);
   };
   Value high = Float(e, maxGradient).to(acc);
   limit(arith::CmpFPredicate::OGT, high);

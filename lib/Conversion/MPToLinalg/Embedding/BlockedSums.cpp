@@ -7,10 +7,8 @@ using namespace mlir::mp;
 
 static Float addItems(Emitter &e, Value start, Index begin, Index end,
                       int64_t step, AddItem add) {
-  auto body = [&](Index i, ValueRange before) -> SmallVector<Value> {
-    return {add(Float(e, before[0]), i)};
-  };
-  return {e, e.loop(begin, end, step, start, body).front()};
+  auto body = [&](Index i, Value before) { return add(Float(e, before), i); };
+  return {e, e.carry(begin, end, step, start, body)};
 }
 
 Float mp::sumChain(Emitter &e, Type acc, Index begin, Index end, AddItem add) {
@@ -28,8 +26,7 @@ Float mp::sumBlocks(Emitter &e, Type acc, Index begin, Index end, AddItem add) {
 Float GroupTree::addWaiting(Index group, Index column, Float sum) const {
   Emitter &e = group.getEmitter();
   auto add = [&](Index slot, ValueRange right) -> SmallVector<Value> {
-    return {Float(e, loadElement(e, buffer, {firstRow + slot, column})) +
-            right[0]};
+    return {Float(e, e.load(buffer, {firstRow + slot, column})) + right[0]};
   };
   return {e, merge(group, Value(sum), add).front()};
 }

@@ -49,7 +49,7 @@ public:
   Float read(Index position, Index column) const {
     prefetchAfter(position, column);
     Index row = locate(position);
-    Value x = loadElement(e, bags.tables, row + getOffset(column));
+    Value x = e.load(bags.tables, row + getOffset(column));
     return Float(e, bags.format ? dequantize(x, row, column) : x).to(bags.acc);
   }
 
@@ -75,9 +75,8 @@ private:
     unsigned width = type.getWidth();
     Bits bits(e, e.intConstant(e.getIntegerType(width), 0));
     for (unsigned byte = 0; byte < width / 8; ++byte)
-      bits = bits |
-             Bits(e, loadElement(e, bags.tables, at + byte)).zeroExtend(width)
-                 << 8 * byte;
+      bits = bits | Bits(e, e.load(bags.tables, at + byte)).zeroExtend(width)
+                        << 8 * byte;
     return Float(e, bits.as(type)).to(e.getF32Type());
   }
 
@@ -108,12 +107,9 @@ private:
 /// `otherwise` if `position` is pruned, and else what `emit` gives.
 static Value unlessPruned(const Bags &bags, Index position, Value otherwise,
                           function_ref<Value()> emit) {
-  return bags.e
-      .choose(
-          bags.isPruned(position), otherwise.getType(),
-          [&] { return SmallVector<Value>{otherwise}; },
-          [&] { return SmallVector<Value>{emit()}; })
-      .front();
+  return bags.e.choose(
+      bags.isPruned(position), otherwise.getType(), [&] { return otherwise; },
+      emit);
 }
 
 namespace {
@@ -147,7 +143,7 @@ private:
       return unlessPruned(bags, p, sum, [&] {
         Float x = table.read(p, column);
         if (bags.weights)
-          x = Float(e, loadElement(e, bags.weights, p)).to(bags.acc) * x;
+          x = Float(e, e.load(bags.weights, p)).to(bags.acc) * x;
         return sum + x;
       });
     });
@@ -186,7 +182,7 @@ private:
                          first + d);
       });
       write(first, width, [&](Index d) {
-        return Float(e, loadElement(e, trees, {tree.firstRow, d}));
+        return Float(e, e.load(trees, {tree.firstRow, d}));
       });
     });
   }
@@ -225,9 +221,8 @@ void mp::emitLookup(const Bags &bags, Value result) {
     });
   Value trees;
   if (pools && sumsInBlocks(bags.acc))
-    trees = buildBuffer(
-        e, bags.acc,
-        {bags.numIndices / kPositionsPerSlot, e.index(kTileColumns)});
+    trees = e.allocate(
+        bags.acc, {bags.numIndices / kPositionsPerSlot, e.index(kTileColumns)});
   bags.forEachBag(kBagCost, [&](const Bag &bag) {
     if (pools)
       Pool(bags, bag, result).emit(trees);

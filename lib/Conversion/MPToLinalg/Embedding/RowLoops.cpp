@@ -6,25 +6,12 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 
-Value mp::buildBuffer(Emitter &e, Type elementType, ArrayRef<Index> sizes) {
-  SmallVector<int64_t> shape(sizes.size(), ShapedType::kDynamic);
-  return memref::AllocOp::create(e, MemRefType::get(shape, elementType),
-                                 toValues(sizes));
-}
-
-Value mp::loadElement(Emitter &e, Value array, ArrayRef<Index> at) {
-  if (isa<TensorType>(array.getType()))
-    return tensor::ExtractOp::create(e, array, toValues(at));
-  return memref::LoadOp::create(e, array, toValues(at));
-}
-
 Index mp::loadIndex(Emitter &e, Value array, ArrayRef<Index> at) {
-  return e.index(e.convertInteger(loadElement(e, array, at), e.getIndexType()));
+  return e.toIndex(e.load(array, at));
 }
 
 void mp::storeElement(Emitter &e, Value value, Value memref,
@@ -32,7 +19,7 @@ void mp::storeElement(Emitter &e, Value value, Value memref,
   Type type = cast<MemRefType>(memref.getType()).getElementType();
   if (type.isIntOrIndex())
     value = e.convertInteger(value, type);
-  memref::StoreOp::create(e, value, memref, toValues(at));
+  e.store(value, memref, at);
 }
 
 /// With any strides, so that it is never a copy.
@@ -82,13 +69,9 @@ buildRowOp(Emitter &e, ValueRange inputs, ValueRange outputs,
   for (Value operand : llvm::concat<Value>(inputs, outputs))
     maps.push_back(AffineMap::getMinorIdentityMap(
         1, cast<MemRefType>(operand.getType()).getRank(), e.getContext()));
-  linalg::GenericOp::create(
-      e, inputs, outputs, maps, iterator,
-      [&](OpBuilder &inside, Location, ValueRange elements) {
-        OpBuilder::InsertionGuard guard(e);
-        e.setInsertionPointToEnd(inside.getInsertionBlock());
-        linalg::YieldOp::create(e, body(e.loopIndex(0), elements));
-      });
+  buildGeneric(e, inputs, outputs, maps, iterator, [&](ValueRange elements) {
+    return body(e.loopIndex(0), elements);
+  });
 }
 
 void mp::mapRow(Emitter &e, ValueRange inputs, ValueRange outputs,
@@ -104,8 +87,8 @@ void mp::fillRow(Emitter &e, Value row, function_ref<Value(Index)> body) {
 
 Value mp::sumRow(Emitter &e, Type type, ValueRange inputs,
                  function_ref<Value(Index, ValueRange)> term) {
-  Value total = buildBuffer(e, type, {});
-  storeElement(e, arith::ConstantOp::create(e, e.getZeroAttr(type)), total, {});
+  Value total = e.allocate(type, {});
+  storeElement(e, e.zero(type), total, {});
   auto kind = type.isInteger() ? arith::AtomicRMWKind::addi
                                : arith::AtomicRMWKind::addf;
   buildRowOp(e, inputs, total, utils::IteratorType::reduction,
@@ -114,7 +97,7 @@ Value mp::sumRow(Emitter &e, Type type, ValueRange inputs,
                                              elements.back(),
                                              term(column, elements))};
              });
-  return loadElement(e, total, {});
+  return e.load(total, {});
 }
 
 Index mp::countRow(Emitter &e, ValueRange inputs,
@@ -122,5 +105,5 @@ Index mp::countRow(Emitter &e, ValueRange inputs,
   Value count = sumRow(e, e.getI64Type(), inputs, [&](Index, ValueRange x) {
     return arith::ExtUIOp::create(e, e.getI64Type(), holds(x));
   });
-  return e.index(e.convertInteger(count, e.getIndexType()));
+  return e.toIndex(count);
 }

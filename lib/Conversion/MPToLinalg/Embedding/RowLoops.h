@@ -7,13 +7,9 @@
 
 namespace mlir::mp {
 
-/// Like those of bufferization, it is left to a later pass to free.
-Value buildBuffer(Emitter &e, Type elementType, ArrayRef<Index> sizes);
-
-/// An element of a tensor or a memref.
-Value loadElement(Emitter &e, Value array, ArrayRef<Index> at);
-/// The same, for any type of signed integer.
+/// An element of a tensor or a memref of any type of signed integer.
 Index loadIndex(Emitter &e, Value array, ArrayRef<Index> at);
+/// Converts an integer to the type of the elements.
 void storeElement(Emitter &e, Value value, Value memref, ArrayRef<Index> at);
 
 /// The memref of the `size` elements of a tensor or a memref, from `first` on

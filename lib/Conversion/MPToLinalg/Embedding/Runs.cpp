@@ -25,7 +25,7 @@ static Index getBitWidth(Index number) {
   Emitter &e = number.getEmitter();
   Value zeros = math::CountLeadingZerosOp::create(
       e, e.convertInteger(number, e.getI64Type()));
-  return e.index(64) - e.index(e.convertInteger(zeros, e.getIndexType()));
+  return e.index(64) - e.toIndex(zeros);
 }
 
 Runs::Runs(const Bags &bags, Index maxWidth)
@@ -49,10 +49,10 @@ Runs::Runs(const Bags &bags, Index maxWidth)
 
 void Runs::writeEntries() {
   Index size = bags.numIndices;
-  entries = buildBuffer(e, e.getI64Type(), size);
-  sources = buildBuffer(e, e.getIndexType(), size);
+  entries = e.allocate(e.getI64Type(), size);
+  sources = e.allocate(e.getIndexType(), size);
   if (bags.weights || bags.pooling == Pooling::Mean)
-    factors = bags.weights ? bags.weights : buildBuffer(e, bags.acc, size);
+    factors = bags.weights ? bags.weights : e.allocate(bags.acc, size);
   auto write = [&](Index p, Index key, Index source) {
     storeElement(e, (key << positionBits) + p, entries, p);
     storeElement(e, source, sources, p);
@@ -97,11 +97,10 @@ void Runs::findRuns() {
       body(chunk, max(chunk * kChunk, 1), min((chunk + 1) * kChunk, size));
     });
   };
-  runsBefore = buildBuffer(e, e.getIndexType(), chunks + 1);
+  runsBefore = e.allocate(e.getIndexType(), chunks + 1);
   forEachChunk([&](Index chunk, Index begin, Index end) {
     auto key = [&](Value entry) {
-      return shiftRight(e.index(e.convertInteger(entry, e.getIndexType())),
-                        positionBits);
+      return shiftRight(e.toIndex(entry), positionBits);
     };
     Value previous = buildRow(e, entries, begin - 1, end - begin);
     Index changes =
@@ -111,16 +110,15 @@ void Runs::findRuns() {
   });
   Index first = min(size, 1);
   storeElement(e, first, runsBefore, e.index(0));
-  Index total = e.index(
-      e.loop(1, chunks + 1, 1, Value(first), [&](Index i, ValueRange before) {
-         Index sum = e.index(before[0]) + loadIndex(e, runsBefore, i);
-         storeElement(e, sum, runsBefore, i);
-         return toValues(sum);
-       }).front());
+  Index total = e.carry(1, chunks + 1, 1, first, [&](Index i, Index before) {
+    Index sum = before + loadIndex(e, runsBefore, i);
+    storeElement(e, sum, runsBefore, i);
+    return sum;
+  });
 
   // The store is branch-free, to avoid mispredictions: a place that begins no
   // run goes to its chunk's dummy slot, after the end.
-  starts = buildBuffer(e, e.getIndexType(), size + 1 + chunks);
+  starts = e.allocate(e.getIndexType(), size + 1 + chunks);
   storeElement(e, e.index(0), starts, e.index(0));
   storeElement(e, size, starts, total);
   forEachChunk([&](Index chunk, Index begin, Index end) {
@@ -136,10 +134,9 @@ void Runs::findRuns() {
   });
   auto countUsed = [&] {
     Value endsUnused = equal(getKey(size - 1), bags.numTableRows);
-    return toValues(total - e.select(endsUnused, 1, 0));
+    return total - e.select(endsUnused, 1, 0);
   };
-  count = e.index(e.choose(size > 0, e.getIndexType(), countUsed,
-                           [&] { return toValues(total); })[0]);
+  count = e.index(e.computeIf(size > 0, total, countUsed));
 }
 
 SmallVector<Index> Runs::locateGradient(Index place, Index column) const {
@@ -153,19 +150,17 @@ Float Runs::sumBlock(Index begin, Index end, Index column) const {
   return sumChain(e, bags.acc, begin, end, [&](Float sum, Index place) {
     Index later = min(place + kGradientLookahead, bags.numIndices - 1);
     prefetch(e, bags.grad, locateGradient(later, column));
-    Float term = bags.clampGradient(
-        loadElement(e, bags.grad, locateGradient(place, column)));
+    Float term =
+        bags.clampGradient(e.load(bags.grad, locateGradient(place, column)));
     if (factors)
-      term =
-          Float(e, loadElement(e, factors, getPosition(place))).to(bags.acc) *
-          term;
+      term = Float(e, e.load(factors, getPosition(place))).to(bags.acc) * term;
     return sum + term;
   });
 }
 
 void Runs::sumEarlyBlocks(Index maxWidth) {
   Index chunks = bags.numIndices / kChunk;
-  blockSums = buildBuffer(e, bags.acc, {chunks, maxWidth});
+  blockSums = e.allocate(bags.acc, {chunks, maxWidth});
   parallelLoop(e, chunks, 64 * kChunk, [&](Index chunk) {
     // A whole block that begins in the chunk holds the chunk's last place.
     Index run = loadIndex(e, runsBefore, chunk + 1) - 1;
@@ -197,7 +192,7 @@ void Runs::sumInto(const Run &run, Value row) const {
   auto sumEarly = [&](Index group, Index end, Index d) {
     return sumChain(e, bags.acc, first + group * kGroupBlocks, first + end,
                     [&](Float sum, Index chunk) {
-                      return sum + loadElement(e, blockSums, {chunk, d});
+                      return sum + e.load(blockSums, {chunk, d});
                     });
   };
   auto sumLong = [&] {

@@ -27,7 +27,7 @@ static SmallVector<Value> emitRadixSort(Emitter &e, ValueRange arguments) {
   Value entries = arguments[0], spare = arguments[1];
   Index size = e.dim(entries, 0), high = e.index(arguments[3]);
   Index numDigits = e.index(1 << kDigitBits);
-  Value counters = buildBuffer(e, e.getIndexType(), numDigits);
+  Value counters = e.allocate(e.getIndexType(), numDigits);
   e.loop(e.index(arguments[2]), high, kDigitBits, [&](Index shift) {
     // Returns what the entry's counter held.
     auto count = [&](Index entry) {
@@ -44,12 +44,11 @@ static SmallVector<Value> emitRadixSort(Emitter &e, ValueRange arguments) {
       storeElement(e, entry, spare, i);
       count(entry);
     });
-    e.loop(0, numDigits, 1, Value(e.index(0)),
-           [&](Index digit, ValueRange place) {
-             Index next = e.index(place[0]) + loadIndex(e, counters, digit);
-             storeElement(e, place[0], counters, digit);
-             return toValues(next);
-           });
+    e.carry(0, numDigits, 1, 0, [&](Index digit, Index place) {
+      Index next = place + loadIndex(e, counters, digit);
+      storeElement(e, place, counters, digit);
+      return next;
+    });
     e.loop(0, size, 1, [&](Index i) {
       Index entry = loadIndex(e, spare, i);
       storeElement(e, entry, entries, count(entry));
@@ -59,7 +58,7 @@ static SmallVector<Value> emitRadixSort(Emitter &e, ValueRange arguments) {
 }
 
 void mp::emitSort(Emitter &e, Value entries, Index low, Index high) {
-  Value spare = buildBuffer(e, e.getI64Type(), e.dim(entries, 0));
+  Value spare = e.allocate(e.getI64Type(), e.dim(entries, 0));
   e.callMarked(kRuntimeAttr, kSortService, {},
                {entries, spare, Value(low), Value(high)}, emitRadixSort);
 }

@@ -29,7 +29,7 @@ public:
     }
     // (C16)
     if (Value step = op.getStep())
-      bags.require(e.index(e.convertInteger(step, e.getIndexType())) > 0,
+      bags.require(e.toIndex(step) > 0,
                    {"the step counts from 1, but is ", step});
     if (op.getSeed() && storage != wide)
       randomKey = buildRandomKey(
@@ -112,7 +112,7 @@ private:
             q = q + Float(e, decay) * Float(e, x[1]).to(wide);
           return q * q;
         }));
-    Float m = Float(e, loadElement(e, state, at)).to(wide) +
+    Float m = Float(e, e.load(state, at)).to(wide) +
               squares / Float::fromIndex(wide, max(run.feature.width, 1));
     storeElement(e, m.to(e.getF32Type()), state, at);
     Float rate = Float(e, lr) / (m.sqrt() + eps);
@@ -162,7 +162,7 @@ void mp::emitUpdate(const Bags &bags, EmbeddingBagUpdateOp op) {
   UpdateEmitter update(bags, op);
   Runs runs(bags, maxWidth);
   runs.forEach([&](const Run &run) {
-    Value gradient = buildRow(e, buildBuffer(e, bags.acc, maxWidth), e.index(0),
+    Value gradient = buildRow(e, e.allocate(bags.acc, maxWidth), e.index(0),
                               run.feature.width);
     runs.sumInto(run, gradient);
     update.emit(run, runs.getLaterRow(run), gradient);

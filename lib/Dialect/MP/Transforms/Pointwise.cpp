@@ -2,9 +2,6 @@
 
 #include "mp/Dialect/MP/IR/MP.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Tensor/Utils/Utils.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -62,15 +59,6 @@ bool mp::isFloatExtension(Operation *op) {
     return cast<FloatType>(getElementTypeOrSelf(value));
   };
   return holdsExactly(getType(op->getResult(0)), getType(op->getOperand(0)));
-}
-
-Value mp::buildLike(Emitter &e, Value shaped, Type elementType) {
-  if (isa<MemRefType>(shaped.getType()))
-    return memref::AllocOp::create(
-        e, memref::getMixedSizes(e, e.getLoc(), shaped), elementType);
-  auto type = cast<RankedTensorType>(shaped.getType()).clone(elementType);
-  return tensor::EmptyOp::create(
-      e, type, tensor::createDynamicDimValues(e, e.getLoc(), shaped));
 }
 
 Value mp::buildLinalg(Emitter &e, ArrayRef<IndexedTensor> inputs,

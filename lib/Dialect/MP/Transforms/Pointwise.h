@@ -39,9 +39,6 @@ bool isNearestRounding(Operation *op);
 /// Whether `op` converts floats and loses nothing.
 bool isFloatExtension(Operation *op);
 
-/// A tensor or memref without values, of the sizes of `shaped`.
-Value buildLike(Emitter &e, Value shaped, Type elementType);
-
 /// A `linalg.generic` over the loops of the first input, which reduces those
 /// that `dest` lacks. `body` gets the inputs' elements, and then that of
 /// `dest`. Returns the result, or `dest` if that is a memref.

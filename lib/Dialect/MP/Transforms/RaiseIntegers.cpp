@@ -58,8 +58,7 @@ static IndexedTensor buildSumAlongK(Emitter &e, const Product &product,
     sums.loops.push_back(loop);
   }
   Value empty = tensor::EmptyOp::create(e, sizes, acc);
-  dest.tensor =
-      linalg::FillOp::create(e, e.intConstant(acc, 0), empty).getResult(0);
+  dest.tensor = buildFilled(e, e.intConstant(acc, 0), empty);
   sums.tensor = buildLinalg(e, own, dest, [&](ValueRange x) {
     Bits term(e, widenInteger(e, x[0], acc, operand.isUnsigned));
     if (zeroPoint)

@@ -133,7 +133,7 @@ static Value buildWideCopy(Emitter &e, Value narrow) {
   if (!filled)
     return buildConverted(e, narrow, wide);
   filled = e.createOrFold<arith::ExtFOp>(e.getF32Type(), filled);
-  return linalg::FillOp::create(e, filled, wide).getResult(0);
+  return buildFilled(e, filled, wide);
 }
 
 /// Gives `op` the f32 destination `wide` in place of `init`, and rounds what

@@ -170,8 +170,7 @@ void Gemv::emitDots() const {
                       std::optional<Index> count, ValueRange before) {
     Value left = loadVector(e, lhs, {row, k}, width);
     if (count)
-      left = arith::SelectOp::create(e, buildMask(e, width, *count), left,
-                                     buildZero(e, left.getType()));
+      left = e.where(buildMask(e, width, *count), left, e.zero(left.getType()));
     SmallVector<Value> after;
     for (int64_t i = 0; i < kColumns; ++i) {
       Point at = advance(advance(origin, problem.k, k), problem.n,
@@ -191,8 +190,7 @@ void Gemv::emitDots() const {
   e.loop(0, columns, kColumns, [&](Index column) {
     e.loop(0, rows, 1, [&](Index row) {
       SmallVector<Value> partials(
-          kColumns,
-          buildZero(e, VectorType::get(width, problem.op.getAccType())));
+          kColumns, e.zero(VectorType::get(width, problem.op.getAccType())));
       partials =
           e.loop(0, wholeEnd, width, partials, [&](Index k, ValueRange before) {
             return multiply(row, column, k, std::nullopt, before);
@@ -204,7 +202,7 @@ void Gemv::emitDots() const {
       for (int64_t i = 0; i < kColumns; ++i) {
         Value total = reduceVector(e, partials[i], plus);
         Point at = {row, accColumn + column + i};
-        storeAt(e, plus(loadScalar(e, accs, at), total), accs, at);
+        e.store(plus(e.load(accs, at), total), accs, at);
       }
     });
   });

@@ -45,15 +45,15 @@ struct Gemv {
 
 protected:
   Value loadLhs(Index row, Index k) const {
-    return broadcast(e, loadScalar(e, lhs, {row, k}), lanes);
+    return broadcast(e, e.load(lhs, {row, k}), lanes);
   }
   Value loadAcc(Index row, Index column) const {
     return loadVector(e, accs, {row, accColumn + column}, lanes);
   }
   void storeAcc(Value acc, Index row, Index column) const {
-    storeAt(e, acc, accs, {row, accColumn + column});
+    e.store(acc, accs, {row, accColumn + column});
   }
-  Value getZero() const { return buildZero(e, dot.getAccType()); }
+  Value getZero() const { return e.zero(dot.getAccType()); }
   /// Clears `width` accumulators of each row, unless they resume.
   void start(Index width) const;
   void forEachAcc(Index width, function_ref<void(Index, Index)> body) const;

@@ -60,7 +60,7 @@ private:
             std::optional<Index> count) {
     columns.load(
         k + step, count, [&](int64_t row, int64_t column, Value vector) {
-          storeAt(e, vector, stage, locate(step, first, e.index(row)) + column);
+          e.store(vector, stage, locate(step, first, e.index(row)) + column);
         });
   }
 
@@ -132,8 +132,8 @@ private:
       Value isFirst = equal(k, 0);
       SmallVector<Value> state(before), earlier;
       for (Value &acc : MutableArrayRef(state).take_front(numAccs)) {
-        earlier.push_back(arith::SelectOp::create(e, isFirst, getZero(), acc));
-        acc = arith::SelectOp::create(e, isFirst, acc, getZero());
+        earlier.push_back(e.where(isFirst, getZero(), acc));
+        acc = e.where(isFirst, acc, getZero());
       }
       state =
           e.loop(k, min(k + *groupSteps, stepsK), segment, state, addSegment);

@@ -17,8 +17,7 @@ Value AmxTile::loadRow(Index row) const {
 
 void AmxTile::storeRow(Value vector, Index row) const {
   Emitter &e = row.getEmitter();
-  storeAt(e, e.bitcast(vector, getElementTypeOrSelf(memref)), memref,
-          getRow(row));
+  e.store(e.bitcast(vector, getElementTypeOrSelf(memref)), memref, getRow(row));
 }
 
 void AmxUnit::call(const Twine &name, ArrayRef<int64_t> registers,
@@ -110,11 +109,11 @@ void AmxUnit::multiply(int64_t accs, int64_t lhs, int64_t rhs) {
                           : "tdpbf16ps",
                 {accs, lhs, rhs});
 
-  SmallVector<Value> zeros(dot.getDotK(), buildZero(e, accType));
+  SmallVector<Value> zeros(dot.getDotK(), e.zero(accType));
   e.loop(0, kAmxSide, 1, [&](Index m) {
     SmallVector<Value> chains =
         e.loop(0, kAmxSide, 1, zeros, [&](Index k, ValueRange before) {
-          Value packed = loadScalar(e, scratch, {m + lhs * kAmxSide, k});
+          Value packed = e.load(scratch, {m + lhs * kAmxSide, k});
           Value left = broadcast(e, packed, kAmxSide);
           Value right = getStandIn(rhs).loadRow(k);
           SmallVector<Value> after;

@@ -23,8 +23,7 @@ void AmxMicrokernel::padLhs(Value lhs, Index rows, Index stepsK) {
   if (problem.op.isInteger())
     return;
   e.loop(0, rows, 1, [&](Index row) {
-    storeAt(e, e.intConstant(problem.dot.getOperandType(), 0), lhs,
-            {row, stepsK});
+    e.store(e.intConstant(problem.dot.getOperandType(), 0), lhs, {row, stepsK});
   });
 }
 

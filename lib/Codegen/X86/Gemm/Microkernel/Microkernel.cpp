@@ -49,17 +49,16 @@ public:
       panels.push_back(
           min(call.rhsColumn / panelWidth + i / panelWidth, lastPanel));
 
-    e.loop(call.rowBegin, call.rowEnd, shape.rows, Value(call.covered),
-           [&](Index row, ValueRange carried) -> SmallVector<Value> {
-             Index covered = e.index(carried[0]);
-             if (call.scales)
-               multiplyScaledSegments(row, covered);
-             else if (shape.segment > 1)
-               multiplySegments(row, covered);
-             else
-               multiplyChain(row, covered);
-             return {covered + call.stepsK * call.pace};
-           });
+    e.carry(call.rowBegin, call.rowEnd, shape.rows, call.covered,
+            [&](Index row, Index covered) {
+              if (call.scales)
+                multiplyScaledSegments(row, covered);
+              else if (shape.segment > 1)
+                multiplySegments(row, covered);
+              else
+                multiplyChain(row, covered);
+              return covered + call.stepsK * call.pace;
+            });
   }
 
 private:
@@ -118,10 +117,10 @@ private:
     Value zero = e.floatConstant(accType, 0);
     Value isFinite = vector::ReductionOp::create(
         e, vector::CombiningKind::AND,
-        arith::CmpFOp::create(e, arith::CmpFPredicate::OEQ,
-                              arith::SubFOp::create(e, total, total), zero));
+        e.compare(arith::CmpFPredicate::OEQ,
+                  arith::SubFOp::create(e, total, total), zero));
     for (Value &acc : accs)
-      acc = arith::SelectOp::create(e, isFinite, acc, zero);
+      acc = e.where(isFinite, acc, zero);
     return isFinite;
   }
 
@@ -145,8 +144,7 @@ private:
         Point at = getAccPosition(row, i);
         Value total =
             hasTotals ? loadVector(e, call.accs, at, lanes) : zeros[i];
-        storeAt(e, add(e, total, accs[i]), isLast ? call.results : call.accs,
-                at);
+        e.store(add(e, total, accs[i]), isLast ? call.results : call.accs, at);
         if (!isLast)
           zeros[i] = dot.hide(e, zeros[i]);
       }
@@ -179,7 +177,7 @@ private:
     accs = multiplyRemainder(row, unrolledEnd, call.stepsK, accs);
     addToTotals(row, lastK, accs, /*isLast=*/true);
     if (shape.searches)
-      storeAt(e, e.convertInteger(search.finish(accs.back()), e.getI32Type()),
+      e.store(e.convertInteger(search.finish(accs.back()), e.getI32Type()),
               call.exponents, e.index(ContractOp::kRhs));
   }
 
@@ -202,13 +200,13 @@ private:
         Value total =
             dot.multiplyAdd(e, accs[i], dot.widen(e, scale, ContractOp::kRhs),
                             loadVector(e, call.accs, at, lanes));
-        storeAt(e, total, call.accs, at);
+        e.store(total, call.accs, at);
       }
     });
   }
 
   SmallVector<Value> getZeros() {
-    return SmallVector<Value>(shape.rows * numVectors, buildZero(e, accType));
+    return SmallVector<Value>(shape.rows * numVectors, e.zero(accType));
   }
 
   /// Where accumulator `i` of the tile at `row` is kept.
@@ -240,7 +238,7 @@ private:
 
   void storeAccs(Value memref, Index row, ValueRange accs) {
     for (int64_t i = 0; i < shape.rows * numVectors; ++i)
-      storeAt(e, accs[i], memref, getAccPosition(row, i));
+      e.store(accs[i], memref, getAccPosition(row, i));
   }
 
   void prefetchSource(Index k, Index covered) {
@@ -358,7 +356,7 @@ private:
     bool holdsRhs = shape.rows > vectors;
     auto load = [&](bool isRhs, int64_t i) {
       return isRhs ? getRhs(i)
-                   : broadcast(e, loadScalar(e, call.lhs, {row + i, k}), lanes);
+                   : broadcast(e, e.load(call.lhs, {row + i, k}), lanes);
     };
     SmallVector<Value> held, accs(before);
     for (int64_t i = 0; i < std::min(shape.rows, vectors); ++i)

@@ -34,8 +34,7 @@ SmallVector<Value> ExponentSearch::add(ValueRange state,
 Index ExponentSearch::finish(ValueRange state) const {
   Value key = vector::ReductionOp::create(e, vector::CombiningKind::MINUI,
                                           state.front());
-  return (e.index(e.convertInteger(key, e.getIndexType())) + 1) /
-         (1 << kFractionBits);
+  return (e.toIndex(key) + 1) / (1 << kFractionBits);
 }
 
 Value mp::cannotFlush(Index lhsExponent, Index rhsExponent) {

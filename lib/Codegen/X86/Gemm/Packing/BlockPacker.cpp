@@ -22,7 +22,7 @@ void BlockPacker::packLhs() const {
       .lanes = schedule.lanes,
       .store =
           [&](Index row, Index k, Value vector) {
-            storeAt(e, vector, own.lhs, {row, k});
+            e.store(vector, own.lhs, {row, k});
           }}.emit(e);
   if (exponent)
     storeExponent(*exponent, ContractOp::kLhs);
@@ -45,7 +45,7 @@ void BlockPacker::packRhs(Span columns, Index place) const {
       .lanes = schedule.lanes,
       .store =
           [&](Index k, Index n, Value vector) {
-            storeAt(e, vector, own.rhs,
+            e.store(vector, own.rhs,
                     {place / schedule.tileN + n / schedule.tileN, k,
                      n % schedule.tileN});
           }}.emit(e);
@@ -84,7 +84,7 @@ void BlockPacker::unpackRhs(const Unpacker &unpacker, Value panels,
       for (int64_t step = 0; step < steps; ++step) {
         Unpacker::Step unpack = unpacker.prepareStep(e, e.index(step));
         for (int64_t i = 0; i < std::ssize(packed); ++i)
-          storeAt(e, unpack(packed[i]), own.rhs,
+          e.store(unpack(packed[i]), own.rhs,
                   {(place + n) / schedule.tileN, row * steps + step,
                    e.index(i * schedule.lanes)});
       }
@@ -93,13 +93,13 @@ void BlockPacker::unpackRhs(const Unpacker &unpacker, Value panels,
 }
 
 Index BlockPacker::loadExponent(DotInstruction::Side side) const {
-  Value stored = loadScalar(e, own.exponents, e.index(side));
-  return e.index(e.convertInteger(stored, e.getIndexType()));
+  Value stored = e.load(own.exponents, e.index(side));
+  return e.toIndex(stored);
 }
 
 void BlockPacker::storeExponent(Index exponent,
                                 DotInstruction::Side side) const {
-  storeAt(e, e.convertInteger(exponent, e.getI32Type()), own.exponents,
+  e.store(e.convertInteger(exponent, e.getI32Type()), own.exponents,
           e.index(side));
 }
 

@@ -74,10 +74,10 @@ static Value emitForRow(Emitter &e, const Problem &problem, Value value,
 void PackedLhs::appendOnes(Emitter &e) const {
   Value ones = problem.dot.buildOnes(e);
   e.loop(0, steps.size(), problem.lanes,
-         [&](Index step) { storeAt(e, ones, memref, {rows, step}); });
+         [&](Index step) { e.store(ones, memref, {rows, step}); });
   e.when(steps.size() > 0, [&] {
     Value last = problem.lhs.clearBeyondK(e, ones, steps.end - 1);
-    storeAt(e, vector::ExtractOp::create(e, last, 0), memref,
+    e.store(vector::ExtractOp::create(e, last, 0), memref,
             {rows, steps.size() - 1});
   });
 }
@@ -97,12 +97,11 @@ void PackedLhs::sumAndCenter(Emitter &e, Value totals,
                 emitForRow(e, problem, problem.lhsZeroPoint, getRowStart(row)));
       center = broadcast(e, zero.truncate(16), 2 * problem.lanes);
     }
-    auto addVector = [&](Index step, Value sum,
-                         bool isWhole) -> SmallVector<Value> {
+    auto addVector = [&](Index step, Value sum, bool isWhole) {
       Value lhs = loadVector(e, memref, {row, step}, problem.lanes);
       if (center) {
         Bits halves(e, bitcastLanes(e, lhs, e.getI16Type()));
-        storeAt(e, bitcastLanes(e, halves - Bits(e, center), e.getI32Type()),
+        e.store(bitcastLanes(e, halves - Bits(e, center), e.getI32Type()),
                 memref, {row, step});
       }
       Bits ones(e, dot.buildOnes(e));
@@ -110,15 +109,13 @@ void PackedLhs::sumAndCenter(Emitter &e, Value totals,
         ones = ones.where(buildMask(e, problem.lanes, steps.size() - step), 0);
       // Added apart, so that no step waits for the dot instruction's latency.
       Bits own(e, dot.multiplyAdd(e, lhs, ones, zeros));
-      return {own + Bits(e, sum)};
+      return own + Bits(e, sum);
     };
     auto addVectors = [&](Span span, Value sum, bool areWhole) {
-      return e
-          .loop(span.begin, span.end, problem.lanes, sum,
-                [&](Index step, ValueRange before) {
-                  return addVector(step, before[0], areWhole);
-                })
-          .front();
+      return e.carry(span.begin, span.end, problem.lanes, sum,
+                     [&](Index step, Value before) {
+                       return addVector(step, before, areWhole);
+                     });
     };
     Value partial = addVectors({e.index(0), wholeEnd}, zeros, true);
     partial = addVectors({wholeEnd, steps.size()}, partial, false);
@@ -126,7 +123,7 @@ void PackedLhs::sumAndCenter(Emitter &e, Value totals,
       return;
     Bits total(
         e, vector::ReductionOp::create(e, vector::CombiningKind::ADD, partial));
-    Bits earlier(e, loadScalar(e, totals, row));
-    storeAt(e, total + earlier.where(steps.begin > 0, 0), totals, row);
+    Bits earlier(e, e.load(totals, row));
+    e.store(total + earlier.where(steps.begin > 0, 0), totals, row);
   });
 }

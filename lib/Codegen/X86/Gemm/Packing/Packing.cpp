@@ -65,10 +65,9 @@ static SmallVector<Value> emitTransposing(Emitter &e, const BlockCopy &copy,
     least = e.loop(0, rowsEnd, height, least, [&](Index row, ValueRange in) {
       return move(row, std::nullopt, in);
     });
-    return e.choose(
-        rowsEnd < copy.height, ValueRange(least).getTypes(),
-        [&] { return move(rowsEnd, copy.height - rowsEnd, least); },
-        [&] { return least; });
+    return e.computeIf(rowsEnd < copy.height, least, [&] {
+      return move(rowsEnd, copy.height - rowsEnd, least);
+    });
   };
   return e.loop(0, copy.paddedWidth, width, search.start(), copyColumns);
 }

@@ -80,10 +80,10 @@ Unpacker::Step Unpacker::prepareRaisedStep(Emitter &e, int64_t place) const {
   return [this, &e, place](Packed &packed) {
     Value bytes = bitcastLanes(e, packed.i32s, e.getI8Type());
     int64_t count = countLanes(bytes);
-    bytes = pickLanes(e, bytes, buildZero(e, bytes.getType()), count,
-                      [&](int64_t byte) {
-                        return byte % 4 == 3 ? byte - 3 + place : count + byte;
-                      });
+    bytes =
+        pickLanes(e, bytes, e.zero(bytes.getType()), count, [&](int64_t byte) {
+          return byte % 4 == 3 ? byte - 3 + place : count + byte;
+        });
     Value raised =
         arith::SIToFPOp::create(e, dot.getAccType().clone(e.getF32Type()),
                                 bitcastLanes(e, bytes, e.getI32Type()));

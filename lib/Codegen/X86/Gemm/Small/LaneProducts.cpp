@@ -205,18 +205,17 @@ private:
       streamed.loadSteps(blocks, zero, k, count, [&](int64_t i, Value vector) {
         acc = dot.multiplyAdd(e, others[i], vector, acc);
       });
-      return SmallVector<Value>{acc};
+      return acc;
     };
     Index wholeEnd = roundDown(blocks.stepsK, height);
-    SmallVector<Value> acc =
-        e.loop(0, wholeEnd, height, getZero(), [&](Index k, ValueRange before) {
-          return addBoth(k, std::nullopt, before[0]);
+    Value acc =
+        e.carry(0, wholeEnd, height, getZero(), [&](Index k, Value before) {
+          return addBoth(k, std::nullopt, before);
         });
-    acc = e.choose(
-        wholeEnd < blocks.stepsK, accType,
-        [&] { return addBoth(wholeEnd, blocks.stepsK - wholeEnd, acc[0]); },
-        [&] { return acc; });
-    store(acc[0], blockAccs, {zero});
+    acc = e.computeIf(wholeEnd < blocks.stepsK, acc, [&] {
+      return addBoth(wholeEnd, blocks.stepsK - wholeEnd, acc);
+    });
+    store(acc, blockAccs, {zero});
   }
 
   void multiplyLines(const LaneBlocks &blocks, Index slot) {
@@ -284,17 +283,17 @@ private:
 
   /// If the lanes are blocks, the first lane of the group's sum gets them all.
   void addBlock(const LaneBlocks &blocks, Index slot, Index i) {
-    auto addLane = [&](Index lane, ValueRange before) -> SmallVector<Value> {
-      return {add(e, before[0], loadScalar(e, blockAccs, {i, lane}))};
+    auto addLane = [&](Index lane, Value before) {
+      return add(e, before, e.load(blockAccs, {i, lane}));
     };
     auto addLanes = [&] {
-      SmallVector<Value> acc = {loadScalar(e, stack, {slot, i, zero})};
+      Value acc = e.load(stack, {slot, i, zero});
       if (blocks.isDense)
         for (int64_t lane = 0; lane < lanes; ++lane)
           acc = addLane(e.index(lane), acc);
       else
-        acc = e.loop(0, blocks.lanes, 1, acc, addLane);
-      storeAt(e, acc[0], stack, {slot, i, zero});
+        acc = e.carry(0, blocks.lanes, 1, acc, addLane);
+      e.store(acc, stack, {slot, i, zero});
     };
     e.when(takesBlocks, addLanes, [&] {
       store(add(e, load(stack, {slot, i}), load(blockAccs, {i})), stack,
@@ -305,7 +304,7 @@ private:
 
   void handOver(const SplitK &splits, Index split, Index matrix) {
     e.loop(0, numAccs, 1, [&](Index i) {
-      splits.store(loadScalar(e, stack, {zero, i, zero}), split, matrix,
+      splits.store(e.load(stack, {zero, i, zero}), split, matrix,
                    i / problem.sizeN, i % problem.sizeN);
     });
   }
@@ -334,7 +333,7 @@ private:
   }
   void store(Value vector, Value memref, SmallVector<Index> position) {
     position.push_back(zero);
-    storeAt(e, vector, memref, position);
+    e.store(vector, memref, position);
   }
 
   const Problem &problem;

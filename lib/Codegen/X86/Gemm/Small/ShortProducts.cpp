@@ -55,13 +55,13 @@ struct ShortProduct {
         .getRowStart = [&](Index k) { return advance(origin, problem.k, k); },
         .lanes = problem.lanes,
         .store = [&](Index k, Index column,
-                     Value vector) { storeAt(e, vector, rhs, {k, column}); }}
+                     Value vector) { e.store(vector, rhs, {k, column}); }}
         .emit(e);
   }
 
   /// Rows beyond the last repeat it.
   void multiply(Index first, Index column) {
-    Value zero = buildZero(e, problem.dot.getAccType());
+    Value zero = e.zero(problem.dot.getAccType());
     auto addStep = [&](Index k, ValueRange before) {
       Value right = loadVector(e, rhs, {k, column}, problem.lanes);
       SmallVector<Value> after;
@@ -79,7 +79,7 @@ struct ShortProduct {
         e.loop(0, problem.stepsK, 1,
                SmallVector<Value>(kMultiplyAddChains, zero), addStep);
     for (int64_t i = 0; i < kMultiplyAddChains; ++i)
-      storeAt(e, add(e, zero, blocks[i]), accs, {first + i, column});
+      e.store(add(e, zero, blocks[i]), accs, {first + i, column});
   }
 };
 } // namespace
