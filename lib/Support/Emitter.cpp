@@ -63,6 +63,15 @@ Index operator%(Index a, IndexLike b) {
 Index operator<<(Index a, IndexLike b) {
   return arithmetic<arith::ShLIOp>(a, b);
 }
+Index operator>>(Index a, IndexLike b) {
+  return arithmetic<arith::ShRUIOp>(a, b);
+}
+Index operator&(Index a, IndexLike b) {
+  return arithmetic<arith::AndIOp>(a, b);
+}
+Index operator^(Index a, IndexLike b) {
+  return arithmetic<arith::XOrIOp>(a, b);
+}
 Index min(Index a, IndexLike b) { return arithmetic<arith::MinSIOp>(a, b); }
 Index max(Index a, IndexLike b) { return arithmetic<arith::MaxSIOp>(a, b); }
 
@@ -88,6 +97,9 @@ Value operator>=(Index a, IndexLike b) {
 }
 Value equal(Index a, IndexLike b) {
   return binary<arith::CmpIOp>(a, b, CmpIPredicate::eq);
+}
+Value isBelowUnsigned(Index a, IndexLike b) {
+  return binary<arith::CmpIOp>(a, b, CmpIPredicate::ult);
 }
 } // namespace mlir::mp
 
@@ -232,6 +244,12 @@ void Emitter::store(Value value, Value memref, ArrayRef<Index> at) {
     vector::StoreOp::create(*this, value, memref, toValues(at));
   else
     memref::StoreOp::create(*this, value, memref, toValues(at));
+}
+
+void Emitter::prefetch(Value memref, ArrayRef<Index> at, unsigned locality,
+                       bool forWrite) {
+  memref::PrefetchOp::create(*this, memref, toValues(at), forWrite, locality,
+                             /*isDataCache=*/true);
 }
 
 void Emitter::guard(Value condition, const Twine &message) {

@@ -21,6 +21,11 @@ public:
             value, e.getIntegerType(
                        getElementTypeOrSelf(value).getIntOrFloatBitWidth()))) {}
 
+  /// The low `width` bits of `index`.
+  Bits(Index index, unsigned width)
+      : e(&index.getEmitter()),
+        value(e->convertInteger(index, e->getIntegerType(width))) {}
+
   operator Value() const { return value; }
   Value as(Type floatType) const { return e->bitcast(value, floatType); }
 

@@ -16,8 +16,8 @@ namespace mlir::mp {
 class Emitter;
 
 /// A size or a position in the IR being built. Operators emit arithmetic at the
-/// emitter's insertion point, and fold constants. Division is for values that
-/// are not negative; comparisons are signed and give an `i1`.
+/// emitter's insertion point, and fold constants. Division and `>>` are for
+/// values that are not negative; comparisons are signed and give an `i1`.
 class Index {
 public:
   Index(Emitter &emitter, OpFoldResult value)
@@ -50,6 +50,9 @@ Index operator*(Index a, IndexLike b);
 Index operator/(Index a, IndexLike b);
 Index operator%(Index a, IndexLike b);
 Index operator<<(Index a, IndexLike b);
+Index operator>>(Index a, IndexLike b);
+Index operator&(Index a, IndexLike b);
+Index operator^(Index a, IndexLike b);
 Index min(Index a, IndexLike b);
 Index max(Index a, IndexLike b);
 Index ceilDiv(Index a, IndexLike b);
@@ -60,6 +63,7 @@ Value operator<=(Index a, IndexLike b);
 Value operator>(Index a, IndexLike b);
 Value operator>=(Index a, IndexLike b);
 Value equal(Index a, IndexLike b);
+Value isBelowUnsigned(Index a, IndexLike b);
 
 /// A part of a guard's message: text, or a signed integer of any width.
 struct MessagePart {
@@ -100,6 +104,7 @@ public:
   }
   Value floatConstant(Type type, double value);
   Value intConstant(Type type, int64_t value);
+  Value boolConstant(bool value) { return intConstant(getI1Type(), value); }
   /// Extends or rounds a float, or a vector of them, to `elementType`.
   Value convertFloat(Value value, Type elementType);
   Value bitcast(Value value, Type elementType);
@@ -108,6 +113,9 @@ public:
 
   Value both(Value a, Value b) { return createOrFold<arith::AndIOp>(a, b); }
   Value either(Value a, Value b) { return createOrFold<arith::OrIOp>(a, b); }
+  Value negate(Value a) {
+    return createOrFold<arith::XOrIOp>(a, boolConstant(true));
+  }
   Index select(Value condition, IndexLike a, IndexLike b);
   /// `condition ? a : b`, for scalars or vectors of any type. It never folds.
   Value where(Value condition, Value a, Value b) {
@@ -131,6 +139,9 @@ public:
   Value load(Value array, ArrayRef<Index> at);
   /// Stores an element, or a vector of consecutive ones.
   void store(Value value, Value memref, ArrayRef<Index> at);
+  /// As in LLVM, `locality` 3 is L1, 2 is L2, and 0 is non-temporal.
+  void prefetch(Value memref, ArrayRef<Index> at, unsigned locality,
+                bool forWrite = false);
 
   /// Fails the kernel with `message` unless `condition` holds.
   void guard(Value condition, const Twine &message);

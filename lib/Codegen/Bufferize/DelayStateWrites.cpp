@@ -4,6 +4,7 @@
 
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Support/Footprint.h"
+#include "mp/Support/Walk.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_DELAYSTATEWRITESPASS
@@ -18,15 +19,15 @@ static void delayWrites(Block &block) {
   Footprint ofDelayed;
   Operation *lastGuard = nullptr;
   size_t numToMove = 0;
-  auto usesDelayed = [&](Operation *op) -> WalkResult {
-    return success(llvm::none_of(op->getOperands(), [&](Value operand) {
+  auto usesDelayed = [&](Operation *op) {
+    return llvm::any_of(op->getOperands(), [&](Value operand) {
       return delayed.contains(operand.getDefiningOp());
-    }));
+    });
   };
   for (Operation &op : block.without_terminator()) {
     Footprint own(&op);
     if (llvm::any_of(own.written, isState) || own.disturbs(ofDelayed) ||
-        ofDelayed.disturbs(own) || op.walk(usesDelayed).wasInterrupted()) {
+        ofDelayed.disturbs(own) || contains(&op, usesDelayed)) {
       delayed.insert(&op);
       ofDelayed.add(own);
     } else if (own.hasGuard) {

@@ -86,7 +86,7 @@ static void adoptState(Emitter &e, BlockArgument argument) {
     return;
   ValueRange strides =
       memref::ExtractStridedMetadataOp::create(e, argument).getStrides();
-  Value isDense = e.intConstant(e.getI1Type(), 1);
+  Value isDense = e.boolConstant(true);
   Index reach = e.index(1);
   for (int64_t dim = declared.getRank() - 1; dim >= 0; --dim) {
     Index size = e.dim(argument, dim);
@@ -136,7 +136,7 @@ static LogicalResult makeKernel(func::FuncOp function) {
     Value buffer =
         body.addArgument(getBufferType(result.getType()), e.getLoc());
     if (!isa<RankedTensorType>(result.getType())) {
-      memref::StoreOp::create(e, result, buffer, ValueRange());
+      e.store(result, buffer, {});
       continue;
     }
     sizes.append(toValues(e.dims(result)));

@@ -4,6 +4,7 @@
 #include "mp/Codegen/Utils/Fusion.h"
 
 #include "mp/Support/Emitter.h"
+#include "mp/Support/Walk.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -42,9 +43,7 @@ static Operation *findLastLateGuard(Block &body) {
   for (Operation &op : llvm::reverse(body)) {
     auto guard = dyn_cast<cf::AssertOp>(op);
     if (guard ? dependsOnData(guard.getArg())
-              : op.walk([](cf::AssertOp) {
-                    return WalkResult::interrupt();
-                  }).wasInterrupted())
+              : contains(&op, llvm::IsaPred<cf::AssertOp>))
       return &op;
   }
   return nullptr;

@@ -51,7 +51,7 @@ struct Bounds {
 class LinalgGuards {
 public:
   explicit LinalgGuards(linalg::LinalgOp op)
-      : op(op), e(op), isEmpty(e.intConstant(e.getI1Type(), 0)) {
+      : op(op), e(op), isEmpty(e.boolConstant(false)) {
     for (unsigned loop = 0; loop < op.getNumLoops(); ++loop) {
       Value operand;
       unsigned dim = 0;

@@ -9,6 +9,7 @@
 #include "mp/Codegen/Passes.h"
 
 #include "mp/Support/Emitter.h"
+#include "mp/Support/Walk.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -256,13 +257,9 @@ struct ScalarizeShapesPass
             wanted.insert(operand.getDefiningOp());
       });
 
-    SmallVector<Operation *> ordered;
-    getOperation().walk([&](Operation *op) {
-      if (wanted.contains(op))
-        ordered.push_back(op);
-    });
+    auto isWanted = [&](Operation *op) { return wanted.contains(op); };
     Scalarizer scalarizer;
-    for (Operation *op : ordered)
+    for (Operation *op : collect(getOperation(), isWanted))
       scalarizer.visit(op);
   }
 };

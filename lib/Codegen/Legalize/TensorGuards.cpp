@@ -44,7 +44,7 @@ public:
       // Dividing, since a product could wrap around to the right value.
       Index rest = e.dim(expand.getSrc(), static_cast<int64_t>(dim));
       Value isEmpty = equal(rest, 0);
-      Value divides = e.intConstant(e.getI1Type(), 1);
+      Value divides = e.boolConstant(true);
       Index least = e.index(1);
       for (int64_t part : group) {
         Index size = e.index(sizes[part]);

@@ -8,6 +8,7 @@
 #include "mp/Codegen/Utils/Storage.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
 #include "mp/Support/Emitter.h"
+#include "mp/Support/Walk.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -35,10 +36,8 @@ static func::FuncOp createPlan(func::FuncOp kernel) {
 }
 
 static bool onlyWritesResults(func::FuncOp kernel) {
-  WalkResult walk = kernel.walk([](Operation *op) -> WalkResult {
-    return failure(isa<cf::AssertOp, WarnOp>(op));
-  });
-  return !walk.wasInterrupted() &&
+  return !contains(kernel.getOperation(),
+                   llvm::IsaPred<cf::AssertOp, WarnOp>) &&
          llvm::none_of(getKernelType(kernel).getInputs(),
                        llvm::IsaPred<MemRefType>);
 }
@@ -138,14 +137,14 @@ private:
 
   /// False only if the plan can tell that `op` will not run.
   Value planWhetherRuns(Operation *op) {
-    Value runs = e.intConstant(e.getI1Type(), 1);
+    Value runs = e.boolConstant(true);
     for (; op != kernel; op = op->getParentOp()) {
       if (auto branch = dyn_cast<scf::IfOp>(op->getParentOp())) {
         bool isThen = op->getBlock() == branch.thenBlock();
         if (Value condition = slice.copy(branch.getCondition()))
           runs = e.both(runs, e.createOrFold<arith::CmpIOp>(
                                   arith::CmpIPredicate::eq, condition,
-                                  e.intConstant(e.getI1Type(), isThen)));
+                                  e.boolConstant(isThen)));
       } else if (auto loop = dyn_cast<scf::ForOp>(op->getParentOp())) {
         Value begin = slice.copy(loop.getLowerBound());
         Value end = slice.copy(loop.getUpperBound());

@@ -31,6 +31,24 @@ Point LoopGroup::place(Point point, Index flat) const {
   return point;
 }
 
+IRMapping mp::emitIteration(Emitter &e, linalg::LinalgOp op,
+                            const Point &point) {
+  IRMapping copies;
+  for (OpOperand *operand : op.getOpOperandsMatchingBBargs())
+    if (op.payloadUsesValueFromOperand(operand))
+      copies.map(op.getMatchingBlockArgument(operand),
+                 isa<MemRefType>(operand->get().getType())
+                     ? Access(*operand).loadScalar(e, point)
+                     : operand->get());
+  for (Operation &inner : op.getBlock()->without_terminator()) {
+    if (auto index = dyn_cast<linalg::IndexOp>(inner))
+      copies.map(index.getResult(), point[index.getDim()]);
+    else
+      e.clone(inner, copies);
+  }
+  return copies;
+}
+
 ResultRange mp::cloneOnVectors(Emitter &e, Operation &op, ValueRange operands,
                                int64_t width) {
   Operation *clone = e.clone(op);
@@ -119,6 +137,10 @@ Value mp::broadcast(Emitter &e, Value scalar, int64_t width) {
       e, VectorType::get(width, scalar.getType()), scalar);
 }
 
+Access::Access(OpOperand &operand)
+    : memref(operand.get()), map(cast<linalg::LinalgOp>(operand.getOwner())
+                                     .getMatchingIndexingMap(&operand)) {}
+
 Type Access::getElementType() const { return getElementTypeOrSelf(memref); }
 
 int64_t Access::getElementBits() const {
@@ -164,12 +186,6 @@ Value mp::loadVector(Emitter &e, Value memref, ArrayRef<Index> position,
                      int64_t width) {
   auto type = VectorType::get(width, getElementTypeOrSelf(memref));
   return vector::LoadOp::create(e, type, memref, toValues(position));
-}
-
-void mp::buildPrefetch(Emitter &e, Value memref, ArrayRef<Index> position,
-                       unsigned locality) {
-  memref::PrefetchOp::create(e, memref, toValues(position), /*isWrite=*/false,
-                             locality, /*isDataCache=*/true);
 }
 
 Value mp::buildMask(Emitter &e, int64_t width, Index count) {

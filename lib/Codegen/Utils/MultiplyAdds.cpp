@@ -27,8 +27,7 @@ void mp::fuseMultiplyAdd(arith::AddFOp sum) {
     Emitter e(sum);
     Value fused = math::FmaOp::create(e, product.getLhs(), product.getRhs(),
                                       sum->getOperand(1 - side));
-    sum.replaceAllUsesWith(fused);
-    sum.erase();
+    replaceOp(sum, fused);
     if (product->use_empty())
       product.erase();
     return;

@@ -69,10 +69,9 @@ void mp::widenNarrowArithmetic(Operation *op) {
       getElementTypeOrSelf(op->getOperand(0)).isInteger(64))
     op->setOperand(
         0, roundIntegerToOdd(e, op->getOperand(0), isa<arith::UIToFPOp>(op)));
-  if (auto fma = dyn_cast<math::FmaOp>(op); fma && isNarrow(fma.getType())) {
+  if (auto fma = dyn_cast<math::FmaOp>(op); fma && isNarrow(fma.getType()))
     return replaceOp(fma, e.convertFloat(multiplyAddToOdd(e, op->getOperands()),
                                          getElementTypeOrSelf(fma.getType())));
-  }
   e.setInsertionPointAfter(op);
   for (Value result : op->getResults()) {
     Type narrow = getElementTypeOrSelf(result);

@@ -135,3 +135,18 @@ void RowPasses::require(Value value, int64_t pass, DenseSet<Value> &seen) {
   for (Value operand : producer->getOperands())
     require(operand, pass, seen);
 }
+
+RowDims::RowDims(Emitter &e, RowsOp op)
+    : e(e), op(op), passes(op), column(op.getColumnLoop()),
+      columns(e.index(op.getSizes().back())),
+      rows(e, llvm::to_vector(llvm::seq(column)),
+           [&](unsigned loop) { return e.index(op.getSizes()[loop]); }) {}
+
+IRMapping RowDims::loadScalars(const Point &start) {
+  IRMapping scalars;
+  for (auto [i, element] : llvm::enumerate(op.getBody()->getArguments()))
+    if (!passes.varies(element))
+      scalars.map(element,
+                  Access(op.getInputs()[i], op.getMap(i)).loadScalar(e, start));
+  return scalars;
+}

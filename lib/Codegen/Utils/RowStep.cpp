@@ -16,19 +16,15 @@ Value RowStep::emit() {
     else if (analysis.getVariation(element) == Variation::Uniform)
       scalars.map(element, e.load(operand.get(), {}));
     else
-      vectors.map(element, loadLanes(getAccess(operand), {at}, lanes));
+      vectors.map(element, loadLanes(Access(operand), {at}, lanes));
   }
   emitOps(*op.getBlock());
   if (analysis.combiner)
     return getVector(analysis.term);
   for (auto [output, vector] :
        llvm::zip_equal(op.getDpsInitsMutable(), getYielded(*op.getBlock())))
-    storeLanes(getAccess(output), vector, {at}, lanes);
+    storeLanes(Access(output), vector, {at}, lanes);
   return nullptr;
-}
-
-Access RowStep::getAccess(OpOperand &operand) {
-  return {operand.get(), op.getMatchingIndexingMap(&operand)};
 }
 
 Index RowStep::getIndex(Value value) {

@@ -25,10 +25,8 @@ void mp::makePerWorker(memref::AllocOp alloc, Emitter &outside,
   OpFoldResult one = outside.getIndexAttr(1);
   OpFoldResult size = type.getRank() == 0 ? one : alloc.getMixedSizes().front();
   Index pitch = pad(outside.index(size), gap);
-  auto rowsType = MemRefType::get({ShapedType::kDynamic, ShapedType::kDynamic},
-                                  type.getElementType());
-  Value rows = memref::AllocOp::create(outside, rowsType,
-                                       ValueRange{numWorkers, Value(pitch)});
+  Value rows = outside.allocate(type.getElementType(),
+                                {outside.index(numWorkers), pitch});
 
   Emitter e(alloc);
   SmallVector<OpFoldResult> offsets = {worker, e.getIndexAttr(0)},
@@ -92,9 +90,9 @@ Value mp::boundBytes(memref::AllocOp alloc, scf::ParallelOp loop) {
 void mp::makePerWorker(memref::AllocOp alloc, Value bytes, Emitter &outside,
                        Value numWorkers, Value worker, int64_t gap) {
   Index pitch = pad(outside.index(bytes), gap);
-  Value all = memref::AllocOp::create(
-      outside, MemRefType::get({ShapedType::kDynamic}, outside.getI8Type()),
-      Value(pitch * outside.index(numWorkers)), outside.getI64IntegerAttr(64));
+  Value all =
+      outside.allocate(outside.getI8Type(), pitch * outside.index(numWorkers),
+                       {}, outside.getI64IntegerAttr(64));
   Emitter e(alloc);
   replaceOp(alloc, memref::ViewOp::create(e, alloc.getType(), all,
                                           e.index(worker) * pitch,

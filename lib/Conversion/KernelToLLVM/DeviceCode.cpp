@@ -2,6 +2,7 @@
 
 #include "mp/Codegen/Utils/Storage.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
+#include "mp/Support/Walk.h"
 
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
@@ -128,12 +129,9 @@ static void returnOnFailure(EntryBuilder &b, Value status) {
 
 void DeviceCode::lowerCalls(EntryBuilder &b) const {
   Emitter &e = b.e;
-  SmallVector<Operation *> ops;
-  b.entry.walk([&](Operation *op) {
-    if (isa<gpu::LaunchFuncOp, gpu::MemcpyOp, memref::GetGlobalOp>(op))
-      ops.push_back(op);
-  });
-  for (Operation *op : ops) {
+  auto needsRuntime =
+      llvm::IsaPred<gpu::LaunchFuncOp, gpu::MemcpyOp, memref::GetGlobalOp>;
+  for (Operation *op : collect(b.entry, needsRuntime)) {
     e.setInsertionPoint(op);
     e.setLoc(op->getLoc());
     if (auto constant = dyn_cast<memref::GetGlobalOp>(op)) {

@@ -36,10 +36,9 @@ static void expand(memref::ExpandShapeOp op) {
       stride = stride * e.index(sizes[dim]);
     }
   }
+  OpFoldResult offset = conform(declaredOffset, source.getOffset());
   replaceOp(op, memref::ReinterpretCastOp::create(
-                    e, type, source.getBaseBuffer(),
-                    conform(declaredOffset, source.getOffset()), sizes, strides)
-                    .getResult());
+                    e, type, source.getBaseBuffer(), offset, sizes, strides));
 }
 
 namespace {

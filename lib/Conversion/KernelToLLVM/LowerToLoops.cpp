@@ -5,11 +5,8 @@
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Support/Emitter.h"
 
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_LOWERTOLOOPSPASS
@@ -26,7 +23,7 @@ struct LowerToLoopsPass : mp::impl::LowerToLoopsPassBase<LowerToLoopsPass> {
         return;
       // Loops around an empty one may be of any length.
       mp::Emitter e(op);
-      Value runs = e.intConstant(e.getI1Type(), 1);
+      Value runs = e.boolConstant(true);
       if (op.getNumLoops() > 1) {
         SmallVector<Range> ranges = op.createLoopRanges(e, e.getLoc());
         for (Range range : llvm::drop_begin(ranges))

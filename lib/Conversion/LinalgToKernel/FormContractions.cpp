@@ -21,9 +21,7 @@
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
 #include "mp/Dialect/MP/IR/MP.h"
 #include "mp/Support/Bits.h"
-
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mp/Support/Walk.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
@@ -341,15 +339,12 @@ struct FormContractionsPass
 
   void runOnOperation() override {
     resolveSizes(getOperation());
-    SmallVector<LinalgOp> sums;
-    getOperation().walk([&](LinalgOp op) {
-      if (matchContractionForm(op, fixedOrders))
-        sums.push_back(op);
-    });
-    for (LinalgOp sum : sums) {
-      if (auto operands = matchContractionForm(sum, fixedOrders))
+    auto match = [&](LinalgOp op) {
+      return matchContractionForm(op, fixedOrders);
+    };
+    for (LinalgOp sum : collect<LinalgOp>(getOperation(), match))
+      if (auto operands = match(sum))
         ContractionBuilder(sum, *operands).replace();
-    }
     resolveSizes(getOperation());
   }
 };

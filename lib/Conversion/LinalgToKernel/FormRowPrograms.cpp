@@ -20,9 +20,8 @@
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
 #include "mp/Support/Emitter.h"
+#include "mp/Support/Walk.h"
 
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
@@ -40,10 +39,9 @@ using linalg::LinalgOp;
 
 /// PyTorch's maximum also finds an index, which a softmax does not use.
 static void dropUnusedResults(Operation *root) {
-  SmallVector<Operation *> ops;
-  root->walk([&](linalg::GenericOp op) {
-    if (llvm::any_of(op.getResults(), [](Value v) { return v.use_empty(); }))
-      ops.push_back(op);
+  auto ops = collect(root, [](Operation *op) {
+    return isa<linalg::GenericOp>(op) &&
+           llvm::any_of(op->getResults(), std::mem_fn(&Value::use_empty));
   });
   RewritePatternSet patterns(root->getContext());
   linalg::populateEraseUnusedOperandsAndResultsPatterns(patterns);

@@ -18,8 +18,6 @@
 #include "PlainSums.h"
 #include "mp/Codegen/Utils/Fusion.h"
 
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 

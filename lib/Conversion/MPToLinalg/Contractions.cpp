@@ -8,7 +8,6 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/TypeUtilities.h"
 
 #include <numbers>
 
@@ -59,8 +58,7 @@ Value mp::buildSum(Emitter &e, Operation *op, Type acc, ArrayRef<Index> sizes,
                    function_ref<Value(ValueRange)> add) {
   auto type = cast<RankedTensorType>(op->getResult(0).getType()).clone(acc);
   Value empty = buildEmpty(e, type, sizes);
-  Value zero = e.zero(acc);
-  Value zeros = buildFilled(e, zero, empty);
+  Value zeros = buildFilled(e, e.zero(acc), empty);
   Value sum = buildLoops(e, sizes.size() + 1, inputs, zeros, add);
   if (Attribute schedule = op->getDiscardableAttr(kScheduleAttr))
     sum.getDefiningOp()->setDiscardableAttr(kScheduleAttr,

@@ -5,7 +5,6 @@
 #include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/APSInt.h"
 
 using namespace mlir;
@@ -36,11 +35,9 @@ Value mp::buildUnpackedInteger(Emitter &e, Panels panels, Index n, Index k) {
   PackedType type = panels.type;
   int64_t perI32 = type.getElementsPerI32();
   Index panel = n / kWidth, lane = n % kWidth;
-  Value packed = e.load(panels.data, {panel, k / perI32, lane});
-  Value shift =
-      arith::IndexCastOp::create(e, e.getI32Type(), k % perI32 * getBits(type));
-  Value q = arith::TruncIOp::create(e, type.getElementType(),
-                                    arith::ShRUIOp::create(e, packed, shift));
+  Bits packed(e, e.load(panels.data, {panel, k / perI32, lane}));
+  Value q =
+      (packed >> Bits(k % perI32 * getBits(type), 32)).truncate(getBits(type));
   if (!type.hasScales())
     return q;
   Value scale = e.load(panels.scales, {panel, getGroup(type, k), lane});

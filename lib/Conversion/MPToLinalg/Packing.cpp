@@ -2,7 +2,6 @@
 
 #include "Lowering.h"
 
-#include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Support/FloatConversion.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

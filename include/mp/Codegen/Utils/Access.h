@@ -3,7 +3,7 @@
 #ifndef MP_CODEGEN_UTILS_ACCESS_H
 #define MP_CODEGEN_UTILS_ACCESS_H
 
-#include "mp/Support/Emitter.h"
+#include "mp/Support/Linalg.h"
 
 namespace mlir::mp {
 
@@ -45,6 +45,8 @@ class Access {
 public:
   Access(Value memref, AffineMap map, ValueRange symbols = {})
       : memref(memref), map(map), symbols(symbols) {}
+  /// An operand of a linalg op.
+  explicit Access(OpOperand &operand);
 
   Value getMemRef() const { return memref; }
   AffineMap getMap() const { return map; }
@@ -78,6 +80,9 @@ private:
   SmallVector<Value> symbols;
 };
 
+/// Emits the loads and the body of one iteration, and returns their copies.
+IRMapping emitIteration(Emitter &e, linalg::LinalgOp op, const Point &point);
+
 /// Emits the scalar `op` on `operands`, which are vectors of `width` lanes.
 ResultRange cloneOnVectors(Emitter &e, Operation &op, ValueRange operands,
                            int64_t width);
@@ -97,11 +102,6 @@ Value add(Emitter &e, Value a, Value b);
 
 Value loadVector(Emitter &e, Value memref, ArrayRef<Index> position,
                  int64_t width);
-
-/// Prefetches for a read. As in LLVM, `locality` 3 is L1, 2 is L2, and 0 is
-/// non-temporal.
-void buildPrefetch(Emitter &e, Value memref, ArrayRef<Index> position,
-                   unsigned locality);
 
 /// A vector of i1 whose first `count` lanes are set.
 Value buildMask(Emitter &e, int64_t width, Index count);

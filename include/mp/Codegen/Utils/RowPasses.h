@@ -65,6 +65,24 @@ private:
   int64_t cost = 0;
 };
 
+/// The loops and passes of a row program, which both back ends start from.
+struct RowDims {
+  RowDims(Emitter &e, RowsOp op);
+
+  Value getYielded(unsigned dest) {
+    return op.getBody()->getTerminator()->getOperand(dest);
+  }
+  /// The elements of the inputs that do not vary along the row at `start`.
+  IRMapping loadScalars(const Point &start);
+
+  Emitter &e;
+  RowsOp op;
+  RowPasses passes;
+  unsigned column;
+  Index columns;
+  LoopGroup rows;
+};
+
 /// Replaces a copy of scalars by a row program, and one of complex numbers or
 /// vectors by linalg. Bufferization copies a tensor where it cannot use it in
 /// place.

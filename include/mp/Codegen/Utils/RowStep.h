@@ -35,7 +35,6 @@ protected:
   Emitter &e;
 
 private:
-  Access getAccess(OpOperand &operand);
   Index getIndex(Value value);
   /// Not remembered if it is made from a scalar, as it may be needed outside
   /// the current block.

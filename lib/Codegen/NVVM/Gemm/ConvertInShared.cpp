@@ -75,9 +75,7 @@ void RawLines::copyOuterChunk(Index to, Index from, Index begin,
 // A thread has the same chunk of each of its lines, which saves arithmetic.
 void RawLines::copy(Index base, Index k, bool isAligned) const {
   Emitter &e = window.e;
-  auto narrow = [&](Index x) {
-    return Bits(e, e.convertInteger(x, e.getI32Type()));
-  };
+  auto narrow = [](Index x) { return Bits(x, 32); };
   int64_t threadsPerLine = chunks + (isAligned ? 0 : 1);
   int64_t linesAtOnce = window.numThreads / threadsPerLine;
   Index thread = tieToStep(window.thread, k);

@@ -228,7 +228,7 @@ static void lower(ContractOp op, const Schedule &schedule) {
   Emitter e(op);
   Problem problem(e, op);
   Value isSmallM = schedule.fewRows > 0 ? problem.sizeM <= schedule.fewRows
-                                        : e.intConstant(e.getI1Type(), 0);
+                                        : e.boolConstant(false);
   std::vector<Schedule> choices = schedule.getChoices(op);
   Index blocks = countBlocks(e, problem, choices);
   blocks = e.select(isSmallM, countGemvBlocks(problem), blocks);

@@ -61,10 +61,9 @@ Value GemmOperand::unpack(Emitter &e, Elements elements, Index place,
   // A float's fraction can take an element anywhere in the low 16 bits, so the
   // elements in one half of the i32 share their shift.
   int64_t low = scales ? place.getConstant().value_or(0) * packedBits % 16 : 0;
-  auto packed = cast<VectorType>(elements.data.getType());
-  Value shift = e.convertInteger(place * packedBits - low, e.getI32Type());
+  Bits shift(place * packedBits - low, 32);
   Bits shifted = Bits(e, elements.data) >>
-                 Bits(e, broadcast(e, shift, packed.getNumElements()));
+                 Bits(e, broadcast(e, shift, countLanes(elements.data)));
   if (!scales) {
     Bits raised = shifted << (32 - packedBits);
     return widen(e,

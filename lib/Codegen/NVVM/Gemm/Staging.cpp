@@ -39,7 +39,7 @@ StagedOperand::StagedOperand(Emitter &e, const Problem &problem,
         std::min(spare, spare * stageBytes / conversion->getBytes());
   if (conversionSteps == 0)
     conversion.reset();
-  Value no = e.intConstant(e.getI1Type(), 0);
+  Value no = e.boolConstant(false);
   isAligned = operand.isAligned(
       e, loop,
       std::max<int64_t>(kVectorBytes / operand.access.getElementBytes(), 1));
@@ -59,8 +59,7 @@ Index StagedOperand::locate(Index row, Index chunk, int64_t moreRows,
                   moreChunks % kBankChunks;
   if (isSwizzled) {
     Index key = isInterleaved ? row % 2 + row / 4 % 4 * 2 : row % kBankChunks;
-    chunk = exclusiveOr(chunk,
-                        key / std::max<int64_t>(kBankChunks / chunksPerRow, 1));
+    chunk = chunk ^ (key / std::max<int64_t>(kBankChunks / chunksPerRow, 1));
   }
   return (row * chunksPerRow + chunk) * kVectorBytes +
          (start + whole * kVectorBytes);
@@ -83,9 +82,8 @@ void StagedOperand::copyDirectly(Index offset, Index k, bool isAtEdge) const {
   Index own = tieToStep(thread, k);
   Index elements =
       max(min(validColumns - own % chunksPerRow * width, width), 0);
-  Bits rows(e,
-            e.convertInteger(validRows - own / chunksPerRow, e.getI32Type()));
-  Bits bytes(e, e.convertInteger(elements * elementBytes, e.getI32Type()));
+  Bits rows(validRows - own / chunksPerRow, 32);
+  Bits bytes(elements * elementBytes, 32);
   Index address = getEvenAddress(top, chunk * width, k);
   int64_t step = numThreads / chunksPerRow;
   auto copyChunks = [&] {

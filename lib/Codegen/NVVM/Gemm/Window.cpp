@@ -36,7 +36,7 @@ Window::Window(Emitter &e, const Problem &problem, const Schedule &schedule,
       isLinearIn(map, problem.k) && llvm::all_of(rowLoops, [&](unsigned row) {
         return isLinearIn(map, row);
       });
-  hasEvenRows = e.intConstant(e.getI1Type(), isLinear);
+  hasEvenRows = e.boolConstant(isLinear);
   if (isLinear)
     measureRows(rowLoops, isKMajor ? ArrayRef(operand.free.sizes)
                                    : ArrayRef(problem.sizeK));

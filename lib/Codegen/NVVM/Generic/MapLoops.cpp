@@ -11,6 +11,7 @@
 #include "mp/Analysis/Numerics/Summation.h"
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Codegen/Utils/WorkerBuffers.h"
+#include "mp/Support/Walk.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/MemRef/Utils/MemRefUtils.h"
@@ -80,38 +81,16 @@ static Value matchFloatSum(linalg::LinalgOp op, ArrayRef<unsigned> serial) {
   return hasOneResult && !readsDest ? term : nullptr;
 }
 
-static GlobalAccess getAccess(linalg::LinalgOp op, OpOperand *operand) {
-  return {operand->get(), op.getMatchingIndexingMap(operand)};
-}
-
-/// Emits the loads and the body of one iteration, and returns their copies.
-static IRMapping emitPoint(Emitter &e, linalg::LinalgOp op,
-                           const Point &point) {
-  IRMapping copies;
-  for (OpOperand *operand : op.getOpOperandsMatchingBBargs())
-    if (op.payloadUsesValueFromOperand(operand))
-      copies.map(op.getMatchingBlockArgument(operand),
-                 isa<MemRefType>(operand->get().getType())
-                     ? getAccess(op, operand).load(e, point)
-                     : operand->get());
-  for (Operation &inner : op.getBlock()->without_terminator()) {
-    if (auto index = dyn_cast<linalg::IndexOp>(inner))
-      copies.map(index.getResult(), point[index.getDim()]);
-    else
-      e.clone(inner, copies);
-  }
-  return copies;
-}
-
 static void emitFloatSum(Emitter &e, linalg::LinalgOp op, Value term,
                          const LoopGroup &loops, const Point &point) {
   recordSum(op, Summation::inBlocks(term.getType()));
   Value sum =
       sumSerially(e, term.getType(), loops, point, [&](const Point &at) {
-        return emitPoint(e, op, at).lookupOrDefault(term);
+        return emitIteration(e, op, at).lookupOrDefault(term);
       });
-  GlobalAccess dest = getAccess(op, op.getDpsInitOperand(0));
-  dest.store(e, arith::AddFOp::create(e, sum, dest.load(e, point)), point);
+  GlobalAccess dest(*op.getDpsInitOperand(0));
+  dest.storeScalar(e, arith::AddFOp::create(e, sum, dest.loadScalar(e, point)),
+                   point);
 }
 
 static void launchLinalg(linalg::LinalgOp op) {
@@ -135,16 +114,17 @@ static void launchLinalg(linalg::LinalgOp op) {
     remarkOnPlainLoops(op);
 
   auto emitBody = [&](const Point &point) {
-    IRMapping copies = emitPoint(e, op, point);
+    IRMapping copies = emitIteration(e, op, point);
     if (!term) {
       for (OpOperand &init : op.getDpsInitsMutable()) {
         Value yielded = op.getMatchingYieldValue(&init)->get();
-        getAccess(op, &init).store(e, copies.lookupOrDefault(yielded), point);
+        GlobalAccess(init).storeScalar(e, copies.lookupOrDefault(yielded),
+                                       point);
       }
       return;
     }
     Value x = copies.lookupOrDefault(term);
-    GlobalAccess sum = getAccess(op, op.getDpsInitOperand(0));
+    GlobalAccess sum(*op.getDpsInitOperand(0));
     e.when(e.isNonZero(x), [&] {
       memref::AtomicRMWOp::create(e, arith::AtomicRMWKind::addi, x,
                                   sum.getMemRef(), sum.getIndices(e, point));

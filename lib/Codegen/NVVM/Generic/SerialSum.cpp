@@ -8,7 +8,6 @@
 
 #include "SerialSum.h"
 
-#include "../Utils/Launch.h"
 #include "mp/Analysis/Numerics/Summation.h"
 #include "mp/Support/SumTree.h"
 

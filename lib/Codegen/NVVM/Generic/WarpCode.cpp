@@ -34,9 +34,9 @@ private:
   Value isVector(const GlobalAccess &access, const Point &point,
                  const Lanes &along) {
     if (!access.hasVectors(along.loop, along.width))
-      return e.intConstant(e.getI1Type(), 0);
+      return e.boolConstant(false);
     if (along.width == 1 && !along.count)
-      return e.intConstant(e.getI1Type(), 1);
+      return e.boolConstant(true);
     return e.both(
         equal(*along.count, along.width),
         equal(access.getAddress(e, point) % access.getAlignment(along.width),
@@ -61,11 +61,11 @@ private:
   /// having the rows of several iterations in flight.
   Value loadClamped(const GlobalAccess &access, const Point &point,
                     const Lanes &along) {
-    SmallVector<Value> elements = {access.load(e, point)};
+    SmallVector<Value> elements = {access.loadScalar(e, point)};
     for (int64_t lane = 1; lane < along.width; ++lane)
-      elements.push_back(
-          access.load(e, advance(point, along.loop,
-                                 e.select(*along.count > lane, lane, 0))));
+      elements.push_back(access.loadScalar(
+          e,
+          advance(point, along.loop, e.select(*along.count > lane, lane, 0))));
     return vector::FromElementsOp::create(
         e, VectorType::get(along.width, access.getElementType()), elements);
   }
@@ -111,9 +111,8 @@ static void emitRowOp(Emitter &e, linalg::LinalgOp op,
         Summation()
             .addChain(SumItems::InterleavedTerms, {.per = kWarpSize * width})
             .addTree(SumItems::Lanes, ItemCount::exactly(kWarpSize * width)));
-  OpOperand *init = op.getDpsInitOperand(0);
-  GlobalAccess total(init->get(), op.getMatchingIndexingMap(init));
-  Value before = total.load(e, {e.index(0)});
+  GlobalAccess total(*op.getDpsInitOperand(0));
+  Value before = total.loadScalar(e, {e.index(0)});
   Combiner combine(e, analysis.kind, before);
   auto add = [&](Index at, Value sofar) {
     Lanes lanes = getLanes(at);
@@ -127,7 +126,7 @@ static void emitRowOp(Emitter &e, linalg::LinalgOp op,
   Value sum = reduceOverLanes(e, reduceVector(e, partials, combine), combine);
   syncWarp(e);
   e.when(equal(lane, 0),
-         [&] { total.store(e, combine(before, sum), {e.index(0)}); });
+         [&] { total.storeScalar(e, combine(before, sum), {e.index(0)}); });
 }
 
 /// Rows of a ragged length are seldom aligned, so there a lane takes one

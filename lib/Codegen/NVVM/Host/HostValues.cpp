@@ -3,7 +3,6 @@
 #include "mp/Dialect/MP/IR/Attributes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::mp;

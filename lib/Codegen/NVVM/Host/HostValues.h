@@ -7,12 +7,6 @@
 
 namespace mlir::mp::nvvm {
 
-/// Whether `root`, an op or a block, is or holds an op that is `wanted`.
-bool contains(auto *root, function_ref<bool(Operation *)> wanted) {
-  auto visit = [&](Operation *op) -> WalkResult { return failure(wanted(op)); };
-  return root->walk(visit).wasInterrupted();
-}
-
 /// Whether `value` is an argument of a kernel that says `kHostAttr`.
 bool isHostArgument(Value value);
 

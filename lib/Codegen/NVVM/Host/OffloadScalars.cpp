@@ -10,7 +10,6 @@
 #include "HostValues.h"
 #include "StatusBuffer.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::mp {

@@ -10,6 +10,7 @@
 #include "HostValues.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Support/Emitter.h"
+#include "mp/Support/Walk.h"
 
 #include "mlir/IR/Iterators.h"
 

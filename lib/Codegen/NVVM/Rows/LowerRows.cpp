@@ -107,7 +107,7 @@ private:
     RowValues row = startRow(flat);
     for (ReduceOp reduction : op.getOps<ReduceOp>())
       row.setScalar(reduction,
-                    getScratch(reduction).load(e, {flat, e.index(0)}));
+                    getScratch(reduction).loadScalar(e, {flat, e.index(0)}));
     Piece piece = getOnlyPiece(row.getStart(), number);
     for (Value input : getStreamedInputs())
       row.getVector(input, piece);
@@ -183,7 +183,7 @@ private:
       };
       SmallVector<Value> partials;
       for (int64_t more = 0; more < kMaxChunks; more += kDown)
-        partials.push_back(getScratch(reduction).load(
+        partials.push_back(getScratch(reduction).loadScalar(
             e, {min(top + more, chunks - 1), min(at, columns - 1)}));
       for (int64_t more = 0; more < kMaxChunks; more += kDown)
         shared.store(partials[more / kDown], locate(top + more));
@@ -193,8 +193,9 @@ private:
           return Combiner{e, reduction}(
               sofar, shared.load(reduction.getType(), locate(chunk)));
         };
-        getDest(dest).store(e, e.carry(0, chunks, 1, reduction.getInit(), add),
-                            advance(Point(column + 1, e.index(0)), column, at));
+        getDest(dest).storeScalar(
+            e, e.carry(0, chunks, 1, reduction.getInit(), add),
+            advance(Point(column + 1, e.index(0)), column, at));
       });
       syncBlock(e);
     };
@@ -219,7 +220,8 @@ struct LowerNVVMRowsPass
     getOperation().walk([&](RowsOp op) {
       if (op.getNumResults() > 0)
         return;
-      RowsEmitter(op).emit();
+      Emitter e(op);
+      RowsEmitter(e, op).emit();
       op.erase();
     });
     // Folding would leave other sums of products in the aligned form of a

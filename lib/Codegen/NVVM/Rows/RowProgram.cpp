@@ -7,12 +7,9 @@ using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::nvvm;
 
-RowProgram::RowProgram(RowsOp op)
-    : op(op), e(op), passes(op), column(op.getColumnLoop()),
-      columns(e.index(op.getSizes().back())),
-      rows(e, llvm::to_vector(llvm::seq(column)),
-           [&](unsigned loop) { return e.index(op.getSizes()[loop]); }),
-      width(chooseWidth()), vectorsPerRow(ceilDiv(columns, width)) {}
+RowProgram::RowProgram(Emitter &e, RowsOp op)
+    : RowDims(e, op), width(chooseWidth()),
+      vectorsPerRow(ceilDiv(columns, width)) {}
 
 bool RowProgram::isStreamed(unsigned operand) {
   GlobalAccess access = getAccess(op, operand);
@@ -42,7 +39,7 @@ void RowProgram::allocateScratch(Value reduction, Index height, Index length) {
 }
 
 RowValues RowProgram::startRow(Index flat) {
-  return {e, op, passes, rows.place(Point(column + 1, e.index(0)), flat)};
+  return {*this, rows.place(Point(column + 1, e.index(0)), flat)};
 }
 
 RowProgram::Piece RowProgram::getPiece(const Point &start, Index at,

@@ -11,17 +11,14 @@
 
 namespace mlir::mp::nvvm {
 
-class RowProgram {
+class RowProgram : public RowDims {
 public:
   using Piece = RowValues::Piece;
 
-  explicit RowProgram(RowsOp op);
+  RowProgram(Emitter &e, RowsOp op);
 
   GlobalAccess getDest(unsigned i) {
     return getAccess(op, op.getInputs().size() + i);
-  }
-  Value getYielded(unsigned i) {
-    return op.getBody()->getTerminator()->getOperand(i);
   }
   /// Whether the operand has other elements for each row and column.
   bool isStreamed(unsigned operand);
@@ -44,12 +41,6 @@ public:
                                const RowPasses::Pass &pass, Piece &piece,
                                ValueRange partials);
 
-  RowsOp op;
-  Emitter e;
-  RowPasses passes;
-  unsigned column;
-  Index columns;
-  LoopGroup rows;
   /// The columns of a vector.
   int64_t width;
   Index vectorsPerRow;

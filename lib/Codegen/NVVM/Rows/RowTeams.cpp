@@ -169,12 +169,12 @@ private:
     e.when(equal(team.member, 0), [&] {
       for (unsigned i = 0; i < op.getDests().size(); ++i)
         if (!program.getDest(i).variesAlong(column))
-          program.getDest(i).store(e, row.getScalar(program.getYielded(i)),
-                                   row.getStart());
+          program.getDest(i).storeScalar(
+              e, row.getScalar(program.getYielded(i)), row.getStart());
       for (ReduceOp reduction : op.getOps<ReduceOp>())
         if (program.hasScratch(reduction))
-          program.getScratch(reduction).store(e, row.getScalar(reduction),
-                                              {flat, e.index(0)});
+          program.getScratch(reduction).storeScalar(e, row.getScalar(reduction),
+                                                    {flat, e.index(0)});
     });
   }
 

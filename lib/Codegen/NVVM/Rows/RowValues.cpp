@@ -6,14 +6,9 @@ using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::nvvm;
 
-RowValues::RowValues(Emitter &e, RowsOp op, const RowPasses &passes,
-                     Point start)
-    : e(e), op(op), passes(passes), start(std::move(start)) {
-  for (BlockArgument element : op.getBody()->getArguments())
-    if (!passes.varies(element))
-      scalars.map(element,
-                  getAccess(op, element.getArgNumber()).load(e, this->start));
-}
+RowValues::RowValues(RowDims &program, const Point &start)
+    : e(program.e), op(program.op), passes(program.passes), start(start),
+      scalars(program.loadScalars(start)) {}
 
 Value RowValues::getVector(Value value, Piece &piece) const {
   int64_t width = piece.lanes.width;

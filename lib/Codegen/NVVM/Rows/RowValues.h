@@ -17,7 +17,7 @@ inline GlobalAccess getAccess(RowsOp op, unsigned operand) {
 class RowValues {
 public:
   /// Loads the inputs that do not vary along the row that begins at `start`.
-  RowValues(Emitter &e, RowsOp op, const RowPasses &passes, Point start);
+  RowValues(RowDims &program, const Point &start);
 
   /// Computes the scalars that become known before pass `number`. The results
   /// of earlier passes' reductions must have been set.

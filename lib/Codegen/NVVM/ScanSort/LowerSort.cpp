@@ -67,10 +67,6 @@ private:
   void countInOrder(const Thread &thread, const Round &round,
                     function_ref<void(Value, Index)> visit) {
     Shared counters(e);
-    Type i32 = e.getI32Type(), i64 = e.getI64Type();
-    auto integer = [&](Value value, Type type) {
-      return Bits(e, e.convertInteger(value, type));
-    };
     counters.store(e.index(0), e.index(kDigits * kCounterBytes));
     syncWarp(e);
     segments.walk(thread, {}, [&](Index i, Value isInside, ValueRange) {
@@ -78,16 +74,16 @@ private:
         return e.load(memref, min(i, size - 1));
       };
       Bits word(e, e.choose(
-                       round.readsWords, i64,
+                       round.readsWords, e.getI64Type(),
                        [&] { return readFrom(op.getWords()); },
                        [&] { return readFrom(op.getSpare()); }));
       Bits one = word.constant(1);
-      Bits digit = (word >> integer(round.shift, i64) &
-                    (one << integer(round.bits, i64)) - 1)
-                       .where(isInside, kDigits)
-                       .truncate(32);
+      Bits digit =
+          (word >> Bits(round.shift, 64) & (one << Bits(round.bits, 64)) - 1)
+              .where(isInside, kDigits)
+              .truncate(32);
       Bits peers(e, matchLanes(e, digit));
-      Bits lowerLanes = (peers.constant(1) << integer(thread.id, i32)) - 1;
+      Bits lowerLanes = (peers.constant(1) << Bits(thread.id, 32)) - 1;
       Index rank = e.toIndex(math::CtPopOp::create(e, peers & lowerLanes));
       Index at = e.toIndex(digit) * kCounterBytes;
       Index before = e.index(counters.load(e.getIndexType(), at));

@@ -1,6 +1,7 @@
 #include "GlobalAccess.h"
 
-#include "Launch.h"
+#include "../PTX/Instructions.h"
+#include "mp/Codegen/Utils/Storage.h"
 #include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -11,12 +12,11 @@ using namespace mlir::mp;
 using namespace mlir::mp::nvvm;
 
 Value Stripes::has(int64_t lane) const {
-  Emitter &e = rest.getEmitter();
   std::optional<int64_t> step = stride.getConstant();
   if (!step || rest.getConstant())
     return stride * lane < rest;
   // One instruction compares 32 bits, and two 64.
-  Bits narrow(e, e.convertInteger(min(rest, INT32_MAX), e.getI32Type()));
+  Bits narrow(min(rest, INT32_MAX), 32);
   return narrow.constant(*step * lane) < narrow;
 }
 
@@ -75,7 +75,7 @@ static std::pair<Index, SmallVector<Index>> getLayout(Emitter &e, Value memref,
 
 Value GlobalAccess::isAligned(Emitter &e, unsigned loop, int64_t width) const {
   if (!hasVectors(loop, width))
-    return e.intConstant(e.getI1Type(), 1);
+    return e.boolConstant(true);
   int64_t bytes = getAlignment(width);
   auto [first, strides] = getLayout(e, getMemRef(), getElementBytes());
   Value aligned = equal(first % bytes, 0);
@@ -101,14 +101,6 @@ std::pair<Index, Index> GlobalAccess::getExtent(Emitter &e) const {
   return {first, first + span * getElementBytes()};
 }
 
-Value GlobalAccess::load(Emitter &e, const Point &point) const {
-  return memref::LoadOp::create(e, getMemRef(), getIndices(e, point));
-}
-
-void GlobalAccess::store(Emitter &e, Value scalar, const Point &point) const {
-  memref::StoreOp::create(e, scalar, getMemRef(), getIndices(e, point));
-}
-
 static Stripes getNeighbours(Emitter &e, const Lanes &lanes) {
   return {e.index(1), lanes.count.value_or(e.index(lanes.width))};
 }
@@ -123,14 +115,14 @@ Value GlobalAccess::load(Emitter &e, const Point &point, const Lanes &lanes,
     return op;
   }
   if (!variesAlong(lanes.loop))
-    return broadcast(e, load(e, point), lanes.width);
+    return broadcast(e, loadScalar(e, point), lanes.width);
   Stripes own = stripes.value_or(getNeighbours(e, lanes));
-  SmallVector<Value> elements = {load(e, point)};
+  SmallVector<Value> elements = {loadScalar(e, point)};
   Value zero = e.zero(getElementType());
   // Each branch becomes a predicate, and the loads then share one address.
   for (int64_t lane = 1; lane < lanes.width; ++lane)
     elements.push_back(e.computeIf(own.has(lane), zero, [&] {
-      return load(e, advance(point, lanes.loop, own.stride * lane));
+      return loadScalar(e, advance(point, lanes.loop, own.stride * lane));
     }));
   return vector::FromElementsOp::create(e, type, elements);
 }
@@ -142,10 +134,10 @@ void GlobalAccess::store(Emitter &e, Value vector, const Point &point,
     return vector::StoreOp::create(e, vector, getMemRef(), getIndices(e, point))
         .setAlignment(getAlignment(lanes.width));
   Stripes own = stripes.value_or(getNeighbours(e, lanes));
-  store(e, vector::ExtractOp::create(e, vector, 0), point);
+  storeScalar(e, vector::ExtractOp::create(e, vector, 0), point);
   for (int64_t lane = 1; lane < lanes.width; ++lane)
     e.when(own.has(lane), [&] {
-      store(e, vector::ExtractOp::create(e, vector, lane),
-            advance(point, lanes.loop, own.stride * lane));
+      storeScalar(e, vector::ExtractOp::create(e, vector, lane),
+                  advance(point, lanes.loop, own.stride * lane));
     });
 }

@@ -42,8 +42,6 @@ public:
   /// all that lies between, gaps included, as it writes none of it.
   std::pair<Index, Index> getExtent(Emitter &e) const;
 
-  Value load(Emitter &e, const Point &point) const;
-  void store(Emitter &e, Value scalar, const Point &point) const;
   /// Lanes beyond the count are not read, and hold no meaning. Without
   /// `stripes`, the lanes are neighbours.
   Value load(Emitter &e, const Point &point, const Lanes &lanes,

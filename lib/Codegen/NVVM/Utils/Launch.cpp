@@ -116,12 +116,6 @@ nvvm::scanOverLanes(Index lane, Value value, Value identity,
   return {before, value};
 }
 
-Index nvvm::exclusiveOr(Index a, IndexLike b) {
-  Emitter &e = a.getEmitter();
-  Value left = a, right = b.resolve(e);
-  return e.index(e.createOrFold<arith::XOrIOp>(left, right));
-}
-
 Shared::Shared(Emitter &e) : e(e) {
   auto bytes = MemRefType::get(
       {ShapedType::kDynamic}, e.getI8Type(), MemRefLayoutAttrInterface(),
@@ -145,10 +139,8 @@ static unsigned getAlignment(Type type) {
 
 Value Shared::load(Type type, Index offset) const {
   Type element = getElementTypeOrSelf(type);
-  Type bits = e.getIntegerType(
-      element.isIndex() ? 64 : element.getIntOrFloatBitWidth());
-  if (auto vector = dyn_cast<VectorType>(type))
-    bits = vector.clone(bits);
+  unsigned width = element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
+  Type bits = withElementType(type, e.getIntegerType(width));
   return fromBits(
       e, LLVM::LoadOp::create(e, bits, getPointer(offset), getAlignment(type)),
       type);

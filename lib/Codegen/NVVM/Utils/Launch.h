@@ -58,8 +58,6 @@ scanOverLanes(Index lane, Value value, Value identity,
 Value toBits(Emitter &e, Value value);
 Value fromBits(Emitter &e, Value bits, Type type);
 
-Index exclusiveOr(Index a, IndexLike b);
-
 /// A block's shared memory, addressed in bytes. An access must be aligned to
 /// its size, or to `kVectorBytes`.
 class Shared {

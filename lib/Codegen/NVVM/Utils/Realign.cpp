@@ -26,7 +26,7 @@ Value nvvm::realign(ValueRange units, Index address, VectorType type) {
     for (int64_t i = 0; i < unitWords; ++i)
       words.push_back(vector::ExtractOp::create(e, unit, i));
 
-  Bits low(e, e.convertInteger(address, e.getI32Type()));
+  Bits low(address, 32);
   for (int64_t step = unitWords / 2; step * kWordBytes >= elementBytes;
        step /= 2) {
     Value stays = (low & (step * kWordBytes)) < 1;

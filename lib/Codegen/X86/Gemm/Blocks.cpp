@@ -25,7 +25,7 @@ Blocks::Blocks(const Problem &problem, const Schedule &schedule, Regime regime)
                      (problem.rhs.isInnermost(problem.n) ||
                       problem.rhs.isInnermost(problem.k));
   isSmallM = regime.isSmallM || maxSmallM <= extraRows
-                 ? e.intConstant(e.getI1Type(), regime.isSmallM.value_or(false))
+                 ? e.boolConstant(regime.isSmallM.value_or(false))
                  : problem.sizeM <= maxSmallM - extraRows;
 
   // Even an empty sum has one leaf. Dividing by constants, not by `leafK`, is
@@ -51,7 +51,7 @@ Blocks::Blocks(const Problem &problem, const Schedule &schedule, Regime regime)
 
   // Packed float weights get no narrow tile: they are seldom narrow, and the
   // first call of a linear layer would have more microkernels to compile.
-  endsNarrow = streamsOneRow = e.intConstant(e.getI1Type(), 0);
+  endsNarrow = streamsOneRow = e.boolConstant(false);
   if (schedule.tileN != schedule.lanes &&
       (!hasPanels || problem.op.isInteger()))
     endsNarrow = (problem.sizeN + (schedule.tileN - 1)) % schedule.tileN <

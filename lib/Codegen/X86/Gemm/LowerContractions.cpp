@@ -18,6 +18,7 @@
 #include "Macrokernel.h"
 #include "Packing/BlockPacker.h"
 #include "SplitK.h"
+#include "mp/Support/Walk.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_LOWERX86CONTRACTIONSPASS
@@ -188,11 +189,8 @@ struct LowerX86ContractionsPass
   using WithX86Target::WithX86Target;
 
   void runOnOperation() override {
-    SmallVector<ContractOp> ops;
-    getOperation().walk([&](ContractOp op) {
-      if (!op.getResult())
-        ops.push_back(op);
-    });
+    auto ops = collect<ContractOp>(
+        getOperation(), [](ContractOp op) { return !op.getResult(); });
     SymbolTable symbols(getOperation());
     Microkernels microkernels(symbols);
     for (ContractOp op : ops) {

@@ -42,8 +42,7 @@ Value GemmOperand::clearBeyondK(Emitter &e, Value packed, Index step) const {
   if (dotK == 1)
     return packed;
   Index missing = max((step + 1) * dotK - sizeK, 0);
-  Bits shift(e, arith::IndexCastOp::create(e, e.getI32Type(),
-                                           missing * dot.getElementBits()));
+  Bits shift(missing * dot.getElementBits(), 32);
   return Bits(e, packed) &
          Bits(e, broadcast(e, shift.constant(UINT32_MAX) >> shift,
                            countLanes(packed)));

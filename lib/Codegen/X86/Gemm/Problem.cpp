@@ -50,6 +50,6 @@ void mp::prefetchLaterMatrices(const Problem &problem, const Point &matrix) {
                             layout.getOffset(matrix) + 8 * kBytesAhead / bits,
                             {size}, {});
     e.loop(0, size, kCacheLineBits / bits,
-           [&](Index i) { buildPrefetch(e, later, i, /*locality=*/3); });
+           [&](Index i) { e.prefetch(later, i, /*locality=*/3); });
   }
 }

@@ -4,6 +4,7 @@
 #include "mp/Analysis/Numerics/Summation.h"
 #include "mp/Codegen/Utils/Access.h"
 #include "mp/Codegen/Utils/Fusion.h"
+#include "mp/Support/Walk.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -81,24 +82,8 @@ public:
   }
 
 private:
-  Access getAccess(OpOperand &operand) {
-    return {operand.get(), op.getMatchingIndexingMap(&operand)};
-  }
-
   void computeTerms(const Point &point, Index lane) {
-    IRMapping copies;
-    for (OpOperand *input : op.getDpsInputOperands())
-      if (op.payloadUsesValueFromOperand(input))
-        copies.map(op.getMatchingBlockArgument(input),
-                   op.isScalar(input) ? input->get()
-                                      : getAccess(*input).loadScalar(e, point));
-    Operation *yield = op.getBlock()->getTerminator();
-    for (Operation &inner : op.getBlock()->without_terminator()) {
-      if (auto index = dyn_cast<linalg::IndexOp>(inner))
-        copies.map(index.getResult(), point[index.getDim()]);
-      else if (!llvm::is_contained(inner.getUsers(), yield))
-        e.clone(inner, copies);
-    }
+    IRMapping copies = emitIteration(e, op, point);
     for (auto [own, buffer] : llvm::zip_equal(factors, buffers))
       for (int64_t i = 0; i < std::ssize(own); ++i)
         e.store(copies.lookupOrDefault(own[i]), buffer, {e.index(i), lane});
@@ -121,7 +106,7 @@ private:
   void storeSums(const Point &start, ValueRange registers) {
     for (auto [output, combine, vector] :
          llvm::zip_equal(op.getDpsInitsMutable(), combiners, registers)) {
-      Access sums = getAccess(output);
+      Access sums(output);
       Value init = sums.loadScalar(e, start);
       sums.storeScalar(e, combine(init, foldLanes(e, combine, vector)), start);
     }
@@ -146,12 +131,10 @@ void mp::lowerScalarSums(LinalgOp op, const X86Target &target) {
         return matchTerm(op, output);
       });
   // Only guards may run in another order than the op's loops give them.
-  WalkResult walk = op.getBlock()->walk([](Operation *inner) -> WalkResult {
-    return success(isa<cf::AssertOp>(inner) ||
-                   !hasEffect<MemoryEffects::Write>(inner));
+  bool writes = contains(op.getBlock(), [](Operation *inner) {
+    return !isa<cf::AssertOp>(inner) && hasEffect<MemoryEffects::Write>(inner);
   });
-  if (terms.empty() || llvm::is_contained(terms, Value()) ||
-      walk.wasInterrupted())
+  if (terms.empty() || llvm::is_contained(terms, Value()) || writes)
     return;
   SumsEmitter(op, terms, target).emit();
   recordSum(op, Summation::inRowOrder());

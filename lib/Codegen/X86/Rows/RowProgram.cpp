@@ -34,11 +34,8 @@ static Index chooseGroup(Index columns, int64_t most, int64_t lanes) {
 }
 
 RowProgram::RowProgram(Emitter &e, RowsOp op, const X86Target &target)
-    : e(e), op(op), passes(op), lanes(chooseLanes(op, target)),
+    : RowDims(e, op), lanes(chooseLanes(op, target)),
       roundsToHalves(target.has("avx512bf16")), hasFma(target.hasFma()),
-      column(op.getColumnLoop()), columns(e.index(op.getSizes().back())),
-      rows(e, llvm::to_vector(llvm::seq(column)),
-           [&](unsigned loop) { return e.index(op.getSizes()[loop]); }),
       reducesColumns(!op.getOps<ReduceOp>().empty()),
       maxGroup(reducesColumns ? lanes / 2 : 1),
       group(chooseGroup(columns, maxGroup, lanes)),
@@ -66,11 +63,7 @@ SmallVector<Value, 2> RowProgram::getFactors(Operation *reduction) {
 
 Row RowProgram::startRow(Index worker, Index number, Index member,
                          Point start) {
-  Row row = {worker, number, member, std::move(start), {}};
-  for (BlockArgument element : op.getBody()->getArguments())
-    if (!passes.varies(element))
-      row.scalars.map(
-          element, getAccess(element.getArgNumber()).loadScalar(e, row.start));
+  Row row = {worker, number, member, start, loadScalars(start)};
   passes.emitScalars(e, 0, row.start, row.scalars);
   return row;
 }

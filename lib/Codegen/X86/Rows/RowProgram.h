@@ -34,7 +34,7 @@ struct Row {
   IRMapping scalars;
 };
 
-class RowProgram {
+class RowProgram : public RowDims {
 public:
   RowProgram(Emitter &e, RowsOp op, const X86Target &target);
 
@@ -42,9 +42,6 @@ public:
     return {op->getOperand(operand), op.getMap(operand)};
   }
   Access getDest(unsigned i) { return getAccess(op.getInputs().size() + i); }
-  Value getYielded(unsigned i) {
-    return op.getBody()->getTerminator()->getOperand(i);
-  }
 
   /// The values that a step of `reduction` needs, as `addTerm` takes them.
   SmallVector<Value, 2> getFactors(Operation *reduction);
@@ -62,17 +59,11 @@ public:
   Value loadKept(Value value, const Row &row, Index at);
   void storeKept(Value value, Value vector, const Row &row, Index at);
 
-  Emitter &e;
-  RowsOp op;
-  RowPasses passes;
   /// Two registers of the widest float, as that packs 16-bit results into one.
   int64_t lanes;
   /// Whether rounding to bf16 gives packed halves, and not one in each word.
   bool roundsToHalves;
   bool hasFma;
-  unsigned column;
-  Index columns;
-  LoopGroup rows;
   bool reducesColumns;
   /// Each pass runs over a group of rows before the next begins, so that they
   /// share the work between the passes. A group has a row for each lane of a

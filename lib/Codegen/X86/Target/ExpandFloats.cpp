@@ -44,7 +44,7 @@ static Value roundWithBF16Instruction(Emitter &e, Value x,
   }
   Value isRare = LLVM::ExpectOp::create(
       e, vector::ReductionOp::create(e, vector::CombiningKind::OR, special),
-      e.intConstant(e.getI1Type(), 0));
+      e.boolConstant(false));
   auto byInstruction = [&] {
     if (registers.size() == 1)
       return call(type, "llvm.x86.avx512bf16.cvtneps2bf16.512", x);

@@ -2,6 +2,8 @@
 
 #include "Steps.h"
 
+#include "mp/Support/Walk.h"
+
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -17,12 +19,8 @@ static SmallVector<Value> build(Emitter &e, Operation *op, bool tiled) {
 }
 
 void mp::lowerAttentionOps(Operation *root, bool tiled) {
-  SmallVector<Operation *> ops;
-  root->walk([&](Operation *op) {
-    if (isa<AttentionOp, AttentionGradOp>(op))
-      ops.push_back(op);
-  });
-  for (Operation *op : ops) {
+  for (Operation *op :
+       collect(root, llvm::IsaPred<AttentionOp, AttentionGradOp>)) {
     insertGuards(op);
     Emitter e(op);
     for (auto [result, built] :

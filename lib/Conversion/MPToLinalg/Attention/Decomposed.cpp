@@ -295,7 +295,7 @@ private:
 SmallVector<Value> mp::buildDecomposed(Emitter &e, AttentionOp op,
                                        bool mayBranch) {
   AttentionOperands a(op);
-  Value hidesAny = e.intConstant(e.getI1Type(), 1);
+  Value hidesAny = e.boolConstant(true);
   if (dropUnseenKeys(e, a)) {
     // A single query sees all the keys that are left.
     Index queries = e.dim(a.query, a.getLengthDim());
@@ -308,6 +308,6 @@ SmallVector<Value> mp::buildDecomposed(Emitter &e, AttentionOp op,
 
 SmallVector<Value> mp::buildDecomposed(Emitter &e, AttentionGradOp op,
                                        bool mayBranch) {
-  Value hidesAny = e.intConstant(e.getI1Type(), 1);
+  Value hidesAny = e.boolConstant(true);
   return Decomposition(e, AttentionOperands(op), mayBranch, hidesAny).build(op);
 }

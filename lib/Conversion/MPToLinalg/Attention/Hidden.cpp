@@ -106,21 +106,18 @@ public:
     SumTree tree{product.isOneGroup ? e.index(1)
                                     : max(ceilDiv(sizeK, kGroupTerms), 1)};
     Value stack = product.steps.fill({tree.countSlots() + 1, columns}, 0);
-    return e.carry(
-        0, tree.leaves, 1, stack, [&](Index group, Value accumulators) {
-          Index top = SumTree::getSlot(group), first = group * kGroupTerms;
-          Index blocks = ceilDiv(min(sizeK - first, kGroupTerms), kBlockTerms);
-          accumulators = e.carry(
-              0, blocks, 1, accumulators, [&](Index block, Value before) {
-                return pop(
-                    addBlock(before, top + 1, first + block * kBlockTerms),
-                    top + 1);
-              });
-          return e.carry(0, tree.countMerges(group), 1, accumulators,
-                         [&](Index done, Value before) {
-                           return pop(before, top - done);
-                         });
-        });
+    auto addGroup = [&](Index group, Value sums) {
+      Index top = SumTree::getSlot(group), first = group * kGroupTerms;
+      Index blocks = ceilDiv(min(sizeK - first, kGroupTerms), kBlockTerms);
+      sums = e.carry(0, blocks, 1, sums, [&](Index block, Value before) {
+        return pop(addBlock(before, top + 1, first + block * kBlockTerms),
+                   top + 1);
+      });
+      return e.carry(
+          0, tree.countMerges(group), 1, sums,
+          [&](Index done, Value before) { return pop(before, top - done); });
+    };
+    return e.carry(0, tree.leaves, 1, stack, addGroup);
   }
 
   Value get(Value stack, Index slot, Index column) {
@@ -186,7 +183,7 @@ static Value areFirstRowsFinite(Emitter &e, Value tensor) {
     rows.back() = min(rows.back(), 1);
   // Rows without elements may be of any number.
   Index count = e.select(columns > 0, countElements(e, rows), 0);
-  Value yes = e.intConstant(e.getI1Type(), 1);
+  Value yes = e.boolConstant(true);
   Value all = e.carry(0, count, 1, yes, [&](Index flat, Value soFar) {
     SmallVector<Index> row = locate(flat, rows);
     return e.carry(0, columns, 1, soFar, [&](Index c, Value before) {
@@ -230,8 +227,7 @@ Value mp::redoIfNotFinite(Emitter &e, const PairProduct &product, Value result,
 Value mp::buildFinite(Emitter &e, AttentionSteps &steps, Value rhs,
                       Value isNeeded) {
   Type type = getElementTypeOrSelf(rhs);
-  Value keepsAll =
-      e.createOrFold<arith::XOrIOp>(isNeeded, e.intConstant(e.getI1Type(), 1));
+  Value keepsAll = e.negate(isNeeded);
   return steps.update(buildEmpty(e, type, e.dims(rhs)), rhs,
                       [&](ValueRange x) -> Value {
                         Value isKept = e.either(isFinite(e, x[0]), keepsAll);

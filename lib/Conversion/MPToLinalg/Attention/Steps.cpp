@@ -86,7 +86,7 @@ Value AttentionSteps::buildIsSeen(ArrayRef<Index> position) {
   SmallVector<Index> whole;
   for (auto [extent, own] : llvm::zip_equal(extents, position))
     whole.push_back(extent.first + own);
-  Value isSeen = e.intConstant(e.getI1Type(), 1);
+  Value isSeen = e.boolConstant(true);
   if (operands.causal)
     isSeen = whole.back() <= whole.end()[-2] + buildOffset(e, operands);
   if (!hasBooleanMask())

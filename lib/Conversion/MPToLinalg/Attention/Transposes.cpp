@@ -98,10 +98,8 @@ Value mp::restoreLayout(Emitter &e, Value built, AffineMap layout,
   Operation *transpose = findOnlyTranspose(result);
   Emitter there(transpose);
   guardTranspose(there, transpose, matchTranspose(transpose));
-  Value transposed = transpose->getResult(0);
-  transposed.replaceAllUsesWith(
-      there.createOrFold<tensor::CastOp>(transposed.getType(), built));
-  transpose->erase();
+  replaceOp(transpose, there.createOrFold<tensor::CastOp>(
+                           transpose->getResult(0).getType(), built));
 
   // Only the sizes of the result are still asked for.
   return buildEmpty(e, getElementTypeOrSelf(built),

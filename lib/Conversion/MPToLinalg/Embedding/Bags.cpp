@@ -2,7 +2,6 @@
 
 #include "Bags.h"
 
-#include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Dialect/MP/IR/Constraints.h"
 
 using namespace mlir;
@@ -13,17 +12,6 @@ constexpr int64_t kMaxSize = int64_t{1} << 61;
 constexpr int64_t kNumFields = 6;
 /// The indices and offsets that one iteration checks, on average.
 constexpr int64_t kCheckedTogether = 4096;
-
-static Value isBelowUnsigned(Index a, IndexLike b) {
-  Emitter &e = a.getEmitter();
-  Value left = a, right = b.resolve(e);
-  return e.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, left, right);
-}
-
-static Value negate(Emitter &e, Value condition) {
-  return e.createOrFold<arith::XOrIOp>(condition,
-                                       e.intConstant(e.getI1Type(), 1));
-}
 
 Bags::Bags(Emitter &e, const BagOperands &operands)
     : BagOperands(operands), e(e), numFeatures(e.dim(features, 0)),
@@ -153,8 +141,8 @@ void Bags::repairOffsets() {
 Value Bags::isOutside(Value index, Index rows) const {
   Index row = e.toIndex(index);
   // One comparison: -1 wraps to 0, and any other negative index stays huge.
-  return negate(e, allowsPruned ? isBelowUnsigned(row + 1, rows + 1)
-                                : isBelowUnsigned(row, rows));
+  return e.negate(allowsPruned ? isBelowUnsigned(row + 1, rows + 1)
+                               : isBelowUnsigned(row, rows));
 }
 
 /// Where this part of a range begins, and its size.
@@ -212,7 +200,7 @@ void Bags::checkBags() {
   Index numBags = numFeatures * numSamples;
   Value endsAreGood = e.both(getFirstPosition() >= 0,
                              equal(loadIndex(e, offsets, numBags), numIndices));
-  e.when(e.either(faults > 0, negate(e, endsAreGood)), [&] {
+  e.when(e.either(faults > 0, e.negate(endsAreGood)), [&] {
     if (!forgives())
       reportOffsets();
     reportIndices();
@@ -243,7 +231,7 @@ void Bags::reportIndices() const {
       end = e.select(equal(rows, 0), end, begin);
     e.loop(begin, end, 1, [&](Index p) {
       Index index = loadIndex(e, indices, p);
-      require(negate(e, isOutside(index, rows)),
+      require(e.negate(isOutside(index, rows)),
               {"index ", index, " at position ", p, " of feature ", t,
                " is outside its table of ", rows, " rows"},
               MP_ERROR_INDEX);
@@ -288,7 +276,7 @@ Index Bags::getRow(const Feature &feature, Index position) const {
 
 Value Bags::isPruned(Index position) const {
   return allowsPruned ? equal(loadIndex(e, indices, position), -1)
-                      : e.intConstant(e.getI1Type(), 0);
+                      : e.boolConstant(false);
 }
 
 Float Bags::clampGradient(Value element) const {

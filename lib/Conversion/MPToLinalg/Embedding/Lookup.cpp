@@ -88,8 +88,7 @@ private:
     Float scale = readFloat(type, last), bias = readFloat(type, last + bytes);
     Bits q = Bits(e, byte).zeroExtend(32);
     if (isNibbles)
-      q = q >> (Bits(e, e.convertInteger(column % 2, e.getI32Type())) << 2) &
-          15;
+      q = q >> (Bits(column % 2, 32) << 2) & 15;
     Value x = arith::SIToFPOp::create(e, e.getF32Type(), q);
     // An f16 times 4 bits is exact in f32, so that needs no fused instruction.
     if (isNibbles)

@@ -3,7 +3,6 @@
 #include "mp/Dialect/MP/IR/Attributes.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -46,9 +45,7 @@ Value mp::buildRow(Emitter &e, Value array, ArrayRef<Index> first, Index size) {
 }
 
 void mp::prefetch(Emitter &e, Value array, ArrayRef<Index> at, bool forWrite) {
-  Value memref = asMemRef(e, array);
-  memref::PrefetchOp::create(e, memref, toValues(at), forWrite,
-                             /*localityHint=*/3, /*isDataCache=*/true);
+  e.prefetch(asMemRef(e, array), at, /*locality=*/3, forWrite);
 }
 
 void mp::parallelLoop(Emitter &e, Index count, int64_t cost,

@@ -77,7 +77,7 @@ void Runs::writeEntries() {
 }
 
 Index Runs::getKey(Index place) const {
-  return shiftRight(loadIndex(e, entries, place), positionBits);
+  return loadIndex(e, entries, place) >> positionBits;
 }
 
 Index Runs::getPosition(Index place) const {
@@ -99,9 +99,7 @@ void Runs::findRuns() {
   };
   runsBefore = e.allocate(e.getIndexType(), chunks + 1);
   forEachChunk([&](Index chunk, Index begin, Index end) {
-    auto key = [&](Value entry) {
-      return shiftRight(e.toIndex(entry), positionBits);
-    };
+    auto key = [&](Value entry) { return e.toIndex(entry) >> positionBits; };
     Value previous = buildRow(e, entries, begin - 1, end - begin);
     Index changes =
         countRow(e, {previous, buildRow(e, entries, begin, end - begin)},
@@ -141,7 +139,7 @@ void Runs::findRuns() {
 
 SmallVector<Index> Runs::locateGradient(Index place, Index column) const {
   Index source = loadIndex(e, sources, getPosition(place));
-  return {shiftRight(source, featureBits),
+  return {source >> featureBits,
           bags.getFeature(getLowBits(source, featureBits)).firstColumn +
               column};
 }

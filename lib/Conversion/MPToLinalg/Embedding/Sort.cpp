@@ -8,18 +8,8 @@ using namespace mlir::mp;
 
 constexpr int64_t kDigitBits = 8;
 
-template <typename Op>
-static Index apply(Index a, Index b) {
-  Value left = a, right = b;
-  return a.getEmitter().index(a.getEmitter().createOrFold<Op>(left, right));
-}
-
-Index mp::shiftRight(Index entry, Index bits) {
-  return apply<arith::ShRUIOp>(entry, bits);
-}
-
 Index mp::getLowBits(Index entry, Index bits) {
-  return apply<arith::AndIOp>(entry, (entry.getEmitter().index(1) << bits) - 1);
+  return entry & ((entry.getEmitter().index(1) << bits) - 1);
 }
 
 /// The portable body: a radix sort on one thread, from the lowest digit up.
@@ -31,8 +21,7 @@ static SmallVector<Value> emitRadixSort(Emitter &e, ValueRange arguments) {
   e.loop(e.index(arguments[2]), high, kDigitBits, [&](Index shift) {
     // Returns what the entry's counter held.
     auto count = [&](Index entry) {
-      Index digit =
-          getLowBits(shiftRight(entry, shift), min(high - shift, kDigitBits));
+      Index digit = getLowBits(entry >> shift, min(high - shift, kDigitBits));
       Index before = loadIndex(e, counters, digit);
       storeElement(e, before + 1, counters, digit);
       return before;

@@ -7,7 +7,6 @@
 
 namespace mlir::mp {
 
-Index shiftRight(Index entry, Index bits);
 Index getLowBits(Index entry, Index bits);
 
 /// Sorts a `memref<?xi64>` stably by the bits from `low` up to `high`, by a

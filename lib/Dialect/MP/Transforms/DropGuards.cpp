@@ -5,6 +5,7 @@
 #include "mp/Analysis/RangeAnalysis.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Dialect/MP/IR/DeclaredRange.h"
+#include "mp/Support/Walk.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -46,14 +47,12 @@ static void erase(cf::AssertOp guard) {
 namespace {
 struct DropGuardsPass : mp::impl::DropGuardsPassBase<DropGuardsPass> {
   void runOnOperation() override {
-    SmallVector<cf::AssertOp> proved;
     RangeAnalysis ranges(getOperation());
-    getOperation()->walk([&](cf::AssertOp guard) {
-      if (!guard->hasAttr(kRangeCheckAttr) &&
-          !ranges.lookup(guard.getArg(), guard).contains(0))
-        proved.push_back(guard);
-    });
-    llvm::for_each(proved, erase);
+    auto isProved = [&](cf::AssertOp guard) {
+      return !guard->hasAttr(kRangeCheckAttr) &&
+             !ranges.lookup(guard.getArg(), guard).contains(0);
+    };
+    llvm::for_each(collect<cf::AssertOp>(getOperation(), isProved), erase);
   }
 };
 } // namespace

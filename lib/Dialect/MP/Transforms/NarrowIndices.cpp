@@ -6,6 +6,7 @@
 #include "mp/Dialect/MP/IR/DeclaredRange.h"
 #include "mp/Dialect/MP/IR/MP.h"
 #include "mp/Support/Emitter.h"
+#include "mp/Support/Walk.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -113,10 +114,8 @@ static void narrow(Operation *op) {
 /// The ops that compute the indices of affine ops. What comes from an i32 would
 /// be no valid symbol there.
 static DenseSet<Operation *> findAffineIndices(Operation *root) {
-  SmallVector<Operation *> users;
-  root->walk([&](Operation *op) {
-    if (isa_and_present<affine::AffineDialect>(op->getDialect()))
-      users.push_back(op);
+  auto users = collect(root, [](Operation *op) {
+    return isa_and_present<affine::AffineDialect>(op->getDialect());
   });
   DenseSet<Operation *> found;
   while (!users.empty())

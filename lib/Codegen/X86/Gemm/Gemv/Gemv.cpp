@@ -27,7 +27,7 @@ void Gemv::emitAlongN(Value segmentAccs) const {
   Gemv ofSegment = *this;
   if (segmentAccs) {
     ofSegment.accs = segmentAccs;
-    ofSegment.resumes = e.intConstant(e.getI1Type(), 0);
+    ofSegment.resumes = e.boolConstant(false);
   }
   bool hasOneRow = rows.getConstant() == 1;
 

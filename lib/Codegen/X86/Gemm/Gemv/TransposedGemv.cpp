@@ -97,10 +97,8 @@ private:
   /// enough for it to see a stream.
   SmallVector<Value> prefetchIfShort(ValueRange cursor) {
     constexpr int64_t kShortLines = 16;
-    return e.choose(
-        linesEnd <= kShortLines * line, cursor.getTypes(),
-        [&] { return prefetch(cursor); },
-        [&] { return SmallVector<Value>(cursor); });
+    return e.computeIf(linesEnd <= kShortLines * line, cursor,
+                       [&] { return prefetch(cursor); });
   }
 
   SmallVector<Value> multiplyAll(Index column, SmallVector<Value> totals) {

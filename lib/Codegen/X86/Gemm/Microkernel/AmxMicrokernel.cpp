@@ -58,8 +58,7 @@ static std::array<AmxTile, 2> getRhs(Emitter &e, const AmxCall &call,
 static void prefetch(Emitter &e, ArrayRef<AmxTile> amxTiles, Span rows) {
   e.loop(rows.begin, rows.end, 1, [&](Index row) {
     for (const AmxTile &tile : amxTiles)
-      buildPrefetch(e, tile.memref, tile.getRow(row),
-                    /*locality=*/2);
+      e.prefetch(tile.memref, tile.getRow(row), /*locality=*/2);
   });
 }
 

@@ -222,8 +222,7 @@ private:
   void prefetchAccs(Index row) {
     auto prefetch = [&](Value memref) {
       for (int64_t i = 0; i < shape.rows * numVectors; i += numVectors)
-        buildPrefetch(e, memref, getAccPosition(row + shape.rows, i),
-                      /*locality=*/3);
+        e.prefetch(memref, getAccPosition(row + shape.rows, i), /*locality=*/3);
     };
     prefetch(call.results);
     e.when(call.resumes, [&] { prefetch(call.accs); });
@@ -245,9 +244,9 @@ private:
     ArrayRef<int64_t> sizes = cast<MemRefType>(call.ahead.getType()).getShape();
     Index pair = (covered + k * call.pace) / kPaceUnit;
     for (int64_t element : {int64_t{0}, sizes[2] / 2})
-      buildPrefetch(e, call.ahead,
-                    {pair / sizes[1], pair % sizes[1], e.index(element)},
-                    /*locality=*/2);
+      e.prefetch(call.ahead,
+                 {pair / sizes[1], pair % sizes[1], e.index(element)},
+                 /*locality=*/2);
   }
 
   void prefetchRhs(Index k, Index covered) {
@@ -265,16 +264,16 @@ private:
     for (auto [i, panel] : llvm::enumerate(panels)) {
       for (int64_t step = 0; step < shape.unroll; step += stepsPerLine) {
         if (shape.prefetch == Prefetch::Ahead)
-          buildPrefetch(
-              e, call.rhs,
+          e.prefetch(
+              call.rhs,
               {panel, (call.rhsK + k) / stepsPerRow + step + ahead, e.index(0)},
               /*locality=*/3);
         else
-          buildPrefetch(e, call.rhs,
-                        {call.nextColumn / panelWidth + i,
-                         call.nextK * rowsPerStep,
-                         covered + (k + step) * call.pace},
-                        /*locality=*/2);
+          e.prefetch(call.rhs,
+                     {call.nextColumn / panelWidth + i,
+                      call.nextK * rowsPerStep,
+                      covered + (k + step) * call.pace},
+                     /*locality=*/2);
       }
     }
   }

@@ -76,8 +76,8 @@ void BlockPacker::unpackRhs(const Unpacker &unpacker, Value panels,
             {loadVector(e, panels, {panel, firstRow + row, column % panelWidth},
                         schedule.lanes)});
         if (i % panelWidth == 0)
-          buildPrefetch(
-              e, panels,
+          e.prefetch(
+              panels,
               {(nextColumn + n + i) / panelWidth, nextRow + row, e.index(0)},
               /*locality=*/2);
       }
@@ -93,8 +93,7 @@ void BlockPacker::unpackRhs(const Unpacker &unpacker, Value panels,
 }
 
 Index BlockPacker::loadExponent(DotInstruction::Side side) const {
-  Value stored = e.load(own.exponents, e.index(side));
-  return e.toIndex(stored);
+  return e.toIndex(e.load(own.exponents, e.index(side)));
 }
 
 void BlockPacker::storeExponent(Index exponent,

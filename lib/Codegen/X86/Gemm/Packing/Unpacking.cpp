@@ -55,8 +55,7 @@ Value Unpacker::toPairs(Emitter &e, Value packed, int64_t place) const {
 Unpacker::Step Unpacker::prepareStep(Emitter &e, Index place) const {
   std::optional<int64_t> known = place.getConstant();
   if (!known) {
-    Value shift = arith::IndexCastOp::create(e, e.getI32Type(),
-                                             place * (32 / getStepsPerI32()));
+    Bits shift(place * (32 / getStepsPerI32()), 32);
     Bits shifts(e, broadcast(e, shift, dot.getLanes()));
     return [&e, shifts, first = prepareStep(e, e.index(0))](Packed &packed) {
       Packed shifted = {Bits(e, packed.i32s) >> shifts};

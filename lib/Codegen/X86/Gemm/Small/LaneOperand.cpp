@@ -89,7 +89,7 @@ void LaneOperand::prefetch(ArrayRef<LaneOperand *> operands,
   auto emit = [&](unsigned locality) {
     for (int64_t i = 0; i < steps * lanes; i += step)
       for (Value stream : streams)
-        buildPrefetch(e, stream, e.index(i), locality);
+        e.prefetch(stream, e.index(i), locality);
   };
   Value isFromMemory =
       problem.batch.size * (problem.sizeM + problem.sizeN) * problem.stepsK >

@@ -41,9 +41,8 @@ public:
     Value fillsLanes =
         e.either(matrices >= 4, problem.stepsK >= 4 * kBlockTerms);
     // Lanes along N read such an operand in place, but pay for each matrix.
-    Value paysAlongN =
-        e.both(e.both(e.intConstant(e.getI1Type(), isAlongN), columns <= 8),
-               columns * problem.stepsK <= kBlockTerms);
+    Value paysAlongN = e.both(e.both(e.boolConstant(isAlongN), columns <= 8),
+                              columns * problem.stepsK <= kBlockTerms);
     return e.both(e.both(isSmall, fillsLanes),
                   e.both(equal(streamed.stepStride, 1),
                          e.either(equal(staged.stepStride, 1), paysAlongN)));
@@ -190,7 +189,7 @@ private:
 
   Value isDot() {
     if (height != staged.height)
-      return e.intConstant(e.getI1Type(), 0);
+      return e.boolConstant(false);
     return e.both(equal(numAccs, 1), equal(staged.stepStride, 1));
   }
 
@@ -221,7 +220,7 @@ private:
   void multiplyLines(const LaneBlocks &blocks, Index slot) {
     forEachSpan({zero, streamed.lines}, kLinesAtOnce, [&](Span lines) {
       Value fitsRegisters = e.both(
-          e.intConstant(e.getI1Type(), blocks.isDense),
+          e.boolConstant(blocks.isDense),
           e.both(equal(staged.lines, 1), equal(lines.size(), kLinesAtOnce)));
       e.when(
           fitsRegisters, [&] { multiplyByOneLine(blocks, lines.begin); },
