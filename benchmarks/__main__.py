@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import importlib
 import json
 import os
 import re
@@ -14,45 +15,32 @@ import torch
 import mp_mlir as mp
 
 from .harness import chart, machine, report
-from .harness.suite import Result, RowError, Settings, Table
-from .models import bert, dlrm, gpt2, llama
-from .ops import (
-    attention,
-    embedding,
-    errors,
-    first_call,
-    handoff,
-    linalg,
-    linear,
-    matmul,
-    norms,
-    quantized,
-    sums,
-    sweep,
-    weights,
-)
+from .harness.suite import WORKLOADS, Result, RowError, Settings, Table
+from .ops import sweep
 
-# A new family is a module with TABLES and WORKLOADS, listed here.
+# A new family is a module with TABLES and workloads, listed here.
 _FAMILIES = [
-    linear,
-    matmul,
-    sums,
-    norms,
-    embedding,
-    quantized,
-    weights,
-    attention,
-    handoff,
-    first_call,
-    linalg,
-    gpt2,
-    bert,
-    llama,
-    dlrm,
-    errors,
+    "ops.linear",
+    "ops.matmul",
+    "ops.sums",
+    "ops.norms",
+    "ops.embedding",
+    "ops.quantized",
+    "ops.weights",
+    "ops.attention",
+    "ops.handoff",
+    "ops.first_call",
+    "ops.linalg",
+    "models.gpt2",
+    "models.bert",
+    "models.llama",
+    "models.dlrm",
+    "ops.errors",
 ]
-TABLES = {family.__name__.rpartition(".")[2]: family.TABLES for family in _FAMILIES}
-WORKLOADS = {name: work for family in _FAMILIES for name, work in family.WORKLOADS.items()}
+TABLES: dict[str, list[Table]] = {
+    family.partition(".")[2]: importlib.import_module(f"benchmarks.{family}").TABLES
+    for family in _FAMILIES
+}
 
 # Each library reads its variable once, as it loads.
 _AVX2_ONLY = {

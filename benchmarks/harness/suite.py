@@ -1,8 +1,10 @@
 """What a family of benchmarks provides: tables of rows, and a way to measure a row."""
 
+import itertools
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import torch
 
@@ -71,36 +73,53 @@ class Accuracy:
 
 Result = Measurement | Accuracy
 
-Workload = Callable[[Sequence[str], Settings], Iterator[Result]]
-"""Measures the row with these arguments on each thread count."""
+Field = str | Collection[str]
+"""One word of a row: a pattern of sizes such as "MxNxK", or the choices for it.
+
+What is in brackets may be left out, and "[Bx]" stands for any number of batch sizes. A word may be
+left out at the end if "" is among its choices.
+"""
+
+WORKLOADS: dict[str, Callable[[Sequence[str], Settings], Iterator[Result]]] = {}
+"""Each measures the row with these arguments on each thread count."""
+
+_Measure = TypeVar("_Measure", bound=Callable[..., Iterator[Result]])
 
 
 class RowError(ValueError):
     """A row is misspelled."""
 
 
-def parse_sizes(arguments: Sequence[str], usage: str, at_least: int = 3) -> list[int]:
-    """Reads the first argument, which is like "8x512x512"."""
-    sizes = arguments[0].split("x") if arguments else []
-    if len(sizes) < at_least or not all(size.isdecimal() and int(size) > 0 for size in sizes):
-        raise RowError(usage)
-    return [int(size) for size in sizes]
+def workload(name: str, *fields: Field) -> Callable[[_Measure], _Measure]:
+    """Registers `measure(settings, *values)`, which gets the sizes or the word of each field."""
+
+    def register(measure: _Measure) -> _Measure:
+        WORKLOADS[name] = lambda words, settings: measure(
+            settings, *parse_row(words, name, *fields)
+        )
+        return measure
+
+    return register
 
 
-def parse_row(
-    arguments: Sequence[str], name: str, sizes: str, *choices: Collection[str]
-) -> list[int]:
-    """Checks a row against `sizes`, such as "MxNxK" or "[Bx]K", and a word from each of `choices`.
+def _describe(field: Field) -> str:
+    if isinstance(field, str):
+        return field
+    choices = "|".join(filter(None, field))
+    return f"[{choices}]" if "" in field else choices
 
-    A word may be left out at the end if "" is among its choices. Returns the sizes.
-    """
-    words = [("[{}]" if "" in c else "{}").format("|".join(filter(None, c))) for c in choices]
-    usage = " ".join([name, sizes, *words])
-    count = sizes.removeprefix("[Bx]").count("x") + 1
-    parsed = parse_sizes(arguments, usage, count)
-    given = [*arguments[1:], *[""] * (len(choices) + 1 - len(arguments))]
-    if len(given) > len(choices) or (len(parsed) > count and not sizes.startswith("[Bx]")):
-        raise RowError(usage)
-    if not all(word in choice for word, choice in zip(given, choices, strict=True)):
-        raise RowError(usage)
-    return parsed
+
+def _parse(word: str, field: Field) -> list[int] | str | None:
+    if not isinstance(field, str):
+        return word if word in field else None
+    pattern = field.replace("[Bx]", "(Bx)*").replace("[", "(").replace("]", ")?")
+    if not re.fullmatch(re.sub("[A-Z]+k?", "0*[1-9][0-9]*", pattern), word):
+        return None
+    return [int(size) for size in word.split("x") if size]
+
+
+def parse_row(words: Sequence[str], name: str, *fields: Field) -> list[Any]:
+    values = [_parse(*pair) for pair in itertools.zip_longest(words, fields, fillvalue="")]
+    if None in values:
+        raise RowError(" ".join([name, *map(_describe, fields)]))
+    return values

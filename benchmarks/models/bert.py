@@ -8,7 +8,7 @@ import functools
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -18,7 +18,7 @@ import mp_mlir.torch as mpt
 
 from ..harness import machine
 from ..harness.accuracy import make_norm_check
-from ..harness.suite import DTYPES, Measurement, RowError, Settings, Table, Workload, parse_row
+from ..harness.suite import DTYPES, Measurement, RowError, Settings, Table, workload
 from ..harness.timing import Peer, compare
 from ..harness.worker import Call
 from ..peers import ort
@@ -74,11 +74,12 @@ def _export(model: Any, ids: Tensor, folder: str) -> tuple[str, str]:
     return plain, fused
 
 
-def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    layers, tokens = parse_row(arguments, "bert", "LAYERSxTOKENS", DTYPES)
+@workload("bert", "LAYERSxTOKENS", DTYPES)
+def _measure(settings: Settings, sizes: list[int], dtype: str) -> Iterator[Measurement]:
+    layers, tokens = sizes
     if tokens > 512:
         raise RowError("bert LAYERSxTOKENS f16|bf16|f32, up to 512 tokens")
-    weights, is_bf16 = DTYPES[arguments[1]], arguments[1] == "bf16"
+    weights, is_bf16 = DTYPES[dtype], dtype == "bf16"
     bert = make_model("AutoModel", "bert", weights, num_hidden_layers=layers)
     exact, ids = _Encoder(bert).eval(), torch.randint(bert.config.vocab_size, (1, tokens))
     model = copy.deepcopy(exact).bfloat16() if is_bf16 else exact
@@ -106,6 +107,3 @@ def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measureme
             arithmetic="bf16" if is_bf16 else "f32",
             verify_peer=check,
         )
-
-
-WORKLOADS: dict[str, Workload] = {"bert": _measure}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from ..harness.suite import DTYPES, Measurement, Settings, Table, Workload, parse_row
+from ..harness.suite import DTYPES, Measurement, Settings, Table, workload
 from ..harness.timing import Peer, compare
 from ..harness.worker import Call
 
@@ -40,20 +40,17 @@ def _make_step(sizes: Sequence[int], rows: int, dtype: torch.dtype | None) -> Ca
     return lambda: step(next(batches))
 
 
-def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    sizes = parse_row(arguments, "dlrm", "SAMPLESxWIDTHxBAG", ["f32", "f16"])
+@workload("dlrm", "SAMPLESxWIDTHxBAG", ["f32", "f16"])
+def _measure(settings: Settings, sizes: list[int], dtype: str) -> Iterator[Measurement]:
     if settings.target != "host":
         print("Left out: the modules of mp_mlir.torch compile for the host only.")
         return iter(())
     peer = Peer("PyTorch", functools.partial(_make_step, sizes, _ROWS, None))
-    ours, theirs = _make_step(sizes, _ROWS, DTYPES[arguments[1]]), peer.make()
+    ours, theirs = _make_step(sizes, _ROWS, DTYPES[dtype]), peer.make()
     for _ in range(3):
         torch.testing.assert_close(ours(), theirs(), rtol=1e-3, atol=0)
 
     def verify(loss: torch.Tensor) -> None:
         assert loss.isfinite()
 
-    return compare(ours, [peer], verify, settings, flops=0, footprint=0)
-
-
-WORKLOADS: dict[str, Workload] = {"dlrm": _measure}
+    return compare(ours, [peer], verify, settings, footprint=0)

@@ -9,7 +9,7 @@ import functools
 import gc
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ import torch
 
 import mp_mlir.torch as mpt
 
-from ..harness.suite import Measurement, RowError, Settings, Table, Workload, parse_row
+from ..harness.suite import Measurement, RowError, Settings, Table, workload
 from ..harness.timing import Peer, compare
 from ..harness.worker import Call
 from ..ops.first_call import run_child
@@ -110,16 +110,15 @@ def _describe_memory(context: int, target: str) -> str:
     )
 
 
-def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    (context,) = parse_row(arguments, "gpt2", "CONTEXT")
+@workload("gpt2", "CONTEXT")
+def _measure(settings: Settings, sizes: list[int]) -> Iterator[Measurement]:
+    (context,) = sizes
     if context > 1023:
         raise RowError("gpt2 CONTEXT, up to 1023")
     *results, last = _compare(context, settings)
     yield from results
     yield dataclasses.replace(last, note=_describe_memory(context, settings.target))
 
-
-WORKLOADS: dict[str, Workload] = {"gpt2": _measure}
 
 if __name__ == "__main__":
     _print_memory(*sys.argv[1:])

@@ -7,7 +7,7 @@ and go through torch.compile. With Q8_0 and Q4_0, llama.cpp rounds its activatio
 import copy
 import functools
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -17,7 +17,7 @@ import mp_mlir.torch as mpt
 
 from ..harness import machine
 from ..harness.accuracy import make_norm_check
-from ..harness.suite import Measurement, Settings, Table, Workload, parse_row
+from ..harness.suite import Measurement, Settings, Table, workload
 from ..harness.timing import compare
 from ..harness.worker import Call
 from ..ops.weights import GROUP_SIZE, Grouped
@@ -90,10 +90,12 @@ def _make_step(model: Any, cache: Any, tokens: Tensor, seen: int) -> Call:
     return step
 
 
-def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    phases = ["prefill", "decode"]
-    layers, length = parse_row(arguments, "llama", "LAYERSxTOKENS", phases, _ENCODINGS)
-    encoding, (seen, new) = arguments[2], (0, length) if "prefill" in arguments else (length, 1)
+@workload("llama", "LAYERSxTOKENS", ["prefill", "decode"], _ENCODINGS)
+def _measure(
+    settings: Settings, sizes: list[int], phase: str, encoding: str
+) -> Iterator[Measurement]:
+    layers, length = sizes
+    seen, new = (0, length) if phase == "prefill" else (length, 1)
     exact, frozen = _make_models(layers, encoding)
     tokens = torch.randint(exact.config.vocab_size, (seen + new,))
     filled, cache = _make_cache(exact, len(tokens)), _make_cache(frozen, len(tokens))
@@ -119,6 +121,3 @@ def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measureme
             arithmetic="bf16" if encoding == "BF16" else "int8",
             verify_peer=narrowed,
         )
-
-
-WORKLOADS: dict[str, Workload] = {"llama": _measure}

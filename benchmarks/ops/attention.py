@@ -1,7 +1,7 @@
 """Attention, against PyTorch's fused kernel."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -11,12 +11,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 import mp_mlir as mp
 
 from ..harness.accuracy import Check, make_check
-from ..harness.suite import DTYPES, Measurement, RowError, Settings, Table, Workload, parse_sizes
+from ..harness.suite import DTYPES, Measurement, RowError, Settings, Table, workload
 from ..harness.timing import Peer, compare
 from ..harness.worker import Call
 
-_MASKS = ("causal", "padded", "additive")
-_USAGE = f"attention HxLxSxD[xHk] {'|'.join(DTYPES)} [{'|'.join(_MASKS)}]"
 _SHAPES = ["12x128x128x64 {} causal", "12x1024x1024x64 {} causal", "12x1x1000x64 {}"]
 
 TABLES = [
@@ -48,13 +46,13 @@ def _make_fused(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bo
     return call
 
 
-def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    heads, queries, keys, width, *rest = parse_sizes(arguments, _USAGE, at_least=4)
+@workload("attention", "HxLxSxD[xHk]", DTYPES, ["", "causal", "padded", "additive"])
+def _measure(settings: Settings, sizes: list[int], dtype: str, kind: str) -> Iterator[Measurement]:
+    heads, queries, keys, width, *rest = sizes
     shared = rest[0] if rest else heads
-    name, kind, *excess = [*arguments[1:], "", ""][: max(len(arguments) - 1, 2)]
-    if rest[1:] or excess or heads % shared or name not in DTYPES or kind not in ("", *_MASKS):
-        raise RowError(_USAGE)
-    q = torch.randn(1, heads, queries, width).to(DTYPES[name])
+    if heads % shared:
+        raise RowError("attention HxLxSxDxHk ..., where H is a multiple of Hk")
+    q = torch.randn(1, heads, queries, width).to(DTYPES[dtype])
     k, v = torch.randn(2, 1, shared, keys, width).to(q.dtype)
 
     causal, mask = kind == "causal", None
@@ -75,8 +73,5 @@ def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measureme
         settings,
         flops=4 * heads * width * (int(seen.sum()) if causal else seen.numel()),
         footprint=2 * q.nbytes + 2 * k.nbytes,
-        arithmetic="bf16" if name == "bf16" else "f32",
+        arithmetic="bf16" if dtype == "bf16" else "f32",
     )
-
-
-WORKLOADS: dict[str, Workload] = {"attention": _measure}

@@ -2,9 +2,7 @@
 
 import functools
 import itertools
-import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +13,7 @@ import mp_mlir as mp
 
 from ..harness import machine
 from ..harness.accuracy import make_check
-from ..harness.suite import Measurement, RowError, Settings, Table, Workload
+from ..harness.suite import Measurement, Settings, Table, workload
 from ..harness.timing import Peer, compare
 from ..harness.worker import Call
 
@@ -50,9 +48,8 @@ TABLES = [
 ]
 
 _DTYPES = {"f32": torch.float32, "f16": torch.float16, "i32": torch.int32, "i64": torch.int64}
-_USAGE = "uniform|zipf|mixed|hot f32|f16 i32|i64"
-_TRAINING_USAGE = f"{_USAGE} sgd|rowwise|torch"
-_SIZES_USAGE = "[TABLESxROWSxWIDTHxBAGSxLENGTH]"
+_FIELDS = ["uniform", "zipf", "mixed", "hot"], ["f32", "f16"], ["i32", "i64"]
+_SIZES = "[TABLESxROWSxWIDTHxBAGSxLENGTH]"
 _RATE = 2.0**-7
 
 
@@ -105,28 +102,20 @@ def _draw_indices(sizes: _Sizes, case: str) -> torch.Tensor:
     return torch.from_numpy(indices)
 
 
-@dataclass
 class _Problem:
     """It follows from the row alone, so a peer's process draws it again."""
 
-    sizes: _Sizes
-    case: str
-    tables: list[torch.Tensor]
-    batches: torch.Tensor
-    """`[batch, table, position]`."""
-    offsets: torch.Tensor
+    def __init__(self, case: str, dtype: str, index: str, sizes: Sequence[int]) -> None:
+        self.case, self.sizes = case, _Sizes(*sizes)
+        bags = self.sizes.tables * self.sizes.samples
+        self.offsets = torch.arange(bags + 1, dtype=_DTYPES[index]) * self.sizes.length
+        self.tables = _draw_tables(self.sizes, case == "mixed", _DTYPES[dtype])
+        self.batches = _draw_indices(self.sizes, case).to(_DTYPES[index])
+        """`[batch, table, position]`."""
+        self._row = case, dtype, index, sizes
 
-    @classmethod
-    def draw(cls, workload: str, usage: str, arguments: Sequence[str]) -> "_Problem":
-        words = " ".join(f"(?:{choices})" for choices in usage.split())
-        match = re.fullmatch(rf"{words}( [1-9]\d*(?:x[1-9]\d*){{4}})?", " ".join(arguments))
-        if not match:
-            raise RowError(f"{workload} {usage} {_SIZES_USAGE}")
-        sizes = _Sizes(*map(int, match[1].split("x"))) if match[1] else _Sizes()
-        case, dtype, index = arguments[0], _DTYPES[arguments[1]], _DTYPES[arguments[2]]
-        offsets = torch.arange(sizes.tables * sizes.samples + 1, dtype=index) * sizes.length
-        tables = _draw_tables(sizes, case == "mixed", dtype)
-        return cls(sizes, case, tables, _draw_indices(sizes, case).to(index), offsets)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Problem, self._row
 
     def make_fbgemm(self, optimizer: str) -> Any:
         return _make_fbgemm(self.sizes, self.case == "mixed", self.tables[0].dtype, optimizer)
@@ -150,14 +139,12 @@ class _Problem:
         return self.case in ("uniform", "mixed") and total >= machine.count_uncached_bytes()
 
 
-def _make_fbgemm_lookup(arguments: Sequence[str]) -> Call:
-    p = _Problem.draw("lookup", _USAGE, arguments)
+def _make_fbgemm_lookup(p: _Problem) -> Call:
     fbgemm = p.make_fbgemm("sgd")
     return p.feed(torch.no_grad()(lambda batch: fbgemm(batch.view(-1), p.offsets)))
 
 
-def _make_torch_lookup(arguments: Sequence[str]) -> Call:
-    p = _Problem.draw("lookup", _USAGE, arguments)
+def _make_torch_lookup(p: _Problem) -> Call:
     # The tables of the problem overlap, and FBGEMM's copies do not.
     tables, starts = p.make_fbgemm("sgd").split_embedding_weights(), p.offsets[: p.sizes.samples]
 
@@ -168,8 +155,9 @@ def _make_torch_lookup(arguments: Sequence[str]) -> Call:
     return p.feed(run)
 
 
-def _measure_lookup(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    p = _Problem.draw("lookup", _USAGE, arguments)
+@workload("lookup", *_FIELDS, _SIZES)
+def _measure_lookup(settings: Settings, *row: Any) -> Iterator[Measurement]:
+    p = _Problem(*row)
     ours = mp.EmbeddingTables(p.tables, target=settings.target)
 
     def verify(answer: tuple[torch.Tensor, torch.Tensor]) -> None:
@@ -181,25 +169,22 @@ def _measure_lookup(arguments: Sequence[str], settings: Settings) -> Iterator[Me
     return compare(
         p.feed(lambda batch: (batch, ours.forward(batch.view(-1), p.offsets))),
         [
-            Peer("FBGEMM", functools.partial(_make_fbgemm_lookup, arguments)),
-            Peer("PyTorch", functools.partial(_make_torch_lookup, arguments)),
+            Peer("FBGEMM", functools.partial(_make_fbgemm_lookup, p)),
+            Peer("PyTorch", functools.partial(_make_torch_lookup, p)),
         ],
         verify,
         settings,
-        flops=0,
         footprint=p.count_bytes(),
         from_memory=p.is_from_memory(),
     )
 
 
-def _make_fbgemm_step(arguments: Sequence[str]) -> Call:
-    p = _Problem.draw("train", _TRAINING_USAGE, arguments)
-    fbgemm, grad = p.make_fbgemm(arguments[3]), p.draw_gradient()
+def _make_fbgemm_step(p: _Problem, rule: str) -> Call:
+    fbgemm, grad = p.make_fbgemm(rule), p.draw_gradient()
     return p.feed(lambda batch: fbgemm(batch.view(-1), p.offsets).backward(grad))
 
 
-def _make_torch_step(arguments: Sequence[str]) -> Call:
-    p = _Problem.draw("train", _TRAINING_USAGE, arguments)
+def _make_torch_step(p: _Problem) -> Call:
     grad = p.draw_gradient()
     bags = [
         torch.nn.EmbeddingBag.from_pretrained(table.clone(), freeze=False, mode="sum", sparse=True)
@@ -231,10 +216,12 @@ def _check_step(ours: mp.EmbeddingTables, p: _Problem, grad: torch.Tensor) -> No
     make_check(before - rate * g, before.abs() + rate * size, roundings, table.dtype)(table)
 
 
-def _measure_training(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    p = _Problem.draw("train", _TRAINING_USAGE, arguments)
-    optimizer = _make_optimizer(arguments[3])
-    ours = mp.EmbeddingTables(p.tables, optimizer=optimizer, target=settings.target)
+@workload("train", *_FIELDS, ["sgd", "rowwise", "torch"], _SIZES)
+def _measure_training(
+    settings: Settings, case: str, dtype: str, index: str, rule: str, sizes: list[int]
+) -> Iterator[Measurement]:
+    p = _Problem(case, dtype, index, sizes)
+    ours = mp.EmbeddingTables(p.tables, optimizer=_make_optimizer(rule), target=settings.target)
     grad = p.draw_gradient()
     _check_step(ours, p, grad)
 
@@ -242,19 +229,15 @@ def _measure_training(arguments: Sequence[str], settings: Settings) -> Iterator[
         ours.forward(batch.view(-1), p.offsets)
         ours.backward(grad, batch.view(-1), p.offsets)
 
-    if arguments[3] == "torch":
-        peer = Peer("PyTorch", functools.partial(_make_torch_step, arguments))
+    if rule == "torch":
+        peer = Peer("PyTorch", functools.partial(_make_torch_step, p))
     else:
-        peer = Peer("FBGEMM", functools.partial(_make_fbgemm_step, arguments))
+        peer = Peer("FBGEMM", functools.partial(_make_fbgemm_step, p, rule))
     return compare(
         p.feed(step),
         [peer],
         lambda _: None,
         settings,
-        flops=0,
         footprint=2 * p.count_bytes(),
         from_memory=p.is_from_memory(),
     )
-
-
-WORKLOADS: dict[str, Workload] = {"lookup": _measure_lookup, "train": _measure_training}

@@ -1,7 +1,7 @@
 """The RMS error of f32 sums, against that of the more accurate of NumPy and PyTorch."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -9,8 +9,8 @@ from torch import Tensor
 
 import mp_mlir as mp
 
-from ..harness.suite import Accuracy, Settings, Table, Workload, parse_row
-from .sums import LAYOUTS
+from ..harness.suite import Accuracy, Settings, Table, workload
+from .matmul import LAYOUTS
 
 _CEILING = 1.5
 _DATA: dict[str, Callable[[int], Tensor]] = {"positive": torch.rand, "gaussian": torch.randn}
@@ -59,8 +59,9 @@ def _multiply_in_f64(a: Tensor, b: Tensor) -> Tensor:
     return torch.stack([x.double() @ y.double() for x, y in pieces]).sum(0)
 
 
-def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Accuracy]:
-    m, n, k = parse_row(arguments, "error", "MxNxK", _DATA, LAYOUTS)
+@workload("error", "MxNxK", _DATA, LAYOUTS)
+def _measure(settings: Settings, sizes: list[int], data: str, layout: str) -> Iterator[Accuracy]:
+    m, n, k = sizes
     # Our sums do not depend on it. The peers' gain from more threads, which shorten their chains.
     torch.set_num_threads(max(settings.threads))
     mp.set_num_threads(max(settings.threads))
@@ -70,7 +71,7 @@ def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Accuracy]
         "PyTorch": torch.matmul,
     }
     squares, size = dict.fromkeys(sides, 0.0), 0.0
-    for a, b in _draw_samples(m, n, k, arguments[1], arguments[2]):
+    for a, b in _draw_samples(m, n, k, data, layout):
         exact = _multiply_in_f64(a, b)
         size += float(exact.square().sum())
         for name, multiply in sides.items():
@@ -79,6 +80,3 @@ def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Accuracy]
     ours = errors.pop("mp")
     peer = min(errors, key=errors.__getitem__)
     yield Accuracy(ours, peer, errors[peer], ours / errors[peer], _CEILING)
-
-
-WORKLOADS: dict[str, Workload] = {"error": _measure}

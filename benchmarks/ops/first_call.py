@@ -8,14 +8,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import torch
 
 import mp_mlir as mp
 
 from ..harness.accuracy import make_product_check
-from ..harness.suite import Measurement, RowError, Settings, Table, Workload
+from ..harness.suite import Measurement, Settings, Table, workload
 from ..harness.worker import make_environment
 from .norms import make_layer_norm_check
 
@@ -64,18 +64,14 @@ def _time_in_child(op: str, side: str, target: str, threads: int) -> float:
         return float(run_child(__name__, op, side, target, OMP_NUM_THREADS=str(threads), **folders))
 
 
-def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    if len(arguments) != 1 or arguments[0] not in _OPS:
-        raise RowError(f"first-call {'|'.join(_OPS)}")
+@workload("first-call", _OPS)
+def _measure(settings: Settings, op: str) -> Iterator[Measurement]:
     for threads in settings.threads:
         ours, theirs = (
-            _time_in_child(arguments[0], side, settings.target, threads)
-            for side in ("mp", "Inductor")
+            _time_in_child(op, side, settings.target, threads) for side in ("mp", "Inductor")
         )
         yield Measurement(threads, ours, "Inductor", theirs, theirs / ours)
 
-
-WORKLOADS: dict[str, Workload] = {"first-call": _measure}
 
 if __name__ == "__main__":
     if sys.argv[2] == "Inductor":

@@ -2,7 +2,7 @@
 
 import functools
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
@@ -10,7 +10,7 @@ import torch
 import mp_mlir as mp
 
 from ..harness.accuracy import make_product_check
-from ..harness.suite import Measurement, Settings, Table, Workload, parse_row
+from ..harness.suite import Measurement, Settings, Table, workload
 from ..harness.timing import Peer, compare, count_copies, rotate
 from ..harness.worker import Call
 
@@ -49,16 +49,17 @@ def _write(op: str, m: int, n: int, k: int) -> str:
         }}"""
 
 
-def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    m, n, k = parse_row(arguments, "handoff", "MxNxK", ["matmul", "linear"])
-    source = _write(arguments[1], m, n, k)
+@workload("handoff", "MxNxK", ["matmul", "linear"])
+def _measure(settings: Settings, sizes: list[int], op: str) -> Iterator[Measurement]:
+    m, n, k = sizes
+    source = _write(op, m, n, k)
     handed = subprocess.check_output([_MP_OPT, *_HOST_PASSES], input=source, text=True)
     ours, direct = (mp.compile(text, settings.target).f for text in (handed, source))
     x, w, bias = torch.randn(m, k).half(), torch.randn(k, n).half(), torch.randn(n).half()
     copies = count_copies(m, w.nbytes)
 
     def make(function: Callable[..., object]) -> Call:
-        weights = w.clone() if arguments[1] == "matmul" else mp.pack_weights(w, transposed=True)
+        weights = w.clone() if op == "matmul" else mp.pack_weights(w, transposed=True)
         return functools.partial(function, x, weights, bias)
 
     return compare(
@@ -70,6 +71,3 @@ def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measureme
         footprint=2 * (m * k + n * k + m * n + n),
         copies=copies,
     )
-
-
-WORKLOADS: dict[str, Workload] = {"handoff": _measure}

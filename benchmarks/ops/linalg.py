@@ -18,7 +18,7 @@ from torch.nn import functional
 import mp_mlir as mp
 
 from ..harness.accuracy import make_norm_check
-from ..harness.suite import Measurement, RowError, Settings, Table, Workload
+from ..harness.suite import Measurement, Settings, Table, workload
 from ..harness.timing import Peer, bind, compare
 from ..harness.worker import Call
 
@@ -156,10 +156,9 @@ def _start_iree() -> tuple[Any, Any]:
     return runtime, runtime.Config(device=driver.create_default_device(allocators=["caching"]))
 
 
-def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    if len(arguments) != 1 or arguments[0] not in _OPS:
-        raise RowError(f"linalg {'|'.join(_OPS)}")
-    op = _OPS[arguments[0]]
+@workload("linalg", _OPS)
+def _measure(settings: Settings, name: str) -> Iterator[Measurement]:
+    op = _OPS[name]
     operands = [torch.randn(*shape) for shape in op.shapes]
     indices = [torch.randint(len(operands[0]), (op.indices,))] if op.indices else []
     exact = op.function(*(x.double() for x in operands), *indices)
@@ -181,7 +180,7 @@ def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measureme
     # One chain over the million terms of the longest sum stays within this. Indices are exact.
     check = make_norm_check(exact, 2**-12 if exact.is_floating_point() else 0)
     terms = 0
-    if arguments[0] in _CONVOLUTIONS:
+    if name in _CONVOLUTIONS:
         terms = operands[1].numel() // exact.shape[-1 if op.nhwc_op else 1]
     return compare(
         lambda: ours(*operands),
@@ -192,6 +191,3 @@ def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measureme
         footprint=4 * (read + exact.numel()),
         verify_peer=check,
     )
-
-
-WORKLOADS: dict[str, Workload] = {"linalg": _measure}

@@ -1,7 +1,7 @@
 """linear on packed weights: f16 against FBGEMM, and bf16 against PyTorch and oneDNN."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ from torch.nn import functional
 import mp_mlir as mp
 
 from ..harness.accuracy import make_product_check
-from ..harness.suite import Measurement, Settings, Table, Workload, parse_row
+from ..harness.suite import Measurement, Settings, Table, workload
 from ..harness.timing import Peer, compare, count_copies, rotate
 from ..harness.worker import Call
 from .matmul import FLUSH
@@ -69,9 +69,10 @@ def _make_peers(x: Tensor, w: Tensor, bias: Tensor) -> list[Peer]:
     return peers
 
 
-def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    m, n, k = parse_row(arguments, "linear", "MxNxK", ["", "bf16"], ["", "flush"])
-    is_bf16, flush, target = "bf16" in arguments, "flush" in arguments, settings.target
+@workload("linear", "MxNxK", ["", "bf16"], ["", "flush"])
+def _measure(settings: Settings, sizes: list[int], *words: str) -> Iterator[Measurement]:
+    m, n, k = sizes
+    is_bf16, flush, target = "bf16" in words, "flush" in words, settings.target
     dtype, storage = (torch.bfloat16,) * 2 if is_bf16 else (torch.float32, torch.float16)
     x, w, bias = (torch.randn(shape).to(dtype) for shape in [(m, k), (n, k), (n,)])
     copies = count_copies(m, 2 * n * k)
@@ -90,6 +91,3 @@ def _measure(arguments: Sequence[str], settings: Settings) -> Iterator[Measureme
         arithmetic="bf16" if is_bf16 else "f32",
         copies=copies,
     )
-
-
-WORKLOADS: dict[str, Workload] = {"linear": _measure}

@@ -9,10 +9,11 @@ import mp_mlir as mp
 
 from ..harness import machine
 from ..harness.accuracy import make_product_check
-from ..harness.suite import DTYPES, Measurement, Settings, Table, Workload, parse_row
+from ..harness.suite import DTYPES, Measurement, Settings, Table, workload
 from ..harness.timing import Peer, compare, count_copies, rotate
 from ..harness.worker import Call
 
+LAYOUTS = ["plain", "transposed"]
 FLUSH = " flush" if machine.has("amx_bf16") else ""
 """Ends a row of bf16 where the peer uses AMX, which flushes subnormals. Then so may we."""
 
@@ -37,7 +38,7 @@ TABLES = [
             name_row(shape, dtype, layout)
             for dtype in ["f16", "bf16"]
             for shape, layout in [
-                *((shape, layout) for shape in _SHAPES for layout in ["plain", "transposed"]),
+                *((shape, layout) for shape in _SHAPES for layout in LAYOUTS),
                 ("12x128x128x64", "heads-qk"),
                 ("12x128x64x128", "heads-pv"),
             ]
@@ -51,14 +52,14 @@ TABLES = [
             f"sgemm {size}x{size}x{size} {dtype} {layout}"
             for size in [1024, 2048]
             for dtype in ["f16", "bf16", "f32"]
-            for layout in ["plain", "transposed"]
+            for layout in LAYOUTS
         ],
         floor=0.92,
     ),
     Table("one tiny call, against torch.matmul", ["matmul 8x8x8 f32 plain"], floor=0.7),
 ]
 
-_LAYOUTS = ["plain", "transposed", "heads-qk", "heads-pv"]
+_FIELDS = "[Bx]MxNxK", DTYPES, [*LAYOUTS, "heads-qk", "heads-pv"], ["", "flush"]
 
 
 def draw_operands(
@@ -105,13 +106,15 @@ def _sgemm_peers(a: torch.Tensor, b: torch.Tensor) -> list[Peer]:
 
 def _measure(
     make_peers: Callable[[torch.Tensor, torch.Tensor], list[Peer]],
-    arguments: Sequence[str],
     settings: Settings,
+    sizes: list[int],
+    dtype: str,
+    layout: str,
+    mode: str,
 ) -> Iterator[Measurement]:
-    choices = DTYPES, _LAYOUTS, ["", "flush"]
-    *batch, m, n, k = parse_row(arguments, "matmul|sgemm", "[Bx]MxNxK", *choices)
-    a, b = draw_operands(batch, m, n, k, DTYPES[arguments[1]], arguments[2])
-    flush, target = "flush" in arguments, settings.target
+    *batch, m, n, k = sizes
+    a, b = draw_operands(batch, m, n, k, DTYPES[dtype], layout)
+    flush, target = mode == "flush", settings.target
     copies = 1 if batch else count_copies(m, b.nbytes)
 
     def make_ours() -> Call:
@@ -131,7 +134,5 @@ def _measure(
     )
 
 
-WORKLOADS: dict[str, Workload] = {
-    "matmul": functools.partial(_measure, _torch_peers),
-    "sgemm": functools.partial(_measure, _sgemm_peers),
-}
+workload("matmul", *_FIELDS)(functools.partial(_measure, _torch_peers))
+workload("sgemm", *_FIELDS)(functools.partial(_measure, _sgemm_peers))

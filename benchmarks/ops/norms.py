@@ -12,17 +12,17 @@ from torch import Tensor
 import mp_mlir as mp
 
 from ..harness.accuracy import Check, make_check
-from ..harness.suite import Measurement, RowError, Settings, Table, Workload, parse_sizes
+from ..harness.suite import DTYPES, Measurement, Settings, Table, workload
 from ..harness.timing import Peer, bind, compare
 from ..harness.worker import Call
 
-_DTYPES = {"bf16": torch.bfloat16, "f16": torch.float16}
+_DTYPES = ["bf16", "f16"]
 _EPS = 1e-5
 
 
-def _rows(workload: str) -> list[str]:
+def _rows(name: str) -> list[str]:
     shapes = ["128x768", "4096x1024", "2048x4096", "64x1001"]
-    return [f"{workload} {shape} {dtype}" for dtype in _DTYPES for shape in shapes]
+    return [f"{name} {shape} {dtype}" for dtype in _DTYPES for shape in shapes]
 
 
 TABLES = [
@@ -33,14 +33,9 @@ TABLES = [
 ]
 
 
-def _draw(workload: str, arguments: Sequence[str]) -> tuple[Tensor, Tensor, Tensor]:
+def _draw(sizes: Sequence[int], dtype: str) -> list[Tensor]:
     """Returns x, a weight and a bias."""
-    usage = f"{workload} MxN {'|'.join(_DTYPES)}"
-    m, n, *excess = parse_sizes(arguments, usage, at_least=2)
-    if excess or len(arguments) != 2 or arguments[1] not in _DTYPES:
-        raise RowError(usage)
-    dtype = _DTYPES[arguments[1]]
-    return torch.randn(m, n).to(dtype), torch.randn(n).to(dtype), torch.randn(n).to(dtype)
+    return [torch.randn(shape).to(DTYPES[dtype]) for shape in (sizes, sizes[1:], sizes[1:])]
 
 
 def _mean(x: Tensor) -> Tensor:
@@ -77,15 +72,15 @@ def _make_gradient_checks(dy: Tensor, x: Tensor, weight: Tensor) -> list[Check]:
     ]
 
 
-def _measure_layer_norm(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    x, weight, bias = _draw("layer-norm", arguments)
+@workload("layer-norm", "MxN", _DTYPES)
+def _measure_layer_norm(settings: Settings, sizes: list[int], dtype: str) -> Iterator[Measurement]:
+    x, weight, bias = _draw(sizes, dtype)
     target, row = settings.target, weight.shape
     return compare(
         lambda: mp.layer_norm(x, weight, bias, eps=_EPS, target=target),
         [Peer("PyTorch", bind(torch.layer_norm, x, row, weight, bias, _EPS))],
         make_layer_norm_check(x, weight, bias),
         settings,
-        flops=0,
         footprint=2 * (x.nbytes + weight.nbytes),
     )
 
@@ -96,8 +91,11 @@ def _make_torch_gradient(dy: Tensor, x: Tensor, weight: Tensor, bias: Tensor) ->
     return functools.partial(backward, dy, x, weight.shape, *saved, weight, bias, [True] * 3)
 
 
-def _measure_layer_norm_grad(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    x, weight, bias = _draw("layer-norm-grad", arguments)
+@workload("layer-norm-grad", "MxN", _DTYPES)
+def _measure_layer_norm_grad(
+    settings: Settings, sizes: list[int], dtype: str
+) -> Iterator[Measurement]:
+    x, weight, bias = _draw(sizes, dtype)
     dy, target = torch.randn_like(x), settings.target
     _, mean, variance = mp.layer_norm(x, weight, bias, eps=_EPS, return_stats=True, target=target)
     checks = _make_gradient_checks(dy, x, weight)
@@ -111,13 +109,13 @@ def _measure_layer_norm_grad(arguments: Sequence[str], settings: Settings) -> It
         [Peer("PyTorch", functools.partial(_make_torch_gradient, dy, x, weight, bias))],
         verify,
         settings,
-        flops=0,
         footprint=3 * (x.nbytes + weight.nbytes) + 2 * mean.nbytes,
     )
 
 
-def _measure_rms_norm(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    x, weight, _ = _draw("rms-norm", arguments)
+@workload("rms-norm", "MxN", _DTYPES)
+def _measure_rms_norm(settings: Settings, sizes: list[int], dtype: str) -> Iterator[Measurement]:
+    x, weight, _ = _draw(sizes, dtype)
     target, row = settings.target, weight.shape
     exact = torch.rms_norm(x.double(), row, weight.double(), _EPS)
     return compare(
@@ -125,13 +123,13 @@ def _measure_rms_norm(arguments: Sequence[str], settings: Settings) -> Iterator[
         [Peer("PyTorch", bind(torch.rms_norm, x, row, weight, _EPS))],
         make_check(exact, exact.abs(), x.shape[-1] + 16, x.dtype),
         settings,
-        flops=0,
         footprint=2 * x.nbytes + weight.nbytes,
     )
 
 
-def _measure_softmax(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    x, _, _ = _draw("softmax", arguments)
+@workload("softmax", "MxN", _DTYPES)
+def _measure_softmax(settings: Settings, sizes: list[int], dtype: str) -> Iterator[Measurement]:
+    x, _, _ = _draw(sizes, dtype)
     target = settings.target
     exact = torch.softmax(x.double(), -1)
     # exp multiplies the relative error of x - max by its size, above and below the fraction bar.
@@ -141,14 +139,5 @@ def _measure_softmax(arguments: Sequence[str], settings: Settings) -> Iterator[M
         [Peer("PyTorch", bind(torch.softmax, x, -1))],
         make_check(exact, exact, roundings, x.dtype),
         settings,
-        flops=0,
         footprint=2 * x.nbytes,
     )
-
-
-WORKLOADS: dict[str, Workload] = {
-    "layer-norm": _measure_layer_norm,
-    "layer-norm-grad": _measure_layer_norm_grad,
-    "rms-norm": _measure_rms_norm,
-    "softmax": _measure_softmax,
-}

@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import mp_mlir as mp
 
 from ..harness import machine
 from ..harness.accuracy import share_wrong
-from ..harness.suite import Measurement, Settings, Table, Workload, parse_row
+from ..harness.suite import Measurement, Settings, Table, workload
 from ..harness.timing import Peer, compare, count_copies, rotate
 from ..harness.worker import Call
 from ..peers import ort
@@ -73,8 +73,9 @@ def _compare_exact(
     )
 
 
-def _measure_raw(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    *batch, m, n, k = parse_row(arguments, "int8", "[Bx]MxNxK")
+@workload("int8", "[Bx]MxNxK")
+def _measure_raw(settings: Settings, sizes: list[int]) -> Iterator[Measurement]:
+    *batch, m, n, k = sizes
     a, b = _draw(torch.uint8, *batch, m, k), _draw(torch.uint8, *batch, k, n)
     exact = ((a.double() - _A_ZERO) @ (b.double() - _B_ZERO)).int()
     lhs, rhs, target = a.numpy(), b.numpy(), settings.target
@@ -99,8 +100,11 @@ def _make_torch_linear(engine: str, x: torch.Tensor, w: torch.Tensor, out_scale:
     return functools.partial(torch.ops.quantized.linear, qx, packed, out_scale, _OUT_ZERO)
 
 
-def _measure_requantized(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    m, n, k = parse_row(arguments, "qlinear", "MxNxK", ["oneDNN", "FBGEMM"])
+@workload("qlinear", "MxNxK", ["oneDNN", "FBGEMM"])
+def _measure_requantized(
+    settings: Settings, sizes: list[int], engine: str
+) -> Iterator[Measurement]:
+    m, n, k = sizes
     x, w, target = _draw(torch.uint8, m, k), _draw(torch.int8, n, k), settings.target
     sums = ((x.double() - _A_ZERO) @ w.double().T).float()
     # A power of two, so that both sides have exactly this scale, at which few outputs clamp.
@@ -113,8 +117,5 @@ def _measure_requantized(arguments: Sequence[str], settings: Settings) -> Iterat
             x, _A_ZERO, packed, 0, scale=scale, out_zero_point=_OUT_ZERO, target=target
         )
 
-    peer = Peer(arguments[1], functools.partial(_make_torch_linear, arguments[1], x, w, 1 / scale))
+    peer = Peer(engine, functools.partial(_make_torch_linear, engine, x, w, 1 / scale))
     return _compare_exact(make_ours, peer, exact, 1, settings, x, w)
-
-
-WORKLOADS: dict[str, Workload] = {"int8": _measure_raw, "qlinear": _measure_requantized}

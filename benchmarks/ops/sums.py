@@ -11,12 +11,11 @@ from torch import Tensor
 import mp_mlir as mp
 
 from ..harness.accuracy import make_product_check
-from ..harness.suite import Measurement, Settings, Table, Workload, parse_row
+from ..harness.suite import Measurement, Settings, Table, workload
 from ..harness.timing import Peer, bind, compare
 from ..harness.worker import Call
-from . import linear, matmul
-
-LAYOUTS = ["plain", "transposed"]
+from .linear import name_bf16_row
+from .matmul import LAYOUTS, draw_operands, name_row
 
 # The feed-forward layers of BERT and of SmolLM2-360M, and a projection of a 7B Llama.
 _LAYERS = ["3072x768", "960x2560", "4096x4096"]
@@ -26,13 +25,13 @@ _PRODUCTS = ["1x16x65536", "8x8x65536", "100000x16x16x16"]
 TABLES = [
     Table(
         "bf16 matmul, against PyTorch (M x N x K)",
-        [matmul.name_row(shape, "bf16", layout) for layout in LAYOUTS for shape in _SHAPES],
+        [name_row(shape, "bf16", layout) for layout in LAYOUTS for shape in _SHAPES],
         geomean=1.1,
         floor=0.95,
     ),
     Table(
         "bf16 linear, against the faster of PyTorch and oneDNN on packed weights (M x N x K)",
-        [linear.name_bf16_row(shape) for shape in _SHAPES],
+        [name_bf16_row(shape) for shape in _SHAPES],
         geomean=1.1,
         floor=0.95,
     ),
@@ -78,8 +77,8 @@ def _compare(
     )
 
 
-def _measure_dot(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    sizes = parse_row(arguments, "dot", "[Bx]K")
+@workload("dot", "[Bx]K")
+def _measure_dot(settings: Settings, sizes: list[int]) -> Iterator[Measurement]:
     a, b = torch.randn(sizes), torch.randn(sizes)
     peers = [
         _numpy_peer("vecdot", np.vecdot, a, b),
@@ -93,9 +92,10 @@ def _measure_dot(arguments: Sequence[str], settings: Settings) -> Iterator[Measu
     return _compare(a, b, peers, settings)
 
 
-def _measure_product(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    *batch, m, n, k = parse_row(arguments, "product", "[Bx]MxNxK", LAYOUTS)
-    a, b = matmul.draw_operands(batch, m, n, k, torch.float32, arguments[1])
+@workload("product", "[Bx]MxNxK", LAYOUTS)
+def _measure_product(settings: Settings, sizes: list[int], layout: str) -> Iterator[Measurement]:
+    *batch, m, n, k = sizes
+    a, b = draw_operands(batch, m, n, k, torch.float32, layout)
     peers = [
         Peer("torch.matmul", bind(torch.matmul, a, b)),
         _numpy_peer("matmul", np.matmul, a, b),
@@ -109,6 +109,3 @@ def _measure_product(arguments: Sequence[str], settings: Settings) -> Iterator[M
     if m == 1 and not batch:
         peers.append(Peer("torch.mv", bind(torch.mv, b.T, a[0])))
     return _compare(a, b, peers, settings)
-
-
-WORKLOADS: dict[str, Workload] = {"dot": _measure_dot, "product": _measure_product}

@@ -2,7 +2,7 @@
 
 from ..harness.suite import Table
 from .linear import name_bf16_row
-from .matmul import name_row
+from .matmul import LAYOUTS, name_row
 
 _PRIMES = ["127x127x127", "251x509x257", "13x1021x769", "521x61x1031", "997x1009x101"]
 _POWERS_OF_TWO = ["256x256x256", "512x512x512", "64x2048x2048", "16x8192x1024", "128x1024x8192"]
@@ -11,7 +11,6 @@ _WIDE = ["8x65536x64", "64x16384x64", "1x50257x768", "1024x1024x4", "2048x2048x3
 _DEEP = ["8x8x65536", "64x64x16384", "1x1x1000000", "1x16x65536", "128x32x8192"]
 _SHAPES = [*_PRIMES, *_POWERS_OF_TWO, *_TALL, *_WIDE, *_DEEP]
 _HEIGHTS = [f"{m}x768x768" for m in range(1, 131)]
-_LAYOUTS = ["plain", "transposed"]
 
 _BF16_SHAPES = [f"{m}x768x768" for m in (1, 2, 4, 8, 12, 17, 24, 48, 100, 200, 500)]
 _BF16_SHAPES += ["16x2560x960", "40x768x3072", "77x1001x999", "64x11008x4096", "512x320x960"]
@@ -40,7 +39,7 @@ TABLES = [
             f"f32 matmul, B {layout}, M from 1 to 130",
             [f"matmul {shape} f32 {layout}" for shape in _HEIGHTS],
         )
-        for layout in _LAYOUTS
+        for layout in LAYOUTS
     ),
     Table("int8 matmul, M from 1 to 130", [f"int8 {shape}" for shape in _HEIGHTS]),
     Table(
@@ -51,14 +50,14 @@ TABLES = [
     *(
         Table(
             f"{dtype} matmul: primes, powers of two, tall, wide, deep",
-            [name_row(shape, dtype, layout) for layout in _LAYOUTS for shape in _SHAPES],
+            [name_row(shape, dtype, layout) for layout in LAYOUTS for shape in _SHAPES],
         )
         for dtype in ("f32", "bf16")
     ),
     Table("bf16 linear: other heights and layers", [name_bf16_row(s) for s in _BF16_SHAPES]),
     Table("dots, alone and in batches", [f"dot {shape}" for shape in _DOTS]),
     *(
-        Table(title, [f"product {shape} {layout}" for shape in shapes for layout in _LAYOUTS])
+        Table(title, [f"product {shape} {layout}" for shape in shapes for layout in LAYOUTS])
         for title, shapes in [("batches of small products", _SMALL), ("long sums", _LONG)]
     ),
     Table(

@@ -1,7 +1,7 @@
 """linear on int8 and int4 weights, against our f16 weights and ONNX Runtime's MatMulNBits."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -12,7 +12,7 @@ import mp_mlir as mp
 
 from ..harness import machine
 from ..harness.accuracy import make_norm_check, make_product_check
-from ..harness.suite import Measurement, RowError, Settings, Table, Workload, parse_row
+from ..harness.suite import Measurement, RowError, Settings, Table, workload
 from ..harness.timing import Peer, compare, count_copies, rotate
 from ..harness.worker import Call
 from ..peers import ort
@@ -60,14 +60,15 @@ def _make_linear(x: Tensor, w: Tensor, bias: Tensor | None, target: str, **packi
     return lambda: mp.linear(x, packed, bias, target=target)
 
 
-def _measure_against_f16(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    m, n, k = parse_row(arguments, "weights", "MxNxK", ["i8", "i4"])
+@workload("weights", "MxNxK", ["i8", "i4"])
+def _measure_against_f16(settings: Settings, sizes: list[int], dtype: str) -> Iterator[Measurement]:
+    m, n, k = sizes
     x, w, bias = torch.randn(m, k), torch.randn(n, k), torch.randn(n)
-    packed = mp.pack_weights(w, arguments[1], target=settings.target)
+    packed = mp.pack_weights(w, dtype, target=settings.target)
     make = functools.partial(_make_linear, x, w, bias, settings.target)
     copies = count_copies(m, packed.nbytes)
     return compare(
-        rotate(functools.partial(make, dtype=arguments[1]), copies),
+        rotate(functools.partial(make, dtype=dtype), copies),
         [Peer("f16 weights", functools.partial(make, dtype="f16"), library=None)],
         make_product_check(x, packed.unpack().T, bias, torch.float32),
         settings,
@@ -77,12 +78,15 @@ def _measure_against_f16(arguments: Sequence[str], settings: Settings) -> Iterat
     )
 
 
-def _measure_against_nbits(arguments: Sequence[str], settings: Settings) -> Iterator[Measurement]:
-    m, n, k = parse_row(arguments, "nbits", "MxNxK", ["level1", "level4"])
+@workload("nbits", "MxNxK", ["level1", "level4"])
+def _measure_against_nbits(
+    settings: Settings, sizes: list[int], level: str
+) -> Iterator[Measurement]:
+    m, n, k = sizes
     if k % GROUP_SIZE:
         raise RowError(f"nbits MxNxK level1|level4, where K is a multiple of {GROUP_SIZE}")
     x, grouped = torch.randn(m, k), Grouped.quantize(torch.randn(n, k), 4)
-    w, narrows = grouped.dequantize(), arguments[1] == "level4"
+    w, narrows = grouped.dequantize(), level == "level4"
     nibbles = (grouped.codes + 8).to(torch.uint8)
     constants = {"w": nibbles[..., ::2] | nibbles[..., 1::2] << 4}
     constants["scales"] = grouped.scales.float().flatten(1)
@@ -111,6 +115,3 @@ def _measure_against_nbits(arguments: Sequence[str], settings: Settings) -> Iter
         # An int8 step is about 2^-6 of a typical activation.
         verify_peer=make_norm_check(x @ w.T, 2**-6 if narrows else 2**-16),
     )
-
-
-WORKLOADS: dict[str, Workload] = {"weights": _measure_against_f16, "nbits": _measure_against_nbits}

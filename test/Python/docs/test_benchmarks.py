@@ -97,9 +97,26 @@ def test_each_row_has_a_workload_and_a_name_of_its_own():
 
 @pytest.mark.parametrize("row", ["", "2x3", "1x2x3 a", "2x0 a", "2x3 c", "2x3 a b", "2x3 a z z"])
 def test_a_misspelled_row_gets_its_usage(row):
-    assert parse_row(["2x3", "a"], "op", "MxN", ["a", "b"], ["", "z"]) == [2, 3]
+    assert parse_row(["2x3", "a"], "op", "MxN", ["a", "b"], ["", "z"]) == [[2, 3], "a", ""]
     with pytest.raises(RowError, match=r"^op MxN a\|b \[z\]$"):
         parse_row(row.split(), "op", "MxN", ["a", "b"], ["", "z"])
+
+
+@pytest.mark.parametrize(
+    ("field", "good", "bad"),
+    [
+        ("[Bx]K", ["7", "2x7", "2x3x7"], ["", "x7", "2x"]),
+        ("HxD[xHk]", ["4x8", "4x8x2"], ["4", "4x8x0", "4x8x2x2"]),
+        ("[ROWSxWIDTH]", ["", "10x4"], ["10", "10x4x2"]),
+    ],
+)
+def test_sizes_in_brackets_may_be_left_out(field, good, bad):
+    for word in good:
+        (sizes,) = parse_row(word.split(), "op", field)
+        assert "x".join(map(str, sizes)) == word
+    for word in bad:
+        with pytest.raises(RowError, match=re.escape(f"op {field}")):
+            parse_row(word.split(), "op", field)
 
 
 def test_a_peer_has_its_own_process_and_thread_count_and_is_stopped_between_turns():

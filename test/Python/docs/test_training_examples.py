@@ -9,7 +9,7 @@ import torch
 from huggingface_hub import hf_hub_download
 
 import mp_mlir as mp
-from benchmarks.harness.suite import Settings
+from benchmarks.harness.suite import WORKLOADS, Settings
 from benchmarks.harness.worker import close_workers
 from benchmarks.models import dlrm as dlrm_rows
 from processes import ROOT, run
@@ -48,7 +48,7 @@ def test_dlrm_on_two_ranks():
 
 def test_the_dlrm_benchmark(monkeypatch):
     monkeypatch.setattr(dlrm_rows, "_ROWS", 100)
-    (result,) = dlrm_rows.WORKLOADS["dlrm"](["8x16x2", "f16"], Settings([1], "host", 0))
+    (result,) = WORKLOADS["dlrm"](["8x16x2", "f16"], Settings([1], "host", 0))
     close_workers()
     assert result.peer == "PyTorch"
 
