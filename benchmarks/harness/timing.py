@@ -14,7 +14,7 @@ import mp_mlir as mp
 
 from . import machine
 from .suite import Arithmetic, Measurement, Settings, is_at_limit
-from .worker import Call, Host, get_worker, take_turn
+from .worker import Call, Host, Worker, get_worker, take_turn
 
 Value = TypeVar("Value")
 
@@ -65,7 +65,7 @@ def rotate(make: Callable[[], Callable[[], Value]], copies: int) -> Callable[[],
 
 class _Loaded(NamedTuple):
     name: str
-    host: Host
+    host: Host | Worker
     slots: range
     """Where the host has its pieces, and then the whole."""
 

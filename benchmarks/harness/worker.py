@@ -95,10 +95,16 @@ class Host:
         gc.collect()
 
 
-def make_environment(**variables: str) -> dict[str, str]:
+def _make_environment(**variables: str) -> dict[str, str]:
     """For a process that imports this package, and the same mp."""
     path = os.pathsep.join(map(str, [Path(__file__).parents[2], Path(mp_mlir.__file__).parents[1]]))
     return {**os.environ, "PYTHONPATH": path, **variables}
+
+
+def run_child(module: str, *arguments: str, **variables: str) -> str:
+    """Returns what a module of this package prints in a process of its own."""
+    command = [sys.executable, "-m", module, *arguments]
+    return subprocess.check_output(command, env=_make_environment(**variables), text=True)
 
 
 def _are_our_threads_running() -> bool:
@@ -110,8 +116,8 @@ def _are_our_threads_running() -> bool:
     return False
 
 
-class Worker(Host):
-    """A host in another process. What it loads and returns is pickled."""
+class Worker:
+    """A proxy of a `Host` in another process. What it loads and returns is pickled."""
 
     def __init__(self, threads: int) -> None:
         self._pipe, theirs = multiprocessing.Pipe()
@@ -119,7 +125,7 @@ class Worker(Host):
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", __name__, str(theirs.fileno()), str(threads)],
-                env=make_environment(**dict.fromkeys(pools, str(threads))),
+                env=_make_environment(**dict.fromkeys(pools, str(threads))),
                 pass_fds=[theirs.fileno()],
                 # Signals that the terminal sends to this job must not stop it or wake it.
                 process_group=0,
@@ -148,17 +154,8 @@ class Worker(Host):
             raise RuntimeError(f"a peer failed:\n{failure}")
         return answer
 
-    def load(self, makers: Sequence[Callable[[], Call]]) -> None:
-        self._ask("load", makers)
-
-    def run(self, index: int) -> Any:
-        return self._ask("run", index)
-
-    def time(self, index: int) -> float:
-        return float(self._ask("time", index))
-
-    def take_turn(self, index: int, seconds: float) -> float:
-        return float(self._ask("take_turn", index, seconds))
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        return functools.partial(self._ask, method)
 
     def unload(self) -> None:
         if self.process.poll() is None:

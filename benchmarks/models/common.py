@@ -29,6 +29,30 @@ def count_weights(frozen: torch.nn.Module) -> tuple[int, int]:
     return sum(w.shape[0] * w.shape[1] for w in weights), sum(w.nbytes for w in weights)
 
 
+def make_cache(model: Any, length: int) -> Any:
+    """A static KV cache for one sequence."""
+    import transformers
+
+    config = model.config
+    heads = getattr(config, "num_key_value_heads", config.num_attention_heads)
+    width = config.hidden_size // config.num_attention_heads
+    cache: Any = transformers.StaticCache(config, max_cache_len=length)
+    cache.early_initialization(1, heads, width, model.dtype, "cpu")
+    return cache
+
+
+def make_decoder(model: Any, cache: Any, seen: int, new: torch.Tensor, **options: Any) -> Call:
+    """Each call gives the logits of `new`, from a cache that holds the `seen` tokens before."""
+
+    @torch.no_grad()
+    def step() -> Any:
+        for layer in cache.layers:
+            layer.cumulative_length.fill_(seen)
+        return model(new, cache=cache, **options).logits
+
+    return step
+
+
 def compile_with_mp(model: Any, target: str) -> Any:
     # Dynamo compiles a function only so many times, whatever the model.
     torch.compiler.reset()

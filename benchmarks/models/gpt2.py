@@ -19,9 +19,15 @@ import mp_mlir.torch as mpt
 
 from ..harness.suite import Measurement, RowError, Settings, Table, workload
 from ..harness.timing import Peer, compare
-from ..harness.worker import Call
-from ..ops.first_call import run_child
-from .common import compile_with_mp, count_weights, make_inductor_peer, make_model
+from ..harness.worker import Call, run_child
+from .common import (
+    compile_with_mp,
+    count_weights,
+    make_cache,
+    make_decoder,
+    make_inductor_peer,
+    make_model,
+)
 
 TABLES = [
     Table("GPT-2 token by token, f16 weights (context)", ["gpt2 128", "gpt2 1000"], floor=1.6)
@@ -35,25 +41,12 @@ def _make_model() -> Any:
 
 def _make_decoder(model: Any, context: int) -> Call:
     """Each call gives the logits of the token after `context` others, from a cache just as long."""
-    import transformers
-
-    config, generator = model.config, torch.Generator().manual_seed(0)
-    cache: Any = transformers.StaticCache(config, max_cache_len=context + 1)
-    cache.early_initialization(
-        1, config.n_head, config.n_embd // config.n_head, torch.float32, "cpu"
-    )
+    cache, generator = make_cache(model, context + 1), torch.Generator().manual_seed(0)
     for layer in cache.layers:
         layer.keys.normal_(generator=generator)
         layer.values.normal_(generator=generator)
-    token = torch.randint(config.vocab_size, (1, 1), generator=generator)
-
-    @torch.no_grad()
-    def step() -> Any:
-        for layer in cache.layers:
-            layer.cumulative_length.fill_(context)
-        return model(token, cache=cache).logits
-
-    return step
+    token = torch.randint(model.config.vocab_size, (1, 1), generator=generator)
+    return make_decoder(model, cache, context, token)
 
 
 def _compare(context: int, settings: Settings) -> Iterator[Measurement]:

@@ -22,7 +22,7 @@ from ..harness.timing import compare
 from ..harness.worker import Call
 from ..ops.weights import GROUP_SIZE, Grouped
 from ..peers import gguf_peer
-from .common import compile_with_mp, count_weights, make_model
+from .common import compile_with_mp, count_weights, make_cache, make_decoder, make_model
 
 _ENCODINGS = ["BF16", "Q8_0", "Q4_0"]
 _SIZES = {
@@ -68,26 +68,9 @@ def _make_models(layers: int, encoding: str) -> tuple[Any, Any]:
     return exact, mpt.freeze(exact, f"i{bits}", group_size=GROUP_SIZE, inplace=False)
 
 
-def _make_cache(model: Any, length: int) -> Any:
-    import transformers
-
-    config = model.config
-    cache: Any = transformers.StaticCache(config, max_cache_len=length)
-    cache.early_initialization(1, config.num_key_value_heads, config.head_dim, model.dtype, "cpu")
-    return cache
-
-
 def _make_step(model: Any, cache: Any, tokens: Tensor, seen: int) -> Call:
     """Each call gives the last token's logits, from a cache that holds the first `seen` tokens."""
-    new = tokens[None, seen:].clone()
-
-    @torch.no_grad()
-    def step() -> Any:
-        for layer in cache.layers:
-            layer.cumulative_length.fill_(seen)
-        return model(new, cache=cache, logits_to_keep=1).logits
-
-    return step
+    return make_decoder(model, cache, seen, tokens[None, seen:].clone(), logits_to_keep=1)
 
 
 @workload("llama", "LAYERSxTOKENS", ["prefill", "decode"], _ENCODINGS)
@@ -98,7 +81,7 @@ def _measure(
     seen, new = (0, length) if phase == "prefill" else (length, 1)
     exact, frozen = _make_models(layers, encoding)
     tokens = torch.randint(exact.config.vocab_size, (seen + new,))
-    filled, cache = _make_cache(exact, len(tokens)), _make_cache(frozen, len(tokens))
+    filled, cache = make_cache(exact, len(tokens)), make_cache(frozen, len(tokens))
     expected = _make_step(exact, filled, tokens, 0)()
     for ours, theirs in zip(cache.layers, filled.layers, strict=True):
         ours.keys[:, :, :seen] = theirs.keys[:, :, :seen]

@@ -4,7 +4,6 @@ Each side runs in a process of its own, which is this module. Imports are not ti
 """
 
 import importlib
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,7 +15,7 @@ import mp_mlir as mp
 
 from ..harness.accuracy import make_product_check
 from ..harness.suite import Measurement, Settings, Table, workload
-from ..harness.worker import make_environment
+from ..harness.worker import run_child
 from .norms import make_layer_norm_check
 
 TABLES = [
@@ -49,12 +48,6 @@ def _time_layer_norm(side: str, target: str) -> float:
 
 
 _OPS = {"linear": _time_linear, "layer-norm": _time_layer_norm}
-
-
-def run_child(module: str, *arguments: str, **variables: str) -> str:
-    """Returns what a module of this package prints in a process of its own."""
-    command = [sys.executable, "-m", module, *arguments]
-    return subprocess.check_output(command, env=make_environment(**variables), text=True)
 
 
 def _time_in_child(op: str, side: str, target: str, threads: int) -> float:
