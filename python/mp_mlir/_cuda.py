@@ -5,11 +5,11 @@ DLPack can view an array, but can neither make one nor name the stream that a li
 
 import ctypes
 import functools
-import importlib
 import os
 import sys
 from typing import Any
 
+import ml_dtypes  # noqa: F401 (It teaches NumPy the names of its types.)
 import numpy as np
 
 # DLPack's device types for CUDA memory and for managed memory.
@@ -18,21 +18,21 @@ _CUDA_DEVICES = (2, 13)
 _DEFAULT_STREAM = 1
 
 
-def _get_torch(array: Any) -> Any:
-    torch = sys.modules.get("torch")
-    return torch if torch and isinstance(array, torch.Tensor) else None
+def is_tensor(array: object) -> bool:
+    return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def is_on_device(array: Any) -> bool:
-    if _get_torch(array):
+    if is_tensor(array):
         return bool(array.is_cuda)
     return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _CUDA_DEVICES
 
 
 def _get_stream(array: Any) -> int | None:
     """The stream on which the array's library will next use it, if it says."""
-    if torch := _get_torch(array):
-        return int(torch.cuda.current_stream(array.device).cuda_stream) or _DEFAULT_STREAM
+    if is_tensor(array):
+        current = sys.modules["torch"].cuda.current_stream(array.device)
+        return int(current.cuda_stream) or _DEFAULT_STREAM
     try:
         stream = array.__cuda_array_interface__.get("stream")
     except (AttributeError, RuntimeError, TypeError):
@@ -52,10 +52,10 @@ def join_streams(arrays: list[Any]) -> tuple[int, bool, bool]:
     The call must wait if an array's library uses another stream, or does not name one. That library
     could otherwise read a result or reuse memory before the kernels have run.
     """
-    others = [array for array in arrays if not _get_torch(array)]
+    others = [array for array in arrays if not is_tensor(array)]
     streams = [_get_stream(array) for array in others]
     # All of PyTorch's tensors on a device share a stream, which is slow to ask for.
-    tensor = next(filter(_get_torch, arrays), None)
+    tensor = next(filter(is_tensor, arrays), None)
     named = streams if tensor is None else [_get_stream(tensor)]
     chosen = next(filter(None, named), _DEFAULT_STREAM)
     for array, stream in zip(others, streams, strict=True):
@@ -118,7 +118,8 @@ def wait(device_id: int, stream: int) -> None:
 
 def allocate(like: Any, shape: tuple[int, ...], dtype: str) -> Any:
     """A row-major array from the library and on the device of `like`."""
-    if torch := _get_torch(like):
+    if is_tensor(like):
+        torch = sys.modules["torch"]
         return torch.empty(shape, dtype=getattr(torch, dtype), device=like.device)
     if not hasattr(like, "__array_namespace__"):
         raise TypeError(
@@ -126,7 +127,4 @@ def allocate(like: Any, shape: tuple[int, ...], dtype: str) -> Any:
             "__array_namespace__: pass PyTorch tensors, or arrays of the array API"
         )
     library = like.__array_namespace__()
-    # ml_dtypes teaches NumPy the names of its types.
-    if not hasattr(np, dtype):
-        importlib.import_module("ml_dtypes")
     return library.empty(shape, dtype=np.dtype(dtype), device=getattr(like, "device", None))

@@ -10,12 +10,9 @@ from numpy.typing import NDArray
 
 from . import _cuda
 from ._cuda import is_on_device
+from ._cuda import is_tensor as is_tensor
 
 _HUGE_PAGE = 2**21
-
-
-def is_tensor(array: object) -> bool:
-    return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def get_dtype(array: Any) -> np.dtype[Any]:
