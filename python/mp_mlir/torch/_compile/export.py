@@ -12,7 +12,7 @@ import sympy
 import torch
 from torch import nn
 from torch.export.graph_signature import InputKind, OutputKind
-from torch.fx import Graph, Node
+from torch.fx import Node
 from torch.utils._pytree import tree_map_only
 
 from ..._formats.weight_files import load_weights, save_weights
@@ -34,6 +34,7 @@ from .lowering.sizes import as_size, get_shape
 from .partition import Partition
 from .rewrites import list_decompositions
 
+_ASSERT_METADATA = torch.ops.aten._assert_tensor_metadata.default
 _PACKABLE = (torch.float16, torch.bfloat16, torch.float32)
 _RELATIONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 
@@ -193,7 +194,9 @@ def export(
             held[node] = stored[spec.target]
         elif isinstance(node.meta.get("val"), torch.Tensor):
             inputs.append(node)
-    _drop_checks(graph)
+    # The function's types say what these check.
+    for node in graph.find_nodes(op="call_function", target=_ASSERT_METADATA):
+        graph.erase_node(node)
 
     partition = partition_graph(graph, settings)
     if refused := list_fallbacks(partition.refused):
@@ -241,11 +244,3 @@ def _is_exported(path: Path, source_path: Path) -> bool:
         return False
     source = source_path.read_text(errors="replace")
     return all(name_attribute(name) in source for name in stored)
-
-
-def _drop_checks(graph: Graph) -> None:
-    """The function's types say what these check."""
-    for node in graph.find_nodes(
-        op="call_function", target=torch.ops.aten._assert_tensor_metadata.default
-    ):
-        graph.erase_node(node)

@@ -110,7 +110,9 @@ class Partition:
             self.refused[node] = str(reason)
 
     def make_writer(self, nodes: list[Node]) -> RegionWriter:
-        return RegionWriter(self.options, self.free, self.size_sources, list_states(nodes))
+        # Its states are the versions of inputs that `nodes` start from and update.
+        updated = {node.all_input_nodes[0] for node in nodes if node.target is update_in_place}
+        return RegionWriter(self.options, self.free, self.size_sources, updated.difference(nodes))
 
     def is_placed(self, node: Node) -> bool:
         """Whether it has a place in the schedule. Other nodes are computed at their first use."""
@@ -170,9 +172,3 @@ class Partition:
             inside.update([node, *results])
         close()
         return steps
-
-
-def list_states(nodes: list[Node]) -> set[Node]:
-    """The versions of inputs that `nodes` start from and update."""
-    updated = {node.all_input_nodes[0] for node in nodes if node.target is update_in_place}
-    return updated.difference(nodes)

@@ -41,7 +41,7 @@ def _orient(w: RegionWriter, value: Value) -> tuple[Value, bool]:
 
 
 def _multiply(
-    w: RegionWriter, node: Node, a: Value, b: Value, bias: Value | None, *, rounds: bool = True
+    w: RegionWriter, node: Node, a: Value, b: Value, bias: Node | None, *, rounds: bool = True
 ) -> Value:
     if not {a.dtype, b.dtype} <= set(FLOATS):
         raise UnsupportedError("it multiplies integers")
@@ -52,7 +52,7 @@ def _multiply(
         size if any(v.rank >= -dim and v.shape[dim] != 1 for v in (lhs, rhs)) else ONE
         for dim, size in enumerate(shape[:-2], -len(shape))
     ]
-    operands = [lhs, rhs, *([w.materialize(bias)] if bias else [])]
+    operands = [lhs, rhs, *([w.tensor(bias)] if bias else [])]
     acc = _choose_acc(w, [operand.dtype for operand in operands])
     clauses = _list_clauses(w, acc, transpose_a=flip_a, transpose_b=flip_b)
     result = tensor_type(get_dtype(node) if rounds else acc, (*batch, *shape[-2:]))
@@ -63,14 +63,12 @@ def _multiply(
     "aten.mm.default", "aten.bmm.default", "aten.mv.default", "aten.dot.default", "batched_matmul"
 )
 def _matmul(w: RegionWriter, node: Node, a: Node, b: Node, bias: Node | None = None) -> Value:
-    return _multiply(w, node, w.value(a), w.value(b), w.value(bias) if bias else None)
+    return _multiply(w, node, w.value(a), w.value(b), bias)
 
 
 @lowers("mp.linear.default")
 def _linear(w: RegionWriter, node: Node, x: Node, weight: Node, bias: Node | None) -> Value:
-    return _multiply(
-        w, node, w.value(x), w.value(weight).pick([1, 0]), w.value(bias) if bias else None
-    )
+    return _multiply(w, node, w.value(x), w.value(weight).pick([1, 0]), bias)
 
 
 @lowers("aten.addmm.default", "aten.baddbmm.default")
@@ -82,7 +80,7 @@ def _addmm(
     if alpha == 0:
         raise UnsupportedError("its product does not count")
     if alpha == beta == 1 and get_shape(c) == get_shape(node)[-1:]:
-        return _multiply(w, node, w.value(a), w.value(b), w.value(c))
+        return _multiply(w, node, w.value(a), w.value(b), c)
     total = _multiply(w, node, w.value(a), w.value(b), None, rounds=False)
     wide = widen(total.dtype)
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import sympy
 from torch.fx import Node
 
 from ...._ir.scalars import Scalar, UnsupportedError
@@ -12,7 +11,7 @@ from ...._ir.syntax import list_values
 from ...._ir.types import tensor_type, widen
 from ...._ir.values import Value
 from ...._validation import FLOATS
-from .region import RegionWriter, get_dtype, get_used_results, lowers
+from .region import RegionWriter, get_dtype, get_used_results, lowers, require_dimension
 from .sizes import as_size, get_shape
 
 
@@ -44,8 +43,7 @@ def _embedding(w: RegionWriter, node: Node, weight: Node, indices: Node, *_: obj
 @lowers("aten.index_select.default")
 def _index_select(w: RegionWriter, node: Node, x: Node, dim: int, index: Node) -> Value:
     table = w.value(x)
-    if table.rank == 0:
-        raise UnsupportedError("its operand has no dimension")
+    require_dimension(x)
     return _take_slices(w, node, table, dim % table.rank, get_indices(w, index))
 
 
@@ -115,12 +113,6 @@ def _index(w: RegionWriter, node: Node, x: Node, indices: Sequence[Node | None])
     return _gather(w, node, x, aligned, lambda dim: dim + shift * (dim > last), wraps=True)
 
 
-def _concatenate(w: RegionWriter, first: Value, last: Scalar) -> Value:
-    """`first` is a vector, and `last` one more element."""
-    longer = Value.splat(last.to(first.dtype), (first.shape[0] + 1,))
-    return w.insert(first, longer, 0, sympy.Integer(0))
-
-
 @lowers("aten._embedding_bag.default", "aten._embedding_bag_forward_only.default")
 def _embedding_bag(
     w: RegionWriter,
@@ -141,12 +133,10 @@ def _embedding_bag(
         raise UnsupportedError("it takes the maximum, or has a padding index")
     table = w.flat(weight)
     rows, width = get_shape(weight)
-    positions, starts = (
-        w.materialize(get_indices(w, indices)),
-        w.materialize(get_indices(w, offsets)),
-    )
+    positions, starts = (w.materialize(get_indices(w, given)) for given in (indices, offsets))
     if not include_last_offset:
-        starts = _concatenate(w, starts, w.size(positions.shape[0]))
+        last = w.size(positions.shape[0]).to(starts.dtype)
+        starts = w.insert(starts, Value.splat(last, (starts.shape[0] + 1,)), 0, as_size(0))
     entries = ", ".join(w.size(size).to("i64").name for size in (0, rows, width))
     layout = w.define(f"tensor.from_elements {entries} :", (ONE, as_size(3)), "i64")
     features = w.dense(np.zeros(1, np.int64), "i64")

@@ -12,7 +12,7 @@ from ...._ir.syntax import format_float
 from ...._ir.types import ShapedType, tensor_type, widen
 from ...._ir.values import Value
 from ...._validation import FLOATS
-from .region import RegionWriter, get_dtype, get_used_results, lowers
+from .region import RegionWriter, get_dtype, get_used_results, lowers, require_dimension
 from .sizes import get_shape
 
 Dims = Sequence[int] | int | None
@@ -127,7 +127,7 @@ _register_extremum(["amin.default", "min.default", "all.default", "all.dim"], -1
 @lowers("aten.cumsum.default")
 def _cumsum(w: RegionWriter, node: Node, x: Node, dim: int, dtype: Any = None) -> Value:
     """Models find positions and masks with this."""
-    _require_rows(x)
+    require_dimension(x)
     if get_dtype(node) not in ("i32", "i64"):
         raise UnsupportedError("it sums in neither i32 nor i64")
     value = w.cast(w.value(x), get_dtype(node))
@@ -146,14 +146,9 @@ def _cumsum(w: RegionWriter, node: Node, x: Node, dim: int, dtype: Any = None) -
     return w.reshape(sums, rows.shape).unpick(order)
 
 
-def _require_rows(x: Node) -> None:
-    if not get_shape(x):
-        raise UnsupportedError("its operand has no dimension")
-
-
 @lowers("aten._softmax.default")
 def _softmax(w: RegionWriter, node: Node, x: Node, dim: int, half_to_float: bool) -> Value:
-    _require_rows(x)
+    require_dimension(x)
     value = w.materialize(w.cast(w.value(x), get_dtype(node)))
     clauses = [f"axis {dim}", f"acc {widen(value.dtype)}"]
     return w.apply("softmax", [value], clauses, tensor_type(value.dtype, value.shape))[0]

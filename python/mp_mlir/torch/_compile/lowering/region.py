@@ -80,6 +80,17 @@ def get_used_results(node: Node) -> set[Any]:
     return {user.args[1] for user in node.users}
 
 
+def require_dimension(operand: Node) -> None:
+    if not get_shape(operand):
+        raise UnsupportedError("its operand has no dimension")
+
+
+def _list_used_examples(node: Node) -> list[Any]:
+    example: Any = node.meta.get("val")
+    many = isinstance(example, tuple | list)
+    return [example[used] for used in get_used_results(node)] if many else [example]
+
+
 def _check_tensor(tensor: Any) -> None:
     if not isinstance(tensor, torch.Tensor):
         raise UnsupportedError(f"it works on a {type(tensor).__name__}")
@@ -143,11 +154,7 @@ class RegionWriter(TensorBuilder):
                 signature.bind(self, node, *node.args, **node.kwargs)
             except TypeError:
                 raise UnsupportedError("this overload has no lowering") from None
-            example = node.meta.get("val")
-            if isinstance(example, tuple | list):
-                for used in get_used_results(node):
-                    _check_tensor(example[used])
-            else:
+            for example in _list_used_examples(node):
                 _check_tensor(example)
             result = rule(self, node, *node.args, **node.kwargs)
         self._values[node] = result
@@ -247,8 +254,6 @@ class RegionWriter(TensorBuilder):
 
 def require_dense_results(node: Node) -> None:
     """Later ops of PyTorch rely on the strides that they were traced with."""
-    example = node.meta["val"]
-    many = isinstance(example, tuple | list)
-    for tensor in [example[used] for used in get_used_results(node)] if many else [example]:
+    for tensor in _list_used_examples(node):
         if not is_dense(tensor, get_memory_order(tensor)):
             raise UnsupportedError("its result has gaps between its elements")
