@@ -6,6 +6,7 @@
 #include <cinttypes>
 #include <cstdarg>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 using namespace mp::runtime;
@@ -92,6 +93,13 @@ static double widenE4M3(uint32_t bits) {
          0x1p8;
 }
 
+/// Most numbers that people type need 15 digits, and 17 would show their error.
+void Failure::printDouble(double value) {
+  char text[32];
+  snprintf(text, sizeof(text), "%.15g", value);
+  print("%.*g", strtod(text, nullptr) == value ? 15 : 17, value);
+}
+
 void Failure::printScalar(const void *data, MpDataType type) {
   if (type.bits > 64) {
     *this << "of type " << type;
@@ -116,7 +124,7 @@ void Failure::printScalar(const void *data, MpDataType type) {
   else if (type.bits == 32)
     print("%.9g", std::bit_cast<float>(low));
   else
-    print("%.17g", std::bit_cast<double>(bits));
+    printDouble(std::bit_cast<double>(bits));
 }
 
 void Failure::describeArgument(int64_t position) {

@@ -45,6 +45,7 @@ public:
 
 private:
   [[gnu::format(printf, 2, 3)]] Failure &print(const char *format, ...);
+  void printDouble(double value);
   void printScalar(const void *data, MpDataType type);
 
   const MpCall &call;
