@@ -27,24 +27,19 @@ MpStatus mpCompile(const char *source, size_t length,
   ForkGuard guard;
   if (module)
     *module = nullptr;
-  std::optional<CompileOptions> resolved = CompileOptions::get(options);
+  auto resolved = resolve(options, "mpCompile",
+                          {{"module", module}, {"source", source || !length}});
   if (!resolved)
     return MP_ERROR_VALUE;
-  if (!module || (!source && length > 0)) {
-    resolved->emitError(llvm::Twine("mpCompile: '") +
-                        (module ? "source" : "module") + "' is null");
-    return MP_ERROR_VALUE;
-  }
   return MpModule::compile({source, length}, *resolved, module);
 }
 
 MpStatus mpExplain(const char *source, size_t length,
                    const MpCompileOptions *options) {
   ForkGuard guard;
-  std::optional<CompileOptions> resolved = CompileOptions::get(options);
-  if (!resolved)
-    return MP_ERROR_VALUE;
-  return explain({source, source ? length : 0}, *resolved);
+  auto resolved =
+      resolve(options, "mpExplain", {{"source", source || !length}});
+  return resolved ? explain({source, length}, *resolved) : MP_ERROR_VALUE;
 }
 
 MpStatus mpModuleLoad(const char *path, const MpCompileOptions *options,
@@ -52,14 +47,10 @@ MpStatus mpModuleLoad(const char *path, const MpCompileOptions *options,
   ForkGuard guard;
   if (module)
     *module = nullptr;
-  std::optional<CompileOptions> resolved = CompileOptions::get(options);
+  auto resolved =
+      resolve(options, "mpModuleLoad", {{"module", module}, {"path", path}});
   if (!resolved)
     return MP_ERROR_VALUE;
-  if (!module || !path) {
-    resolved->emitError(llvm::Twine("mpModuleLoad: '") +
-                        (module ? "path" : "module") + "' is null");
-    return MP_ERROR_VALUE;
-  }
   auto library = SharedLibrary::open(path);
   if (library) {
     *module = new MpModule;

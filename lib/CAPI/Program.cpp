@@ -24,22 +24,16 @@ struct MpProgram {
   OwningOpRef<ModuleOp> transformed;
 };
 
-static MpStatus refuseNull(const CompileOptions &options, StringRef function,
-                           StringRef parameter) {
-  options.emitError(function + ": '" + parameter + "' is null");
-  return MP_ERROR_VALUE;
-}
-
 MpStatus mpParse(const char *source, size_t length,
                  const MpCompileOptions *options, MpProgram **program) {
   ForkGuard guard;
   if (program)
     *program = nullptr;
-  std::optional<CompileOptions> resolved = CompileOptions::get(options);
+  auto resolved =
+      resolve(options, "mpParse",
+              {{"program", program}, {"source", source || !length}});
   if (!resolved)
     return MP_ERROR_VALUE;
-  if (!program || (!source && length > 0))
-    return refuseNull(*resolved, "mpParse", program ? "source" : "program");
   if (failed(MemoryCheck(*resolved).beforeParsing({source, length})))
     return MP_ERROR_MEMORY;
   auto parsed = ParsedSource::parse({source, length}, *resolved);

@@ -1,12 +1,11 @@
 #include "mp-c/Reference.h"
 
+#include "Module.h"
 #include "mp/Driver/ForkGuard.h"
 #include "mp/Driver/Memory.h"
 #include "mp/Driver/Source/Parse.h"
 #include "mp/Driver/Target.h"
 #include "mp/Reference/Check.h"
-
-#include "llvm/ADT/Twine.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -15,14 +14,10 @@ MpStatus mpCheck(const char *source, size_t length,
                  const MpCompileOptions *options, const char *name,
                  const MpTensor *args, const MpTensor *results) {
   ForkGuard guard;
-  std::optional<CompileOptions> resolved = CompileOptions::get(options);
+  auto resolved = resolve(options, "mpCheck",
+                          {{"name", name}, {"source", source || !length}});
   if (!resolved)
     return MP_ERROR_VALUE;
-  if (!name || (!source && length > 0)) {
-    resolved->emitError(Twine("mpCheck: '") + (name ? "source" : "name") +
-                        "' is null");
-    return MP_ERROR_VALUE;
-  }
   llvm::Expected<Target> target = Target::get(resolved->target);
   if (!target) {
     resolved->emitError(toString(target.takeError()));
