@@ -35,11 +35,11 @@ def cast(
         out: An array of the result's type and shape, which is filled and returned.
         target: "host", an LLVM x86 CPU name such as "x86-64-v3", or a chip such as "sm_90".
     """
-    options = (dtype, rounding, saturate)
-    if isinstance(rounding, str) and rounding == "stochastic":
+    if not isinstance(rounding, str) or rounding != "stochastic":
+        seed = None
+    else:
         seed = _draw_seed() if seed is None else as_seed(seed)
-        return _cast_with_seed((x, seed), options, target, out)
-    return _cast((x,), options, target, out)
+    return _cast((x, seed), (dtype, rounding, saturate), target, out)
 
 
 def _draw_seed() -> int:
@@ -47,7 +47,8 @@ def _draw_seed() -> int:
     return int.from_bytes(os.urandom(8), signed=True)
 
 
-def _write(
+@op(x=Kind.ARRAY, seed=Kind.PARAMETER)
+def _cast(
     x: OperandType, seed: OperandType | None, dtype: object, rounding: object, saturate: object
 ) -> str:
     result = tensor_type(as_dtype("dtype", dtype, STORAGE_FLOATS), x.rank)
@@ -57,7 +58,3 @@ def _write(
         *keywords(saturate=as_flag("saturate", saturate)),
     ]
     return write_function("cast", [x], clauses, result)
-
-
-_cast = op(x=Kind.ARRAY)(lambda x, *options: _write(x, None, *options))
-_cast_with_seed = op(x=Kind.ARRAY, seed=Kind.SCALAR)(_write)

@@ -94,7 +94,7 @@ def quantize(
         out, target: As in `matmul`.
     """
     operands = (x, _as_parameter(scale), _as_zero_point(zero_point))
-    return _quantize(operands, (dtype, axis), target, out)
+    return _affine(operands, ("quantize", dtype, axis), target, out)
 
 
 def dequantize(
@@ -114,7 +114,7 @@ def dequantize(
         scale, zero_point, axis, out, target: As in `quantize`.
     """
     operands = (x, _as_parameter(scale), _as_zero_point(zero_point))
-    return _dequantize(operands, (dtype, axis), target, out)
+    return _affine(operands, ("dequantize", dtype, axis), target, out)
 
 
 def _as_parameter(value: Any, operand: Any = None, k_dim: int = -1) -> Any:
@@ -212,15 +212,17 @@ _matmul, _packed_matmul = (
 )
 
 
-def _write_affine(
-    name: str,
+@op(x=Kind.ARRAY, scale=Kind.PARAMETER, zero_point=Kind.PARAMETER)
+def _affine(
     x: OperandType,
     scale: OperandType | None,
     zero_point: OperandType | None,
+    name: str,
+    dtype: object,
     axis: object,
-    integers: str,
-    result: str,
 ) -> str:
+    result = as_dtype("dtype", dtype, _QUANTIZED if name == "quantize" else STORAGE_FLOATS)
+    integers = result if name == "quantize" else x.dtype
     if not scale:
         raise TypeError("scale must be a number or an array, but is None")
     clauses: list[str | Parameter] = [
@@ -238,27 +240,3 @@ def _write_affine(
     if name == "dequantize" and integers in _QUANTIZED:
         unsigned.append(x.name)
     return write_function(name, [x], clauses, tensor_type(result, x.rank), unsigned=unsigned)
-
-
-@op(x=Kind.ARRAY, scale=Kind.PARAMETER, zero_point=Kind.PARAMETER)
-def _quantize(
-    x: OperandType,
-    scale: OperandType | None,
-    zero_point: OperandType | None,
-    dtype: object,
-    axis: object,
-) -> str:
-    dtype = as_dtype("dtype", dtype, _QUANTIZED)
-    return _write_affine("quantize", x, scale, zero_point, axis, dtype, dtype)
-
-
-@op(x=Kind.ARRAY, scale=Kind.PARAMETER, zero_point=Kind.PARAMETER)
-def _dequantize(
-    x: OperandType,
-    scale: OperandType | None,
-    zero_point: OperandType | None,
-    dtype: object,
-    axis: object,
-) -> str:
-    dtype = as_dtype("dtype", dtype, STORAGE_FLOATS)
-    return _write_affine("dequantize", x, scale, zero_point, axis, x.dtype, dtype)
