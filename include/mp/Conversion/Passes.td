@@ -5,6 +5,20 @@
 
 include "mlir/Pass/PassBase.td"
 
+// What the lowerings and their guards may create. Lowering.h includes these.
+defvar loweringDialects = [
+  "::mlir::arith::ArithDialect",
+  "::mlir::bufferization::BufferizationDialect",
+  "::mlir::cf::ControlFlowDialect",
+  "::mlir::func::FuncDialect",
+  "::mlir::linalg::LinalgDialect",
+  "::mlir::math::MathDialect",
+  "::mlir::memref::MemRefDialect",
+  "::mlir::mp::MPDialect",
+  "::mlir::scf::SCFDialect",
+  "::mlir::tensor::TensorDialect"
+];
+
 def ToLinalgPass : Pass<"mp-to-linalg", "::mlir::ModuleOp"> {
   let summary = "Lower mp ops to linalg on tensors";
   let description = [{
@@ -45,17 +59,7 @@ def ToLinalgPass : Pass<"mp-to-linalg", "::mlir::ModuleOp"> {
     Option<"tileAttention", "tile-attention", "bool", "true",
            "Whether attention is a loop over tiles, or as in mp-decompose">
   ];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect",
-    "::mlir::bufferization::BufferizationDialect",
-    "::mlir::cf::ControlFlowDialect",
-    "::mlir::func::FuncDialect",
-    "::mlir::linalg::LinalgDialect",
-    "::mlir::math::MathDialect",
-    "::mlir::memref::MemRefDialect",
-    "::mlir::scf::SCFDialect",
-    "::mlir::tensor::TensorDialect"
-  ];
+  let dependentDialects = loweringDialects;
 }
 
 def CheckRangesPass : Pass<"mp-check-ranges", "::mlir::func::FuncOp"> {
@@ -65,14 +69,7 @@ def CheckRangesPass : Pass<"mp-check-ranges", "::mlir::func::FuncOp"> {
     `cf.assert` fails if a value lies outside its range or is NaN. Run it before
     `mp-to-linalg`, which drops the range of packed weights.
   }];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect",
-    "::mlir::bufferization::BufferizationDialect",
-    "::mlir::cf::ControlFlowDialect",
-    "::mlir::linalg::LinalgDialect",
-    "::mlir::mp::MPDialect",
-    "::mlir::tensor::TensorDialect"
-  ];
+  let dependentDialects = loweringDialects;
 }
 
 def DecomposePass : Pass<"mp-decompose"> {
@@ -96,14 +93,7 @@ def DecomposePass : Pass<"mp-decompose"> {
     and NaN, and a `linalg.generic` with a loop in its body puts back those that
     [are not hidden](attention.md#hidden-keys). Nothing outside it branches on data.
   }];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect",
-    "::mlir::cf::ControlFlowDialect",
-    "::mlir::linalg::LinalgDialect",
-    "::mlir::math::MathDialect",
-    "::mlir::scf::SCFDialect",
-    "::mlir::tensor::TensorDialect"
-  ];
+  let dependentDialects = loweringDialects;
 }
 
 def FuseQuantizedPass : Pass<"mp-fuse-quantized"> {
@@ -126,10 +116,7 @@ def FuseQuantizedPass : Pass<"mp-fuse-quantized"> {
     dimension than the rows of `lhs` or the columns of `rhs`. A scale per row
     cannot be requantized, so that `mp.quantize` stays.
   }];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect",
-    "::mlir::tensor::TensorDialect"
-  ];
+  let dependentDialects = loweringDialects;
 }
 
 #endif // MP_CONVERSION_PASSES_TD

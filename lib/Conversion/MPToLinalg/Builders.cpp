@@ -5,9 +5,6 @@
 #include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Support/FloatConversion.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-
 using namespace mlir;
 using namespace mlir::mp;
 

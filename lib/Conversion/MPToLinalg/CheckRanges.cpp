@@ -2,13 +2,11 @@
 
 #include "mp/Conversion/Passes.h"
 
+#include "Lowering.h"
 #include "Reduced.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Dialect/MP/IR/DeclaredRange.h"
 
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
 

@@ -4,11 +4,6 @@
 
 #include "Lowering.h"
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-
 namespace mlir::mp {
 #define GEN_PASS_DEF_DECOMPOSEPASS
 #include "mp/Conversion/Passes.h.inc"

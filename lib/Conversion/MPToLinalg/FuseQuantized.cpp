@@ -2,10 +2,8 @@
 
 #include "mp/Conversion/Passes.h"
 
-#include "mp/Dialect/MP/IR/MP.h"
-#include "mp/Support/Emitter.h"
+#include "Lowering.h"
 
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 

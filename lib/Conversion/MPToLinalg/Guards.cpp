@@ -6,7 +6,6 @@
 #include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Dialect/MP/IR/Constraints.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;

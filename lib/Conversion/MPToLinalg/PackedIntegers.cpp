@@ -4,7 +4,6 @@
 #include "Lowering.h"
 #include "mp/Support/Bits.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/APSInt.h"
 
 using namespace mlir;

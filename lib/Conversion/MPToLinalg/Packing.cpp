@@ -4,7 +4,6 @@
 
 #include "mp/Support/FloatConversion.h"
 
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;

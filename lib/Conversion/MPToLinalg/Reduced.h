@@ -5,8 +5,6 @@
 
 #include "Lowering.h"
 
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-
 namespace mlir::mp {
 
 /// `value`, or a slice without rows if it has no elements. An empty tensor may

@@ -4,9 +4,6 @@
 #include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Support/Footprint.h"
 
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-
 using namespace mlir;
 using namespace mlir::mp;
 

@@ -8,14 +8,8 @@
 #include "mp/Dialect/MP/IR/Constants.h"
 #include "mp/Dialect/MP/IR/DeclaredRange.h"
 
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/Transforms/FuncConversions.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_TOLINALGPASS

@@ -7,7 +7,6 @@
 #include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Dialect/MP/IR/Constraints.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"

@@ -7,7 +7,6 @@
 #include "Link.h"
 #include "Names.h"
 #include "Probes.h"
-#include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Driver/Emit.h"
 #include "mp/Driver/JIT/Load.h"
 #include "mp/Driver/Lower.h"
