@@ -1,8 +1,7 @@
 """The number of threads that kernels use."""
 
-from numbers import Integral
-
 from . import _native
+from ._validation import as_integer
 
 
 def set_num_threads(n: int | None) -> None:
@@ -10,14 +9,10 @@ def set_num_threads(n: int | None) -> None:
 
     None restores the default, which is OpenMP's or PyTorch's, within a container's CPU quota.
     """
-    if n is None:
-        _native.set_num_threads(0)
-        return
-    if not isinstance(n, Integral):
-        raise TypeError(f"n must be an integer or None, but is {n!r}")
-    if not 1 <= n < 2**31:
+    count = 0 if n is None else as_integer("n", n)
+    if n is not None and not 1 <= count < 2**31:
         raise ValueError(f"n must be from 1 to {2**31 - 1}, but is {n}")
-    _native.set_num_threads(int(n))
+    _native.set_num_threads(count)
 
 
 def get_num_threads() -> int:
