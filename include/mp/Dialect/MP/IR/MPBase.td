@@ -48,8 +48,6 @@ def MP_AccumulatorAttr : TypeAttrOf<MP_Float>;
 
 def MP_IndexInteger : AnyTypeOf<[I32, I64], "i32 or i64", "::mlir::IntegerType">;
 
-def MP_Quantized : AnyTypeOf<[I8, I16], "i8 or i16">;
-
 // The 8-bit types hold values, but nothing is computed in them.
 def MP_Storage : AnyTypeOf<[F8E4M3FN, F8E5M2, F16, BF16, F32, F64],
                            "f8E4M3FN, f8E5M2, f16, bf16, f32 or f64",

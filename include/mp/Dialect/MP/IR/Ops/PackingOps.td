@@ -15,8 +15,7 @@ def MP_DenseTensorAttr : ElementsAttrBase<
   let returnType = "::mlir::DenseElementsAttr";
 }
 
-def MP_WeightsTensor : RankedTensorOf<[AnyTypeOf<[MP_Storage, MP_Quantized],
-    "f8E4M3FN, f8E5M2, f16, bf16, f32, f64, i8 or i16">]>;
+def MP_WeightsTensor : RankedTensorOf<[MP_Storage, I8, I16]>;
 
 def MP_PackWeightsOp : MP_ConstrainedOp<"pack_weights", [NoMemoryEffect]> {
   let summary = "Rounds a weight matrix to its storage type and packs it";

@@ -12,7 +12,7 @@ def MP_IntegerParameter : AnyTypeOf<[MP_Integer, RankedTensorOf<[MP_Integer]>],
     "scalar or tensor of i8, i16, i32 or i64">;
 def MP_ScaleParameter : AnyTypeOf<[MP_Float, MP_FloatTensor],
     "scalar or tensor of f16, bf16, f32 or f64">;
-def MP_QuantizedTensor : RankedTensorOf<[MP_Quantized]>;
+def MP_QuantizedTensor : RankedTensorOf<[I8, I16]>;
 
 // Not speculatable: bad sizes or parameters fail the kernel.
 class MP_QuantizedOp<string mnemonic, list<Trait> traits>
@@ -84,7 +84,7 @@ def MP_QuantizedMatmulOp : MP_QuantizedOp<"quantized_matmul", [
   }];
   let arguments = (ins
     MP_QuantizedTensor:$lhs,
-    AnyTypeOf<[MP_PackedType, MP_QuantizedTensor]>:$rhs,
+    AnyTypeOf<[MP_QuantizedTensor, MP_PackedType]>:$rhs,
     Optional<RankedTensorOf<[MP_Integer]>>:$bias,
     Optional<MP_IntegerParameter>:$a_zero_point,
     Optional<MP_IntegerParameter>:$b_zero_point,
@@ -195,7 +195,7 @@ def MP_DequantizeOp : MP_AffineOp<"dequantize"> {
         : tensor<3072x768xi8> -> tensor<3072x768xf32>
     ```
   }];
-  let arguments = !con((ins RankedTensorOf<[AnyTypeOf<[I8, I16, I32], "i8, i16 or i32">]>:$input), parameters);
+  let arguments = !con((ins RankedTensorOf<[I8, I16, I32]>:$input), parameters);
   let results = (outs MP_StorageTensor:$result);
 }
 
