@@ -47,9 +47,20 @@ static std::optional<uint64_t> encodeFloat8(double value, MpDataType dtype) {
   return std::nullopt;
 }
 
+static bool isComplexOrText(nb::handle number) {
+  nb::object dtype = nb::getattr(number, "dtype", nb::none());
+  nb::str kind(nb::getattr(dtype, "kind", nb::str("")));
+  return std::strpbrk(kind.c_str(), "cSUO");
+}
+
 /// The two encoders return nothing on failure, perhaps with an error pending.
 static std::optional<uint64_t> encodeFloat(nb::handle number,
                                            MpDataType dtype) {
+  // NumPy would drop an imaginary part, and parse text.
+  if (!PyFloat_Check(number.ptr()) && isComplexOrText(number)) {
+    PyErr_SetNone(PyExc_TypeError);
+    return std::nullopt;
+  }
   double value = PyFloat_AsDouble(number.ptr());
   if (PyErr_Occurred())
     return std::nullopt;
