@@ -23,20 +23,6 @@ using namespace mlir::mp;
 using GuardsByKernel = llvm::StringMap<std::vector<Guard>>;
 
 namespace {
-/// Lets the driver read the module between two stages.
-struct InspectPass : PassWrapper<InspectPass, OperationPass<ModuleOp>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(InspectPass)
-  explicit InspectPass(std::function<void(ModuleOp)> read)
-      : read(std::move(read)) {}
-
-  void runOnOperation() override {
-    read(getOperation());
-    markAllAnalysesPreserved();
-  }
-
-  std::function<void(ModuleOp)> read;
-};
-
 struct BeforePasses : PassInstrumentation {
   explicit BeforePasses(PassCheck check) : check(std::move(check)) {}
   void runBeforePass(Pass *pass, Operation *root) override {
@@ -51,8 +37,13 @@ void mp::checkBeforePasses(PassManager &pm, PassCheck check) {
   pm.addInstrumentation(std::make_unique<BeforePasses>(std::move(check)));
 }
 
-static void inspect(PassManager &pm, std::function<void(ModuleOp)> read) {
-  pm.addPass(std::make_unique<InspectPass>(std::move(read)));
+/// Lets the driver read the module between two stages.
+static void inspect(PassManager &pm,
+                    const std::function<void(ModuleOp)> &read) {
+  addCallback(pm, [read](ModuleOp module) {
+    read(module);
+    return success();
+  });
 }
 
 static void collectGuards(Operation *function, bool isOnEntry,

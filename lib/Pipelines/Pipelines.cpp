@@ -184,6 +184,21 @@ static void addStage(OpPassManager &pm, Stage stage,
   }
 }
 
+void mp::addCallback(OpPassManager &pm,
+                     std::function<LogicalResult(ModuleOp)> run) {
+  struct Callback : PassWrapper<Callback, OperationPass<ModuleOp>> {
+    MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Callback)
+    void runOnOperation() override {
+      if (failed(call(getOperation())))
+        signalPassFailure();
+    }
+    std::function<LogicalResult(ModuleOp)> call;
+  };
+  auto pass = std::make_unique<Callback>();
+  pass->call = std::move(run);
+  pm.addPass(std::move(pass));
+}
+
 void mp::buildStages(OpPassManager &pm, Stage first, Stage last,
                      const StageOptions &options) {
   for (Stage stage : llvm::enum_seq_inclusive(

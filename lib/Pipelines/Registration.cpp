@@ -14,7 +14,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
-#include "mlir/Pass/Pass.h"
 
 using namespace mlir;
 
@@ -116,22 +115,6 @@ static LogicalResult enterStage(ModuleOp module, mp::Stage stage,
   return success();
 }
 
-namespace {
-struct EnterStagePass : PassWrapper<EnterStagePass, OperationPass<ModuleOp>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EnterStagePass)
-
-  EnterStagePass(mp::Stage stage, StringRef target)
-      : stage(stage), target(target) {}
-  void runOnOperation() override {
-    if (failed(enterStage(getOperation(), stage, target)))
-      signalPassFailure();
-  }
-
-  mp::Stage stage;
-  std::string target;
-};
-} // namespace
-
 void mp::registerOwnDialects(DialectRegistry &registry) {
   registry.insert<MPDialect, KernelDialect>();
   registerTilingInterfaceModels(registry);
@@ -158,7 +141,10 @@ void mp::registerPassesAndPipelines() {
   for (auto [stage, name, description] : kStages)
     PassPipelineRegistration<StageFlags>(
         name, description, [stage](OpPassManager &pm, const StageFlags &flags) {
-          pm.addPass(std::make_unique<EnterStagePass>(stage, flags.target));
+          addCallback(
+              pm, [stage, target = flags.target.getValue()](ModuleOp module) {
+                return enterStage(module, stage, target);
+              });
           buildStages(pm, stage, stage,
                       {.target = flags.target,
                        .isGpu = NVVMTarget::claims(flags.target),

@@ -2,7 +2,6 @@
 
 #include "mp/Driver/Target.h"
 #include "mp/Reference/Check.h"
-#include "mp/Reference/Descriptors.h"
 
 using namespace mlir;
 using namespace mlir::mp;

@@ -57,6 +57,9 @@ struct StageOptions {
 void buildStages(OpPassManager &pm, Stage first, Stage last,
                  const StageOptions &options);
 
+/// Adds a pass that calls `run`, such as between two stages.
+void addCallback(OpPassManager &pm, std::function<LogicalResult(ModuleOp)> run);
+
 /// Adds the project's dialects and their interface models, and nothing else.
 void registerOwnDialects(DialectRegistry &registry);
 
