@@ -17,9 +17,10 @@ from ._ir.builder import Builder
 from ._ir.syntax import SsaValue, list_values
 from ._ir.types import Type, is_unsigned, packed_type, tensor_type
 from ._native import Function, Kind, OperandType
-from ._validation import as_text
+from ._validation import as_text, list_choices
 
 Op = Callable[[tuple[object, ...], tuple[object, ...], object, object], Any]
+Dtypes = Mapping[str, Sequence[str]]
 
 
 def op(**operands: Kind) -> Callable[[Callable[..., str]], Op]:
@@ -60,10 +61,13 @@ def spell_dtype(operand: OperandType) -> str:
 
 
 def add_operand(
-    b: Builder, operand: OperandType, number_type: str = "f64", unsigned: Container[str] = ()
+    b: Builder, operand: OperandType, number_type: str = "f64", dtypes: Dtypes | None = None
 ) -> SsaValue:
     """Makes it the function's next argument. `number_type` is its type if it is a number."""
-    dtype = operand.dtype if operand.name in unsigned else spell_dtype(operand)
+    allowed = dtypes.get(operand.name) if dtypes and not operand.format else None
+    dtype = operand.dtype if allowed else spell_dtype(operand)
+    if allowed and dtype and dtype not in allowed:
+        raise TypeError(f"{operand.name} must have dtype {list_choices(allowed)}, but has {dtype}")
     type_: Type = tensor_type(dtype, operand.rank) if dtype else number_type
     if operand.format:
         type_ = packed_type(f"?x?x{operand.format}")
@@ -78,8 +82,8 @@ class Parameter:
     number_type: str
     keyword: str = ""
 
-    def write(self, b: Builder, unsigned: Container[str]) -> str:
-        value = add_operand(b, self.operand, self.number_type, unsigned)
+    def write(self, b: Builder, dtypes: Dtypes | None) -> str:
+        value = add_operand(b, self.operand, self.number_type, dtypes)
         if self.keyword:
             return f"{self.keyword} {value.name}"
         return f"{self.operand.name}({list_values([value])})"
@@ -93,7 +97,7 @@ def write_function(
     *,
     introduced: Container[str] = (),
     returned: Sequence[str] = (),
-    unsigned: Container[str] = (),
+    dtypes: Dtypes | None = None,
 ) -> str:
     """Returns a function that applies `mp.<name>` to the present `operands`, and to its parameters.
 
@@ -101,12 +105,12 @@ def write_function(
         results: The type of the op's one result, or the type of each by name.
         introduced: The operands that follow their name instead of a comma, as `weight %w` does.
         returned: The results to return, by default all. The others are not computed.
-        unsigned: The operands that the op is told to read as unsigned, if they are.
+        dtypes: For an operand that may be unsigned, all its types. The signless IR cannot tell.
     """
     b = Builder()
-    values = {x.name: add_operand(b, x, unsigned=unsigned) for x in operands if x}
+    values = {x.name: add_operand(b, x, dtypes=dtypes) for x in operands if x}
     named = {key: values.pop(key) for key in list(values) if key in introduced}
-    words = [c.write(b, unsigned) if isinstance(c, Parameter) else c for c in clauses]
+    words = [c.write(b, dtypes) if isinstance(c, Parameter) else c for c in clauses]
     types = results if isinstance(results, Mapping) else {"out": results}
     made = b.mp_op(name, list(values.values()), words, *types.values(), **named)
     by_name, labels = dict(zip(types, made, strict=True)), returned or list(types)

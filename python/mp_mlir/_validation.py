@@ -33,7 +33,7 @@ _MLIR_NAMES = {
 }
 
 
-def _either(choices: Sequence[str]) -> str:
+def list_choices(choices: Sequence[str]) -> str:
     return " or ".join(filter(None, [", ".join(choices[:-1]), choices[-1]]))
 
 
@@ -42,7 +42,7 @@ def as_choice(name: str, value: object, choices: Sequence[str]) -> str:
     if isinstance(value, str) and value in choices:
         return choices[choices.index(value)]
     error = ValueError if isinstance(value, str) else TypeError
-    raise error(f"{name} must be {_either([repr(c) for c in choices])}, but is {value!r}")
+    raise error(f"{name} must be {list_choices([repr(c) for c in choices])}, but is {value!r}")
 
 
 def as_dtype(name: str, value: object, choices: Sequence[str]) -> str:
@@ -55,7 +55,7 @@ def as_dtype(name: str, value: object, choices: Sequence[str]) -> str:
         return as_choice(name, value, choices)
     dtype = _MLIR_NAMES.get(spelling, spelling)
     if dtype not in choices:
-        raise TypeError(f"{name} must be {_either(choices)}, but is {dtype}")
+        raise TypeError(f"{name} must be {list_choices(choices)}, but is {dtype}")
     return dtype
 
 
@@ -77,9 +77,10 @@ def as_whole(name: str, value: object) -> int:
     """As for flags, what equals an integer must count as one."""
     if not isinstance(value, Real) or value % 1 != 0:
         raise TypeError(f"{name} must be an integer, but is {value!r}")
-    if not abs(value) < 2**63:
+    whole = operator.index(math.floor(value))
+    if abs(whole) >= 2**63:
         raise ValueError(f"{name} must fit 64 bits, but is {value!r}")
-    return operator.index(math.floor(value))
+    return whole
 
 
 def as_real(name: str, value: object) -> float:

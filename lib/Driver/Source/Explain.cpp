@@ -5,6 +5,7 @@
 #include "mp/Driver/Files.h"
 #include "mp/Pipelines/Pipelines.h"
 
+#include "mlir/IR/Iterators.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -42,11 +43,10 @@ static Finding explainError(Diagnostic &error, Operation *op) {
   StringRef text = whole;
   if (op)
     text.consume_front(llvm::formatv("'{0}' op ", op->getName()).str());
-  unsigned position = 0;
-  if (op && text.consume_front("operand #") &&
-      !text.consumeInteger(10, position) && text.consume_front(" must be "))
-    return explainOperand({"an operand", op->getOperand(position)},
-                          text.rsplit(", but got ").first);
+  auto [subject, demand] = text.rsplit(", but got ").first.split(" must be ");
+  unsigned i = 0;
+  if (op && subject.consume_front("operand #") && llvm::to_integer(subject, i))
+    return explainOperand({"an operand", op->getOperand(i)}, demand);
   return {isTypeError(error) ? MP_ERROR_TYPE : MP_ERROR_VALUE, text.str()};
 }
 
@@ -67,12 +67,14 @@ MpStatus mp::explain(StringRef source, const CompileOptions &options) {
       first = explainError(diagnostic, current);
     return success();
   });
+  // Backward: a result may copy a type that only a later op has as an operand.
   if (auto module = parseSourceString<ModuleOp>(
           text, ParserConfig(&context, /*verifyAfterParse=*/false)))
-    module->walk([&](ConstrainedOpInterface op) {
-      current = op;
-      return WalkResult(verify(op));
-    });
+    module->walk<WalkOrder::PostOrder, ReverseIterator>(
+        [&](ConstrainedOpInterface op) {
+          current = op;
+          return WalkResult(verify(op));
+        });
   if (first.first)
     options.diagnose(MP_SEVERITY_ERROR, abridge(first.second));
   return first.first;

@@ -11,6 +11,7 @@ from .._validation import FLOATS, STORAGE_FLOATS, as_dtype, as_flag, as_whole
 
 PACKED_FLOATS = ("f8E4M3FN", "f8E5M2", "f16", "bf16", "f32")
 _INTEGERS = ("i8", "u8", "i16")
+_PACKABLE = (*STORAGE_FLOATS, *_INTEGERS)
 _DEFAULT_GROUP_SIZES = {"i8": None, "i4": 128}
 
 
@@ -66,7 +67,7 @@ def restore_weights(layout: str, parts: list[Any]) -> PackedWeights:
 
 
 def _choose_format(w: OperandType, dtype: str, group_size: object) -> str:
-    if w.dtype in STORAGE_FLOATS and dtype in _DEFAULT_GROUP_SIZES:
+    if w.dtype not in _INTEGERS and dtype in _DEFAULT_GROUP_SIZES:
         size = _DEFAULT_GROUP_SIZES[dtype] if group_size is None else group_size
         groups = "per_channel" if size is None else f"group {as_whole('group_size', size)}"
         return f"{dtype}, word16_v1, {groups}"
@@ -92,7 +93,7 @@ def _pack(w: OperandType, dtype: object, transposed: object, group_size: object)
     dtype = as_dtype("dtype", dtype, (*PACKED_FLOATS, "i4", *_INTEGERS))
     result = packed_type(f"?x?x{_choose_format(w, dtype, group_size)}")
     clauses = keywords(transposed=as_flag("transposed", transposed) != w.flipped)
-    return write_function("pack_weights", [w], clauses, result, unsigned=["w"] * (dtype == "u8"))
+    return write_function("pack_weights", [w], clauses, result, dtypes={"w": _PACKABLE})
 
 
 @op(packed=Kind.PACKED)

@@ -20,7 +20,16 @@ from .._memory import (
     view_as_tensor,
 )
 from .._native import MemoryLock
-from .._validation import FLOATS, as_choice, as_dtype, as_flag, as_integer, as_seed, as_text
+from .._validation import (
+    FLOATS,
+    as_choice,
+    as_dtype,
+    as_flag,
+    as_integer,
+    as_real,
+    as_seed,
+    as_text,
+)
 from . import bag_kernels
 from .arena import Arena
 from .optimizers import Optimizer
@@ -185,7 +194,8 @@ class EmbeddingTables:
         optimizer plays no part.
         """
         batch = self._describe_batch(indices, offsets, per_sample_weights)
-        operands = (*batch, grad, self._max_width, max_gradient)
+        limit = None if max_gradient is None else as_real("max_gradient", max_gradient)
+        operands = (*batch, grad, self._max_width, limit)
         count, rows, sums = bag_kernels.row_gradients(
             operands, (self._options,), self._target, None
         )

@@ -136,20 +136,13 @@ def _as_zero_point(value: Any, operand: Any = None, k_dim: int = -1) -> Any:
     return None if type(value) is int and value == 0 else _as_parameter(value, operand, k_dim)
 
 
-def _list_parameters(number_type: str, *parameters: OperandType | None) -> list[Parameter]:
-    return [Parameter(parameter, number_type) for parameter in parameters if parameter]
+def _list_parameters(*parameters: OperandType | None) -> list[Parameter]:
+    return [Parameter(p, "f64" if p.name.endswith("scale") else "i64") for p in parameters if p]
 
 
-def _find_unsigned(zero_point: OperandType | None, dtype: str) -> list[str]:
-    """The ops read a zero point that is as wide as its tensor with the tensor's signedness."""
-    if not zero_point or not is_unsigned(dtype):
-        return []
-    if zero_point.dtype == f"i{dtype[1:]}":
-        raise TypeError(
-            f"{zero_point.name} must have dtype {dtype}, or another width, "
-            f"but has {zero_point.dtype}"
-        )
-    return [zero_point.name] if zero_point.dtype == dtype else []
+def _get_zero_point_types(dtype: str) -> list[str]:
+    # A zero point as wide as its tensor is read with the tensor's signedness.
+    return [dtype, *(f"i{bits}" for bits in ("8", "16", "32", "64") if bits != dtype[1:])]
 
 
 def _write_matmul(
@@ -177,11 +170,8 @@ def _write_matmul(
         dtype = as_dtype("out_dtype", out_dtype, (*_OPERAND_TYPES, "i32", "i64", *STORAGE_FLOATS))
     clauses: list[str | Parameter] = [
         f"acc {acc}",
-        *_list_parameters("i64", a_zero_point, b_zero_point),
-        *_list_parameters("f64", scale),
-        *_list_parameters("i64", multiplier, shift),
-        *_list_parameters("f64", row_scale),
-        *_list_parameters("i64", out_zero_point),
+        *_list_parameters(a_zero_point, b_zero_point, scale, multiplier, shift),
+        *_list_parameters(row_scale, out_zero_point),
         *keywords(
             transpose_a=is_transposed(a, transpose_a),
             transpose_b=is_transposed(b, transpose_b),
@@ -192,14 +182,11 @@ def _write_matmul(
     ]
     if (is_scaled and dtype not in STORAGE_FLOATS) or rounding != "nearest_even":
         clauses.append(f"rounding {rounding}")
-    unsigned = [
-        *(a.name, b.name),
-        *_find_unsigned(a_zero_point, a.dtype),
-        *_find_unsigned(b_zero_point, b.dtype),
-        *_find_unsigned(out_zero_point, dtype),
-    ]
+    owners = {"a_zero_point": a.dtype, "b_zero_point": b.dtype, "out_zero_point": dtype}
+    dtypes: dict[str, Any] = {key: _get_zero_point_types(own) for key, own in owners.items()}
+    dtypes |= {"a": _OPERAND_TYPES, "b": _OPERAND_TYPES}
     result = tensor_type(dtype, get_result_rank(a, b))
-    return write_function("quantized_matmul", [a, b, bias], clauses, result, unsigned=unsigned)
+    return write_function("quantized_matmul", [a, b, bias], clauses, result, dtypes=dtypes)
 
 
 _MATMUL_PARAMETERS = dict.fromkeys(
@@ -226,8 +213,7 @@ def _affine(
     if not scale:
         raise TypeError("scale must be a number or an array, but is None")
     clauses: list[str | Parameter] = [
-        Parameter(scale, "f64"),
-        *_list_parameters("i64", zero_point),
+        *_list_parameters(scale, zero_point),
         *keywords(unsigned=is_unsigned(integers)),
     ]
     if axis is not None:
@@ -236,7 +222,6 @@ def _affine(
         if axis < -x.rank:
             raise ValueError(f"axis must be {-x.rank} or more for rank {x.rank}, but is {axis}")
         clauses.append(f"axis {axis + x.rank if axis < 0 else axis}")
-    unsigned = _find_unsigned(zero_point, integers)
-    if name == "dequantize" and integers in _QUANTIZED:
-        unsigned.append(x.name)
-    return write_function(name, [x], clauses, tensor_type(result, x.rank), unsigned=unsigned)
+    inputs = STORAGE_FLOATS if name == "quantize" else (*_QUANTIZED, "i32")
+    dtypes = {"x": inputs, "zero_point": _get_zero_point_types(integers)}
+    return write_function(name, [x], clauses, tensor_type(result, x.rank), dtypes=dtypes)

@@ -390,7 +390,12 @@ def test_bad_input(rng):
         ((q, k[:, :0], k[:, :0]), {}, ValueError, "must be a multiple"),
         ((q, k, k), {"mask": mask[:, :, :2]}, ValueError, "'mask' must equal .* of 'q', or 1"),
         ((q, k, k), {"mask": mask[..., :4]}, ValueError, "'mask' must equal dimension 2 of 'k'"),
-        ((q, k, k), {"mask": mask[None]}, ValueError, "mask must have rank 4, but has rank 5"),
+        (
+            (q, k, k),
+            {"mask": mask[None]},
+            ValueError,
+            "mask must have rank 4 or less",
+        ),
         ((q, k, k), {"mask": mask.astype(int)}, TypeError, "mask must have dtype i1"),
         ((q, k, k[[0, 0, 0]]), {}, ValueError, "before the heads of q, k and v must broadcast"),
         ((q[0, 0], k, k), {}, ValueError, "q, k and v must have one rank, .* 2, 4 and 4"),

@@ -202,7 +202,7 @@ def test_scalars_of_the_wrong_type(identities):
 
 
 def test_refused_ir():
-    with pytest.raises(mp.CompileError, match=r"bad\.mlir:6:\d+: .*use acc f32"):
+    with pytest.raises(mp.CompileError, match=r"bad\.mlir:6:\d+: .*set acc to f32"):
         mp.compile(SOURCE.replace("acc f32", "acc bf16", 1), source_name="bad.mlir")
     with pytest.raises(mp.CompileError, match="error"):
         mp.compile(b"\xff\xfd")

@@ -40,8 +40,8 @@ MATMUL = [
     ({"b": ones(4, 5).T}, ValueError, "'b.mT' has shape [4, 5]"),
     ({"bias": ones(1)}, ValueError, "'bias' has shape [1]"),
     ({"a": ones(2, 2, 3), "b": ones(3, 3, 4)}, ValueError, "one of them is 1*[2, 2, 3]*[3, 3, 4]"),
-    ({"acc": "f16"}, TypeError, "acc must hold every f32 value of a, but is f16: use acc f32"),
-    ({"b": ones(3, 4, dtype="f64")}, TypeError, "every f64 value of b, but is f32: use acc f64"),
+    ({"acc": "f16"}, TypeError, "acc must hold every f32 value of a, but is f16: set acc to f32"),
+    ({"b": ones(3, 4, dtype="f64")}, TypeError, "every f64 value of b, but is f32: set acc to f64"),
     ({"bias": ones(4, dtype="f64")}, TypeError, "every f64 value of bias"),
     ({"a": ones(2, 3, dtype="f16"), "acc": "bf16"}, TypeError, "every f16 value of a"),
     ({"a": ones(2, 3, dtype="bf16"), "acc": "f16"}, TypeError, "every bf16 value of a"),
@@ -86,6 +86,11 @@ LINEAR = [
 PACK_WEIGHTS = [
     ({"w": ones(3)}, ValueError, "w must have rank 2, but has rank 1"),
     ({"w": ones(2, 3, dtype=np.int32)}, TypeError, "w must have dtype * or i16, but has i32"),
+    (
+        {"w": ones(2, 3, dtype=np.int32), "dtype": "i4"},
+        TypeError,
+        "w must have dtype *, but has i32",
+    ),
     ({"dtype": "i2"}, ValueError, "dtype must be 'f8E4M3FN', * or 'i16', but is 'i2'"),
     ({"dtype": np.float64}, TypeError, "dtype must be f8E4M3FN, * or i16, but is f64"),
     ({"group_size": 32}, ValueError, "group_size must be None for f16 storage*, but is 32"),
@@ -103,7 +108,7 @@ AXIS = [
 ]
 
 X = [
-    ({"x": ones(2, 3, 4, dtype="f64")}, TypeError, "every f64 value of x, *: use acc f64"),
+    ({"x": ones(2, 3, 4, dtype="f64")}, TypeError, "every f64 value of x, *: set acc to f64"),
     ({"x": [1.0]}, TypeError, "x must be an array (*), but is list"),
     ({"x": (1.0,), "axis": 0}, TypeError, "x must be an array (*), but is tuple"),
     ({"x": ones()}, ValueError, "x must have rank 1 or more, but is a scalar"),
@@ -116,6 +121,9 @@ NORM = [
     ({"eps": np.nan}, ValueError, "'eps' must be 0, or positive and finite in f32; 'eps' is nan"),
     ({"eps": 1e39}, ValueError, "'eps' must be 0, or positive and finite in f32; 'eps' is 1e+39"),
     ({"eps": 1e-60}, ValueError, "'eps' must be 0, or positive and finite in f32; 'eps' is 1e-60"),
+    ({"eps": np.complex64(1j)}, TypeError, "eps must be a number (f64), but is numpy.complex64"),
+    ({"eps": np.array("0.5")}, TypeError, "eps must be a number (f64), but is numpy.ndarray"),
+    ({"weight": ones(4, dtype=np.int32)}, TypeError, "dtype f16, bf16, f32 or f64, but has i32"),
     ({"eps": "1e-5"}, TypeError, "eps must be a number (f64), but is str"),
     ({"weight": ones(4, dtype="f16")}, TypeError, "weight must have the element type of x, 'f32'"),
     ({"weight": ones(1, 4)}, ValueError, "weight must have rank 1, but has rank 2"),
@@ -123,7 +131,7 @@ NORM = [
 ]
 
 FORWARD_NORM = [
-    ({"weight": ones(), "axis": 0}, ValueError, "weight must have rank 3, but has rank 0"),
+    ({"weight": ones(), "axis": 0}, ValueError, "weight must have rank 3 or 1, but has rank 0"),
     ({"weight": ones(4, 3), "axis": 1}, ValueError, "'weight' has shape [4, 3]"),
     ({"weight": ones(4), "axis": 1}, ValueError, "'weight' has shape [4]"),
     ({"out": ones(2, 12), "axis": 1}, ValueError, "out must have shape [2, 3, 4], but has shape"),

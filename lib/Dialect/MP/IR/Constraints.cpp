@@ -42,14 +42,14 @@ SizeRule &Constraints::require(const SizeExpr &actual, Relation relation,
 }
 
 void Constraints::shape(NamedValue operand, const ShapeExpr &expected,
-                        Wording error) {
+                        Wording error, StringRef otherRanks) {
   if (!operand.value)
     return;
   ShapeExpr actual = operand.getShape();
   if (actual.size() != expected.size() &&
       llvm::all_of(KnownSizes().get(expected), ShapedType::isDynamic))
     error = {operand.name, " must have rank ", std::ssize(expected),
-             ", but has rank ", std::ssize(actual)};
+             otherRanks,   ", but has rank ",  std::ssize(actual)};
   if (error.empty())
     error = {operand.name, " must have shape ", expected, ", but has shape ",
              actual};
@@ -178,7 +178,7 @@ LogicalResult mp::verifyAccumulator(Operation *op, Type acc,
     if (!holdsExactly(cast<FloatType>(acc), real))
       return emitTypeError(op)
              << llvm::formatv("acc must hold every {0} value of {1}, but is "
-                              "{2}: use acc {3}",
+                              "{2}: set acc to {3}",
                               Type(real), name, acc, needsF64 ? "f64" : "f32");
   }
   return success();

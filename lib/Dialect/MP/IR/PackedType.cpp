@@ -25,7 +25,7 @@ static ParseResult parseEncoding(AsmParser &parser, bool &isUnsigned,
     if (parser.parseInteger(groupSize))
       return failure();
     if (groupSize <= 0)
-      return parser.emitError(loc, "a group must have a positive size");
+      return parser.emitError(loc, "the group size must be positive");
   } else {
     return parser.emitError(
         loc, "expected 'unsigned', 'per_channel', or 'group' and a size");
@@ -114,9 +114,9 @@ LogicalResult PackedType::verify(function_ref<InFlightDiagnostic()> emitError,
                        << elementType << (hasScales ? " with" : " without");
   if (hasScales && groupSize != kPerChannel &&
       (groupSize < 0 || groupSize % 16 != 0 || groupSize > INT32_MAX))
-    return emitError() << "the size of a group must be a multiple of 16 below "
-                          "2^31, but is "
-                       << groupSize;
+    return emitError()
+           << "the group size must be a multiple of 16 below 2^31, but is "
+           << groupSize;
   return success();
 }
 

@@ -102,13 +102,15 @@ static void describeShape(Constraints &c, const RowSignature &s,
   if (tensor.per != Per::Element)
     error = {own.name, " must have one value per ",
              tensor.per == Per::Row ? "row" : "column", ", shape ", shape};
-  if (tensor.per == Per::Column && shape.size() > 1)
+  bool mayBeFlat = tensor.per == Per::Column && shape.size() > 1;
+  if (mayBeFlat)
     error.insert(error.end(), {" or ", flat});
   error.insert(error.end(), {", but has shape ", own.getShape()});
   if (isResult)
     c.result(own, s.isFlat(tensor) ? flat : shape, error);
   else
-    c.shape(own, s.isFlat(tensor) ? flat : shape, error);
+    c.shape(own, s.isFlat(tensor) ? flat : shape, error,
+            mayBeFlat ? " or 1" : "");
 }
 
 LogicalResult RowSignature::describe(Operation *op, Constraints &c) const {

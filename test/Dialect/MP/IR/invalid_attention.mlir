@@ -11,7 +11,7 @@ func.func @c1_narrow(%x: tensor<4x8xf16>) {
 
 !x = tensor<4x8xf32>
 func.func @c1_mask(%x: !x, %m: tensor<4xf64>) {
-  // expected-error @+1 {{acc must hold every f64 value of mask, but is f32: use acc f64}}
+  // expected-error @+1 {{acc must hold every f64 value of mask, but is f32: set acc to f64}}
   %0 = mp.attention %x, %x, %x mask %m acc f32 : !x, !x, !x, tensor<4xf64> -> !x
   return
 }

@@ -11,7 +11,7 @@ func.func @c1(%t: memref<64xf32>, %n: index, %l: tensor<2x3xi64>, %f: tensor<2xi
 // -----
 
 func.func @c2(%t: tensor<64xf64>, %n: index, %l: tensor<2x3xi64>, %f: tensor<2xi64>, %i: tensor<9xi32>, %o: tensor<7xi32>) {
-  // expected-error @below {{acc must hold every f64 value of tables, but is f32: use acc f64}}
+  // expected-error @below {{acc must hold every f64 value of tables, but is f32: set acc to f64}}
   %0 = mp.embedding_bag %t columns %n
       bags(%l, %f, %i, %o : tensor<2x3xi64>, tensor<2xi64>, tensor<9xi32>, tensor<7xi32>)
       pooling sum bounds error index i32 acc f32 : tensor<64xf64> -> tensor<3x8xf32>

@@ -1,7 +1,7 @@
 // RUN: mp-opt %s --split-input-file --verify-diagnostics
 
 func.func @c1_input(%x: tensor<2x3xf32>, %w: !mp.packed<4x3xf16, panel16_v1>) {
-  // expected-error @+1 {{acc must hold every f32 value of input, but is f16: use acc f32}}
+  // expected-error @+1 {{acc must hold every f32 value of input, but is f16: set acc to f32}}
   %0 = mp.linear %x, %w acc f16 : tensor<2x3xf32>, !mp.packed<4x3xf16, panel16_v1> -> tensor<2x4xf32>
   return
 }
@@ -9,7 +9,7 @@ func.func @c1_input(%x: tensor<2x3xf32>, %w: !mp.packed<4x3xf16, panel16_v1>) {
 // -----
 
 func.func @c1_weights(%x: tensor<2x3xbf16>, %w: !mp.packed<4x3xf16, panel16_v1>) {
-  // expected-error @+1 {{acc must hold every f16 value of weights, but is bf16: use acc f32}}
+  // expected-error @+1 {{acc must hold every f16 value of weights, but is bf16: set acc to f32}}
   %0 = mp.linear %x, %w acc bf16 : tensor<2x3xbf16>, !mp.packed<4x3xf16, panel16_v1> -> tensor<2x4xf32>
   return
 }
@@ -17,7 +17,7 @@ func.func @c1_weights(%x: tensor<2x3xbf16>, %w: !mp.packed<4x3xf16, panel16_v1>)
 // -----
 
 func.func @c1_bias(%x: tensor<2x3xf32>, %w: !mp.packed<4x3xf16, panel16_v1>, %bias: tensor<4xf64>) {
-  // expected-error @+1 {{acc must hold every f64 value of bias, but is f32: use acc f64}}
+  // expected-error @+1 {{acc must hold every f64 value of bias, but is f32: set acc to f64}}
   %0 = mp.linear %x, %w, %bias acc f32 : tensor<2x3xf32>, !mp.packed<4x3xf16, panel16_v1>, tensor<4xf64> -> tensor<2x4xf32>
   return
 }

@@ -1,7 +1,7 @@
 // RUN: mp-opt %s --split-input-file --verify-diagnostics
 
 func.func @c1_lhs(%a: tensor<2x3xf32>, %b: tensor<3x4xf16>) {
-  // expected-error @+1 {{acc must hold every f32 value of lhs, but is f16: use acc f32}}
+  // expected-error @+1 {{acc must hold every f32 value of lhs, but is f16: set acc to f32}}
   %0 = mp.matmul %a, %b acc f16 : tensor<2x3xf32>, tensor<3x4xf16> -> tensor<2x4xf32>
   return
 }
@@ -9,7 +9,7 @@ func.func @c1_lhs(%a: tensor<2x3xf32>, %b: tensor<3x4xf16>) {
 // -----
 
 func.func @c1_range(%a: tensor<2x3xf16>, %b: tensor<3x4xbf16>) {
-  // expected-error @+1 {{acc must hold every bf16 value of rhs, but is f16: use acc f32}}
+  // expected-error @+1 {{acc must hold every bf16 value of rhs, but is f16: set acc to f32}}
   %0 = mp.matmul %a, %b acc f16 : tensor<2x3xf16>, tensor<3x4xbf16> -> tensor<2x4xf32>
   return
 }
@@ -17,7 +17,7 @@ func.func @c1_range(%a: tensor<2x3xf16>, %b: tensor<3x4xbf16>) {
 // -----
 
 func.func @c1_precision(%a: tensor<2x3xbf16>, %b: tensor<3x4xf16>) {
-  // expected-error @+1 {{acc must hold every f16 value of rhs, but is bf16: use acc f32}}
+  // expected-error @+1 {{acc must hold every f16 value of rhs, but is bf16: set acc to f32}}
   %0 = mp.matmul %a, %b acc bf16 : tensor<2x3xbf16>, tensor<3x4xf16> -> tensor<2x4xf32>
   return
 }
@@ -25,7 +25,7 @@ func.func @c1_precision(%a: tensor<2x3xbf16>, %b: tensor<3x4xf16>) {
 // -----
 
 func.func @c1_bias(%a: tensor<3x3xf16>, %bias: tensor<3xf64>) {
-  // expected-error @+1 {{acc must hold every f64 value of bias, but is f32: use acc f64}}
+  // expected-error @+1 {{acc must hold every f64 value of bias, but is f32: set acc to f64}}
   %0 = mp.matmul %a, %a, %bias acc f32 : tensor<3x3xf16>, tensor<3x3xf16>, tensor<3xf64> -> tensor<3x3xf32>
   return
 }
@@ -33,7 +33,7 @@ func.func @c1_bias(%a: tensor<3x3xf16>, %bias: tensor<3xf64>) {
 // -----
 
 func.func @c1_advice_suits_all_operands(%a: tensor<2x3xf32>, %b: tensor<3x4xf64>) {
-  // expected-error @+1 {{value of lhs, but is f16: use acc f64}}
+  // expected-error @+1 {{value of lhs, but is f16: set acc to f64}}
   %0 = mp.matmul %a, %b acc f16 : tensor<2x3xf32>, tensor<3x4xf64> -> tensor<2x4xf32>
   return
 }

@@ -1,7 +1,7 @@
 // RUN: mp-opt %s --split-input-file --verify-diagnostics
 
 func.func @c1_operand(%dy: tensor<4xf64>, %y: tensor<4xf32>) {
-  // expected-error @+1 {{acc must hold every f64 value of dy, but is f32: use acc f64}}
+  // expected-error @+1 {{acc must hold every f64 value of dy, but is f32: set acc to f64}}
   %0 = mp.softmax_grad %dy, %y axis 0 acc f32
       : tensor<4xf64>, tensor<4xf32> -> tensor<4xf32>
   return

@@ -225,7 +225,7 @@ func.func @infinite_constant() {
 
 // -----
 
-// expected-error @below {{a group must have a positive size}}
+// expected-error @below {{the group size must be positive}}
 !w = !mp.packed<2x3xi4, word16_v1, group 0>
 
 // -----

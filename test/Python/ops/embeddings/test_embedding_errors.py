@@ -136,6 +136,8 @@ def test_a_weighted_step_checks_its_batch_once(monkeypatch):
         ((TABLE[:1], *BATCH, TABLE[:, 0]), ValueError, "each of the 2 indices, but there are 4"),
         ((TABLE[:1], TABLE[0], BATCH[1]), TypeError, "indices must have dtype i32 or i64"),
         ((TABLE[:1], np.uint32(BATCH[0]), BATCH[1]), TypeError, "i32 or i64, but has u32"),
+        ((TABLE[:1], *BATCH, BATCH[0]), TypeError, "per_sample_weights must have dtype f16"),
+        ((TABLE[:1], *BATCH, TABLE), ValueError, "per_sample_weights must have rank 1"),
         ((TABLE[:1], BATCH[0], [0, 2]), TypeError, "offsets must be an array"),
         ((TABLE[:1], BATCH[0], BATCH[1][:0]), ValueError, "number of offsets"),
     ],
@@ -178,6 +180,9 @@ MISTAKES = {
     "optimizer must be mp.SGD": lambda: Tables([TABLE], optimizer="sgd"),
     "per_sample_weights go with pooling sum": lambda: Tables([TABLE], pooling="mean").forward(
         *BATCH, TABLE[0]
+    ),
+    "max_gradient must be a number": lambda: Tables([TABLE]).row_gradients(
+        TABLE[:1], *BATCH, max_gradient=torch.tensor(0.5)
     ),
     "backward needs an optimizer": lambda: train(Tables([TABLE])),
     "the 6 elements of shapes, but has 8": lambda: adopt(TABLE.ravel(), [(3, 2)]),

@@ -62,8 +62,8 @@ def test_bad_values_write_nothing(good, name, value, message):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"a": X}, TypeError, "a must have dtype i8 or i16, but has f32"),
-        ({"b": B.astype(np.uint16)}, TypeError, "only i8 can be unsigned, not 'i16', which b has"),
+        ({"a": X}, TypeError, "a must have dtype i8, u8 or i16, but has f32"),
+        ({"b": B.astype(np.uint16)}, TypeError, "b must have dtype i8, u8 or i16, but has u16"),
         ({"a": A[0, 0, ...]}, ValueError, "a must have rank 1 or more"),
         (
             {"b": B[:2], "scale": 1.0},
@@ -73,7 +73,7 @@ def test_bad_values_write_nothing(good, name, value, message):
         ({"bias": np.ones(40)}, TypeError, "bias must have dtype i8, i16, i32 or i64"),
         ({"bias": np.ones(40, np.uint32)}, TypeError, "i32 or i64, but has u32"),
         ({**ARRAYS, "shift": np.ones(40, np.uint8)}, TypeError, "i32 or i64, but has u8"),
-        ({"a_zero_point": np.ones(2, np.int8)}, TypeError, "must have dtype u8, or another width"),
+        ({"a_zero_point": np.ones(2, np.int8)}, TypeError, "dtype u8, i16, i32 or i64, but has i8"),
         ({"acc": "f32"}, ValueError, "acc must be 'i32' or 'i64'"),
         ({**NUMBERS, "a_zero_point": 1.5}, TypeError, "a_zero_point must be an integer"),
         ({"a_zero_point": [1, 2]}, TypeError, "a_zero_point must be an array"),
@@ -82,7 +82,7 @@ def test_bad_values_write_nothing(good, name, value, message):
             TypeError,
             "dtype i8, i16, i32 or i64, but has u8",
         ),
-        ({"a_zero_point": A}, ValueError, "a_zero_point must have rank 1, but has rank 2"),
+        ({"a_zero_point": A}, ValueError, "a_zero_point must have rank 1 or less, but has rank 2"),
         (
             {**ARRAYS, "shift": np.ones(3, int)},
             ValueError,
@@ -121,12 +121,12 @@ def test_the_wrong_kind_of_packed_weights():
 @pytest.mark.parametrize(
     ("w", "dtype", "group_size", "error", "message"),
     [
-        (X, "i4", 24, ValueError, "a group must be a multiple of 16"),
-        (X, "i4", 0, ValueError, "a group must have a positive size"),
+        (X, "i4", 24, ValueError, "group size must be a multiple of 16"),
+        (X, "i4", 0, ValueError, "group size must be positive"),
         (X, "i8", 10**400, ValueError, "group_size must fit 64 bits"),
         (X, "i4", "32", TypeError, "group_size must be an integer"),
         (X, "u8", None, TypeError, "w must have dtype u8 to be stored as u8, but has f32"),
-        (B.astype(np.uint16), "f16", None, TypeError, "i8 or i16, but has u16"),
+        (B.astype(np.uint16), "f16", None, TypeError, "u8 or i16, but has u16"),
         (B, "i8", 32, ValueError, "group_size must be None"),
         (A, "i8", None, TypeError, "pass dtype='u8' to pack it as it is"),
     ],
@@ -144,7 +144,7 @@ def test_bad_packing(w, dtype, group_size, error, message):
         ((X, np.array([1, 0.0])), 0, ValueError, "'scale' must be finite and not 0 in f32"),
         ((X, np.ones(3)), 0, ValueError, "dimension 0 of 'scale' must equal dimension 0 of 'x'"),
         ((X, np.ones(3)), None, ValueError, "scale has rank 1: add 'axis'"),
-        ((X, np.ones(3)), 2, ValueError, "axis must be less than the rank 2"),
+        ((X, np.ones(3)), 2, ValueError, "axis must be less than the rank 2 of x"),
         ((X, np.ones(3)), -3, ValueError, "axis must be -2 or more"),
         ((X, 1.0, np.array(1, np.uint8)), None, TypeError, "zero_point must have dtype i8, i16"),
         ((X, 1.0, np.array(1, np.int8), "u8"), None, TypeError, "zero_point must have dtype u8"),
@@ -160,7 +160,7 @@ def test_bad_quantize(arguments, axis, error, message):
 
 
 def test_bad_dequantize():
-    with pytest.raises(TypeError, match="x must have dtype i8, i16 or i32, but has u32"):
+    with pytest.raises(TypeError, match="x must have dtype i8, u8, i16, u16 or i32, but has u32"):
         mp.dequantize(A.astype(np.uint32), 1.0)
     with pytest.raises(ValueError, match="'scale' must be finite in f32"):
         mp.dequantize(A, float("nan"), 1)

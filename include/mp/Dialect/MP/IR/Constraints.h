@@ -117,8 +117,9 @@ public:
                     const SizeExpr &expected, Wording error);
   /// The shape of an operand, unless it is absent. By default the error says
   /// "x must have shape [2], but has shape [3]". If the rank is wrong and no
-  /// expected size is static, it names the ranks.
-  void shape(NamedValue operand, const ShapeExpr &expected, Wording error = {});
+  /// expected size is static, it names the ranks, and any `otherRanks`.
+  void shape(NamedValue operand, const ShapeExpr &expected, Wording error = {},
+             StringRef otherRanks = "");
   /// The shape of a result. Its type may be more or less static.
   void result(NamedValue result, const ShapeExpr &expected, Wording error = {});
 

@@ -19,7 +19,7 @@ static void describeMask(Constraints &c, NamedValue mask,
                    ", but has shape ", mask.getShape()};
   ArrayRef<int64_t> shape = getSizes(mask.value);
   if (shape.size() > scores.size())
-    return c.shape(mask, scores, error);
+    return c.shape(mask, scores, error, " or less");
   for (auto [dim, size] :
        llvm::enumerate(ArrayRef(scores).take_back(shape.size()))) {
     bool mayBroadcast = dim + 1 < shape.size() || shape[dim] == 1;

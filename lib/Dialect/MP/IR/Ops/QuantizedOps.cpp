@@ -20,7 +20,7 @@ static void describeParameters(Constraints &c, ArrayRef<QuantParameter> all) {
       error.insert(error.end(),
                    {", or follow ", leader.name, " with shape ", shape});
     error.insert(error.end(), {", but has shape ", own.getShape()});
-    c.shape(own, shape, error);
+    c.shape(own, shape, error, shape.empty() ? "" : " or less");
   }
 }
 
@@ -135,13 +135,13 @@ LogicalResult QuantizedMatmulOp::inferReturnTypeComponents(
 template <typename Op>
 static LogicalResult describeAffine(Op op, Constraints &c) {
   // (C1)
-  c.result({"result", op.getResult()},
-           NamedValue{"input", op.getInput()}.getShape());
+  NamedValue input{"input", op.getInput()};
+  c.result({"result", op.getResult()}, input.getShape());
   // (C2)
   uint64_t rank = op.getInput().getType().getRank();
   if (op.getAxis() && *op.getAxis() >= rank)
     return op.emitOpError("axis must be less than the rank ")
-           << rank << " of input, but is " << *op.getAxis();
+           << rank << " of " << input.name << ", but is " << *op.getAxis();
   SmallVector<QuantParameter> parameters = op.getParameters().getPresent();
   for (const QuantParameter &parameter : parameters)
     if (parameter.getRank() == 1 && !op.getAxis())

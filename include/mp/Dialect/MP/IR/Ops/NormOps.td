@@ -41,7 +41,7 @@ class MP_RowOp<string mnemonic, list<Trait> traits>
 class MP_NormOp<string mnemonic, string lastParameter, list<Trait> traits>
     : MP_RowOp<mnemonic, traits> {
   dag normArguments = !con(
-      (ins Variadic<AnyTypeOf<[MP_FloatTensor, F64]>>:$trailing),
+      (ins Variadic<AnyTypeOf<[F64, MP_FloatTensor]>>:$trailing),
       rowAttributes,
       (ins AnyAttrOf<[F64Attr, UnitAttr]>:$epsilon));
   let hasCustomAssemblyFormat = 1;
