@@ -62,7 +62,7 @@ SmallVector<Value, 2> RowProgram::getFactors(Operation *reduction) {
 }
 
 Row RowProgram::startRow(Index worker, Index number, Index member,
-                         Point start) {
+                         const Point &start) {
   Row row = {worker, number, member, start, loadScalars(start)};
   passes.emitScalars(e, 0, row.start, row.scalars);
   return row;

@@ -47,7 +47,7 @@ public:
   SmallVector<Value, 2> getFactors(Operation *reduction);
 
   /// A row, with the scalars that wait for no reduction.
-  Row startRow(Index worker, Index number, Index member, Point start);
+  Row startRow(Index worker, Index number, Index member, const Point &start);
 
   /// From the order of the columns to that of the lanes, or back.
   Value reorder(Value vector, bool toLanes);
