@@ -3,6 +3,7 @@
 #ifndef MP_PIPELINES_PIPELINES_H
 #define MP_PIPELINES_PIPELINES_H
 
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Pass/PassManager.h"
 

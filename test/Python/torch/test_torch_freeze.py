@@ -174,7 +174,7 @@ def test_a_frozen_weight_cannot_change():
         ({"weights": {"mix": 8}}, TypeError, r"weights\['mix'\] must be"),
         ({"weights": {"mox": "i8"}}, ValueError, "no linear layer .* matches 'mox'"),
         ({"group_size": 32}, ValueError, "group_size is for weights in i8 or i4"),
-        ({"weights": "i4", "group_size": 5}, ValueError, "cannot freeze words: group_size must"),
+        ({"weights": "i4", "group_size": 5}, ValueError, "cannot freeze words: the group size"),
         ({"weights": "i8"}, ValueError, "cannot freeze mix: .*finite"),
     ],
 )

@@ -212,7 +212,7 @@ MISTAKES = {
     "input must have rank 1 or 2": lambda: bag([[[0]]]),
     "indices must have dtype i32 or i64": lambda: bag([[0.0]]),
     "must have the shape of input": lambda: bag([[0, 1]], None, [1.0, 1.0], mode="sum"),
-    "per_sample_weights need pooling 'sum'": lambda: bag([[0]], None, [[1.0]]),
+    "per_sample_weights go with pooling sum": lambda: bag([[0]], None, [[1.0]]),
     "differentiate twice": differentiate_a_bag_twice,
 }
 

@@ -121,7 +121,7 @@ def test_lookup_in_no_rows():
 
 def test_lookup_refuses_other_types():
     w, indices = np.ones((2, 3), np.int8), np.zeros(1, np.int64)
-    with pytest.raises(TypeError, match="must hold floats or have scales"):
+    with pytest.raises(TypeError, match="packed must hold floats, or integers with scales"):
         mp.lookup_weights(mp.pack_weights(w, "i8"), indices)
     with pytest.raises(TypeError, match=r"indices must have .*i32 or i64"):
         mp.lookup_weights(mp.pack_weights(w.astype(np.float32)), indices.astype(np.int16))
