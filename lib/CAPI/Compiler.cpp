@@ -1,12 +1,14 @@
 #include "mp-c/Compiler.h"
 
 #include "Module.h"
+#include "mp-c/Remarks.h"
 #include "mp/Driver/ForkGuard.h"
 #include "mp/Driver/Source/Parse.h"
 #include "mp/Driver/Target.h"
 #include "mp/Runtime/CUDA/Cuda.h"
 
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/Twine.h"
 
 #include <cerrno>
@@ -16,7 +18,14 @@ using namespace mlir::mp;
 MpStatus MpModule::compile(llvm::StringRef source,
                            const CompileOptions &options, MpModule **module) {
   auto result = std::make_unique<MpModule>();
-  if (MpStatus status = compileAndLoad(source, options, *result))
+  llvm::StringSet<> seen;
+  CompileOptions recording = options;
+  recording.diagnose = [&](MpSeverity severity, const std::string &text) {
+    if (severity == MP_SEVERITY_REMARK && seen.insert(text).second)
+      result->remarks.push_back(text);
+    options.diagnose(severity, text);
+  };
+  if (MpStatus status = compileAndLoad(source, recording, *result))
     return status;
   *module = result.release();
   return MP_OK;
@@ -94,6 +103,15 @@ const MpKernel *mpModuleFindKernel(const MpModule *module, const char *name) {
 
 int mpModuleWasCached(const MpModule *module) {
   return module && module->wasCached;
+}
+
+size_t mpModuleNumRemarks(const MpModule *module) {
+  return module ? module->remarks.size() : 0;
+}
+
+const char *mpModuleRemark(const MpModule *module, size_t index) {
+  return index < mpModuleNumRemarks(module) ? module->remarks[index].c_str()
+                                            : nullptr;
 }
 
 int mpTargetRunsHere(const char *target) {

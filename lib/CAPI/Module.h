@@ -40,6 +40,7 @@ struct MpModule : mlir::mp::JitModule {
                           MpModule **module);
 
   std::unique_ptr<mlir::mp::SharedLibrary> library;
+  std::vector<std::string> remarks;
 
   /// Filled when the first is asked for.
   mutable llvm::StringMap<std::string> contractsByName;

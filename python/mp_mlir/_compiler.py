@@ -7,16 +7,29 @@ from ._native import Function
 from ._validation import FilePath, as_flag, as_path, as_text
 
 
+class _Remarks:
+    """Unlike a property, it gives way to a function of its name."""
+
+    def __get__(self, module: "Module | None", owner: type) -> list[str]:
+        return [] if module is None else list(module._all_remarks)
+
+
 class Module:
     """The public functions of compiled MLIR, as `module.name` or `module["name"]`.
 
-    It has no other public attribute, so it hides no function. Iterating gives their names.
+    Iterating gives their names. No public attribute hides a function.
+
+    Attributes:
+        remarks: What the compiler remarked, such as why an op missed a faster kernel. Each
+            begins with its place in the source. A loaded library has none.
     """
 
-    __slots__ = ("__dict__",)
+    __slots__ = ("__dict__", "_all_remarks")
+    remarks = _Remarks()
 
-    def __init__(self, functions: Iterable[Function]) -> None:
+    def __init__(self, functions: Iterable[Function], remarks: Iterable[str] = ()) -> None:
         vars(self).update({function.name: function for function in functions})
+        self._all_remarks = tuple(remarks)
 
     def __getattr__(self, name: str) -> Function:
         raise AttributeError(f"{self!r} has no public function {name!r}")
@@ -56,7 +69,7 @@ def compile(
     if source_name is not None:
         source_name = as_text("source_name", source_name)
     checks = as_flag("check_ranges", check_ranges)
-    return Module(_native.compile(mlir_text, as_text("target", target), source_name, checks))
+    return Module(*_native.compile(mlir_text, as_text("target", target), source_name, checks))
 
 
 def load(path: FilePath) -> Module:

@@ -51,7 +51,7 @@ def op(**operands: Kind) -> Callable[[Callable[..., str]], Op]:
 # refers to is unloaded, and is reloaded from the disk cache when it is needed again.
 @functools.lru_cache(maxsize=256)
 def compile_function(source: str, target: str) -> Function:
-    (function,) = _native.compile(source.encode(), target, None)
+    (function,), _ = _native.compile(source.encode(), target, None)
     return function
 
 

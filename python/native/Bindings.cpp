@@ -156,8 +156,9 @@ static void bindFunction(nb::module_ &module) {
       "compile",
       [](const nb::object &source, std::string target,
          std::optional<std::string> sourceName, bool checkRanges) {
-        return getFunctions(std::make_shared<const Module>(
-            source, std::move(target), std::move(sourceName), checkRanges));
+        auto compiled = std::make_shared<const Module>(
+            source, std::move(target), std::move(sourceName), checkRanges);
+        return std::pair(getFunctions(compiled), compiled->getRemarks());
       },
       "source"_a, "target"_a, "source_name"_a.none(), "check_ranges"_a = false,
       kParks);

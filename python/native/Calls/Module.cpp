@@ -3,6 +3,7 @@
 #include "Support/Gil.h"
 #include "mp-c/Contract.h"
 #include "mp-c/Reference.h"
+#include "mp-c/Remarks.h"
 
 #include <set>
 
@@ -111,6 +112,13 @@ void Module::keepForEver(const std::shared_ptr<const Module> &module) {
 std::span<const MpKernel *const> Module::getKernels() const {
   const MpKernelTable *table = mpModuleKernels(module.get());
   return {table->kernels, static_cast<size_t>(table->num_kernels)};
+}
+
+std::vector<std::string> Module::getRemarks() const {
+  std::vector<std::string> remarks;
+  while (const char *remark = mpModuleRemark(module.get(), remarks.size()))
+    remarks.emplace_back(remark);
+  return remarks;
 }
 
 const char *Module::findContract(const MpKernel &kernel) const {

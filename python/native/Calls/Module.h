@@ -10,6 +10,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 namespace mp::python {
 
@@ -29,6 +30,7 @@ public:
   static void keepForEver(const std::shared_ptr<const Module> &module);
 
   std::span<const MpKernel *const> getKernels() const;
+  std::vector<std::string> getRemarks() const;
   /// JSON, or null for a library that this CPU cannot run.
   const char *findContract(const MpKernel &kernel) const;
   /// Whether it came from a library, which has a runtime of its own.

@@ -4,8 +4,12 @@
 // Then it lists the kernels, and checks one that is called "matmul".
 
 #include "Harness.h"
+#include "mp-c/Remarks.h"
+
+static size_t numRemarks;
 
 static void print(void *user, MpSeverity severity, const char *message) {
+  numRemarks += severity == MP_SEVERITY_REMARK;
   printf("[%d] %s\n", severity, message);
 }
 
@@ -33,6 +37,11 @@ int main(int argc, char **argv) {
     return 1;
   }
   puts(mpModuleWasCached(module) ? "from the cache" : "from the compiler");
+  // The module keeps one of each.
+  size_t numKept = mpModuleNumRemarks(module);
+  REQUIRE(numKept <= numRemarks && !numKept == !numRemarks);
+  REQUIRE(!numKept || mpModuleRemark(module, numKept - 1));
+  REQUIRE(!mpModuleRemark(module, numKept) && !mpModuleRemark(NULL, 0));
 
   const MpKernelTable *table = mpModuleKernels(module);
   for (int32_t k = 0; k < table->num_kernels; ++k) {
