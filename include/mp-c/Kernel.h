@@ -29,15 +29,25 @@ enum {
   MP_ERROR_FILE = 9         /* A file operation failed, as `errno` says. */
 };
 
-/* MpDataType.code, with DLPack's values. */
+/* MpDataType.code, with DLPack's values. An element of fewer than 8 bits lies
+ * in the low bits of a byte of its own: it is padded, in DLPack's terms. */
 enum {
   MP_TYPE_INT = 0,
   MP_TYPE_UINT = 1,
   MP_TYPE_FLOAT = 2,
   MP_TYPE_BFLOAT = 4,
   MP_TYPE_BOOL = 6,
+  MP_TYPE_FLOAT8_E3M4 = 7,
+  MP_TYPE_FLOAT8_E4M3 = 8,
+  MP_TYPE_FLOAT8_E4M3B11FNUZ = 9,
   MP_TYPE_FLOAT8_E4M3FN = 10,
-  MP_TYPE_FLOAT8_E5M2 = 12
+  MP_TYPE_FLOAT8_E4M3FNUZ = 11,
+  MP_TYPE_FLOAT8_E5M2 = 12,
+  MP_TYPE_FLOAT8_E5M2FNUZ = 13,
+  MP_TYPE_FLOAT8_E8M0FNU = 14,
+  MP_TYPE_FLOAT6_E2M3FN = 15,
+  MP_TYPE_FLOAT6_E3M2FN = 16,
+  MP_TYPE_FLOAT4_E2M1FN = 17
 };
 
 /* MpDevice.type, with DLPack's values. */

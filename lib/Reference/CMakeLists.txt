@@ -11,19 +11,20 @@ mp_add_layer(MPReference
   Evaluate.cpp
   Frame.cpp
   Interpreter.cpp
-  MPOps/Activation.cpp
   MPOps/AttentionOps.cpp
   MPOps/Batch.cpp
   MPOps/CastOps.cpp
-  MPOps/ContractionOps.cpp
   MPOps/EmbeddingOps.cpp
   MPOps/EmbeddingUpdate.cpp
-  MPOps/MatmulOperand.cpp
   MPOps/NormOps.cpp
   MPOps/PackedParts.cpp
   MPOps/PackingOps.cpp
+  MPOps/Products/Activation.cpp
+  MPOps/Products/Convolution.cpp
+  MPOps/Products/FloatProducts.cpp
+  MPOps/Products/IntegerProducts.cpp
+  MPOps/Products/Matmul.cpp
   MPOps/QuantizeOps.cpp
-  MPOps/QuantizedMatmul.cpp
   MPOps/StateOps.cpp
   Tensor.cpp
   UpstreamOps/ConstantOps.cpp

@@ -16,14 +16,17 @@ using namespace mlir::mp::reference;
 const OpTable &OpTable::get() {
   static const OpTable table = [] {
     OpTable table;
-    for (auto *add :
-         {addAttentionOps,       addCastOps,           addContractionOps,
-          addEmbeddingOps,       addEmbeddingUpdateOp, addNormOps,
-          addPackingOps,         addQuantizedMatmulOp, addQuantizeOps,
-          addStateOps,           addConstantOps,       addControlOps,
-          addFloatConversionOps, addFloatOps,          addMathOps,
-          addIntegerOps,         addLinalgOps,         addMemoryOps,
-          addTensorOps,          addVectorOps})
+    for (auto *add : {addAttentionOps,      addCastOps,
+                      addContractionOps,    addConvolutionOps,
+                      addEmbeddingOps,      addEmbeddingUpdateOp,
+                      addNormOps,           addPackingOps,
+                      addQuantizedMatmulOp, addQuantizeOps,
+                      addStateOps,          addConstantOps,
+                      addControlOps,        addFloatConversionOps,
+                      addFloatOps,          addMathOps,
+                      addIntegerOps,        addLinalgOps,
+                      addMemoryOps,         addTensorOps,
+                      addVectorOps})
       add(table);
     return table;
   }();

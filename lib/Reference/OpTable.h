@@ -90,6 +90,7 @@ private:
 void addAttentionOps(OpTable &table);
 void addCastOps(OpTable &table);
 void addContractionOps(OpTable &table);
+void addConvolutionOps(OpTable &table);
 void addEmbeddingOps(OpTable &table);
 void addEmbeddingUpdateOp(OpTable &table);
 void addNormOps(OpTable &table);

@@ -2,12 +2,13 @@
 
 from . import _pickles, testing
 from ._compiler import Module, compile, load, target_runs_here
-from ._formats.packing import lookup_weights, pack_weights
+from ._formats.packing import PackedFilter, lookup_weights, pack_filter, pack_weights
 from ._formats.weight_files import load_weights, save_weights
 from ._native import CompileError, Function, PackedWeights
 from ._ops.attention import attention, attention_grad
 from ._ops.cast import cast
 from ._ops.contractions import linear, matmul
+from ._ops.convolution import conv
 from ._ops.embedding import EmbeddingTables
 from ._ops.norms import layer_norm, layer_norm_grad, rms_norm, rms_norm_grad
 from ._ops.optimizers import SGD, Adagrad, Adam, RowwiseAdagrad
@@ -24,12 +25,14 @@ __all__ = [
     "EmbeddingTables",
     "Function",
     "Module",
+    "PackedFilter",
     "PackedWeights",
     "RowwiseAdagrad",
     "attention",
     "attention_grad",
     "cast",
     "compile",
+    "conv",
     "deferred_errors",
     "dequantize",
     "get_num_threads",
@@ -40,6 +43,7 @@ __all__ = [
     "load_weights",
     "lookup_weights",
     "matmul",
+    "pack_filter",
     "pack_weights",
     "quantize",
     "quantized_matmul",

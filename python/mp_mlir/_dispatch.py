@@ -1,7 +1,8 @@
 """Makes a Python function of an op.
 
-An op is a module of one function whose sizes are all dynamic. The native dispatcher looks its
-kernel up by the operands' types and the options, and only on a miss asks Python for the IR.
+An op is a module of one function whose sizes are dynamic, but for those of a convolution's
+kernel. The native dispatcher looks its kernel up by the operands' types and the options, and only
+on a miss asks Python for the IR.
 
 Python writes that IR from whatever operands it gets. If the verifier refuses it, its finding is
 raised as a TypeError or a ValueError, in which the operands have their Python names.
@@ -21,6 +22,7 @@ from ._validation import as_text, list_choices
 
 Op = Callable[[tuple[object, ...], tuple[object, ...], object, object], Any]
 Dtypes = Mapping[str, Sequence[str]]
+Sizes = Sequence[int | None]
 
 
 def op(**operands: Kind) -> Callable[[Callable[..., str]], Op]:
@@ -61,16 +63,21 @@ def spell_dtype(operand: OperandType) -> str:
 
 
 def add_operand(
-    b: Builder, operand: OperandType, number_type: str = "f64", dtypes: Dtypes | None = None
+    b: Builder,
+    operand: OperandType,
+    number_type: str = "f64",
+    dtypes: Dtypes | None = None,
+    sizes: Sizes | None = None,
 ) -> SsaValue:
     """Makes it the function's next argument. `number_type` is its type if it is a number."""
     allowed = dtypes.get(operand.name) if dtypes and not operand.format else None
     dtype = operand.dtype if allowed else spell_dtype(operand)
     if allowed and dtype and dtype not in allowed:
         raise TypeError(f"{operand.name} must have dtype {list_choices(allowed)}, but has {dtype}")
-    type_: Type = tensor_type(dtype, operand.rank) if dtype else number_type
+    type_: Type = tensor_type(dtype, sizes or operand.rank) if dtype else number_type
     if operand.format:
-        type_ = packed_type(f"?x?x{operand.format}")
+        n, k = ("?" if size is None else size for size in sizes or (None, None))
+        type_ = packed_type(f"{n}x{k}x{operand.format}")
     return b.argument(type_, f"{operand.name}.mT" if operand.flipped else operand.name)
 
 
@@ -81,12 +88,14 @@ class Parameter:
     operand: OperandType
     number_type: str
     keyword: str = ""
+    clause: str = ""
+    """What stands in place of `scale`, if not the operand's name."""
 
     def write(self, b: Builder, dtypes: Dtypes | None) -> str:
         value = add_operand(b, self.operand, self.number_type, dtypes)
         if self.keyword:
             return f"{self.keyword} {value.name}"
-        return f"{self.operand.name}({list_values([value])})"
+        return f"{self.clause or self.operand.name}({list_values([value])})"
 
 
 def write_function(
@@ -98,6 +107,7 @@ def write_function(
     introduced: Container[str] = (),
     returned: Sequence[str] = (),
     dtypes: Dtypes | None = None,
+    sizes: Mapping[str, Sizes] | None = None,
 ) -> str:
     """Returns a function that applies `mp.<name>` to the present `operands`, and to its parameters.
 
@@ -106,9 +116,14 @@ def write_function(
         introduced: The operands that follow their name instead of a comma, as `weight %w` does.
         returned: The results to return, by default all. The others are not computed.
         dtypes: For an operand that may be unsigned, all its types. The signless IR cannot tell.
+        sizes: For an operand that has static sizes, its shape with None for each dynamic one.
     """
     b = Builder()
-    values = {x.name: add_operand(b, x, dtypes=dtypes) for x in operands if x}
+    values = {
+        x.name: add_operand(b, x, dtypes=dtypes, sizes=(sizes or {}).get(x.name))
+        for x in operands
+        if x
+    }
     named = {key: values.pop(key) for key in list(values) if key in introduced}
     words = [c.write(b, dtypes) if isinstance(c, Parameter) else c for c in clauses]
     types = results if isinstance(results, Mapping) else {"out": results}

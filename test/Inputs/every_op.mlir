@@ -13,6 +13,8 @@
 !f32 = tensor<?x?xf32>
 !statistic = tensor<?x!acc>
 !q = tensor<?x?x!integer>
+!signals = tensor<?x?x?x!float>
+!codes = tensor<?x?x?x!integer>
 !indices = tensor<?x!index>
 !layout = tensor<?x3xi64>
 !longs = tensor<?xi64>
@@ -25,6 +27,22 @@ func.func @matmul(%a: !x, %b: !x) -> !x {
 func.func @linear(%x: !x, %w: !weights) -> !x {
   %y = mp.linear %x, %w acc !acc activation gelu : !x, !weights -> !x
   return %y : !x
+}
+
+func.func @conv(%x: !signals, %w: !weights, %q: !codes, %v: tensor<?x?x?xi8>, %scale: f32)
+    -> (!signals, !signals) {
+  %y = mp.conv %x, %w acc !acc kernel [2] stride [3] padding [1, 0] groups 2 activation relu
+      : !signals, !weights -> !signals
+  %z = mp.conv %q, %v acc i32 filter_channels_last scale(%scale : f32)
+      : !codes, tensor<?x?x?xi8> -> !signals
+  return %y, %z : !signals, !signals
+}
+
+func.func @flatten_filter(%w: !signals, %v: !codes)
+    -> (tensor<?x484x!float>, tensor<?x484x!integer>) {
+  %a = mp.flatten_filter %w : !signals -> tensor<?x484x!float>
+  %b = mp.flatten_filter %v channels_last : !codes -> tensor<?x484x!integer>
+  return %a, %b : tensor<?x484x!float>, tensor<?x484x!integer>
 }
 
 func.func @pack_weights(%w: !x) -> !weights {

@@ -115,6 +115,10 @@ def FuseQuantizedPass : Pass<"mp-fuse-quantized"> {
     operand of i32 or unsigned i16, or parameters that vary along another
     dimension than the rows of `lhs` or the columns of `rhs`. A scale per row
     cannot be requantized, so that `mp.quantize` stays.
+
+    An `mp.conv` becomes one on integers in the same way. The parameters of its
+    input must be one value, and those of its filter may vary along F. It is
+    requantized if it has no activation, or `relu` and a constant positive scale.
   }];
   let dependentDialects = loweringDialects;
 }

@@ -61,10 +61,10 @@ def RaiseFromLinalgPass : Pass<"mp-raise-from-linalg"> {
 def SelectPrecisionPass : Pass<"mp-select-precision", "::mlir::ModuleOp"> {
   let summary = "Store constant weights in the smallest type that meets an error budget";
   let description = [{
-    Gives the constant weights of each `mp.linear` the smallest storage type for
-    which each element of its result is provably within `budget` of the exact
-    result with the weights that it had. **This changes results.** A remark at
-    each `mp.linear` gives the choice and its bound, or the reason for none.
+    Gives the constant packed weights of each `mp.linear` and `mp.conv` the smallest
+    storage type for which each element of its result is provably within `budget` of
+    the exact result with the weights that it had. **This changes results.** A remark
+    at each such op gives the choice and its bound, or the reason for none.
 
     The types are i4 and i8, each `per_channel` or with `group` 128 or 32, and the
     floats of 8 and 16 bits. One that `acc` cannot hold, or that would clamp a

@@ -134,7 +134,7 @@ static void checkPrecision(Audit &audit, const Site &site) {
   bool isNarrow = acc.getIntOrFloatBitWidth() < 32;
   if (site.getLength() * unit > kMaxError) {
     std::string reason =
-        !isNarrow && isa<MatmulOp, LinearOp>(site.op)
+        !isNarrow && isa<MatmulOp, LinearOp, ConvOp>(site.op)
             ? " on tensor cores, which sum it in one chain"
             : llvm::formatv(", in which adding ones stalls at {0:F0}", 1 / unit)
                   .str();

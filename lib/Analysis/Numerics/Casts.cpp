@@ -47,19 +47,25 @@ static void describe(LookupWeightsOp op, OpContract &contract) {
 }
 
 /// An integer and then each of `numScales` factors, rounded at each step.
-static void describeScaling(int numScales, Type result, OpContract &contract) {
+static void describeScaling(int numScales, Type result, OpContract &contract,
+                            std::optional<Activation> activation = {}) {
   Type real = getRealType(result);
   FloatFormat format(real);
   contract.roundings.push_back({"the integer, and each product", real});
   Bound bound(contract, "result");
-  bound.add(expm1((numScales + 1) * format.unit), "Y")
+  std::string scaled = isSmooth(activation) ? "S" : "Y";
+  bound.add(expm1((numScales + 1) * format.unit), scaled)
       .add(format.underflow)
+      .define("S", "the magnitude of the scaled sum")
       .note(kScalesAreExact);
   if (numScales > 1)
     bound.add(2 * format.underflow, "R")
         .define("R", "the magnitude of the row's scale")
         .require("Y <= " + formatRoundedDown(format.largest / 2) + " * R");
-  bound.requireAtMost("Y", format.largest / 2).narrow(real, result).finish();
+  bound.requireAtMost(scaled, format.largest / 2)
+      .activate(activation, real)
+      .narrow(real, result)
+      .finish();
 }
 
 /// A product or a quotient of `roundings` in `real`, and then an integer.
@@ -85,30 +91,39 @@ static void describe(DequantizeOp op, OpContract &contract) {
   describeScaling(1, op.getType().getElementType(), contract);
 }
 
-static void describe(QuantizedMatmulOp op, OpContract &contract) {
-  contract.accumulator = op.getAcc();
-  contract.length = getStaticLength(MatmulOperands(op).getK());
-  Type result = op.getType().getElementType();
-  if (isa<FloatType>(result))
-    return describeScaling(op.getRowScale() ? 2 : 1, result, contract);
-  std::optional<IntegerRounding> rounding = op.getRounding();
-  if (rounding == IntegerRounding::NearestEven)
-    return describeQuantizing(2, Float32Type::get(op.getContext()), result,
-                              contract);
+static void describeProduct(const ProductParameters &p, int64_t sizeK,
+                            OpContract &contract) {
+  contract.accumulator = p.acc;
+  contract.length = getStaticLength(sizeK);
+  if (isa<FloatType>(p.result))
+    return describeScaling(p.rowScale.value ? 2 : 1, p.result, contract,
+                           p.activation);
+  if (p.rounding == IntegerRounding::NearestEven)
+    return describeQuantizing(2, p.scale.real, p.result, contract);
   Bound bound(contract, "result");
-  if (rounding) {
-    bound.add(rounding == IntegerRounding::Single ? 0.5L : 0.75L)
+  if (p.rounding) {
+    bound.add(p.rounding == IntegerRounding::Single ? 0.5L : 0.75L)
         .note(kInSteps);
     contract.roundings.push_back(
-        {"result", result, stringifyIntegerRounding(*rounding).str()});
+        {"result", p.result, stringifyIntegerRounding(*p.rounding).str()});
   }
   bound.finish();
 }
 
+static void describe(QuantizedMatmulOp op, OpContract &contract) {
+  describeProduct(op.getParameters(), MatmulOperands(op).getK(), contract);
+}
+
+static void describe(ConvOp op, OpContract &contract) {
+  describeProduct(op.getParameters(), op.getK(), contract);
+}
+
 bool numerics::describeCast(Operation *op, OpContract &contract) {
+  if (auto conv = dyn_cast<ConvOp>(op); conv && !conv.sumsIntegers())
+    return false;
   return TypeSwitch<Operation *, bool>(op)
       .Case<mp::CastOp, PackWeightsOp, LookupWeightsOp, QuantizeOp,
-            DequantizeOp, QuantizedMatmulOp>([&](auto typed) {
+            DequantizeOp, QuantizedMatmulOp, ConvOp>([&](auto typed) {
         contract.orders.clear();
         describe(typed, contract);
         return true;

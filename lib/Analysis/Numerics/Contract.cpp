@@ -56,7 +56,7 @@ static bool frees(Operation *op) {
                                       arith::FastMathFlags::reassoc));
   };
   return TypeSwitch<Operation *, bool>(op)
-      .Case<MatmulOp, LinearOp>(hasFlag)
+      .Case<MatmulOp, LinearOp, ConvOp>(hasFlag)
       .Default([&](Operation *) {
         return op->hasAttr(kFlushSubnormalsAttr) ||
                op->walk(regroups).wasInterrupted();

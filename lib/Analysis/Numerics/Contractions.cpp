@@ -18,6 +18,17 @@ using namespace mlir::mp::numerics;
 /// input.
 constexpr long double kActivationRoundings = 16;
 
+Bound &Bound::activate(std::optional<Activation> activation, Type type) {
+  if (!isSmooth(activation))
+    return *this;
+  FloatFormat format(type);
+  Formula own = Formula(kActivationRoundings) * format.unit;
+  op.roundings.push_back({"each step of the activation", type});
+  return scale(kMaxActivationSlope + own)
+      .add(own, "S")
+      .add(4 * format.underflow);
+}
+
 template <typename Op>
 static void describeProduct(Op op, int64_t length,
                             std::optional<Activation> activation,
@@ -34,16 +45,11 @@ static void describeProduct(Op op, int64_t length,
       .define("K", "the number of products")
       .define("S", Twine("the sum of the magnitudes of the products") +
                        (terms.hasAddend ? " and the bias" : ""));
-  if (activation && activation != Activation::Relu) {
+  if (isSmooth(activation))
     type = getRealType(type);
-    FloatFormat format(type);
-    Formula own = Formula(kActivationRoundings) * format.unit;
-    bound.scale(kMaxActivationSlope + own)
-        .add(own, "S")
-        .add(4 * format.underflow);
-    contract.roundings.push_back({"each step of the activation", type});
-  }
-  bound.narrow(type, op.getType().getElementType()).finish();
+  bound.activate(activation, type)
+      .narrow(type, op.getType().getElementType())
+      .finish();
 }
 
 static bool startsFromZero(Value init) {
@@ -125,8 +131,12 @@ bool numerics::describeContraction(Operation *op, OpContract &contract) {
     describeProduct(matmul, MatmulOperands(matmul).getK(), {}, contract);
   else if (auto linear = dyn_cast<LinearOp>(op))
     describeProduct(linear, linear.getK(), linear.getActivation(), contract);
+  else if (auto conv = dyn_cast<ConvOp>(op); conv && !conv.sumsIntegers())
+    describeProduct(conv, conv.getK(), conv.getActivation(), contract);
   else if (isa<linalg::SoftmaxOp>(op))
     addUnbounded(contract, "result",
                  "No bound is derived: mp.softmax has one.");
-  return isa<MatmulOp, LinearOp, linalg::SoftmaxOp>(op);
+  else
+    return false;
+  return true;
 }

@@ -8,8 +8,14 @@
 
 #include "mp/Analysis/Numerics/Contract.h"
 #include "mp/Analysis/Numerics/SumError.h"
+#include "mp/Dialect/MP/IR/MP.h"
 
 namespace mlir::mp::numerics {
+
+/// Whether there is an activation that rounds.
+inline bool isSmooth(std::optional<Activation> activation) {
+  return activation && activation != Activation::Relu;
+}
 
 /// A sum of factors, which are formulas in K, times quantities that depend on
 /// the data. `Y` is always the magnitude of the exact result.
@@ -31,6 +37,9 @@ public:
 
   /// Adds the error of the op's sum, in terms of `S`, which the caller defines.
   Bound &addSum(const Terms &terms);
+  /// Applies `activation`, if any, to what has been added. It is evaluated in
+  /// `type`, and `S` bounds the magnitude of its input.
+  Bound &activate(std::optional<Activation> activation, Type type);
   /// Adds the last rounding, unless `to` holds all values of `from`.
   Bound &narrow(Type from, Type to, StringRef mode = "nearest_even");
 

@@ -142,9 +142,10 @@ std::vector<Summation> mp::getAllowedOrders(Operation *op,
     return orders;
   auto packed = dyn_cast<PackedType>(op->getOperand(1).getType());
   bool hasScales = packed && packed.hasScales();
-  TypeSwitch<Operation *>(op).Case<MatmulOp, LinearOp>([&](auto product) {
-    orders = getProductOrders(product, hasScales, hasTensorCores);
-  });
+  TypeSwitch<Operation *>(op).Case<MatmulOp, LinearOp, ConvOp>(
+      [&](auto product) {
+        orders = getProductOrders(product, hasScales, hasTensorCores);
+      });
   for (Summation &order : orders) {
     order.scalesParts = hasScales;
     if (op->hasAttr("flush_subnormals") || op->hasAttr(kFlushSubnormalsAttr))
@@ -152,7 +153,8 @@ std::vector<Summation> mp::getAllowedOrders(Operation *op,
   }
   bool isMp = isa_and_present<MPDialect>(op->getDialect()), hasBF16 = false;
   if (!hasTensorCores ||
-      (isMp && !isa<MatmulOp, LinearOp, AttentionOp, AttentionGradOp>(op)))
+      (isMp &&
+       !isa<MatmulOp, LinearOp, ConvOp, AttentionOp, AttentionGradOp>(op)))
     return orders;
 
   // Linalg may have widened its operands beforehand, so any could be f16.

@@ -3,7 +3,7 @@
 #include "mp/Analysis/Range/Rules.h"
 
 #include "mp/Analysis/Range/Sums.h"
-#include "mp/Dialect/MP/IR/MP.h"
+#include "mp/Dialect/MP/IR/ConvOperands.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -40,19 +40,36 @@ static NumericRange readChecked(const QuantParameter &parameter,
 /// A product or a bag with a wider accumulator takes the blocked order.
 static bool isNarrow(Type type) { return type.getIntOrFloatBitWidth() <= 16; }
 
+/// The sum runs over the dimensions `reduced` of `rhs`. With `isPadded`, some
+/// factors from `lhs` are zeros.
 template <typename Op>
 static Accumulation accumulateProducts(Op op, Value lhs, Value rhs, int64_t k,
-                                       int64_t reduced,
-                                       const RangeQuery &range) {
-  NumericRange length = range.getSize(k);
+                                       ArrayRef<int64_t> reduced,
+                                       const RangeQuery &range,
+                                       bool isPadded = false) {
+  NumericRange length = range.getSize(k), x = range(lhs);
   // Tensor cores chain their steps.
   bool fitsTensorCores = op.getAcc().isF32() && isNarrow(getValueType(lhs)) &&
                          isNarrow(getValueType(rhs));
   return {op.getAcc(), length,
-          sumOfProducts(range(lhs), range(rhs), Weights::find(rhs, reduced),
-                        length, range),
+          sumOfProducts(isPadded ? withZero(x) : x, range(rhs),
+                        Weights::find(rhs, reduced), length, range),
           range(op.getBias(), 0),
           /*isChain=*/isNarrow(op.getAcc()) || fitsTensorCores};
+}
+
+/// All dimensions of the filter but F.
+static SmallVector<int64_t> getReducedDims(ConvOp op) {
+  return llvm::to_vector(llvm::seq(1L, std::ssize(getSizes(op.getFilter()))));
+}
+
+static std::optional<Accumulation> accumulate(ConvOp op,
+                                              const RangeQuery &range) {
+  if (op.sumsIntegers())
+    return std::nullopt;
+  return accumulateProducts(op, op.getInput(), op.getFilter(), op.getK(),
+                            getReducedDims(op), range,
+                            ConvOperands(op).isPadded());
 }
 
 static Accumulation accumulate(MatmulOp op, const RangeQuery &range) {
@@ -130,7 +147,7 @@ static Accumulation accumulate(EmbeddingBagOp op, const RangeQuery &range) {
 std::optional<Accumulation> mp::getAccumulation(Operation *op,
                                                 const RangeQuery &range) {
   return TypeSwitch<Operation *, std::optional<Accumulation>>(op)
-      .Case<MatmulOp, LinearOp, AttentionOp, LayerNormOp, RmsNormOp,
+      .Case<MatmulOp, LinearOp, ConvOp, AttentionOp, LayerNormOp, RmsNormOp,
             EmbeddingBagOp, linalg::SoftmaxOp>(
           [&](auto typed) { return accumulate(typed, range); })
       .Default(std::nullopt);
@@ -144,17 +161,21 @@ static Inferred infer(MatmulOp op, const RangeQuery &range) {
   return accumulate(op, range).getComputed();
 }
 
-static Inferred infer(LinearOp op, const RangeQuery &range) {
-  NumericRange x = accumulate(op, range).getComputed();
-  if (!op.getActivation())
+static NumericRange activate(std::optional<Activation> activation,
+                             const NumericRange &x) {
+  if (!activation)
     return x;
-  if (op.getActivation() == Activation::Relu)
+  if (activation == Activation::Relu)
     return maximum(x, NumericRange::exactly(0));
   // The others multiply x by a gate from 0 to 1, and stay above -0.28. The
   // gate's error counts where x is far below zero.
   NumericRange y = x.withEnds(std::max(x.lo, -0.3 + x.lo * 0x1p-20), x.hi);
   y.mayBeNaN |= !x.isFinite();
   return y.withError(0x1p-20);
+}
+
+static Inferred infer(LinearOp op, const RangeQuery &range) {
+  return activate(op.getActivation(), accumulate(op, range).getComputed());
 }
 
 static Inferred infer(EmbeddingBagOp op, const RangeQuery &range) {
@@ -219,37 +240,54 @@ static Inferred infer(DequantizeOp op, const RangeQuery &range) {
   return x.convertTo(p.scale.real) * readChecked(p.scale, range);
 }
 
-static Inferred infer(QuantizedMatmulOp op, const RangeQuery &range) {
-  MatmulParameters p = op.getParameters();
-  MatmulOperands operands(op);
-  NumericRange a = range(op.getLhs()).read(op.getUnsignedA()) -
-                   readChecked(p.aZeroPoint, range);
-  NumericRange b = range(op.getRhs()).read(op.getUnsignedB()) -
-                   readChecked(p.bZeroPoint, range);
+/// The other parameters are as in `accumulateProducts`.
+static NumericRange inferProduct(const ProductParameters &p, Value lhs,
+                                 Value rhs, int64_t k,
+                                 ArrayRef<int64_t> reduced,
+                                 const RangeQuery &range,
+                                 bool isPadded = false) {
+  NumericRange a =
+      range(lhs).read(p.isUnsignedA) - readChecked(p.aZeroPoint, range);
+  NumericRange b =
+      range(rhs).read(p.isUnsignedB) - readChecked(p.bZeroPoint, range);
   std::optional<Weights> weights;
-  if (!op.getBZeroPoint())
-    weights = Weights::find(op.getRhs(), operands.b.reduced, op.getUnsignedB());
-  NumericRange sum =
-      sumOfProducts(a, b, weights, range.getSize(operands.getK()), range) +
-      read(p.bias, range);
+  if (!p.bZeroPoint.value)
+    weights = Weights::find(rhs, reduced, p.isUnsignedB);
+  NumericRange sum = sumOfProducts(isPadded ? withZero(a) : a, b, weights,
+                                   range.getSize(k), range) +
+                     read(p.bias, range);
   // The op refuses a sum that might not fit.
   auto limit = static_cast<double>(p.bias.allowed.max);
   sum = clamp(sum, -limit, limit);
-  if (isa<IntegerType>(getValueType(op)) && !op.getRounding())
-    return sum;
+  if (p.result.isInteger() && !p.rounding)
+    return activate(p.activation, sum);
 
   Type real = p.scale.real;
   NumericRange scale = readChecked(p.scale, range);
-  if (op.getMultiplier()) {
+  if (p.multiplier.value) {
     NumericRange shift = readChecked(p.shift, range);
     scale = readChecked(p.multiplier, range) *
             shift.withEnds(std::exp2(shift.lo - 31), std::exp2(shift.hi - 31));
   }
   NumericRange scaled =
       (sum.convertTo(real) * scale.convertTo(real)).convertTo(real);
-  if (!op.getRounding())
-    return scaled * readChecked(p.rowScale, range);
-  return quantize(scaled, p.outZeroPoint, range);
+  if (!p.rounding)
+    return activate(p.activation, scaled * readChecked(p.rowScale, range));
+  return quantize(activate(p.activation, scaled), p.outZeroPoint, range);
+}
+
+static Inferred infer(QuantizedMatmulOp op, const RangeQuery &range) {
+  MatmulOperands operands(op);
+  return inferProduct(op.getParameters(), op.getLhs(), op.getRhs(),
+                      operands.getK(), operands.b.reduced, range);
+}
+
+static Inferred infer(ConvOp op, const RangeQuery &range) {
+  if (std::optional<Accumulation> sum = accumulate(op, range))
+    return activate(op.getActivation(), sum->getComputed());
+  return inferProduct(op.getParameters(), op.getInput(), op.getFilter(),
+                      op.getK(), getReducedDims(op), range,
+                      ConvOperands(op).isPadded());
 }
 
 /// No element exceeds `sqrt(N)` times the root of the mean of the squares.
@@ -365,11 +403,11 @@ std::optional<NumericRange> mp::inferMP(OpResult result,
   return TypeSwitch<Operation *, Inferred>(result.getOwner())
       .Case<MatmulOp, LinearOp, EmbeddingBagOp, mp::CastOp, PackWeightsOp,
             PackedConstantOp, PackedDimOp, QuantizeOp, DequantizeOp,
-            QuantizedMatmulOp, RmsNormOp>(
+            QuantizedMatmulOp, ConvOp, RmsNormOp>(
           [&](auto op) { return infer(op, range); })
       .Case<LayerNormOp, AttentionOp>(
           [&](auto op) { return infer(op, result, range); })
-      .Case<UnpackWeightsOp, LookupWeightsOp, ReadSliceOp>(
+      .Case<UnpackWeightsOp, LookupWeightsOp, FlattenFilterOp, ReadSliceOp>(
           [&](auto op) { return range(op->getOperand(0)); })
       .Case<mp::SoftmaxOp, linalg::SoftmaxOp>(
           [&](auto op) { return getProbabilities(range(op->getOperand(0))); })

@@ -78,6 +78,12 @@ std::optional<Weights> Weights::find(Value value, ArrayRef<int64_t> reduced,
       value = op->getOperand(0);
       continue;
     }
+    if (auto flatten = dyn_cast_if_present<FlattenFilterOp>(op)) {
+      value = flatten.getFilter();
+      if (llvm::is_contained(dims, 1))
+        llvm::append_range(dims, llvm::seq(2L, std::ssize(getSizes(value))));
+      continue;
+    }
     auto move = dyn_cast_if_present<linalg::LinalgOp>(op);
     if (!move || op->getNumResults() != 1)
       return std::nullopt;

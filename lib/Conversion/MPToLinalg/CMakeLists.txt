@@ -8,7 +8,6 @@ mp_add_layer(MPToLinalg
   Builders.cpp
   Cast.cpp
   CheckRanges.cpp
-  Contractions.cpp
   Decompose.cpp
   Embedding/Bags.cpp
   Embedding/BlockedSums.cpp
@@ -18,12 +17,14 @@ mp_add_layer(MPToLinalg
   Embedding/Runs.cpp
   Embedding/Sort.cpp
   Embedding/Update.cpp
-  FuseQuantized.cpp
   Guards.cpp
   Norms.cpp
   PackedIntegers.cpp
   Packing.cpp
-  Quantized.cpp
+  Products/Contractions.cpp
+  Products/Convolution.cpp
+  Products/FuseQuantized.cpp
+  Products/Quantized.cpp
   RowBuilder.cpp
   State.cpp
   ToLinalg.cpp

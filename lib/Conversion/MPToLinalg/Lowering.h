@@ -106,6 +106,9 @@ void populateCastPatterns(const TypeConverter &converter,
 void populateContractionPatterns(const TypeConverter &converter,
                                  RewritePatternSet &patterns);
 
+void populateConvolutionPatterns(const TypeConverter &converter,
+                                 RewritePatternSet &patterns);
+
 void populateQuantizedPatterns(const TypeConverter &converter,
                                RewritePatternSet &patterns);
 

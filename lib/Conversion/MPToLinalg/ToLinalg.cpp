@@ -6,6 +6,7 @@
 #include "mp/Conversion/Passes.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 #include "mp/Dialect/MP/IR/Constants.h"
+#include "mp/Dialect/MP/IR/ConvOperands.h"
 #include "mp/Dialect/MP/IR/DeclaredRange.h"
 
 #include "mlir/Dialect/Func/Transforms/FuncConversions.h"
@@ -143,6 +144,7 @@ static LogicalResult checkAllAreDescribed(ModuleOp module) {
 LogicalResult mp::convertToLinalg(ModuleOp module,
                                   const ToLinalgOptions &options) {
   MLIRContext *context = module.getContext();
+  foldConstantFilters(module);
   if (failed(checkAllAreDescribed(module)) || failed(checkSplatsToPack(module)))
     return failure();
   lowerStateOps(module);
@@ -180,6 +182,7 @@ LogicalResult mp::convertToLinalg(ModuleOp module,
   RewritePatternSet patterns(context);
   populateCastPatterns(converter, patterns);
   populateContractionPatterns(converter, patterns);
+  populateConvolutionPatterns(converter, patterns);
   populateQuantizedPatterns(converter, patterns);
   populatePackingPatterns(converter, patterns);
   patterns.add<ConvertFunction>(converter, context);

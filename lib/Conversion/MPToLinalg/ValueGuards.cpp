@@ -5,7 +5,7 @@
 
 #include "Reduced.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
-#include "mp/Dialect/MP/IR/Constraints.h"
+#include "mp/Dialect/MP/IR/ConvOperands.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -78,8 +78,21 @@ public:
   }
 
   void insert(QuantizedMatmulOp op) {
-    MatmulParameters p = op.getParameters();
-    if (p.alwaysFits(MatmulOperands(op).getK()))
+    MatmulOperands operands(op);
+    requireSumFits(op.getParameters(), operands.getK(),
+                   NamedValue("lhs", op.getLhs())[operands.a.reduced]);
+  }
+
+  void insert(ConvOp op) {
+    if (op.sumsIntegers())
+      requireSumFits(op.getParameters(), op.getK(),
+                     ConvOperands(op).getNumTerms());
+  }
+
+private:
+  void requireSumFits(const ProductParameters &p, int64_t staticK,
+                      const SizeExpr &numTerms) {
+    if (p.alwaysFits(staticK))
       return;
 
     Extremes bias = getExtremes(p.bias);
@@ -95,13 +108,12 @@ public:
         e.index(p.bias.allowed.max) - max(bias.max, e.index(0) - bias.min);
     Index aReach = reach(p.aZeroPoint);
     Index safe = room / (aReach * reach(p.bZeroPoint));
-    Index sizeK = e.dim(op.getLhs(), MatmulOperands(op).a.reduced);
+    Index sizeK = e.index(numTerms.build(e, e.getLoc()));
     e.guard(sizeK <= safe, MP_ERROR_OVERFLOW,
             {prefix, "the sum could overflow: K is ", sizeK,
              ", but the largest safe K is ", safe, "; ", p.getCure()});
   }
 
-private:
   static std::string describe(const QuantParameter &parameter) {
     if (!parameter.value)
       return parameter.name.str();
@@ -164,6 +176,6 @@ void mp::insertValueGuards(Operation *op) {
   ValueGuards guards(op);
   guards.require(Constraints::of(op).parameters);
   TypeSwitch<Operation *>(op)
-      .Case<PackWeightsOp, LookupWeightsOp, QuantizedMatmulOp>(
+      .Case<PackWeightsOp, LookupWeightsOp, QuantizedMatmulOp, ConvOp>(
           [&](auto typed) { guards.insert(typed); });
 }

@@ -34,11 +34,18 @@ DotProduct::DotProduct(Operation *op, FloatType type, const Terms &terms,
 
 DotProduct::Line DotProduct::load(const Tensor &tensor, int64_t start,
                                   int64_t stride, int64_t length) const {
+  return load(tensor, length, [&](int64_t k) { return start + k * stride; });
+}
+
+DotProduct::Line DotProduct::load(const Tensor &tensor, int64_t length,
+                                  function_ref<int64_t(int64_t)> locate) const {
   const llvm::fltSemantics &type = FloatType(acc).getFloatSemantics();
   Line line;
   line.elements.reserve(length);
   for (int64_t k = 0; k < length; ++k) {
-    Element element = Element::load(tensor, start + k * stride);
+    int64_t position = locate(k);
+    Element element = position < 0 ? Element{APFloat::getZero(type)}
+                                   : Element::load(tensor, position);
     if (flushSubnormals)
       element = allowFlushToZero(element);
     line.hasAllowances |= element.allowance != 0;

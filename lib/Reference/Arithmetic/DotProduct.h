@@ -27,6 +27,9 @@ public:
 
   Line load(const Tensor &tensor, int64_t start, int64_t stride,
             int64_t length) const;
+  /// Element k is at `locate(k)`, or is zero if that is negative.
+  Line load(const Tensor &tensor, int64_t length,
+            function_ref<int64_t(int64_t)> locate) const;
 
   /// `bias` has one element, or none.
   Element operator()(const Line &a, const Line &b, const Line &bias) const;

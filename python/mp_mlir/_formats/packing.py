@@ -1,9 +1,11 @@
 """Makes and reads packed weights."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from .. import _native
-from .._dispatch import op, write_function
+from .._dispatch import add_operand, op, write_function
+from .._ir.builder import Builder
 from .._ir.syntax import keywords
 from .._ir.types import packed_type, tensor_type
 from .._native import Kind, OperandType, PackedWeights
@@ -39,6 +41,49 @@ def pack_weights(
     """
     packed: PackedWeights = _pack((w,), (dtype, transposed, group_size), target, None)
     return packed
+
+
+@dataclass(frozen=True)
+class PackedFilter:
+    """The filters of a convolution, in the layout that `conv` reads for either channel order.
+
+    Attributes:
+        weights: The `[F, KH * KW * C / groups]` matrix, which `save_weights` takes.
+        kernel_size: `(KH, KW)`, or `(KW,)` in 1-D.
+    """
+
+    weights: PackedWeights
+    kernel_size: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.weights, PackedWeights):
+            raise TypeError(f"weights must be PackedWeights, but is {type(self.weights).__name__}")
+        if not isinstance(self.kernel_size, tuple | list):
+            raise TypeError(f"kernel_size must be a tuple, but is {self.kernel_size!r}")
+        sizes = tuple(as_whole("kernel_size", size) for size in self.kernel_size)
+        object.__setattr__(self, "kernel_size", sizes)
+
+
+def pack_filter(
+    w: Any,
+    dtype: object = None,
+    *,
+    channels_last: bool = False,
+    group_size: int | None = None,
+    target: str = "host",
+) -> PackedFilter:
+    """Lays the filters of a convolution out for `conv`, as `pack_weights` does for `linear`.
+
+    Args:
+        w: An array of shape `[F, C / groups, KH, KW]`, or `[F, KH, KW, C / groups]` if
+            `channels_last`. In 1-D it lacks KH.
+        dtype: The storage type, as in `pack_weights`. By default that of `w`.
+        group_size, target: As in `pack_weights`.
+    """
+    weights = _pack_filter((w,), (dtype, channels_last, group_size), target, None)
+    if not hasattr(w, "shape"):
+        raise TypeError(f"w must have a shape attribute, but {type(w).__name__} has none")
+    return PackedFilter(weights, tuple(w.shape[1:-1] if channels_last else w.shape[2:]))
 
 
 def unpack_weights(packed: PackedWeights, *, out: Any, target: str) -> Any:
@@ -88,10 +133,24 @@ def _choose_format(w: OperandType, dtype: str, group_size: object) -> str:
     return "i8, word16_v1, unsigned" if dtype == "u8" else f"{dtype}, word16_v1"
 
 
+def _choose_type(w: OperandType, dtype: object, group_size: object) -> str:
+    dtype = as_dtype("dtype", dtype, (*PACKED_FLOATS, "i4", *_INTEGERS))
+    return packed_type(f"?x?x{_choose_format(w, dtype, group_size)}")
+
+
+@op(w=Kind.ARRAY)
+def _pack_filter(w: OperandType, dtype: object, channels_last: object, group_size: object) -> str:
+    b = Builder()
+    filters = add_operand(b, w, dtypes={"w": _PACKABLE})
+    result = _choose_type(w, w.dtype if dtype is None else dtype, group_size)
+    clauses = keywords(channels_last=as_flag("channels_last", channels_last))
+    matrix = b.mp_op("flatten_filter", [filters], clauses, tensor_type(w.dtype, 2))
+    return b.finish("pack_filter", b.mp_op("pack_weights", matrix, [], result), ["out"])
+
+
 @op(w=Kind.MATRICES)
 def _pack(w: OperandType, dtype: object, transposed: object, group_size: object) -> str:
-    dtype = as_dtype("dtype", dtype, (*PACKED_FLOATS, "i4", *_INTEGERS))
-    result = packed_type(f"?x?x{_choose_format(w, dtype, group_size)}")
+    result = _choose_type(w, dtype, group_size)
     clauses = keywords(transposed=as_flag("transposed", transposed) != w.flipped)
     return write_function("pack_weights", [w], clauses, result, dtypes={"w": _PACKABLE})
 

@@ -69,14 +69,14 @@ def linear(
     return _linear((x, packed, bias), options, target, out)
 
 
-def _permissions(reassociate: object, flush_subnormals: object) -> list[str]:
+def list_permissions(reassociate: object, flush_subnormals: object) -> list[str]:
     return keywords(
         reassociate=as_flag("reassociate", reassociate),
         flush_subnormals=as_flag("flush_subnormals", flush_subnormals),
     )
 
 
-def _choose_result(out_dtype: object, operands: str, acc: str) -> str:
+def choose_result(out_dtype: object, operands: str, acc: str) -> str:
     if out_dtype is not None:
         return as_dtype("out_dtype", out_dtype, STORAGE_FLOATS)
     # A sum of ordinary values overflows fp8: f8E4M3FN ends at 448.
@@ -110,9 +110,9 @@ def _matmul(
         *keywords(
             transpose_a=is_transposed(a, transpose_a), transpose_b=is_transposed(b, transpose_b)
         ),
-        *_permissions(reassociate, flush_subnormals),
+        *list_permissions(reassociate, flush_subnormals),
     ]
-    dtype = _choose_result(out_dtype, a.dtype if a.dtype == b.dtype else acc, acc)
+    dtype = choose_result(out_dtype, a.dtype if a.dtype == b.dtype else acc, acc)
     result = tensor_type(dtype, get_result_rank(a, b))
     return write_function("matmul", [a, b, bias], clauses, result)
 
@@ -129,8 +129,8 @@ def _linear(
     flush_subnormals: object,
 ) -> str:
     acc = as_dtype("acc", acc, FLOATS)
-    clauses = [f"acc {acc}", *_permissions(reassociate, flush_subnormals)]
+    clauses = [f"acc {acc}", *list_permissions(reassociate, flush_subnormals)]
     if activation is not None:
         clauses.append(f"activation {as_choice('activation', activation, get_args(Activation))}")
-    dtype = _choose_result(out_dtype, x.dtype, acc)
+    dtype = choose_result(out_dtype, x.dtype, acc)
     return write_function("linear", [x, packed, bias], clauses, tensor_type(dtype, x.rank))

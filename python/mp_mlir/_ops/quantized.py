@@ -13,8 +13,8 @@ from .views import get_shape
 
 Rounding = Literal["nearest_even", "single", "double"]
 
-_OPERAND_TYPES = ("i8", "u8", "i16")
-_QUANTIZED = (*_OPERAND_TYPES, "u16")
+OPERAND_TYPES = ("i8", "u8", "i16")
+_QUANTIZED = (*OPERAND_TYPES, "u16")
 
 
 def quantized_matmul(
@@ -63,13 +63,13 @@ def quantized_matmul(
         a,
         b,
         bias,
-        _as_zero_point(a_zero_point, a, a_k_dim),
-        _as_zero_point(b_zero_point, b, b_k_dim),
-        _as_parameter(scale, b, b_k_dim),
-        _as_parameter(multiplier, b, b_k_dim),
-        _as_parameter(shift, b, b_k_dim),
-        _as_parameter(row_scale, a, a_k_dim),
-        _as_zero_point(out_zero_point),
+        as_zero_point(a_zero_point, a, a_k_dim),
+        as_zero_point(b_zero_point, b, b_k_dim),
+        as_parameter(scale, b, b_k_dim),
+        as_parameter(multiplier, b, b_k_dim),
+        as_parameter(shift, b, b_k_dim),
+        as_parameter(row_scale, a, a_k_dim),
+        as_zero_point(out_zero_point),
     )
     options = (acc, transpose_a, transpose_b, out_dtype, rounding)
     return (_packed_matmul if is_packed else _matmul)(operands, options, target, out)
@@ -93,7 +93,7 @@ def quantize(
         dtype: i8, u8, i16 or u16.
         out, target: As in `matmul`.
     """
-    operands = (x, _as_parameter(scale), _as_zero_point(zero_point))
+    operands = (x, as_parameter(scale), as_zero_point(zero_point))
     return _affine(operands, ("quantize", dtype, axis), target, out)
 
 
@@ -113,11 +113,11 @@ def dequantize(
         x: An array of i8, u8, i16, u16 or i32.
         scale, zero_point, axis, out, target: As in `quantize`.
     """
-    operands = (x, _as_parameter(scale), _as_zero_point(zero_point))
+    operands = (x, as_parameter(scale), as_zero_point(zero_point))
     return _affine(operands, ("dequantize", dtype, axis), target, out)
 
 
-def _as_parameter(value: Any, operand: Any = None, k_dim: int = -1) -> Any:
+def as_parameter(value: Any, operand: Any = None, k_dim: int = -1) -> Any:
     """Accepts ONNX's shapes too: a single element, or the operand's shape with K set to 1."""
     if value is None or type(value) in (int, float) or not (shape := get_shape(value)):
         return value
@@ -131,18 +131,32 @@ def _as_parameter(value: Any, operand: Any = None, k_dim: int = -1) -> Any:
     return value
 
 
-def _as_zero_point(value: Any, operand: Any = None, k_dim: int = -1) -> Any:
+def as_zero_point(value: Any, operand: Any = None, k_dim: int = -1) -> Any:
     # A kernel without a zero point has less to do.
-    return None if type(value) is int and value == 0 else _as_parameter(value, operand, k_dim)
+    return None if type(value) is int and value == 0 else as_parameter(value, operand, k_dim)
 
 
-def _list_parameters(*parameters: OperandType | None) -> list[Parameter]:
+def list_parameters(*parameters: OperandType | None) -> list[Parameter]:
     return [Parameter(p, "f64" if p.name.endswith("scale") else "i64") for p in parameters if p]
 
 
-def _get_zero_point_types(dtype: str) -> list[str]:
+def get_zero_point_types(dtype: str) -> list[str]:
     # A zero point as wide as its tensor is read with the tensor's signedness.
     return [dtype, *(f"i{bits}" for bits in ("8", "16", "32", "64") if bits != dtype[1:])]
+
+
+def describe_result(
+    default: str, out_dtype: object, rounding: object, is_scaled: bool
+) -> tuple[str, list[str]]:
+    """Returns the type of an integer product's result, and the clauses that go with it."""
+    rounding = as_choice("rounding", rounding, get_args(Rounding))
+    dtype = default
+    if out_dtype is not None:
+        dtype = as_dtype("out_dtype", out_dtype, (*OPERAND_TYPES, "i32", "i64", *STORAGE_FLOATS))
+    clauses = keywords(unsigned_result=is_unsigned(dtype))
+    if (is_scaled and dtype not in STORAGE_FLOATS) or rounding != "nearest_even":
+        clauses.append(f"rounding {rounding}")
+    return dtype, clauses
 
 
 def _write_matmul(
@@ -163,28 +177,24 @@ def _write_matmul(
     rounding: object,
 ) -> str:
     acc = as_dtype("acc", acc, ("i32", "i64"))
-    rounding = as_choice("rounding", rounding, get_args(Rounding))
     is_scaled = bool(scale or multiplier)
-    dtype = "f32" if row_scale else a.dtype if is_scaled else acc
-    if out_dtype is not None:
-        dtype = as_dtype("out_dtype", out_dtype, (*_OPERAND_TYPES, "i32", "i64", *STORAGE_FLOATS))
+    default = "f32" if row_scale else a.dtype if is_scaled else acc
+    dtype, of_result = describe_result(default, out_dtype, rounding, is_scaled)
     clauses: list[str | Parameter] = [
         f"acc {acc}",
-        *_list_parameters(a_zero_point, b_zero_point, scale, multiplier, shift),
-        *_list_parameters(row_scale, out_zero_point),
+        *list_parameters(a_zero_point, b_zero_point, scale, multiplier, shift),
+        *list_parameters(row_scale, out_zero_point),
         *keywords(
             transpose_a=is_transposed(a, transpose_a),
             transpose_b=is_transposed(b, transpose_b),
             unsigned_a=is_unsigned(a.dtype),
             unsigned_b=is_unsigned(b.dtype),
-            unsigned_result=is_unsigned(dtype),
         ),
+        *of_result,
     ]
-    if (is_scaled and dtype not in STORAGE_FLOATS) or rounding != "nearest_even":
-        clauses.append(f"rounding {rounding}")
     owners = {"a_zero_point": a.dtype, "b_zero_point": b.dtype, "out_zero_point": dtype}
-    dtypes: dict[str, Any] = {key: _get_zero_point_types(own) for key, own in owners.items()}
-    dtypes |= {"a": _OPERAND_TYPES, "b": _OPERAND_TYPES}
+    dtypes: dict[str, Any] = {key: get_zero_point_types(own) for key, own in owners.items()}
+    dtypes |= {"a": OPERAND_TYPES, "b": OPERAND_TYPES}
     result = tensor_type(dtype, get_result_rank(a, b))
     return write_function("quantized_matmul", [a, b, bias], clauses, result, dtypes=dtypes)
 
@@ -213,7 +223,7 @@ def _affine(
     if not scale:
         raise TypeError("scale must be a number or an array, but is None")
     clauses: list[str | Parameter] = [
-        *_list_parameters(scale, zero_point),
+        *list_parameters(scale, zero_point),
         *keywords(unsigned=is_unsigned(integers)),
     ]
     if axis is not None:
@@ -223,5 +233,5 @@ def _affine(
             raise ValueError(f"axis must be {-x.rank} or more for rank {x.rank}, but is {axis}")
         clauses.append(f"axis {axis + x.rank if axis < 0 else axis}")
     inputs = STORAGE_FLOATS if name == "quantize" else (*_QUANTIZED, "i32")
-    dtypes = {"x": inputs, "zero_point": _get_zero_point_types(integers)}
+    dtypes = {"x": inputs, "zero_point": get_zero_point_types(integers)}
     return write_function(name, [x], clauses, tensor_type(result, x.rank), dtypes=dtypes)

@@ -1,7 +1,7 @@
-"""Views the last dimensions of NumPy arrays and PyTorch tensors as one.
+"""Views of NumPy arrays and PyTorch tensors that spare a copy.
 
-A kernel learns its outer strides only at run time, so it would copy to merge dimensions. Python
-sees the strides, and can often pass a view instead.
+A kernel learns its outer strides only at run time, so it would copy to merge or reorder
+dimensions. Python sees the strides, and can often pass a view instead.
 """
 
 import math
@@ -33,3 +33,19 @@ def merge_last(array: Any, count: int) -> Any:
             return None
         reach = strides[dim] * array.shape[dim]
     return array.reshape(*array.shape[:-count], math.prod(array.shape[-count:]))
+
+
+def stores_channels_last(array: Any) -> bool:
+    """Whether dimension 1 of `array` is innermost in memory, and the last dimension is not."""
+    shape = get_shape(array)
+    if shape is None or len(shape) < 3:
+        return False
+    is_numpy = type(array) is np.ndarray
+    strides, unit = (array.strides, array.itemsize) if is_numpy else (array.stride(), 1)
+    return bool(strides[1] == unit and strides[-1] != unit and shape[1] > 1)
+
+
+def move_axis(array: Any, source: int, destination: int) -> Any:
+    if type(array) is np.ndarray:
+        return np.moveaxis(array, source, destination)
+    return array.movedim(source, destination)

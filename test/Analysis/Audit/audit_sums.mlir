@@ -151,3 +151,14 @@ func.func @loops(%x: tensor<64x64xf16>, %mask: tensor<2048xi1>, %zero: f16, %sta
   %count = linalg.reduce {arith.addf} ins(%ones : tensor<2048xf16>) outs(%start : tensor<f16>) dimensions = [0]
   return
 }
+
+// -----
+
+// A convolution sums over its kernel and the channels of one group.
+func.func @convolutions(%x: tensor<1x64x?x?xf16>, %w: tensor<64x64x3x3xf16>, %v: tensor<64x1x3x3xf16>) {
+  // expected-warning@+2 {{a sum of 576 terms is too long for f16}}
+  // expected-note@+1 {{cure: use acc f32}}
+  %0 = mp.conv %x, %w acc f16 : tensor<1x64x?x?xf16>, tensor<64x64x3x3xf16> -> tensor<1x64x?x?xf16>
+  %1 = mp.conv %x, %v acc f16 groups 64 : tensor<1x64x?x?xf16>, tensor<64x1x3x3xf16> -> tensor<1x64x?x?xf16>
+  return
+}

@@ -63,3 +63,22 @@ func.func @obstacles(%a: !a, %b: !b, %wide: tensor<8x4xi32>, %s: f32, %per_k: te
   %4 = mp.matmul %t, %t acc f32 transpose_a : !w, !w -> tensor<4x4xf32>
   return
 }
+
+// A scale of unknown sign cannot pass relu. A window spans the channels of the input.
+// CHECK-LABEL: func @convolutions(
+// CHECK:         %[[Y:.*]] = mp.conv %arg0, %arg1 acc i32 padding [1, 1] input_zero_point(%arg3 : i8)
+// CHECK-SAME:      scale({{.*}} : tensor<4xf32>) activation relu
+// CHECK-NEXT:    mp.quantize %[[Y]]
+// CHECK:         mp.conv {{.*}} acc f32
+func.func @convolutions(%a: tensor<1x4x9xi8>, %b: tensor<4x4x3xi8>, %s: f32, %z: i8, %each: tensor<4xf32>)
+    -> (tensor<1x4x9xi8>, tensor<1x4x7xf32>) {
+  %x = mp.dequantize %a scale(%s : f32) zero_point(%z : i8) : tensor<1x4x9xi8> -> tensor<1x4x9xf32>
+  %w = mp.dequantize %b scale(%each : tensor<4xf32>) axis 0 : tensor<4x4x3xi8> -> tensor<4x4x3xf32>
+  %y = mp.conv %x, %w acc f32 padding [1, 1] activation relu
+      : tensor<1x4x9xf32>, tensor<4x4x3xf32> -> tensor<1x4x9xf32>
+  %c = mp.quantize %y scale(%s : f32) : tensor<1x4x9xf32> -> tensor<1x4x9xi8>
+  %u = mp.dequantize %a scale(%each : tensor<4xf32>) axis 1 : tensor<1x4x9xi8> -> tensor<1x4x9xf32>
+  // expected-remark @+1 {{a parameter varies along K}}
+  %v = mp.conv %u, %w acc f32 : tensor<1x4x9xf32>, tensor<4x4x3xf32> -> tensor<1x4x7xf32>
+  return %c, %v : tensor<1x4x9xi8>, tensor<1x4x7xf32>
+}

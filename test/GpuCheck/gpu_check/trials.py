@@ -9,11 +9,18 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from . import attention, contractions, embeddings, optimizers, rows
+from . import attention, contractions, convolutions, embeddings, optimizers, rows
 from .abi import Argument, Call, KernelError, Library
 from .case import Bench, Case, Shape, Trial
 
-CASES = [*contractions.CASES, *rows.CASES, *attention.CASES, *embeddings.CASES, *optimizers.CASES]
+CASES = [
+    *contractions.CASES,
+    *convolutions.CASES,
+    *rows.CASES,
+    *attention.CASES,
+    *embeddings.CASES,
+    *optimizers.CASES,
+]
 
 
 @dataclass

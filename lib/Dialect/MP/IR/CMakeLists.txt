@@ -2,11 +2,13 @@ mp_add_layer(MPDialect
   Attributes.cpp
   Constants.cpp
   Constraints.cpp
+  ConvOperands.cpp
   DeclaredRange.cpp
   Dialect.cpp
   Ops/AttentionOps.cpp
   Ops/CastOps.cpp
   Ops/ContractionOps.cpp
+  Ops/ConvolutionOps.cpp
   Ops/EmbeddingOps.cpp
   Ops/NormOps.cpp
   Ops/PackingOps.cpp

@@ -53,6 +53,31 @@ static void printIntegerRounding(OpAsmPrinter &printer, Operation *,
   printer << stringifyEnum(attr.getValue());
 }
 
+/// The generated parser would take `[1, 2]` for an `ArrayAttr`.
+static ParseResult parseSizes(OpAsmParser &parser, DenseI64ArrayAttr &attr) {
+  attr = cast_if_present<DenseI64ArrayAttr>(
+      DenseI64ArrayAttr::parse(parser, Type()));
+  return success(attr != nullptr);
+}
+
+static void printSizes(OpAsmPrinter &printer, Operation *,
+                       DenseI64ArrayAttr attr) {
+  attr.print(printer);
+}
+
+/// The generated parser would take a clause without a number for no clause.
+static ParseResult parseCount(OpAsmParser &parser, IntegerAttr &attr) {
+  int64_t count = 0;
+  if (parser.parseInteger(count))
+    return failure();
+  attr = parser.getBuilder().getI64IntegerAttr(count);
+  return success();
+}
+
+static void printCount(OpAsmPrinter &printer, Operation *, IntegerAttr attr) {
+  printer << attr.getInt();
+}
+
 #include "mp/Dialect/MP/IR/MPDialect.cpp.inc"
 #include "mp/Dialect/MP/IR/MPEnums.cpp.inc"
 

@@ -78,7 +78,7 @@ static SmallVector<QuantParameter> keepPresent(ArrayRef<QuantParameter> all) {
   });
 }
 
-SmallVector<QuantParameter> MatmulParameters::getPresent() const {
+SmallVector<QuantParameter> ProductParameters::getPresent() const {
   return keepPresent({aZeroPoint, bZeroPoint, scale, multiplier, shift,
                       rowScale, outZeroPoint});
 }
@@ -87,15 +87,15 @@ SmallVector<QuantParameter> AffineParameters::getPresent() const {
   return keepPresent({scale, zeroPoint});
 }
 
-int64_t MatmulParameters::getSafeK(IntegerRange aZeroPoints,
-                                   IntegerRange bZeroPoints,
-                                   IntegerRange biases) const {
+int64_t ProductParameters::getSafeK(IntegerRange aZeroPoints,
+                                    IntegerRange bZeroPoints,
+                                    IntegerRange biases) const {
   return (bias.allowed.max - IntegerRange().getReach(biases)) /
          (aZeroPoint.allowed.getReach(aZeroPoints) *
           bZeroPoint.allowed.getReach(bZeroPoints));
 }
 
-bool MatmulParameters::alwaysFits(int64_t sizeK) const {
+bool ProductParameters::alwaysFits(int64_t sizeK) const {
   auto atWorst = [](const QuantParameter &zeroPoint) {
     return zeroPoint.getConstantRange().value_or(zeroPoint.allowed);
   };
@@ -104,7 +104,7 @@ bool MatmulParameters::alwaysFits(int64_t sizeK) const {
          sizeK <= getSafeK(atWorst(aZeroPoint), atWorst(bZeroPoint), biases);
 }
 
-StringRef MatmulParameters::getCure() const {
+StringRef ProductParameters::getCure() const {
   return bias.allowed.max == INT64_MAX ? "sum shorter parts, or a smaller bias"
                                        : "use acc i64";
 }
@@ -126,7 +126,24 @@ static void setZeroPointOf(QuantParameter &parameter, Type element,
                          getElementTypeOrSelf(parameter.value) == element;
 }
 
-MatmulParameters QuantizedMatmulOp::getParameters() {
+/// Fills in all of `p` that does not depend on the shapes of `op`.
+template <typename Op>
+static void setTypes(ProductParameters &p, Op op) {
+  p.acc = op.getAcc();
+  p.result = op.getType().getElementType();
+  p.rounding = op.getRounding();
+  setZeroPointOf(p.aZeroPoint, getValueType(op->getOperand(0)), p.isUnsignedA);
+  setZeroPointOf(p.bZeroPoint, getValueType(op->getOperand(1)), p.isUnsignedB);
+  if (p.result.isInteger())
+    setZeroPointOf(p.outZeroPoint, p.result, op.getUnsignedResult());
+  p.scale.real = p.rowScale.real = getRealType(p.result);
+  p.multiplier.allowed = {0, INT32_MAX};
+  p.shift.allowed = {-31, 29};
+  int64_t largest = IntegerRange::of(p.acc).max;
+  p.bias.allowed = {-largest, largest};
+}
+
+ProductParameters QuantizedMatmulOp::getParameters() {
   MatmulOperands operands(*this);
   auto follow = [](Value leader, StringRef leaderName, MatmulOperandDims of) {
     auto dims = llvm::to_vector(llvm::seq(of.numBatch));
@@ -138,24 +155,36 @@ MatmulParameters QuantizedMatmulOp::getParameters() {
   };
   auto perRow = follow(getLhs(), "lhs", operands.a);
   auto perColumn = follow(getRhs(), "rhs", operands.b);
-  MatmulParameters p{perRow("a_zero_point", getAZeroPoint()),
-                     perColumn("b_zero_point", getBZeroPoint()),
-                     perColumn("scale", getScale()),
-                     perColumn("multiplier", getMultiplier()),
-                     perColumn("shift", getShift()),
-                     perRow("row_scale", getRowScale()),
-                     {"out_zero_point", getOutZeroPoint()},
-                     {"bias", getBias()}};
+  ProductParameters p{perRow("a_zero_point", getAZeroPoint()),
+                      perColumn("b_zero_point", getBZeroPoint()),
+                      perColumn("scale", getScale()),
+                      perColumn("multiplier", getMultiplier()),
+                      perColumn("shift", getShift()),
+                      perRow("row_scale", getRowScale()),
+                      {"out_zero_point", getOutZeroPoint()},
+                      {"bias", getBias()}};
+  p.isUnsignedA = getUnsignedA();
+  p.isUnsignedB = getUnsignedB();
+  setTypes(p, *this);
+  return p;
+}
 
-  setZeroPointOf(p.aZeroPoint, getValueType(getLhs()), getUnsignedA());
-  setZeroPointOf(p.bZeroPoint, getValueType(getRhs()), getUnsignedB());
-  if (Type element = getType().getElementType(); element.isInteger())
-    setZeroPointOf(p.outZeroPoint, element, getUnsignedResult());
-  p.scale.real = p.rowScale.real = getRealType(getType().getElementType());
-  p.multiplier.allowed = {0, INT32_MAX};
-  p.shift.allowed = {-31, 29};
-  int64_t largest = IntegerRange::of(getAcc()).max;
-  p.bias.allowed = {-largest, largest};
+ProductParameters ConvOp::getParameters() {
+  auto perFilter = [&](StringRef name, Value value) {
+    return QuantParameter{name, value, getFilter(), "filter", {0}};
+  };
+  ProductParameters p{{"input_zero_point", getInputZeroPoint()},
+                      perFilter("filter_zero_point", getFilterZeroPoint()),
+                      perFilter("scale", getScale()),
+                      perFilter("multiplier", getMultiplier()),
+                      perFilter("shift", getShift()),
+                      {"row_scale", nullptr},
+                      {"out_zero_point", getOutZeroPoint()},
+                      {"bias", getBias()}};
+  p.isUnsignedA = getUnsignedInput();
+  p.isUnsignedB = getUnsignedFilter();
+  p.activation = getActivation();
+  setTypes(p, *this);
   return p;
 }
 

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/Support/CheckedArithmetic.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -44,9 +45,12 @@ int64_t KnownSizes::get(const SizeExpr &size) const {
     return a == 1 || (a == kUnknown && b != 1) ? b : a;
   if (a == kUnknown || b == kUnknown)
     return kUnknown;
-  return size.kind == SizeExpr::Minus
-             ? a - b
-             : std::max<int64_t>(a, 0) / std::max<int64_t>(b, 1);
+  if (size.kind == SizeExpr::Quotient)
+    return std::max<int64_t>(a, 0) / std::max<int64_t>(b, 1);
+  return (size.kind == SizeExpr::Plus    ? llvm::checkedAdd(a, b)
+          : size.kind == SizeExpr::Minus ? llvm::checkedSub(a, b)
+                                         : llvm::checkedMul(a, b))
+      .value_or(kUnknown);
 }
 
 SmallVector<int64_t> KnownSizes::get(const ShapeExpr &shape) const {
@@ -109,8 +113,12 @@ OpFoldResult SizeExpr::build(OpBuilder &builder, Location loc) const {
   OpFoldResult x = parts[0].build(b, loc), y = parts[1].build(b, loc);
   if (kind == Broadcast)
     return buildBroadcast(b, x, y);
+  if (kind == Plus)
+    return apply<arith::AddIOp>(b, x, y);
   if (kind == Minus)
     return apply<arith::SubIOp>(b, x, y);
+  if (kind == Times)
+    return apply<arith::MulIOp>(b, x, y);
   x = apply<arith::MaxSIOp>(b, x, b.getIndexAttr(0));
   return apply<arith::DivUIOp>(b, x,
                                apply<arith::MaxSIOp>(b, y, b.getIndexAttr(1)));

@@ -131,7 +131,7 @@ LogicalResult MPDialect::verifyOperationAttribute(Operation *op,
   SmallVector<Place> places = {Place::Op};
   if (op->getName().getStringRef() == "cf.assert")
     places.push_back(Place::Guard);
-  else if (isa<MatmulOp, LinearOp, QuantizedMatmulOp>(op))
+  else if (isa<MatmulOp, LinearOp, QuantizedMatmulOp, ConvOp>(op))
     places.push_back(Place::Contraction);
   // An op of a host's dialect may become a linalg contraction.
   else if (op->getDialect() != this && !isa<SymbolOpInterface>(op))

@@ -1,5 +1,7 @@
 #include "LoopNest.h"
 
+#include "mp/Dialect/MP/IR/ConvOperands.h"
+
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -34,6 +36,24 @@ public:
     follow(op.getWeightsMutable(), {column, {}});
     follow(op.getBiasMutable(), column);
     addLoopOverK(rank - 1);
+  }
+
+  /// The input has no subscripts: Tiling.cpp cuts its windows.
+  void describe(ConvOp op) {
+    ConvOperands conv(op);
+    if (conv.groups > 1) {
+      nest.obstacles[conv.getChannelDim()] =
+          "a tile of the filters would have other groups";
+      return;
+    }
+    Subscripts filter(getSizes(op.getFilter()).size());
+    filter.front() = {conv.getChannelDim()};
+    follow(op.getFilterMutable(), filter);
+    for (const MutableOperandRange &parameter :
+         {op.getBiasMutable(), op.getFilterZeroPointMutable(),
+          op.getScaleMutable(), op.getMultiplierMutable(),
+          op.getShiftMutable()})
+      follow(parameter, filter.front());
   }
 
   void describe(mp::CastOp op) {
@@ -134,8 +154,8 @@ LoopNest::LoopNest(Operation *op)
       operands(op->getNumOperands()) {
   Describer describer(*this, std::ssize(obstacles));
   TypeSwitch<Operation *>(op)
-      .Case<MatmulOp, QuantizedMatmulOp, LinearOp, mp::CastOp, QuantizeOp,
-            DequantizeOp, RowOpInterface>(
+      .Case<MatmulOp, QuantizedMatmulOp, LinearOp, ConvOp, mp::CastOp,
+            QuantizeOp, DequantizeOp, RowOpInterface>(
           [&](auto typed) { describer.describe(typed); })
       .DefaultUnreachable("an op without loops");
 }

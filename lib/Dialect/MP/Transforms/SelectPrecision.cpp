@@ -7,6 +7,7 @@
 #include "mp/Analysis/Numerics/SumError.h"
 #include "mp/Analysis/RangeAnalysis.h"
 #include "mp/Dialect/MP/IR/Constants.h"
+#include "mp/Dialect/MP/IR/ConvOperands.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -56,19 +57,45 @@ static SmallVector<PackedType> listTypes(PackedType current, int64_t sizeOfK) {
   return types;
 }
 
-/// The most that an element of `linear`, which has the new weights, is from the
+namespace {
+/// An `mp.linear`, or an `mp.conv` with a packed filter of floats.
+struct Layer {
+  static std::optional<Layer> get(Operation *op) {
+    if (auto linear = dyn_cast<LinearOp>(op))
+      return Layer{op, linear.getBias(), linear.getAcc(),
+                   linear.getActivation(), /*isPadded=*/false};
+    auto conv = dyn_cast<ConvOp>(op);
+    if (!conv || conv.sumsIntegers() || !ConvOperands(conv).isPacked())
+      return std::nullopt;
+    return Layer{op, conv.getBias(), conv.getAcc(), conv.getActivation(),
+                 ConvOperands(conv).isPadded()};
+  }
+
+  Value getInput() const { return op->getOperand(0); }
+  Value getWeights() const { return op->getOperand(1); }
+
+  Operation *op;
+  Value bias;
+  Type acc;
+  std::optional<Activation> activation;
+  bool isPadded;
+};
+} // namespace
+
+/// The most that an element of `layer`, which has the new weights, is from the
 /// exact result with the old ones. It may stop at a row that exceeds `enough`.
-static Real boundError(LinearOp linear, WeightErrors &errors,
+static Real boundError(const Layer &layer, WeightErrors &errors,
                        const RangeAnalysis &ranges, Real enough) {
-  NumericRange input = ranges.lookup(linear.getInput());
-  auto acc = cast<FloatType>(linear.getAcc());
+  NumericRange input = ranges.lookup(layer.getInput());
+  if (layer.isPadded)
+    input = withZero(input);
+  auto acc = cast<FloatType>(layer.acc);
   if (!input.isFinite() ||
-      !holdsExactly(acc, cast<FloatType>(getValueType(linear.getWeights()))))
+      !holdsExactly(acc, cast<FloatType>(getValueType(layer.getWeights()))))
     return kNoBound;
-  Real bias =
-      linear.getBias() ? ranges.lookup(linear.getBias()).getMagnitude() : 0;
+  Real bias = layer.bias ? ranges.lookup(layer.bias).getMagnitude() : 0;
   OpContract contract = *OpContract::get(
-      linear, getAllowedOrders(linear, /*hasTensorCores=*/true));
+      layer.op, getAllowedOrders(layer.op, /*hasTensorCores=*/true));
   // On tensor cores, a subnormal operand counts as a normal one.
   Real least = 0;
   if (Type operand = contract.orders.back().tensorCoreOperand)
@@ -76,7 +103,7 @@ static Real boundError(LinearOp linear, WeightErrors &errors,
   Real largest = std::max<Real>(input.getMagnitude(), least);
   Real middle = (Real{input.lo} + input.hi) / 2, radius = input.hi - middle;
   bool isSmooth =
-      linear.getActivation().value_or(Activation::Relu) != Activation::Relu;
+      layer.activation.value_or(Activation::Relu) != Activation::Relu;
   auto sizeOfK = static_cast<Real>(errors.getK());
 
   Real worst = 0;
@@ -109,8 +136,8 @@ public:
     sizeOfK = source.getType().getDimSize(!transposed);
     types = listTypes(cast<PackedType>(original.getType()), sizeOfK);
     for (Operation *user : original.getUsers())
-      if (auto linear = dyn_cast<LinearOp>(user))
-        linears.push_back(linear);
+      if (std::optional<Layer> layer = Layer::get(user))
+        layers.push_back(*layer);
 
     OpBuilder b(op);
     Value weights =
@@ -125,10 +152,10 @@ public:
   /// Moves on to the first type that meets `budget`. Returns whether it moved.
   bool advance(const RangeAnalysis &ranges, Real budget) {
     size_t start = position;
-    auto meetsBudget = [&](LinearOp linear) {
-      return boundError(linear, *errors, ranges, budget) <= budget;
+    auto meetsBudget = [&](const Layer &layer) {
+      return boundError(layer, *errors, ranges, budget) <= budget;
     };
-    while (!isKept() && !llvm::all_of(linears, meetsBudget)) {
+    while (!isKept() && !llvm::all_of(layers, meetsBudget)) {
       ++position;
       tryType();
     }
@@ -136,15 +163,15 @@ public:
   }
 
   void report(const RangeAnalysis &ranges, Real budget) {
-    for (LinearOp linear : llvm::reverse(linears)) {
-      InFlightDiagnostic remark = emitRemark(linear.getLoc());
+    for (const Layer &layer : llvm::reverse(layers)) {
+      InFlightDiagnostic remark = emitRemark(layer.op->getLoc());
       remark << (isKept() ? "keeps " : "selected ") << types[position];
       if (!isKept())
         remark << ", "
                << 100 * countBitsOfRow(types[position], sizeOfK) /
                       countBitsOfRow(types.back(), sizeOfK)
                << "% of the size";
-      Real error = boundError(linear, *errors, ranges, kNoBound);
+      Real error = boundError(layer, *errors, ranges, kNoBound);
       if (!std::isfinite(error))
         remark << ": the input is unbounded or the result may overflow; "
                   "declare 'mp.range' on the function's arguments";
@@ -177,7 +204,7 @@ private:
   Value original;
   bool transposed;
   int64_t sizeOfK;
-  SmallVector<LinearOp> linears;
+  SmallVector<Layer> layers;
   SmallVector<PackedType> types;
   size_t position = 0;
   /// Packs the weights as `types[position]`.
@@ -201,8 +228,9 @@ static DenseElementsAttr findSource(Operation *op) {
 static const char *findObstacle(Value weights, DenseElementsAttr source) {
   if (!source)
     return "they are not constant";
-  if (!llvm::all_of(weights.getUsers(), llvm::IsaPred<LinearOp, PackedDimOp>))
-    return "an op other than mp.linear uses them";
+  if (!llvm::all_of(weights.getUsers(),
+                    llvm::IsaPred<LinearOp, ConvOp, PackedDimOp>))
+    return "an op other than mp.linear or mp.conv uses them";
   auto fitsF32 = [](const APFloat &weight) {
     return std::abs(weight.convertToDouble()) <=
            std::numeric_limits<float>::max();
@@ -224,16 +252,18 @@ struct SelectPrecisionPass
                 "mp-select-precision needs a finite 'budget' above 0");
       return signalPassFailure();
     }
+    foldConstantFilters(getOperation());
     if (failed(checkSplatsToPack(getOperation())))
       return signalPassFailure();
     llvm::SetVector<Value> candidates;
-    getOperation()->walk([&](LinearOp linear) {
-      Value weights = linear.getWeights();
-      if (candidates.contains(weights))
+    getOperation()->walk([&](Operation *op) {
+      std::optional<Layer> layer = Layer::get(op);
+      if (!layer || candidates.contains(layer->getWeights()))
         return;
+      Value weights = layer->getWeights();
       if (const char *obstacle =
               findObstacle(weights, findSource(weights.getDefiningOp())))
-        emitRemark(linear.getLoc()) << "keeps its weights: " << obstacle;
+        emitRemark(op->getLoc()) << "keeps its weights: " << obstacle;
       else
         candidates.insert(weights);
     });

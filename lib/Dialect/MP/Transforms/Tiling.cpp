@@ -4,6 +4,7 @@
 #include "mp/Transforms/Tiling.h"
 
 #include "LoopNest.h"
+#include "mp/Dialect/MP/IR/ConvOperands.h"
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -52,6 +53,8 @@ public:
     SmallVector<Value> operands;
     for (OpOperand &operand : op->getOpOperands())
       operands.push_back(slice(operand));
+    if (auto conv = dyn_cast<ConvOp>(op))
+      operands.front() = sliceWindows(conv);
     SmallVector<int64_t> shape = decomposeMixedValues(sizes).first;
     SmallVector<Type> types;
     for (Value result : op->getResults())
@@ -59,6 +62,8 @@ public:
           cast<RankedTensorType>(result.getType())
               .clone(ArrayRef(shape).take_front(getSizes(result).size())));
     Operation *tile = clone(e, op, types, operands);
+    if (auto conv = dyn_cast<ConvOp>(tile))
+      conv.removePaddingAttr();
     return {{tile}, tile->getResults(), slices};
   }
 
@@ -98,6 +103,43 @@ private:
       return repack(part, packed);
     slices.push_back(part);
     return part;
+  }
+
+  /// The part of the padded input that the windows of the tile cover. How much
+  /// of it is padding depends on the tile, so the padding becomes an op.
+  Value sliceWindows(ConvOp conv) {
+    ConvOperands geometry(conv);
+    Value input = conv.getInput();
+    Sizes starts(geometry.rank, e.getIndexAttr(0)), before = starts,
+                                                    after = starts;
+    Sizes counts = tensor::getMixedSizes(e, e.getLoc(), input);
+    starts.front() = offsets.front();
+    counts.front() = sizes.front();
+    for (const ConvWindow &w : geometry.getWindows()) {
+      Index size = e.index(counts[w.dim]);
+      Index start = e.index(offsets[w.dim]) * w.stride - w.padBefore;
+      Index length = (e.index(sizes[w.dim]) - 1) * w.stride +
+                     e.index(w.getSpan().build(e, e.getLoc()));
+      e.guard(start + length <= size + w.padAfter,
+              "mp.conv: the kernel does not fit the " + w.name +
+                  " of the padded input");
+      Index count = length;
+      if (w.padBefore > 0 || w.padAfter > 0) {
+        Index low = min(max(e.index(0) - start, 0), length);
+        start = min(max(start, 0), size);
+        count = min(size - start, length - low);
+        before[w.dim] = low.getFolded();
+        after[w.dim] = (length - low - count).getFolded();
+      }
+      starts[w.dim] = start.getFolded();
+      counts[w.dim] = count.getFolded();
+    }
+    tensor::ExtractSliceOp part = buildSlice(e, input, starts, counts);
+    slices.push_back(part);
+    if (!geometry.isPadded())
+      return part;
+    return tensor::PadOp::create(e, Type(), part, before, after,
+                                 buildPaddingValue(e, conv));
   }
 
   /// The sizes of slices always agree, so a tile cannot detect the mismatched
@@ -269,8 +311,8 @@ static void attachModels(MLIRContext &context) {
 void mp::registerTilingInterfaceModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, MPDialect *) {
     context->loadDialect<cf::ControlFlowDialect>();
-    attachModels<MatmulOp, LinearOp, QuantizedMatmulOp, mp::CastOp, QuantizeOp,
-                 DequantizeOp, LayerNormOp, RmsNormOp, SoftmaxOp,
+    attachModels<MatmulOp, LinearOp, QuantizedMatmulOp, ConvOp, mp::CastOp,
+                 QuantizeOp, DequantizeOp, LayerNormOp, RmsNormOp, SoftmaxOp,
                  SoftmaxGradOp>(*context);
   });
 }

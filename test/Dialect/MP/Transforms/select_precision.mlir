@@ -53,7 +53,7 @@ func.func @obstacles(%x: !x, %given: !w) -> (!y, !y, !y, !y, !w) {
   // expected-remark @+1 {{keeps its weights: they are not constant}}
   %a = mp.linear %x, %given acc f32 : !x, !w -> !y
   %0 = mp.packed_constant dense<[[1.0, 0.3]]> : tensor<1x2xf32> -> !w
-  // expected-remark @+1 {{keeps its weights: an op other than mp.linear uses them}}
+  // expected-remark @+1 {{keeps its weights: an op other than mp.linear or mp.conv uses them}}
   %b = mp.linear %x, %0 acc f32 : !x, !w -> !y
   %1 = mp.packed_constant dense<[[1.0, 0x7FC00000]]> : tensor<1x2xf32> -> !w
   // expected-remark @+1 {{keeps its weights: one of them is not finite in f32}}
@@ -87,4 +87,25 @@ func.func @narrow_accumulator(%x: tensor<?x64xf16> {mp.range = [-0.001, 0.001]})
   // expected-remark @+1 {{selected '!mp.packed<1x64xf8E4M3FN}}
   %y = mp.linear %x, %0 acc f16 : tensor<?x64xf16>, !mp.packed<1x64xf16, panel16_v1> -> tensor<?x1xf16>
   return %y : tensor<?x1xf16>
+}
+
+// -----
+
+!x = tensor<1x1x?xf32>
+!w = !mp.packed<1x2xf32, panel16_v1>
+
+// The errors of the two weights nearly cancel on a constant input, but not beside the padding.
+// CHECK-LABEL: @convolutions
+// CHECK: mp.conv {{.*}} !mp.packed<1x2xf8E4M3FN, panel16_v1>
+// CHECK: mp.conv {{.*}} !mp.packed<1x2xf16, panel16_v1>
+func.func @convolutions(%x: !x {mp.range = [1.0, 1.0]}) -> (!x, !x) {
+  %c = arith.constant dense<[[[0.3, -0.3]]]> : tensor<1x1x2xf32>
+  %m = mp.flatten_filter %c : tensor<1x1x2xf32> -> tensor<1x2xf32>
+  %0 = mp.pack_weights %m : tensor<1x2xf32> -> !w
+  // expected-remark @+1 {{selected}}
+  %a = mp.conv %x, %0 acc f32 kernel [2] : !x, !w -> !x
+  %1 = mp.pack_weights %m : tensor<1x2xf32> -> !w
+  // expected-remark @+1 {{selected}}
+  %b = mp.conv %x, %1 acc f32 kernel [2] padding [1, 1] : !x, !w -> !x
+  return %a, %b : !x, !x
 }

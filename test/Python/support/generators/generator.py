@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from generators.generator_convolutions import ConvolutionSteps
 from generators.generator_state import StateSteps
-from generators.generator_writer import SIZES
+from generators.generator_writer import LAYOUTS, SIZES
 from oracle import DTYPES, FLOATS
 
 _BATCH_SIZES = [1, 2, 3]
@@ -14,15 +15,9 @@ _SCHEDULES = [
     '#mp.schedule<"x86-64-v3", tile_m = 2, block_m = 4>',
     '{target = "nvvm", few_rows = 0}',
 ]
-_LAYOUTS = [
-    *(f"{dtype}, panel16_v1" for dtype in ("f8E4M3FN", "f8E5M2", "f16", "bf16", "f32")),
-    "i8, word16_v1, per_channel",
-    "i8, word16_v1, group 32",
-    "i4, word16_v1, group 16",
-]
 
 
-class Program(StateSteps):
+class Program(ConvolutionSteps, StateSteps):
     """A function `f` of `length` steps, each of which takes a float result of an earlier one.
 
     With `is_long`, it starts from a product of a few long rows.
@@ -103,7 +98,7 @@ class Program(StateSteps):
     def _pack(self, n, k):
         transposed = self._maybe("transposed")
         w = self._add_argument(self._pick(FLOATS), *((k, n) if transposed else (n, k)))
-        packed = self._add_value(self._pick(_LAYOUTS), n, k, kind="!mp.packed")
+        packed = self._add_value(self._pick(LAYOUTS), n, k, kind="!mp.packed")
         return self._emit("pack_weights", [w], transposed, [packed])
 
     def _lookup_weights(self, x):
@@ -213,6 +208,8 @@ class Program(StateSteps):
         _attention,
         _quantized,
         _lookup_weights,
+        ConvolutionSteps._conv,
+        ConvolutionSteps._conv,
         StateSteps._cache,
         StateSteps._embedding,
         StateSteps._embedding,

@@ -11,6 +11,12 @@ from oracle import DTYPES
 
 # On both sides of a vector, a panel and a microkernel tile.
 SIZES = [1, 1, 2, 3, 4, 5, 7, 8, 9, 13, 15, 16, 17, 31, 33, 47, 65]
+LAYOUTS = [
+    *(f"{dtype}, panel16_v1" for dtype in ("f8E4M3FN", "f8E5M2", "f16", "bf16", "f32")),
+    "i8, word16_v1, per_channel",
+    "i8, word16_v1, group 32",
+    "i4, word16_v1, group 16",
+]
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,13 @@ _BAGS = [
 
 # (ops, the role that a type has in them, the types that they take in that role)
 _ROWS = [
-    (["matmul", "linear"], "floats", _FP8 + _FLOATS),
-    (["matmul", "linear"], "accumulator", _FLOATS),
-    (["linear", *_PACKED], "weights", [*_FP8, "f16", "bf16", "f32", "i8", "i4"]),
-    (["pack_weights", "cast", "read_slice", "write_slice"], "floats", _FP8 + _FLOATS),
+    (["matmul", "linear", "conv"], "floats", _FP8 + _FLOATS),
+    (["matmul", "linear", "conv"], "accumulator", _FLOATS),
+    (["linear", "conv", *_PACKED], "weights", [*_FP8, "f16", "bf16", "f32", "i8", "i4"]),
+    (["pack_weights", "flatten_filter"], "floats", _FP8 + _FLOATS),
+    (["cast", "read_slice", "write_slice"], "floats", _FP8 + _FLOATS),
     (["quantize", "dequantize", "quantized_matmul"], "floats", _FP8 + _FLOATS),
-    (["quantize", "quantized_matmul"], "integers", ["i8", "i16"]),
+    (["quantize", "quantized_matmul", "conv", "flatten_filter"], "integers", ["i8", "i16"]),
     (["dequantize"], "integers", ["i8", "i16", "i32"]),
     (["layer_norm", "rms_norm", "softmax"], "floats", _FLOATS),
     (["layer_norm_grad", "rms_norm_grad", "softmax_grad"], "floats", _FLOATS),

@@ -34,7 +34,16 @@ struct NamedValue {
 
 /// A size, as a formula over the operands.
 struct SizeExpr {
-  enum Kind : uint8_t { Constant, Scalar, Dims, Minus, Quotient, Broadcast };
+  enum Kind : uint8_t {
+    Constant,
+    Scalar,
+    Dims,
+    Plus,
+    Minus,
+    Times,
+    Quotient,
+    Broadcast
+  };
 
   SizeExpr(int64_t constant) : kind(Constant), number(constant) {}
   /// An operand of type `index`.
@@ -46,7 +55,9 @@ struct SizeExpr {
   SizeExpr(Kind kind, const SizeExpr &a, const SizeExpr &b)
       : kind(kind), parts{a, b} {}
 
+  SizeExpr operator+(const SizeExpr &b) const { return {Plus, *this, b}; }
   SizeExpr operator-(const SizeExpr &b) const { return {Minus, *this, b}; }
+  SizeExpr operator*(const SizeExpr &b) const { return {Times, *this, b}; }
   SizeExpr operator/(const SizeExpr &b) const { return {Quotient, *this, b}; }
   bool operator==(const SizeExpr &) const = default;
 

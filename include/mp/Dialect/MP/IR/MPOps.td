@@ -6,6 +6,7 @@
 include "mp/Dialect/MP/IR/Ops/AttentionOps.td"
 include "mp/Dialect/MP/IR/Ops/CastOps.td"
 include "mp/Dialect/MP/IR/Ops/ContractionOps.td"
+include "mp/Dialect/MP/IR/Ops/ConvolutionOps.td"
 include "mp/Dialect/MP/IR/Ops/EmbeddingOps.td"
 include "mp/Dialect/MP/IR/Ops/NormOps.td"
 include "mp/Dialect/MP/IR/Ops/PackingOps.td"

@@ -10,6 +10,9 @@
 
 namespace mlir::mp {
 
+enum class Activation : uint32_t;
+enum class IntegerRounding : uint32_t;
+
 /// The integers from `min` to `max`, both included.
 struct IntegerRange {
   int64_t min = 0, max = 0;
@@ -60,11 +63,19 @@ struct QuantParameter {
   LogicalResult verifyValues(Operation *op) const;
 };
 
-struct MatmulParameters {
+/// What `mp.quantized_matmul` and an `mp.conv` of integers ask of their sum.
+/// The input of a convolution is `a`, and a filter is a column of `b`.
+struct ProductParameters {
   QuantParameter aZeroPoint, bZeroPoint, scale, multiplier, shift, rowScale,
       outZeroPoint;
   /// Not in `getPresent`: its shape and its range are constraints of their own.
   QuantParameter bias;
+
+  /// `result` is the type of an element.
+  Type acc = nullptr, result = nullptr;
+  bool isUnsignedA = false, isUnsignedB = false;
+  std::optional<IntegerRounding> rounding = std::nullopt;
+  std::optional<Activation> activation = std::nullopt;
 
   SmallVector<QuantParameter> getPresent() const;
 

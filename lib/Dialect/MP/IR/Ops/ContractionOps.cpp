@@ -1,7 +1,7 @@
 // The constraints of mp.matmul and mp.linear. The labels (C1) to (C6) are those
 // of ContractionOps.td.
 
-#include "mp/Dialect/MP/IR/Constraints.h"
+#include "Products.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -14,10 +14,9 @@ static void describeBias(Constraints &c, Value value, const SizeExpr &columns) {
            ", but has shape ", bias.getShape()});
 }
 
-/// Infers `shape`, as static as the constraints make it.
-static LogicalResult infer(std::optional<Location> loc, const Constraints &c,
-                           const ShapeExpr &shape,
-                           SmallVectorImpl<ShapedTypeComponents> &results) {
+LogicalResult mp::inferShape(std::optional<Location> loc, const Constraints &c,
+                             const ShapeExpr &shape,
+                             SmallVectorImpl<ShapedTypeComponents> &results) {
   FailureOr<KnownSizes> known = c.verifySizes(
       [&](StringRef text) { return emitOptionalError(loc, text); });
   if (failed(known))
@@ -96,7 +95,7 @@ LogicalResult MatmulOperands::inferShape(
     SmallVectorImpl<ShapedTypeComponents> &results) const {
   Constraints c;
   return failure(failed(describe(loc, c)) ||
-                 failed(infer(loc, c, getResultShape(), results)));
+                 failed(mp::inferShape(loc, c, getResultShape(), results)));
 }
 
 int64_t MatmulOperands::getK() const {
@@ -166,7 +165,8 @@ LogicalResult LinearOp::inferReturnTypeComponents(
     SmallVectorImpl<ShapedTypeComponents> &results) {
   Constraints c;
   FailureOr<ShapeExpr> shape = describeOperands(loc, adaptor, c);
-  return failure(failed(shape) || failed(infer(loc, c, *shape, results)));
+  return failure(failed(shape) ||
+                 failed(mp::inferShape(loc, c, *shape, results)));
 }
 
 int64_t LinearOp::getK() {

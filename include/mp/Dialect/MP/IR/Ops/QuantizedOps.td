@@ -119,7 +119,7 @@ def MP_QuantizedMatmulOp : MP_QuantizedOp<"quantized_matmul", [
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
-    ::mlir::mp::MatmulParameters getParameters();
+    ::mlir::mp::ProductParameters getParameters();
   }];
 }
 

@@ -1,9 +1,9 @@
 // The activation functions, and how closely a kernel must approximate them.
 
-#ifndef MP_LIB_REFERENCE_MPOPS_ACTIVATION_H
-#define MP_LIB_REFERENCE_MPOPS_ACTIVATION_H
+#ifndef MP_LIB_REFERENCE_MPOPS_PRODUCTS_ACTIVATION_H
+#define MP_LIB_REFERENCE_MPOPS_PRODUCTS_ACTIVATION_H
 
-#include "../Arithmetic/Rounding.h"
+#include "../../Arithmetic/Rounding.h"
 #include "mp/Dialect/MP/IR/MP.h"
 
 namespace mlir::mp::reference {
@@ -13,4 +13,4 @@ Element activate(Activation activation, const Element &input);
 
 } // namespace mlir::mp::reference
 
-#endif // MP_LIB_REFERENCE_MPOPS_ACTIVATION_H
+#endif // MP_LIB_REFERENCE_MPOPS_PRODUCTS_ACTIVATION_H

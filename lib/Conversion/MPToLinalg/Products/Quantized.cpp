@@ -1,4 +1,4 @@
-// Lowers mp.quantized_matmul to a sum and an epilogue, and mp.quantize and
+// Lowers a product of integers to a sum and an epilogue, and mp.quantize and
 // mp.dequantize to one pointwise linalg.generic.
 
 #include "Contractions.h"
@@ -70,7 +70,7 @@ static Value buildCentered(Emitter &e, Value x, bool isUnsigned,
 }
 
 //===----------------------------------------------------------------------===//
-// mp.quantized_matmul
+// Products of integers
 //===----------------------------------------------------------------------===//
 
 /// `multiplier * 2^(shift - 31)`. Only the conversion of `multiplier` rounds.
@@ -111,23 +111,22 @@ struct Terms {
 
 } // namespace
 
-static Value finish(Emitter &e, QuantizedMatmulOp op, const MatmulParameters &p,
-                    Terms t) {
-  Type element = op.getType().getElementType();
+static Value finish(Emitter &e, const ProductParameters &p, Terms t) {
   if (t.bias)
-    t.sum =
-        arith::AddIOp::create(e, t.sum, widen(e, p.bias, t.bias, op.getAcc()));
-  std::optional<IntegerRounding> rounding = op.getRounding();
-  if (element.isInteger() && !rounding)
-    return t.sum;
+    t.sum = arith::AddIOp::create(e, t.sum, widen(e, p.bias, t.bias, p.acc));
+  // The only activation of an integer result is relu.
+  auto rectify = [&](Bits x) { return p.activation ? x.max(0) : x; };
+  if (p.result.isInteger() && !p.rounding)
+    return rectify({e, t.sum});
 
   IntegerRange range = p.outZeroPoint.allowed;
   Value zeroPoint = widen(e, p.outZeroPoint, t.zeroPoint, e.getI32Type());
-  if (rounding && rounding != IntegerRounding::NearestEven) {
-    Bits x = buildFixedPoint(e, t.sum, t.multiplier, t.shift, *rounding);
+  if (p.rounding && p.rounding != IntegerRounding::NearestEven) {
+    Bits x =
+        rectify(buildFixedPoint(e, t.sum, t.multiplier, t.shift, *p.rounding));
     if (zeroPoint)
       x = x + Bits(e, e.convertInteger(zeroPoint, Value(x).getType()));
-    return e.convertInteger(x.max(range.min).min(range.max), element);
+    return e.convertInteger(x.max(range.min).min(range.max), p.result);
   }
 
   auto real = cast<FloatType>(p.scale.real);
@@ -137,41 +136,30 @@ static Value finish(Emitter &e, QuantizedMatmulOp op, const MatmulParameters &p,
   for (Value factor : {t.scale, t.rowScale})
     if (factor)
       x = arith::MulFOp::create(e, x, e.convertFloat(factor, real));
-  if (!rounding)
-    return e.convertFloat(x, element);
-  return e.convertInteger(buildQuantized(e, x, zeroPoint, range), element);
+  if (p.activation)
+    x = buildActivation(e, *p.activation, {e, x});
+  if (!p.rounding)
+    return e.convertFloat(x, p.result);
+  return e.convertInteger(buildQuantized(e, x, zeroPoint, range), p.result);
 }
 
-static Value lowerMatmul(Emitter &e, QuantizedMatmulOp op,
-                         Converted<QuantizedMatmulOp> operands) {
-  MatmulLoops loops(e, MatmulOperands(op));
-  MatmulParameters p = op.getParameters();
-  Type acc = op.getAcc();
+Value mp::buildIntegerProduct(Emitter &e, const Contraction &c,
+                              const ProductParameters &p) {
   auto read = [&](Side side, const QuantParameter &parameter) {
-    return loops.readAlong(side, getScalarOrTensor(e, parameter));
+    return c.readAlong(side, getScalarOrTensor(e, parameter));
   };
-
-  Value rhs = op.getRhs();
-  if (auto packed = dyn_cast<PackedType>(rhs.getType()))
-    rhs = buildUnpacked(e, Panels(packed, operands.getRhs()),
-                        packed.getUnpackedType());
   auto add = [&](ValueRange x) {
-    Value a =
-        buildCentered(e, x[0], op.getUnsignedA(), p.aZeroPoint, x[2], acc);
-    Value b =
-        buildCentered(e, x[1], op.getUnsignedB(), p.bZeroPoint, x[3], acc);
+    Value a = buildCentered(e, x[0], p.isUnsignedA, p.aZeroPoint, x[2], p.acc);
+    Value b = buildCentered(e, x[1], p.isUnsignedB, p.bZeroPoint, x[3], p.acc);
     return arith::AddIOp::create(e, x[4], arith::MulIOp::create(e, a, b));
   };
-  Value sum =
-      buildSum(e, op, acc, loops.getResultSizes(),
-               {loops.readOperand(Side::Lhs, op.getLhs()),
-                loops.readOperand(Side::Rhs, rhs),
-                read(Side::Lhs, p.aZeroPoint), read(Side::Rhs, p.bZeroPoint)},
-               add);
-
-  RankedTensorType type = op.getType();
-  if (!op.getBias() && !op.getRounding() && sum.getType() == type)
+  Value sum = buildSum(e, c, p.acc,
+                       {c.lhs, c.rhs, read(Side::Lhs, p.aZeroPoint),
+                        read(Side::Rhs, p.bZeroPoint)},
+                       add);
+  if (!p.bias.value && !p.rounding && !p.activation && sum.getType() == c.type)
     return sum;
+
   SmallVector<Operand> inputs = {readInPlace(sum),
                                  read(Side::Rhs, p.bias),
                                  read(Side::Rhs, p.scale),
@@ -179,10 +167,20 @@ static Value lowerMatmul(Emitter &e, QuantizedMatmulOp op,
                                  read(Side::Rhs, p.shift),
                                  read(Side::Lhs, p.rowScale),
                                  read(Side::Rhs, p.outZeroPoint)};
-  Value empty = buildEmpty(e, type, loops.getResultSizes());
-  return buildLoops(e, type.getRank(), inputs, empty, [&](ValueRange x) {
-    return finish(e, op, p, {x[0], x[1], x[2], x[3], x[4], x[5], x[6]});
+  Value empty = buildEmpty(e, c.type, c.sizes);
+  return buildLoops(e, c.sizes.size(), inputs, empty, [&](ValueRange x) {
+    return finish(e, p, {x[0], x[1], x[2], x[3], x[4], x[5], x[6]});
   });
+}
+
+static Value lowerMatmul(Emitter &e, QuantizedMatmulOp op,
+                         Converted<QuantizedMatmulOp> operands) {
+  MatmulLoops loops(e, MatmulOperands(op));
+  Value rhs = op.getRhs();
+  if (auto packed = dyn_cast<PackedType>(rhs.getType()))
+    rhs = buildUnpacked(e, Panels(packed, operands.getRhs()),
+                        packed.getUnpackedType());
+  return buildIntegerProduct(e, loops.describe(op, rhs), op.getParameters());
 }
 
 //===----------------------------------------------------------------------===//

@@ -14,21 +14,9 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-namespace {
-
-struct Contraction {
-  Operand lhs, rhs;
-  /// Its value is null without a bias.
-  Operand bias;
-  SmallVector<Index> resultSizes;
-  std::optional<Activation> activation;
-};
-
-} // namespace
-
 // The forms avoid the cancellation in `1 + erf(x)` and `1 + tanh(x)` at
 // negative x.
-static Value buildActivation(Emitter &e, Activation activation, Float x) {
+Value mp::buildActivation(Emitter &e, Activation activation, Float x) {
   auto overOnePlusExp = [&](Value exponent) {
     Float power(e, math::ExpOp::create(e, exponent));
     return x / (power + x.constant(1));
@@ -53,50 +41,46 @@ static Value buildActivation(Emitter &e, Activation activation, Float x) {
   llvm_unreachable("unknown activation");
 }
 
-Value mp::buildSum(Emitter &e, Operation *op, Type acc, ArrayRef<Index> sizes,
+Value mp::buildSum(Emitter &e, const Contraction &c, Type acc,
                    ArrayRef<Operand> inputs,
                    function_ref<Value(ValueRange)> add) {
-  auto type = cast<RankedTensorType>(op->getResult(0).getType()).clone(acc);
-  Value empty = buildEmpty(e, type, sizes);
+  Value empty = buildEmpty(e, c.type.clone(c.type.getShape(), acc), c.sizes);
   Value zeros = buildFilled(e, e.zero(acc), empty);
-  Value sum = buildLoops(e, sizes.size() + 1, inputs, zeros, add);
-  if (Attribute schedule = op->getDiscardableAttr(kScheduleAttr))
+  Value sum =
+      buildLoops(e, c.sizes.size() + c.numReductions, inputs, zeros, add);
+  if (Attribute schedule = c.op->getDiscardableAttr(kScheduleAttr))
     sum.getDefiningOp()->setDiscardableAttr(kScheduleAttr,
                                             makePortable(schedule));
   return sum;
 }
 
-template <typename Op>
-static Value buildContraction(Emitter &e, Op op,
-                              const Contraction &contraction) {
-  Type acc = op.getAcc();
-  auto order = op.getReassociate() ? arith::FastMathFlags::reassoc
+Value mp::buildFloatProduct(Emitter &e, const Contraction &c,
+                            const FloatClauses &clauses) {
+  Type acc = clauses.acc;
+  auto order = clauses.reassociate ? arith::FastMathFlags::reassoc
                                    : arith::FastMathFlags::none;
   auto add = [&](ValueRange x) {
     return buildMultiplyAdd(e, x[2], x[0], x[1], order);
   };
-  Value sum = buildSum(e, op, acc, contraction.resultSizes,
-                       {contraction.lhs, contraction.rhs}, add);
-  if (op.getFlushSubnormals())
+  Operand bias = c.readAlong(Side::Rhs, clauses.bias);
+  Value sum = buildSum(e, c, acc, {c.lhs, c.rhs}, add);
+  if (clauses.flushSubnormals)
     sum.getDefiningOp()->setDiscardableAttr(kFlushSubnormalsAttr,
                                             e.getUnitAttr());
-
-  RankedTensorType type = op.getType();
-  const Operand &bias = contraction.bias;
-  if (!bias.value && !contraction.activation && sum.getType() == type)
+  if (!bias.value && !clauses.activation && sum.getType() == c.type)
     return sum;
 
   auto finish = [&](ValueRange elements) {
     Value x = elements[0];
     if (bias.value)
       x = arith::AddFOp::create(e, x, e.convertFloat(elements[1], acc));
-    if (contraction.activation)
-      x = buildActivation(e, *contraction.activation,
+    if (clauses.activation)
+      x = buildActivation(e, *clauses.activation,
                           {e, e.convertFloat(x, getRealType(acc))});
-    return e.convertFloat(x, type.getElementType());
+    return e.convertFloat(x, c.type.getElementType());
   };
-  Value empty = buildEmpty(e, type, contraction.resultSizes);
-  return buildLoops(e, type.getRank(), {readInPlace(sum), bias}, empty, finish);
+  Value empty = buildEmpty(e, c.type, c.sizes);
+  return buildLoops(e, c.sizes.size(), {readInPlace(sum), bias}, empty, finish);
 }
 
 /// Aligns the `numBatch` leading dimensions of `value` with `batchSizes`, from
@@ -174,15 +158,19 @@ Operand MatmulLoops::readAlong(Side side, Value value) const {
   return operand;
 }
 
-static Value lowerMatmul(Emitter &e, MatmulOp op,
-                         Converted<MatmulOp> operands) {
+Contraction MatmulLoops::describe(Operation *op, Value rhs) const {
+  return {op,
+          readOperand(Side::Lhs, operands.lhs),
+          readOperand(Side::Rhs, rhs),
+          [this](Side side, Value value) { return readAlong(side, value); },
+          cast<RankedTensorType>(op->getResult(0).getType()),
+          sizes};
+}
+
+static Value lowerMatmul(Emitter &e, MatmulOp op, Converted<MatmulOp>) {
   MatmulLoops loops(e, MatmulOperands(op));
-  Value bias = op.getBias() ? operands.getBias().front() : nullptr;
-  Contraction c{loops.readOperand(Side::Lhs, operands.getLhs().front()),
-                loops.readOperand(Side::Rhs, operands.getRhs().front()),
-                loops.readAlong(Side::Rhs, bias),
-                llvm::to_vector(loops.getResultSizes()), std::nullopt};
-  return buildContraction(e, op, c);
+  return buildFloatProduct(e, loops.describe(op, op.getRhs()),
+                           {op, std::nullopt});
 }
 
 static Value lowerLinear(Emitter &e, LinearOp op,
@@ -190,19 +178,20 @@ static Value lowerLinear(Emitter &e, LinearOp op,
   int64_t rank = op.getType().getRank();
   AffineExpr n = e.getAffineDimExpr(rank - 1), k = e.getAffineDimExpr(rank);
 
-  Contraction c;
-  c.lhs = readInPlace(operands.getInput().front());
-  c.lhs.position.back() = k;
+  Operand input = readInPlace(operands.getInput().front());
+  input.position.back() = k;
+  SmallVector<Index> sizes;
   for (int64_t dim = 0; dim < rank - 1; ++dim)
-    c.resultSizes.push_back(e.dim(c.lhs.value, dim));
+    sizes.push_back(e.dim(input.value, dim));
 
   Panels panels(op.getWeights().getType(), operands.getWeights());
-  c.rhs = {buildUnpacked(e, panels, panels.type.getUnpackedType()), {n, k}};
-  c.resultSizes.push_back(e.index(panels.rows));
-  if (op.getBias())
-    c.bias = {operands.getBias().front(), {n}};
-  c.activation = op.getActivation();
-  return buildContraction(e, op, c);
+  Operand weights{buildUnpacked(e, panels, panels.type.getUnpackedType()),
+                  {n, k}};
+  sizes.push_back(e.index(panels.rows));
+  auto readBias = [&](Side, Value bias) { return Operand{bias, {n}}; };
+  return buildFloatProduct(e,
+                           {op, input, weights, readBias, op.getType(), sizes},
+                           {op, op.getActivation()});
 }
 
 void mp::populateContractionPatterns(const TypeConverter &converter,
