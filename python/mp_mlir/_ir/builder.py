@@ -8,7 +8,7 @@ import contextlib
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
-from .scalars import Number, Scalar, UnsupportedError, count_bits
+from .scalars import Number, Scalar, UnsupportedError, get_limits
 from .syntax import (
     SsaValue,
     Typed,
@@ -19,7 +19,7 @@ from .syntax import (
     name_attribute,
     quote,
 )
-from .types import ShapedType, Type, is_float, is_unsigned
+from .types import ShapedType, Type, drop_sign, is_float, is_unsigned
 
 _INDEX_ERROR = 3
 _DETAIL = """func.func private @detail(%ok: i1, %index: i64, %size: i64) -> i1
@@ -110,9 +110,13 @@ class Builder:
             if dtype != "f64" and not math.isfinite(value):
                 return self.constant(value, "f64").to(dtype)
             return self.scalar(f"arith.constant {format_float(value)} : {dtype}", dtype)
-        if not -(2 ** (count_bits(dtype) - 1)) <= value < 2 ** (count_bits(dtype) - 1):
+        least, greatest = get_limits(dtype)
+        if not least <= value <= greatest:
             raise UnsupportedError(f"{value} does not fit {dtype}")
-        return self.scalar(f"arith.constant {int(value)} : {dtype}", dtype)
+        return self.scalar(f"arith.constant {int(value)} : {drop_sign(dtype)}", dtype)
+
+    def require(self, condition: Scalar, message: str) -> None:
+        self.line(f"cf.assert {condition.name}, {quote(message)}")
 
     def check_index(self, index: Scalar, size: Scalar, *, wraps: bool) -> Scalar:
         """Fails the kernel unless `index` is inside. If it `wraps`, -1 is the last position."""

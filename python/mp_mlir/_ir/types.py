@@ -14,6 +14,11 @@ def is_unsigned(dtype: str) -> bool:
     return dtype.startswith("u") and not dtype.startswith("ui")
 
 
+def drop_sign(dtype: str) -> str:
+    """How the IR spells `dtype`."""
+    return f"i{dtype[1:]}" if is_unsigned(dtype) else dtype
+
+
 def widen(dtype: str) -> str:
     """The type in which to compute on elements of `dtype`."""
     return "f32" if dtype in ("f16", "bf16") else dtype
@@ -31,8 +36,7 @@ class ShapedType:
 
     def __str__(self) -> str:
         sizes = "".join(f"{size}x" if isinstance(size, Integral) else "?x" for size in self.shape)
-        element = f"i{self.dtype[1:]}" if is_unsigned(self.dtype) else self.dtype
-        return f"{self.kind}<{sizes}{element}{self.layout and ', '}{self.layout}>"
+        return f"{self.kind}<{sizes}{drop_sign(self.dtype)}{self.layout and ', '}{self.layout}>"
 
 
 Type = ShapedType | str

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .scalars import Scalar
 from .shapes import ONE, Shape, arrange
-from .types import Type, tensor_type
+from .types import Type, drop_sign, tensor_type
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,9 @@ class Value:
 
     @property
     def type(self) -> Type:
-        return self.dtype if self.stored is None else tensor_type(self.dtype, self.stored)
+        return (
+            drop_sign(self.dtype) if self.stored is None else tensor_type(self.dtype, self.stored)
+        )
 
     @property
     def rank(self) -> int:
@@ -44,6 +46,16 @@ class Value:
         """The dimensions from the outermost in memory to the innermost."""
         dims = [d for d, axis in enumerate(self.axes) if axis is not None and self.shape[d] != 1]
         return arrange(self.rank, sorted(dims, key=lambda dim: self.axes[dim] or 0))
+
+    @property
+    def subscripts(self) -> list[str]:
+        """The results of its indexing map, if its dimensions are the loops."""
+        axes = range(len(self.stored or ()))
+        return [f"d{self.axes.index(axis)}" if axis in self.axes else "0" for axis in axes]
+
+    def along(self, dim: int, rank: int) -> "Value":
+        """Places a vector at `dim` of `rank` dimensions."""
+        return self.pick([0 if other == dim else None for other in range(rank)])
 
     def pick(self, dims: Sequence[int | None]) -> "Value":
         """Permutes. None adds a dimension of size 1, and only such ones may be left out."""
@@ -67,3 +79,19 @@ class Value:
         """Gives size 1 to each of `dims` that is broadcast."""
         shape = (ONE if d in dims and self.axes[d] is None else s for d, s in enumerate(self.shape))
         return dataclasses.replace(self, shape=tuple(shape))
+
+
+@dataclass(frozen=True)
+class Windows(Value):
+    """An input of `generic` that several loops move through: each axis sums those that read it."""
+
+    steps: tuple[int, ...] = ()
+    """How far each loop moves."""
+
+    @property
+    def subscripts(self) -> list[str]:
+        terms = [f"d{loop}" + f" * {step}" * (step != 1) for loop, step in enumerate(self.steps)]
+        return [
+            " + ".join(term for term, read in zip(terms, self.axes, strict=True) if read == axis)
+            for axis in range(len(self.stored or ()))
+        ]

@@ -11,6 +11,7 @@ from mp_mlir.torch._compile.explain import list_fallbacks
 
 # PyTorch's own modules warn of this while they are imported for tracing.
 quiet = pytest.mark.filterwarnings("ignore:`torch.jit.script_method` is:Warning")
+both_shapes = pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 
 
 class Compiled:
@@ -62,4 +63,15 @@ def check(function, *inputs, fallbacks=(), dynamic=False):
     assert_same(compiled(*inputs), function(*originals))
     torch.testing.assert_close(inputs, originals, equal_nan=True)
     assert set(compiled.fallbacks) == set(fallbacks), compiled.fallbacks
+    return compiled
+
+
+def check_bits(function, *inputs, dynamic=False):
+    """All of `function` is compiled, and its results are exact, down to the sign of a zero."""
+    compiled = Compiled(function, dynamic)
+    actual, expected = compiled(*inputs), function(*inputs)
+    assert compiled.fallbacks == {}
+    assert_same(actual, expected, rtol=0, atol=0)
+    signs = ([x.signbit() & (x == 0) for x in tree_leaves(side)] for side in (actual, expected))
+    torch.testing.assert_close(*signs)
     return compiled

@@ -15,8 +15,8 @@ from torch.testing._comparison import default_tolerances
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
+from mp_mlir.torch._compile.decompositions import list_decompositions
 from mp_mlir.torch._compile.lowering.region import has_rule
-from mp_mlir.torch._compile.rewrites import list_decompositions
 from torch_bounds import Bounds
 from tracing import Compiled
 

@@ -72,10 +72,10 @@ def test_layers_share_a_kernel_that_serves_every_length():
 def test_ops_of_pytorch_end_a_region_only_if_it_needs_them():
     def function(x, y):
         a = x + 1
-        early, late = y.cumsum(0), a.cumsum(0)
+        early, late = y.cumprod(0), a.cumprod(0)
         return (a * early).exp() + late
 
-    compiled = check(function, torch.randn(5), torch.randn(5), fallbacks=["cumsum"])
+    compiled = check(function, torch.randn(5), torch.randn(5), fallbacks=["cumprod"])
     assert [len(kernel.region.nodes) for kernel in compiled.kernels] == [3, 1]
 
 
@@ -232,21 +232,32 @@ def test_an_encoder_layer_adds_its_float_masks(is_frozen):
     assert_same((function if is_frozen else Compiled(function))(x), expected)
 
 
-def test_ops_of_pytorch_that_return_another_dtype_than_tracing_said():
-    def function(x, gain, means, variances):
-        narrow = gain.bfloat16()
-        y = F.group_norm(x.bfloat16(), 2, gain, gain) * 2
-        return F.batch_norm(y, means, variances, narrow, narrow, training=True) * 2
+@torch.library.custom_op("tests::widen", mutates_args=())
+def widen(x: torch.Tensor) -> torch.Tensor:
+    return x.float()
 
-    x, gain, dy = torch.randn(3, 4, 5), torch.randn(4), torch.randn(3, 4, 5).bfloat16()
-    compiled, results = Compiled(function), []
-    for f in (compiled, function):
-        statistics = torch.zeros(4).bfloat16(), torch.ones(4).bfloat16()
-        y = f(x.requires_grad_(), gain, *statistics)
-        results.append((y, statistics, torch.autograd.grad(y, x, dy)))
-    # The regions only convert and double, and so give the bits of PyTorch.
-    assert_same(*results, rtol=0, atol=0)
-    assert "native_group_norm_backward" in compiled.fallbacks
+
+widen.register_fake(torch.empty_like)
+
+
+def test_ops_of_pytorch_that_return_another_dtype_than_tracing_said():
+    x = torch.randn(5).bfloat16()
+    assert_same(Compiled(lambda x: widen(x)[1:] * 2)(x), x[1:] * 2, rtol=0, atol=0)
+
+
+def test_norms_of_bf16_with_parameters_in_f32():
+    def function(x, gain):
+        narrow = x.bfloat16()
+        batch = F.batch_norm(narrow, None, None, gain, gain, training=True)
+        return batch * 2, F.group_norm(narrow, 2, gain, gain) * 2
+
+    inputs = torch.randn(3, 4, 5, requires_grad=True), torch.randn(4, requires_grad=True)
+    compiled, dys = Compiled(function), [*torch.randn(2, 3, 4, 5).bfloat16()]
+    ours, theirs = compiled(*inputs), function(*inputs)
+    assert_same(ours, theirs)
+    # The statistics are saved in f32, so the gradient of the gain has that precision.
+    assert_same(*(torch.autograd.grad(ys, inputs[1], dys) for ys in (ours, theirs)))
+    assert set(compiled.fallbacks) == {"native_batch_norm_backward", "native_group_norm_backward"}
 
 
 def test_a_gradient_of_zeros_that_has_no_memory():
@@ -266,16 +277,16 @@ def test_explain_counts_products_that_stay_in_pytorch():
     def function(a, b):
         branch = torch.cond(a.sum() > 0, torch.mm, lambda a, b: a[:, :1] + b[:1], (a, b))
         return (
-            *(torch._int_mm(a.char(), b.char()), torch.addmv(a[:, 0], a, a[0]), a.cumsum(0)),
+            *(a.long() @ b.long(), torch.addmv(a[:, 0], a, a[0]), a.cumprod(0)),
             *(torch.addbmm(b[0], a[None], b[None]), opaque_product(a, b), branch, a @ b),
         )
 
     explanation = mpt.explain(function, torch.ones(20, 8), torch.ones(8, 16))
     whole = 2 * 20 * 8 * 16
     assert {op.op: (op.flops, op.is_estimated) for op in explanation.fallbacks} == {
-        "_int_mm": (whole, False),
+        "mm": (whole, False),
         "addmv": (2 * 20 * 8, False),
-        "cumsum": (0, False),
+        "cumprod": (0, False),
         "addbmm": (whole, True),
         "tests.product": (whole, True),
         "cond": (whole, True),
@@ -287,4 +298,4 @@ def test_explain_sees_what_is_compiled_already():
     model, x = nn.Linear(16, 24).requires_grad_(False), torch.randn(5, 16)
     model.forward = torch.compile(model.forward, backend="mp")
     assert [region.ops for region in mpt.explain(model, x).regions] == [("addmm",)]
-    assert mpt.explain(lambda x: x.cumsum(0), x).compiled_share == 0
+    assert mpt.explain(lambda x: x.cumprod(0), x).compiled_share == 0

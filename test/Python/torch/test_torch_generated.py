@@ -13,6 +13,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 import mp_mlir as mp
+from generators import torch_element_steps, torch_image_steps  # noqa: F401
 from generators.torch_generator import Program
 from generators.torch_steps import STEPS
 from torch_bounds import Bounds

@@ -10,10 +10,9 @@ import torch
 from torch.nn import functional as F
 
 from oracle import sum_in_row_order
-from tracing import Compiled, assert_same, check, quiet
+from tracing import Compiled, assert_same, both_shapes, check, quiet
 
 pytestmark = quiet
-both_shapes = pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 
 
 @pytest.fixture(autouse=True)
@@ -318,13 +317,13 @@ def test_updates_that_cannot_be_in_a_kernel():
         old = kept.clone()
         kept[0] = x
         strided[1] = x
-        sorted_ = (read + 1).sort().values + read.cumsum(0)
+        sorted_ = (read + 1).sort().values + read.cumprod(0)
         read[2] = x
-        return old, sorted_, strided * 2, read.cumsum(1)
+        return old, sorted_, strided * 2, read.cumprod(1)
 
     inputs = [torch.randn(4, 5) for _ in range(4)]
     inputs[2] = torch.randn(5, 4).t()
-    check(function, *inputs, torch.randn(5), fallbacks=["select_scatter", "sort", "cumsum"])
+    check(function, *inputs, torch.randn(5), fallbacks=["select_scatter", "sort", "cumprod"])
 
 
 @both_shapes

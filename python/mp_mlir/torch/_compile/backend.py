@@ -21,13 +21,15 @@ from ..._ir.types import tensor_type
 from ..._native import CompileError, Function
 from ..._validation import FLOATS, as_dtype, as_flag, as_text
 from .composites import override_composites
+from .decompositions import list_decompositions
 from .inplace import restore_updates, update_in_place
 from .lowering import Options, RegionWriter, UnsupportedError
+from .lowering.division import ZERO_DIVISOR
 from .lowering.region import Argument
 from .lowering.sizes import get_memory_order
 from .overlap import guard_overlap
 from .partition import Partition, Region
-from .rewrites import list_decompositions, simplify
+from .rewrites import simplify
 
 
 def read_options(given: Mapping[str, object] | None) -> Options:
@@ -174,7 +176,7 @@ def _wrap_kernel(kernel: Kernel) -> Callable[..., Any]:
     function = kernel.function
     dtypes = [getattr(argument.node.meta["val"], "dtype", None) for argument in kernel.arguments]
 
-    def region(*arguments: object) -> Any:
+    def call(arguments: Sequence[object]) -> Any:
         try:
             return function(*arguments)
         except TypeError:
@@ -183,6 +185,14 @@ def _wrap_kernel(kernel: Kernel) -> Callable[..., Any]:
                 for argument, dtype in zip(arguments, dtypes, strict=True)
             ]
         return function(*converted)
+
+    def region(*arguments: object) -> Any:
+        try:
+            return call(arguments)
+        except ValueError as error:
+            if ZERO_DIVISOR in str(error):
+                raise RuntimeError(ZERO_DIVISOR) from None
+            raise
 
     return region
 

@@ -1,4 +1,4 @@
-"""Our forms of the composite ops whose arithmetic PyTorch chooses by the operands' layout.
+"""Our forms of the composite ops whose arithmetic depends on the layout, or changes in tracing.
 
 Dynamo has traced PyTorch's own form by then, so the operands are valid, and the code that follows
 may count on the layout of that form's result.
@@ -6,18 +6,28 @@ may count on the layout of that form's result.
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._decomp.decompositions import upsample_compute_output_size
 from torch.fx.experimental.symbolic_shapes import guard_or_false
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 aten = torch.ops.aten
 
 _KEY = torch._C.DispatchKey.CompositeImplicitAutograd
+_AUTOGRAD = torch._C.DispatchKey.Autograd
 _ATTENTION_RANK = 4
+_INTERPOLATIONS = [
+    *(getattr(aten, f"upsample_nearest{rank}d") for rank in (1, 2, 3)),
+    *(getattr(aten, f"_upsample_nearest_exact{rank}d") for rank in (1, 2, 3)),
+    aten.upsample_linear1d,
+    aten.upsample_bilinear2d,
+    aten.upsample_bicubic2d,
+    aten.upsample_trilinear3d,
+]
 
 
 def _is_ordinary(x: Tensor) -> bool:
@@ -83,9 +93,32 @@ def _attend(
     return result.contiguous() if original.is_contiguous() else result
 
 
+def _pad_circular(x: Tensor, pad: Sequence[int]) -> Any:
+    """PyTorch copies within the result, which regions cannot."""
+    if not _is_ordinary(x) or any(width < 0 for width in pad):
+        return aten._pad_circular.default._op_dk(_KEY, x, pad)
+    for i, (low, high) in enumerate(zip(pad[::2], pad[1::2], strict=True)):
+        dim = -1 - i
+        x = torch.cat([x.narrow(dim, x.shape[dim] - low, low), x, x.narrow(dim, 0, high)], dim)
+    return x.contiguous()
+
+
+def _keep_whole(interpolation: Any) -> Callable[..., Any]:
+    """Tracing would take it apart into lookups, which pick other pixels than PyTorch's kernel."""
+
+    def interpolate(x: Tensor, sizes: Sequence[int] | None, *options: Any) -> Any:
+        *corners, factors = options
+        sizes = upsample_compute_output_size(x.shape, sizes, factors)  # type: ignore[no-untyped-call]
+        return interpolation.default(x, sizes, *corners, *(factors or ()))
+
+    return interpolate
+
+
 COMPOSITES: dict[Any, Any] = {
     aten.linear.default: _linear,
     aten.scaled_dot_product_attention.default: _attend,
+    aten._pad_circular.default: _pad_circular,
+    **{interpolation.vec: _keep_whole(interpolation) for interpolation in _INTERPOLATIONS},
 }
 
 
@@ -95,10 +128,12 @@ def override_composites() -> Iterator[None]:
 
     Only tracing reads `py_kernels`, and Dynamo compiles one frame at a time.
     """
-    saved = {op: op.py_kernels for op in COMPOSITES}
+    whole = [interpolation.default for interpolation in _INTERPOLATIONS]
+    saved = {op: op.py_kernels for op in [*COMPOSITES, *whole]}
     try:
-        for op, function in COMPOSITES.items():
-            op.py_kernels = {**saved[op], _KEY: function}
+        for op, kernels in saved.items():
+            kept = {key: kernels[key] for key in kernels.keys() - {_KEY, _AUTOGRAD}}
+            op.py_kernels = kept | ({_KEY: COMPOSITES[op]} if op in COMPOSITES else {})
             op._dispatch_cache.clear()
         yield
     finally:

@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_map_only
 
 from ..._formats.weight_files import load_weights, save_weights
 from ..._ir.scalars import Scalar
-from ..._ir.syntax import SsaValue, name_attribute, quote
+from ..._ir.syntax import SsaValue, name_attribute
 from ..._ir.values import Value
 from ..._memory import view_as_numpy
 from ..._native import PackedWeights, replace_file
@@ -26,13 +26,13 @@ from .._nn.freeze import copy_structure, list_matrices
 from .._nn.frozen import FrozenWeight
 from .._nn.packed_ops import find_packed
 from .backend import partition_graph, read_options
-from .composites import COMPOSITES
+from .composites import COMPOSITES, override_composites
+from .decompositions import list_decompositions
 from .explain import list_fallbacks
 from .lowering import RegionWriter, UnsupportedError
 from .lowering.region import get_dtype
 from .lowering.sizes import as_size, get_shape
 from .partition import Partition
-from .rewrites import list_decompositions
 
 _ASSERT_METADATA = torch.ops.aten._assert_tensor_metadata.default
 _PACKABLE = (torch.float16, torch.bfloat16, torch.float32)
@@ -62,10 +62,10 @@ class _ModelWriter(RegionWriter):
         for node in inputs:
             self.value(node)
 
-    def require(self, condition: Any) -> None:
+    def assume(self, condition: Any) -> None:
         """Fails the kernel unless its sizes meet a condition that tracing assumed."""
-        message = quote(f"the model was exported for sizes with {condition}")
-        self.line(f"cf.assert {self._evaluate(condition).name}, {message}")
+        message = f"the model was exported for sizes with {condition}"
+        self.require(self._evaluate(condition), message)
 
     def _evaluate(self, condition: Any) -> Scalar:
         if isinstance(condition, sympy.And | sympy.Or):
@@ -130,7 +130,8 @@ def _trace(model: nn.Module, args: Any, kwargs: Any, dynamic_shapes: Any) -> Any
             for op, rule in core.items()
             if op.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd)
         }
-        return program.run_decompositions(table | COMPOSITES | list_decompositions())
+        with override_composites():
+            return program.run_decompositions(table | COMPOSITES | list_decompositions())
 
 
 def _list_assumptions(program: Any, inputs: Sequence[Node]) -> list[Any]:
@@ -206,7 +207,7 @@ def export(
     try:
         writer = _ModelWriter(partition, inputs, held, model)
         for condition in _list_assumptions(program, inputs):
-            writer.require(condition)
+            writer.assume(condition)
         for node in filter(partition.is_placed, graph.nodes):
             writer.lower(node)
         source = writer.write_module(name, results)

@@ -10,6 +10,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.flop_counter import flop_registry
 
 from .lowering.region import get_op_name
+from .lowering.sizes import get_traced_size
 
 # The position of the operand whose last dimension is K.
 _MATMULS = {
@@ -52,7 +53,7 @@ def _make_concrete(value: Any) -> Any:
         return tree_map(_make_concrete, value.meta.get("val"))
     if isinstance(value, torch.Tensor):
         return torch.Size(map(_make_concrete, value.shape))
-    return (value.node.hint or 0) if isinstance(value, torch.SymInt) else value
+    return get_traced_size(value) if isinstance(value, torch.SymInt) else value
 
 
 def _find_formula(node: Node) -> Any:

@@ -3,29 +3,13 @@
 from typing import Any
 
 import torch
-from torch._decomp import get_decompositions
 from torch.fx import Graph, Node
 
-from .._nn.encoder_layer import encode
 from .lowering.sizes import get_shape
 
 aten = torch.ops.aten
 
 _RESHAPES = (aten.view.default, aten._unsafe_view.default)
-# PyTorch's own decompositions of these end in ops that regions take.
-_DECOMPOSED = """
-    _log_softmax _log_softmax_backward_data _safe_softmax _softmax_backward_data _fused_rms_norm
-    _fused_rms_norm_backward native_layer_norm_backward native_dropout_backward
-    gelu_backward sigmoid_backward silu_backward tanh_backward threshold_backward
-    elu elu_backward hardsigmoid hardswish hardtanh hardtanh_backward leaky_relu
-    leaky_relu_backward mish softplus softplus_backward
-    addcdiv addcmul mse_loss mse_loss_backward select_backward slice_backward stack tril triu
-"""
-
-
-def list_decompositions() -> dict[Any, Any]:
-    ops = [getattr(aten, name) for name in _DECOMPOSED.split() if hasattr(aten, name)]
-    return {**get_decompositions(ops), aten._transformer_encoder_layer_fwd.default: encode}
 
 
 def batched_matmul(

@@ -13,7 +13,7 @@ import torch
 from torch.nn import functional as F
 
 FLOATS = [torch.float32] * 5 + [torch.float64, torch.bfloat16, torch.float16]
-INTEGERS = [torch.int64, torch.int64, torch.int32, torch.int16, torch.int8]
+INTEGERS = [torch.int64, torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8]
 # Around the widths of vectors and tiles.
 SIZES = [1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 12, 16, 17, 24, 33, 40, 64, 70, 130]
 LAYOUTS = ["dense"] * 6 + ["permuted", "permuted", "gaps", "steps", "repeated"]

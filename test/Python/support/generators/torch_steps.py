@@ -312,15 +312,6 @@ def update(p):
 def stay_in_pytorch(p):
     """These divide a graph into regions."""
     x = p.pick(ranks=SHAPED)
-    channels = x.shape[1 % x.rank]
-    forms = [
-        lambda: f"{x}.cumsum({p.dim(x)})",
-        lambda: f"{x}.flip({p.dim(x)})",
-        lambda: f"F.pad({x}, (1, 2))",
-        lambda: f"{x}.diagonal()",
-        lambda: f"F.conv1d({x}, {weight(p, x, [p.size(), x.shape[-2 % x.rank], (2, 2)])})",
-        lambda: (
-            f"F.group_norm({x}, 1, {p.find([channels], p.dtype)}, {p.find([channels], p.dtype)})"
-        ),
-    ]
-    p.assign(p.choose(forms)())
+    p.assign(
+        p.choose([f"{x}.diagonal()", f"torch.diag_embed({x})", f"{x}.unfold(-1, 2, 1).clone()"])
+    )

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from torch.fx import Node
 
-from ...._ir.scalars import Number, Scalar, UnsupportedError
+from ...._ir.scalars import Number, Scalar, UnsupportedError, get_limits
 from ...._ir.shapes import ONE
 from ...._ir.syntax import format_float, keywords
-from ...._ir.types import tensor_type, widen
+from ...._ir.types import is_unsigned, tensor_type, widen
 from ...._ir.values import Value
 from ...._validation import FLOATS, WIDE_FLOATS
 from .region import RegionWriter, get_dtype, get_used_results, lowers
-from .sizes import get_shape
+from .sizes import get_shape, get_traced_size
 
 
 def _choose_acc(w: RegionWriter, dtypes: Sequence[str]) -> str:
@@ -90,6 +90,24 @@ def _addmm(
         return scaled + addend.to(wide) * beta if beta else scaled
 
     return w.map(add, [total, w.value(c)], get_dtype(node))
+
+
+@lowers("aten._int_mm.default")
+def _int_mm(w: RegionWriter, node: Node, a: Node, b: Node) -> Value:
+    (lhs, flip_a), (rhs, flip_b) = _orient(w, w.value(a)), _orient(w, w.value(b))
+    largest = math.prod(max(map(abs, get_limits(v.dtype))) for v in (lhs, rhs))
+    # PyTorch's sum wraps around, where an i32 accumulator of ours would fail the call.
+    terms = get_traced_size(a.meta["val"].shape[1])
+    acc = "i32" if terms * largest <= get_limits("i32")[1] else "i64"
+    flags = keywords(
+        unsigned_a=is_unsigned(lhs.dtype),
+        unsigned_b=is_unsigned(rhs.dtype),
+        transpose_a=flip_a,
+        transpose_b=flip_b,
+    )
+    result = tensor_type(acc, get_shape(node))
+    (total,) = w.apply("quantized_matmul", [lhs, rhs], [f"acc {acc}", *flags], result)
+    return w.cast(total, "i32")
 
 
 @lowers("mp.packed_linear.default")

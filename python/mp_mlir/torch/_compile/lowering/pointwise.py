@@ -1,16 +1,17 @@
 """Elementwise ops. As in PyTorch, each computes 16-bit floats in f32 and rounds its result."""
 
+import functools
 import inspect
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch.fx import Node
 
 from ...._ir.scalars import Number, Scalar, UnsupportedError
-from ...._ir.types import widen
+from ...._ir.types import is_float, widen
 from ...._ir.values import Value
 from .region import RegionWriter, get_dtype, lowers
 from .sizes import get_shape
@@ -46,6 +47,22 @@ def _clamp(x: Scalar, low: Scalar | None = None, high: Scalar | None = None) -> 
     return x if high is None else x.minimum(high)
 
 
+def _sign(x: Scalar) -> Scalar:
+    """NaN gives 0."""
+    if x.dtype == "i1":
+        return x
+    return x.compare("gt", 0).to(x.dtype) - x.compare("lt", 0).to(x.dtype)
+
+
+def _is_infinite(*signs: int) -> Formula:
+    def test(x: Scalar) -> Scalar:
+        if not is_float(x.dtype):
+            return x.builder.constant(False, "i1")
+        return (abs(x) if len(signs) == 2 else x).compare("eq", signs[0] * math.inf)
+
+    return test
+
+
 def _call(function: str) -> Formula:
     return lambda x: x.math(function)
 
@@ -61,7 +78,8 @@ _MATH = (
 _FORMULAS: dict[str, Formula] = {
     **{function: _call(function) for function in _MATH.split()},
     "round.default": _call("roundeven"),
-    "abs": lambda x: x.apply("math.absf math.absi"),
+    "abs": abs,
+    **dict.fromkeys(("sign", "sgn"), _sign),
     "neg": lambda x: -x,
     "reciprocal": lambda x: 1 / x,
     "add": lambda a, b, *, alpha=1: a + _scale(b, alpha),
@@ -83,7 +101,7 @@ _FORMULAS: dict[str, Formula] = {
     **{f"{kind}_and": operator.and_ for kind in ("bitwise", "logical")},
     **{f"{kind}_or": operator.or_ for kind in ("bitwise", "logical")},
     **{f"{kind}_xor": operator.xor for kind in ("bitwise", "logical")},
-    **{f"{kind}_not": lambda x: x ^ -1 for kind in ("bitwise", "logical")},
+    **{f"{kind}_not": operator.invert for kind in ("bitwise", "logical")},
     "where.self": lambda condition, a, b: condition.select(a, b),
     "masked_fill": lambda x, mask, value: mask.select(value, x),
 }
@@ -92,13 +110,16 @@ _ROOTS: dict[float, Formula] = {
     0.5: lambda x, _: x.math("sqrt"),
     -0.5: lambda x, _: x.math("rsqrt"),
 }
-# The position of an operand that keeps its type.
+# The position of an operand that is a condition.
 _CONDITIONS = {"where.self": 0, "masked_fill": 1}
 # If their second operand is a scalar, these do not first round it to the common type.
 _SCALINGS = ("mul", "div", "true_divide")
 _PREDICATES: dict[str, Formula] = {
     **{relation: _relate(relation) for relation in ("eq", "ne", "lt", "le", "gt", "ge")},
-    "isnan": lambda x: x.compare("ne", x),
+    "isnan": Scalar.is_nan,
+    "isinf": _is_infinite(1, -1),
+    "isposinf": _is_infinite(1),
+    "isneginf": _is_infinite(-1),
 }
 
 
@@ -108,6 +129,37 @@ def _find_common_dtype(arguments: tuple[Any, ...]) -> str:
     if not all(isinstance(example, torch.Tensor | Number) for example in examples):
         raise UnsupportedError("it compares with a symbolic float")
     return get_dtype(torch.result_type(examples[0], examples[-1]))
+
+
+def is_number(argument: Any) -> bool:
+    """Whether it is a Python number, a size or a tensor of rank 0."""
+    return not _is_tensor(argument) or not get_shape(argument)
+
+
+def apply_formula(
+    w: RegionWriter,
+    node: Node,
+    formula: Formula,
+    arguments: Sequence[Any],
+    dtypes: Sequence[str],
+) -> Value:
+    """Rounds each argument to its member of `dtypes`, and gives it to `formula` widened."""
+    numbers = {
+        position: as_scalar(w, argument, widen(dtypes[position]))
+        for position, argument in enumerate(arguments)
+        if argument is not None and not _is_tensor(argument)
+    }
+
+    def compute(*elements: Scalar) -> Scalar:
+        rest = iter(elements)
+        operands = [
+            None if argument is None else (numbers.get(i) or next(rest)).to(dtype).to(widen(dtype))
+            for i, (argument, dtype) in enumerate(zip(arguments, dtypes, strict=True))
+        ]
+        return formula(*operands)
+
+    inputs = [w.value(argument) for argument in arguments if _is_tensor(argument)]
+    return w.map(compute, inputs, get_dtype(node), get_shape(node), w.choose_order(node))
 
 
 def _register(name: str, formula: Formula, *, compares: bool) -> None:
@@ -122,36 +174,41 @@ def _register(name: str, formula: Formula, *, compares: bool) -> None:
         if any(isinstance(keyword, Node) for keyword in keywords.values()):
             raise UnsupportedError("one of its options is dynamic")
         common = _find_common_dtype(arguments) if compares else get_dtype(node)
-        wide = widen(common)
         is_root = name == "pow" and isinstance(arguments[1], float) and common != "f16"
         chosen = _ROOTS.get(arguments[1], formula) if is_root else formula
-        numbers = {
-            position: as_scalar(w, argument, wide)
-            for position, argument in enumerate(arguments)
-            if argument is not None and not _is_tensor(argument)
-        }
-
-        def convert(position: int, element: Scalar) -> Scalar:
-            if position == _CONDITIONS.get(name):
-                return element
-            is_number = position in numbers or not get_shape(arguments[position])
-            is_exact = is_number and position == 1 and name in _SCALINGS
-            return element.to(wide if is_exact else common).to(wide)
-
-        def compute(*elements: Scalar) -> Scalar:
-            rest = iter(elements)
-            operands = [
-                None if argument is None else convert(i, numbers.get(i) or next(rest))
-                for i, argument in enumerate(arguments)
-            ]
-            return chosen(*operands, **keywords)
-
-        inputs = [w.value(argument) for argument in arguments if _is_tensor(argument)]
-        return w.map(compute, inputs, get_dtype(node), get_shape(node), w.get_order(node))
+        dtypes = [common] * len(arguments)
+        if name in _CONDITIONS:
+            dtypes[_CONDITIONS[name]] = "i1"
+        if name in _SCALINGS and is_number(arguments[1]):
+            dtypes[1] = widen(common)
+        return apply_formula(w, node, functools.partial(chosen, **keywords), arguments, dtypes)
 
 
 for _name, _formula in {**_FORMULAS, **_PREDICATES}.items():
     _register(_name, _formula, compares=_name in _PREDICATES)
+
+
+@lowers("aten.nan_to_num.default")
+def _nan_to_num(
+    w: RegionWriter,
+    node: Node,
+    x: Node,
+    nan: object = None,
+    posinf: object = None,
+    neginf: object = None,
+) -> Value:
+    dtype = get_dtype(node)
+    if not is_float(dtype):
+        return w.value(x)
+    largest = torch.finfo(node.meta["val"].dtype).max
+    given = zip((nan, posinf, neginf), (0.0, largest, -largest), strict=True)
+
+    def replace(x: Scalar, nan: Scalar, high: Scalar, low: Scalar) -> Scalar:
+        finite = x.compare("eq", math.inf).select(high, x.compare("eq", -math.inf).select(low, x))
+        return x.is_nan().select(nan, finite)
+
+    arguments = [x, *(default if number is None else number for number, default in given)]
+    return apply_formula(w, node, replace, arguments, [dtype] * 4)
 
 
 @lowers("aten._to_copy.default", "prims.convert_element_type.default")

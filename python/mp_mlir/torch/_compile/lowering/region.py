@@ -23,7 +23,7 @@ Rule = Callable[..., Any]
 """Takes the writer, the node and the op's arguments. Returns a value, or one for each result."""
 R = TypeVar("R", bound=Rule)
 
-_DTYPES = (*FLOATS, "i1", "i8", "i16", "i32", "i64")
+DTYPES = (*FLOATS, "i1", "u8", "i8", "i16", "i32", "i64")
 _RULES: dict[str, tuple[Rule, inspect.Signature]] = {}
 _FREE: set[str] = set()
 
@@ -64,6 +64,10 @@ def has_rule(op: object) -> bool:
     return _find_key(str(op)) is not None
 
 
+def list_rules() -> dict[str, Rule]:
+    return {op: rule for op, (rule, _) in _RULES.items()}
+
+
 def is_free(node: Node) -> bool:
     return _find_key(get_op_name(node)) in _FREE
 
@@ -71,7 +75,7 @@ def is_free(node: Node) -> bool:
 def get_dtype(of: Node | torch.dtype) -> str:
     dtype = of.meta["val"].dtype if isinstance(of, Node) else of
     try:
-        return as_dtype("dtype", dtype, _DTYPES)
+        return as_dtype("dtype", dtype, DTYPES)
     except TypeError:
         raise UnsupportedError(f"it has a tensor of {dtype}") from None
 
@@ -83,6 +87,14 @@ def get_used_results(node: Node) -> set[Any]:
 def require_dimension(operand: Node) -> None:
     if not get_shape(operand):
         raise UnsupportedError("its operand has no dimension")
+
+
+def as_constants(numbers: Sequence[object], count: int) -> list[int]:
+    """An option with an entry for each of `count` dimensions, or one for all."""
+    sizes = [as_size(number) for number in numbers]
+    if not all(size.is_Integer for size in sizes):
+        raise UnsupportedError("one of its options is dynamic")
+    return [int(size) for size in sizes] * (count // len(sizes))
 
 
 def _list_used_examples(node: Node) -> list[Any]:
@@ -198,6 +210,10 @@ class RegionWriter(TensorBuilder):
 
     def get_order(self, node: Node) -> Sequence[int]:
         """How the dimensions of an argument or a result lie in memory."""
+        return get_memory_order(node.meta["val"])
+
+    def choose_order(self, node: Node) -> Sequence[int]:
+        """The layout in which to compute `node`: the one that PyTorch gives it."""
         return get_memory_order(node.meta["val"])
 
     def receive(self, node: Node) -> Value:

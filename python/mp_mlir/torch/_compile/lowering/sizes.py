@@ -17,6 +17,11 @@ def as_size(size: Any) -> Size:
     return size.node.expr if isinstance(size, torch.SymInt) else sympy.sympify(size)
 
 
+def get_traced_size(size: Any) -> int:
+    """What a size was in tracing, or 0 if it depends on data."""
+    return int((size.node.hint or 0) if isinstance(size, torch.SymInt) else size)
+
+
 def _specialize(size: Any) -> Size:
     """Specializes a size such as `n // 2` that is traced as 0 or 1. Dynamo then guards on it."""
     hint = size.node.hint if isinstance(size, torch.SymInt) else None

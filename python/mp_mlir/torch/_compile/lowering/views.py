@@ -1,14 +1,14 @@
 """Views, constants, and the ops that only move elements."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy
 from torch.fx import Node
+from torch.utils._sympy.functions import PythonMod
 
 from ...._ir.scalars import Scalar, UnsupportedError
 from ...._ir.shapes import ONE, Size
-from ...._ir.syntax import list_names, list_types
 from ...._ir.values import Value
 from .pointwise import as_scalar
 from .region import RegionWriter, get_dtype, lowers
@@ -17,6 +17,20 @@ from .sizes import as_size, get_shape
 
 @lowers("aten.alias.default", "aten.detach.default", free=True)
 def _alias(w: RegionWriter, node: Node, x: Node) -> Value:
+    return w.value(x)
+
+
+@lowers("aten.as_strided.default", free=True)
+def _restride(w: RegionWriter, node: Node, x: Node, *_: object) -> Value:
+    """Global pooling uses it to set the strides of dimensions of size 1."""
+
+    def describe(tensor: Node) -> list[Any]:
+        example, shape = tensor.meta["val"], get_shape(tensor)
+        strides = [as_size(example.stride(dim)) for dim, size in enumerate(shape) if size != 1]
+        return [shape, strides, as_size(example.storage_offset())]
+
+    if describe(node) != describe(x):
+        raise UnsupportedError("it moves elements")
     return w.value(x)
 
 
@@ -147,11 +161,49 @@ def _select_scatter(
 
 @lowers("aten.cat.default")
 def _cat(w: RegionWriter, node: Node, tensors: Sequence[Node], dim: int = 0) -> Value:
-    shape, dtype, order = get_shape(node), get_dtype(node), w.get_order(node)
-    parts = [w.materialize(w.cast(w.value(part), dtype).pick(order)) for part in tensors]
-    names, types = list_names(parts), list_types(parts)
-    text = f"tensor.concat dim({order.index(dim % len(shape))}) {names} : ({types}) ->"
-    return w.define(text, tuple(shape[axis] for axis in order), dtype).unpick(order)
+    shape = get_shape(node)
+    parts = [w.cast(w.value(part), get_dtype(node)) for part in tensors]
+    return w.concat(parts, dim % len(shape), shape[dim], w.choose_order(node))
+
+
+@lowers("aten.repeat.default")
+def _repeat(w: RegionWriter, node: Node, x: Node, repeats: Sequence[object]) -> Value:
+    value = w.value(x)
+    dims = [*[None] * (len(repeats) - value.rank), *range(value.rank)]
+    value = value.pick([dim for inner in dims for dim in (None, inner)])
+    shape = list(value.shape)
+    shape[::2] = map(as_size, repeats)
+    return w.reshape(value.broadcast(tuple(shape)), get_shape(node))
+
+
+@lowers("aten.flip.default")
+def _flip(w: RegionWriter, node: Node, x: Node, dims: Sequence[int]) -> Value:
+    value = w.value(x)
+    flipped = [dim % value.rank for dim in dims if value.rank and value.shape[dim] != 1]
+    lasts = {dim: w.size(value.shape[dim] - 1) for dim in flipped}
+
+    def read_backward(read: Callable[..., Scalar]) -> Scalar:
+        return read({d: last - w.position(value.order.index(d)) for d, last in lasts.items()})
+
+    return w.gather(value, value.shape, read_backward) if flipped else value
+
+
+@lowers("aten.roll.default")
+def _roll(
+    w: RegionWriter, node: Node, x: Node, shifts: Sequence[object], dims: Sequence[int] = ()
+) -> Value:
+    value = w.value(x) if dims else w.flatten(w.value(x))
+    for shift, dim in zip(shifts, dims or [0], strict=True):
+        dim %= value.rank
+        size = value.shape[dim]
+        # An exported function may be called with a size of 0, though its symbol is positive.
+        divisor = size if size.is_Integer else sympy.Max(size, 1, evaluate=False)
+        wrapped = PythonMod(as_size(shift), divisor)
+        if wrapped != 0:
+            rest = size - wrapped
+            parts = [w.slice(value, dim, rest, wrapped), w.slice(value, dim, as_size(0), rest)]
+            value = w.concat(parts, dim, size, value.order)
+    return w.reshape(value, get_shape(node))
 
 
 def _fill(w: RegionWriter, node: Node, number: object) -> Value:

@@ -8,16 +8,28 @@ that nothing is known, as after an overflow, at a pole, or where PyTorch defines
 """
 
 import functools
-import itertools
 import math
-from typing import NamedTuple
 
 import torch
 from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from . import choices, filters
+from .balls import (
+    Ball,
+    apply_to_corners,
+    convert,
+    exactly,
+    get_accumulator,
+    get_magnitude,
+    get_unit,
+    round_to,
+)
+from .formulas import FORMULAS
+
 aten = torch.ops.aten
+COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 # How often an op rounds, at most. A quotient may be the product with a reciprocal. mp-expand-math
 # states at most 4 last places for a function, and a last place is 2 roundings.
@@ -41,172 +53,19 @@ CONSTANTS = """
 MOVES = """
     cat clone constant_pad_nd diagonal_backward embedding flip gather index index_copy index_select
     repeat roll select_backward select_scatter slice_backward slice_scatter stack tril triu
+    diag_embed index_fill scatter reflection_pad1d reflection_pad2d replication_pad1d
+    replication_pad2d upsample_nearest1d upsample_nearest2d _upsample_nearest_exact1d
+    _upsample_nearest_exact2d
 """
 PRODUCTS = ["mm", "bmm", "mv", "dot", "convolution", "convolution_backward"]
 # These may add in the dtype of their result.
-SCATTERS = ["embedding_dense_backward", "index_add", "index_put", "_index_put_impl", "scatter_add"]
-
-
-class Ball(NamedTuple):
-    centre: torch.Tensor
-    radius: torch.Tensor
-
-    def forget(self, where):
-        return Ball(self.centre, torch.where(where, math.inf, self.radius))
-
-    def contains(self, tensor, slack=1):
-        value = widen(tensor.detach())
-        is_same = (value == self.centre) | (value.isnan() & self.centre.isnan())
-        error = (value.double() - self.centre.double()).abs()
-        return is_same | self.radius.isinf() | ((error <= slack * self.radius) & (self.radius > 0))
-
-
-def widen(tensor):
-    return tensor.double() if tensor.is_floating_point() else tensor
-
-
-def exactly(tensor):
-    return Ball(widen(tensor).clone(), torch.zeros(tensor.shape, dtype=torch.float64))
-
-
-def get_accumulator(dtype):
-    return torch.promote_types(dtype, torch.float32)
-
-
-def get_unit(dtype):
-    """The relative error of a rounding. In float64, centres and radii have such errors too."""
-    return torch.finfo(dtype).eps * (2 if dtype == torch.float64 else 0.5)
-
-
-def get_magnitude(tensor):
-    return tensor.double().abs().nan_to_num(0, 0)
-
-
-def round_to(ball, dtype, roundings=1):
-    """Adds `roundings` in the accumulator's type, and one more if `dtype` is narrower."""
-    info, wide = torch.finfo(dtype), get_accumulator(dtype)
-    unit = roundings * get_unit(wide) + (dtype != wide) * get_unit(dtype)
-    reach = get_magnitude(ball.centre) + ball.radius
-    radius = ball.radius + unit * reach + info.smallest_normal * info.eps
-    if roundings > 2:
-        # A function may flush what is subnormal.
-        radius = radius + torch.finfo(wide).smallest_normal
-    if roundings <= 1 and dtype != torch.float64:
-        radius = radius.masked_fill((ball.radius == 0) & (ball.centre.to(dtype) == ball.centre), 0)
-    radius = radius.masked_fill(~ball.centre.isfinite() & ball.radius.isfinite(), 0)
-    return Ball(ball.centre, radius).forget(reach * (1 + unit) > info.max)
-
-
-def convert(ball, old, new):
-    centre, radius = ball
-    if old == new:
-        return ball
-    if new == torch.bool:
-        is_open = (radius > 0) & ~(centre.double().abs() > radius)
-        return Ball(centre != 0, is_open.double())
-    if new.is_floating_point:
-        ball = Ball(centre.double(), radius)
-        holds = old == torch.bool or (old.is_floating_point and old.itemsize < new.itemsize)
-        return ball if holds else round_to(ball, new)
-    if old.is_floating_point:
-        low, high = (centre - radius).trunc(), (centre + radius).trunc()
-        is_known = (low == high) & (centre.abs() < torch.iinfo(new).max)
-        return exactly(centre.where(is_known, 0).to(new)).forget(~is_known)
-    return Ball(centre.to(new), radius).forget((radius > 0) & (old != torch.bool))
-
-
-def apply_to_corners(function, balls):
-    """Between the corners of a small box, these functions stray no further from the centre."""
-    centre = function(*(ball.centre for ball in balls))
-    radius = torch.zeros_like(centre)
-    ends = [(c - r, c + r) if r.any() else (c,) for c, r in balls]
-    for corner in itertools.product(*ends):
-        value = function(*corner)
-        is_same = (value == centre) | (value.isnan() & centre.isnan())
-        distance = (value - centre).abs().nan_to_num(math.inf, math.inf)
-        radius = radius.maximum(distance.masked_fill(is_same, 0))
-    return Ball(centre, radius).forget(sum(ball.radius for ball in balls).isinf())
-
-
-def in_accumulator(function):
-    """Runs a formula as PyTorch runs an op: on widened operands, with one last rounding."""
-
-    @functools.wraps(function)
-    def run(*arguments, **keywords):
-        def lift(tensor):
-            return tensor.to(get_accumulator(tensor.dtype))
-
-        return function(*tree_map_only(torch.Tensor, lift, arguments), **keywords)
-
-    return run
-
-
-def add_product(c, a, b, beta=1, alpha=1):
-    return beta * c + alpha * (a @ b) if beta else alpha * (a @ b)
-
-
-def mean(x, dim=None, keepdim=False, dtype=None):
-    total = x.to(get_accumulator(dtype or x.dtype)).sum(dim, keepdim)
-    return total / (x.numel() // max(total.numel(), 1))
-
-
-def var_mean(x, dim=None, correction=None, keepdim=False):
-    total = (x - mean(x, dim, True)).square().sum(dim, keepdim)
-    count = x.numel() // max(total.numel(), 1) - (1 if correction is None else correction)
-    return total / max(count, 0), mean(x, dim, keepdim)
-
-
-def score(q, k, is_causal, mask, scale):
-    k = k.repeat_interleave(q.shape[1] // k.shape[1], 1)
-    scores = (q @ k.mT) * scale
-    if is_causal:
-        scores = scores.masked_fill(torch.ones_like(scores, dtype=torch.bool).triu(1), -math.inf)
-    return scores if mask is None else scores + mask
-
-
-def attend(q, k, v, dropout_p=0, is_causal=False, attn_mask=None, scale=None):
-    """PyTorch's kernel rounds the weights to the operands' type, and so does its gradient."""
-    narrow, wide = q.dtype, get_accumulator(q.dtype)
-    scale = q.shape[-1] ** -0.5 if scale is None else scale
-    scores = score(q.to(wide), k.to(wide), is_causal, attn_mask, scale)
-    greatest = scores.amax(-1, True)
-    is_blind = greatest == -math.inf
-    greatest = greatest.masked_fill(is_blind, 0)
-    weights = (scores - greatest).exp()
-    total = weights.sum(-1, True).masked_fill(is_blind, 1)
-    v = v.repeat_interleave(q.shape[1] // v.shape[1], 1).to(wide)
-    return (weights.to(narrow).to(wide) @ v) / total, (greatest + total.log()).squeeze(-1)
-
-
-def attend_backward(dy, q, k, v, y, sums, dropout_p, is_causal, attn_mask=None, scale=None):
-    narrow, wide, groups = q.dtype, get_accumulator(q.dtype), (k.shape[1], -1)
-    scale = q.shape[-1] ** -0.5 if scale is None else scale
-    dy, q, y = dy.to(wide), q.to(wide), y.to(wide)
-    k, v = (t.repeat_interleave(q.shape[1] // t.shape[1], 1).to(wide) for t in (k, v))
-    weights = (score(q, k, is_causal, attn_mask, scale) - sums[..., None]).exp()
-    # It multiplies the result with its gradient in their own type.
-    mixed = (dy * y).to(narrow).to(wide).sum(-1, True).to(narrow)
-    ds = (weights * (dy @ v.mT - mixed)).to(narrow).to(wide)
-    dk, dv = ds.mT @ q * scale, weights.to(narrow).to(wide).mT @ dy
-    # The heads of a group add to one gradient in turn.
-    return ds @ k * scale, *(sum(t.to(narrow).unflatten(1, groups).unbind(2)) for t in (dk, dv))
-
-
-# Other ops that have no rule take PyTorch's decomposition.
-FORMULAS = {
-    "addmm": in_accumulator(add_product),
-    "baddbmm": in_accumulator(add_product),
-    "rsub": lambda a, b, alpha=1: torch.sub(b, a, alpha=alpha),
-    "isnan": lambda x: x != x,
-    "masked_fill": lambda x, mask, value: torch.where(
-        mask, torch.as_tensor(value, dtype=x.dtype), x
-    ),
-    "mean": mean,
-    "var": in_accumulator(lambda *arguments, **keywords: var_mean(*arguments, **keywords)[0]),
-    "var_mean": in_accumulator(var_mean),
-    "_scaled_dot_product_flash_attention_for_cpu": attend,
-    "_scaled_dot_product_flash_attention_for_cpu_backward": attend_backward,
-}
+SCATTERS = """
+    embedding_dense_backward index_add index_put _index_put_impl scatter_add scatter_reduce
+    max_pool2d_with_indices_backward adaptive_max_pool2d_backward reflection_pad1d_backward
+    reflection_pad2d_backward replication_pad1d_backward replication_pad2d_backward
+    upsample_nearest1d_backward upsample_nearest2d_backward _upsample_nearest_exact1d_backward
+    _upsample_nearest_exact2d_backward unfold_backward
+""".split()  # noqa: SIM905
 
 
 class Bounds(TorchDispatchMode):
@@ -227,6 +86,8 @@ class Bounds(TorchDispatchMode):
             "copy": lambda op, result, x, source, *_: self.read(source, result.dtype),
             "fill": lambda op, result, x, source: self.read(source, result.dtype),
             "where": self.select,
+            **{name: functools.partial(rule, self) for name, rule in choices.RULES.items()},
+            **dict.fromkeys(filters.FILTERS, functools.partial(filters.apply_filter, self)),
         }
 
     def __getitem__(self, tensor):
@@ -256,11 +117,13 @@ class Bounds(TorchDispatchMode):
         if op.namespace == "prims":
             with self:
                 return op.impl_aten(*arguments, **keywords)
-        if op.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd):
+        if torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), COMPOSITE):
             with self:
-                return op._op_dk(
-                    torch._C.DispatchKey.CompositeImplicitAutograd, *arguments, **keywords
-                )
+                return op._op_dk(COMPOSITE, *arguments, **keywords)
+        if op in (aten.max.dim, aten.min.dim) or keywords.get("rounding_mode"):
+            name = f"{name}.{keywords.get('rounding_mode', 'dim')}"
+        elif name == "scatter_reduce" and "amax" in arguments[4:]:
+            name = "amax"
         if op.is_view or torch.Tag.inplace_view in op.tags or name == "_unsafe_view":
             return op(*arguments, **keywords)
         formula = FORMULAS.get(name)
@@ -356,7 +219,9 @@ class Bounds(TorchDispatchMode):
 
     def move(self, op, result, *arguments, **keywords):
         call, is_open = self.make_caller(op, result.dtype, arguments, keywords)
-        return Ball(call(lambda x: x.centre), call(lambda x: x.radius)).forget(is_open)
+        # A number that it fills in has no error.
+        radius = call(lambda x: x.radius) - call(lambda x: torch.zeros_like(x.radius))
+        return Ball(call(lambda x: x.centre), radius).forget(is_open)
 
     def accumulate(self, op, results, *arguments, **keywords):
         """A sum of n terms errs by at most expm1(n u) of the sum of their magnitudes."""
@@ -389,11 +254,11 @@ class Bounds(TorchDispatchMode):
         return list(map(bound, *(tree_leaves(call(pick)) for pick in picks)))
 
     def find_extreme(self, op, result, *arguments, **keywords):
-        call, _ = self.make_caller(op, result.dtype, arguments, keywords)
+        call, is_open = self.make_caller(op, result.dtype, arguments, keywords)
         centre = call(lambda x: x.centre)
         if result.dtype == torch.bool:
             low = call(lambda x: x.centre & (x.radius == 0))
             return Ball(centre, (low != call(lambda x: x.centre | (x.radius > 0))).double())
         # The greatest radius is that of the least or of the greatest negated one.
         radius = call(lambda x: x.radius).maximum(-call(lambda x: -x.radius))
-        return Ball(centre, radius)
+        return Ball(centre, radius).forget(is_open)
