@@ -137,6 +137,14 @@ Index Emitter::loopIndex(int64_t loop) {
   return index(linalg::IndexOp::create(*this, loop).getResult());
 }
 
+/// Whether `expr` is a position, or a quotient or a remainder of one.
+static bool isPosition(AffineExpr expr) {
+  if (expr.getKind() == AffineExprKind::FloorDiv ||
+      expr.getKind() == AffineExprKind::Mod)
+    return isPosition(cast<AffineBinaryOpExpr>(expr).getLHS());
+  return isa<AffineDimExpr>(expr);
+}
+
 Index Emitter::evaluate(AffineExpr expr, ArrayRef<Index> dims,
                         ValueRange symbols) {
   if (auto dimension = dyn_cast<AffineDimExpr>(expr))
@@ -149,8 +157,8 @@ Index Emitter::evaluate(AffineExpr expr, ArrayRef<Index> dims,
   auto operation = cast<AffineBinaryOpExpr>(expr);
   Index a = evaluate(operation.getLHS(), dims, symbols);
   Index b = evaluate(operation.getRHS(), dims, symbols);
-  // Only a bare position is known not to be negative.
-  bool isUnsigned = isa<AffineDimExpr>(operation.getLHS());
+  // Only a position is known not to be negative.
+  bool isUnsigned = isPosition(operation.getLHS());
   auto floorDiv = [&] {
     return isUnsigned ? a / b : arithmetic<arith::FloorDivSIOp>(a, b);
   };

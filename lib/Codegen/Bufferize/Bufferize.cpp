@@ -3,6 +3,7 @@
 #include "mp/Codegen/Passes.h"
 
 #include "CarriedTensors.h"
+#include "DenseArguments.h"
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/Bufferization/Transforms/Bufferize.h"
@@ -148,6 +149,7 @@ struct BufferizePass : mp::impl::BufferizePassBase<BufferizePass> {
   void runOnOperation() override {
     foldConcatsOfEmpty(getOperation());
     getOperation().walk(replaceEmptyCollapse);
+    getOperation().walk(collapseArgumentInPlace);
     getOperation().walk(splitSharedEmpty);
     OneShotBufferizationOptions options;
     options.allowReturnAllocsFromLoops = true;

@@ -3,6 +3,7 @@ mp_add_layer(MPBufferize
   Bufferize.cpp
   CarriedTensors.cpp
   DelayStateWrites.cpp
+  DenseArguments.cpp
   KeepDestinations.cpp
   MakeKernels.cpp
   ProtectStateReads.cpp

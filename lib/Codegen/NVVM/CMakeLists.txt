@@ -1,6 +1,7 @@
 mp_add_layer(MPCodegenNVVM
   Gemm/BlockedOrder.cpp
   Gemm/ConvertInShared.cpp
+  Gemm/Depthwise.cpp
   Gemm/FmaTile.cpp
   Gemm/Gemv.cpp
   Gemm/LowerContractions.cpp

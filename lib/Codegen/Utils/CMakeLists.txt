@@ -1,10 +1,12 @@
 mp_add_layer(MPCodegenUtils
   Access.cpp
   Combiner.cpp
+  Contraction/GemmDims.cpp
+  Contraction/Prologue.cpp
+  Contraction/Taps.cpp
   Divisions.cpp
   Fusion.cpp
   Gather.cpp
-  GemmDims.cpp
   GuardFailure.cpp
   MultiplyAdds.cpp
   NarrowFloats.cpp

@@ -31,17 +31,31 @@ mp::matchGather(linalg::LinalgOp op, tensor::ExtractOp extract,
     if (AffineExpr invariant = matchInvariant(value))
       return invariant;
     Operation *binary = value.getDefiningOp();
-    if (!isa_and_present<arith::MulIOp, arith::DivUIOp, arith::RemUIOp>(binary))
+    if (!isa_and_present<arith::MulIOp, arith::DivUIOp, arith::RemUIOp,
+                         arith::DivSIOp, arith::RemSIOp, arith::FloorDivSIOp,
+                         arith::ShRUIOp, arith::ShRSIOp, arith::AndIOp>(binary))
       return {};
-    AffineExpr loop = matchLoop(binary->getOperand(0));
-    AffineExpr other = matchInvariant(binary->getOperand(1));
-    if (!loop || !other)
+    Value left = binary->getOperand(0), right = binary->getOperand(1);
+    if (isa<arith::MulIOp, arith::AndIOp>(binary) && !matchLoop(left))
+      std::swap(left, right);
+    AffineExpr loop = matchLoop(left);
+    if (!loop)
       return {};
-    if (isa<arith::MulIOp>(binary))
-      return loop * other;
-    if (getConstantIntValue(binary->getOperand(1)).value_or(0) <= 0)
+    if (isa<arith::MulIOp>(binary)) {
+      AffineExpr factor = matchInvariant(right);
+      return factor ? loop * factor : AffineExpr();
+    }
+    // A loop is not negative, so signs make no difference.
+    int64_t number = getConstantIntValue(right).value_or(0);
+    if (number <= 0)
       return {};
-    return isa<arith::DivUIOp>(binary) ? loop.floorDiv(other) : loop % other;
+    if (isa<arith::ShRUIOp, arith::ShRSIOp>(binary))
+      return number < 63 ? loop.floorDiv(int64_t{1} << number) : AffineExpr();
+    if (isa<arith::AndIOp>(binary))
+      return number < INT64_MAX && llvm::isMask_64(number) ? loop % (number + 1)
+                                                           : AffineExpr();
+    return isa<arith::RemUIOp, arith::RemSIOp>(binary) ? loop % number
+                                                       : loop.floorDiv(number);
   };
 
   if (extract->getBlock() != op.getBlock() || !isOutside(extract.getTensor()))

@@ -1,7 +1,11 @@
 mp_add_layer(MPCodegenX86
   Gemm/Blocks.cpp
   Gemm/ChooseSchedule.cpp
+  Gemm/Convolution/Band.cpp
+  Gemm/Convolution/BandLayout.cpp
+  Gemm/Convolution/Results.cpp
   Gemm/Epilogue.cpp
+  Gemm/Gemv/CodeGemv.cpp
   Gemm/Gemv/Gemv.cpp
   Gemm/Gemv/TransposedGemv.cpp
   Gemm/LowerContractions.cpp

@@ -2,9 +2,12 @@ mp_add_layer(MPLinalgToKernel
   Aliases.cpp
   BodySlice.cpp
   ContractionForm.cpp
+  Operands/Inputs.cpp
+  Operands/Prologues.cpp
+  Operands/Unpacking.cpp
+  Operands/Windows.cpp
   FormContractions.cpp
   FormRowPrograms.cpp
   IsolateContractions.cpp
   PlainSums.cpp
-  RowGroup.cpp
-  Unpacking.cpp)
+  RowGroup.cpp)

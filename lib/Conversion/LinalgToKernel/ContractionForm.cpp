@@ -1,5 +1,6 @@
 #include "ContractionForm.h"
 
+#include "BodySlice.h"
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 
@@ -23,7 +24,9 @@ static bool isSameAtEveryStep(LinalgOp op, Value value) {
   SmallVector<unsigned, 1> reduced;
   op.getReductionDims(reduced);
   return op.isDpsInput(operand) && isVectorizable(value.getType()) &&
-         !op.getMatchingIndexingMap(operand).isFunctionOfDim(reduced.front());
+         llvm::none_of(reduced, [&](unsigned loop) {
+           return op.getMatchingIndexingMap(operand).isFunctionOfDim(loop);
+         });
 }
 
 static std::optional<ContractionOperand> matchOperand(LinalgOp op,
@@ -73,14 +76,74 @@ std::optional<SumOfProducts> mp::matchUnroundedSum(LinalgOp op) {
                                                               : std::nullopt;
 }
 
+bool mp::hasWindow(LinalgOp op, OpOperand *input) {
+  SmallVector<unsigned> parallel, reduced;
+  op.getParallelDims(parallel);
+  op.getReductionDims(reduced);
+  return llvm::any_of(
+      op.getMatchingIndexingMap(input).getResults(), [&](AffineExpr expr) {
+        auto uses = [&](unsigned loop) { return expr.isFunctionOfDim(loop); };
+        return llvm::any_of(parallel, uses) && llvm::any_of(reduced, uses);
+      });
+}
+
+static bool hasAnyWindow(LinalgOp op) {
+  return llvm::any_of(op.getDpsInputOperands(),
+                      [&](OpOperand *input) { return hasWindow(op, input); });
+}
+
+/// Whether a product in the body of `op` has two operands from memory, and
+/// either reads a window or reuses both.
+static bool multipliesTensors(LinalgOp op) {
+  SmallVector<unsigned> parallel;
+  op.getParallelDims(parallel);
+  return llvm::any_of(*op.getBlock(), [&](Operation &product) {
+    if (!isa<arith::MulFOp, arith::MulIOp>(product))
+      return false;
+    BodySlice a(op, product.getOperand(0)), b(op, product.getOperand(1));
+    auto hasOwnLoop = [&](const BodySlice &own, const BodySlice &other) {
+      return llvm::any_of(parallel, [&](unsigned loop) {
+        return own.variesWith(loop) && !other.variesWith(loop);
+      });
+    };
+    return a.getLargestInput() && b.getLargestInput() &&
+           (hasAnyWindow(op) || (hasOwnLoop(a, b) && hasOwnLoop(b, a)));
+  });
+}
+
+static std::string explainMiss(LinalgOp op) {
+  llvm::Expected<SumOfProducts> sum = SumOfProducts::match(op);
+  if (!sum)
+    return toString(sum.takeError());
+  if (!op.hasPureTensorSemantics())
+    return "it works on memrefs";
+  if (sum->rounding)
+    return "it rounds each product to a narrower type";
+  for (Value operand : sum->operands)
+    if (!matchOperand(op, operand))
+      return "an operand is not an extended element of an input, in a type of "
+             "whole bytes, less a zero point that the sum does not change";
+  return "its reduction loops are neither a window nor one K";
+}
+
+void mp::remarkOnMissedContraction(LinalgOp op) {
+  if (op.getNumReductionLoops() > 0 && op.getNumDpsInits() == 1 &&
+      multipliesTensors(op))
+    emitRemark(op.getLoc(), "this ")
+        << (hasAnyWindow(op) ? "convolution" : "product")
+        << " misses the contraction kernel, as " << explainMiss(op);
+}
+
 std::optional<std::array<ContractionOperand, 2>>
 mp::matchContractionForm(LinalgOp op, bool fixedOrders) {
   std::optional<SumOfProducts> sum = matchUnroundedSum(op);
-  if (!sum || op.getNumReductionLoops() != 1)
+  if (!sum)
     return std::nullopt;
   auto lhs = matchOperand(op, sum->operands[0]);
   auto rhs = matchOperand(op, sum->operands[1]);
-  if (!lhs || !rhs)
+  if (!lhs || !rhs ||
+      (op.getNumReductionLoops() != 1 && !hasWindow(op, lhs->input) &&
+       !hasWindow(op, rhs->input)))
     return std::nullopt;
   std::array operands = {*lhs, *rhs};
 

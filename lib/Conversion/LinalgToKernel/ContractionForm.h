@@ -19,11 +19,18 @@ struct ContractionOperand {
 /// Matches a sum on tensors whose products have the type of the accumulator.
 std::optional<SumOfProducts> matchUnroundedSum(linalg::LinalgOp op);
 
+/// Whether an index of `input` joins a parallel loop and a reduction loop.
+bool hasWindow(linalg::LinalgOp op, OpOperand *input);
+
 /// Returns the operands of `op` if it is in contraction form: it sums along one
-/// loop, K, and reads both operands from its inputs. Leaves out the sums that
-/// belong to row programs.
+/// loop, K, or over a window, and reads both operands from its inputs. Leaves
+/// out the sums that belong to row programs.
 std::optional<std::array<ContractionOperand, 2>>
 matchContractionForm(linalg::LinalgOp op, bool fixedOrders);
+
+/// If `op` is like a matrix product or a convolution, and yet not in that form,
+/// says why in a remark.
+void remarkOnMissedContraction(linalg::LinalgOp op);
 
 /// For a sum that reuses neither operand, as a dot product: whether a row
 /// program should take it. With `fixedOrders`, a batch of float sums goes where

@@ -1,5 +1,6 @@
 // The mp-form-contractions pass. It fuses a sum of products with the ops that
-// only move or extend its operands, and with its elementwise consumers.
+// move, pad or cheaply compute its operands, and with its elementwise
+// consumers.
 //
 //   %t = linalg.transpose ins(%b) permutation = [1, 0]
 //   %c = linalg.matmul ins(%a, %t) outs(%zeros)
@@ -14,18 +15,21 @@
 #include "mp/Codegen/Passes.h"
 
 #include "ContractionForm.h"
-#include "Unpacking.h"
+#include "Operands/Prologues.h"
+#include "Operands/Unpacking.h"
+#include "Operands/Windows.h"
 #include "mp/Codegen/Utils/Access.h"
 #include "mp/Codegen/Utils/Fusion.h"
-#include "mp/Codegen/Utils/Gather.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
 #include "mp/Dialect/MP/IR/MP.h"
 #include "mp/Support/Bits.h"
 #include "mp/Support/Walk.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_FORMCONTRACTIONSPASS
@@ -35,15 +39,6 @@ namespace mlir::mp {
 using namespace mlir;
 using namespace mlir::mp;
 using linalg::LinalgOp;
-
-static Value stripCasts(Value value) {
-  while (auto cast = value.getDefiningOp<tensor::CastOp>()) {
-    if (!isa<RankedTensorType>(cast.getSource().getType()))
-      break;
-    value = cast.getSource();
-  }
-  return value;
-}
 
 /// The inputs of `op`, and its destination if it updates that.
 static SmallVector<OpOperand *> getReadOperands(LinalgOp op) {
@@ -72,7 +67,8 @@ static bool fitsEpilogue(LinalgOp op, function_ref<bool(Value)> isInside) {
 
 /// Returns `sum` and the longest run of its consumers, casts included, that can
 /// be its epilogue. Only the result of the last may have uses outside the run.
-static SmallVector<Operation *> findEpilogue(LinalgOp sum) {
+/// With `mayJoin`, the run may also join dimensions, such as those of groups.
+static SmallVector<Operation *> findEpilogue(LinalgOp sum, bool mayJoin) {
   SetVector<Operation *> steps;
   steps.insert(sum);
   auto isInside = [&](Value value) {
@@ -87,7 +83,8 @@ static SmallVector<Operation *> findEpilogue(LinalgOp sum) {
       continue;
     bool isCast = isa<tensor::CastOp>(op) &&
                   isa<RankedTensorType>(op->getResult(0).getType());
-    if (!isCast && !fitsEpilogue(dyn_cast<LinalgOp>(op), isInside))
+    bool joins = mayJoin && isa<tensor::CollapseShapeOp>(op);
+    if (!isCast && !joins && !fitsEpilogue(dyn_cast<LinalgOp>(op), isInside))
       break;
     steps.insert(op);
     if (!isCast && numOutsideUses == numReads)
@@ -100,52 +97,35 @@ static SmallVector<Operation *> findEpilogue(LinalgOp sum) {
 
 namespace {
 
-/// A tensor, and where the loops of the `mpk.contract` read it.
-struct Input {
-  Value tensor;
-  SmallVector<AffineExpr> position;
-
-  bool uses(unsigned loop) const {
-    return llvm::any_of(
-        position, [&](AffineExpr expr) { return expr.isFunctionOfDim(loop); });
-  }
-};
-
 /// Gathers the ops around one sum of products into an `mpk.contract`.
 class ContractionBuilder {
 public:
-  ContractionBuilder(LinalgOp sum, std::array<ContractionOperand, 2> matched)
-      : sum(sum), operands(matched), steps(findEpilogue(sum)), e(sum),
-        rank(getResultMap(sum).getNumResults()) {
-    for (unsigned dim = 0; dim < rank; ++dim)
-      resultPosition.push_back(e.getAffineDimExpr(dim));
-    SmallVector<AffineExpr> loops = getLoopsAt(sum, resultPosition);
-    auto *reduction = llvm::find(loops, AffineExpr());
-    *reduction = e.getAffineDimExpr(rank);
-    sizeOfK = e.index(
-        sum.createLoopRanges(e, e.getLoc())[reduction - loops.begin()].size);
+  ContractionBuilder(LinalgOp sum, std::array<ContractionOperand, 2> matched,
+                     std::optional<Window> window, bool fixedOrders)
+      : sum(sum), operands(matched), window(std::move(window)),
+        steps(findEpilogue(sum, /*mayJoin=*/this->window.has_value())),
+        reader(steps.back()), e(sum), fixedOrders(fixedOrders) {
+    assignLoops();
+    this->window ? readImageAndFilter() : readMatrices();
 
-    for (const ContractionOperand &operand : operands)
-      inputs.push_back(lookThroughProducers(read(sum, operand.input, loops),
-                                            /*allowExtension=*/true));
-    // Back ends put the last dimension of the result into vector lanes, and
-    // expect the operand that varies along it on the right.
-    if (rank > 0 && inputs[0].uses(rank - 1) && !inputs[1].uses(rank - 1)) {
-      std::swap(inputs[0], inputs[1]);
-      std::swap(operands[0], operands[1]);
-    }
-    readPackedInPlace();
-
-    e.setInsertionPointToEnd(epilogue.get());
+    e.setInsertionPointToEnd(epilogue.body.get());
     Type acc = getYielded(sum).getType();
-    Value total = epilogue->addArgument(acc, e.getLoc());
+    Value total = epilogue.body->addArgument(acc, e.getLoc());
     if (acc.isInteger())
-      total = correctForZeroPoints(total, loops);
-    elements[sum->getResult(0)] = addInitialValue(total);
-    for (Operation *step : llvm::drop_begin(steps))
+      total = correctForZeroPoints(total);
+    results[sum->getResult(0)] = {
+        nullptr,
+        InputReader::read(sum, sum.getDpsInitOperand(0), loops).position,
+        reader.e.dims(sum.getDpsInits().front())};
+    total = addInitialValue(total);
+    results[sum->getResult(0)].element = total;
+    for (Operation *step : llvm::drop_begin(steps)) {
       if (auto user = dyn_cast<LinalgOp>(step))
         addToEpilogue(user);
-    YieldOp::create(e, elements.lookup(steps.back()->getResult(0)));
+      else if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(step))
+        addToEpilogue(collapse);
+    }
+    YieldOp::create(e, results[steps.back()->getResult(0)].element);
   }
 
   void replace() {
@@ -153,28 +133,45 @@ public:
     Value result = steps.back()->getResult(0);
     auto type = cast<RankedTensorType>(result.getType());
     SmallVector<Index> sizes;
-    for (unsigned dim = 0; dim < rank; ++dim)
+    for (auto [dim, size] : llvm::enumerate(results[result].sizes))
       if (type.isDynamicDim(dim))
-        sizes.push_back(e.dim(sum.getDpsInits().front(), dim));
+        sizes.push_back(size);
     Value dest = tensor::EmptyOp::create(e, type, toValues(sizes));
 
+    for (std::optional<Draft> &prologue : prologues)
+      if (prologue)
+        llvm::append_range(inputs, llvm::drop_begin(prologue->inputs));
+    llvm::append_range(inputs, epilogue.inputs);
+    auto toMap = [&](size_t numLoops, ArrayRef<AffineExpr> position) {
+      return AffineMap::get(numLoops, reader.symbols.size(), position,
+                            e.getContext());
+    };
     SmallVector<Value> tensors;
     SmallVector<AffineMap> maps;
     for (const Input &input : inputs) {
+      size_t numTaps = window && maps.empty() ? window->taps.size() : 0;
       tensors.push_back(input.tensor);
-      maps.push_back(AffineMap::get(rank + 1, symbols.size(), input.position,
-                                    e.getContext()));
+      maps.push_back(toMap(rank + 1 + numTaps, input.position));
     }
     auto op = ContractOp::create(
-        e, type, tensors, dest, sizeOfK, symbols, e.getAffineMapArrayAttr(maps),
-        mayReassociate(sum), operands[0].isUnsigned, operands[1].isUnsigned,
-        /*field_bits=*/nullptr, /*scale_group=*/nullptr,
+        e, type, tensors, dest, sizeOfK, reader.symbols, padding,
+        e.getAffineMapArrayAttr(maps), /*dest_map=*/nullptr,
+        /*loop_sizes=*/nullptr, mayReassociate(sum), operands[0].isUnsigned,
+        operands[1].isUnsigned, /*field_bits=*/nullptr, /*scale_group=*/nullptr,
         /*mirrored_from=*/nullptr);
+    if (window) {
+      op.setDestMap(toMap(rank, results[result].position));
+      op.setLoopSizes(toMap(0, loopSizes));
+    }
     if (unpacking) {
       op.setFieldBits(unpacking->bits);
       op.setScaleGroup(unpacking->scaleGroup);
     }
-    op.getEpilogue().push_back(epilogue.release());
+    op.getEpilogue().push_back(epilogue.body.release());
+    if (prologues[0])
+      op.getLhsPrologue().push_back(prologues[0]->body.release());
+    if (prologues[1])
+      op.getRhsPrologue().push_back(prologues[1]->body.release());
     copyContractionHints(sum, op);
     result.replaceAllUsesWith(op.getResult());
 
@@ -184,64 +181,131 @@ public:
   }
 
 private:
-  /// The loops of `op` when it computes the element at `position`. Reduction
-  /// loops are left null.
-  static SmallVector<AffineExpr> getLoopsAt(LinalgOp op,
-                                            ArrayRef<AffineExpr> position) {
-    SmallVector<AffineExpr> loops(op.getNumLoops());
-    for (auto [dim, expr] : llvm::enumerate(position))
-      loops[getResultMap(op).getDimPosition(dim)] = expr;
-    return loops;
+  /// What the epilogue knows of the result of one of its steps.
+  struct Result {
+    Value element;
+    Position position;
+    SmallVector<Index> sizes;
+  };
+
+  void assignLoops() {
+    SmallVector<Range> ranges = sum.createLoopRanges(reader.e, e.getLoc());
+    SmallVector<int64_t> known = sum.getStaticLoopRanges();
+    auto getSize = [&](unsigned loop) {
+      return ShapedType::isStatic(known[loop])
+                 ? reader.e.index(known[loop])
+                 : reader.e.index(ranges[loop].size);
+    };
+    SmallVector<unsigned> taps = getTapLoops(sum);
+    rank = reader.k =
+        window ? window->getRank() : getResultMap(sum).getNumResults();
+    Index size = reader.e.index(1);
+    for (unsigned tap : taps)
+      size = size * getSize(tap);
+    sizeOfK = size;
+    if (window || taps.size() > 1)
+      reader.tapSizes = llvm::map_to_vector(taps, getSize);
+
+    if (window) {
+      loops = window->getLoops(sum);
+      for (unsigned loop : llvm::concat<unsigned>(window->batch, window->rows))
+        loopSizes.push_back(reader.toExpr(getSize(loop)));
+      loopSizes.push_back(reader.toExpr(
+          window->column ? getSize(*window->column) : reader.e.index(1)));
+      for (Index tapSize : reader.tapSizes)
+        loopSizes.push_back(reader.toExpr(tapSize));
+      return;
+    }
+    loops = getLoopsAt(sum, e.getMultiDimIdentityMap(rank).getResults());
+    for (auto [i, tap] : llvm::enumerate(taps))
+      loops[tap] = e.getAffineDimExpr(taps.size() > 1 ? rank + 1 + i : rank);
+    llvm::replace(loops, AffineExpr(), e.getAffineConstantExpr(0));
   }
 
-  static Input at(Value tensor, ArrayRef<AffineExpr> position,
-                  ArrayRef<AffineExpr> loops) {
-    Input input{stripCasts(tensor), {}};
-    for (AffineExpr expr : position)
-      input.position.push_back(expr.replaceDims(loops));
-    return input;
+  Input readOperand(unsigned side) const {
+    return InputReader::read(sum, operands[side].input, loops);
   }
 
-  static Input read(LinalgOp op, OpOperand *operand,
-                    ArrayRef<AffineExpr> loops) {
-    return at(operand->get(), op.getMatchingIndexingMap(operand).getResults(),
-              loops);
+  void readMatrices() {
+    for (unsigned side : {0, 1})
+      inputs.push_back(
+          reader.undoMoves(readOperand(side), /*allowExtension=*/true));
+    // Back ends put the last dimension of the result into vector lanes, and
+    // expect the operand that varies along it on the right.
+    if (rank > 0 && inputs[0].uses(rank - 1) && !inputs[1].uses(rank - 1)) {
+      std::swap(inputs[0], inputs[1]);
+      std::swap(operands[0], operands[1]);
+    }
+    if (!reader.tapSizes.empty()) {
+      inputs = {reader.join(inputs[0]), reader.join(inputs[1])};
+      return;
+    }
+    if (rank > 0 && !inputs[ContractOp::kLhs].uses(rank - 1))
+      readPackedInPlace();
+    // Batches of small products, and dot products, have kernels that take no
+    // prologue. A GPU would lose its asynchronous copies.
+    auto isShared = [&](unsigned loop) {
+      return inputs[0].uses(loop) && inputs[1].uses(loop);
+    };
+    bool fusesAny = fixedOrders && rank > 1 &&
+                    llvm::none_of(llvm::seq(rank), isShared) &&
+                    !sum->getParentOfType<LoopLikeOpInterface>();
+    addPrologue(ContractOp::kLhs, fusesAny);
+    addPrologue(ContractOp::kRhs, fusesAny);
   }
 
-  /// Reads the source of a tensor that merely moves, or extends, its elements.
-  Input lookThroughProducers(Input input, bool allowExtension) {
-    auto producer = input.tensor.getDefiningOp<LinalgOp>();
-    if (!isPointwise(producer))
-      return input;
-    Value element = getYielded(producer);
-    if (allowExtension)
-      element = stripFloatExtensions(element);
-    if (!isVectorizable(element.getType()))
-      return input;
+  void readImageAndFilter() {
+    if (window->image != 0)
+      std::swap(operands[0], operands[1]);
+    Window::Image image = window->readImage(reader, readOperand(0));
+    padding = image.padding;
+    inputs = {image.input,
+              reader.undoAll(readOperand(1), /*allowExtension=*/true)};
+    bool centers = window->isDepthwise && getYielded(sum).getType().isInteger();
+    if (!centers || !operands[1].zeroPoint) {
+      readPackedInPlace();
+      addPrologue(ContractOp::kRhs, fixedOrders);
+    }
+    if (!unpacking && !prologues[1])
+      inputs[1] = reader.join(inputs[1]);
+    for (unsigned side : {0, 1})
+      if (centers && operands[side].zeroPoint)
+        subtractZeroPoint(side);
+  }
 
-    SmallVector<AffineExpr> loops = getLoopsAt(producer, input.position);
-    if (OpOperand *source = getInputOf(producer, element))
-      return lookThroughProducers(read(producer, source, loops),
-                                  allowExtension);
-    if (auto extract = element.getDefiningOp<tensor::ExtractOp>())
-      if (auto position = matchGather(producer, extract, symbols))
-        return lookThroughProducers(at(extract.getTensor(), *position, loops),
-                                    allowExtension);
-    return input;
+  void addPrologue(unsigned side, bool fusesAny) {
+    if (side == ContractOp::kRhs && unpacking)
+      return;
+    prologues[side] = formPrologue(reader, inputs[side], sum, fusesAny);
+    if (prologues[side])
+      inputs[side] = prologues[side]->inputs.front();
+  }
+
+  /// A depthwise convolution reuses no sum of an operand, so it is no cheaper
+  /// to correct for a zero point in the epilogue.
+  void subtractZeroPoint(unsigned side) {
+    Draft &prologue = prologues[side].emplace();
+    ContractionOperand &operand = operands[side];
+    e.setInsertionPointToEnd(prologue.body.get());
+    Bits element(e,
+                 widenInteger(e, prologue.addInput(inputs[side], e.getLoc()),
+                              getYielded(sum).getType(), operand.isUnsigned));
+    YieldOp::create(
+        e, Value(element - Bits(e, addInvariant(operand.zeroPoint, prologue))));
+    operand = {operand.input};
   }
 
   /// If the right operand is unpacked from i32s, reads those instead.
   void readPackedInPlace() {
     Input &rhs = inputs[ContractOp::kRhs];
     auto producer = rhs.tensor.getDefiningOp<LinalgOp>();
-    if (rank == 0 || inputs[ContractOp::kLhs].uses(rank - 1) ||
-        !isPointwise(producer))
+    if (!isPointwise(producer))
       return;
     auto matched =
         matchUnpacking(producer, stripFloatExtensions(getYielded(producer)));
-    SmallVector<AffineExpr> loops = getLoopsAt(producer, rhs.position);
-    AffineExpr n = resultPosition.back(), k = e.getAffineDimExpr(rank);
-    if (!matched || loops[matched->n] != n || loops[matched->k] != k)
+    Position own = getLoopsAt(producer, rhs.position);
+    AffineExpr n = e.getAffineDimExpr(rank - 1), k = e.getAffineDimExpr(rank);
+    if (!matched || own[matched->n] != n || own[matched->k] != k)
       return;
     unpacking = matched;
     rhs = {unpacking->packed, Unpacking::locate(n, k, 32 / unpacking->bits)};
@@ -252,85 +316,117 @@ private:
 
   /// sum (a - za) (b - zb) = sum a b - za sum b - zb (sum a - K za), which
   /// also holds where the terms wrap.
-  Value correctForZeroPoints(Value products, ArrayRef<AffineExpr> loops) {
+  Value correctForZeroPoints(Value products) {
+    Type type = products.getType();
     Bits total(e, products);
-    Bits lhsSum(e, epilogue->addArgument(products.getType(), e.getLoc()));
-    Bits rhsSum(e, epilogue->addArgument(products.getType(), e.getLoc()));
+    Bits lhsSum(e, epilogue.body->addArgument(type, e.getLoc()));
+    Bits rhsSum(e, epilogue.body->addArgument(type, e.getLoc()));
     if (operands[0].zeroPoint) {
-      Bits zero(e, addInvariant(operands[0].zeroPoint, loops));
+      Bits zero(e, addInvariant(operands[0].zeroPoint, epilogue));
       total = total - zero * rhsSum;
       if (operands[1].zeroPoint)
-        lhsSum = lhsSum - zero * Bits(e, arith::IndexCastOp::create(
-                                             e, products.getType(), sizeOfK));
+        lhsSum = lhsSum -
+                 zero * Bits(e, arith::IndexCastOp::create(e, type, sizeOfK));
     }
     if (operands[1].zeroPoint)
-      total =
-          total - Bits(e, addInvariant(operands[1].zeroPoint, loops)) * lhsSum;
+      total = total -
+              Bits(e, addInvariant(operands[1].zeroPoint, epilogue)) * lhsSum;
     return total;
   }
 
-  /// Computes in the epilogue a value that the sum has at each of its steps.
-  Value addInvariant(Value value, ArrayRef<AffineExpr> loops) {
+  /// Computes in `draft` a value that the sum has at each of its steps.
+  Value addInvariant(Value value, Draft &draft) {
     if (value.getParentBlock() != sum.getBlock())
       return value;
     if (auto element = dyn_cast<BlockArgument>(value))
-      return addElement(sum, sum.getMatchingOpOperand(element), loops);
+      return addElement(sum, sum.getMatchingOpOperand(element), loops, draft);
     IRMapping mapping;
     for (Value operand : value.getDefiningOp()->getOperands())
-      mapping.map(operand, addInvariant(operand, loops));
+      mapping.map(operand, addInvariant(operand, draft));
     e.clone(*value.getDefiningOp(), mapping);
     return mapping.lookup(value);
   }
 
-  /// The element of `input`, inside the epilogue.
-  Value addElement(LinalgOp op, OpOperand *input, ArrayRef<AffineExpr> loops) {
-    if (Value known = elements.lookup(stripCasts(input->get())))
+  /// The element of `operand`, inside `draft`.
+  Value addElement(LinalgOp op, OpOperand *operand, ArrayRef<AffineExpr> at,
+                   Draft &draft) {
+    if (Value known = results.lookup(stripCasts(operand->get())).element)
       return known;
-    return op.isScalar(input) ? input->get() : addExtra(read(op, input, loops));
-  }
-
-  Value addExtra(const Input &input) {
-    inputs.push_back(lookThroughProducers(input, /*allowExtension=*/false));
-    return epilogue->addArgument(getElementTypeOrSelf(input.tensor),
-                                 e.getLoc());
+    if (op.isScalar(operand))
+      return operand->get();
+    Input input = reader.undoMoves(InputReader::read(op, operand, at),
+                                   /*allowExtension=*/false);
+    // The bias of groups is a broadcast that has been reshaped.
+    if (window && input.tensor.getDefiningOp<tensor::ExpandShapeOp>())
+      input = reader.undoMoves(*reader.undoReshape(input),
+                               /*allowExtension=*/false);
+    return draft.addInput(input, e.getLoc());
   }
 
   /// The sum starts from zero, so any other initial value is added after it.
   Value addInitialValue(Value total) {
-    Value init = stripCasts(sum.getDpsInits().front());
-    Value filled = matchFill(init);
-    if (matchPattern(filled ? filled : init, m_AnyZeroFloat()) ||
-        matchPattern(filled ? filled : init, m_Zero()))
+    Input source = {stripCasts(sum.getDpsInits().front()), {}};
+    while (auto expand = source.tensor.getDefiningOp<tensor::ExpandShapeOp>())
+      source.tensor = stripCasts(expand.getSrc());
+    Value filled = matchFill(source.tensor);
+    if (matchPattern(filled ? filled : source.tensor, m_AnyZeroFloat()) ||
+        matchPattern(filled ? filled : source.tensor, m_Zero()))
       return total;
-    return add(e, total, addExtra({init, resultPosition}));
+    return add(e, total,
+               addElement(sum, sum.getDpsInitOperand(0), loops, epilogue));
   }
 
   void addToEpilogue(LinalgOp user) {
-    SmallVector<AffineExpr> loops = getLoopsAt(user, resultPosition);
+    SmallVector<OpOperand *> read = getReadOperands(user);
+    Result result;
+    for (OpOperand *input : read)
+      if (!result.element)
+        result = results.lookup(stripCasts(input->get()));
+    Position at = getLoopsAt(user, result.position);
     IRMapping mapping;
-    for (OpOperand *input : getReadOperands(user))
+    for (OpOperand *input : read)
       mapping.map(user.getMatchingBlockArgument(input),
-                  addElement(user, input, loops));
+                  addElement(user, input, at, epilogue));
     for (Operation &op : user.getBlock()->without_terminator())
       e.clone(op, mapping);
-    elements[user->getResult(0)] = mapping.lookupOrDefault(getYielded(user));
+    result.element = mapping.lookupOrDefault(getYielded(user));
+    results[user->getResult(0)] = result;
+  }
+
+  void addToEpilogue(tensor::CollapseShapeOp collapse) {
+    Result source = results.lookup(stripCasts(collapse.getSrc()));
+    Result &result = results[collapse] = {source.element, {}, {}};
+    for (const ReassociationIndices &group :
+         collapse.getReassociationIndices()) {
+      auto sizes = ArrayRef(source.sizes).slice(group.front(), group.size());
+      result.position.push_back(reader.linearize(
+          ArrayRef(source.position).slice(group.front(), group.size()), sizes));
+      result.sizes.push_back(reader.e.index(1));
+      for (Index size : sizes)
+        result.sizes.back() = result.sizes.back() * size;
+    }
   }
 
   LinalgOp sum;
   /// The left operand and the right one.
   std::array<ContractionOperand, 2> operands;
-  std::optional<Unpacking> unpacking;
+  std::optional<Window> window;
   /// The sum and its epilogue. The kernel gives the result of the last.
   SmallVector<Operation *> steps;
+  InputReader reader;
   Emitter e;
-  unsigned rank;
-  SmallVector<AffineExpr> resultPosition;
-  Value sizeOfK;
+  bool fixedOrders;
+  unsigned rank = 0;
+  /// The loops of `sum`, in those of the kernel.
+  Position loops;
+  SmallVector<AffineExpr> loopSizes;
+  Value sizeOfK, padding;
+  /// The two operands, and any scales.
   SmallVector<Input, 3> inputs;
-  SmallVector<Value> symbols;
-  std::unique_ptr<Block> epilogue = std::make_unique<Block>();
-  /// For the result of each step, its element inside the epilogue.
-  DenseMap<Value, Value> elements;
+  std::optional<Unpacking> unpacking;
+  std::array<std::optional<Draft>, 2> prologues;
+  Draft epilogue;
+  DenseMap<Value, Result> results;
 };
 
 struct FormContractionsPass
@@ -342,10 +438,31 @@ struct FormContractionsPass
     auto match = [&](LinalgOp op) {
       return matchContractionForm(op, fixedOrders);
     };
+    getOperation().walk([&](LinalgOp op) {
+      if (!match(op))
+        remarkOnMissedContraction(op);
+    });
     for (LinalgOp sum : collect<LinalgOp>(getOperation(), match))
       if (auto operands = match(sum))
-        ContractionBuilder(sum, *operands).replace();
+        ContractionBuilder(sum, *operands, findWindow(sum, *operands),
+                           fixedOrders)
+            .replace();
     resolveSizes(getOperation());
+  }
+
+  /// Without a window, the maps of the kernel divide `k` into the loops.
+  std::optional<Window> findWindow(LinalgOp sum,
+                                   ArrayRef<ContractionOperand> operands) {
+    if (!hasWindow(sum, operands[0].input) &&
+        !hasWindow(sum, operands[1].input))
+      return std::nullopt;
+    llvm::Expected<Window> window = Window::match(sum, operands, fixedOrders);
+    if (window)
+      return *window;
+    if (std::string reason = toString(window.takeError()); !reason.empty())
+      emitRemark(sum.getLoc(), "this convolution gathers its image, as ")
+          << reason;
+    return std::nullopt;
   }
 };
 

@@ -66,11 +66,9 @@ func.func @inner_two(%x: tensor<4x5x8xf32>, %init: !v) -> !v {
   return %y : !v
 }
 
-// The columns are those of the result, even if the filter has more dimensions than the image.
+// A convolution is a contraction, and so takes the blocked order.
 // CHECK-LABEL: @window
-// CHECK:       mpk.rows
-// CHECK-SAME:    (d0, d1, d2, d3, d4, d5) -> (0, d0, d1, d5)>
-// CHECK:         mpk.reduce_rows addf
+// CHECK:       mpk.contract
 !image = tensor<1x4x12x12xf32>
 !filter = tensor<5x4x3x3xf32>
 !out = tensor<1x5x10x10xf32>

@@ -10,8 +10,8 @@ namespace mlir::mp {
 
 /// Returns the position of `extract`, which stands in the body of `op`, in
 /// terms of the op's loops. Each index must be a value from outside, or for a
-/// loop `i` one of `i`, `i * outside`, `i / constant` and `i % constant`. The
-/// values from outside are appended to `symbols`.
+/// loop `i` one of `i`, `i * outside`, `i / constant` and `i % constant`, in
+/// any spelling. The values from outside are appended to `symbols`.
 std::optional<SmallVector<AffineExpr>>
 matchGather(linalg::LinalgOp op, tensor::ExtractOp extract,
             SmallVectorImpl<Value> &symbols);

@@ -170,6 +170,18 @@ void SharedConversion::convert(
         scales ? scales->read(base + data.getBytes(), k, top, column, width,
                               isAligned)
                : nullptr};
+    if (operand.prologue) {
+      auto [rows, columns] = window.countValid(k);
+      Index count = e.select(top < rows, columns - column, 0);
+      Value exists = count > 0;
+      Value values =
+          operand.compute(e, elements.data,
+                          window.getPoint(e.select(exists, top, 0),
+                                          e.select(exists, column, 0), k),
+                          {window.loop, width, max(count, 1)});
+      elements.data =
+          e.where(buildMask(e, width, count), values, e.zero(values.getType()));
+    }
     for (int64_t i = 0; i < perThread; ++i) {
       Index row = top + i;
       Value values = operand.unpack(e, elements, row % perI32, window.type);

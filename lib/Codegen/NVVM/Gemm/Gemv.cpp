@@ -182,10 +182,21 @@ private:
     return llvm::map_to_vector(loads, std::mem_fn(&UnalignedLoad::get));
   }
 
+  /// The same, after any prologue.
+  SmallVector<Value> load(const GemmOperand &operand, const Point &start,
+                          const Lanes &lanes, const Pieces &pieces) {
+    SmallVector<Value> vectors = load(operand.access, start, lanes, pieces);
+    for (auto [vector, k] : llvm::zip_equal(vectors, pieces.starts))
+      if (operand.prologue)
+        vector =
+            operand.compute(e, vector, advance(start, problem.k, k), lanes);
+    return vectors;
+  }
+
   /// The vectors of a row that go with those of the pieces.
   SmallVector<Value> loadRow(int64_t row, const Pieces &pieces) {
     SmallVector<Value> vectors;
-    for (Value loaded : load(lhs.access, getRow(e.index(row)),
+    for (Value loaded : load(lhs, getRow(e.index(row)),
                              {problem.k, pieceK, pieces.count}, pieces)) {
       Value values =
           clearRest(lhs.widen(e, loaded, problem.accType), pieces.count);
@@ -204,7 +215,7 @@ private:
     if (!pieces.areAligned && !isKMajor)
       lanes.count = min(problem.sizeN - column, width);
     Point start = rhs.free.place(origin, column);
-    SmallVector<Value> data = load(rhs.access, start, lanes, pieces);
+    SmallVector<Value> data = load(rhs, start, lanes, pieces);
     SmallVector<Value> scales = rhs.scales
                                     ? load(*rhs.scales, start, lanes, pieces)
                                     : SmallVector<Value>(data.size());

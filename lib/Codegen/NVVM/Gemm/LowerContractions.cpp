@@ -13,6 +13,7 @@
 
 #include "../Utils/Dialects.h"
 #include "BlockedOrder.h"
+#include "Depthwise.h"
 #include "Gemv.h"
 #include "Tile.h"
 
@@ -150,23 +151,32 @@ private:
     int64_t piecesPerRow = schedule.blockN / width;
     auto type = VectorType::get(width, problem.accType);
     Index rows = min(problem.sizeM - block.row, schedule.blockM);
-    e.loop(thread.id, rows * piecesPerRow, thread.numThreads, [&](Index piece) {
-      Index row = piece / piecesPerRow, column = piece % piecesPerRow * width;
-      e.when(block.column + column < problem.sizeN, [&] {
-        Shared shared(e);
-        Value ofLhs, ofRhs;
-        if (problem.lhs.isSummed)
-          ofLhs = broadcast(
-              e, shared.load(problem.accType, accs.locateLhs(row)), width);
-        if (problem.rhs.isSummed)
-          ofRhs = shared.load(type, accs.locateRhs(column));
-        Point point = problem.columns.place(
-            problem.rows.place(block.origin, block.row + row),
-            block.column + column);
-        problem.finish(point, shared.load(type, accs.locate(row, column)),
-                       ofLhs, ofRhs);
-      });
-    });
+    // Lanes follow the result's memory, which has the pixels of a convolution
+    // innermost if its channels come first.
+    bool goesDown = problem.op.isConvolution() &&
+                    !problem.dest.isContiguousAlong(problem.n);
+    Index height = goesDown ? e.index(schedule.blockM) : rows;
+    e.loop(
+        thread.id, height * piecesPerRow, thread.numThreads, [&](Index piece) {
+          Index row = goesDown ? piece % height : piece / piecesPerRow;
+          Index column =
+              (goesDown ? piece / height : piece % piecesPerRow) * width;
+          Value exists = block.column + column < problem.sizeN;
+          e.when(goesDown ? e.both(exists, row < rows) : exists, [&] {
+            Shared shared(e);
+            Value ofLhs, ofRhs;
+            if (problem.lhs.isSummed)
+              ofLhs = broadcast(
+                  e, shared.load(problem.accType, accs.locateLhs(row)), width);
+            if (problem.rhs.isSummed)
+              ofRhs = shared.load(type, accs.locateRhs(column));
+            Point point = problem.columns.place(
+                problem.rows.place(block.origin, block.row + row),
+                block.column + column);
+            problem.finish(point, shared.load(type, accs.locate(row, column)),
+                           ofLhs, ofRhs);
+          });
+        });
   }
 
   Emitter &e;
@@ -190,7 +200,7 @@ static void recordOrder(const Problem &problem, const Schedule &schedule,
   if (!isSmallM && getTraits(schedule.tile).usesTensorCores)
     order = Summation::onTensorCores(
         cast<FloatType>(schedule.getStagedType(op, ContractOp::kLhs)));
-  if (schedule.fewRows > 0) {
+  if (schedule.fewRows > 0 && !op.isConvolution()) {
     order.when = isSmallM ? SumCondition::SmallM : SumCondition::LargeM;
     order.rows = schedule.fewRows;
   }
@@ -227,8 +237,13 @@ static void launchTiles(Emitter &e, const Problem &problem,
 static void lower(ContractOp op, const Schedule &schedule) {
   Emitter e(op);
   Problem problem(e, op);
-  Value isSmallM = schedule.fewRows > 0 ? problem.sizeM <= schedule.fewRows
-                                        : e.boolConstant(false);
+  if (takesDirectKernel(op)) {
+    launchDirectKernel(e, problem);
+    return op.erase();
+  }
+  Value isSmallM = schedule.fewRows > 0 && !op.isConvolution()
+                       ? problem.sizeM <= schedule.fewRows
+                       : e.boolConstant(false);
   std::vector<Schedule> choices = schedule.getChoices(op);
   Index blocks = countBlocks(e, problem, choices);
   blocks = e.select(isSmallM, countGemvBlocks(problem), blocks);

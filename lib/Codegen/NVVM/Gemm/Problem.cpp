@@ -3,6 +3,7 @@
 #include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -22,16 +23,18 @@ Type nvvm::getOperandType(ContractOp op, ContractOp::InputPosition side) {
   Builder b(op.getContext());
   if (int64_t bits = getPackedBits(op, side))
     return op.hasScales() ? Type(b.getF32Type()) : b.getIntegerType(bits);
-  return getElementTypeOrSelf(op.getInputs()[side]);
+  return op.getOperandType(side);
 }
 
-GemmOperand::GemmOperand(ContractOp op, ContractOp::InputPosition side,
-                         LoopGroup free)
-    : access(getInput(op, side)), free(std::move(free)),
-      packedBits(getPackedBits(op, side)), isUnsigned(op.isUnsigned(side)),
-      isSummed(op.needsSumOf(side)) {
-  if (packedBits && op.hasScales())
-    scales = getInput(op, ContractOp::kScales);
+GemmOperand::GemmOperand(const GemmDims &dims, ContractOp::InputPosition side)
+    : access(getInput(dims.op, side)), prologue(dims.op, side), k(dims.k),
+      free(side == ContractOp::kLhs ? dims.rows : dims.columns),
+      packedBits(getPackedBits(dims.op, side)),
+      isUnsigned(dims.op.isUnsigned(side)), isSummed(dims.op.needsSumOf(side)) {
+  if (packedBits && dims.op.hasScales())
+    scales = getInput(dims.op, ContractOp::kScales);
+  if (side == ContractOp::kLhs && dims.op.isConvolution())
+    taps.emplace(dims);
 }
 
 Value GemmOperand::isAligned(Emitter &e, unsigned loop, int64_t width) const {
@@ -39,10 +42,38 @@ Value GemmOperand::isAligned(Emitter &e, unsigned loop, int64_t width) const {
   return scales ? e.both(aligned, scales->isAligned(e, loop, width)) : aligned;
 }
 
-GemmOperand::Elements GemmOperand::load(Emitter &e, const Point &point,
-                                        const Lanes &lanes) const {
-  return {access.load(e, point, lanes),
-          scales ? scales->load(e, point, lanes) : nullptr};
+Value GemmOperand::isInside(Emitter &e, const Point &point) const {
+  Value inside = e.boolConstant(true);
+  if (taps)
+    for (auto [dim, index] : llvm::enumerate(access.getIndices(e, point)))
+      inside = e.both(inside, taps->isInside(dim, e.index(index)));
+  return inside;
+}
+
+Value GemmOperand::loadOne(Emitter &e, const Point &point, Type type) const {
+  Value data = e.computeIf(
+      isInside(e, point),
+      taps && taps->padding ? taps->padding : e.zero(access.getElementType()),
+      [&] { return access.loadScalar(e, point); });
+  Elements elements = {compute(e, broadcast(e, data, 1), point, {k, 1}),
+                       scales ? broadcast(e, scales->loadScalar(e, point), 1)
+                              : nullptr};
+  return unpack(e, elements, point[k] % getValuesPerElement(), type);
+}
+
+Value GemmOperand::compute(Emitter &e, Value elements, const Point &point,
+                           const Lanes &lanes) const {
+  return prologue.apply(e, elements, [&](const Access &side) -> Value {
+    if (isUniform(side, lanes.loop, lanes.width))
+      return broadcast(e, side.loadScalar(e, point), lanes.width);
+    SmallVector<Value> values;
+    for (int64_t lane = 0; lane < lanes.width; ++lane) {
+      Index place = lanes.count ? min(*lanes.count - 1, lane) : e.index(lane);
+      values.push_back(side.loadScalar(e, advance(point, lanes.loop, place)));
+    }
+    return vector::FromElementsOp::create(
+        e, VectorType::get(lanes.width, side.getElementType()), values);
+  });
 }
 
 Value GemmOperand::widen(Emitter &e, Value values, Type type) const {
@@ -85,9 +116,9 @@ Value GemmOperand::unpack(Emitter &e, Elements elements, Index place,
 }
 
 Problem::Problem(Emitter &e, ContractOp op)
-    : GemmDims(e, op), accType(op.getAccType()),
-      lhs(op, ContractOp::kLhs, rows), rhs(op, ContractOp::kRhs, columns),
-      dest(op.getDest(), e.getMultiDimIdentityMap(op.getRank())) {
+    : GemmDims(e, op), accType(op.getAccType()), lhs(*this, ContractOp::kLhs),
+      rhs(*this, ContractOp::kRhs),
+      dest(op.getDest(), op.getResultMap(), op.getSymbols()) {
   for (unsigned i = op.getFirstExtra(); i < op.getInputs().size(); ++i)
     extras.push_back(getInput(op, i));
 }

@@ -4,7 +4,8 @@
 #define MP_LIB_CODEGEN_NVVM_GEMM_PROBLEM_H
 
 #include "../Utils/GlobalAccess.h"
-#include "mp/Codegen/Utils/GemmDims.h"
+#include "mp/Codegen/Utils/Contraction/Prologue.h"
+#include "mp/Codegen/Utils/Contraction/Taps.h"
 
 namespace mlir::mp::nvvm {
 
@@ -13,7 +14,7 @@ Type getOperandType(ContractOp op, ContractOp::InputPosition side);
 
 /// The left or the right operand.
 struct GemmOperand {
-  GemmOperand(ContractOp op, ContractOp::InputPosition side, LoopGroup free);
+  GemmOperand(const GemmDims &dims, ContractOp::InputPosition side);
 
   /// The values of consecutive k that share an element in memory.
   int64_t getValuesPerElement() const {
@@ -24,8 +25,15 @@ struct GemmOperand {
   struct Elements {
     Value data, scales;
   };
-  /// Packed i32 may not be loaded along k.
-  Elements load(Emitter &e, const Point &point, const Lanes &lanes) const;
+  /// The value at `point`, as a vector of one `type`. For an image, the taps of
+  /// `point` must be set.
+  Value loadOne(Emitter &e, const Point &point, Type type) const;
+  /// Runs any prologue on `elements`, whose lanes start at a multiple of their
+  /// width. Those beyond the count get any value.
+  Value compute(Emitter &e, Value elements, const Point &point,
+                const Lanes &lanes) const;
+  /// Of an image: whether `point` lies inside it, and not in its padding.
+  Value isInside(Emitter &e, const Point &point) const;
   /// The values at `place` in each element, as a `type` that holds them.
   Value unpack(Emitter &e, Elements elements, Index place, Type type) const;
   /// Extends values, such as those that `unpack` gave.
@@ -33,6 +41,11 @@ struct GemmOperand {
 
   GlobalAccess access;
   std::optional<GlobalAccess> scales;
+  Prologue prologue;
+  /// If it is the image of a convolution.
+  std::optional<Taps> taps;
+  /// The K loop.
+  unsigned k;
   /// The rows of the left operand, or the columns of the right.
   LoopGroup free;
   /// The bits of each value if memory holds packed i32, and otherwise 0.

@@ -106,7 +106,8 @@ Schedule Schedule::halve() const {
 static bool isAllF32(ContractOp op) {
   return op.getAccType().isF32() &&
          getElementTypeOrSelf(op.getInputs()[ContractOp::kLhs]).isF32() &&
-         getElementTypeOrSelf(op.getInputs()[ContractOp::kRhs]).isF32();
+         getElementTypeOrSelf(op.getInputs()[ContractOp::kRhs]).isF32() &&
+         !op.hasPrologue();
 }
 
 std::vector<Schedule> Schedule::getChoices(ContractOp op) const {
@@ -143,7 +144,9 @@ static Schedule getDefault(ContractOp op, TileKind tile) {
       s.minBlocks = 160;
     break;
   case TileKind::Mma:
-    if (op.needsSumOf(ContractOp::kLhs) || op.needsSumOf(ContractOp::kRhs))
+    // Finding windows and running prologues takes registers too.
+    if (op.needsSumOf(ContractOp::kLhs) || op.needsSumOf(ContractOp::kRhs) ||
+        op.isConvolution() || op.hasPrologue())
       s.warpN = 32;
     break;
   }

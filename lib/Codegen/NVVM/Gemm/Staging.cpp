@@ -3,6 +3,8 @@
 #include "Tile.h"
 #include "mp/Support/Bits.h"
 
+#include "mlir/IR/Matchers.h"
+
 #include <numeric>
 
 using namespace mlir;
@@ -25,10 +27,10 @@ StagedOperand::StagedOperand(Emitter &e, const Problem &problem,
                 ? 0
                 : schedule.stages *
                       (schedule.getStageBytes(problem.op) - stageBytes)),
-      canBeDirect(!operand.packedBits &&
+      canBeDirect(!operand.packedBits && !operand.prologue && !operand.taps &&
                   operand.access.getElementType() == type &&
                   operand.access.hasVectors(loop, width)),
-      conversion(SharedConversion::get(*this)) {
+      conversion(operand.taps ? std::nullopt : SharedConversion::get(*this)) {
   bool loadsMatrices = getTraits(schedule.tile).loadsMatrices;
   isInterleaved = loadsMatrices && !isKMajor && elementBytes == 1;
   // Otherwise a warp reads within one row.
@@ -44,6 +46,8 @@ StagedOperand::StagedOperand(Emitter &e, const Problem &problem,
       e, loop,
       std::max<int64_t>(kVectorBytes / operand.access.getElementBytes(), 1));
   isDirect = canBeDirect ? e.both(isAligned, hasEvenRows) : no;
+  if (operand.taps)
+    isDirect = hasWholeChannels();
   isConverted = conversion ? e.createOrFold<arith::CmpIOp>(
                                  arith::CmpIPredicate::eq, isDirect, no)
                            : no;
@@ -99,6 +103,58 @@ void StagedOperand::copyDirectly(Index offset, Index k, bool isAtEdge) const {
   copyChunks();
 }
 
+/// Whether each chunk along K is an aligned one of a pixel's channels.
+Value StagedOperand::hasWholeChannels() const {
+  const Taps &taps = *operand.taps;
+  const WindowDim &channel = taps.dims.back();
+  unsigned last = taps.dims.size() - 1;
+  GlobalAccess image(operand.access.getMemRef(),
+                     e.getMultiDimIdentityMap(last + 1));
+  if (channel.row || channel.tap != taps.group.loops.size() - 1 ||
+      channel.dilation != 1 || image.getElementType() != type ||
+      !image.hasVectors(last, width))
+    return e.boolConstant(false);
+  Value whole = e.both(image.isAligned(e, last, width),
+                       equal(taps.group.sizes.back() % width, 0));
+  // So must the first channel of each group be.
+  Point origin(taps.group.loops.back() + 1, e.index(0));
+  SmallVector<Point> starts = {origin};
+  for (unsigned group : problem.batch.loops)
+    starts.push_back(advance(origin, group, 1));
+  for (const Point &start : starts) {
+    Index first = e.index(operand.access.getIndices(e, start).back());
+    whole = e.both(whole, equal(first % width, 0));
+  }
+  return whole;
+}
+
+void StagedOperand::copyChannels(Index offset, Index k) const {
+  Value padding = operand.taps->padding;
+  bool isZero = !padding || matchPattern(padding, m_PosZeroFloat()) ||
+                matchPattern(padding, m_Zero());
+  Index own = tieToStep(thread, k), chunk = own % chunksPerRow;
+  std::pair<Index, Index> valid = countValid(k);
+  Index anywhere = operand.access.getExtent(e).first;
+  e.loop(
+      own / chunksPerRow, numRows, numThreads / chunksPerRow, [&](Index row) {
+        Point point = getPoint(row, chunk * width, k);
+        Value exists = e.both(row < valid.first, chunk * width < valid.second);
+        Value inside = operand.isInside(e, point),
+              reads = e.both(exists, inside);
+        Index to = offset + locate(row, chunk);
+        auto start = [&] {
+          startCopy(
+              e, Shared(e).getPointer(to),
+              e.select(reads, operand.access.getAddress(e, point), anywhere),
+              Bits(e.select(reads, kVectorBytes, 0), 32));
+        };
+        if (isZero)
+          return start();
+        e.when(e.either(inside, e.negate(exists)), start,
+               [&] { Shared(e).store(broadcast(e, padding, width), to); });
+      });
+}
+
 // Neighbouring lanes take neighbouring elements, so their loads share sectors.
 void StagedOperand::copyElements(Index offset, Index k) const {
   int64_t atOnce = std::min(width, kMaxElementLoads);
@@ -114,9 +170,7 @@ void StagedOperand::copyElements(Index offset, Index k) const {
       Index row = element / numColumns, column = element % numColumns;
       Point inside =
           getPoint(min(row, valid.first - 1), min(column, valid.second - 1), k);
-      Value value =
-          operand.unpack(e, operand.load(e, inside, {loop, 1, e.index(1)}),
-                         row % operand.getValuesPerElement(), type);
+      Value value = operand.loadOne(e, inside, type);
       Value exists = e.both(row < valid.first, column < valid.second);
       stores.emplace_back(e.where(exists, value, buildZeros(e, 1, type)),
                           locateElement(row, column));
@@ -140,6 +194,8 @@ void StagedOperand::withConversion(Index k,
 void StagedOperand::copy(Index stage, Index k) const {
   Index offset = stage * stageBytes;
   auto direct = [&] {
+    if (operand.taps)
+      return copyChannels(offset, k);
     // Counting bytes takes several instructions a copy, which most steps spare.
     e.when(
         isWhole(k), [&] { copyDirectly(offset, k, /*isAtEdge=*/false); },

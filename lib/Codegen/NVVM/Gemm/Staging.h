@@ -12,6 +12,7 @@ namespace mlir::mp::nvvm {
 /// is zero. The stages are filled by the first of these that applies:
 ///
 ///   - `cp.async`, for aligned rows that are evenly spaced;
+///   - `cp.async`, for an image whose pixels are whole chunks of channels;
 ///   - a `SharedConversion`, which fills only the first stage, and keeps its
 ///     unconverted chunks in the room of the others;
 ///   - loads of single elements.
@@ -48,6 +49,8 @@ private:
   /// Runs `body(base, isAligned)` for the unconverted chunks of a step.
   void withConversion(Index k, function_ref<void(Index, bool)> body) const;
   void copyDirectly(Index offset, Index k, bool isAtEdge) const;
+  Value hasWholeChannels() const;
+  void copyChannels(Index offset, Index k) const;
   void copyElements(Index offset, Index k) const;
 
   int64_t chunksPerRow, stageBytes;

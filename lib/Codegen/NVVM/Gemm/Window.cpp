@@ -24,7 +24,10 @@ Window::Window(Emitter &e, const Problem &problem, const Schedule &schedule,
   ArrayRef<unsigned> free = operand.free.loops;
   isKMajor = !operand.packedBits &&
              !(free.size() == 1 && operand.access.hasVectors(free[0], width));
-  loop = isKMajor ? problem.k : free[0];
+  // Neighbouring pixels are neighbours in an image whose channels come first.
+  if (operand.taps)
+    isKMajor = !operand.taps->dims.back().row;
+  loop = isKMajor ? problem.k : free.back();
   int64_t blockK = schedule.getBlockK(problem.op);
   int64_t extent = side == ContractOp::kLhs ? schedule.blockM : schedule.blockN;
   numRows = isKMajor ? extent : blockK;
@@ -32,10 +35,10 @@ Window::Window(Emitter &e, const Problem &problem, const Schedule &schedule,
 
   ArrayRef<unsigned> rowLoops = isKMajor ? free : ArrayRef(problem.k);
   AffineMap map = operand.access.getMap();
-  bool isLinear =
-      isLinearIn(map, problem.k) && llvm::all_of(rowLoops, [&](unsigned row) {
-        return isLinearIn(map, row);
-      });
+  bool isLinear = !operand.taps && isLinearIn(map, problem.k) &&
+                  llvm::all_of(rowLoops, [&](unsigned row) {
+                    return isLinearIn(map, row);
+                  });
   hasEvenRows = e.boolConstant(isLinear);
   if (isLinear)
     measureRows(rowLoops, isKMajor ? ArrayRef(operand.free.sizes)
@@ -64,9 +67,11 @@ void Window::place(const Thread &own, const Point &at, Index from) {
 }
 
 Point Window::getPoint(Index row, Index column, Index k) const {
-  return advance(operand.free.place(origin, tieToStep(first, k) +
-                                                (isKMajor ? row : column)),
-                 problem.k, k + (isKMajor ? column : row));
+  Point point =
+      advance(operand.free.place(origin, tieToStep(first, k) +
+                                             (isKMajor ? row : column)),
+              problem.k, k + (isKMajor ? column : row));
+  return operand.taps ? operand.taps->split(point) : point;
 }
 
 Index Window::getEvenAddress(Index row, Index column, Index k) const {

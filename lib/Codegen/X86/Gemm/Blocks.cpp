@@ -1,9 +1,11 @@
 #include "Blocks.h"
 
 #include "../Generic/Layout.h"
+#include "Convolution/Results.h"
 #include "Gemv/Gemv.h"
 #include "Microkernel/AmxMicrokernel.h"
 #include "Packing/Packing.h"
+#include "mp/Codegen/Utils/Storage.h"
 
 #include "mlir/Interfaces/LoopLikeInterface.h"
 
@@ -84,6 +86,8 @@ Blocks::Blocks(const Problem &problem, const Schedule &schedule, Regime regime)
                          schedule.many.stripN,
                      max(problem.sizeN, 1));
   hasLargeRhs = problem.sizeN * problem.stepsK > kNearElements;
+  if (problem.op.isConvolution())
+    band.emplace(problem, schedule);
 }
 
 std::pair<Index, Index> BlockPosition::getNext(Index end) const {
@@ -124,6 +128,12 @@ mp::allocateWorkerScratch(const Blocks &blocks, Index workers) {
   // rows do not meet in the same cache sets.
   Index rows = roundUp(min(problem.sizeM, blocks.blockM) + blocks.extraRows,
                        schedule.tileK);
+  // Some kernels round the rows up to whole tiles.
+  const std::optional<BandLayout> &band = blocks.band;
+  if (band)
+    rows = rows + schedule.tileM;
+  else if (blocks.layout == RhsLayout::Codes)
+    rows = max(rows, blocks.maxSmallM);
   Index lhsRows = BlockCopy::transposes(problem.lhs, problem.m)
                       ? roundUp(rows, kBlockMultiple)
                       : rows;
@@ -141,26 +151,61 @@ mp::allocateWorkerScratch(const Blocks &blocks, Index workers) {
   // The select of two products, and the minimum below, only give the planner
   // tighter bounds on these sizes.
   Shares lhs =
-      allocate(true,
+      allocate(!band,
                e.select(blocks.isSmallM,
                         min(lhsRows, kBlockMultiple) *
                             (schedule.few.blockK + kBlockMultiple),
                         lhsRows * (schedule.many.blockK + kBlockMultiple)),
                operandType);
+  // A band is packed element by element, and multiplied step by step.
+  Value lhsBytes;
+  if (band && !readsBand(problem.op)) {
+    Shares bytes =
+        allocate(true, lhs.size * getByteSize(operandType), e.getI8Type());
+    lhs.size = bytes.size / getByteSize(operandType);
+    lhsBytes = bytes.all;
+  }
+  auto viewLhsAs = [&](Type type, int64_t perStep) -> Value {
+    return memref::ViewOp::create(
+        e, MemRefType::get(ShapedType::kDynamic, type), lhsBytes, e.index(0),
+        Value(workers * lhs.size * perStep));
+  };
+  int64_t dotK = problem.dot.getDotK();
+  Shares lhsElements = {nullptr, lhs.size * dotK};
+  if (lhsBytes) {
+    lhs.all = viewLhsAs(operandType, 1);
+    lhsElements.all = viewLhsAs(band->element, dotK);
+  }
+  Index none = e.index(0);
+  Shares elements =
+      allocate(band.has_value(), band ? band->size * band->planes : none,
+               band ? band->element : operandType);
+  Shares rowOffsets =
+      allocate(band.has_value(), band ? band->rows + schedule.tileM : none,
+               e.getIndexType());
+  Shares stepOffsets =
+      allocate(band.has_value(), problem.sizeK, e.getIndexType());
+  Index transposedStride = roundUp(rows, 2 * kBlockMultiple) + kBlockMultiple;
+  Shares transposed = allocate(band && transposesResults(problem),
+                               transposedStride * kBlockMultiple, accType);
   int64_t ncBlock = schedule.many.blockK * schedule.many.stripN;
   Index rhsBound = roundUp(e.index(ncBlock + ncBlock / tileN), kBlockMultiple);
   Shares rhs = allocate(blocks.packsRhs, min(rhsPanels * rhsStride, rhsBound),
                         operandType);
   Shares accs = allocate(true, slots * slotRows * accStride, accType);
   Shares segmentAccs = allocate(
-      blocks.layout == RhsLayout::AlongN && blocks.segment > 1,
+      !band && blocks.layout == RhsLayout::AlongN && blocks.segment > 1,
       e.select(blocks.isSmallM, min(rows, blocks.maxSmallM) * accStride, 0),
       accType);
-  Shares lhsSums =
-      allocate(problem.sumsLhs, roundUp(rows, kBlockMultiple), accType);
-  int64_t stageSize = Gemv::getStageSize(problem);
-  Shares stage = allocate(blocks.layout == RhsLayout::AlongK,
-                          e.index(stageSize), problem.rhs.getElementType());
+  Index sumRows = roundUp(rows, kBlockMultiple) + (band ? kBlockMultiple : 0);
+  Shares lhsSums = allocate(problem.sumsLhs, sumRows, accType);
+  bool hasCodes = blocks.layout == RhsLayout::Codes;
+  int64_t stageSize =
+      hasCodes ? Gemv::getCodeStageSize(problem) : Gemv::getStageSize(problem);
+  Shares stage =
+      allocate(!band && (hasCodes || blocks.layout == RhsLayout::AlongK),
+               e.index(stageSize),
+               hasCodes ? e.getI32Type() : problem.rhs.getElementType());
   Shares exponents = allocate(problem.dot.needsProof(), e.index(kBlockMultiple),
                               e.getI32Type());
   Shares amxTiles = allocate(schedule.usesAmx(),
@@ -174,23 +219,32 @@ mp::allocateWorkerScratch(const Blocks &blocks, Index workers) {
                                     strides)
                         : nullptr;
     };
-    return {.lhs = view(lhs, {asDynamic(lhsRows), asDynamic(lhsStride)},
-                        {asDynamic(lhsStride)}),
-            .rhs = view(rhs, {asDynamic(rhsPanels), asDynamic(blockK), tileN},
-                        {asDynamic(rhsStride), tileN}),
-            .accs = view(
-                accs,
-                {asDynamic(slots), asDynamic(slotRows), asDynamic(accStride)},
-                {asDynamic(slotRows * accStride), asDynamic(accStride)}),
-            .lhsSums =
-                view(lhsSums, {asDynamic(roundUp(rows, kBlockMultiple))}, {}),
-            .segmentAccs =
-                view(segmentAccs, {asDynamic(rows), asDynamic(accStride)},
-                     {asDynamic(accStride)}),
-            .stage = view(stage, {stageSize}, {}),
-            .exponents = view(exponents, {2}, {}),
-            .amxTiles = view(amxTiles, {AmxMicrokernel::kScratchRows, kAmxSide},
-                             {kAmxSide})};
+    auto viewAll = [&](const Shares &buffer) {
+      return view(buffer, {asDynamic(buffer.size)}, {});
+    };
+    return {
+        .lhs = view(lhs, {asDynamic(lhsRows), asDynamic(lhsStride)},
+                    {asDynamic(lhsStride)}),
+        .rhs = view(rhs, {asDynamic(rhsPanels), asDynamic(blockK), tileN},
+                    {asDynamic(rhsStride), tileN}),
+        .accs = view(
+            accs, {asDynamic(slots), asDynamic(slotRows), asDynamic(accStride)},
+            {asDynamic(slotRows * accStride), asDynamic(accStride)}),
+        .lhsSums = view(lhsSums, {asDynamic(sumRows)}, {}),
+        .segmentAccs =
+            view(segmentAccs, {asDynamic(rows), asDynamic(accStride)},
+                 {asDynamic(accStride)}),
+        .stage = view(stage, {stageSize}, {}),
+        .exponents = view(exponents, {2}, {}),
+        .amxTiles = view(amxTiles, {AmxMicrokernel::kScratchRows, kAmxSide},
+                         {kAmxSide}),
+        .band = {viewAll(elements), viewAll(rowOffsets), viewAll(stepOffsets)},
+        .lhsElements =
+            view(lhsElements, {asDynamic(lhsRows), asDynamic(lhsStride * dotK)},
+                 {asDynamic(lhsStride * dotK)}),
+        .transposed =
+            view(transposed, {kBlockMultiple, asDynamic(transposedStride)},
+                 {asDynamic(transposedStride)})};
   };
 }
 

@@ -3,7 +3,7 @@
 #ifndef MP_LIB_CODEGEN_X86_GEMM_BLOCKS_H
 #define MP_LIB_CODEGEN_X86_GEMM_BLOCKS_H
 
-#include "../Threading/Partition.h"
+#include "Convolution/Band.h"
 #include "mp/Support/SumTree.h"
 
 namespace mlir::mp {
@@ -51,6 +51,8 @@ struct Blocks {
   Index stripN = unset(e), blockN = unset(e), blockNC = unset(e);
   /// Blocks of columns are multiples of this.
   Index granule = unset(e);
+  /// Of a convolution.
+  std::optional<BandLayout> band;
 };
 
 /// Where the loop nest stands.
@@ -89,6 +91,10 @@ struct WorkerScratch {
   Value exponents;
   /// For `AmxMicrokernel`.
   Value amxTiles;
+  /// Of a convolution: its band, `lhs` as elements for `Band::pack`, and
+  /// `[column, row]` for `writeResults`.
+  BandScratch band;
+  Value lhsElements, transposed;
 };
 
 /// Allocates the scratch memory of all workers. Returns a function that emits

@@ -3,7 +3,7 @@
 #include "mp/Codegen/X86/Passes.h"
 
 #include "../Target/PassTarget.h"
-#include "Schedule.h"
+#include "Convolution/Band.h"
 #include "mp/Dialect/MP/IR/MP.h"
 
 namespace mlir::mp {
@@ -41,6 +41,19 @@ static void suggestForAmx(Schedule &s, ContractOp op, const X86Target &target) {
   suggest(s.shallowBlockM, 2 * kAmxMicrokernelSide);
 }
 
+/// Each row of a tile takes a general register for its place in the band, so
+/// tiles are wide. Nothing of the image is packed, so a strip runs through all
+/// of K while its accumulators stay in the cache.
+static void suggestForBand(Schedule &s, ContractOp op, int64_t registers) {
+  constexpr int64_t kRows = 6;
+  suggest(s.tileN, registers / 8 * s.lanes);
+  suggest(s.tileM, kRows);
+  int64_t strip = s.getRhsLayout(op) == RhsLayout::AlongN ? 128 : 64;
+  suggest(s.many, {256, strip, strip}, s.getLargeMGranule());
+  suggest(s.blockM, std::max<int64_t>(512, 2 * s.tileM), s.tileM);
+  suggest(s.shallowBlockM, 16 * s.tileM);
+}
+
 static void complete(Schedule &s, ContractOp op, const X86Target &target) {
   bool hasUnit = target.hasAmx(op.isInteger());
   suggest(s.tileK, hasUnit && s.allowsAmx(op) ? kAmxSide : 1);
@@ -57,8 +70,10 @@ static void complete(Schedule &s, ContractOp op, const X86Target &target) {
   // Three quarters of the registers hold sums. Without a fused multiply-add,
   // products need registers too.
   suggest(s.lanes, target.getVectorBits() / 8 / laneBytes);
-  suggest(s.tileN, 2 * s.lanes);
   int64_t registers = target.getNumVectorRegisters();
+  if (readsBand(op))
+    suggestForBand(s, op, registers);
+  suggest(s.tileN, 2 * s.lanes);
   // Pairing the rows of panels, and searching them, takes registers too.
   if (s.takesFloatPairs(op))
     suggest(s.tileM, registers / 4);

@@ -7,15 +7,12 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-/// The sum of `row` of the left operand as it is, not as it was encoded.
-static Value loadLhsSum(Emitter &e, const Problem &problem, Value lhsSums,
-                        Index row) {
+/// A sum of the left operand as it is, from that of what was `encoded`.
+static Value decodeLhsSum(Emitter &e, const Problem &problem, Value encoded) {
   ContractOp op = problem.op;
-  if (!problem.sumsLhs)
-    return e.intConstant(op.getAccType(), 0);
-  Bits encoded(e, e.load(lhsSums, row));
   Bits sizeK(e, arith::IndexCastOp::create(e, op.getAccType(), op.getSizeK()));
-  return encoded - sizeK * problem.dot.getLhsShift();
+  Value excess = sizeK * problem.dot.getLhsShift();
+  return Bits(e, encoded) - Bits(e, broadcast(e, excess, countLanes(encoded)));
 }
 
 void mp::emitEpilogue(Emitter &e, const Problem &problem,
@@ -37,8 +34,9 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
     for (const Access &extra : problem.extras)
       invariants.push_back(
           extra.variesAlong(block.loop) ? Value() : extra.loadScalar(e, start));
-    Value lhsSum =
-        op.isInteger() ? loadLhsSum(e, problem, block.lhsSums, row) : nullptr;
+    Value lhsSum = problem.sumsLhs && !block.getSums
+                       ? e.load(block.lhsSums, row)
+                       : nullptr;
 
     auto finish = [&](Index column, int64_t width, std::optional<Index> count) {
       auto accType = VectorType::get(width, op.getAccType());
@@ -48,10 +46,19 @@ void mp::emitEpilogue(Emitter &e, const Problem &problem,
       };
       SmallVector<Value> arguments = {loadAccs(row)};
       if (op.isInteger()) {
-        Bits rhsSum(e, problem.sumsRhs ? loadAccs(block.rows)
-                                       : e.intConstant(accType, 0));
+        auto getSums = [&](ContractOp::InputPosition side) {
+          if (block.getSums)
+            return block.getSums(side, row, column, width);
+          return side == ContractOp::kLhs ? broadcast(e, lhsSum, width)
+                                          : loadAccs(block.rows);
+        };
+        Value zeros = e.intConstant(accType, 0);
+        Bits rhsSum(e, problem.sumsRhs ? getSums(ContractOp::kRhs) : zeros);
         arguments = {Bits(e, arguments[0]) - rhsSum * problem.dot.getLhsShift(),
-                     broadcast(e, lhsSum, width), rhsSum};
+                     problem.sumsLhs
+                         ? decodeLhsSum(e, problem, getSums(ContractOp::kLhs))
+                         : zeros,
+                     rhsSum};
       }
       Point at = advance(start, block.loop, column);
       Lanes along = {block.loop, width, count};

@@ -10,11 +10,15 @@
 //               run the macrokernel      see Macrokernel.cpp
 //               merge the accumulators   after a leaf's last block
 //               run the epilogue         after the last leaf
+//
+// A convolution runs that nest for each band of its image, which takes the
+// place of the packed left operand; see Convolution/Band.h.
 
 #include "mp/Codegen/X86/Passes.h"
 
 #include "../Generic/Layout.h"
 #include "../Target/PassTarget.h"
+#include "Convolution/Results.h"
 #include "Macrokernel.h"
 #include "Packing/BlockPacker.h"
 #include "SplitK.h"
@@ -41,18 +45,41 @@ struct PartEmitter {
   Value panels;
   Microkernels &microkernels;
   AmxMicrokernel *amx;
+  /// Takes one k in a step.
+  const DotInstruction &plain;
   Emitter &e = blocks.e;
   const Problem &problem = blocks.problem;
   const Schedule &schedule = blocks.schedule;
   Index zero = e.index(0);
+  Band *band = nullptr;
 
   void emit() {
     if (!blocks.hasPanels)
       prefetchLaterMatrices(problem, matrix);
-    Index numBlocks = ceilDiv(part.rows.size(), blocks.blockM);
-    forEachSpan(part.columns, blocks.blockNC, [&](Span ncBlock) {
+    if (!blocks.band)
+      return emitBlocks(part.rows, part.columns);
+
+    Band image(*blocks.band, own.band, plain, matrix);
+    band = &image;
+    Index numBands = ceilDiv(part.rows.size(), blocks.band->rows);
+    forEachSpan(part.columns, blocks.band->columns, [&](Span columns) {
+      e.loop(0, numBands, 1, [&](Index number) {
+        Span rows = getPart(part.rows, number, numBands);
+        if (auto exponent = image.fill(rows, columns, schedule.tileM))
+          if (own.exponents)
+            e.store(e.convertInteger(*exponent, e.getI32Type()), own.exponents,
+                    e.index(ContractOp::kLhs));
+        emitBlocks(rows, columns);
+      });
+    });
+    band = nullptr;
+  }
+
+  void emitBlocks(Span allRows, Span allColumns) {
+    Index numBlocks = ceilDiv(allRows.size(), blocks.blockM);
+    forEachSpan(allColumns, blocks.blockNC, [&](Span ncBlock) {
       e.loop(0, numBlocks, 1, [&](Index block) {
-        Span rows = getPart(part.rows, block, numBlocks);
+        Span rows = getPart(allRows, block, numBlocks);
         Value lacksRhs = equal(e.select(blocks.keepsRhs, block, 0), 0);
         forEachSpan(ncBlock, blocks.blockN, [&](Span columns) {
           emitLeaves({problem, matrix, ncBlock, rows, columns, {zero, zero}},
@@ -71,10 +98,14 @@ struct PartEmitter {
       Value accs = viewSlot(e, own.accs, SumTree::getSlot(leaf));
       e.loop(begin, max(end, 1), blocks.blockK, [&](Index k) {
         at.steps = {k, min(k + blocks.blockK, end)};
-        packLhs(at);
+        if (!readsBand(problem.op))
+          packLhs(at);
         forEachSpan(at.blockColumns, blocks.stripN, [&](Span columns) {
-          Macrokernel{blocks,  microkernels, amx,  own,       panels,    at,
-                      columns, lacksRhs,     accs, k > begin, inPlaceEnd}
+          Macrokernel{
+              blocks,    microkernels, amx,
+              own,       panels,       at,
+              columns,   lacksRhs,     accs,
+              k > begin, inPlaceEnd,   readsBand(problem.op) ? band : nullptr}
               .multiply();
           e.when(equal(at.steps.end, end), [&] {
             tree.merge(leaf, [&](Index slot) {
@@ -93,7 +124,7 @@ struct PartEmitter {
     e.when(e.either(blocks.hasBlocksOfK,
                     equal(at.blockColumns.begin, at.ncBlock.begin)),
            [&] {
-             BlockPacker{e, schedule, own, at}.packLhs();
+             BlockPacker{e, schedule, own, at}.packLhs(band);
              if (amx)
                amx->padLhs(own.lhs, at.rows.size(), at.steps.size());
            });
@@ -105,6 +136,8 @@ struct PartEmitter {
   }
 
   void finishStrip(const BlockPosition &at, Span columns) {
+    if (band)
+      return writeResults(at, columns, own, plain);
     columns.begin = max(columns.begin, inPlaceEnd);
     Index first = locateAccs(at, columns).begin;
     Value accs = viewSlot(e, own.accs, zero);
@@ -142,13 +175,16 @@ static void emitContraction(Emitter &e, ContractOp op, const Schedule &given,
                             Microkernels &microkernels) {
   Schedule schedule = given.fitToOrder(op);
   DotInstruction dot(op, schedule, target);
+  Schedule single = schedule;
+  single.dotK = single.tileK = 1;
+  DotInstruction plain(op, single, target);
   Problem problem(e, op, dot);
   Blocks blocks(problem, schedule, regime);
   Index workers = countWorkers(problem);
   // Packed weights seldom have so few columns that split-K would pay, and the
   // first call of a linear layer would have more to compile.
   SplitK splits(problem, blocks.leaves,
-                blocks.hasPanels ? e.index(1) : workers);
+                blocks.hasPanels || blocks.band ? e.index(1) : workers);
   // Up to this column, microkernels write the result itself, and no epilogue
   // runs. AMX cannot: it would write rows beyond the result.
   Index inPlaceEnd = e.index(0);
@@ -165,7 +201,7 @@ static void emitContraction(Emitter &e, ContractOp op, const Schedule &given,
     Value panels = blocks.hasPanels ? viewPanels(e, problem, matrix) : nullptr;
     auto emit = [&](AmxMicrokernel *amx) {
       PartEmitter{blocks, splits, part,         matrix, inPlaceEnd,
-                  own,    panels, microkernels, amx}
+                  own,    panels, microkernels, amx,    plain}
           .emit();
     };
     if (!schedule.usesAmx())
@@ -210,7 +246,7 @@ struct LowerX86ContractionsPass
     auto emit = [&](const Schedule &chosen, Regime regime) {
       emitContraction(e, op, chosen, regime, target, microkernels);
     };
-    if (!schedule.takesFloatPairs(op))
+    if (!schedule.takesFloatPairs(op) || op.isConvolution())
       return emit(schedule, {schedule.getMaxSmallM(op)});
     // Both forms give the same result. With a small M, pairing the right
     // operand would cost more than the dot instruction saves.

@@ -38,6 +38,8 @@ public:
   void emit() {
     rows = at.rows.size() + blocks.extraRows;
     numTiles = ceilDiv(rows, schedule.tileM);
+    if (blocks.band)
+      rows = max(rows, numTiles * getLowestTile());
     e.when(
         blocks.isSmallM,
         [&] { blocks.hasPanels ? multiplySmallM() : runGemv(); },
@@ -45,6 +47,15 @@ public:
   }
 
 private:
+  /// A convolution seldom has few rows. It pads them, and so has fewer
+  /// microkernels to compile.
+  int64_t getLowestTile() const {
+    int64_t half = (schedule.tileM + 1) / 2;
+    if (band)
+      return std::max(half, schedule.tileM - 1);
+    return blocks.band ? half : std::min(half, blocks.maxSmallM + 1);
+  }
+
   /// The packed left operand, with its stride as a constant.
   Value viewLhs(const Blocking &blocking) {
     auto strides =
@@ -57,7 +68,7 @@ private:
 
   TileOperands getOperands(const Blocking &blocking, const Column &column,
                            bool readsPanels) {
-    return {.lhs = viewLhs(blocking),
+    return {.lhs = band ? nullptr : viewLhs(blocking),
             .rhs = readsPanels ? panels : own.rhs,
             .accs = accs,
             .accColumn = column.n - at.blockColumns.begin,
@@ -81,6 +92,13 @@ private:
         span.end,
         column.n,
         at.steps.begin};
+    if (band) {
+      BandScratch views = band->view(at.rows.begin, at.steps.begin, column.n);
+      call.lhs = views.elements;
+      call.rowOffsets = views.rowOffsets;
+      call.stepOffsets = views.stepOffsets;
+      shape.isDepthwise = op.isDepthwise();
+    }
     if (op.hasScales())
       call.scales = op.getInputs()[ContractOp::kScales];
     if (shape.searches)
@@ -152,7 +170,7 @@ private:
 
   /// So that the result arrives while the tiles run.
   void prefetchDest(Index n) {
-    if (!problem.dest.isContiguousAlong(problem.n))
+    if (!problem.dest.isContiguousAlong(problem.n) || blocks.band)
       return;
     Point start = advance(at.getRowStart(zero), problem.n, n);
     e.loop(0, at.rows.size(), 1, [&](Index row) {
@@ -189,6 +207,10 @@ private:
     bool searches = dot.needsProof() && !blocks.packsRhs;
     Index done = searches ? runSearchingTile(column) : zero;
     auto runAll = [&] {
+      if (band)
+        return forWidth(width, [&](int64_t fitted) {
+          runColumn(column, done, fitted, schedule.unroll);
+        });
       e.when(
           e.both(blocks.endsNarrow, width <= schedule.lanes),
           [&] {
@@ -203,6 +225,24 @@ private:
         copyAccs(column, done, rows, zero);
       multiplyNearZero(column);
     });
+  }
+
+  /// Runs `body` with the least width of a tile that covers `width`.
+  void forWidth(Index width, function_ref<void(int64_t)> body) {
+    int64_t lanes = schedule.lanes, tileN = schedule.tileN;
+    if (std::optional<int64_t> sizeN = problem.sizeN.getConstant()) {
+      int64_t last = llvm::alignTo((*sizeN - 1) % tileN + 1, lanes);
+      if (last == tileN || *sizeN < tileN)
+        return body(last);
+      return e.when(width < tileN, [&] { body(last); }, [&] { body(tileN); });
+    }
+    auto tryFrom = [&](auto &self, int64_t tried) -> void {
+      if (tried == tileN)
+        return body(tileN);
+      e.when(
+          width <= tried, [&] { body(tried); }, [&] { self(self, 2 * tried); });
+    };
+    tryFrom(tryFrom, lanes);
   }
 
   /// Packed weights are read in place, so the first tile of a column finds
@@ -253,11 +293,12 @@ private:
   }
 
   void forHeight(Index height, function_ref<void(int64_t)> body) {
-    int64_t lowest = std::min((schedule.tileM + 1) / 2, blocks.maxSmallM + 1);
+    int64_t lowest = getLowestTile();
     int64_t highest = std::min(
         schedule.tileM,
         (problem.sizeM + blocks.extraRows).getConstant().value_or(INT64_MAX));
-    e.dispatch(height, lowest, highest, body);
+    e.dispatch(height, lowest,
+               blocks.band ? std::max(lowest, highest) : highest, body);
   }
 
   /// For a block whose exponents fail `cannotFlush`. Each few rows are checked
@@ -305,6 +346,8 @@ private:
                                                 : recordChain(blocks);
     if (blocks.layout == RhsLayout::AlongK)
       return gemv.emitAlongK(own.stage);
+    if (blocks.layout == RhsLayout::Codes)
+      return gemv.emitCodes(own.stage, blocks.maxSmallM);
     if (blocks.layout == RhsLayout::AlongKUnordered)
       return gemv.emitDots();
     auto emitWide = [&] {

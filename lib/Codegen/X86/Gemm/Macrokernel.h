@@ -28,6 +28,8 @@ struct Macrokernel {
   Value accs, resumes;
   /// Up to this column, the last block of K writes the result itself.
   Index inPlaceEnd;
+  /// Null if the left operand is packed.
+  const Band *band;
 
   void multiply() const;
 };

@@ -4,10 +4,11 @@
 
 #include "../Target/PassTarget.h"
 #include "Schedule.h"
-#include "mp/Codegen/Utils/GemmDims.h"
+#include "mp/Codegen/Utils/Contraction/GemmDims.h"
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::mp {
@@ -61,11 +62,23 @@ static void emitMirror(Emitter &e, ContractOp op) {
         map.replaceDimsAndSymbols(loops, {}, n + 1, map.getNumSymbols()));
   std::swap(inputs[ContractOp::kLhs], inputs[ContractOp::kRhs]);
   std::swap(maps[ContractOp::kLhs], maps[ContractOp::kRhs]);
+  auto swapSideInputs = [&](auto &all) {
+    std::rotate(all.begin() + op.getFirstSideInput(ContractOp::kLhs),
+                all.begin() + op.getFirstSideInput(ContractOp::kRhs),
+                all.begin() + op.getFirstExtra());
+  };
+  swapSideInputs(inputs);
+  swapSideInputs(maps);
 
   auto mirror = cast<ContractOp>(e.clone(*op));
   mirror.getInputsMutable().assign(inputs);
   mirror.getDestMutable().assign(dest);
   mirror.setMapsAttr(e.getAffineMapArrayAttr(maps));
+  mirror.getLhsPrologue().getBlocks().clear();
+  mirror.getRhsPrologue().getBlocks().clear();
+  IRMapping copies;
+  op.getLhsPrologue().cloneInto(&mirror.getRhsPrologue(), copies);
+  op.getRhsPrologue().cloneInto(&mirror.getLhsPrologue(), copies);
   mirror.setMirroredFrom(kFewestRows);
 }
 

@@ -4,7 +4,7 @@
 #define MP_LIB_CODEGEN_X86_GEMM_OPERAND_H
 
 #include "Microkernel/DotInstruction.h"
-#include "mp/Codegen/Utils/Access.h"
+#include "mp/Codegen/Utils/Contraction/Prologue.h"
 
 namespace mlir::mp {
 
@@ -15,16 +15,31 @@ struct LinePairs {
   Index count;
 };
 
-/// Like an `Access`, but the loop over K counts steps. If a step takes several
-/// k, its elements come as one packed i32, with zeros for those beyond K.
+/// Whether the operand runs through memory along `loop`. Several k may share an
+/// element, from which a prologue takes them.
+bool runsAlong(const Access &access, unsigned loop, bool hasPrologue);
+
+/// How many k of `op` lie in an i32 of its right operand, if they are codes
+/// that `Gemv::emitCodes` takes; otherwise 0.
+int64_t countCodesPerWord(ContractOp op);
+
+/// Like an `Access`, but it runs any prologue, and the loop over K counts
+/// steps. If a step takes several k, its elements come as one packed i32, with
+/// zeros for those beyond K.
 class GemmOperand {
 public:
   GemmOperand(Emitter &e, ContractOp op, DotInstruction::Side side,
               const DotInstruction &dot);
   /// A view of an operand, whose loop `k` has `sizeK` elements.
   GemmOperand(Access view, DotInstruction::Side side, const DotInstruction &dot,
-              unsigned k, Index sizeK);
+              unsigned k, Index sizeK, Prologue prologue = {});
+  /// Its memory as i32, each of which is a step.
+  GemmOperand asWords() const;
 
+  const Prologue &getPrologue() const { return prologue; }
+  int64_t getStepSize() const { return dotK; }
+  /// What an element takes in memory.
+  int64_t getStoredBits() const;
   const Access &getAccess() const { return access; }
   const DotInstruction &getDot() const { return dot; }
   /// Of the lanes that `load` gives.
@@ -32,7 +47,9 @@ public:
   int64_t getElementBits() const {
     return getElementType().getIntOrFloatBitWidth();
   }
-  bool isInnermost(unsigned loop) const { return access.isInnermost(loop); }
+  bool isInnermost(unsigned loop) const {
+    return runsAlong(access, loop, prologue && loop == k);
+  }
 
   /// How many iterations of `loop` read one cache line.
   int64_t getLine(unsigned loop) const;
@@ -41,6 +58,9 @@ public:
   Index countWhole(const Point &point, unsigned loop, Index count) const;
 
   Value load(Emitter &e, const Point &point, const Lanes &lanes) const;
+  /// Runs any prologue on `elements`, which stand at `point`.
+  Value compute(Emitter &e, Value elements, const Point &point,
+                const Lanes &lanes) const;
   /// Turns what `load` gives into an operand of the dot instruction.
   Value widen(Emitter &e, Value loaded) const;
   /// Prefetches what a load along `loop` would start with.
@@ -55,6 +75,11 @@ public:
 
 private:
   Point toElements(Point point) const;
+  /// How many consecutive k share an element.
+  int64_t getRepeats() const;
+  /// A vector of values, with `point` and `lanes` counted in k.
+  Value read(Emitter &e, const Point &point, const Lanes &lanes) const;
+  Value loadWords(Emitter &e, const Point &first, const Lanes &lanes) const;
   /// A vector of elements across K.
   Value loadAcross(Emitter &e, const Point &point, const Lanes &lanes) const;
 
@@ -63,7 +88,8 @@ private:
   DotInstruction::Side side;
   int64_t dotK;
   unsigned k;
-  bool isPanels = false;
+  bool isPanels = false, isWords = false;
+  Prologue prologue;
   /// In elements.
   Index sizeK;
 };

@@ -9,7 +9,7 @@ using namespace mlir::mp;
 Problem::Problem(Emitter &e, ContractOp op, const DotInstruction &dot)
     : GemmDims(e, op), dot(dot), lanes(dot.getLanes()),
       lhs(e, op, ContractOp::kLhs, dot), rhs(e, op, ContractOp::kRhs, dot),
-      dest(op.getDest(), e.getMultiDimIdentityMap(op.getRank())),
+      dest(op.getDest(), op.getResultMap(), op.getSymbols()),
       stepsK(ceilDiv(sizeK, dot.getDotK())),
       lhsZeroPoint(findLhsZeroPoint(op, dot, n)),
       sumsLhs(op.needsSumOf(ContractOp::kLhs)),
@@ -23,14 +23,14 @@ bool Problem::needsEpilogue() const {
   Block &epilogue = op.getEpilogue().front();
   return epilogue.getTerminator()->getOperand(0) != epilogue.getArgument(0) ||
          op.hasScales() || sumsRhs || rows.loops.size() != 1 ||
-         !dest.isContiguousAlong(n);
+         op.isConvolution() || !dest.isContiguousAlong(n);
 }
 
 void mp::prefetchLaterMatrices(const Problem &problem, const Point &matrix) {
   Emitter &e = problem.e;
   constexpr int64_t kMostElements = 2048, kBytesAhead = 4096;
   // This helps Zen 5, but slows Zen 3 by a tenth or more.
-  if (problem.batch.loops.empty() ||
+  if (problem.batch.loops.empty() || problem.op.isConvolution() ||
       problem.lanes * problem.op.getAccType().getIntOrFloatBitWidth() <
           kCacheLineBits)
     return;
@@ -40,7 +40,7 @@ void mp::prefetchLaterMatrices(const Problem &problem, const Point &matrix) {
        {std::pair(problem.lhs.getAccess(), rows * paddedK),
         std::pair(problem.rhs.getAccess(), problem.sizeN * paddedK),
         std::pair(problem.dest, rows * problem.sizeN)}) {
-    int64_t bits = access.getElementBits();
+    int64_t bits = std::max<int64_t>(access.getElementBits(), 8);
     Layout layout(e, access);
     Index size =
         e.select(e.both(problem.batch.size * elements > kCachedElements,

@@ -4,7 +4,7 @@
 #define MP_LIB_CODEGEN_X86_GEMM_PROBLEM_H
 
 #include "Operand.h"
-#include "mp/Codegen/Utils/GemmDims.h"
+#include "mp/Codegen/Utils/Contraction/GemmDims.h"
 
 namespace mlir::mp {
 
@@ -50,6 +50,10 @@ struct FinishedAccs {
   unsigned loop;
   /// Whether the code should be short rather than fast.
   bool isBrief = false;
+  /// If set, gives a vector of an operand's sums, wherever they are.
+  function_ref<Value(ContractOp::InputPosition, Index row, Index column,
+                     int64_t width)>
+      getSums = nullptr;
 };
 
 /// Runs the epilogue on `block`, and writes the result.

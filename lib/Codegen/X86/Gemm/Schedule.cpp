@@ -1,11 +1,11 @@
 #include "Schedule.h"
 
+#include "Operand.h"
 #include "mp/Analysis/Numerics/Summation.h"
-#include "mp/Codegen/Utils/Access.h"
+#include "mp/Codegen/Utils/Contraction/GemmDims.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/bit.h"
 
 #include <numeric>
@@ -29,12 +29,13 @@ bool Schedule::usesOnlyAmx(ContractOp op) const {
 }
 
 int64_t Schedule::getMaxSmallM(ContractOp op) const {
-  if (usesOnlyAmx(op))
+  if (usesOnlyAmx(op) || op.isConvolution())
     return 0;
   switch (getRhsLayout(op)) {
   case RhsLayout::Panels:
     return std::max<int64_t>(tileM / 2, 1);
   case RhsLayout::DensePanels:
+  case RhsLayout::Codes:
     return std::max<int64_t>(tileM * 2 / 3, 1);
   case RhsLayout::AlongK:
     return 1;
@@ -64,7 +65,7 @@ bool mp::isEmpty(ContractOp op) {
 }
 
 bool mp::maySpecialize(ContractOp op, StringRef cpu) {
-  return !op.getResult() &&
+  return !op.getResult() && !op.isConvolution() &&
          findSchedule(op, Schedule::kBackEnd, cpu) == ScheduleAttr() &&
          !op->getParentOfType<scf::ParallelOp>() && !isEmpty(op);
 }
@@ -124,16 +125,15 @@ LogicalResult Schedule::verify(ContractOp op) {
 }
 
 static unsigned getOperandBits(ContractOp op, ContractOp::InputPosition side) {
-  unsigned stored =
-      getElementTypeOrSelf(op.getInputs()[side]).getIntOrFloatBitWidth();
+  unsigned stored = op.getOperandType(side).getIntOrFloatBitWidth();
   return side == ContractOp::kRhs ? op.getFieldBits().value_or(stored) : stored;
 }
 
 bool mp::readsPanels(ContractOp op, int64_t lanes) {
   ArrayRef<AffineExpr> position = op.getMap(ContractOp::kRhs).getResults();
   unsigned rank = op.getRank();
-  if (rank == 0 || position.size() < 3 ||
-      op.getMap(ContractOp::kLhs).isFunctionOfDim(rank - 1))
+  if (rank == 0 || position.size() < 3 || !hasColumns(op) ||
+      op.getPrologue(ContractOp::kRhs))
     return false;
   Type type = op.getInputs()[ContractOp::kRhs].getType();
   int64_t width = cast<ShapedType>(type).getShape().back();
@@ -142,7 +142,9 @@ bool mp::readsPanels(ContractOp op, int64_t lanes) {
     return memref && !memref.isLastDimUnitStride();
   };
   if (width < lanes || kBlockMultiple % width != 0 ||
-      llvm::any_of(op.getInputs().take_front(op.getFirstExtra()).drop_front(),
+      llvm::any_of(op.getInputs()
+                       .take_front(op.getFirstSideInput(ContractOp::kLhs))
+                       .drop_front(),
                    hasGaps))
     return false;
 
@@ -195,14 +197,14 @@ Schedule Schedule::fitToOrder(ContractOp op) const {
 }
 
 int64_t mp::getLargestDotK(ContractOp op) {
-  if (op.isInteger() && !op.getFieldBits() && readsPanels(op, 1))
+  if (op.isDepthwise() ||
+      (op.isInteger() && !op.getFieldBits() && readsPanels(op, 1)))
     return 1;
-  if (op.getAccType().isF32()) {
-    auto isBF16 = [](Value operand) {
-      return getElementTypeOrSelf(operand).isBF16();
-    };
-    return llvm::all_of(op.getInputs().take_front(2), isBF16) ? 2 : 1;
-  }
+  if (op.getAccType().isF32())
+    return op.getOperandType(ContractOp::kLhs).isBF16() &&
+                   op.getOperandType(ContractOp::kRhs).isBF16()
+               ? 2
+               : 1;
   if (!op.getAccType().isInteger(32) || !operandsFitSigned(op, 16))
     return 1;
   return 32 / std::max(getOperandBits(op, ContractOp::kLhs),
@@ -211,7 +213,8 @@ int64_t mp::getLargestDotK(ContractOp op) {
 
 bool mp::fitsAmx(ContractOp op) {
   return getLargestDotK(op) == (op.isInteger() ? 4 : 2) &&
-         (op.isInteger() || op->hasAttr(kFlushSubnormalsAttr)) &&
+         (op.isInteger() ||
+          (op->hasAttr(kFlushSubnormalsAttr) && !op.isConvolution())) &&
          op.getFieldBits().value_or(8) == 8;
 }
 
@@ -222,8 +225,11 @@ RhsLayout Schedule::getRhsLayout(ContractOp op) const {
                ? RhsLayout::DensePanels
                : RhsLayout::Panels;
   Access rhs(op.getInputs()[ContractOp::kRhs], op.getMap(ContractOp::kRhs));
-  if (!rhs.isInnermost(op.getRank()))
+  if (!runsAlong(rhs, op.getRank(), op.getPrologue(ContractOp::kRhs)))
     return RhsLayout::AlongN;
-  return op.isInteger() || op.getReassociate() ? RhsLayout::AlongKUnordered
-                                               : RhsLayout::AlongK;
+  if (op.isInteger() || op.getReassociate())
+    return RhsLayout::AlongKUnordered;
+  return lanes >= 4 && lanes <= kBlockMultiple && countCodesPerWord(op) > 0
+             ? RhsLayout::Codes
+             : RhsLayout::AlongK;
 }

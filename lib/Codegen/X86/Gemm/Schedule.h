@@ -29,6 +29,8 @@ enum class RhsLayout : uint8_t {
   AlongK,
   /// The same, in a sum that may take any order.
   AlongKUnordered,
+  /// Contiguous along K, as narrow codes that a prologue dequantizes.
+  Codes,
   /// Contiguous along N, or along nothing; or panels of which AMX takes two
   /// rows in a step.
   AlongN

@@ -46,8 +46,9 @@ struct KernelBufferization
     Op onBuffers = Op::create(rewriter, op->getLoc(), TypeRange(), operands,
                               cast<Op>(op).getProperties(),
                               llvm::to_vector(op->getDiscardableAttrs()));
-    Region &body = onBuffers->getRegion(0);
-    rewriter.inlineRegionBefore(op->getRegion(0), body, body.end());
+    for (auto [old, body] :
+         llvm::zip_equal(op->getRegions(), onBuffers->getRegions()))
+      rewriter.inlineRegionBefore(old, body, body.end());
     replaceOpWithBufferizedValues(rewriter, op, onBuffers.getDpsInits());
     return success();
   }
@@ -89,11 +90,13 @@ static bool hasSignature(Block &body, TypeRange arguments, ValueRange dests) {
              TypeRange(getElementTypes(dests));
 }
 
-/// Checks that `maps` index the leading operands of `op`.
+/// Checks that `maps` index the leading operands of `op`. The first takes
+/// `numTaps` more loops.
 static LogicalResult verifyMaps(Operation *op, ArrayAttr maps, size_t numLoops,
-                                size_t numSymbols) {
+                                size_t numSymbols, size_t numTaps = 0) {
   for (auto [i, map] : llvm::enumerate(maps.getAsValueRange<AffineMapAttr>()))
-    if (map.getNumDims() != numLoops || map.getNumSymbols() != numSymbols ||
+    if (map.getNumDims() != numLoops + (i == 0 ? numTaps : 0) ||
+        map.getNumSymbols() != numSymbols ||
         map.getNumResults() !=
             cast<ShapedType>(op->getOperand(i).getType()).getRank())
       return op->emitOpError("map ")
@@ -118,6 +121,76 @@ FunctionType mp::getKernelType(Operation *op) {
   return type ? dyn_cast<FunctionType>(type.getValue()) : nullptr;
 }
 
+Block *ContractOp::getPrologue(InputPosition side) {
+  Region &region = side == kLhs ? getLhsPrologue() : getRhsPrologue();
+  return region.empty() ? nullptr : &region.front();
+}
+
+Type ContractOp::getOperandType(InputPosition side) {
+  Block *prologue = getPrologue(side);
+  return getElementTypeOrSelf(prologue ? prologue->back().getOperand(0)
+                                       : getInputs()[side]);
+}
+
+static unsigned countSideInputs(Block *prologue) {
+  return prologue ? std::max(prologue->getNumArguments(), 1U) - 1 : 0;
+}
+
+unsigned ContractOp::getFirstSideInput(InputPosition side) {
+  return kScales + (hasScales() ? 1 : 0) +
+         (side == kRhs ? countSideInputs(getPrologue(kLhs)) : 0);
+}
+
+unsigned ContractOp::getFirstExtra() {
+  return getFirstSideInput(kRhs) + countSideInputs(getPrologue(kRhs));
+}
+
+AffineMap ContractOp::getResultMap() {
+  if (isConvolution())
+    return *getDestMap();
+  return AffineMap::getMultiDimIdentityMap(
+      cast<ShapedType>(getDest().getType()).getRank(), getContext());
+}
+
+static LogicalResult verifyPrologue(ContractOp op,
+                                    ContractOp::InputPosition side) {
+  Block *body = op.getPrologue(side);
+  if (!body)
+    return success();
+  SmallVector<Type> arguments = getElementTypes(
+      op.getInputs().slice(op.getFirstSideInput(side), countSideInputs(body)));
+  arguments.insert(arguments.begin(),
+                   getElementTypeOrSelf(op.getInputs()[side]));
+  if (TypeRange(body->getArgumentTypes()) != TypeRange(arguments) ||
+      body->empty() || !isa<YieldOp>(body->back()) ||
+      body->back().getNumOperands() != 1 ||
+      (side == ContractOp::kRhs && op.getFieldBits()))
+    return op.emitOpError("prologue must take an element of its operand, which "
+                          "has no fields, and of each side input, and yield "
+                          "one value");
+  return success();
+}
+
+/// Returns the number of taps.
+static FailureOr<unsigned> verifyWindow(ContractOp op) {
+  std::optional<AffineMap> dest = op.getDestMap(), sizes = op.getLoopSizes();
+  if (!dest && !sizes && !op.getPadding())
+    return 0;
+  size_t numSymbols = op.getSymbols().size();
+  if (!dest || !sizes || dest->getNumDims() < 2 ||
+      dest->getNumResults() !=
+          cast<ShapedType>(op.getDest().getType()).getRank() ||
+      dest->getNumSymbols() != numSymbols || sizes->getNumDims() != 0 ||
+      sizes->getNumSymbols() != numSymbols ||
+      sizes->getNumResults() <= dest->getNumDims())
+    return op.emitOpError("needs, as a convolution, a map of two loops or more "
+                          "for its result, and a size for each loop and tap");
+  if (op.getPadding() &&
+      op.getPadding().getType() != getElementTypeOrSelf(op.getInputs()[0]))
+    return op.emitOpError("must be padded with an element of its first input");
+  return sizes->getNumResults() - dest->getNumDims();
+}
+
 LogicalResult ContractOp::verify() {
   Block &body = getEpilogue().front();
   bool hasSum = body.getNumArguments() > 0 && getAccType().isIntOrFloat();
@@ -132,7 +205,12 @@ LogicalResult ContractOp::verify() {
   if (!hasSum || !hasSignature(body, arguments, getDest()))
     return emitOpError("epilogue must take the sum and an element of each "
                        "extra input, and yield an element of the result");
-  return verifyMaps(*this, getMaps(), getRank() + 1, getSymbols().size());
+  FailureOr<unsigned> numTaps = verifyWindow(*this);
+  if (failed(numTaps) || failed(verifyPrologue(*this, kLhs)) ||
+      failed(verifyPrologue(*this, kRhs)))
+    return failure();
+  return verifyMaps(*this, getMaps(), getRank() + 1, getSymbols().size(),
+                    *numTaps);
 }
 
 void ContractOp::getEffects(

@@ -4,6 +4,7 @@ import math
 import re
 from typing import ClassVar
 
+from generators.linalg_contractions import ContractionSteps
 from generators.linalg_nests import Access, along, whole
 from generators.linalg_steps import LinalgSteps
 from generators.linalg_types import BOUNDARY, COMPLEX, get_boundary_type
@@ -126,7 +127,7 @@ class TensorSteps(LinalgSteps):
         return y if (y.dtype, y.dims) == (x.dtype, x.dims) else self._merge(x, y)
 
 
-class Graph(TensorSteps):
+class Graph(TensorSteps, ContractionSteps):
     """A function `f` of a few steps, each of which takes the result of an earlier one."""
 
     def __init__(self, rng):
@@ -344,6 +345,8 @@ class Graph(TensorSteps):
         _layer: 8,
         LinalgSteps._window: 4,
         LinalgSteps._named_window: 3,
+        ContractionSteps._convolve: 1.5,
+        ContractionSteps._dequantized_product: 1,
         LinalgSteps._read_part: 3,
         LinalgSteps._write_part: 2,
         LinalgSteps._shift: 1,

@@ -12,7 +12,7 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
     DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
                               ["reifyResultShapes"]>]> {
-  let summary = "A sum of products and its epilogue, as one kernel";
+  let summary = "A sum of products with its prologues and its epilogue, as one kernel";
   let description = [{
     ```
     dest[i...] = epilogue(sum_k acc(lhs[i..., k]) * acc(rhs[i..., k]), extra[i...]...)
@@ -35,6 +35,18 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
     scales. They change every `scale_group` steps of `k`, or never, and may be
     taken out of any part of the sum.
 
+    An operand with a prologue is what that region computes from an element of
+    `lhs` or `rhs`, and one of each of its side inputs. These come before the
+    extra operands, and vary along no loop that `lhs` or `rhs` does not.
+
+    With `dest_map`, the op is a convolution. That map says where the loops
+    write `dest`, and the last of them is N. `k` counts the iterations of several
+    loops, the taps, which the map of `lhs` takes after `k`. `loop_sizes` gives
+    the sizes of the result's loops and then of the taps. Each index of `lhs` is
+    `stride * loop + dilation * tap` plus an offset. Where that lies outside
+    `lhs`, the element is `padding`. If `lhs` varies along N, the convolution is
+    depthwise.
+
     With `mirrored_from`, the op stands for the calls of a product that have one
     column and at least that many rows, and its operands have changed places.
   }];
@@ -43,7 +55,10 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
     Kernel_Shaped:$dest,
     Index:$size_k,
     Variadic<Index>:$symbols,
+    Optional<AnyType>:$padding,
     AffineMapArrayAttr:$maps,
+    OptionalAttr<AffineMapAttr>:$dest_map,
+    OptionalAttr<AffineMapAttr>:$loop_sizes,
     UnitAttr:$reassociate,
     UnitAttr:$lhs_unsigned,
     UnitAttr:$rhs_unsigned,
@@ -52,10 +67,14 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
     OptionalAttr<I64Attr>:$mirrored_from
   );
   let results = (outs Optional<AnyRankedTensor>:$result);
-  let regions = (region SizedRegion<1>:$epilogue);
+  let regions = (region SizedRegion<1>:$epilogue,
+                        MaxSizedRegion<1>:$lhs_prologue,
+                        MaxSizedRegion<1>:$rhs_prologue);
   let assemblyFormat = [{
     `ins` `(` $inputs `:` type($inputs) `)` `outs` `(` $dest `:` type($dest) `)`
-    `size_k` $size_k (`symbols` `(` $symbols^ `)`)? attr-dict-with-keyword
+    `size_k` $size_k (`symbols` `(` $symbols^ `)`)?
+    (`padding` `(` $padding^ `:` type($padding) `)`)? attr-dict-with-keyword
+    (`lhs` $lhs_prologue^)? (`rhs` $rhs_prologue^)?
     $epilogue (`->` type($result)^)?
   }];
   let hasVerifier = 1;
@@ -72,15 +91,26 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
       return side == kLhs ? getLhsUnsigned() : getRhsUnsigned();
     }
     bool hasScales() { return getFieldBits() && !isInteger(); }
-    unsigned getFirstExtra() { return kScales + (hasScales() ? 1 : 0); }
+    /// Null if the operand has none.
+    ::mlir::Block *getPrologue(InputPosition side);
+    bool hasPrologue() { return getPrologue(kLhs) || getPrologue(kRhs); }
+    /// The type of an operand after its prologue.
+    ::mlir::Type getOperandType(InputPosition side);
+    /// The first input of a prologue other than `lhs` or `rhs`.
+    unsigned getFirstSideInput(InputPosition side);
+    unsigned getFirstExtra();
+    bool isConvolution() { return getDestMap().has_value(); }
+    bool isDepthwise() {
+      return isConvolution() && getMap(kLhs).isFunctionOfDim(getRank() - 1);
+    }
+    /// Where the loops of the result write `dest`.
+    ::mlir::AffineMap getResultMap();
     /// Whether the epilogue reads the sum of one operand over `k`.
     bool needsSumOf(InputPosition side) {
       return isInteger() && !getEpilogue().getArgument(1 + side).use_empty();
     }
-    /// The rank of `dest`, which is also the position of the loop over `k`.
-    unsigned getRank() {
-      return ::llvm::cast<::mlir::ShapedType>(getDest().getType()).getRank();
-    }
+    /// The number of the result's loops, and so the position of `k`.
+    unsigned getRank() { return getResultMap().getNumDims(); }
   }];
 }
 

@@ -77,7 +77,7 @@ def Kernel_ReduceRowsOp : Kernel_ReductionOp<"reduce_rows"> {
 
 def Kernel_YieldOp : Kernel_Op<"yield", [
     Pure, ReturnLike, Terminator, ParentOneOf<["ContractOp", "RowsOp"]>]> {
-  let summary = "Ends an epilogue or a row program";
+  let summary = "Ends a prologue, an epilogue or a row program";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }

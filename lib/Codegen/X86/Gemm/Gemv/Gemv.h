@@ -42,6 +42,11 @@ struct Gemv {
   void emitAlongK(Value stage) const;
   /// How many elements of the right operand `stage` must hold.
   static int64_t getStageSize(const Problem &problem);
+  /// For up to `mostRows`, and narrow codes that are contiguous along K. `lhs`
+  /// and `accs` must have that many rows.
+  void emitCodes(Value stage, int64_t mostRows) const;
+  /// How many i32 its `stage` must hold.
+  static int64_t getCodeStageSize(const Problem &problem);
 
 protected:
   Value loadLhs(Index row, Index k) const {

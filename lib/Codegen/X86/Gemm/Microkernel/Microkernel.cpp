@@ -1,5 +1,6 @@
 #include "Microkernel.h"
 
+#include "../../Generic/Layout.h"
 #include "Pairs.h"
 #include "Subnormals.h"
 #include "mp/Codegen/Utils/Access.h"
@@ -16,8 +17,9 @@ using namespace mlir::mp;
 /// Calls `visit` with each argument of the microkernel's function.
 template <typename Visit>
 static void forEachArgument(MicrokernelCall &c, Visit visit) {
-  for (Value *value : {&c.lhs, &c.rhs, &c.accs, &c.results, &c.resumes,
-                       &c.ahead, &c.exponents, &c.scales})
+  for (Value *value :
+       {&c.lhs, &c.rhs, &c.accs, &c.results, &c.resumes, &c.ahead, &c.exponents,
+        &c.scales, &c.rowOffsets, &c.stepOffsets})
     if (*value)
       visit(*value);
   for (Index *index : {&c.rowBegin, &c.rowEnd, &c.accColumn, &c.rhsColumn,
@@ -51,6 +53,8 @@ public:
 
     e.carry(call.rowBegin, call.rowEnd, shape.rows, call.covered,
             [&](Index row, Index covered) {
+              if (call.rowOffsets)
+                findWindows(row);
               if (call.scales)
                 multiplyScaledSegments(row, covered);
               else if (shape.segment > 1)
@@ -62,6 +66,17 @@ public:
   }
 
 private:
+  /// A view for each row, so that all rows of a step share one offset.
+  void findWindows(Index row) {
+    Layout layout(e, call.lhs);
+    for (int64_t i = 0; i < shape.rows; ++i) {
+      Index offset = e.index(e.load(call.rowOffsets, row + i));
+      windows.push_back(
+          buildView(e, layout.getBase(), layout.getOffset({offset}),
+                    {asDynamic(e.dim(call.lhs, 0) - offset)}, {}));
+    }
+  }
+
   Index getUnrolledEnd(Index begin, Index end) {
     if (rowsPerStep > 1)
       end = min(end, e.dim(call.rhs, 1) / 2 - call.rhsK);
@@ -353,11 +368,28 @@ private:
                               int64_t vectors, ValueRange before,
                               function_ref<Value(int64_t vector)> getRhs) {
     bool holdsRhs = shape.rows > vectors;
+    Index offset = call.stepOffsets ? e.index(e.load(call.stepOffsets, k)) : k;
     auto load = [&](bool isRhs, int64_t i) {
-      return isRhs ? getRhs(i)
-                   : broadcast(e, e.load(call.lhs, {row + i, k}), lanes);
+      if (isRhs)
+        return getRhs(i);
+      return broadcast(e,
+                       windows.empty() ? e.load(call.lhs, {row + i, k})
+                                       : e.load(windows[i], offset),
+                       lanes);
     };
     SmallVector<Value> held, accs(before);
+    if (shape.isDepthwise) {
+      for (int64_t j = first; j < first + vectors; ++j) {
+        Value rhs = getRhs(j - first);
+        for (int64_t i = 0; i < shape.rows; ++i) {
+          Value &acc = accs[i * numVectors + j];
+          acc = dot.multiplyAdd(
+              e, loadVector(e, windows[i], offset + j * lanes, lanes), rhs,
+              acc);
+        }
+      }
+      return accs;
+    }
     for (int64_t i = 0; i < std::min(shape.rows, vectors); ++i)
       held.push_back(load(holdsRhs, i));
     for (int64_t j = 0; j < std::max(shape.rows, vectors); ++j) {
@@ -384,6 +416,8 @@ private:
   int64_t rowsPerStep;
   ExponentSearch search;
   SmallVector<Index> panels;
+  /// Where the rows of the tile start in a band.
+  SmallVector<Value> windows;
 };
 
 } // namespace
@@ -400,6 +434,8 @@ void Microkernels::call(Emitter &e, const MicrokernelShape &shape,
                     shape.dot.getName(), static_cast<int>(shape.prefetch));
   if (shape.unpacker)
     text += "." + shape.unpacker->getName();
+  if (call.rowOffsets)
+    text += shape.isDepthwise ? ".depthwise" : ".band";
   if (shape.searches)
     text += ".search";
   if (shape.segment > 1)

@@ -35,12 +35,14 @@ struct MicrokernelShape {
   int64_t segment = 1;
   /// The steps that share a scale, unless all do.
   std::optional<int64_t> scaleGroup = std::nullopt;
+  /// Whether each column has its own element of a band.
+  bool isDepthwise = false;
 };
 
 /// What a microkernel, on vectors or AMX, multiplies down a column of the
 /// result.
 struct TileOperands {
-  /// `[row, k]`, packed.
+  /// `[row, k]`, packed; or the elements of a `Band`.
   Value lhs;
   /// `[column / W, k, column % W]`, in a type that `DotInstruction` widens.
   Value rhs;
@@ -72,6 +74,8 @@ struct MicrokernelCall : TileOperands {
   Value ahead = nullptr;
   /// If the tile searches `rhs`: `WorkerScratch::exponents`.
   Value exponents = nullptr;
+  /// The tables of a `Band`.
+  Value rowOffsets = nullptr, stepOffsets = nullptr;
 
 private:
   Index getZero() const { return stepsK.getEmitter().index(0); }

@@ -7,7 +7,7 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-void BlockPacker::packLhs() const {
+void BlockPacker::copyLhs() const {
   std::optional<Index> exponent = BlockCopy{
       .source = problem.lhs,
       .down = problem.m,
@@ -26,6 +26,10 @@ void BlockPacker::packLhs() const {
           }}.emit(e);
   if (exponent)
     storeExponent(*exponent, ContractOp::kLhs);
+}
+
+void BlockPacker::packLhs(const Band *band) const {
+  band ? band->pack(at.rows, at.steps, own.lhsElements) : copyLhs();
   PackedLhs packed = {problem, own.lhs, at.rows.size(), at.steps};
   packed.sumAndCenter(e, own.lhsSums,
                       [&](Index row) { return at.getRowStart(row); });
@@ -124,6 +128,8 @@ static Index scan(const Problem &problem, Value memref, ArrayRef<Index> outer,
 }
 
 Index BlockPacker::scanLhs(Span rows) const {
+  if (!own.lhs)
+    return loadExponent(ContractOp::kLhs);
   return scan(problem, own.lhs, {}, rows, at.steps.size());
 }
 

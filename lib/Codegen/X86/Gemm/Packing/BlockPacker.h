@@ -15,8 +15,9 @@ struct BlockPacker {
   const BlockPosition &at;
   const Problem &problem = at.problem;
 
-  /// Also does what OperandSums.h describes.
-  void packLhs() const;
+  /// From the `band` of a convolution, or else from the operand itself. Also
+  /// does what OperandSums.h describes.
+  void packLhs(const Band *band) const;
   /// Packs `columns`, the first of which goes to the column `place`.
   void packRhs(Span columns, Index place) const;
   /// The same from panels of sub-byte elements. With a large M, unpacking them
@@ -34,6 +35,7 @@ struct BlockPacker {
 
 private:
   void storeExponent(Index exponent, DotInstruction::Side side) const;
+  void copyLhs() const;
 };
 
 } // namespace mlir::mp

@@ -4,7 +4,6 @@
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -40,8 +39,7 @@ static Op getOnlyUser(Value value) {
 
 Value mp::findLhsZeroPoint(ContractOp op, const DotInstruction &dot,
                            unsigned n) {
-  if (dot.getDotK() != 2 ||
-      !getElementTypeOrSelf(op.getInputs()[ContractOp::kLhs]).isInteger(8))
+  if (dot.getDotK() != 2 || !op.getOperandType(ContractOp::kLhs).isInteger(8))
     return nullptr;
   // sum - zero * rhsSum
   Value sum = op.getEpilogue().getArgument(0);

@@ -31,7 +31,7 @@ static bool mayBeSmall(ContractOp op, const X86Target &target) {
   return sumsInBlocks(op.getAccType()) &&
          isLinear(op.getMap(ContractOp::kLhs)) &&
          isLinear(op.getMap(ContractOp::kRhs)) && !op.getFieldBits() &&
-         maySpecialize(op, target.getCpu()) &&
+         !op.hasPrologue() && maySpecialize(op, target.getCpu()) &&
          !(fitsAmx(op) && target.hasAmx(/*ofBytes=*/false));
 }
 

@@ -1,7 +1,7 @@
 // Recognises the unpacking of integer weights from panels of packed i32s.
 
-#ifndef MP_LIB_CONVERSION_LINALGTOKERNEL_UNPACKING_H
-#define MP_LIB_CONVERSION_LINALGTOKERNEL_UNPACKING_H
+#ifndef MP_LIB_CONVERSION_LINALGTOKERNEL_OPERANDS_UNPACKING_H
+#define MP_LIB_CONVERSION_LINALGTOKERNEL_OPERANDS_UNPACKING_H
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -32,4 +32,4 @@ std::optional<Unpacking> matchUnpacking(linalg::LinalgOp op, Value element);
 
 } // namespace mlir::mp
 
-#endif // MP_LIB_CONVERSION_LINALGTOKERNEL_UNPACKING_H
+#endif // MP_LIB_CONVERSION_LINALGTOKERNEL_OPERANDS_UNPACKING_H

@@ -1,7 +1,7 @@
 // An mpk.contract on memrefs, seen as a batch of M x N x K products.
 
-#ifndef MP_CODEGEN_UTILS_GEMMDIMS_H
-#define MP_CODEGEN_UTILS_GEMMDIMS_H
+#ifndef MP_CODEGEN_UTILS_CONTRACTION_GEMMDIMS_H
+#define MP_CODEGEN_UTILS_CONTRACTION_GEMMDIMS_H
 
 #include "mp/Codegen/Utils/Access.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
@@ -35,4 +35,4 @@ struct GemmDims {
 
 } // namespace mlir::mp
 
-#endif // MP_CODEGEN_UTILS_GEMMDIMS_H
+#endif // MP_CODEGEN_UTILS_CONTRACTION_GEMMDIMS_H

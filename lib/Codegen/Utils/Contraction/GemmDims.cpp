@@ -1,11 +1,18 @@
-#include "mp/Codegen/Utils/GemmDims.h"
+#include "mp/Codegen/Utils/Contraction/GemmDims.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 
 bool mp::hasColumns(ContractOp op) {
-  return op.getRank() > 0 &&
-         !op.getMap(ContractOp::kLhs).isFunctionOfDim(op.getRank() - 1);
+  return op.isConvolution() ||
+         (op.getRank() > 0 &&
+          !op.getMap(ContractOp::kLhs).isFunctionOfDim(op.getRank() - 1));
+}
+
+static Index getLoopSize(Emitter &e, ContractOp op, unsigned loop) {
+  if (!op.isConvolution())
+    return e.dim(op.getDest(), loop);
+  return e.evaluate(op.getLoopSizes()->getResult(loop), {}, op.getSymbols());
 }
 
 /// Of the result's loops other than N: those of M, or those of the batch.
@@ -15,20 +22,21 @@ static LoopGroup findLoops(Emitter &e, ContractOp op, bool areRows) {
   auto outer = llvm::seq(op.getRank() - (hasColumns(op) ? 1 : 0));
   // Rows that are transposed while they are packed must be adjacent in memory.
   bool isTransposed = llvm::any_of(outer, [&](unsigned loop) {
-    return !rhs.variesAlong(loop) && lhs.isInnermost(loop);
+    return !op.isConvolution() && !rhs.variesAlong(loop) &&
+           lhs.isInnermost(loop);
   });
   auto loops = llvm::filter_to_vector(outer, [&](unsigned loop) {
     return areRows ==
            (!rhs.variesAlong(loop) && (!isTransposed || lhs.isInnermost(loop)));
   });
-  return {e, loops, [&](unsigned loop) { return e.dim(op.getDest(), loop); }};
+  return {e, loops, [&](unsigned loop) { return getLoopSize(e, op, loop); }};
 }
 
 static LoopGroup findColumnLoop(Emitter &e, ContractOp op) {
   if (!hasColumns(op))
     return {e, op.getRank() + 1, [&](unsigned) { return e.index(1); }};
   return {e, op.getRank() - 1,
-          [&](unsigned loop) { return e.dim(op.getDest(), loop); }};
+          [&](unsigned loop) { return getLoopSize(e, op, loop); }};
 }
 
 GemmDims::GemmDims(Emitter &e, ContractOp op)
