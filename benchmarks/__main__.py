@@ -33,6 +33,7 @@ _FAMILIES = [
     "ops.linalg",
     "models.gpt2",
     "models.bert",
+    "models.vision",
     "models.llama",
     "models.dlrm",
     "ops.errors",

@@ -4,10 +4,7 @@ The peers compute in bf16 in the row of bf16, if they can and that is faster, an
 """
 
 import copy
-import functools
-import sys
 import tempfile
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,10 +16,16 @@ import mp_mlir.torch as mpt
 from ..harness import machine
 from ..harness.accuracy import make_norm_check
 from ..harness.suite import DTYPES, Measurement, RowError, Settings, Table, workload
-from ..harness.timing import Peer, compare
-from ..harness.worker import Call
-from ..peers import ort
-from .common import compile_with_mp, count_weights, make_inductor_peer, make_model
+from ..harness.timing import compare
+from ..peers import openvino_peer, ort
+from .common import (
+    compile_with_mp,
+    count_weights,
+    export_onnx,
+    make_inductor_peer,
+    make_model,
+    make_step,
+)
 
 _PEERS = "against the fastest of OpenVINO, ONNX Runtime and Inductor (layers x tokens)"
 
@@ -42,34 +45,12 @@ class _Encoder(torch.nn.Module):
         return self.bert(ids).last_hidden_state
 
 
-def _make_step(model: Any, ids: Tensor) -> Call:
-    return torch.no_grad()(lambda: model(ids))
-
-
-def _make_openvino(path: str, ids: Tensor, precision: str) -> Call:
-    # Importing OpenVINO reports to Intel, unless this package cannot be imported.
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-    import openvino
-
-    options = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_NUM_THREADS": torch.get_num_threads(),
-        "INFERENCE_PRECISION_HINT": precision,
-    }
-    request = openvino.Core().compile_model(path, "CPU", options).create_infer_request()
-    inputs = [ids.numpy()]
-    return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
-
-
 def _export(model: Any, ids: Tensor, folder: str) -> tuple[str, str]:
     """Returns the paths of the model in ONNX, and of what ONNX Runtime's tool fuses it to."""
     from onnxruntime.transformers.optimizer import optimize_model
 
     plain, fused = f"{folder}/plain.onnx", f"{folder}/fused.onnx"
-    with warnings.catch_warnings():
-        # This exporter needs no other package. It is deprecated, and warns of each fixed size.
-        warnings.simplefilter("ignore")
-        torch.onnx.export(model, (ids,), plain, input_names=["ids"], dynamo=False)
+    export_onnx(model, "ids", ids, plain)
     optimize_model(plain, "bert", opt_level=0).save_model_to_file(fused)
     return plain, fused
 
@@ -92,13 +73,13 @@ def _measure(settings: Settings, sizes: list[int], dtype: str) -> Iterator[Measu
     with tempfile.TemporaryDirectory() as folder:
         plain, fused = _export(exact, ids, folder)
         peers = [
-            Peer("OpenVINO", functools.partial(_make_openvino, plain, ids, precision), "OpenVINO"),
+            openvino_peer.make_peer(plain, ids, precision),
             ort.make_peer(plain, {"ids": ids}),
             ort.make_peer(fused, {"ids": ids}, ", fused"),
-            make_inductor_peer(_make_step, model if has_bf16 else exact, ids),
+            make_inductor_peer(make_step, model if has_bf16 else exact, ids),
         ]
         yield from compare(
-            _make_step(compile_with_mp(frozen, settings.target), ids),
+            make_step(compile_with_mp(frozen, settings.target), ids),
             peers,
             check,
             settings,

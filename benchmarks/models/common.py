@@ -1,6 +1,7 @@
 """What the rows of whole models share."""
 
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -27,6 +28,18 @@ def count_weights(frozen: torch.nn.Module) -> tuple[int, int]:
     """Returns the number of packed weights, and their bytes."""
     weights = [w.packed for w in frozen.parameters() if isinstance(w, mpt.FrozenWeight)]
     return sum(w.shape[0] * w.shape[1] for w in weights), sum(w.nbytes for w in weights)
+
+
+def make_step(model: Any, x: torch.Tensor) -> Call:
+    return torch.no_grad()(lambda: model(x))
+
+
+def export_onnx(model: Any, name: str, x: torch.Tensor, path: str) -> None:
+    """`name` is that of the input."""
+    with warnings.catch_warnings():
+        # This exporter needs no other package. It is deprecated, and warns of each fixed size.
+        warnings.simplefilter("ignore")
+        torch.onnx.export(model, (x,), path, input_names=[name], dynamo=False)
 
 
 def make_cache(model: Any, length: int) -> Any:
