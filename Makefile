@@ -96,8 +96,8 @@ format:
 	$(PYTHON) -m ruff format
 
 docs:
-	@scripts/setup.sh build
-	@scripts/build.sh mp-generated
+	@scripts/setup.sh test
+	@scripts/build.sh
 	$(PYTHON) scripts/generate_docs.py
 
 clean:

@@ -108,7 +108,7 @@ def test_explain():
     class Model(nn.Module):
         def __init__(self):
             super().__init__()
-            self.filter = nn.Conv1d(4, 4, 1)
+            self.filter = nn.ConvTranspose1d(4, 4, 1)
 
         def forward(self, x, *, scale):
             y = (self.filter(x) * scale).relu()
@@ -124,7 +124,7 @@ def test_explain():
         "  2 op(s): mul, relu",
         "  1 op(s): mm",
         "2 op(s) in PyTorch",
-        "  convolution (first in filter): it has no lowering",
+        "  convolution (first in filter): it is transposed, or has three dimensions",
         "  _to_copy: it has a tensor of torch.complex64",
         "1 graph break(s)",
     ]

@@ -3,6 +3,7 @@
 import copy
 import gc
 import io
+import pickle
 import subprocess
 import weakref
 from pathlib import Path
@@ -78,6 +79,27 @@ def test_compiled_frozen_weights_are_arguments(ids):
     assert "!mp.packed<32x32xi4, word16_v1, group 16>" in compiled.source
     with pytest.raises(IndexError, match="21"):
         compiled(first, ids + 1)
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
+def test_frozen_filters(layout, monkeypatch):
+    layers = nn.Conv2d(3, 6, (3, 2), 2, 1), nn.Conv2d(6, 6, 3, groups=6), nn.Flatten(2)
+    plain = nn.Sequential(*layers, nn.Conv1d(6, 5, 3, padding="same")).requires_grad_(False)
+    model = mpt.freeze(plain, "bf16", inplace=False).to(memory_format=layout)
+    assert [isinstance(model[i].weight, mpt.FrozenWeight) for i in (0, 1, 3)] == [True, False, True]
+    assert torch.equal(model[0].weight.unpack(), plain[0].weight.bfloat16().float())
+    assert type(mpt.freeze(plain, "i4", inplace=False)[0].weight) is nn.Parameter
+    plain.to(memory_format=layout).load_state_dict(model.state_dict())
+    x = torch.randn(2, 3, 9, 8, requires_grad=True)
+    assert_same(*(torch.autograd.grad(m(x).sum(), x) for m in (model, plain)))
+
+    monkeypatch.delattr(type(model[0].weight), "unpack")
+    x, compiled = x.detach(), Compiled(model, dynamic=True)
+    for function in (model, compiled, copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+        assert_same(function(x), plain(x))
+    assert_same(model[0](x), plain[0](x))
+    assert (compiled.source.count(" kernel ["), compiled.fallbacks) == (2, {})
+    assert mpt.explain(model[0], x).regions[0].flops == 2 * 2 * 6 * 5 * 5 * 18
 
 
 def test_gradients_flow_past_a_frozen_layer():
@@ -273,8 +295,8 @@ def test_export_replaces_only_its_own_weights(tmp_path):
 
 def test_export_refuses_and_writes_nothing(tmp_path):
     x, path = torch.randn(4, 4), tmp_path / "model.mlir"
-    with pytest.raises(ValueError, match="convolution: it has no lowering"):
-        mpt.export(nn.Conv1d(4, 4, 1), (x,), path)
+    with pytest.raises(ValueError, match="convolution: it is transposed"):
+        mpt.export(nn.ConvTranspose1d(4, 4, 1), (x,), path)
     with pytest.raises(ValueError, match="changes running_mean"):
         mpt.export(nn.BatchNorm1d(4), (x,), path)
     with pytest.raises(ValueError, match=r"path must end in \.mlir"):

@@ -29,6 +29,19 @@ def draw_image(layout, shape=(2, 5, 11, 14)):
 
 
 @both_layouts
+def test_convolutions(layout, dynamic):
+    def function(x, w, bias):
+        return [
+            *(F.conv2d(x, w, bias, (2, 1), (1, 2), (1, 2)), F.conv2d(x[0], w, padding=3)),
+            *(F.conv2d(x.bfloat16(), w[..., :1, :1].bfloat16()), F.conv2d(x, w[:, :3], groups=2)),
+            *(F.conv2d(x, w[:6, :1], groups=6), F.conv1d(x.flatten(2), w[:, :, 0], bias, 3, 1)),
+        ]
+
+    x, w = (draw_image(layout, shape).round() for shape in [(2, 6, 11, 14), (8, 6, 3, 2)])
+    check(function, x, w, torch.arange(8.0), dynamic=dynamic)
+
+
+@both_layouts
 def test_max_pooling(layout, dynamic):
     def function(x):
         return [
@@ -118,10 +131,10 @@ def test_norms_in_inference(layout, dynamic):
 @pytest.mark.parametrize("trains", [False, True], ids=["eval", "train"])
 def test_gradients_and_running_statistics(trains):
     def apply(norms, x):
-        y = F.max_pool2d(norms[1](norms[0](x)), 2) + F.avg_pool2d(x, 2)
+        y = F.max_pool2d(norms[1](norms[0](x)), 2) + F.avg_pool2d(norms[3](x), 2)
         return F.interpolate(y, scale_factor=2, mode="bilinear")
 
-    ours = make_norms().train(trains)
+    ours = make_norms().append(nn.Conv2d(6, 6, 3, padding=1)).train(trains)
     theirs, compiled, results = copy.deepcopy(ours), Compiled(apply), []
     x, dy = torch.randn(2, 3, 6, 4, 8)
     for function, norms in [(compiled, ours), (apply, theirs)]:

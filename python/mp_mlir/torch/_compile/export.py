@@ -22,7 +22,7 @@ from ..._ir.values import Value
 from ..._memory import view_as_numpy
 from ..._native import PackedWeights, replace_file
 from ..._validation import FLOATS, FilePath, as_dtype, as_path, as_text
-from .._nn.freeze import copy_structure, list_matrices
+from .._nn.freeze import copy_structure, list_weights
 from .._nn.frozen import FrozenWeight
 from .._nn.packed_ops import find_packed
 from .backend import partition_graph, read_options
@@ -96,11 +96,11 @@ class _ModelWriter(RegionWriter):
 
 
 def _pack_exactly(model: nn.Module) -> nn.Module:
-    """Returns a copy in which all linear layers and embeddings are frozen."""
+    """Returns a copy in which all linear layers, convolutions and embeddings are frozen."""
     model = copy_structure(model)
-    for weight in list_matrices(model):
+    for weight in list_weights(model):
         tensor = weight.tensor
-        is_read_packed = weight.is_linear or weight.is_of(nn.Embedding)
+        is_read_packed = weight.is_linear or weight.is_filter or weight.is_of(nn.Embedding)
         # Packing would clamp an infinity.
         if is_read_packed and tensor.dtype in _PACKABLE and not tensor.isinf().any():
             weight.replace(weight.pack(as_dtype("dtype", tensor.dtype, FLOATS)))

@@ -1,4 +1,4 @@
-"""Counts the floating-point operations of matmuls and attention, at the traced sizes."""
+"""Counts the FLOPs of matmuls, convolutions and attention, at the traced sizes."""
 
 import math
 import re
@@ -9,6 +9,7 @@ from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.flop_counter import flop_registry
 
+from .._nn.packed_ops import parse_format
 from .lowering.region import get_op_name
 from .lowering.sizes import get_traced_size
 
@@ -56,7 +57,13 @@ def _make_concrete(value: Any) -> Any:
     return get_traced_size(value) if isinstance(value, torch.SymInt) else value
 
 
+def _count_packed_conv(x: torch.Size, *arguments: Any, out_val: torch.Size) -> int:
+    return 2 * math.prod(out_val) * parse_format(arguments[2])[1]
+
+
 def _find_formula(node: Node) -> Any:
+    if get_op_name(node) == "mp.packed_conv.default":
+        return _count_packed_conv
     return flop_registry.get(getattr(node.target, "overloadpacket", None))
 
 

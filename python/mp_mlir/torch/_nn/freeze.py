@@ -14,9 +14,10 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from ..._formats.packing import PACKED_FLOATS, pack_weights
+from ..._formats.packing import PACKED_FLOATS, pack_filter, pack_weights
 from ..._validation import as_dtype, as_flag
 from .frozen import FrozenWeight, wrap_packed
+from .frozen_filter import has_channels_last, wrap_filter
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -44,7 +45,15 @@ class Weight:
 
     @property
     def is_linear(self) -> bool:
-        return self.is_transposed or self.is_of(nn.Linear)
+        return self.tensor.ndim == 2 and (self.is_transposed or self.is_of(nn.Linear))
+
+    @property
+    def is_filter(self) -> bool:
+        """Whether all its owners are convolutions of one or two dimensions, without groups."""
+        return all(
+            isinstance(module, nn.Conv1d | nn.Conv2d) and module.groups == 1 and key == "weight"
+            for _, module, key in self.owners
+        )
 
     def pack(self, storage: str, group_size: int | None = None) -> torch.Tensor:
         name = self.owners[0][0] or "the model"
@@ -54,6 +63,9 @@ class Weight:
             )
         flip = self.is_transposed
         try:
+            if self.is_filter:
+                filters, is_last = pack_filter(self.tensor, storage), has_channels_last(self.tensor)
+                return wrap_filter(filters, self.tensor.dtype, is_last, is_parameter=True)
             packed = pack_weights(self.tensor, storage, transposed=flip, group_size=group_size)
         except (TypeError, ValueError) as error:
             raise type(error)(f"cannot freeze {name}: {error}") from None
@@ -64,14 +76,14 @@ class Weight:
             setattr(module, key, frozen)
 
 
-def list_matrices(model: nn.Module) -> Iterator[Weight]:
-    """The 2-D parameters that are not frozen yet."""
+def list_weights(model: nn.Module) -> Iterator[Weight]:
+    """The parameters of two or more dimensions that are not frozen yet."""
     found: dict[int, Weight] = {}
     for name, module in model.named_modules(remove_duplicate=False):
         for key, tensor in module.named_parameters(recurse=False, remove_duplicate=False):
             if nn.parameter.is_lazy(tensor):
                 raise ValueError(f"{name or 'the model'} has no weights yet: call it once first")
-            if tensor.ndim == 2 and not isinstance(tensor, FrozenWeight):
+            if tensor.ndim >= 2 and not isinstance(tensor, FrozenWeight):
                 found.setdefault(id(tensor), Weight(tensor)).owners.append((name, module, key))
     return iter(found.values())
 
@@ -133,7 +145,7 @@ def freeze(
     group_size: int | None = None,
     inplace: bool = True,
 ) -> Model:
-    """Packs the weight of each linear layer, and returns the model.
+    """Packs the weight of each linear layer and convolution, and returns the model.
 
     Each becomes a `FrozenWeight`, also in any embedding that is tied to it. If this raises, the
     model is as it was.
@@ -141,7 +153,8 @@ def freeze(
     Args:
         weights: The storage type: f8E4M3FN, f8E5M2, f16, bf16, f32, i8 or i4. Or a mapping from
             patterns for the names of layers, such as `"*.mlp.*"`, to that or None. The first
-            match counts, and a layer without a type stays as it is.
+            match counts, and a layer without a type stays as it is. So does a convolution that has
+            groups, or whose type is i8 or i4.
         group_size: For the layers in i8 and i4, as in `pack_weights`.
         inplace: Whether the model itself changes, which releases its original weights. If not,
             the result is a copy that shares the memory of the other tensors.
@@ -157,13 +170,17 @@ def freeze(
     }
     if not as_flag("inplace", inplace):
         model = copy_structure(model)
-    layers = [weight for weight in list_matrices(model) if weight.is_linear]
+    layers = [weight for weight in list_weights(model) if weight.is_linear or weight.is_filter]
     for pattern in patterns:
         if not isinstance(pattern, str):
             raise TypeError(f"each pattern must be a string, but one is {pattern!r}")
         if not any(_choose_storage(layer, {pattern: "f32"}) for layer in layers):
-            raise ValueError(f"no linear layer that is not frozen yet matches {pattern!r}")
+            raise ValueError(
+                f"no linear layer or convolution that is not frozen yet matches {pattern!r}"
+            )
     chosen = [(w, storage) for w in layers if (storage := _choose_storage(w, patterns))]
+    # The length of a filter is seldom a multiple of a group's.
+    chosen = [(w, storage) for w, storage in chosen if not w.is_filter or storage in PACKED_FLOATS]
     if group_size is not None and not any(storage[0] == "i" for _, storage in chosen):
         raise ValueError("group_size is for weights in i8 or i4, but no layer has those")
 

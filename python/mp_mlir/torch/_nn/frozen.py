@@ -1,7 +1,7 @@
 """A tensor that stands for packed weights."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch.utils._pytree import tree_map_only
@@ -15,6 +15,8 @@ aten = torch.ops.aten
 
 class _ReadOnly(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
+    _handlers: ClassVar[dict[Any, Callable[..., Any]]] = {}
+    """Each returns None if it cannot run on the packed weights, which are then unpacked."""
 
     def unpack(self) -> torch.Tensor:
         raise NotImplementedError
@@ -38,7 +40,8 @@ class _ReadOnly(torch.Tensor):
         for formal in schema:
             if formal.alias_info and formal.alias_info.is_write:
                 tree_map_only(_ReadOnly, _refuse_write, given.get(formal.name))
-        handler = None if _Part in types else _HANDLERS.get(op)
+        is_alone = all(kind is cls or not issubclass(kind, _ReadOnly) for kind in types)
+        handler = cls._handlers.get(op) if is_alone else None
         if handler and (result := handler(*args, **kwargs)) is not None:
             return result
         # In inference mode, ops such as linear come here whole.
@@ -203,8 +206,7 @@ def _encode(x: torch.Tensor, *rest: Any) -> Any:
     return None if x.is_nested else encode(x, *rest)
 
 
-# Each returns None if it cannot run on the packed weights, which are then unpacked.
-_HANDLERS: dict[Any, Callable[..., Any]] = {
+FrozenWeight._handlers = {
     aten.detach.default: _convert,
     aten.alias.default: _convert,
     aten._to_copy.default: _convert,

@@ -1,14 +1,17 @@
-"""The ops `mp::packed_linear`, `mp::packed_rows` and `mp::unpack`, and their handles."""
+"""The ops that read packed weights, such as `mp::packed_linear`, and their handles."""
 
 import itertools
 import re
 import weakref
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 
-from ..._formats.packing import PACKED_FLOATS, lookup_weights
+from ..._formats.packing import PACKED_FLOATS, PackedFilter, lookup_weights
 from ..._native import PackedWeights
 from ..._ops.contractions import linear
+from ..._ops.convolution import conv
 from .._dtypes import choose_accumulator
 
 # Only tensors can be inputs of a graph, so a tensor with a key stands in for the packed weights.
@@ -55,6 +58,46 @@ def packed_linear(
 ) -> torch.Tensor:
     y: torch.Tensor = linear(x, find_packed(handle), bias, acc=choose_accumulator(x.dtype))
     return y
+
+
+@torch.library.custom_op("mp::packed_conv", mutates_args=())
+def packed_conv(
+    x: torch.Tensor,
+    bias: torch.Tensor | None,
+    handle: torch.Tensor,
+    format: str,
+    kernel: Sequence[int],
+    stride: Sequence[int],
+    padding: Sequence[int],
+    dilation: Sequence[int],
+    channels_last: bool,
+) -> torch.Tensor:
+    filters = PackedFilter(find_packed(handle), tuple(kernel))
+    layout = torch.channels_last if channels_last else torch.contiguous_format
+    y: torch.Tensor = conv(
+        x.contiguous(memory_format=layout),
+        filters,
+        bias,
+        stride=stride,
+        padding=padding,
+        dilation=dilation,
+        acc=choose_accumulator(x.dtype),
+    )
+    return y.contiguous(memory_format=layout)
+
+
+@packed_conv.register_fake
+def _make_convolved(x: torch.Tensor, bias: Any, handle: Any, format_: str, *options: Any) -> Any:
+    *windows, channels_last = options
+    sizes = [
+        (size + 2 * padding - dilation * (length - 1) - 1) // stride + 1
+        for size, length, stride, padding, dilation in zip(x.shape[2:], *windows, strict=True)
+    ]
+    for size in sizes:
+        torch._check(size > 0, lambda: "the kernel is larger than the padded input")
+    layout = torch.channels_last if channels_last else torch.contiguous_format
+    shape = x.shape[0], parse_format(format_)[0], *sizes
+    return torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=layout)
 
 
 @torch.library.custom_op("mp::packed_rows", mutates_args=())

@@ -3,6 +3,7 @@
 from ...._ir.scalars import UnsupportedError
 from . import (  # noqa: F401
     contractions,
+    convolutions,
     division,
     interpolation,
     lookups,

@@ -15,7 +15,7 @@ from .region import RegionWriter, get_dtype, get_used_results, lowers
 from .sizes import get_shape, get_traced_size
 
 
-def _choose_acc(w: RegionWriter, dtypes: Sequence[str]) -> str:
+def choose_acc(w: RegionWriter, dtypes: Sequence[str]) -> str:
     """The requested accumulator if it holds the operands' values, or else f32 or f64."""
     if "f64" in dtypes:
         return "f64"
@@ -23,7 +23,7 @@ def _choose_acc(w: RegionWriter, dtypes: Sequence[str]) -> str:
     return wanted if wanted in WIDE_FLOATS or set(dtypes) == {wanted} else "f32"
 
 
-def _list_clauses(w: RegionWriter, acc: str, **flags: bool) -> list[str]:
+def list_clauses(w: RegionWriter, acc: str, **flags: bool) -> list[str]:
     flags |= {"reassociate": w.options.reassociate, "flush_subnormals": w.options.flush_subnormals}
     return [f"acc {acc}", *keywords(**flags)]
 
@@ -53,8 +53,8 @@ def _multiply(
         for dim, size in enumerate(shape[:-2], -len(shape))
     ]
     operands = [lhs, rhs, *([w.tensor(bias)] if bias else [])]
-    acc = _choose_acc(w, [operand.dtype for operand in operands])
-    clauses = _list_clauses(w, acc, transpose_a=flip_a, transpose_b=flip_b)
+    acc = choose_acc(w, [operand.dtype for operand in operands])
+    clauses = list_clauses(w, acc, transpose_a=flip_a, transpose_b=flip_b)
     result = tensor_type(get_dtype(node) if rounds else acc, (*batch, *shape[-2:]))
     return w.apply("matmul", operands, clauses, result)[0].broadcast(shape)
 
@@ -116,9 +116,9 @@ def _packed_linear(
 ) -> Value:
     rows, addend = w.tensor(x), w.tensor(bias) if bias else None
     weights, dtype = w.packed(handle, format_)
-    acc = _choose_acc(w, [dtype, *(value.dtype for value in (rows, addend) if value)])
+    acc = choose_acc(w, [dtype, *(value.dtype for value in (rows, addend) if value)])
     result = tensor_type(get_dtype(node), get_shape(node))
-    return w.apply("linear", [rows, weights, addend], _list_clauses(w, acc), result)[0]
+    return w.apply("linear", [rows, weights, addend], list_clauses(w, acc), result)[0]
 
 
 @lowers("aten._scaled_dot_product_flash_attention_for_cpu.default")
