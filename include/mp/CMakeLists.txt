@@ -18,6 +18,9 @@ generate_pair(Dialect/Kernel/IR KernelAttrs.td KernelEnums enum)
 generate_pair(Dialect/Kernel/IR KernelAttrs.td KernelAttrs attrdef -attrdefs-dialect=mpk)
 generate_pair(Dialect/Kernel/IR KernelOps.td KernelOps op)
 
+generate_pair(Dialect/TMTensor/IR TMTensorOps.td TMTensorDialect dialect)
+generate_pair(Dialect/TMTensor/IR TMTensorOps.td TMTensorOps op)
+
 mp_tablegen(Analysis/Passes.td Analysis/Passes.h.inc -gen-pass-decls -name=MPAnalysis)
 mp_tablegen(Transforms/Passes.td Transforms/Passes.h.inc -gen-pass-decls -name=MPTransforms)
 mp_tablegen(Conversion/Passes.td Conversion/Passes.h.inc -gen-pass-decls -name=MPConversion)

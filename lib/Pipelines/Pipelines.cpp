@@ -26,6 +26,7 @@ static void addCleanup(OpPassManager &pm) {
 static void addLegalize(OpPassManager &pm, const StageOptions &options) {
   bool tileAttention = !options.isGpu, fixedOrders = !options.isGpu;
   pm.addPass(createCheckLimitsPass());
+  pm.addPass(createLegalizeTypesPass());
   pm.addPass(createLegalizeSourcePass());
   pm.addNestedPass<func::FuncOp>(createDefineValuesPass());
   if (options.checkRanges)
@@ -101,7 +102,6 @@ static bool hasFma(StringRef cpu) {
 }
 
 static void addX86ToLLVM(OpPassManager &pm, const std::string &cpu) {
-  pm.addPass(createConvertComplexToStandardPass());
   // Math on 16-bit floats leaves conversions, which the next step expands.
   pm.addNestedPass<func::FuncOp>(createExpandMathPass({hasFma(cpu)}));
   pm.addNestedPass<func::FuncOp>(createExpandX86FloatsPass({cpu}));
@@ -151,7 +151,6 @@ static void addNVVMToLLVM(OpPassManager &pm, const StageOptions &options) {
   pm.addPass(createOutlineNVVMKernelsPass());
 
   OpPassManager &device = pm.nest("gpu.module");
-  device.addPass(createConvertComplexToStandardPass());
   device.addNestedPass<func::FuncOp>(createExpandMathPass());
   device.addNestedPass<func::FuncOp>(createExpandNVVMFloatsPass());
   device.addPass(createCSEPass());

@@ -8,6 +8,7 @@
 #include "mp/Conversion/Passes.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
 #include "mp/Dialect/MP/IR/MP.h"
+#include "mp/Dialect/TMTensor/IR/TMTensor.h"
 #include "mp/Transforms/Passes.h"
 #include "mp/Transforms/Tiling.h"
 
@@ -129,6 +130,11 @@ void mp::registerDialects(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, func::FuncDialect *) {
     context->loadDialect<MPDialect>();
   });
+}
+
+void mp::registerSourceDialects(DialectRegistry &registry) {
+  registerDialects(registry);
+  registry.insert<tm_tensor::TMTensorDialect>();
 }
 
 void mp::registerPassesAndPipelines() {

@@ -32,6 +32,7 @@ mp_add_layer(MPReference
   UpstreamOps/Expand.cpp
   UpstreamOps/FloatConversionOps.cpp
   UpstreamOps/FloatOps.cpp
+  UpstreamOps/IndexedOps.cpp
   UpstreamOps/IntegerOps.cpp
   UpstreamOps/LinalgOps.cpp
   UpstreamOps/MathOps.cpp

@@ -20,10 +20,9 @@ static MpDataType getDataType(Type type) {
   auto bits = static_cast<uint8_t>(type.getIntOrFloatBitWidth());
   if (type.isBF16())
     return {MP_TYPE_BFLOAT, bits, 1};
-  if (isa<Float8E4M3FNType>(type))
-    return {MP_TYPE_FLOAT8_E4M3FN, bits, 1};
-  if (isa<Float8E5M2Type>(type))
-    return {MP_TYPE_FLOAT8_E5M2, bits, 1};
+  if (const auto *small = ::mp::runtime::SmallFloat::find(
+          llvm::formatv("{0}", type).str().c_str()))
+    return small->getType();
   if (isa<FloatType>(type))
     return {MP_TYPE_FLOAT, bits, 1};
   if (type.isUnsignedInteger())

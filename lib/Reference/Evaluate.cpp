@@ -26,7 +26,7 @@ const OpTable &OpTable::get() {
                       addFloatOps,          addMathOps,
                       addIntegerOps,        addLinalgOps,
                       addMemoryOps,         addTensorOps,
-                      addVectorOps})
+                      addVectorOps,         addIndexedOps})
       add(table);
     return table;
   }();

@@ -103,6 +103,7 @@ void addConstantOps(OpTable &table);
 void addControlOps(OpTable &table);
 void addFloatConversionOps(OpTable &table);
 void addFloatOps(OpTable &table);
+void addIndexedOps(OpTable &table);
 void addIntegerOps(OpTable &table);
 void addLinalgOps(OpTable &table);
 void addMathOps(OpTable &table);

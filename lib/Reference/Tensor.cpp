@@ -44,9 +44,9 @@ bool Tensor::supports(Type type) {
 
 static bool fitsDescriptor(Type type) {
   if (isa<FloatType>(type))
-    return isStorageFloat(type);
+    return isStorageFloat(type) || getBitWidth(type) <= 8;
   return type.isIntOrIndex() &&
-         llvm::is_contained({1U, 8U, 16U, 32U, 64U}, getBitWidth(type));
+         llvm::is_contained({1U, 2U, 4U, 8U, 16U, 32U, 64U}, getBitWidth(type));
 }
 
 std::optional<int64_t> Tensor::getByteSize(Type elementType,

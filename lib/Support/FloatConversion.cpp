@@ -28,13 +28,18 @@ struct Format {
   int mantissa = APFloat::semanticsPrecision(semantics) - 1;
   int bias = 1 - APFloat::semanticsMinExponent(semantics);
   bool hasInfinity = APFloat::semanticsHasInf(semantics);
+  bool hasNaN = APFloat::semanticsHasNaN(semantics);
 
   uint64_t sign = uint64_t{1} << (width - 1);
   uint64_t largest =
       APFloat::getLargest(semantics).bitcastToAPInt().getZExtValue();
-  /// Infinity, or NaN in a format without it.
-  uint64_t overflow = largest + 1;
-  uint64_t nan = APFloat::getQNaN(semantics).bitcastToAPInt().getZExtValue();
+  /// Infinity, or NaN in a format without it. One without either saturates.
+  uint64_t overflow = largest + hasNaN;
+  uint64_t nan =
+      hasNaN ? APFloat::getQNaN(semantics).bitcastToAPInt().getZExtValue()
+             : largest;
+  /// The FNUZ formats have their NaN in its place.
+  bool hasNegativeZero = nan != sign;
 
   /// The code with this exponent field and a mantissa of zero.
   uint64_t withExponent(uint64_t field) const { return field << mantissa; }
@@ -45,7 +50,7 @@ struct Format {
 // Widening
 //===----------------------------------------------------------------------===//
 
-/// Widens a format that has infinities to f32.
+/// Widens a format with a sign to f32.
 static Value extendBits(Emitter &e, Value x) {
   Format narrow(getElementTypeOrSelf(x)), wide(e.getF32Type());
   Bits bits = Bits(e, x).zeroExtend(wide.width);
@@ -56,8 +61,10 @@ static Value extendBits(Emitter &e, Value x) {
   uint64_t rebias = wide.withExponent(wide.bias - narrow.bias);
   uint64_t one = wide.withExponent(1), beyond = narrow.overflow << shift;
   Bits moved = (bits & (narrow.sign - 1)) << shift;
-  Bits normal = moved + moved.constant(rebias).where(moved < beyond,
-                                                     wide.overflow - beyond);
+  Bits normal =
+      moved + (narrow.hasInfinity ? moved.constant(rebias).where(
+                                        moved < beyond, wide.overflow - beyond)
+                                  : moved.constant(rebias));
   // A subnormal is what remains when it is given a leading 1, and that is
   // subtracted. No operand is subnormal itself, which would be slow.
   Value raised = (moved + (rebias + one)).as(wide.type);
@@ -65,8 +72,19 @@ static Value extendBits(Emitter &e, Value x) {
       e.floatConstant(raised.getType(), std::ldexp(1, 1 - narrow.bias));
   Bits subnormal(e, arith::SubFOp::create(e, raised, leading));
   Bits code = subnormal.where(moved < one, normal);
+  if (!narrow.hasNegativeZero)
+    code = code.where(e.isNonZero(bits ^ narrow.nan), wide.nan);
   return (code | ((bits & narrow.sign) << (wide.width - narrow.width)))
       .as(wide.type);
+}
+
+/// An f8E8M0FNU is the exponent of an f32, but its ends are 2^-127 and NaN.
+static Value extendExponent(Emitter &e, Value x) {
+  Format wide(e.getF32Type());
+  Bits exponent = Bits(e, x).zeroExtend(wide.width);
+  Bits power = exponent << wide.mantissa;
+  Value isInside = e.isNonZero((exponent + 1) & 0xFE);
+  return power.where(isInside, power | wide.withExponent(1) / 2).as(wide.type);
 }
 
 /// Moves the fields of an 8-bit float to those of an f16, which CPUs widen in
@@ -96,6 +114,10 @@ static Value widen(Emitter &e, const FloatConversion &how, Value x) {
   if (format.width == 16)
     return isNative(how, format.type) ? e.convertFloat(x, e.getF32Type())
                                       : extendBits(e, x);
+  if (isa<Float8E8M0FNUType>(format.type))
+    return extendExponent(e, x);
+  if (!isStorageFloat(format.type))
+    return extendBits(e, x);
   Value scaled = widen(e, how, moveToF16(e, x));
   int exponent = Format(e.getF16Type()).bias - format.bias;
   if (exponent == 0)
@@ -181,8 +203,10 @@ private:
   /// Adds the sign to `rounded`, and NaN where `code` is one.
   Value finish(Bits code, Bits rounded) {
     Bits result = rounded.where(code < wide.overflow + 1, narrow.nan);
-    return toNarrow(result |
-                    ((bits >> (wide.width - narrow.width)) & narrow.sign));
+    Bits sign = (bits >> (wide.width - narrow.width)) & narrow.sign;
+    if (!narrow.hasNegativeZero)
+      sign = sign.where(e.isNonZero(result), 0);
+    return toNarrow(result | sign);
   }
 
   /// Subnormals, overflow and the sign then take care of themselves.

@@ -10,6 +10,6 @@ int main(int argc, char **argv) {
   mlir::mp::exitWhenOutOfMemory("mp-lsp-server");
   mlir::mp::screenStandardInput();
   mlir::DialectRegistry registry;
-  mlir::mp::registerDialects(registry);
+  mlir::mp::registerSourceDialects(registry);
   return mlir::failed(mlir::MlirLspServerMain(argc, argv, registry));
 }

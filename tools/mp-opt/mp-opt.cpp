@@ -19,7 +19,7 @@ static int fail(const Twine &message) {
 int main(int argc, char **argv) {
   mp::exitWhenOutOfMemory("mp-opt");
   DialectRegistry registry;
-  mp::registerDialects(registry);
+  mp::registerSourceDialects(registry);
   registerAllPasses();
   mp::registerPassesAndPipelines();
   auto [inputPath, outputPath] =

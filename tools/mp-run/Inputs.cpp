@@ -97,6 +97,8 @@ static void fillAtRandom(Tensor &tensor,
     uint64_t bits = engine();
     if (tensor.isFloat()) {
       double x = std::ldexp(static_cast<double>(bits >> 11), -52) - 1;
+      if (!range && !APFloat::semanticsHasSignedRepr(tensor.getSemantics()))
+        x = 1 + std::abs(x);
       APFloat value(range ? moveInto(*range, x) : x);
       bool inexact = false;
       value.convert(tensor.getSemantics(), APFloat::rmNearestTiesToEven,

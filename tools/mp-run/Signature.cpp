@@ -48,8 +48,8 @@ static SmallVector<Parameter> getParameters(func::FuncOp function,
     std::optional<TensorPattern> pattern = TensorPattern::get(type);
     if (!pattern || (ofResults && isa<MemRefType>(type)))
       fail("{0}{1} of @{2} has type {3}, but mp-run handles only ranked "
-           "tensors, packed weights and scalars of f16, bf16, f32, f64, "
-           "f8E4M3FN, f8E5M2, i1, i8, i16, i32, i64 or index",
+           "tensors, packed weights and scalars of floats from fp4 to f64, "
+           "integers of 1, 2, 4, 8, 16, 32 or 64 bits, or index",
            context, label, function.getName(), type);
     parameters.push_back({label, type, *pattern, range});
   }

@@ -59,7 +59,7 @@ int main(int argc, char **argv) {
   StringRef splitMarker = argc > 1 ? argv[1] : "";
 
   DialectRegistry registry;
-  mp::registerDialects(registry);
+  mp::registerSourceDialects(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   // The language server reads on past them, and so can mp-opt.
   context.allowUnregisteredDialects();

@@ -43,6 +43,10 @@ def DefineValuesPass : Pass<"mp-define-values", "::mlir::func::FuncOp"> {
     | an op with `fastmath` | that of the plain op, but `contract` and `reassoc` stay |
     | `index_cast` to a narrower type | the low bits, also if it is cast back |
     | `ub.poison` | 0 |
+    | `truncf` to a float without NaN, such as fp4 | saturates; the largest value for NaN |
+
+    Arithmetic on floats that no `mp` op stores, such as fp4 and FNUZ fp8, is done
+    in f32 and rounded once.
 
     The operand of a function such as `math.exp` passes through `fma(x, 1, -0)`,
     which `mp-expand-math` takes out again. That keeps upstream from folding a
@@ -60,7 +64,23 @@ def DefineValuesPass : Pass<"mp-define-values", "::mlir::func::FuncOp"> {
 
 def ExpandAggregatesPass
     : Pass<"mp-expand-aggregates", "::mlir::func::FuncOp"> {
-  let summary = "Decompose linalg ops that stand for several, such as softmax";
+  let summary = "Rewrite ops that stand for a loop nest, such as a gather, as linalg";
+  let description = [{
+    | Op | Becomes |
+    | -- | ------- |
+    | `linalg.softmax` | upstream's decomposition |
+    | `linalg.pack` | a padding, an expansion and a transpose |
+    | `linalg.unpack` | a transpose, a collapse and a slice |
+    | `tensor.reshape` | a collapse and an expansion |
+    | `tensor.bitcast` | an elementwise op |
+    | `tensor.gather` | a parallel op that reads with `tensor.extract` |
+    | `tensor.scatter`, `tm_tensor.scatter` | a loop over the updates, in row-major order |
+    | `tm_tensor.sort` | a stable bitonic network, whose steps are parallel ops |
+    | `tm_tensor.scan` | a reduction that also writes each step |
+
+    Each gets guards on its sizes and its indices, whose messages name it.
+  }];
+  let dependentDialects = emittedDialects # ["::mlir::linalg::LinalgDialect"];
 }
 
 def IsolateContractionsPass
@@ -86,7 +106,7 @@ def GuardShapesPass : Pass<"mp-guard-shapes", "::mlir::func::FuncOp"> {
     any other pass can rely on it. A gather whose indices follow from the loops
     is checked once; any other `tensor.extract` is checked where it stands, and
     so are an access of a memref or of a vector's lane, a loop's step, and an
-    integer division, on which a CPU can trap.
+    integer division or negative power, on which a CPU can trap.
     Ops that say `mp.in_bounds` are left alone.
   }];
   let dependentDialects = emittedDialects;
@@ -112,7 +132,7 @@ def ScalarizeShapesPass : Pass<"mp-scalarize-shapes", "::mlir::func::FuncOp"> {
     ONNX's `Shape`, `Gather` and `Concat` put sizes into small tensors, whose
     elements a plan cannot read. A `tensor.extract` from a tensor of at most 64
     elements gets its scalar directly, if that is made of scalars and constants by
-    slices, reshapes, concatenations and linalg.
+    slices, reshapes, concatenations, paddings, generators and linalg.
   }];
   let dependentDialects = emittedDialects;
 }
@@ -210,6 +230,7 @@ def BufferizePass : Pass<"mp-bufferize", "::mlir::ModuleOp"> {
     This is upstream's `one-shot-bufferize`. Where its analysis finds that a loop
     passes on a tensor in another buffer than the one it got, the tensor is copied
     back. So no allocation outlives its iteration, and a plan can give it one place.
+    An op on tensors that has no form on memory is refused by name.
   }];
   let dependentDialects = emittedDialects;
 }
@@ -310,6 +331,9 @@ def ExpandMathPass : Pass<"mp-expand-math", "::mlir::func::FuncOp"> {
 
     `clampf`, `isinf` and `isnormal`, which upstream does not lower to LLVM,
     become comparisons.
+
+    `ipowi` and, with FMA, `arith.remf` are exact. They become loops that run until
+    every lane is done, which for most remainders is after one step.
   }];
   let options = [
     Option<"hasFma", "has-fma", "bool", "true",
@@ -363,22 +387,42 @@ def CheckLimitsPass : Pass<"mp-check-limits", "::mlir::ModuleOp"> {
   }];
 }
 
+def LegalizeTypesPass : Pass<"mp-legalize-types", "::mlir::ModuleOp"> {
+  let summary = "Leave only signless integers, and no complex arithmetic";
+  let description = [{
+    Signed and unsigned integers become signless, and the casts between them
+    vanish. An unsigned argument or result says `mp.unsigned` instead.
+
+    Complex math becomes real math, by upstream's formulas. Complex numbers of up
+    to 64 bits then become the integers that have their layout, so that tensors of
+    them are vectorized.
+  }];
+  let dependentDialects = emittedDialects # [
+    "::mlir::complex::ComplexDialect",
+    "::mlir::linalg::LinalgDialect"
+  ];
+}
+
 def LegalizeSourcePass : Pass<"mp-legalize-source", "::mlir::ModuleOp"> {
   let summary = "Refuse or respell valid IR that later passes would crash on";
   let description = [{
     | IR | Becomes |
     | -- | ------- |
     | `memref.alloca` | `memref.alloc`, which takes scratch memory and can fail |
-    | a `dense_resource` of one element | `dense` |
-    | one of padded integers, such as i1 | one of whole bytes, and a conversion |
+    | a `dense_resource` of up to 64 elements, or with several in a byte | `dense` |
+    | one of padded elements, such as i1 | one of whole bytes, and a conversion |
+    | one that is missing, or has the wrong size | an error |
+    | `tensor.dim` or `memref.dim` of a run-time value | a guard, and a choice among the sizes |
+    | a `bufferization.to_tensor` that is not `writable` | one that says `restrict` |
+    | an `ml_program.global` that nothing uses | nothing |
     | a `linalg.map` that reads its destination | `linalg.generic` |
     | a slice whose dropped dimensions upstream could mistake | a slice of full rank, and a reshape |
-    | an op of a dialect other than `mp`, `affine`, `arith`, `bufferization`, `builtin`, `cf`, `complex`, `func`, `index`, `linalg`, `math`, `memref`, `scf`, `tensor`, `ub` and `vector` | an error |
+    | an op of a dialect other than `mp`, `affine`, `arith`, `bufferization`, `builtin`, `cf`, `complex`, `func`, `index`, `linalg`, `math`, `memref`, `scf`, `tensor`, `tm_tensor`, `ub` and `vector` | an error |
     | a tensor or memref of anything but numbers or vectors | an error |
     | a scalable vector | an error |
     | a function of one block that does not end in `return` | an error |
-    | `tensor.dim` or `memref.dim` of anything but a constant below the rank | an error |
-    | `linalg.softmax` of anything but floats | an error |
+    | `tensor.dim` or `memref.dim` of a constant that is not below the rank | an error |
+    | `linalg.softmax` of integers, or of floats such as fp4 | an error |
   }];
 }
 

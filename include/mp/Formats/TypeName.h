@@ -3,7 +3,7 @@
 #ifndef MP_FORMATS_TYPENAME_H
 #define MP_FORMATS_TYPENAME_H
 
-#include "mp-c/Kernel.h"
+#include "mp/Formats/SmallFloats.h"
 
 #include <cstdio>
 
@@ -13,6 +13,10 @@ namespace mp::runtime {
 class TypeName {
 public:
   explicit TypeName(MpDataType type) {
+    if (const SmallFloat *small = SmallFloat::find(type)) {
+      snprintf(text, sizeof(text), "%s", small->name);
+      return;
+    }
     switch (type.code) {
     case MP_TYPE_INT:
       spell("i", type.bits);
@@ -25,12 +29,6 @@ public:
       break;
     case MP_TYPE_BFLOAT:
       spell("bf", type.bits);
-      break;
-    case MP_TYPE_FLOAT8_E4M3FN:
-      spell("f", type.bits, "E4M3FN");
-      break;
-    case MP_TYPE_FLOAT8_E5M2:
-      spell("f", type.bits, "E5M2");
       break;
     case MP_TYPE_BOOL:
       snprintf(text, sizeof(text), type.bits == 8 ? "bool" : "bool%d",
@@ -45,8 +43,8 @@ public:
   const char *get() const { return text; }
 
 private:
-  void spell(const char *prefix, int bits, const char *suffix = "") {
-    snprintf(text, sizeof(text), "%s%d%s", prefix, bits, suffix);
+  void spell(const char *prefix, int bits) {
+    snprintf(text, sizeof(text), "%s%d", prefix, bits);
   }
 
   char text[40];

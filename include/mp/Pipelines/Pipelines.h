@@ -68,6 +68,10 @@ void registerOwnDialects(DialectRegistry &registry);
 /// pipelines and their input use.
 void registerDialects(DialectRegistry &registry);
 
+/// Adds those, and our reader of torch-mlir's `tm_tensor` ops. A host that has
+/// torch-mlir's own dialect cannot have both.
+void registerSourceDialects(DialectRegistry &registry);
+
 /// Makes the project's passes and pipelines known by name.
 void registerPassesAndPipelines();
 

@@ -144,6 +144,21 @@ static void eraseEmptyCopy(memref::CopyOp copy) {
   part.erase();
 }
 
+/// Upstream would only say that the op was not bufferized.
+static WalkResult checkBufferizable(Operation *op) {
+  if (isa<BufferizableOpInterface>(op) || isOpTriviallyDead(op))
+    return success();
+  for (Type type :
+       llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes()))
+    if (isa<TensorType>(type))
+      return emitError(op->getLoc())
+             << "cannot compile '" << op->getName() << "' on " << type << ": "
+             << (isa<UnrankedTensorType>(type)
+                     ? "give the tensor a rank with 'tensor.cast'"
+                     : "write it with linalg, tensor and scf.for ops");
+  return success();
+}
+
 namespace {
 struct BufferizePass : mp::impl::BufferizePassBase<BufferizePass> {
   void runOnOperation() override {
@@ -153,6 +168,8 @@ struct BufferizePass : mp::impl::BufferizePassBase<BufferizePass> {
     getOperation().walk(splitSharedEmpty);
     OneShotBufferizationOptions options;
     options.allowReturnAllocsFromLoops = true;
+    if (getOperation().walk(checkBufferizable).wasInterrupted())
+      return signalPassFailure();
     OneShotAnalysisState analysis(getOperation(), options);
     BufferizationState state;
     if (failed(analyzeOp(getOperation(), analysis)) ||

@@ -51,16 +51,19 @@ static LogicalResult checkTypes(func::FuncOp function, bool ofResults) {
       return refuse() << "state must be dense, or have the strides "
                          "[?, ..., ?, 1], in the default memory space";
     bool isArray = state || (tensor && !tensor.getEncoding());
+    if (isa<ComplexType>(getElementTypeOrSelf(type)))
+      return refuse() << "a kernel takes no complex numbers: pass their real "
+                         "and imaginary parts";
     if (!getAbiType(isArray ? getElementTypeOrSelf(type) : type))
-      return refuse()
-             << "a kernel takes scalars and ranked tensors of f16, bf16, f32, "
-                "f64, f8E4M3FN, f8E5M2, i1, i8, i16, i32, i64 and index";
+      return refuse() << "a kernel takes scalars and ranked tensors of floats "
+                         "from fp4 to f64, integers of 1, 2, 4, 8, 16, 32 or "
+                         "64 bits, and index";
     DictionaryAttr attributes =
         ofResults ? function.getResultAttrDict(i) : function.getArgAttrDict(i);
     if (attributes && attributes.contains(kUnsignedAttr) &&
         getBoundaryType(type, attributes) == type)
-      return refuse() << "only i8, i16, i32 and i64 can be '" << kUnsignedAttr
-                      << "'";
+      return refuse() << "only integers of 2 bits or more can be '"
+                      << kUnsignedAttr << "'";
   }
   return success();
 }

@@ -1,10 +1,16 @@
 mp_add_layer(MPLegalize
+  Aggregates/ExpandAggregates.cpp
+  Aggregates/Indexed.cpp
+  Aggregates/Relayouts.cpp
+  Aggregates/SortScan.cpp
   CheckLimits.cpp
   DefineValues.cpp
-  ExpandAggregates.cpp
   GuardShapes.cpp
   KeepRuntimeCalls.cpp
   LegalizeSource.cpp
   RankReducingSlices.cpp
+  Resources.cpp
   ScalarizeShapes.cpp
-  TensorGuards.cpp)
+  TensorGuards.cpp
+  Types/Complex.cpp
+  Types/LegalizeTypes.cpp)

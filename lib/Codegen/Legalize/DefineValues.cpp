@@ -13,12 +13,14 @@
 
 #include "mp/Codegen/Math/Folding.h"
 #include "mp/Codegen/Utils/FastMath.h"
+#include "mp/Codegen/Utils/NarrowFloats.h"
 #include "mp/Support/Bits.h"
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Transforms/Transforms.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Index/IR/IndexDialect.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
@@ -83,6 +85,17 @@ static void dropPromises(Operation *op) {
       });
 }
 
+/// Whether `op` has floats that no back end computes with. Some lack values
+/// that upstream's folders would give them.
+static bool hasForeignFloats(Operation *op) {
+  return llvm::any_of(
+      llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes()),
+      [](Type type) {
+        Type element = getElementTypeOrSelf(type);
+        return isSmallFloat(element) && !isStorageFloat(element);
+      });
+}
+
 template <typename From, typename To>
 static void respell(ConversionTarget &target, RewritePatternSet &patterns) {
   target.addIllegalOp<From>();
@@ -130,16 +143,21 @@ static LogicalResult respellAsArith(Operation *root) {
   // Upstream folds `xori %x, %x` to a constant even if its shape is dynamic.
   target.markUnknownOpDynamicallyLegal([](Operation *op) {
     return !OpTrait::hasElementwiseMappableTraits(op) ||
-           llvm::none_of(op->getResultTypes(), [](Type type) {
+           llvm::none_of(op->getResultTypes(), [&](Type type) {
              auto tensor = dyn_cast<RankedTensorType>(type);
-             return tensor && !tensor.hasStaticShape();
+             return tensor &&
+                    (!tensor.hasStaticShape() || hasForeignFloats(op));
            });
   });
   target.addDynamicallyLegalDialect<affine::AffineDialect>(isTame);
   target.addDynamicallyLegalOp<arith::FPToSIOp, arith::FPToUIOp, arith::ShLIOp,
                                arith::ShRSIOp, arith::ShRUIOp,
                                arith::IndexCastOp, arith::IndexCastUIOp>(
-      [](Operation *op) { return !isa<TensorType>(op->getResultTypes()[0]); });
+      [](Operation *op) {
+        return !isa<RankedTensorType>(op->getResultTypes()[0]);
+      });
+  arith::populateExpandScalingExtTruncPatterns(patterns);
+  target.addIllegalOp<arith::ScalingExtFOp, arith::ScalingTruncFOp>();
   respell<index::DivSOp, arith::DivSIOp>(target, patterns);
   respell<index::DivUOp, arith::DivUIOp>(target, patterns);
   respell<index::RemSOp, arith::RemSIOp>(target, patterns);
@@ -240,9 +258,6 @@ static Operation *convertThroughI32(Operation *op) {
 static bool defineCast(Operation *op) {
   Value x = op->getOperand(0);
   auto from = cast<FloatType>(getElementTypeOrSelf(x));
-  // No target converts such a type.
-  if (!APFloat::semanticsHasSignedRepr(from.getFloatSemantics()))
-    return false;
   if (getElementTypeOrSelf(op->getResult(0)).getIntOrFloatBitWidth() < 32)
     op = convertThroughI32(op);
   Type type = op->getResult(0).getType(), to = getElementTypeOrSelf(type);
@@ -265,6 +280,36 @@ static bool defineCast(Operation *op) {
       result = e.where(e.isNaN(x), e.intConstant(type, 0), result);
     return result;
   });
+  return true;
+}
+
+/// A float without NaN has no infinity either. As in ONNX and PTX, it
+/// saturates, and NaN gives its largest value.
+static bool defineRounding(arith::TruncFOp op) {
+  auto to = cast<FloatType>(getElementTypeOrSelf(op.getType()));
+  if (APFloat::semanticsHasNaN(to.getFloatSemantics()))
+    return false;
+  Emitter e(op);
+  Value x = op.getIn();
+  if (isSmallFloat(getElementTypeOrSelf(x)))
+    x = e.convertFloat(x, e.getF32Type());
+  double largest =
+      APFloat::getLargest(to.getFloatSemantics()).convertToDouble();
+  Value high = e.floatConstant(x.getType(), largest);
+  Value low = e.floatConstant(x.getType(), -largest);
+  x = e.where(e.compare(arith::CmpFPredicate::OLT, x, high), x, high);
+  op.getInMutable().assign(
+      e.where(e.compare(arith::CmpFPredicate::OGT, x, low), x, low));
+  return true;
+}
+
+/// Upstream folds the NaN of f8E8M0FNU to infinity.
+static bool defineExtension(arith::ExtFOp op) {
+  if (!isa<Float8E8M0FNUType>(getElementTypeOrSelf(op.getIn())))
+    return false;
+  Emitter e(op);
+  Value wide = FloatConversion().emit(e, op.getIn(), e.getF32Type());
+  replaceOp(op, e.convertFloat(wide, getElementTypeOrSelf(op.getType())));
   return true;
 }
 
@@ -318,7 +363,19 @@ struct DefineValuesPass : mp::impl::DefineValuesPassBase<DefineValuesPass> {
 
     SetVector<linalg::LinalgOp> changed;
     getOperation().walk([&](Operation *op) {
+      if (!hasForeignFloats(op) || !op->hasTrait<OpTrait::Elementwise>() ||
+          llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>))
+        return;
+      if (auto parent = dyn_cast<linalg::LinalgOp>(op->getParentOp());
+          parent && !isa<arith::ExtFOp, arith::TruncFOp>(op))
+        changed.insert(parent);
+      widenNarrowArithmetic(op);
+    });
+    getOperation().walk([&](Operation *op) {
       dropPromises(op);
+      // Bufferization refuses what has no rank.
+      if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<UnrankedTensorType>))
+        return;
       auto parent = dyn_cast_if_present<linalg::LinalgOp>(op->getParentOp());
       bool grew =
           TypeSwitch<Operation *, bool>(op)
@@ -326,6 +383,8 @@ struct DefineValuesPass : mp::impl::DefineValuesPassBase<DefineValuesPass> {
               .Case<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(defineShift)
               .Case<arith::IndexCastOp, arith::IndexCastUIOp>(defineIndexCast)
               .Case(defineAngle)
+              .Case(defineExtension)
+              .Case(defineRounding)
               .Default(hideFromFolding);
       if (grew && parent)
         changed.insert(parent);

@@ -13,6 +13,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_GUARDSHAPESPASS
@@ -37,6 +38,19 @@ static void guardSteps(LoopLikeOpInterface loop) {
                       value, e.intConstant(value.getType(), 0)),
             loop->getName().getStringRef() + ": the step must be positive");
   }
+}
+
+/// A negative power is a quotient.
+static void guardPower(math::IPowIOp op) {
+  APInt power;
+  if (isa<TensorType>(op.getType()) ||
+      (matchPattern(op.getRhs(), m_ConstantInt(&power)) && !power.isNegative()))
+    return;
+  Emitter e(op);
+  Value isProduct = e.compare(arith::CmpIPredicate::sge, op.getRhs(),
+                              e.intConstant(op.getType(), 0));
+  e.guard(buildAllOf(e, e.either(isProduct, e.isNonZero(op.getLhs()))),
+          "math.ipowi: zero has no negative power");
 }
 
 namespace {
@@ -161,6 +175,7 @@ struct GuardShapesPass : mp::impl::GuardShapesPassBase<GuardShapesPass> {
     SetVector<Operation *> tensorOps;
     SmallVector<Operation *> divisions, vectorOps;
     SmallVector<LoopLikeOpInterface> loops;
+    SmallVector<math::IPowIOp> powers;
     getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (op->hasAttr(kInBoundsAttr))
         return WalkResult::skip();
@@ -170,6 +185,8 @@ struct GuardShapesPass : mp::impl::GuardShapesPassBase<GuardShapesPass> {
                                bufferization::BufferizationDialect>(
                    op->getDialect()))
         tensorOps.insert(op);
+      else if (auto power = dyn_cast<math::IPowIOp>(op))
+        powers.push_back(power);
       else if (isDivision(op))
         divisions.push_back(op);
       else if (isa_and_present<vector::VectorDialect>(op->getDialect()) &&
@@ -190,6 +207,7 @@ struct GuardShapesPass : mp::impl::GuardShapesPassBase<GuardShapesPass> {
 
     llvm::for_each(tensorOps, guardTensorOp);
     llvm::for_each(divisions, guardDivision);
+    llvm::for_each(powers, guardPower);
     llvm::for_each(vectorOps, guardVectorOp);
     llvm::for_each(loops, guardSteps);
   }

@@ -3,16 +3,17 @@
 #include "mp/Codegen/Passes.h"
 
 #include "RankReducingSlices.h"
-#include "mp/Codegen/Utils/Storage.h"
+#include "Resources.h"
 #include "mp/Dialect/MP/IR/MP.h"
+#include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/BuiltinOps.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -26,9 +27,9 @@ using namespace mlir;
 /// Ops of lower dialects would reach LLVM unchecked, and that aborts on what it
 /// cannot select.
 constexpr StringLiteral kDialects[] = {
-    "affine", "arith",  "bufferization", "builtin", "cf", "complex", "func",
-    "index",  "linalg", "math",          "memref",  "mp", "scf",     "tensor",
-    "ub",     "vector"};
+    "affine", "arith",  "bufferization", "builtin", "cf",     "complex",
+    "func",   "index",  "linalg",        "math",    "memref", "mp",
+    "scf",    "tensor", "tm_tensor",     "ub",      "vector"};
 
 static LogicalResult legalize(func::FuncOp function) {
   if (!function.getBody().hasOneBlock() ||
@@ -44,17 +45,28 @@ static LogicalResult legalize(ShapedDimOpInterface dim) {
   std::optional<int64_t> index = getConstantIntValue(dim.getDimension());
   if (index && *index >= 0 && (!type.hasRank() || *index < type.getRank()))
     return success();
-  return emitError(dim.getLoc())
-         << "'" << dim->getName()
-         << "' needs a constant dimension, from 0 to below the rank";
+  if (index || !type.hasRank())
+    return emitError(dim.getLoc())
+           << "'" << dim->getName()
+           << "' needs a dimension from 0 to below a known rank";
+  mp::Emitter e(dim);
+  mp::Index asked = e.index(dim.getDimension()), size = e.index(0);
+  e.guard(isBelowUnsigned(asked, type.getRank()),
+          dim->getName().getStringRef() +
+              ": the dimension must be from 0 to below the rank");
+  for (int64_t i = 0; i < type.getRank(); ++i)
+    size = e.select(equal(asked, i), e.dim(dim.getShapedValue(), i), size);
+  mp::replaceOp(dim, Value(size));
+  return success();
 }
 
 static LogicalResult legalize(linalg::SoftmaxOp softmax) {
   Type element = getElementTypeOrSelf(softmax.getInput());
-  if (isa<FloatType>(element))
+  if (mp::isStorageFloat(element) || element.isF80())
     return success();
   return emitError(softmax.getLoc())
-         << "'linalg.softmax' needs floats, but has " << element;
+         << "'linalg.softmax' needs floats that an mp op can store, but has "
+         << element;
 }
 
 /// Upstream's analyses take it that a map never reads its destination.
@@ -73,38 +85,28 @@ static LogicalResult legalize(memref::AllocaOp alloca) {
   return success();
 }
 
-/// LLVM's translation takes no resource of padded elements, such as a mask. It
-/// is read as the integers that fill their room.
-static void readAsStorage(arith::ConstantOp constant,
-                          DenseResourceElementsAttr resource) {
-  ShapedType type = resource.getType();
-  Type element = type.getElementType();
-  if (!element.isSignlessInteger() ||
-      element.getIntOrFloatBitWidth() == 8 * mp::getByteSize(element))
-    return;
-  mp::Emitter e(constant);
-  ShapedType storage =
-      type.clone(e.getIntegerType(8 * mp::getByteSize(element)));
-  Value stored = arith::ConstantOp::create(
-      e, DenseResourceElementsAttr::get(storage, resource.getRawHandle()));
-  mp::replaceOp(constant, mp::fromStorage(e, stored, element));
+static LogicalResult legalize(arith::ConstantOp constant) {
+  return mp::legalizeResource(constant);
 }
 
-/// Upstream aborts on a resource of rank 0, which a reshape may also make, and
-/// on one of a dynamic shape.
-static LogicalResult legalize(arith::ConstantOp constant) {
-  auto resource = dyn_cast<DenseResourceElementsAttr>(constant.getValue());
-  if (!resource)
-    return success();
-  if (resource.getType().hasStaticShape() && resource.getNumElements() != 1) {
-    readAsStorage(constant, resource);
-    return success();
-  }
-  DenseElementsAttr elements = mp::getConstantElements(constant);
-  if (!elements)
-    return emitError(constant.getLoc(),
-                     "the resource of this constant does not hold its value");
-  constant.setValueAttr(elements);
+/// Tensors may alias each other if none is written. mp-protect-state-reads
+/// sees to writes of the memory itself.
+static LogicalResult legalize(bufferization::ToTensorOp view) {
+  if (view.getWritable() && !view.getRestrict())
+    return emitError(view.getLoc(), "a 'bufferization.to_tensor' that says "
+                                    "'writable' must also say 'restrict'");
+  view.setRestrict(true);
+  return success();
+}
+
+/// torch-mlir declares the seed of its random numbers, used or not.
+static WalkResult legalizeGlobal(ml_program::GlobalOp global) {
+  if (!global.symbolKnownUseEmpty(global->getParentOp()))
+    return emitError(global.getLoc())
+           << "cannot compile the global '" << global.getName()
+           << "': a kernel keeps no state of its own, so pass it as an "
+              "argument, or as a memref if it changes";
+  global.erase();
   return success();
 }
 
@@ -117,6 +119,8 @@ static bool isScalable(Type type) {
 }
 
 static WalkResult legalizeAny(Operation *op) {
+  if (auto global = dyn_cast<ml_program::GlobalOp>(op))
+    return legalizeGlobal(global);
   if (!llvm::is_contained(kDialects, op->getName().getDialectNamespace()))
     return emitError(op->getLoc()) << "cannot compile '" << op->getName()
                                    << "': a kernel takes no op of its dialect";
@@ -139,7 +143,8 @@ static WalkResult legalizeAny(Operation *op) {
   mp::splitRankReduction(op);
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<func::FuncOp, ShapedDimOpInterface, linalg::SoftmaxOp,
-            linalg::MapOp, memref::AllocaOp, arith::ConstantOp>(
+            linalg::MapOp, memref::AllocaOp, arith::ConstantOp,
+            bufferization::ToTensorOp>(
           [](auto typed) { return legalize(typed); })
       .Default(success());
 }

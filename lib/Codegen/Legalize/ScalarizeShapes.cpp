@@ -117,6 +117,24 @@ public:
             offset += part.getDimSize(concat.getDim());
           }
         })
+        .Case([&](tensor::GenerateOp generate) {
+          forEachPosition(type.getShape(), [&](const Position &at) {
+            set(at, runAt(e, generate.getBody().front(), at));
+          });
+        })
+        .Case([&](tensor::PadOp pad) {
+          auto low = getConstantIntValues(pad.getMixedLowPad());
+          if (!low || !pad.getSourceType().hasStaticShape())
+            return;
+          forEachPosition(type.getShape(), [&](const Position &at) {
+            Position from = at;
+            for (auto [index, before] : llvm::zip_equal(from, *low))
+              index -= before;
+            set(at, isInside(from, pad.getSourceType())
+                        ? get(pad.getSource(), from)
+                        : runAt(e, *pad.getBody(), at));
+          });
+        })
         .Case([&](linalg::LinalgOp linalg) { unroll(e, linalg, made); });
     if (llvm::any_of(made, [](Value element) { return !!element; }))
       elements[op->getResult(0)] = std::move(made);
@@ -157,7 +175,23 @@ private:
   Value read(tensor::ExtractOp extract) const {
     auto position =
         getPosition(extract.getIndices(), extract.getTensor().getType());
-    return position ? get(extract.getTensor(), *position) : nullptr;
+    if (position)
+      return get(extract.getTensor(), *position);
+    // A guard has checked a position that is not constant. Only integers are
+    // worth the choice.
+    Elements all = elements.lookup(extract.getTensor());
+    if (all.empty() || !extract.getType().isIntOrIndex() ||
+        llvm::is_contained(all, Value()))
+      return nullptr;
+    Emitter e(extract);
+    Index flat = e.index(0);
+    for (auto [index, size] : llvm::zip_equal(
+             extract.getIndices(), extract.getTensor().getType().getShape()))
+      flat = flat * size + e.index(index);
+    Value chosen = all.front();
+    for (int64_t i = 1; i < std::ssize(all); ++i)
+      chosen = e.where(equal(flat, i), all[i], chosen);
+    return chosen;
   }
 
   /// Calls `body` with the number of each element of the slice, and its place
@@ -216,7 +250,20 @@ private:
         return nullptr;
       mapping.map(op.getMatchingBlockArgument(operand), element);
     }
-    for (Operation &inner : op.getBlock()->without_terminator()) {
+    return run(e, *op.getBlock(), mapping, point);
+  }
+
+  /// For a body whose arguments are a position.
+  Value runAt(Emitter &e, Block &body, ArrayRef<int64_t> position) {
+    IRMapping mapping;
+    for (auto [argument, index] : llvm::zip(body.getArguments(), position))
+      mapping.map(argument, Value(e.index(index)));
+    return run(e, body, mapping, position);
+  }
+
+  Value run(Emitter &e, Block &body, IRMapping &mapping,
+            ArrayRef<int64_t> point) {
+    for (Operation &inner : body.without_terminator()) {
       if (auto index = dyn_cast<linalg::IndexOp>(inner)) {
         mapping.map(index.getResult(), Value(e.index(point[index.getDim()])));
       } else if (!isa<cf::AssertOp>(inner)) {
@@ -233,8 +280,7 @@ private:
         mapping.map(inner.getResults(), simpler);
       }
     }
-    return mapping.lookupOrDefault(
-        op.getBlock()->getTerminator()->getOperand(0));
+    return mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
   }
 
   DenseMap<Value, Elements> elements;

@@ -1,7 +1,5 @@
 #include "TensorGuards.h"
 
-#include "mp/Support/Emitter.h"
-
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -10,6 +8,19 @@
 
 using namespace mlir;
 using namespace mlir::mp;
+
+Value mp::multiplyTo(Emitter &e, ArrayRef<Index> sizes, Index count) {
+  // Dividing, since a product could wrap around to the right value.
+  Index rest = count, least = e.index(1);
+  Value isEmpty = equal(count, 0), divides = e.boolConstant(true);
+  for (Index size : sizes) {
+    least = min(least, size);
+    divides = e.both(divides, equal(rest % max(size, 1), 0));
+    rest = rest / max(size, 1);
+  }
+  return e.where(isEmpty, equal(least, 0),
+                 e.both(e.both(divides, least > 0), equal(rest, 1)));
+}
 
 namespace {
 
@@ -41,19 +52,9 @@ public:
     SmallVector<OpFoldResult> sizes = expand.getMixedOutputShape();
     for (auto [dim, group] :
          llvm::enumerate(expand.getReassociationIndices())) {
-      // Dividing, since a product could wrap around to the right value.
-      Index rest = e.dim(expand.getSrc(), static_cast<int64_t>(dim));
-      Value isEmpty = equal(rest, 0);
-      Value divides = e.boolConstant(true);
-      Index least = e.index(1);
-      for (int64_t part : group) {
-        Index size = e.index(sizes[part]);
-        least = min(least, size);
-        divides = e.both(divides, equal(rest % max(size, 1), 0));
-        rest = rest / max(size, 1);
-      }
-      require(e.where(isEmpty, equal(least, 0),
-                      e.both(e.both(divides, least > 0), equal(rest, 1))),
+      SmallVector<Index> parts =
+          e.indices(ArrayRef(sizes).slice(group.front(), group.size()));
+      require(multiplyTo(e, parts, e.dim(expand.getSrc(), dim)),
               "the new sizes must multiply to dimension " + Twine(dim));
     }
   }

@@ -4,6 +4,7 @@ mp_add_layer(MPCodegenMath
   Exponential.cpp
   Folding.cpp
   Format.cpp
+  Iterated.cpp
   Logarithm.cpp
   Power.cpp
   Trigonometric.cpp)

@@ -3,6 +3,7 @@
 #include "mp/Codegen/Passes.h"
 
 #include "Functions.h"
+#include "Iterated.h"
 #include "mp/Codegen/Math/Folding.h"
 #include "mp/Dialect/MP/IR/MP.h"
 
@@ -198,7 +199,26 @@ static std::optional<unsigned> getFloatMathWidth(Operation *op) {
   return element.getWidth();
 }
 
+/// The result of `op` if a loop computes it exactly, or null.
+static Value expandIterated(Operation *op, bool hasFma) {
+  if (!isa<math::IPowIOp, arith::RemFOp>(op))
+    return {};
+  Emitter e(op);
+  Value x = op->getOperand(0), y = op->getOperand(1);
+  if (isa<math::IPowIOp>(op))
+    return buildIntegerPower(e, x, y);
+  Type type = getElementTypeOrSelf(x), real = getRealType(type);
+  if (!hasFma || !isStorageFloat(type))
+    return {};
+  x = e.convertFloat(x, real);
+  return e.convertFloat(buildRemainder(e, x, e.convertFloat(y, real)), type);
+}
+
 static LogicalResult expand(Operation *op, bool hasFma) {
+  if (Value result = expandIterated(op, hasFma)) {
+    replaceOp(op, result);
+    return success();
+  }
   std::optional<unsigned> width = getFloatMathWidth(op);
   if (!width)
     return success();

@@ -22,12 +22,9 @@ bool mp::isVectorizable(Type type) {
 
 bool mp::worksOnVectors(Operation &op) {
   auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
-  // Upstream calls some divisions pure that would trap on a lane of zero, and
-  // nothing lowers a power of vectors of integers.
+  // Upstream calls some divisions pure that would trap on a lane of zero.
   if (isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(op))
     return getConstantIntValue(op.getOperand(1)).value_or(0) > 0;
-  if (isa<math::IPowIOp>(op))
-    return false;
   return isPure(&op) && llvm::all_of(op.getOperandTypes(), isScalar) &&
          llvm::all_of(op.getResultTypes(), isScalar) &&
          (op.hasTrait<OpTrait::Vectorizable>() || isa<arith::ConstantOp>(op));

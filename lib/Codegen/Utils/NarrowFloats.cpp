@@ -15,7 +15,7 @@ using namespace mlir::mp;
 /// Whether the elements are floats that are stored but not computed with.
 static bool isNarrow(Type type) {
   Type element = getElementTypeOrSelf(type);
-  return isStorageFloat(element) && element.getIntOrFloatBitWidth() < 32;
+  return isSmallFloat(element) || element.isF16() || element.isBF16();
 }
 
 // An f64 that is rounded to odd keeps in its last bit whether it is exact, so
@@ -87,7 +87,14 @@ FailureOr<FloatConversion> mp::matchFloatConversion(Operation *op,
                                                     StringRef target) {
   Type from = getElementTypeOrSelf(op->getOperand(0)),
        to = getElementTypeOrSelf(op->getResult(0));
-  if (!isStorageFloat(from) || !isStorageFloat(to))
+  auto isKnown = [](Type type) {
+    return isStorageFloat(type) || isSmallFloat(type);
+  };
+  if (isa<Float8E8M0FNUType>(to))
+    return emitError(op->getLoc())
+           << "cannot round to " << to << ", for which front ends disagree on "
+           << "the direction: compute its bits, and use 'arith.bitcast'";
+  if (!isKnown(from) || !isKnown(to))
     return emitError(op->getLoc())
            << "cannot convert " << from << " to " << to << " on " << target;
   FloatConversion conversion;

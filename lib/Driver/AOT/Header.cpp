@@ -58,9 +58,8 @@ static std::string describe(const Operand &operand) {
                                 ? "packed weights, " + operand.layout
                                 : operand.packedType);
   if (operand.kind == Operand::Kind::Scalar) {
-    bool isNarrowFloat =
-        operand.dtype.bits < 32 && StringRef(type).contains('f');
-    return type + (isNarrowFloat ? " scalar, as its bits" : " scalar");
+    bool isBits = operand.dtype.bits < (StringRef(type).contains('f') ? 32 : 8);
+    return type + (isBits ? " scalar, as its bits" : " scalar");
   }
   auto sizes = llvm::map_to_vector(operand.shape, [](int64_t size) {
     return size == MP_DYNAMIC ? "?" : std::to_string(size);

@@ -179,14 +179,14 @@ std::string Operand::getElementTypeName() const {
   return ::mp::runtime::TypeName(dtype).get();
 }
 
-/// C lacks the narrow floats, so they cross as their bits.
+/// C lacks the narrow floats, so they cross as their bits, in a byte at least.
 static std::string getScalarType(MpDataType dtype) {
   if (dtype.code == MP_TYPE_BOOL)
     return "bool";
   if (dtype.code == MP_TYPE_FLOAT && dtype.bits >= 32)
     return dtype.bits == 32 ? "float" : "double";
   return llvm::formatv("{0}int{1}_t", dtype.code == MP_TYPE_INT ? "" : "u",
-                       int{dtype.bits});
+                       std::max<int>(dtype.bits, 8));
 }
 
 static Parameter declare(const Operand &operand, bool isResult) {

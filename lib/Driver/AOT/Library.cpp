@@ -201,7 +201,7 @@ private:
     MpDataType dtype = *parameter.byValue;
     if (dtype.code == MP_TYPE_FLOAT && dtype.bits >= 32)
       return dtype.bits == 32 ? b.getFloatTy() : b.getDoubleTy();
-    return b.getIntNTy(dtype.bits);
+    return b.getIntNTy(std::max<int>(dtype.bits, 8));
   }
 
   Function *addNamedEntry(int64_t index, MpEntry entry,

@@ -19,7 +19,7 @@ using namespace mlir::mp;
 
 static DialectRegistry createRegistry() {
   DialectRegistry registry;
-  registerDialects(registry);
+  registerSourceDialects(registry);
   return registry;
 }
 

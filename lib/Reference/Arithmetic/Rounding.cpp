@@ -44,6 +44,11 @@ FloatLimits::FloatLimits(const llvm::fltSemantics &type)
 
 APFloat reference::roundTo(const llvm::fltSemantics &type, APFloat value,
                            llvm::RoundingMode mode) {
+  if (!value.isFinite() && !APFloat::semanticsHasNaN(type))
+    return APFloat::getLargest(type, value.isInfinity() && value.isNegative());
+  // APFloat takes this NaN, which has no mantissa, for infinity.
+  if (value.isNaN() && &value.getSemantics() == &APFloat::Float8E8M0FNU())
+    return APFloat::getQNaN(type);
   bool inexact = false;
   value.convert(type, mode, &inexact);
   return value;

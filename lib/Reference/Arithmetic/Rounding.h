@@ -43,7 +43,8 @@ struct FloatLimits {
   Real smallest, smallestNormal, largest;
 };
 
-/// Exact if `type` is wider.
+/// Exact if `type` is wider. A type without NaN saturates, and has its largest
+/// value for one.
 APFloat roundTo(const llvm::fltSemantics &type, APFloat value,
                 llvm::RoundingMode mode = APFloat::rmNearestTiesToEven);
 

@@ -18,6 +18,16 @@ static LogicalResult readResource(Operation *op,
                                   DenseResourceElementsAttr resource,
                                   Tensor &tensor, Frame &frame) {
   ArrayRef<char> data = resource.getData();
+  // Several narrow elements may share a byte, the first in its lowest bits.
+  uint64_t width = getBitWidth(tensor.getElementType()),
+           count = tensor.getNumElements();
+  if (llvm::is_contained({1U, 2U, 4U}, width) && count > 1 &&
+      data.size() == llvm::divideCeil(count * width, 8)) {
+    for (uint64_t i = 0; i < count; ++i)
+      tensor.setBits(i, APInt(8, static_cast<uint8_t>(data[i * width / 8]))
+                            .extractBits(width, i * width % 8));
+    return success();
+  }
   if (data.size() != tensor.getBytes().size())
     return frame.fail(op) << "needs " << tensor.getBytes().size()
                           << " bytes from the resource '"

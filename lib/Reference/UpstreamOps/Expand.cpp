@@ -8,6 +8,7 @@
 #include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Transforms/Transforms.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -24,8 +25,63 @@ using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::reference;
 
+/// Whether the elements are floats that lack NaN or zero, in which APFloat
+/// cannot compute.
+static bool lacksValues(Type type) {
+  auto real = dyn_cast<FloatType>(getElementTypeOrSelf(type));
+  return real && (!APFloat::semanticsHasNaN(real.getFloatSemantics()) ||
+                  !APFloat::semanticsHasZero(real.getFloatSemantics()));
+}
+
+static bool needsWidening(Operation *op) {
+  return op->hasTrait<OpTrait::Elementwise>() &&
+         !isa<arith::BitcastOp, arith::SelectOp, arith::ExtFOp, arith::TruncFOp,
+              arith::ScalingExtFOp, arith::ScalingTruncFOp>(op) &&
+         llvm::any_of(
+             llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes()),
+             lacksValues);
+}
+
+/// Computes in f64, and rounds each result.
+static void widen(Operation *op) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  auto getWide = [&](Value value) -> Type {
+    auto shaped = dyn_cast<ShapedType>(value.getType());
+    return shaped ? Type(shaped.clone(b.getF64Type())) : b.getF64Type();
+  };
+  for (OpOperand &operand : op->getOpOperands())
+    if (Value x = operand.get(); lacksValues(x.getType()))
+      operand.set(arith::ExtFOp::create(b, getWide(x), x));
+  b.setInsertionPointAfter(op);
+  for (Value result : op->getResults()) {
+    if (!lacksValues(result.getType()))
+      continue;
+    auto rounded = arith::TruncFOp::create(b, result.getType(), result);
+    result.replaceAllUsesExcept(rounded, rounded);
+    result.setType(getWide(result));
+  }
+}
+
+/// Front ends cast between signed, unsigned and signless integers that way.
+static LogicalResult expandSignedness(UnrealizedConversionCastOp op,
+                                      PatternRewriter &rewriter) {
+  if (op.getNumOperands() != 1 || op.getNumResults() != 1)
+    return failure();
+  Type from = op.getOperand(0).getType(), to = op.getType(0);
+  auto integer = dyn_cast<IntegerType>(getElementTypeOrSelf(to));
+  if (!integer || !getElementTypeOrSelf(from).isInteger(integer.getWidth()))
+    return failure();
+  auto shaped = dyn_cast<ShapedType>(from);
+  if (to != (shaped ? Type(shaped.clone(integer)) : integer) ||
+      isa<BaseMemRefType>(to))
+    return failure();
+  rewriter.replaceOpWithNewOp<arith::BitcastOp>(op, to, op.getOperand(0));
+  return success();
+}
+
 static bool needsExpansion(Operation *op) {
-  return isa<affine::AffineYieldOp, UnrealizedConversionCastOp>(op) ||
+  return isa<affine::AffineYieldOp, UnrealizedConversionCastOp,
+             arith::ScalingExtFOp, arith::ScalingTruncFOp>(op) ||
          (!OpTable::get().covers(op) &&
           isa_and_present<affine::AffineDialect, complex::ComplexDialect,
                           linalg::LinalgDialect, memref::MemRefDialect,
@@ -34,7 +90,8 @@ static bool needsExpansion(Operation *op) {
 
 static LogicalResult expandSoftmax(linalg::SoftmaxOp op,
                                    PatternRewriter &rewriter) {
-  if (!isa<FloatType>(getElementTypeOrSelf(op.getInput())))
+  if (!isa<FloatType>(getElementTypeOrSelf(op.getInput())) ||
+      lacksValues(op.getInput().getType()))
     return failure();
   FailureOr<SmallVector<Value>> results = op.decomposeOperation(rewriter);
   if (succeeded(results))
@@ -122,7 +179,7 @@ LogicalResult CoveredFunction::expand() {
   if (!root)
     root = function;
   auto stop = [](Operation *op) {
-    return needsExpansion(op) ? WalkResult::interrupt() : WalkResult::advance();
+    return WalkResult(failure(needsExpansion(op) || needsWidening(op)));
   };
   if (!root->walk(stop).wasInterrupted())
     return success();
@@ -142,10 +199,16 @@ LogicalResult CoveredFunction::expand() {
                        memref::MemRefDialect, scf::SCFDialect,
                        tensor::TensorDialect, linalg::LinalgDialect,
                        ub::UBDialect, vector::VectorDialect>();
+  copy->walk([](Operation *op) {
+    if (needsWidening(op))
+      widen(op);
+  });
   RewritePatternSet patterns(context);
   populateAffineToStdConversionPatterns(patterns);
   affine::populateAffineExpandIndexOpsPatterns(patterns);
   populateComplexToStandardConversionPatterns(patterns);
+  arith::populateExpandScalingExtTruncPatterns(patterns);
+  patterns.add(expandSignedness);
   patterns.add(expandSoftmax);
   patterns.add(expandUpdate);
   patterns.add(expandReduction);

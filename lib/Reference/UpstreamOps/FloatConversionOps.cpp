@@ -1,5 +1,6 @@
 // Conversions from and to floats, and their comparisons.
 
+#include "../Frame.h"
 #include "FloatStep.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -36,6 +37,9 @@ static LogicalResult evaluateExtension(const Step &step) {
 }
 
 static LogicalResult evaluateTruncation(const Step &step) {
+  if (isa<Float8E8M0FNUType>(step.getResultType()))
+    return step.frame.fail(step.op, MP_ERROR_UNSUPPORTED)
+           << "cannot round to " << step.getResultType();
   Operands x(step);
   RealFunction same = [](Reals v) { return v[0]; };
   llvm::RoundingMode mode = getRoundingMode(cast<arith::TruncFOp>(step.op));

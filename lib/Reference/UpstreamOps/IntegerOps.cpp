@@ -69,8 +69,11 @@ static OpTable::ScalarEvaluator division(Binary f, bool isSigned) {
 static LogicalResult evaluatePower(const Step &step) {
   APInt base = step.in[0].bits, power = step.in[1].bits;
   unsigned width = base.getBitWidth();
-  if (power.isNegative() && base.isZero())
-    return step.frame.fail(step.op) << "the divisor must not be zero";
+  if (power.isNegative() && base.isZero()) {
+    if (step.in[0].isInDoubt() || step.in[1].isInDoubt())
+      step.frame.doubt();
+    return step.frame.fail(step.op) << "zero has no negative power";
+  }
   APInt result(width, !power.isNegative() || base.abs().isOne());
   for (; !power.isZero(); power.lshrInPlace(1), base *= base)
     if (power[0])

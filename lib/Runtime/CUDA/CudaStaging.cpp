@@ -60,7 +60,7 @@ MpStatus Staging::upload() {
 MpStatus Staging::downloadFrom(int64_t position, int32_t dim, int64_t offset) {
   const MpTensorSpec &spec = call.getSpec(position);
   const MpView &view = call.views[position];
-  int64_t elementBytes = spec.dtype.bits / 8, elements = 1;
+  int64_t elementBytes = (spec.dtype.bits + 7) / 8, elements = 1;
   int32_t dense = spec.ndim;
   while (dense > dim &&
          (view.shape[dense - 1] == 1 || view.strides[dense - 1] == elements))

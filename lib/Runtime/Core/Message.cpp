@@ -86,13 +86,6 @@ static double widenHalf(uint32_t bits) {
   return std::bit_cast<float>(sign | magnitude) * 0x1p112;
 }
 
-static double widenE4M3(uint32_t bits) {
-  // In the fields of an f16, whose bias is larger by 8.
-  uint32_t code = bits & 0x7F;
-  return widenHalf((bits & 0x80) << 8 | (code == 0x7F ? 0x7E00 : code << 7)) *
-         0x1p8;
-}
-
 /// Most numbers that people type need 15 digits, and 17 would show their error.
 void Failure::printDouble(double value) {
   char text[32];
@@ -113,12 +106,10 @@ void Failure::printScalar(const void *data, MpDataType type) {
     *this << (static_cast<int64_t>(bits << unused) >> unused);
   else if (type.code == MP_TYPE_BFLOAT)
     print("%g", std::bit_cast<float>(low << 16));
-  else if (type.code == MP_TYPE_FLOAT8_E4M3FN)
-    print("%g", widenE4M3(low));
-  else if (type.code == MP_TYPE_FLOAT8_E5M2)
-    print("%g", widenHalf(low << 8));
+  else if (const SmallFloat *small = SmallFloat::find(type))
+    print("%g", small->decode(bits));
   else if (type.code != MP_TYPE_FLOAT)
-    *this << bits;
+    *this << (bits << unused >> unused);
   else if (type.bits == 16)
     print("%g", widenHalf(low));
   else if (type.bits == 32)

@@ -22,11 +22,9 @@ bool isSupported(MpDataType dtype) {
   case MP_TYPE_BFLOAT:
     return dtype.bits == 16;
   case MP_TYPE_BOOL:
-  case MP_TYPE_FLOAT8_E4M3FN:
-  case MP_TYPE_FLOAT8_E5M2:
     return dtype.bits == 8;
   default:
-    return false;
+    return runtime::SmallFloat::find(dtype) != nullptr;
   }
 }
 

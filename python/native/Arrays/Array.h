@@ -38,7 +38,7 @@ struct Array {
   static Array allocate(MpDataType dtype, std::span<int64_t> shape,
                         Lifetime lifetime, Arena &arena);
 
-  int64_t getItemSize() const { return dtype.bits / 8; }
+  int64_t getItemSize() const { return (dtype.bits + 7) / 8; }
   bool isEmpty() const;
   /// Whether it is on a CUDA device, where only kernels may touch it.
   bool isOnDevice() const { return device.type != MP_DEVICE_CPU; }
@@ -85,7 +85,8 @@ struct Array {
 /// Fills in the strides of a row-major array and returns its size in bytes.
 int64_t setRowMajorStrides(Array &array, Arena &arena);
 
-/// Whether kernels can have elements of this type.
+/// Whether kernels can read a DLPack tensor of this type. Below 8 bits, its
+/// elements may share a byte.
 bool isSupported(MpDataType dtype);
 [[noreturn]] void raiseUnsupportedType(nb::handle array, const char *name);
 

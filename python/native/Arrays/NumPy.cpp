@@ -1,5 +1,7 @@
 #include "NumPy.h"
 
+#include "mp/Formats/SmallFloats.h"
+
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
@@ -7,32 +9,38 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
+#include <vector>
 
 namespace mp::python {
 
 namespace {
-/// A float type of ml_dtypes.
+/// A type of ml_dtypes.
 struct Extension {
-  uint8_t code;
+  MpDataType dtype;
   const char *name;
   /// The type number that NumPy gave it.
   int number = NPY_NOTYPE;
 };
 } // namespace
 
-static std::array extensions{Extension{MP_TYPE_BFLOAT, "bfloat16"},
-                             Extension{MP_TYPE_FLOAT8_E4M3FN, "float8_e4m3fn"},
-                             Extension{MP_TYPE_FLOAT8_E5M2, "float8_e5m2"}};
+static std::vector<Extension> extensions{{{MP_TYPE_BFLOAT, 16, 1}, "bfloat16"},
+                                         {{MP_TYPE_INT, 4, 1}, "int4"},
+                                         {{MP_TYPE_UINT, 4, 1}, "uint4"},
+                                         {{MP_TYPE_INT, 2, 1}, "int2"},
+                                         {{MP_TYPE_UINT, 2, 1}, "uint2"}};
 
-template <typename Field>
-static const Extension *findExtension(Field Extension::*field, Field value) {
-  auto found = std::ranges::find(extensions, value, field);
+static const Extension *findExtension(MpDataType dtype) {
+  auto found = std::ranges::find_if(extensions, [&](const Extension &known) {
+    return isSameType(known.dtype, dtype);
+  });
   return found == extensions.end() ? nullptr : &*found;
 }
 
 void numpy::initialize() {
   if (PyArray_ImportNumPyAPI() < 0)
     throw nb::python_error();
+  for (const runtime::SmallFloat &small : runtime::kSmallFloats)
+    extensions.push_back({small.getType(), small.numpyName});
   for (Extension &extension : extensions) {
     nb::object dtype = nb::module_::import_("numpy").attr("dtype")(
         nb::module_::import_("ml_dtypes").attr(extension.name));
@@ -41,7 +49,7 @@ void numpy::initialize() {
 }
 
 const char *numpy::getExtensionName(MpDataType dtype) {
-  const Extension *extension = findExtension(&Extension::code, dtype.code);
+  const Extension *extension = findExtension(dtype);
   return extension ? extension->name : nullptr;
 }
 
@@ -52,15 +60,16 @@ static std::optional<MpDataType> getDataType(PyArrayObject *array) {
   MpDataType dtype{0, static_cast<uint8_t>(PyArray_ITEMSIZE(array) * 8), 1};
   if (PyTypeNum_ISFLOAT(number) && number != NPY_LONGDOUBLE)
     dtype.code = MP_TYPE_FLOAT;
-  else if (const Extension *extension =
-               findExtension(&Extension::number, number))
-    dtype.code = extension->code;
   else if (PyTypeNum_ISSIGNED(number))
     dtype.code = MP_TYPE_INT;
   else if (PyTypeNum_ISUNSIGNED(number))
     dtype.code = MP_TYPE_UINT;
   else if (PyTypeNum_ISBOOL(number))
     dtype.code = MP_TYPE_BOOL;
+  else if (auto found =
+               std::ranges::find(extensions, number, &Extension::number);
+           found != extensions.end())
+    return found->dtype;
   else
     return std::nullopt;
   return dtype;
@@ -70,6 +79,8 @@ static int getTypeNumber(MpDataType dtype) {
   constexpr std::array kSigned{NPY_INT8, NPY_INT16, NPY_INT32, NPY_INT64};
   constexpr std::array kUnsigned{NPY_UINT8, NPY_UINT16, NPY_UINT32, NPY_UINT64};
   constexpr std::array kFloat{NPY_NOTYPE, NPY_HALF, NPY_FLOAT, NPY_DOUBLE};
+  if (const Extension *extension = findExtension(dtype))
+    return extension->number;
   int width = std::countr_zero(dtype.bits / 8U);
   switch (dtype.code) {
   case MP_TYPE_INT:
@@ -78,10 +89,8 @@ static int getTypeNumber(MpDataType dtype) {
     return kUnsigned[width];
   case MP_TYPE_FLOAT:
     return kFloat[width];
-  case MP_TYPE_BOOL:
-    return NPY_BOOL;
   default:
-    return findExtension(&Extension::code, dtype.code)->number;
+    return NPY_BOOL;
   }
 }
 

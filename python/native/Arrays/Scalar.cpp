@@ -1,5 +1,7 @@
 #include "Scalar.h"
 
+#include "mp/Formats/SmallFloats.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -24,27 +26,22 @@ static double decodeHalf(uint64_t bits) {
   return PyFloat_Unpack2(reinterpret_cast<const char *>(&bits), /*le=*/1);
 }
 
-static double decodeFloat8(uint64_t bits, MpDataType dtype) {
-  if (dtype.code == MP_TYPE_FLOAT8_E5M2)
-    return decodeHalf(bits << 8);
-  // In the fields of an f16, whose bias is larger by 8.
-  uint64_t code = bits & 0x7F;
-  return code == 0x7F ? NAN
-                      : decodeHalf((bits & 0x80) << 8 | code << 7) * 0x1p8;
-}
-
-static std::optional<uint64_t> encodeFloat8(double value, MpDataType dtype) {
-  if (std::isnan(value))
-    return 0x7F;
-  double rounded = dtype.code == MP_TYPE_FLOAT8_E5M2
-                       ? roundToDigits(value, 3, -14)
-                       : roundToDigits(value, 4, -6);
+static std::optional<uint64_t> encodeSmall(double value,
+                                           const runtime::SmallFloat &type) {
+  double rounded =
+      roundToDigits(value, type.mantissaBits + 1, type.getMinExponent());
   if (std::isinf(rounded) != std::isinf(value))
     return std::nullopt;
-  for (uint64_t code = 0; code < 0x80; ++code)
-    if (decodeFloat8(code, dtype) == std::abs(rounded))
-      return std::signbit(value) ? code | 0x80 : code;
-  return std::nullopt;
+  std::optional<uint64_t> found;
+  for (uint64_t code = 0; code < 1U << type.bits; ++code) {
+    double own = type.decode(code);
+    // Of two zeros, the one of the right sign; of several NaNs, the last
+    // positive one, which is quiet.
+    if (std::isnan(value) ? std::isnan(own) && (!found || code < 0x80)
+                          : own == rounded && (!found || std::signbit(value)))
+      found = code;
+  }
+  return found;
 }
 
 static bool isComplexOrText(nb::handle number) {
@@ -66,8 +63,8 @@ static std::optional<uint64_t> encodeFloat(nb::handle number,
     return std::nullopt;
   if (dtype.bits == 64)
     return std::bit_cast<uint64_t>(value);
-  if (dtype.bits == 8)
-    return encodeFloat8(value, dtype);
+  if (const auto *small = runtime::SmallFloat::find(dtype))
+    return encodeSmall(value, *small);
 
   uint64_t bits = 0;
   auto *bytes = reinterpret_cast<char *>(&bits);
@@ -144,8 +141,8 @@ nb::object exportScalar(const Array &array) {
   case MP_TYPE_BFLOAT:
     return nb::float_(std::bit_cast<float>(static_cast<uint32_t>(bits << 16)));
   default:
-    if (array.dtype.bits == 8)
-      return nb::float_(decodeFloat8(bits, array.dtype));
+    if (const auto *small = runtime::SmallFloat::find(array.dtype))
+      return nb::float_(small->decode(bits));
     if (array.dtype.bits == 16)
       return nb::float_(decodeHalf(bits));
     if (array.dtype.bits == 32)

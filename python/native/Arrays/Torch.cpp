@@ -160,11 +160,15 @@ nb::object torch::exportArray(Array array) {
   // Weights from a file may get here before any tensor has been seen.
   if (!loaded.module.is_valid() && !findTorch())
     raise(PyExc_ImportError, "torch must be imported to make a tensor");
+  const char *extension = numpy::getExtensionName(array.dtype);
+  if (extension &&
+      (array.dtype.bits < 8 || !nb::hasattr(loaded.module, extension)))
+    raise(PyExc_TypeError, "a result of ", extension,
+          " cannot be a PyTorch tensor: pass NumPy arrays");
   if (loaded.exchange)
     return dlpack::exportArray(*loaded.exchange, std::move(array));
 
   // from_numpy lacks the types of ml_dtypes, so their bits travel as integers.
-  const char *extension = numpy::getExtensionName(array.dtype);
   if (extension)
     array.dtype.code = MP_TYPE_INT;
   nb::object tensor =

@@ -30,6 +30,13 @@ static bool isNumber(nb::handle object) {
           !nb::hasattr(object.type(), "__dlpack__"));
 }
 
+/// Of the types of a byte or less, the others are for compiled linalg alone.
+static bool isTypeOfOps(MpDataType dtype) {
+  return dtype.bits > 8 || (dtype.bits == 8 && !isFloat(dtype)) ||
+         dtype.code == MP_TYPE_FLOAT8_E4M3FN ||
+         dtype.code == MP_TYPE_FLOAT8_E5M2;
+}
+
 /// Transposes an array if that spares a copy, and says whether it did.
 static bool flipIfColumnMajor(Array &array) {
   if (array.shape.size() < 2 || array.isKernelReadable())
@@ -133,6 +140,9 @@ nb::object Dispatcher::call(const nb::tuple &arguments,
     Operand &operand = operands.emplace_back(
         importOperand(argument, kind, name.c_str(), arena));
     if (auto *array = std::get_if<Array>(&operand)) {
+      if (!isTypeOfOps(array->dtype))
+        raise(PyExc_TypeError, name, " has dtype ",
+              numpy::getExtensionName(array->dtype), ", which no op takes");
       signature.dtype = array->dtype;
       signature.rank = static_cast<uint16_t>(array->shape.size());
       signature.flipped = kind == Kind::Matrices && flipIfColumnMajor(*array);

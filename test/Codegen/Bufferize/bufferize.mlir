@@ -64,3 +64,12 @@ func.func @changes_type(%x: tensor<2xf32>, %y: tensor<3xf32>, %again: i1) -> ten
   }
   return %z : tensor<3xf32>
 }
+
+// -----
+
+func.func @no_form_on_memory(%i: index) -> f32 {
+  // expected-error @below {{cannot compile 'ub.poison' on 'tensor<?xf32>'}}
+  %x = ub.poison : tensor<?xf32>
+  %y = tensor.extract %x[%i] : tensor<?xf32>
+  return %y : f32
+}

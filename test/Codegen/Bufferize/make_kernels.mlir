@@ -23,10 +23,10 @@ func.func @unranked(%x: tensor<*xf32>) {
 
 // -----
 
-// expected-error @below {{result 0 of 'nibbles' has type 'tensor<2xi4>'}}
-func.func @nibbles() -> tensor<2xi4> {
-  %0 = arith.constant dense<1> : tensor<2xi4>
-  return %0 : tensor<2xi4>
+// expected-error @below {{result 0 of 'odd_width' has type 'tensor<2xi24>'}}
+func.func @odd_width() -> tensor<2xi24> {
+  %0 = arith.constant dense<1> : tensor<2xi24>
+  return %0 : tensor<2xi24>
 }
 
 // -----
@@ -84,7 +84,7 @@ func.func @stepped(%x: memref<4xf32, strided<[2]>>) {
 
 // -----
 
-// expected-error @below {{only i8, i16, i32 and i64 can be 'mp.unsigned'}}
+// expected-error @below {{only integers of 2 bits or more can be 'mp.unsigned'}}
 func.func @floats(%x: tensor<4xf32> {mp.unsigned}) {
   return
 }

@@ -77,3 +77,13 @@ func.func @other_dialects(%i: index, %n: index, %m: memref<?xindex>) -> (index, 
   %2 = affine.load %m[symbol(%i)] : memref<?xindex>
   return %0, %1, %2 : index, index, index
 }
+
+// CHECK-LABEL: @fp4
+// CHECK:       arith.divf {{.*}} : f32
+// CHECK:       arith.cmpf olt
+// CHECK:       arith.cmpf ogt
+// CHECK:       arith.truncf {{.*}} : f32 to f4E2M1FN
+func.func @fp4(%x: f4E2M1FN, %y: f4E2M1FN) -> f4E2M1FN {
+  %0 = arith.divf %x, %y : f4E2M1FN
+  return %0 : f4E2M1FN
+}

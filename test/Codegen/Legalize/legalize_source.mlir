@@ -11,13 +11,16 @@ func.func @stack(%n: index) {
 
 // CHECK-LABEL: @resources
 // CHECK-NEXT: dense<1.000000e+00> : tensor<f32>
-// CHECK-NEXT: dense_resource<two>
+// CHECK-NEXT: dense<[1.000000e+00, 2.000000e+00]>
+// CHECK-NEXT: dense<[1, 2, -1]> : tensor<3xi4>
 func.func @resources() {
   %0 = arith.constant dense_resource<one> : tensor<f32>
   %1 = arith.constant dense_resource<two> : tensor<2xf32>
+  %2 = arith.constant dense_resource<packed> : tensor<3xi4>
   return
 }
-{-# dialect_resources: {builtin: {one: "0x040000000000803F", two: "0x040000000000803F00000040"}} #-}
+{-# dialect_resources: {builtin: {one: "0x040000000000803F", two: "0x040000000000803F00000040",
+                                  packed: "0x01000000210F"}} #-}
 
 // -----
 
@@ -46,23 +49,25 @@ func.func @terminator() -> f32 {
 
 func.func @negative(%x: tensor<?xf32>) {
   %i = arith.constant -1 : index
-  // expected-error @+1 {{'tensor.dim' needs a constant dimension, from 0 to below the rank}}
+  // expected-error @+1 {{'tensor.dim' needs a dimension from 0 to below a known rank}}
   %0 = tensor.dim %x, %i : tensor<?xf32>
   return
 }
 
 // -----
 
-func.func @unknown(%x: memref<?xf32>, %i: index) {
-  // expected-error @+1 {{'memref.dim' needs a constant dimension}}
-  %0 = memref.dim %x, %i : memref<?xf32>
-  return
+// CHECK-LABEL: @run_time_dimension
+// CHECK:       cf.assert {{.*}} "memref.dim: the dimension must be from 0 to below the rank"
+// CHECK:       arith.select
+func.func @run_time_dimension(%x: memref<?x3xf32>, %i: index) -> index {
+  %0 = memref.dim %x, %i : memref<?x3xf32>
+  return %0 : index
 }
 
 // -----
 
 func.func @integers(%x: tensor<4xi32>) {
-  // expected-error @+1 {{'linalg.softmax' needs floats, but has 'i32'}}
+  // expected-error @+1 {{'linalg.softmax' needs floats that an mp op can store, but has 'i32'}}
   %0 = linalg.softmax dimension(0) ins(%x : tensor<4xi32>) outs(%x : tensor<4xi32>) -> tensor<4xi32>
   return
 }
@@ -96,4 +101,31 @@ func.func @scalable(%x: f32) {
 // expected-error @below {{a source cannot have 'mpk.plan', which is internal to the pipelines}}
 func.func @planned() attributes {mpk.plan = @planned} {
   return
+}
+
+// -----
+
+func.func @short() {
+  // expected-error @+1 {{does not hold its value: it has 4 bytes, and not 400}}
+  %0 = arith.constant dense_resource<short> : tensor<100xf32>
+  return
+}
+{-# dialect_resources: {builtin: {short: "0x040000000000803F"}} #-}
+
+// -----
+
+// CHECK-NOT: ml_program
+// CHECK-LABEL: @unused_global
+ml_program.global private mutable @seed(dense<0> : tensor<i64>) : tensor<i64>
+func.func @unused_global() {
+  return
+}
+
+// -----
+
+// expected-error @+1 {{cannot compile the global 'seed': a kernel keeps no state of its own}}
+ml_program.global private mutable @seed(dense<0> : tensor<i64>) : tensor<i64>
+func.func @used_global() -> tensor<i64> {
+  %0 = ml_program.global_load @seed : tensor<i64>
+  return %0 : tensor<i64>
 }

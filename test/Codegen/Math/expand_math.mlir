@@ -100,3 +100,24 @@ func.func @bounds(%x: f32, %y: f32) -> (f32, f32, f32) {
   %2 = arith.maximumf %x, %y : f32
   return %0, %1, %2 : f32, f32, f32
 }
+
+// CHECK-LABEL: @remainder
+// FUSED-COUNT-2: scf.while
+// FUSED:         math.fma {{.*}} : vector<8xf32>
+// SPLIT-NEXT:    arith.remf
+func.func @remainder(%x: vector<8xf32>, %y: vector<8xf32>) -> vector<8xf32> {
+  %0 = arith.remf %x, %y : vector<8xf32>
+  return %0 : vector<8xf32>
+}
+
+// CHECK-LABEL:   @integer_powers
+// CHECK-COUNT-3: arith.muli {{.*}} : vector<8xi32>
+// CHECK-NOT:     arith.muli
+// CHECK:         scf.while
+// CHECK:           vector.reduction
+func.func @integer_powers(%x: vector<8xi32>, %n: vector<8xi32>) -> vector<8xi32> {
+  %five = arith.constant dense<5> : vector<8xi32>
+  %0 = math.ipowi %x, %five : vector<8xi32>
+  %1 = math.ipowi %0, %n : vector<8xi32>
+  return %1 : vector<8xi32>
+}

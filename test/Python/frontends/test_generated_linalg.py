@@ -11,7 +11,7 @@ from generators.linalg_generator import Graph
 
 SEEDS = get_seeds("0:400")
 # The refusals that docs/design.md and docs/nvvm.md list.
-LIMITS = ("takes no float wider than f64", "'arith.remf' for NVVM", "NVVM has no 'f80'")
+LIMITS = ("takes no float wider than f64", "NVVM has no 'f80'")
 
 
 def check(seed, target):

@@ -2,12 +2,24 @@
 
 #include "NpyHeader.h"
 #include "mp/Dialect/MP/IR/MP.h"
+#include "mp/Formats/SmallFloats.h"
 
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 using namespace mlir::mp::run;
+
+/// What ml_dtypes calls `type` if that is one of its types of a byte, or "".
+static std::string getSmallTypeName(Type type) {
+  if (const auto *small = ::mp::runtime::SmallFloat::find(
+          llvm::formatv("{0}", type).str().c_str()))
+    return small->numpyName;
+  if (!type.isInteger(2) && !type.isInteger(4))
+    return "";
+  return llvm::formatv("{0}int{1}", type.isUnsignedInteger() ? "u" : "",
+                       type.getIntOrFloatBitWidth());
+}
 
 /// NumPy's kind and size for `type`, without a byte order.
 static std::string getTypeCode(Type type) {
@@ -17,9 +29,9 @@ static std::string getTypeCode(Type type) {
     return "b1";
   if (isa<Float8E5M2Type>(type))
     return "f1";
-  std::string bytes = std::to_string(type.getIntOrFloatBitWidth() / 8);
+  std::string bytes = std::to_string((type.getIntOrFloatBitWidth() + 7) / 8);
   // NumPy lacks these, and saves those of ml_dtypes as opaque bytes.
-  if (isa<BFloat16Type, Float8E4M3FNType>(type))
+  if (type.isBF16() || !getSmallTypeName(type).empty())
     return "V" + bytes;
   if (isa<FloatType>(type))
     return "f" + bytes;
@@ -50,24 +62,23 @@ static std::string getTypeName(StringRef code) {
 }
 
 static std::string getTypeName(Type type) {
-  if (isa<Float8E4M3FNType>(type))
-    return "float8_e4m3fn";
-  return getTypeName(getTypeCode(type));
+  std::string small = getSmallTypeName(type);
+  return small.empty() ? getTypeName(getTypeCode(type)) : small;
 }
 
 static Error checkType(const NpyHeader &header, Type type) {
   std::string expected = getTypeName(type);
   StringRef code = StringRef(header.descr).ltrim("<>|=");
-  bool isFp8 = isa<Float8E4M3FNType, Float8E5M2Type>(type);
+  bool isSmall = !getSmallTypeName(type).empty();
   // ml_dtypes saves `<V1`. This is what is left of any 8-bit type once NumPy
   // has loaded it.
-  if (isFp8 && header.field.empty() && header.descr == "|V1")
+  if (isSmall && header.field.empty() && header.descr == "|V1")
     return makeError(
         "expected {0}, but found bytes that do not say their type: "
         "if it is that, save array.view(ml_dtypes.{0})",
         expected);
   if (header.field.empty() ? code == getTypeCode(type)
-                           : isFp8 && header.field == expected)
+                           : isSmall && header.field == expected)
     return Error::success();
   return makeError("expected {0}, but found {1}", expected,
                    header.field.empty() ? getTypeName(code) : header.field);
@@ -145,7 +156,7 @@ void run::writeNpy(raw_ostream &os, const Tensor &tensor) {
   NpyHeader header{order + getTypeCode(type), /*fortranOrder=*/false,
                    llvm::to_vector(tensor.getShape())};
   // NumPy cannot load `f1`, and `V1` alone does not say the type.
-  if (isa<Float8E4M3FNType, Float8E5M2Type>(type)) {
+  if (!getSmallTypeName(type).empty()) {
     header.descr = "|V1";
     header.field = getTypeName(type);
   }

@@ -119,8 +119,8 @@ def ExpandNVVMFloatsPass
     : Pass<"mp-expand-nvvm-floats", "::mlir::func::FuncOp"> {
   let summary = "Expand the float ops that PTX has no exact instruction for";
   let description = [{
-    As `mp-expand-x86-floats`, but f16 and bf16 convert by instruction. `remf`
-    and floats wider than f64 are refused.
+    As `mp-expand-x86-floats`, but f16 and bf16 convert by instruction. Floats
+    wider than f64 are refused.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",

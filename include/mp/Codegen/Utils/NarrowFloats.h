@@ -7,6 +7,11 @@
 
 namespace mlir::mp {
 
+/// Whether `type` is a float of at most 8 bits, which LLVM does not have.
+inline bool isSmallFloat(Type type) {
+  return isa<FloatType>(type) && type.getIntOrFloatBitWidth() <= 8;
+}
+
 /// If `op` computes with narrow floats, makes it compute wider and round once.
 void widenNarrowArithmetic(Operation *op);
 

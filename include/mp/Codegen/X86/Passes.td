@@ -185,7 +185,7 @@ def ReportX86LibraryCallsPass
   let summary = "Remark on each op that will call libm for each element";
   let description = [{
     These are what `mp-expand-math` leaves and the CPU has no instruction for:
-    `remf`, `fma` without FMA, and rounding to an integer without SSE4.1.
+    `remf` and `fma` without FMA, and rounding to an integer without SSE4.1.
   }];
 }
 

@@ -41,23 +41,23 @@ static void replacePositions(Emitter &e, gpu::LaunchOp launch) {
 }
 
 /// A parameter in PTX has 8, 16, 32 or 64 bits. LLVM widens only an i1 itself.
-static void widenOddIntegers(gpu::LaunchOp launch) {
+static void widenOddScalars(gpu::LaunchOp launch) {
   for (Value value : Captures(launch.getBody()).getPassed()) {
-    auto type = dyn_cast<IntegerType>(value.getType());
-    if (!type || type.getWidth() == 1 ||
-        type.getWidth() == 8 * getByteSize(type))
+    Type type = value.getType();
+    if (!type.isIntOrFloat() || type.isInteger(1) || type.isF80() ||
+        type.getIntOrFloatBitWidth() == 8 * getByteSize(type))
       continue;
     Emitter e(launch);
     Bits wide = Bits(e, value).zeroExtend(8 * getByteSize(type));
     e.setInsertionPointToStart(&launch.getBody().front());
-    replaceAllUsesInRegionWith(value, wide.truncate(type.getWidth()),
+    replaceAllUsesInRegionWith(value, fromStorage(e, wide, type),
                                launch.getBody());
   }
 }
 
 static void outline(gpu::LaunchOp launch, SymbolTable &device,
                     LLVM::GlobalOp shared) {
-  widenOddIntegers(launch);
+  widenOddScalars(launch);
   Region &region = launch.getBody();
   Captures captures(region);
   SmallVector<Value> arguments = captures.getPassed();

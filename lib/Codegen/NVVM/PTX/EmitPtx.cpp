@@ -67,7 +67,7 @@ static FailureOr<std::string> compile(gpu::GPUModuleOp device,
                                       llvm::TargetMachine &machine) {
   if (failed(markKernels(device)))
     return failure();
-  hideFloats(device, llvm::IsaPred<Float8E4M3FNType, Float8E5M2Type>);
+  hideFloats(device, isSmallFloat);
   device->setDiscardableAttr(
       LLVM::LLVMDialect::getDataLayoutAttrName(),
       StringAttr::get(device.getContext(),

@@ -19,9 +19,6 @@ using namespace mlir;
 using namespace mlir::mp;
 
 static LogicalResult expand(Operation *op) {
-  // LLVM would compute x - trunc(x / y) * y, which is far from exact.
-  if (isa<arith::RemFOp>(op))
-    return emitError(op->getLoc(), "cannot compile 'arith.remf' for NVVM");
   for (Type result : op->getResultTypes())
     if (auto type = dyn_cast<FloatType>(getElementTypeOrSelf(result));
         type && type.getWidth() > 64)

@@ -78,12 +78,12 @@ static LogicalResult expandConversion(Operation *op, const X86Target &target) {
        to = getElementTypeOrSelf(op->getResult(0));
   // The x87 converts f80 from and to f64, to nearest. The rest goes through
   // f64.
-  if (to.isF80() && isStorageFloat(from)) {
+  if (to.isF80() && (isStorageFloat(from) || isSmallFloat(from))) {
     op->setOperand(0, FloatConversion{.hasF16 = false, .hasBF16 = false}.emit(
                           e, x, e.getF64Type()));
     return success();
   }
-  if (from.isF80() && isStorageFloat(to)) {
+  if (from.isF80() && (isStorageFloat(to) || isSmallFloat(to))) {
     if (to.isF64() && !cast<arith::TruncFOp>(op).getRoundingmode())
       return success();
     if (!to.isF64())

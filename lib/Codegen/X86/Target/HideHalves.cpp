@@ -22,7 +22,7 @@ struct HideX86HalvesPass
 
   void runOnOperation() override {
     hideFloats(getOperation(), [&](Type type) {
-      return isa<Float8E4M3FNType, Float8E5M2Type, BFloat16Type>(type) ||
+      return isSmallFloat(type) || type.isBF16() ||
              (type.isF16() && !target.has("f16c"));
     });
   }

@@ -32,14 +32,6 @@ func.func @multiply_adds(%x: f32) -> f32 {
 
 // -----
 
-func.func @remainder(%x: f32) -> f32 {
-  // expected-error @below {{cannot compile 'arith.remf' for NVVM}}
-  %y = arith.remf %x, %x : f32
-  return %y : f32
-}
-
-// -----
-
 func.func @wide(%x: f128) -> f128 {
   // expected-error @below {{NVVM has no 'f128'}}
   %y = arith.mulf %x, %x : f128

@@ -43,10 +43,10 @@ func.func @upward(%a: f32) -> f16 {
 
 // -----
 
-func.func @other_fp8(%a: f32) -> f8E3M4 {
-  // expected-error @below {{cannot convert 'f32' to 'f8E3M4' on x86}}
-  %0 = arith.truncf %a : f32 to f8E3M4
-  return %0 : f8E3M4
+func.func @tf32(%a: f32) -> tf32 {
+  // expected-error @below {{cannot convert 'f32' to 'tf32' on x86}}
+  %0 = arith.truncf %a : f32 to tf32
+  return %0 : tf32
 }
 
 // -----

@@ -12,7 +12,7 @@ from guard_pages import call_fenced, fence
 from oracle import assert_same_bits, assert_same_numbers
 
 # What may differ between CPUs: sums that allow it, and values made of the bits of a NaN.
-_DEPENDS_ON_THE_CPU = re.compile(r"reassoc|<fast>|flush_subnormals|math\.copysign|arith\.bitcast")
+_DEPENDS_ON_THE_CPU = re.compile(r"reassoc|<fast>|flush_subnormals|math\.copysign|\.bitcast")
 
 
 def get_seeds(default):

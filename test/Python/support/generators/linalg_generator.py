@@ -4,13 +4,14 @@ import math
 import re
 from typing import ClassVar
 
+from generators.linalg_aggregates import AGGREGATE_STEPS, AggregateSteps
 from generators.linalg_contractions import ContractionSteps
 from generators.linalg_nests import Access, along, whole
 from generators.linalg_steps import LinalgSteps
 from generators.linalg_types import BOUNDARY, COMPLEX, get_boundary_type
 
 
-class TensorSteps(LinalgSteps):
+class TensorSteps(AggregateSteps):
     def _choose_slice(self, x):
         """Returns its dimensions, and its offsets, sizes and strides as text."""
         offsets, sizes, strides = [], [], []
@@ -364,4 +365,5 @@ class Graph(TensorSteps, ContractionSteps):
         _for_each_slice: 1.5,
         _for_each_tile: 1,
         _scatter: 1,
+        **AGGREGATE_STEPS,
     }

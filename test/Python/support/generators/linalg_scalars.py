@@ -27,8 +27,9 @@ _BINARY = {
 }
 _RARE_BINARY = {
     "float": ["arith.remf", "math.powf", "math.atan2"],
-    "integer": _name("arith", "divsi divui remsi remui floordivsi ceildivsi ceildivui"),
-    "complex": ["complex.div"],
+    "integer": _name("arith", "divsi divui remsi remui floordivsi ceildivsi ceildivui")
+    + ["math.ipowi"] * 2,
+    "complex": _name("complex", "div div pow"),
 }
 _PREDICATES = {
     "float": "oeq ogt ogt oge olt olt ole one ord ueq ugt uge ult ule une uno",
@@ -124,9 +125,11 @@ class Scalars(GraphWriter):
         kind = get_kind(a.dtype)
         if a.dtype == "i1" or self._flip(0.94):
             return self._apply(self._pick(_BINARY[kind]), a, b)
-        if kind == "integer":
-            b = self._make_divisor(b)
-        return self._apply(self._pick(_RARE_BINARY[kind]), a, b)
+        op = self._pick(_RARE_BINARY[kind])
+        if op == "math.ipowi":
+            # Zero has no negative power.
+            return self._apply(op, self._apply("arith.ori", a, self._constant(a.dtype, 1)), b)
+        return self._apply(op, a, self._make_divisor(b) if kind == "integer" else b)
 
     def _make_divisor(self, x):
         """Neither 0 nor -1."""
@@ -230,7 +233,9 @@ class Scalars(GraphWriter):
         """The ops that have operands or results of their own kind."""
         dtype, choice = x.dtype, self._rng.random()
         if dtype in COMPLEX:
-            return self._apply(self._pick(_name("complex", "exp sqrt log sign")), x)
+            return self._apply(
+                self._pick(_name("complex", "exp sqrt log sign sin cos tanh rsqrt expm1 log1p")), x
+            )
         if dtype in FLOATS and choice < 0.6:
             return self._apply("math.fma", x, self._term(dtype), self._term(dtype))
         if dtype in FLOATS and choice < 0.8:

@@ -39,7 +39,7 @@ _WINDOWS = {
 _NAMED_BINARY = {"float": "add sub mul div max min", "integer": "add mul", "complex": "add sub mul"}
 _TENSOR_BINARY = {"float": "addf subf mulf maximumf", "integer": "addi muli xori shli shrsi minui"}
 _WIDER = {"i1": "i32", "i2": "i8", "i4": "i32", "i8": "i32", "i16": "i32", "i32": "i64"}
-_WIDER |= dict.fromkeys(["f8E4M3FN", "f8E5M2", "f16", "bf16"], "f32")
+_WIDER |= {dtype: "f32" for dtype, width in FLOATS.items() if width < 32}
 
 
 class LinalgSteps(Nests):

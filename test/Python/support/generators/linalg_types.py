@@ -2,19 +2,33 @@
 
 import numpy as np
 
-from oracle import DTYPES, narrow
+import oracle
+from tables.small_types import SMALL_FLOATS, SMALL_INTEGERS
 
 INTEGERS = {f"i{n}": n for n in (1, 2, 4, 8, 16, 24, 32, 48, 64)} | {"index": 64}
 FLOATS = {"f8E4M3FN": 8, "f8E5M2": 8, "f16": 16, "bf16": 16, "f32": 32, "f64": 64, "f80": 80}
+FLOATS |= {"f8E4M3FNUZ": 8, "f8E5M2FNUZ": 8, "f4E2M1FN": 4}
 COMPLEX = {"complex<f32>": "f32", "complex<f64>": "f64"}
 WIDTHS = INTEGERS | FLOATS
 # What an argument or a result may have.
-BOUNDARY = DTYPES | {"i1": np.bool_, "index": np.int64}
+BOUNDARY = oracle.DTYPES | {"i1": np.bool_, "index": np.int64}
 BOUNDARY |= {f"i{n}": np.dtype(f"int{n}") for n in (8, 16, 32, 64)}
+BOUNDARY |= {name: dtype for name, dtype in SMALL_FLOATS.items() if name in FLOATS}
+BOUNDARY |= {"i4": SMALL_INTEGERS["i4"]}
+# These are only ever cast, from or to the signless type.
+UNSIGNED = {f"ui{n}": np.dtype(f"uint{n}") for n in (8, 16, 32, 64)} | {
+    "ui4": SMALL_INTEGERS["ui4"]
+}
 
 _HARD_FLOATS = [-0.0, 0.1, 1e-6, 1e-40, 300.0, 7e4, 2.0**31, -3e9, 1e19, -1e30]
 _HARD_FLOATS += [np.inf, -np.inf, np.nan]
 _F80_BITS = {"inf": "0x7FFF8", "-inf": "0xFFFF8", "nan": "0x7FFFC"}
+
+
+def narrow(values, dtype):
+    if dtype in oracle.DTYPES:
+        return oracle.narrow(values, dtype)
+    return oracle.narrow(values, "f32").astype(SMALL_FLOATS[dtype])
 
 
 def get_boundary_type(dtype):
@@ -47,6 +61,8 @@ def _draw_floats(rng, shape, hard_share):
 
 
 def draw_array(rng, dtype, shape):
+    if dtype in UNSIGNED:
+        return draw_array(rng, dtype[1:], shape).view(UNSIGNED[dtype])
     if dtype == "i1":
         truth = rng.integers(1, rng.choice([2, 256]), shape)
         return np.where(rng.random(shape) < 0.6, truth, 0).astype(np.uint8).view(np.bool_)

@@ -1,0 +1,1 @@
+mp_add_layer(MPTMTensorDialect TMTensor.cpp)
