@@ -45,6 +45,8 @@ fuzz:
 	MP_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/ops/test_generated.py test/Python/frontends/test_generated_linalg.py
 	MP_TORCH_PROGRAMS=$(SEEDS) $(PYTEST) test/Python/torch/test_torch_generated.py
 	$(PYTEST) test/Python/torch/fuzz_opinfo.py
+	rm -rf build/onnx
+	MP_CACHE_DIR=build/onnx/kernels MP_PTXAS= $(PYTHON) test/Python/frontends/onnx_nodes.py
 
 leaks:
 	@scripts/setup.sh test
