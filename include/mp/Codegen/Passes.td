@@ -419,7 +419,9 @@ def LegalizeSourcePass : Pass<"mp-legalize-source", "::mlir::ModuleOp"> {
     | a slice whose dropped dimensions upstream could mistake | a slice of full rank, and a reshape |
     | an op of a dialect other than `mp`, `affine`, `arith`, `bufferization`, `builtin`, `cf`, `complex`, `func`, `index`, `linalg`, `math`, `memref`, `scf`, `tensor`, `tm_tensor`, `ub` and `vector` | an error |
     | a tensor or memref of anything but numbers or vectors | an error |
-    | a scalable vector | an error |
+    | a scalable vector; `vector.print`; arithmetic of `vector` on floats of 8 bits or less | an error |
+    | a `tensor.reshape` from or to no rank; `memref.generic_atomic_rmw` of floats | an error |
+    | an affine divisor that is not positive; an `affine.parallel` that reduces with "assign" | an error |
     | a function of one block that does not end in `return` | an error |
     | `tensor.dim` or `memref.dim` of a constant that is not below the rank | an error |
     | `linalg.softmax` of integers, or of floats such as fp4 | an error |

@@ -9,6 +9,7 @@ mp_add_layer(MPLegalize
   KeepRuntimeCalls.cpp
   LegalizeSource.cpp
   RankReducingSlices.cpp
+  Refusals.cpp
   Resources.cpp
   ScalarizeShapes.cpp
   TensorGuards.cpp

@@ -3,6 +3,7 @@
 #include "mp/Codegen/Passes.h"
 
 #include "RankReducingSlices.h"
+#include "Refusals.h"
 #include "Resources.h"
 #include "mp/Dialect/MP/IR/MP.h"
 #include "mp/Support/Emitter.h"
@@ -12,7 +13,6 @@
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -23,13 +23,6 @@ namespace mlir::mp {
 } // namespace mlir::mp
 
 using namespace mlir;
-
-/// Ops of lower dialects would reach LLVM unchecked, and that aborts on what it
-/// cannot select.
-constexpr StringLiteral kDialects[] = {
-    "affine", "arith",  "bufferization", "builtin", "cf",     "complex",
-    "func",   "index",  "linalg",        "math",    "memref", "mp",
-    "scf",    "tensor", "tm_tensor",     "ub",      "vector"};
 
 static LogicalResult legalize(func::FuncOp function) {
   if (!function.getBody().hasOneBlock() ||
@@ -110,36 +103,11 @@ static WalkResult legalizeGlobal(ml_program::GlobalOp global) {
   return success();
 }
 
-static bool isScalable(Type type) {
-  return type
-      .walk([](VectorType vector) {
-        return WalkResult(failure(vector.isScalable()));
-      })
-      .wasInterrupted();
-}
-
 static WalkResult legalizeAny(Operation *op) {
   if (auto global = dyn_cast<ml_program::GlobalOp>(op))
     return legalizeGlobal(global);
-  if (!llvm::is_contained(kDialects, op->getName().getDialectNamespace()))
-    return emitError(op->getLoc()) << "cannot compile '" << op->getName()
-                                   << "': a kernel takes no op of its dialect";
-  // Later passes would take it for their own work, and skip that.
-  for (NamedAttribute attribute : op->getDiscardableAttrs())
-    if (attribute.getName().strref().starts_with("mpk."))
-      return emitError(op->getLoc())
-             << "a source cannot have '" << attribute.getName().strref()
-             << "', which is internal to the pipelines";
-  if (isa<vector::VectorScaleOp>(op) ||
-      llvm::any_of(op->getResultTypes(), isScalable))
-    return emitError(op->getLoc(), "no target has scalable vectors");
-  for (Type type : op->getResultTypes())
-    if (Type element = getElementTypeOrSelf(type);
-        isa<ShapedType>(type) && !element.isIntOrIndexOrFloat() &&
-        !isa<ComplexType, VectorType>(element))
-      return emitError(op->getLoc())
-             << "cannot compile elements of type " << element
-             << ": a kernel stores numbers and vectors";
+  if (failed(mp::checkCompilable(op)))
+    return failure();
   mp::splitRankReduction(op);
   return TypeSwitch<Operation *, LogicalResult>(op)
       .Case<func::FuncOp, ShapedDimOpInterface, linalg::SoftmaxOp,

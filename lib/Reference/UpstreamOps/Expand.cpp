@@ -80,6 +80,13 @@ static LogicalResult expandSignedness(UnrealizedConversionCastOp op,
 }
 
 static bool needsExpansion(Operation *op) {
+  // Upstream's pattern aborts on this kind.
+  if (auto loop = dyn_cast<affine::AffineParallelOp>(op);
+      loop &&
+      llvm::is_contained(loop.getReductions(),
+                         arith::AtomicRMWKindAttr::get(
+                             op->getContext(), arith::AtomicRMWKind::assign)))
+    return false;
   return isa<affine::AffineYieldOp, UnrealizedConversionCastOp,
              arith::ScalingExtFOp, arith::ScalingTruncFOp>(op) ||
          (!OpTable::get().covers(op) &&

@@ -1,5 +1,6 @@
 #include "Scalar.h"
 
+#include "NumPy.h"
 #include "mp/Formats/SmallFloats.h"
 
 #include <algorithm>
@@ -85,7 +86,13 @@ static std::optional<uint64_t> encodeInteger(nb::handle number,
   if (dtype.code == MP_TYPE_BOOL &&
       nb::isinstance(number, nb::module_::import_("numpy").attr("bool_")))
     return PyObject_IsTrue(number.ptr());
-  nb::object integer = nb::steal(PyNumber_Index(number.ptr()));
+  // Nor have the integers of ml_dtypes.
+  const char *extension = numpy::getExtensionName(dtype);
+  bool isExtension =
+      extension &&
+      nb::isinstance(number, nb::module_::import_("ml_dtypes").attr(extension));
+  nb::object integer = nb::steal(isExtension ? PyNumber_Long(number.ptr())
+                                             : PyNumber_Index(number.ptr()));
   if (!integer.is_valid())
     return std::nullopt;
 

@@ -129,3 +129,45 @@ func.func @used_global() -> tensor<i64> {
   %0 = ml_program.global_load @seed : tensor<i64>
   return %0 : tensor<i64>
 }
+
+// -----
+
+func.func @print(%x: f32) {
+  // expected-error @+1 {{cannot compile 'vector.print': a kernel does not print}}
+  vector.print %x : f32
+  return
+}
+
+// -----
+
+func.func @no_rank(%x: tensor<4xf32>, %shape: tensor<?xi32>) {
+  // expected-error @+1 {{its source and its result must have a rank}}
+  %0 = tensor.reshape %x(%shape) : (tensor<4xf32>, tensor<?xi32>) -> tensor<*xf32>
+  return
+}
+
+// -----
+
+func.func @small_floats(%x: vector<4xf8E5M2>) {
+  // expected-error @+1 {{cannot compile 'vector.reduction': extend floats of 8 bits or less first}}
+  %0 = vector.reduction <add>, %x : vector<4xf8E5M2> into f8E5M2
+  return
+}
+
+// -----
+
+func.func @divisor(%n: index) {
+  // expected-error @+1 {{cannot compile 'affine.apply': an affine divisor must be positive}}
+  %0 = affine.apply affine_map<(d) -> (d mod -3)>(%n)
+  return
+}
+
+// -----
+
+func.func @assign(%x: f32) {
+  // expected-error @+1 {{"assign" is no reduction}}
+  %0 = affine.parallel (%i) = (0) to (4) reduce ("assign") -> f32 {
+    affine.yield %x : f32
+  }
+  return
+}

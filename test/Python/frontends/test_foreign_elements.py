@@ -85,7 +85,7 @@ def test_small_scalars(device):
         }}""",
         device,
     ).f
-    assert f.check(-2.5, -1e-30, 0.25, -8, 15) == (-2, 0, 0.25, -8, 15)
+    assert f.check(-2.5, -1e-30, 0.25, ml_dtypes.int4(-8), 15) == (-2, 0, 0.25, -8, 15)
     for position, wrong in enumerate([np.nan, np.inf, -1, 8, 16]):
         with pytest.raises(OverflowError, match="must fit"):
             f(*(wrong if i == position else 1 for i in range(5)))

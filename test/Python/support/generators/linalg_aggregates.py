@@ -80,7 +80,8 @@ class AggregateSteps(LinalgSteps):
         unsigned = self._pick(list(UNSIGNED))
         given = self._change_sign(self._add_argument(unsigned, *x.dims), unsigned[1:])
         y = self._map([x, given], given.dtype, lambda *xs: self._compute(list(xs), given.dtype))
-        self.results.append(self._change_sign(y, unsigned))
+        if not self._outer_lines:
+            self.results.append(self._change_sign(y, unsigned))
         return y
 
     def _add_coordinates(self, limits, beside, *, batch_rank):
