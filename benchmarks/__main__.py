@@ -31,6 +31,7 @@ _FAMILIES = [
     "ops.handoff",
     "ops.first_call",
     "ops.linalg",
+    "ops.prologues",
     "models.gpt2",
     "models.bert",
     "models.vision",

@@ -90,7 +90,8 @@ def IsolateContractionsPass
     Upstream's elementwise fusion moves the producers of a contraction into its
     body, where they run once for each product, and reshapes split its loops.
     This pass gives each factor that the body computes or gathers a pointwise op
-    of its own, and joins the reduction loops into one. Every rounding stays.
+    of its own, and joins the reduction loops into one, unless they are a
+    convolution's. Every rounding stays.
 
     First it respells each sum in f32 or f64 as `acc + term`, in an op with no
     other result, so that every spelling takes the same order.
@@ -153,9 +154,12 @@ def FormContractionsPass
   let summary = "Turn linalg sums of products into `mpk.contract`";
   let description = [{
     Recognises any linalg op, named or generic, that sums products over one
-    loop. Producers that only extend, transpose, broadcast or gather an operand
-    become part of its map, so they are never materialized. Elementwise consumers
-    of the sum become the epilogue, with each of their roundings kept.
+    loop or through a window. Producers that only extend, transpose, broadcast or
+    gather an operand become part of its map, and so does the padding of an image.
+    Cheap elementwise ones, such as a dequantization, become its
+    [prologue](integration.md#convolutions-and-prologues). Elementwise consumers
+    of the sum become the epilogue. Every rounding stays. A remark says why a
+    product or a producer is left out.
 
     A batch of dot products is left to row programs, unless `fixed-orders` is set.
     So are [some sums](numerics.md#which-order-a-sum-takes) that say `reassoc`.

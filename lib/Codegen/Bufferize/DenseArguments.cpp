@@ -24,7 +24,13 @@ static Value findArgument(Value tensor) {
 
 void mp::collapseArgumentInPlace(tensor::CollapseShapeOp op) {
   Value argument = findArgument(op.getSrc());
-  if (!argument || llvm::none_of(op->getUsers(), llvm::IsaPred<ContractOp>))
+  // Dimensions of size 1 alone can mostly be dropped whatever the strides.
+  auto countWide = [](RankedTensorType type) {
+    return type.getRank() - llvm::count(type.getShape(), 1);
+  };
+  if (!argument ||
+      (countWide(op.getSrcType()) == countWide(op.getResultType()) &&
+       llvm::none_of(op->getUsers(), llvm::IsaPred<ContractOp>)))
     return;
   Emitter e(op);
   ValueRange actual =

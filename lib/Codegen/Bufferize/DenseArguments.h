@@ -8,8 +8,7 @@
 namespace mlir::mp {
 
 /// An argument may have any outer strides, so upstream would always copy it
-/// before joining its dimensions. If a contraction reads `op`, as it does a
-/// filter, this leaves the choice to the call.
+/// before joining its dimensions. This leaves the choice to the call.
 void collapseArgumentInPlace(tensor::CollapseShapeOp op);
 
 } // namespace mlir::mp

@@ -7,6 +7,7 @@ mp_add_layer(MPCodegenX86
   Gemm/Epilogue.cpp
   Gemm/Gemv/CodeGemv.cpp
   Gemm/Gemv/Gemv.cpp
+  Gemm/Gemv/Promotion.cpp
   Gemm/Gemv/TransposedGemv.cpp
   Gemm/LowerContractions.cpp
   Gemm/Macrokernel.cpp

@@ -1,5 +1,6 @@
 #include "BodySlice.h"
 
+#include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Support/Linalg.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -52,6 +53,13 @@ OpOperand *BodySlice::getLargestInput() const {
         }))
       return input;
   return nullptr;
+}
+
+bool BodySlice::hasPlainMaps() const {
+  return llvm::all_of(tensors, [&](OpOperand *input) {
+    return op.getMatchingIndexingMap(input).isProjectedPermutation(
+        /*allowZeroInResults=*/true);
+  });
 }
 
 bool BodySlice::joins(unsigned outer, unsigned inner) const {
@@ -110,6 +118,70 @@ Value BodySlice::materialize(Emitter &e, ArrayRef<JoinedLoops> dims,
   return tensor::CollapseShapeOp::create(e, values, getReassociation(dims));
 }
 
+IRMapping BodySlice::mapInputs(ValueRange elements) const {
+  IRMapping mapping;
+  for (auto [input, element] : llvm::zip(tensors, elements))
+    mapping.map(op.getMatchingBlockArgument(input), element);
+  for (OpOperand *input : scalars)
+    mapping.map(op.getMatchingBlockArgument(input), input->get());
+  return mapping;
+}
+
+/// Where `input` is read, in terms of the dimensions of `large`; or null.
+static AffineMap locateIn(linalg::LinalgOp op, OpOperand *input,
+                          OpOperand *large) {
+  ArrayRef<AffineExpr> all = op.getMatchingIndexingMap(large).getResults();
+  if (input == large)
+    return AffineMap::getMultiDimIdentityMap(all.size(), op->getContext());
+  SmallVector<AffineExpr> position;
+  for (auto [index, size] : llvm::zip_equal(
+           op.getMatchingIndexingMap(input).getResults(), op.getShape(input))) {
+    if (index == 0 && size == 1) {
+      position.push_back(index);
+      continue;
+    }
+    // A guard will compare the sizes, which only a plain loop makes equal.
+    size_t dim = llvm::find(all, index) - all.begin();
+    if (dim == all.size() ||
+        !(isa<AffineDimExpr>(index) ||
+          (ShapedType::isStatic(size) && size == op.getShape(large)[dim])))
+      return {};
+    position.push_back(getAffineDimExpr(dim, op->getContext()));
+  }
+  return AffineMap::get(all.size(), 0, position, op->getContext());
+}
+
+// The ops will also run on the elements between the windows.
+OpOperand *BodySlice::getWindowedInput() const {
+  if (!movable ||
+      !llvm::all_of(ops, [](Operation *step) { return worksOnVectors(*step); }))
+    return nullptr;
+  for (OpOperand *large : tensors)
+    if (llvm::all_of(tensors, [&](OpOperand *input) {
+          return locateIn(op, input, large);
+        }))
+      return large;
+  return nullptr;
+}
+
+Value BodySlice::materializeLike(Emitter &e, OpOperand *input) const {
+  SmallVector<Value> inputs;
+  SmallVector<AffineMap> maps;
+  for (OpOperand *tensor : tensors) {
+    inputs.push_back(tensor->get());
+    maps.push_back(locateIn(op, tensor, input));
+  }
+  maps.push_back(locateIn(op, input, input));
+  auto buildBody = [&](ValueRange elements) {
+    IRMapping mapping = mapInputs(elements);
+    for (Operation *step : ops)
+      e.clone(*step, mapping);
+    return mapping.lookup(root);
+  };
+  Value empty = buildLike(e, input->get(), root.getType());
+  return buildGeneric(e, inputs, empty, maps, buildBody).getResult(0);
+}
+
 /// Composes the maps, so that `i / n * n + i % n` folds back to `i`.
 static Value apply(Emitter &e, AffineMap map, ArrayRef<OpFoldResult> operands) {
   return getValueOrCreateConstantIndexOp(
@@ -155,11 +227,7 @@ Value BodySlice::build(Emitter &e, ArrayRef<JoinedLoops> dims,
     return positions;
   };
   auto buildBody = [&](ValueRange elements) {
-    IRMapping mapping;
-    for (auto [input, element] : llvm::zip(tensors, elements))
-      mapping.map(op.getMatchingBlockArgument(input), element);
-    for (OpOperand *input : scalars)
-      mapping.map(op.getMatchingBlockArgument(input), input->get());
+    IRMapping mapping = mapInputs(elements);
     SmallVector<Value> positions = buildPositions();
     for (Operation *step : ops) {
       if (auto index = dyn_cast<linalg::IndexOp>(step)) {

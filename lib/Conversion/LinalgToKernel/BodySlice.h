@@ -27,6 +27,8 @@ public:
   bool isGather() const;
   /// An input that varies with every loop that the value varies with.
   OpOperand *getLargestInput() const;
+  /// Whether each index of its inputs is a loop or 0.
+  bool hasPlainMaps() const;
   /// Whether it computes one index from the positions in both loops.
   bool joins(unsigned outer, unsigned inner) const;
 
@@ -34,8 +36,14 @@ public:
   /// those of the op's loops. The value must not vary with any other loop.
   Value materialize(Emitter &e, ArrayRef<JoinedLoops> dims,
                     ArrayRef<Index> sizes) const;
+  /// For a value that the body computes from elements at one position, which
+  /// may be in a window: the input that has all of that position. Else null.
+  OpOperand *getWindowedInput() const;
+  /// A tensor of the values, with the sizes of that input.
+  Value materializeLike(Emitter &e, OpOperand *input) const;
 
 private:
+  IRMapping mapInputs(ValueRange elements) const;
   void add(Value value);
   Value build(Emitter &e, ArrayRef<JoinedLoops> dims,
               ArrayRef<Index> sizes) const;

@@ -87,6 +87,12 @@ bool mp::hasWindow(LinalgOp op, OpOperand *input) {
       });
 }
 
+bool mp::hasPlainMaps(LinalgOp op) {
+  return llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
+    return map.isProjectedPermutation(/*allowZeroInResults=*/true);
+  });
+}
+
 static bool hasAnyWindow(LinalgOp op) {
   return llvm::any_of(op.getDpsInputOperands(),
                       [&](OpOperand *input) { return hasWindow(op, input); });
@@ -123,7 +129,7 @@ static std::string explainMiss(LinalgOp op) {
     if (!matchOperand(op, operand))
       return "an operand is not an extended element of an input, in a type of "
              "whole bytes, less a zero point that the sum does not change";
-  return "its reduction loops are neither a window nor one K";
+  return "an operand stays the same along one of its reduction loops";
 }
 
 void mp::remarkOnMissedContraction(LinalgOp op) {
@@ -141,9 +147,7 @@ mp::matchContractionForm(LinalgOp op, bool fixedOrders) {
     return std::nullopt;
   auto lhs = matchOperand(op, sum->operands[0]);
   auto rhs = matchOperand(op, sum->operands[1]);
-  if (!lhs || !rhs ||
-      (op.getNumReductionLoops() != 1 && !hasWindow(op, lhs->input) &&
-       !hasWindow(op, rhs->input)))
+  if (!lhs || !rhs || (op.getNumReductionLoops() != 1 && hasPlainMaps(op)))
     return std::nullopt;
   std::array operands = {*lhs, *rhs};
 

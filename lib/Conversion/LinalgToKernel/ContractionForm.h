@@ -22,9 +22,12 @@ std::optional<SumOfProducts> matchUnroundedSum(linalg::LinalgOp op);
 /// Whether an index of `input` joins a parallel loop and a reduction loop.
 bool hasWindow(linalg::LinalgOp op, OpOperand *input);
 
-/// Returns the operands of `op` if it is in contraction form: it sums along one
-/// loop, K, or over a window, and reads both operands from its inputs. Leaves
-/// out the sums that belong to row programs.
+/// Whether each index of `op` is 0, or a loop that its operand uses only there.
+bool hasPlainMaps(linalg::LinalgOp op);
+
+/// Returns the operands of `op` if it is in contraction form: it reads both
+/// from its inputs, and with plain maps it sums along one loop, K. Leaves out
+/// the sums that belong to row programs.
 std::optional<std::array<ContractionOperand, 2>>
 matchContractionForm(linalg::LinalgOp op, bool fixedOrders);
 

@@ -168,10 +168,8 @@ public:
       op.setScaleGroup(unpacking->scaleGroup);
     }
     op.getEpilogue().push_back(epilogue.body.release());
-    if (prologues[0])
-      op.getLhsPrologue().push_back(prologues[0]->body.release());
-    if (prologues[1])
-      op.getRhsPrologue().push_back(prologues[1]->body.release());
+    op.getLhsPrologue().push_back(takePrologue(ContractOp::kLhs));
+    op.getRhsPrologue().push_back(takePrologue(ContractOp::kRhs));
     copyContractionHints(sum, op);
     result.replaceAllUsesWith(op.getResult());
 
@@ -187,6 +185,15 @@ private:
     Position position;
     SmallVector<Index> sizes;
   };
+
+  Block *takePrologue(unsigned side) {
+    if (!prologues[side]) {
+      Draft &identity = prologues[side].emplace();
+      e.setInsertionPointToEnd(identity.body.get());
+      YieldOp::create(e, identity.addInput(inputs[side], e.getLoc()));
+    }
+    return prologues[side]->body.release();
+  }
 
   void assignLoops() {
     SmallVector<Range> ranges = sum.createLoopRanges(reader.e, e.getLoc());
@@ -267,7 +274,7 @@ private:
       addPrologue(ContractOp::kRhs, fixedOrders);
     }
     if (!unpacking && !prologues[1])
-      inputs[1] = reader.join(inputs[1]);
+      inputs[1] = reader.join(reader.transposeIfScattered(inputs[1]));
     for (unsigned side : {0, 1})
       if (centers && operands[side].zeroPoint)
         subtractZeroPoint(side);

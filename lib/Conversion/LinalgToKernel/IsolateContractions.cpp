@@ -10,11 +10,14 @@
 //   %x = tensor.collapse_shape %e [[0], [1, 2]]
 //   %y = tensor.collapse_shape %b [[0, 1], [2]]
 //   %c = linalg.generic ins(%x, %y)   c[m, n] += x[m, k] * y[k, n]
+//
+// A convolution keeps its loops and its window.
 
 #include "mp/Codegen/Passes.h"
 
 #include "BodySlice.h"
 #include "ContractionForm.h"
+#include "Operands/Windows.h"
 #include "PlainSums.h"
 #include "mp/Codegen/Utils/Fusion.h"
 
@@ -44,9 +47,7 @@ static Value stripExtensions(Value value) {
 /// sum of products for which a contraction kernel is the better choice.
 static SmallVector<BodySlice> matchOperands(LinalgOp op, bool fixedOrders) {
   std::optional<SumOfProducts> sum = matchUnroundedSum(op);
-  if (!sum || !llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
-        return map.isProjectedPermutation(/*allowZeroInResults=*/true);
-      }))
+  if (!sum || !hasPlainMaps(op))
     return {};
   SmallVector<unsigned> reduced;
   op.getReductionDims(reduced);
@@ -100,17 +101,114 @@ static SmallVector<BodySlice> matchOperands(LinalgOp op, bool fixedOrders) {
   return operands;
 }
 
+/// Repeats what `body` does from the values in `mapping` to `value`.
+static Value copy(Emitter &e, Block &body, Value value, IRMapping &mapping) {
+  if (!mapping.contains(value) && value.getParentBlock() == &body) {
+    for (Value operand : value.getDefiningOp()->getOperands())
+      copy(e, body, operand, mapping);
+    e.clone(*value.getDefiningOp(), mapping);
+  }
+  return mapping.lookupOrDefault(value);
+}
+
+static SmallVector<Index> getLoopSizes(Emitter &e, LinalgOp op) {
+  SmallVector<Index> sizes;
+  for (auto [range, known] : llvm::zip_equal(op.createLoopRanges(e, e.getLoc()),
+                                             op.getStaticLoopRanges()))
+    sizes.push_back(ShapedType::isStatic(known) ? e.index(known)
+                                                : e.index(range.size));
+  return sizes;
+}
+
+/// A tensor of the values of `filter`, and its map. It is computed with its
+/// taps as one dimension, in which packed weights can be recognised.
+static std::pair<Value, AffineMap> materializeFilter(Emitter &e, LinalgOp op,
+                                                     const BodySlice &filter) {
+  SmallVector<unsigned> parallel, loops;
+  op.getParallelDims(parallel);
+  SmallVector<JoinedLoops> dims;
+  for (unsigned loop : parallel)
+    if (filter.variesWith(loop))
+      dims.push_back({loop});
+  dims.push_back(getTapLoops(op));
+  SmallVector<Index> sizes = getLoopSizes(e, op);
+  SmallVector<OpFoldResult> shape;
+  for (const JoinedLoops &dim : dims)
+    for (unsigned loop : dim) {
+      loops.push_back(loop);
+      shape.push_back(getAsOpFoldResult(Value(sizes[loop])));
+    }
+  Value values = filter.materialize(e, dims, sizes);
+  if (loops.size() > dims.size())
+    values = tensor::ExpandShapeOp::create(
+        e,
+        RankedTensorType::get(decomposeMixedValues(shape).first,
+                              filter.getRoot().getType()),
+        values, getReassociation(dims), shape);
+  return {values, AffineMap::getMultiDimMapWithTargets(op.getNumLoops(), loops,
+                                                       e.getContext())};
+}
+
+/// Gives a sum through a window an input for each operand that its body
+/// computes. The old inputs stay, since they give the loops their sizes.
+static void isolateInPlace(LinalgOp op, const SumOfProducts &sum) {
+  SmallVector<unsigned> reduced;
+  op.getReductionDims(reduced);
+  auto variesWithSum = [&](const BodySlice &slice) {
+    return llvm::any_of(reduced,
+                        [&](unsigned loop) { return slice.variesWith(loop); });
+  };
+  SmallVector<BodySlice> computed;
+  for (Value operand : sum.operands) {
+    if (auto difference = operand.getDefiningOp<arith::SubIOp>();
+        difference && !variesWithSum(BodySlice(op, difference.getRhs())))
+      operand = difference.getLhs();
+    operand = stripExtensions(operand);
+    if (getInputOf(op, operand))
+      continue;
+    BodySlice &slice = computed.emplace_back(op, operand);
+    bool isFilter = slice.isMovable() && slice.hasPlainMaps() &&
+                    (slice.isGather() || slice.getLargestInput());
+    if (!isFilter && !slice.getWindowedInput())
+      return;
+  }
+  // A square, as in the variance of a window, is no convolution.
+  if (computed.empty() || sum.operands[0] == sum.operands[1])
+    return;
+
+  Emitter e(op);
+  SmallVector<Value> inputs = op.getDpsInputs();
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  for (const BodySlice &slice : computed) {
+    OpOperand *large = slice.getWindowedInput();
+    auto [values, map] = large ? std::pair(slice.materializeLike(e, large),
+                                           op.getMatchingIndexingMap(large))
+                               : materializeFilter(e, op, slice);
+    inputs.push_back(values);
+    maps.insert(maps.end() - 1, map);
+  }
+  auto addProduct = [&](ValueRange elements) {
+    IRMapping mapping;
+    mapping.map(op.getRegionInputArgs(), elements);
+    for (auto [slice, element] :
+         llvm::zip(computed, elements.drop_front(op.getNumDpsInputs())))
+      mapping.map(slice.getRoot(), element);
+    mapping.map(op.getRegionOutputArgs().front(), elements.back());
+    return copy(e, *op.getBlock(), getYielded(op), mapping);
+  };
+  linalg::GenericOp isolated =
+      buildGeneric(e, inputs, op.getDpsInits().front(), maps, addProduct);
+  copyContractionHints(op, isolated);
+  replaceOp(op, isolated.getResult(0));
+}
+
 namespace {
 
 /// Replaces a sum by an op for each operand, and a plain sum of products.
 class Isolator {
 public:
   Isolator(LinalgOp op, ArrayRef<BodySlice> operands)
-      : op(op), operands(operands), e(op) {
-    for (auto [range, known] : llvm::zip_equal(
-             op.createLoopRanges(e, e.getLoc()), op.getStaticLoopRanges()))
-      sizes.push_back(ShapedType::isStatic(known) ? e.index(known)
-                                                  : e.index(range.size));
+      : op(op), operands(operands), e(op), sizes(getLoopSizes(e, op)) {
     for (unsigned dim = 0; dim < getResultMap(op).getNumResults(); ++dim) {
       unsigned loop = getResultMap(op).getDimPosition(dim);
       if (dim == 0 || !wereOneLoop(loops.back().back(), loop))
@@ -150,7 +248,7 @@ public:
       for (auto [operand, element] : llvm::zip(operands, elements))
         mapping.map(operand.getRoot(), element);
       mapping.map(op.getRegionOutputArgs().front(), elements.back());
-      return copy(getYielded(op), mapping);
+      return copy(e, *op.getBlock(), getYielded(op), mapping);
     };
     linalg::GenericOp sum = buildGeneric(e, inputs, dest, maps, addProduct);
     copyContractionHints(op, sum);
@@ -201,16 +299,6 @@ private:
     return filled ? buildFilled(e, filled, joined) : joined;
   }
 
-  /// Repeats what the old body does from the operands' elements to `value`.
-  Value copy(Value value, IRMapping &mapping) {
-    if (!mapping.contains(value)) {
-      for (Value operand : value.getDefiningOp()->getOperands())
-        copy(operand, mapping);
-      e.clone(*value.getDefiningOp(), mapping);
-    }
-    return mapping.lookup(value);
-  }
-
   LinalgOp op;
   ArrayRef<BodySlice> operands;
   Emitter e;
@@ -230,6 +318,8 @@ struct IsolateContractionsPass
     getOperation().walk([&](LinalgOp op) {
       if (matchContractionForm(op, fixedOrders))
         return;
+      if (auto sum = matchUnroundedSum(op); sum && !hasPlainMaps(op))
+        return isolateInPlace(op, *sum);
       SmallVector<BodySlice> operands = matchOperands(op, fixedOrders);
       if (!operands.empty())
         Isolator(op, operands).replace();

@@ -30,10 +30,42 @@ constexpr int64_t kSegment = 32768;
 
 namespace {
 
+/// The memory of an operand along K. Several k may share an element, from which
+/// a prologue takes them; `access` then counts elements and not k.
+struct Stored {
+  Stored(const GemmOperand &operand, const Lanes &lanes)
+      : access(operand.access) {
+    AffineMap map = access.getMap();
+    std::optional<Repetition> run = Repetition::match(map, lanes.loop);
+    if (!operand.prologue || lanes.loop != operand.k || !run ||
+        run->repeats == 1 || lanes.width % run->repeats != 0 ||
+        map.getNumSymbols() > 0)
+      return;
+    repeats = run->repeats;
+    access = {access.getMemRef(),
+              map.replace(map.getResult(run->dim),
+                          getAffineDimExpr(lanes.loop, map.getContext()),
+                          map.getNumDims(), 0)};
+  }
+
+  GlobalAccess access;
+  int64_t repeats = 1;
+};
+
+/// The values in 16 bytes of the right operand, or 16 if there are more.
+int64_t getPieceWidth(const Problem &problem) {
+  int64_t repeats =
+      problem.rhs.access.hasVectors(problem.n, 1)
+          ? 1
+          : Stored(problem.rhs, {problem.k, kVectorBytes}).repeats;
+  return std::min(kVectorBytes / problem.rhs.access.getElementBytes() * repeats,
+                  kVectorBytes);
+}
+
 /// How a block's threads cover the right operand.
 struct Layout {
   explicit Layout(const Problem &problem, int64_t maxRows = kMaxRows)
-      : width(kVectorBytes / problem.rhs.access.getElementBytes()),
+      : width(getPieceWidth(problem)),
         isKMajor(!problem.rhs.packedBits &&
                  !problem.rhs.access.hasVectors(problem.n, width)),
         pieceColumns(isKMajor ? 1 : width),
@@ -46,7 +78,7 @@ struct Layout {
     unroll = std::clamp<int64_t>(kAccBytes / bytes /
                                      problem.rhs.getValuesPerElement() /
                                      (problem.rhs.isSummed ? 2 : 1),
-                                 1, 4);
+                                 1, problem.op.hasPrologue() ? 2 : 4);
   }
 
   /// The elements of a piece.
@@ -69,8 +101,8 @@ public:
         numAccs(rhsSums + rhs.isSummed), firstRow(unset(e)), column(unset(e)) {}
 
   void emit() {
-    Value isAligned = e.both(rhs.isAligned(e, lanesLoop, width),
-                             lhs.isAligned(e, problem.k, pieceK));
+    Value isAligned = e.both(hasAligned(rhs, {lanesLoop, width}),
+                             hasAligned(lhs, {problem.k, pieceK}));
     Index rowBlocks = ceilDiv(problem.sizeM, rows);
     Index columnBlocks = ceilDiv(problem.sizeN, columns);
     Grid grid = {"few_rows", countGemvBlocks(problem), kThreads,
@@ -104,6 +136,14 @@ private:
     /// How many k a lone piece at an edge has.
     std::optional<Index> count = std::nullopt;
   };
+
+  Value hasAligned(const GemmOperand &operand, const Lanes &lanes) const {
+    Stored stored(operand, lanes);
+    return stored.repeats == 1
+               ? operand.isAligned(e, lanes.loop, lanes.width)
+               : stored.access.isAligned(e, lanes.loop,
+                                         lanes.width / stored.repeats);
+  }
 
   /// Rows past the last repeat it: a branch would hold up their loads.
   Point getRow(Index row) const {
@@ -185,11 +225,23 @@ private:
   /// The same, after any prologue.
   SmallVector<Value> load(const GemmOperand &operand, const Point &start,
                           const Lanes &lanes, const Pieces &pieces) {
-    SmallVector<Value> vectors = load(operand.access, start, lanes, pieces);
-    for (auto [vector, k] : llvm::zip_equal(vectors, pieces.starts))
-      if (operand.prologue)
-        vector =
-            operand.compute(e, vector, advance(start, problem.k, k), lanes);
+    if (!operand.prologue)
+      return load(operand.access, start, lanes, pieces);
+    Stored stored(operand, lanes);
+    int64_t repeats = stored.repeats;
+    Lanes own = {lanes.loop, lanes.width / repeats};
+    if (lanes.count)
+      own.count = ceilDiv(*lanes.count, repeats);
+    auto starts = llvm::map_to_vector(pieces.starts,
+                                      [&](Index k) { return k / repeats; });
+    SmallVector<Value> vectors =
+        load(stored.access, start, own, {starts, pieces.areAligned});
+    for (auto [vector, k] : llvm::zip_equal(vectors, pieces.starts)) {
+      Value elements = pickLanes(e, vector, vector, lanes.width,
+                                 [&](int64_t lane) { return lane / repeats; });
+      vector =
+          operand.compute(e, elements, advance(start, problem.k, k), lanes);
+    }
     return vectors;
   }
 

@@ -66,10 +66,16 @@ Value GemmOperand::compute(Emitter &e, Value elements, const Point &point,
   return prologue.apply(e, elements, [&](const Access &side) -> Value {
     if (isUniform(side, lanes.loop, lanes.width))
       return broadcast(e, side.loadScalar(e, point), lanes.width);
+    // What repeats within a vector is the same for all vectors.
+    std::optional<Repetition> own =
+        Repetition::match(side.getMap(), lanes.loop);
+    Point start = point;
+    if (own && own->period > 0 && lanes.width % own->period == 0)
+      start[lanes.loop] = e.index(0);
     SmallVector<Value> values;
     for (int64_t lane = 0; lane < lanes.width; ++lane) {
       Index place = lanes.count ? min(*lanes.count - 1, lane) : e.index(lane);
-      values.push_back(side.loadScalar(e, advance(point, lanes.loop, place)));
+      values.push_back(side.loadScalar(e, advance(start, lanes.loop, place)));
     }
     return vector::FromElementsOp::create(
         e, VectorType::get(lanes.width, side.getElementType()), values);

@@ -118,6 +118,11 @@ mp::allocateWorkerScratch(const Blocks &blocks, Index workers) {
   auto allocate = [&](bool isNeeded, Index size, Type type) -> Shares {
     if (!isNeeded)
       return {nullptr, size};
+    // A band grows with K, however few results there are.
+    if (blocks.band)
+      size = e.select(
+          min(min(problem.batch.size, problem.sizeM), problem.sizeN) > 0, size,
+          0);
     // Microkernels stride over rows, which the hardware prefetchers follow much
     // further than a stream.
     size = size + e.select(workers > 1, 16 * kWorkerGap, 0);
@@ -131,7 +136,7 @@ mp::allocateWorkerScratch(const Blocks &blocks, Index workers) {
   // Some kernels round the rows up to whole tiles.
   const std::optional<BandLayout> &band = blocks.band;
   if (band)
-    rows = rows + schedule.tileM;
+    rows = roundUp(rows + band->spareRows, kBlockMultiple);
   else if (blocks.layout == RhsLayout::Codes)
     rows = max(rows, blocks.maxSmallM);
   Index lhsRows = BlockCopy::transposes(problem.lhs, problem.m)
@@ -181,7 +186,7 @@ mp::allocateWorkerScratch(const Blocks &blocks, Index workers) {
       allocate(band.has_value(), band ? band->size * band->planes : none,
                band ? band->element : operandType);
   Shares rowOffsets =
-      allocate(band.has_value(), band ? band->rows + schedule.tileM : none,
+      allocate(band.has_value(), band ? band->rows + band->spareRows : none,
                e.getIndexType());
   Shares stepOffsets =
       allocate(band.has_value(), problem.sizeK, e.getIndexType());

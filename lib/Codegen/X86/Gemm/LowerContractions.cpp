@@ -65,7 +65,7 @@ struct PartEmitter {
     forEachSpan(part.columns, blocks.band->columns, [&](Span columns) {
       e.loop(0, numBands, 1, [&](Index number) {
         Span rows = getPart(part.rows, number, numBands);
-        if (auto exponent = image.fill(rows, columns, schedule.tileM))
+        if (auto exponent = image.fill(rows, columns))
           if (own.exponents)
             e.store(e.convertInteger(*exponent, e.getI32Type()), own.exponents,
                     e.index(ContractOp::kLhs));

@@ -209,7 +209,13 @@ private:
     auto runAll = [&] {
       if (band)
         return forWidth(width, [&](int64_t fitted) {
-          runColumn(column, done, fitted, schedule.unroll);
+          if (fitted > schedule.lanes || fitted == schedule.tileN)
+            return runColumn(column, done, fitted, schedule.unroll);
+          // One vector needs more rows to hide the latency of a multiply-add.
+          runTiles(schedule.many,
+                   {kMultiplyAddChains, fitted, schedule.unroll, dot, nullptr,
+                    Prefetch::None},
+                   column, {done, rows}, zero, numTiles);
         });
       e.when(
           e.both(blocks.endsNarrow, width <= schedule.lanes),
@@ -347,7 +353,8 @@ private:
     if (blocks.layout == RhsLayout::AlongK)
       return gemv.emitAlongK(own.stage);
     if (blocks.layout == RhsLayout::Codes)
-      return gemv.emitCodes(own.stage, blocks.maxSmallM);
+      return gemv.emitCodes(own.stage, blocks.maxSmallM,
+                            schedule.getSmallMGranule());
     if (blocks.layout == RhsLayout::AlongKUnordered)
       return gemv.emitDots();
     auto emitWide = [&] {

@@ -5,6 +5,8 @@
 #include "mp/Codegen/Utils/Gather.h"
 #include "mp/Dialect/MP/IR/MP.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 using namespace mlir;
 using namespace mlir::mp;
 using linalg::LinalgOp;
@@ -222,4 +224,39 @@ Input InputReader::join(Input input) {
                    [&](unsigned tap) { return input.uses(k + 1 + tap); }))
     input.position = substitute(position, getTapsOfK());
   return input;
+}
+
+Input InputReader::transposeIfScattered(const Input &filter) {
+  ArrayRef<AffineExpr> position = filter.position;
+  const AffineExpr *column = llvm::find_if(
+      position, [&](AffineExpr expr) { return expr.isFunctionOfDim(k - 1); });
+  if (column == position.end())
+    return filter;
+  int64_t last = column - position.begin(), rank = std::ssize(position);
+  ArrayRef<AffineExpr> inner = position.drop_front(last + 1);
+  auto isTap = [&](AffineExpr expr) {
+    auto loop = dyn_cast<AffineDimExpr>(expr);
+    return expr == 0 || (loop && loop.getPosition() > k);
+  };
+  if (inner.size() < 2 || areTaps(inner) || !llvm::all_of(inner, isTap))
+    return filter;
+
+  SmallVector<Index> sizes = e.dims(filter.tensor);
+  Position result(position.take_front(last));
+  result.append(
+      {linearize(inner, ArrayRef(sizes).drop_front(last + 1)), *column});
+  SmallVector<ReassociationIndices> groups;
+  for (int64_t dim = 0; dim <= last; ++dim)
+    groups.push_back({dim});
+  groups.push_back(llvm::to_vector<2>(llvm::seq(last + 1, rank)));
+  Value matrix = tensor::CollapseShapeOp::create(e, filter.tensor, groups);
+
+  auto order = llvm::to_vector(llvm::seq(last + 2));
+  SmallVector<OpFoldResult> shape =
+      tensor::getMixedSizes(e, e.getLoc(), matrix);
+  std::swap(order[last], order[last + 1]);
+  std::swap(shape[last], shape[last + 1]);
+  Value empty = tensor::EmptyOp::create(e, shape, getElementTypeOrSelf(matrix));
+  return {linalg::TransposeOp::create(e, matrix, empty, order)->getResult(0),
+          result};
 }

@@ -56,6 +56,10 @@ public:
   /// writes any taps that remain in terms of `k`.
   Input join(Input input);
 
+  /// If a filter has its taps innermost, but not in their order, neither K nor
+  /// N would be contiguous. This then gives a copy with N innermost.
+  Input transposeIfScattered(const Input &filter);
+
   Emitter e;
   SmallVector<Value> symbols;
   unsigned k = 0;

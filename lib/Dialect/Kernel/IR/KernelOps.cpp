@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/OpImplementation.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/InliningUtils.h"
 
@@ -10,6 +11,45 @@ using namespace mlir::mp;
 using namespace mlir::bufferization;
 
 #include "mp/Dialect/Kernel/IR/KernelDialect.cpp.inc"
+
+/// An operand without a prologue has one that yields its element, and is not
+/// printed: upstream's patterns cannot clone an empty region.
+static bool isIdentity(Region &prologue) {
+  if (prologue.empty())
+    return true;
+  Block &body = prologue.front();
+  return body.getNumArguments() == 1 && llvm::hasSingleElement(body) &&
+         llvm::equal(body.front().getOperands(), body.getArguments());
+}
+
+static ParseResult parsePrologues(OpAsmParser &parser, Region &lhs, Region &rhs,
+                                  ArrayRef<Type> inputs) {
+  for (auto [keyword, region, input] :
+       llvm::zip(std::array{"lhs", "rhs"}, std::array{&lhs, &rhs}, inputs)) {
+    if (succeeded(parser.parseOptionalKeyword(keyword))) {
+      if (parser.parseRegion(*region))
+        return failure();
+      continue;
+    }
+    Location loc = parser.getEncodedSourceLoc(parser.getNameLoc());
+    OpBuilder builder(parser.getContext());
+    Block *body =
+        builder.createBlock(region, {}, getElementTypeOrSelf(input), loc);
+    YieldOp::create(builder, loc, body->getArguments());
+  }
+  return success();
+}
+
+static void printPrologues(OpAsmPrinter &printer, Operation *, Region &lhs,
+                           Region &rhs, TypeRange) {
+  for (auto [keyword, region] :
+       {std::pair(" lhs ", &lhs), std::pair(" rhs ", &rhs)}) {
+    if (isIdentity(*region))
+      continue;
+    printer << keyword;
+    printer.printRegion(*region);
+  }
+}
 
 #define GET_OP_CLASSES
 #include "mp/Dialect/Kernel/IR/KernelOps.cpp.inc"
@@ -123,7 +163,7 @@ FunctionType mp::getKernelType(Operation *op) {
 
 Block *ContractOp::getPrologue(InputPosition side) {
   Region &region = side == kLhs ? getLhsPrologue() : getRhsPrologue();
-  return region.empty() ? nullptr : &region.front();
+  return isIdentity(region) ? nullptr : &region.front();
 }
 
 Type ContractOp::getOperandType(InputPosition side) {

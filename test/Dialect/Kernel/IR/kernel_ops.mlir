@@ -52,3 +52,33 @@ func.func @rows_of_another_type(%y: memref<4xf16>, %n: index, %value: f32) {
   }
   return
 }
+
+// -----
+
+#k = affine_map<(k) -> (k)>
+func.func @prologue_of_another_type(%a: memref<4xf32>, %c: memref<f32>, %k: index) {
+  // expected-error @below {{prologue must take an element of its operand}}
+  mpk.contract ins(%a, %a : memref<4xf32>, memref<4xf32>) outs(%c : memref<f32>) size_k %k
+      attributes {maps = [#k, #k]} lhs {
+  ^bb0(%x: f16):
+    %y = arith.negf %x : f16
+    mpk.yield %y : f16
+  } {
+  ^bb0(%sum: f32):
+    mpk.yield %sum : f32
+  }
+  return
+}
+
+// -----
+
+#k = affine_map<(k) -> (k)>
+func.func @padding_without_a_window(%a: memref<4xf32>, %c: memref<f32>, %k: index, %pad: f32) {
+  // expected-error @below {{needs, as a convolution, a map of two loops or more for its result}}
+  mpk.contract ins(%a, %a : memref<4xf32>, memref<4xf32>) outs(%c : memref<f32>) size_k %k padding(%pad : f32)
+      attributes {maps = [#k, #k]} {
+  ^bb0(%sum: f32):
+    mpk.yield %sum : f32
+  }
+  return
+}

@@ -68,13 +68,13 @@ def Kernel_ContractOp : Kernel_Op<"contract", [
   );
   let results = (outs Optional<AnyRankedTensor>:$result);
   let regions = (region SizedRegion<1>:$epilogue,
-                        MaxSizedRegion<1>:$lhs_prologue,
-                        MaxSizedRegion<1>:$rhs_prologue);
+                        SizedRegion<1>:$lhs_prologue,
+                        SizedRegion<1>:$rhs_prologue);
   let assemblyFormat = [{
     `ins` `(` $inputs `:` type($inputs) `)` `outs` `(` $dest `:` type($dest) `)`
     `size_k` $size_k (`symbols` `(` $symbols^ `)`)?
     (`padding` `(` $padding^ `:` type($padding) `)`)? attr-dict-with-keyword
-    (`lhs` $lhs_prologue^)? (`rhs` $rhs_prologue^)?
+    `` custom<Prologues>($lhs_prologue, $rhs_prologue, ref(type($inputs)))
     $epilogue (`->` type($result)^)?
   }];
   let hasVerifier = 1;

@@ -221,8 +221,7 @@ void Band::copyLine(Index line, Span span, Index firstPixel) const {
   pad({inside.end, span.end});
 }
 
-std::optional<Index> Band::fill(Span newRows, Span newColumns,
-                                int64_t spareRows) {
+std::optional<Index> Band::fill(Span newRows, Span newColumns) {
   rows = newRows;
   columns = newColumns;
   Index firstPixel = layout.locate(problem.rows.place(matrix, rows.begin));
@@ -235,7 +234,7 @@ std::optional<Index> Band::fill(Span newRows, Span newColumns,
               line.begin - rows.begin + i);
     });
   });
-  e.loop(0, spareRows, 1,
+  e.loop(0, layout.spareRows, 1,
          [&](Index i) { e.store(zero, own.rowOffsets, rows.size() + i); });
 
   // Without any k, no guard has looked at the image.

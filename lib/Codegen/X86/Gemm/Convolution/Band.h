@@ -58,6 +58,8 @@ struct BandLayout {
   /// The most elements of a band. Pairs of bf16 take several `planes` of them.
   Index size = unset(e);
   int64_t planes = 1;
+  /// Tiles may run so many rows beyond a block.
+  int64_t spareRows;
 };
 
 /// One worker's band, and its tables.
@@ -71,9 +73,9 @@ public:
   Band(const BandLayout &layout, const BandScratch &own,
        const DotInstruction &plain, const Point &matrix);
 
-  /// Copies what these results read, and fills `rowOffsets` for `spareRows`
-  /// more. Returns the least exponent if there are pairs; see Subnormals.h.
-  std::optional<Index> fill(Span rows, Span columns, int64_t spareRows);
+  /// Copies what these results read, and fills `rowOffsets`.
+  /// Returns the least exponent if there are pairs; see Subnormals.h.
+  std::optional<Index> fill(Span rows, Span columns);
 
   /// The views that a microkernel takes, for a tile at `column`, whose rows and
   /// steps are counted from `row` and `step`.

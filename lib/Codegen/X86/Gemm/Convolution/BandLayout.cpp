@@ -30,7 +30,8 @@ static std::optional<unsigned> findChannel(ContractOp op, const Taps &taps) {
 
 BandLayout::BandLayout(const Problem &problem, const Schedule &schedule)
     : problem(problem), taps(problem), channel(findChannel(problem.op, taps)),
-      element(problem.dot.getOperandType().getElementType()) {
+      element(problem.dot.getOperandType().getElementType()),
+      spareRows(schedule.tileM + kMultiplyAddChains) {
   const DotInstruction &dot = problem.dot;
   if (!readsBand(problem.op) && dot.getDotK() > 1)
     element = e.getIntegerType(dot.getElementBits());
@@ -98,7 +99,7 @@ BandLayout::BandLayout(const Problem &problem, const Schedule &schedule)
       continue;
     Index forward = own.stride * (dim.stride / own.step);
     Index later = countLater(problem.rows, *dim.row);
-    span = span + (rows / inner + 1) * (forward - behind);
+    span = span + (rows / max(inner, 1) + 1) * (forward - behind);
     behind = behind + later * forward;
     inner = inner * (later + 1);
   }

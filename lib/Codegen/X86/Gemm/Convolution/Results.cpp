@@ -77,7 +77,8 @@ void mp::writeResults(const BlockPosition &at, Span columns,
               problem.lanes,
               [&](Index column, Index row, Value vector) {
                 e.store(vector, own.transposed, {column, row});
-              }}
+              },
+              /*isPadded=*/true}
         .emit(e);
     finish(part, own.transposed);
   });

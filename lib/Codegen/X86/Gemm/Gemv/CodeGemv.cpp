@@ -3,33 +3,35 @@
 // Lanes must run along N. Transposing the codes as i32 words, before their
 // prologue, moves four or eight k with the shuffles that one f32 would take:
 //
-//   for each two vectors of columns
+//   for each few vectors of columns
 //     for each 64 k                     transpose their words into the stage
 //       for each run of equal scales    gather those
 //         for each word, and each k in it: run the prologue, and multiply
 
 #include "Gemv.h"
 
+#include "../../Generic/Layout.h"
 #include "../../Threading/Partition.h"
 #include "../Packing/Transpose.h"
+#include "Promotion.h"
 #include "mp/Analysis/Numerics/Summation.h"
 #include "mp/Support/Bits.h"
 
 using namespace mlir;
 using namespace mlir::mp;
 
-/// Enough chains to keep up with the prologue.
-constexpr int64_t kVectors = 2;
+/// One row needs this many chains to keep up with its prologue.
+constexpr int64_t kMostVectors = 4;
 
 int64_t Gemv::getCodeStageSize(const Problem &problem) {
-  return kBlockTerms * kVectors * problem.lanes;
+  return kBlockTerms * kMostVectors * problem.lanes;
 }
 
 namespace {
 class CodeGemv : Gemv {
 public:
-  CodeGemv(const Gemv &gemv, Value stage, int64_t height)
-      : Gemv(gemv), stage(stage), height(height) {
+  CodeGemv(const Gemv &gemv, Value stage, int64_t height, int64_t vectors)
+      : Gemv(gemv), stage(stage), height(height), vectors(vectors) {
     for (const Access &side : prologue.sideInputs)
       while (side.variesAlong(problem.n) && !isUniform(side, problem.k, run))
         run /= 2;
@@ -39,14 +41,16 @@ public:
     start(roundUp(columns, width));
     e.loop(0, columns, width, [&](Index column) {
       forEachSpan({zero, stepsK}, segment, [&](Span span) {
-        Value isWhole = equal(span.size(), segment);
-        e.when(
-            isWhole, [&] { fill(column, span, /*isWhole=*/true); },
-            [&] { fill(column, span, /*isWhole=*/false); });
-        prefetch(column, span.begin);
-        SmallVector<Value> sums = multiplySegment(column, span);
+        fill(column, span);
+        SmallVector<Value> sums(height * vectors, getZero());
+        Value ahead = findAhead(column, span.begin);
+        sums = e.loop(span.begin, span.end, run, sums,
+                      [&](Index k, ValueRange before) {
+                        return multiplyRun(column, {k, min(k + run, span.end)},
+                                           ahead, before);
+                      });
         for (int64_t i = 0; i < std::ssize(sums); ++i) {
-          Index row = e.index(i / kVectors), at = column + i % kVectors * lanes;
+          Index row = e.index(i / vectors), at = column + i % vectors * lanes;
           storeAcc(add(e, loadAcc(row, at), sums[i]), row, at);
         }
       });
@@ -54,48 +58,51 @@ public:
   }
 
 private:
-  void fill(Index column, Span span, bool isWhole) {
+  void fill(Index column, Span span) {
     Point first = origin;
     first[problem.k] = (origin[problem.k] + span.begin) / perWord;
     int64_t tall = TransposedColumns::getHeight(words);
-    Index count =
-        isWhole ? e.index(segment / perWord) : ceilDiv(span.size(), perWord);
-    e.loop(0, width, TransposedColumns::getWidth(words, lanes),
-           [&](Index left) {
-             TransposedColumns source(e, words, problem.k, problem.n, lanes,
-                                      first, column + left, columns);
-             e.loop(0, count, tall, [&](Index top) {
-               source.load(
-                   top, isWhole ? std::nullopt : std::optional(count - top),
-                   [&](int64_t row, int64_t lane, Value vector) {
-                     e.store(vector, stage, (top + row) * width + left + lane);
-                   });
-             });
-           });
+    int64_t wide = TransposedColumns::getWidth(words, lanes);
+    e.loop(0, width, wide, [&](Index left) {
+      auto move = [&](Index top, std::optional<Index> count) {
+        TransposedColumns(e, words, problem.k, problem.n, lanes, first,
+                          column + left,
+                          count ? std::optional(columns) : std::nullopt)
+            .load(top, count, [&](int64_t row, int64_t lane, Value vector) {
+              e.store(vector, stage, (top + row) * width + left + lane);
+            });
+      };
+      // A line is read at once, as the columns may share a set of the cache.
+      auto moveAll = [&] {
+        for (int64_t top = 0; top < segment / perWord; top += tall)
+          move(e.index(top), std::nullopt);
+      };
+      auto moveEdge = [&] {
+        Index count = ceilDiv(span.size(), perWord);
+        e.loop(0, count, tall, [&](Index top) { move(top, count - top); });
+      };
+      e.when(
+          e.both(equal(span.size(), segment), column + left + wide <= columns),
+          moveAll, moveEdge);
+    });
   }
 
-  /// As much of the next columns as a segment reads, in the order of memory.
-  void prefetch(Index column, Index k) {
-    constexpr int64_t kRun = 4;
-    int64_t line = kCacheLineBits / 32 * perWord;
-    Index length = roundUp(stepsK, kRun * line);
-    for (int64_t done = 0; done < width * segment; done += kRun * line) {
-      Index flat = k * width + done;
-      Point at = advance(advance(origin, problem.k, flat % length), problem.n,
-                         column + width + flat / length);
-      for (int64_t i = 0; i < kRun; ++i)
-        problem.rhs.getAccess().prefetch(e, advance(at, problem.k, i * line));
-    }
+  /// As much of the next columns as a segment reads. Memory serves them fastest
+  /// in its own order.
+  Value findAhead(Index column, Index k) {
+    Index length = roundUp(stepsK, segment), done = k * width;
+    Layout layout(e, codes);
+    Index offset =
+        layout.getOffset(advance(advance(origin, problem.k, done % length),
+                                 problem.n, column + width + done / length));
+    return buildView(e, layout.getBase(), offset,
+                     {segment / perWord * width * 32 / bits}, {});
   }
 
-  /// A vector of `side` for the columns from `first` on. Those beyond the edge
-  /// repeat the last.
-  Value loadSide(const Access &side, Index first, Index k) {
-    Point at = advance(origin, problem.k, k);
-    if (!side.variesAlong(problem.n))
-      return broadcast(e, side.loadScalar(e, at), lanes);
+  /// A vector of `side` for the columns from `first` on.
+  Value gather(const Access &side, Index first, Index k) {
     first = min(first, columns - 1);
-    at = advance(at, problem.n, first);
+    Point at = advance(advance(origin, problem.k, k), problem.n, first);
     auto load = [&](std::optional<Index> count) {
       return side.load(e, at, {problem.n, lanes, count});
     };
@@ -105,77 +112,77 @@ private:
         [&] { return load(columns - first); });
   }
 
-  /// The code at `place` in each word.
+  /// A side input that all columns share. One that repeats within a word, as
+  /// shifts do, needs only the place, which is mostly a constant.
+  Value loadShared(const Access &side, Index word, Index place) {
+    std::optional<Repetition> own = Repetition::match(side.getMap(), problem.k);
+    Point at = advance(origin, problem.k, word + place);
+    if (own && own->period > 0 && perWord % own->period == 0)
+      at[problem.k] = place;
+    return broadcast(e, side.loadScalar(e, at), lanes);
+  }
+
+  /// The element of memory that has the code at `place` in each word.
   Value extract(Value packed, Index place) {
-    const Access &codes = problem.rhs.getAccess();
-    int64_t bits = problem.rhs.getStoredBits();
     Bits shift(place / (perWord * bits / 32) * bits, 32);
     Bits low = Bits(e, packed) >> Bits(e, broadcast(e, shift, lanes));
+    if (codes.getElementType().isInteger() && codes.getElementBits() > 1)
+      return low;
     return low.truncate(codes.getElementBits()).as(codes.getElementType());
   }
 
-  SmallVector<Value> multiplySegment(Index column, Span span) {
-    SmallVector<Value> sums(height * kVectors, getZero());
-    return e.loop(
-        span.begin, span.end, run, sums, [&](Index begin, ValueRange outer) {
-          std::array<DenseMap<const Access *, Value>, kVectors> gathered;
-          for (const Access &side : prologue.sideInputs)
-            for (int64_t i = 0; i < kVectors && side.variesAlong(problem.n);
-                 ++i)
-              gathered[i][&side] = loadSide(side, column + i * lanes, begin);
+  /// `gathered` has, for each vector, the side inputs that vary along N.
+  SmallVector<Value> multiplyStep(Index word, Index place,
+                                  ArrayRef<SmallVector<Value>> gathered,
+                                  SmallVector<Value> sums) {
+    for (int64_t i = 0; i < vectors; ++i) {
+      Index row = word % segment / perWord;
+      SmallVector<Value> arguments = {
+          extract(loadVector(e, stage, row * width + i * lanes, lanes), place)};
+      for (auto [side, known] :
+           llvm::zip_equal(prologue.sideInputs, gathered[i]))
+        arguments.push_back(known ? known : loadShared(side, word, place));
+      Value weights =
+          problem.rhs.widen(e, emitPromoted(e, *prologue.body, arguments));
+      for (int64_t j = 0; j < height; ++j) {
+        Value &sum = sums[j * vectors + i];
+        sum =
+            dot.multiplyAdd(e, loadLhs(e.index(j), word + place), weights, sum);
+      }
+    }
+    return sums;
+  }
 
-          auto multiplyStep = [&](Index first, Index place, ValueRange before) {
-            SmallVector<Value> after(before), weights;
-            for (int64_t i = 0; i < kVectors; ++i) {
-              Index word = (first - span.begin) / perWord;
-              Value packed =
-                  loadVector(e, stage, word * width + i * lanes, lanes);
-              Value values = prologue.apply(
-                  e, extract(packed, place), [&](const Access &side) {
-                    if (Value known = gathered[i].lookup(&side))
-                      return known;
-                    // Shifts follow the place alone, which is a constant.
-                    std::optional<Repetition> own =
-                        Repetition::match(side.getMap(), problem.k);
-                    bool isLocal =
-                        own && own->period > 0 && perWord % own->period == 0;
-                    Point at = advance(origin, problem.k, first + place);
-                    if (isLocal)
-                      at[problem.k] = place;
-                    return broadcast(e, side.loadScalar(e, at), lanes);
+  SmallVector<Value> multiplyRun(Index column, Span span, Value ahead,
+                                 ValueRange before) {
+    SmallVector<SmallVector<Value>> gathered(vectors);
+    for (int64_t i = 0; i < vectors; ++i)
+      for (const Access &side : prologue.sideInputs)
+        gathered[i].push_back(side.variesAlong(problem.n)
+                                  ? gather(side, column + i * lanes, span.begin)
+                                  : nullptr);
+    auto multiplyWord = [&](Index word, SmallVector<Value> sums) {
+      int64_t share = width * 32 / bits;
+      for (int64_t i = 0; i < share; i += kCacheLineBits / bits)
+        e.prefetch(ahead, word % segment / perWord * share + i, /*locality=*/2);
+      for (int64_t place = 0; place < perWord; ++place)
+        sums = multiplyStep(word, e.index(place), gathered, sums);
+      return sums;
+    };
+    Index wholeEnd = roundDown(span.end, perWord);
+    return e.loop(0, span.end - wholeEnd, 1,
+                  e.loop(span.begin, wholeEnd, perWord, before, multiplyWord),
+                  [&](Index place, ValueRange sums) {
+                    return multiplyStep(wholeEnd, place, gathered, sums);
                   });
-              weights.push_back(problem.rhs.widen(e, values));
-            }
-            for (int64_t row = 0; row < height; ++row) {
-              Value left = loadLhs(e.index(row), first + place);
-              for (int64_t i = 0; i < kVectors; ++i) {
-                Value &sum = after[row * kVectors + i];
-                sum = dot.multiplyAdd(e, left, weights[i], sum);
-              }
-            }
-            return after;
-          };
-          Index end = min(begin + run, span.end),
-                wholeEnd = roundDown(end, perWord);
-          SmallVector<Value> state = e.loop(
-              begin, wholeEnd, perWord, outer, [&](Index k, ValueRange in) {
-                SmallVector<Value> next(in);
-                for (int64_t place = 0; place < perWord; ++place)
-                  next = multiplyStep(k, e.index(place), next);
-                return next;
-              });
-          return e.loop(0, end - wholeEnd, 1, state,
-                        [&](Index place, ValueRange in) {
-                          return multiplyStep(wholeEnd, place, in);
-                        });
-        });
   }
 
   Value stage;
-  int64_t height;
+  int64_t height, vectors, width = vectors * lanes;
+  const Access &codes = problem.rhs.getAccess();
   const Prologue &prologue = problem.rhs.getPrologue();
   GemmOperand words = problem.rhs.asWords();
-  int64_t perWord = words.getStepSize(), width = kVectors * lanes;
+  int64_t perWord = words.getStepSize(), bits = words.getStoredBits();
   /// So many k share the side inputs that vary along N.
   int64_t run = segment;
   Index zero = e.index(0);
@@ -183,14 +190,14 @@ private:
 } // namespace
 
 // Spare rows multiply whatever the scratch memory holds, and are never read.
-void Gemv::emitCodes(Value stage, int64_t mostRows) const {
+void Gemv::emitCodes(Value stage, int64_t mostRows, int64_t granule) const {
   auto emit = [&](auto &self, int64_t height) -> void {
-    auto run = [&] { CodeGemv(*this, stage, height).emit(); };
+    int64_t vectors = std::min(height == 1 ? kMostVectors : 2, granule / lanes);
+    auto run = [&] { CodeGemv(*this, stage, height, vectors).emit(); };
     if (height >= mostRows)
       return run();
-    e.when(problem.sizeM <= height, run, [&] {
-      self(self, std::min(height == 1 ? 4 : 2 * height, mostRows));
-    });
+    int64_t next = std::min(height == 1 ? 4 : 2 * height, mostRows);
+    e.when(problem.sizeM <= height, run, [&] { self(self, next); });
   };
   emit(emit, 1);
 }

@@ -43,8 +43,8 @@ struct Gemv {
   /// How many elements of the right operand `stage` must hold.
   static int64_t getStageSize(const Problem &problem);
   /// For up to `mostRows`, and narrow codes that are contiguous along K. `lhs`
-  /// and `accs` must have that many rows.
-  void emitCodes(Value stage, int64_t mostRows) const;
+  /// and `accs` must have that many rows, and `accs` whole `granule`s.
+  void emitCodes(Value stage, int64_t mostRows, int64_t granule) const;
   /// How many i32 its `stage` must hold.
   static int64_t getCodeStageSize(const Problem &problem);
 

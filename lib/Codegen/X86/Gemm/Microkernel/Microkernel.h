@@ -58,7 +58,7 @@ struct TileOperands {
 struct MicrokernelCall : TileOperands {
   /// Where the accumulators end up. With scales this must be `accs`.
   Value results;
-  /// The rows of `lhs` and `accs`: a multiple of the tile's.
+  /// The rows of `lhs` and `accs`. The last tile may run beyond them.
   Index rowBegin, rowEnd;
   /// Where the tile starts in `scales`: `[column / W, group, column % W]` or
   /// null.

@@ -52,8 +52,9 @@ static SmallVector<Value> emitTransposing(Emitter &e, const BlockCopy &copy,
   Index rowsEnd =
       roundDown(copy.source.countWhole(origin, copy.down, copy.height), height);
   auto copyColumns = [&](Index column, SmallVector<Value> least) {
-    TransposedColumns columns(e, copy.source, copy.down, copy.across,
-                              copy.lanes, origin, column, copy.width);
+    TransposedColumns columns(
+        e, copy.source, copy.down, copy.across, copy.lanes, origin, column,
+        copy.isPadded ? std::nullopt : std::optional(copy.width));
     auto move = [&](Index row, std::optional<Index> count, ValueRange in) {
       SmallVector<Value> vectors;
       columns.load(row, count, [&](int64_t i, int64_t j, Value vector) {

@@ -22,6 +22,8 @@ struct BlockCopy {
   /// Writes one vector. It may be asked for rows and columns up to the next
   /// multiple of `kBlockMultiple`.
   function_ref<void(Index row, Index column, Value vector)> store;
+  /// Whether the source may be read up to such a multiple too.
+  bool isPadded = false;
 
   /// Whether the source is contiguous from row to row.
   static bool transposes(const GemmOperand &source, unsigned down) {

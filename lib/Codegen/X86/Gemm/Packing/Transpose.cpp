@@ -65,10 +65,11 @@ int64_t TransposedColumns::getWidth(const GemmOperand &source, int64_t lanes) {
 TransposedColumns::TransposedColumns(Emitter &e, const GemmOperand &source,
                                      unsigned down, unsigned across,
                                      int64_t lanes, const Point &origin,
-                                     Index first, Index limit)
+                                     Index first, std::optional<Index> limit)
     : e(e), source(source), down(down), lanes(lanes) {
   for (int64_t i = 0; i < getWidth(source, lanes); ++i)
-    starts.push_back(advance(origin, across, min(first + i, limit - 1)));
+    starts.push_back(advance(origin, across,
+                             limit ? min(first + i, *limit - 1) : first + i));
 }
 
 void TransposedColumns::load(

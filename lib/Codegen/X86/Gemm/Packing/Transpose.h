@@ -12,11 +12,11 @@ namespace mlir::mp {
 /// handed out as vectors along the loop `across`.
 class TransposedColumns {
 public:
-  /// The columns start `first` beyond `origin`. Those from `limit` on repeat
-  /// the last one.
+  /// The columns start `first` beyond `origin`. Those from any `limit` on
+  /// repeat the last one.
   TransposedColumns(Emitter &e, const GemmOperand &source, unsigned down,
                     unsigned across, int64_t lanes, const Point &origin,
-                    Index first, Index limit);
+                    Index first, std::optional<Index> limit);
 
   /// The size of what `load` hands out.
   static int64_t getHeight(const GemmOperand &source);
