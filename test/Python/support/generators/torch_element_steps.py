@@ -85,4 +85,7 @@ def scatter(p):
 def multiply_bytes(p):
     x = p.pick("i", [2])
     require(x.shape[1][0] > 1)
-    p.assign(f"torch._int_mm({x}.char(), {p.find([x.shape[1], p.size()], torch.int8)})")
+    # PyTorch's kernel misreads an operand with a stride of 0.
+    require(0 not in x.examples[0].stride())
+    y = p.add_input([x.shape[1], p.size()], torch.int8, layout=p.choose(["dense", "permuted"]))
+    p.assign(f"torch._int_mm({x}.char(), {y})")

@@ -64,7 +64,7 @@ SCATTERS = """
     max_pool2d_with_indices_backward adaptive_max_pool2d_backward reflection_pad1d_backward
     reflection_pad2d_backward replication_pad1d_backward replication_pad2d_backward
     upsample_nearest1d_backward upsample_nearest2d_backward _upsample_nearest_exact1d_backward
-    _upsample_nearest_exact2d_backward unfold_backward
+    _upsample_nearest_exact2d_backward unfold_backward convolution_backward
 """.split()  # noqa: SIM905
 
 
@@ -144,7 +144,8 @@ class Bounds(TorchDispatchMode):
         else:
             balls = self.rules[name](op, results, *arguments, **keywords)
         for tensor, ball in zip(tensors, [balls] if type(balls) is Ball else balls, strict=True):
-            if tensor is not None:
+            # Some kernels return a gradient that nobody asked for.
+            if tensor is not None and ball is not None:
                 self.write(tensor, ball)
         return results
 
