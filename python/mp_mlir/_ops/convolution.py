@@ -214,6 +214,7 @@ def _write_conv(
     owners = {"x_zero_point": x.dtype, "w_zero_point": w.dtype, "out_zero_point": dtype}
     dtypes: dict[str, Any] = {key: get_zero_point_types(own) for key, own in owners.items()}
     dtypes |= dict.fromkeys("xw", (*STORAGE_FLOATS, *OPERAND_TYPES))
+    dtypes["bias"] = (*STORAGE_FLOATS, "i8", "i16", "i32", "i64")
     result = tensor_type(dtype, x.rank)
     sizes = {"w": shape} if shape else None
     return write_function("conv", [x, w, bias], clauses, result, dtypes=dtypes, sizes=sizes)

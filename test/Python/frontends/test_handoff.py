@@ -48,7 +48,7 @@ def test_every_op(name, shapes, tmp_path):
     # Packing is the one thing that may take plain loops.
     packs = "pack_weights" in program.body
     assert packs or "plain loops" not in remarks
-    ops = re.findall(r"mp\.(\w*matmul|linear|attention\w*)", program.body)
+    ops = re.findall(r"mp\.(\w*matmul|linear|conv|attention\w*)", program.body)
     if products := sum({"attention": 2, "attention_grad": 5}.get(op, 1) for op in ops):
         kernels = describe_kernels(handed)
         assert kernels.count("mpk.contract") == products, kernels

@@ -51,6 +51,9 @@ def count_outside_loops(text):
         ("linear", "linear", [3, 2], "MN", "num_threads"),
         ("linear_i4", "linear", [0, 16], "", "tile_using_for"),
         ("quantized", "quantized_matmul", [2, 4, 24], EVERY_SIZE, "tile_using_for"),
+        ("conv", "conv", [2, 24, 2, 2], EVERY_SIZE, "tile_using_for"),
+        ("conv", "conv", [1], "", "tile_using_forall"),
+        ("quantized_conv", "conv", [0, 2, 24], "", "tile_using_for"),
         ("quantize", "quantize", [4, 16], "N", "tile_using_for"),
         ("dequantize", "dequantize", [4, 16], "", "tile_using_forall"),
         ("cast", "cast", [4, 16], EVERY_SIZE, "tile_using_for"),
@@ -91,6 +94,23 @@ def test_tiles_refuse_what_the_whole_op_would():
     a, b, bias = (np.ones(shape, np.float16) for shape in [(7, 32), (32, 40), 41])
     with pytest.raises(ValueError, match="dimension 0 of operand 2 must equal dimension 1 of"):
         f(a, b, bias)
+
+
+def test_tiles_of_a_convolution_with_groups(rng):
+    text = """
+        !x = tensor<1x4x?xf32>
+        func.func @f(%x: !x, %w: tensor<4x1x3xf32>) -> !x {
+          %y = mp.conv %x, %w acc f32 stride [2] padding [1, 0] groups 4
+              : !x, tensor<4x1x3xf32> -> !x
+          return %y : !x
+        }"""
+    f = mp.compile(tile(text, "conv", [0, 0, 4])).f
+    x, w = (rng.standard_normal(shape, np.float32) for shape in [(1, 4, 21), (4, 1, 3)])
+    np.testing.assert_array_equal(f(x, w), mp.compile(text).f(x, w))
+    with pytest.raises(ValueError, match="the kernel does not fit the width"):
+        f(x[..., :1], w)
+    done = call("mp-opt", "--transform-interpreter", text=with_script(text, "conv", [0, 2]))
+    assert "cannot be tiled along loop 1: a tile of the filters" in done.stderr
 
 
 @pytest.mark.parametrize(

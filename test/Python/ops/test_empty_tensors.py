@@ -11,7 +11,7 @@ import pytest
 import gpu
 import mp_mlir as mp
 from oracle import DTYPES
-from programs import PROGRAMS, Program
+from programs import FIXED_SIZES, PROGRAMS, Program
 from samples import Sample
 
 HUGE = 2**50
@@ -31,9 +31,10 @@ def is_small(shape):
 
 def list_sizes(arguments):
     """Each way to make one size huge, and the others 0 or 2, that leaves the arguments small."""
-    names = sorted({size for shape, _ in _SHAPED.findall(arguments) for size in shape[::2]} - {"I"})
+    used = {size for shape, _ in _SHAPED.findall(arguments) for size in shape[::2]}
+    names = sorted(used - FIXED_SIZES.keys())
     for values in itertools.product((0, 2, HUGE), repeat=len(names)):
-        sizes = dict(zip(names, values, strict=True), I=1)
+        sizes = dict(zip(names, values, strict=True), **FIXED_SIZES)
         if values.count(HUGE) == 1 and all(map(is_small, find_shapes(arguments, sizes))):
             yield sizes
 

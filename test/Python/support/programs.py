@@ -9,7 +9,9 @@ from dataclasses import dataclass
 
 from processes import BUILD
 
-SIZES = {"B": 3, "H": 2, "I": 1, "M": 7, "N": 40, "K": 32}
+# Only right as they are: one that broadcasts, and the sides of a kernel, an image and a result.
+FIXED_SIZES = {"I": 1, "R": 3, "W": 9, "O": 5}
+SIZES = {"B": 3, "H": 2, "M": 7, "N": 40, "K": 32, **FIXED_SIZES}
 _SIZE = re.compile(r"(?<=[<x])[A-Z](?=x)")
 
 
@@ -112,6 +114,23 @@ PROGRAMS = {
         %p = mp.pack_weights %w : tensor<NxKxi8> -> !mp.packed<NxKxi8, word16_v1>
         %y = mp.quantized_matmul %a, %p, %b acc i32 a_zero_point(%z : i8) : tensor<MxKxi8>, \
             !mp.packed<NxKxi8, word16_v1>, tensor<Nxi32> -> tensor<MxNxi32>""",
+    ),
+    "conv": _single(
+        "conv %x, %w, %b acc f32 stride [2, 1] padding [1, 1, 4, 0] dilation [1, 2] "
+        "activation relu : {x}, {w}, {b}",
+        "tensor<BxNxOxWxf16>",
+        x="tensor<BxKxWxWxf16>",
+        w="tensor<NxKxRxRxf16>",
+        b="tensor<Nxf32>",
+    ),
+    "quantized_conv": _single(
+        "conv %x, %w acc i32 stride [2] padding [0, 2] channels_last filter_channels_last "
+        "unsigned_input input_zero_point(%z : {z}) scale(%s : {s}) : {x}, {w}",
+        "tensor<BxOxNxf32>",
+        x="tensor<BxWxKxi8>",
+        w="tensor<NxRxKxi8>",
+        z="i8",
+        s="tensor<Nxf32>",
     ),
     "quantize": _single(
         "quantize %x scale(%s : {s}) zero_point(%z : {z}) axis 1 : {x}",

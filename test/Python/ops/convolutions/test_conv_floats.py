@@ -22,13 +22,19 @@ def draw(rng, layer, dtype="f32", make=small_integers):
 @pytest.mark.parametrize("machine", ["host", gpu.TARGET])
 def test_each_layer(name, machine, rng):
     layer, dtype = LAYERS[name], "f32" if machine == "host" else "f16"
+    options = layer.options | {"target": machine}
+
+    def convolve(x, w, bias):
+        with mp.testing.checked():
+            last = mp.conv(to_last(x), mp.pack_filter(w), bias, channels_last=True, **options)
+            return to_last(mp.conv(x, w, bias, **options)), last
+
     x, w, bias = draw(rng, layer, dtype)
     expected = narrow(layer.convolve(widen(x), widen(w)) + per_filter(bias, layer), dtype)
-    options = layer.options | {"target": machine}
-    with mp.testing.checked():
-        assert_same_values(mp.conv(x, w, bias, **options), expected)
-        last = mp.conv(to_last(x), mp.pack_filter(w), bias, channels_last=True, **options)
-    assert_same_values(last, to_last(expected))
+    for y in convolve(x, w, bias):
+        assert_same_values(y, to_last(expected))
+    if machine == "host":
+        assert_same_bits(*convolve(*draw(rng, layer, dtype, normal)))
 
 
 @pytest.mark.parametrize(
@@ -98,7 +104,8 @@ def test_a_packed_filter_is_the_packed_matrix(storage, rng, tmp_path):
         mp.pack_filter(to_last(w), storage, channels_last=True).weights.unpack(), stored
     )
 
-    y = mp.conv(x, packed, padding=1)
+    with mp.testing.checked():
+        y = mp.conv(x, packed, padding=1)
     mp.save_weights(tmp_path / "w", {"w": packed.weights})
     loaded = mp.PackedFilter(mp.load_weights(tmp_path / "w")["w"], [3, 3])
     for copy in (loaded, pickle.loads(pickle.dumps(packed))):
