@@ -5,6 +5,7 @@ The models and their data come from the installed onnx package, and the linalg f
 
 import dataclasses
 import enum
+import re
 import tempfile
 import warnings
 
@@ -124,7 +125,7 @@ def _summarize(error):
 def judge(case, target):
     """Compiles it, and compares the results with the interpreter's and then with ONNX's."""
     # Many tests differ only in their names and data, and so can share a cache entry.
-    text = case.text.replace(f"@test_{case.name}(", "@main(")
+    text = re.sub(r'@"?test_[^(]*\(', "@main(", case.text, count=1)
     try:
         module = mp.compile(text, target)
     except mp.CompileError as error:
