@@ -63,8 +63,9 @@ LogicalResult mp::legalizeResource(arith::ConstantOp constant) {
                     << "' is not in the source; print it without eliding";
   if (!type.hasStaticShape())
     return refuse() << "its shape must be static";
-
   Type element = type.getElementType();
+  if (isa<VectorType>(element) || element.isInteger(0))
+    return refuse() << "its elements must be numbers";
   int64_t count = type.getNumElements(), room = 8 * getByteSize(element),
           width =
               element.isIntOrFloat() ? element.getIntOrFloatBitWidth() : room;

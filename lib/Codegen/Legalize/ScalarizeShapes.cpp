@@ -177,11 +177,12 @@ private:
         getPosition(extract.getIndices(), extract.getTensor().getType());
     if (position)
       return get(extract.getTensor(), *position);
-    // A guard has checked a position that is not constant. Only integers are
-    // worth the choice.
+    // A guard has checked a position that is not constant. In a loop, a load is
+    // cheaper than this choice.
     Elements all = elements.lookup(extract.getTensor());
-    if (all.empty() || !extract.getType().isIntOrIndex() ||
-        llvm::is_contained(all, Value()))
+    if (all.empty() || llvm::is_contained(all, Value()) ||
+        !extract.getType().isIntOrIndex() ||
+        extract->getParentOfType<LoopLikeOpInterface>())
       return nullptr;
     Emitter e(extract);
     Index flat = e.index(0);

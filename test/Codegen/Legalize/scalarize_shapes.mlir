@@ -26,3 +26,17 @@ func.func @beside_data(%a: i64, %data: tensor<1xi64>) -> (i64, i64) {
   %1 = tensor.extract %both[%c1] : tensor<2xi64>
   return %0, %1 : i64, i64
 }
+
+// CHECK-LABEL: @run_time_position
+// CHECK:       %[[SIZE:.*]] = arith.select %{{.*}}, %arg0, %c7_i64
+// CHECK-NEXT:  return %[[SIZE]]
+func.func @run_time_position(%n: i64, %i: index) -> i64 {
+  %seven = arith.constant 7 : i64
+  %one = tensor.from_elements %n : tensor<1xi64>
+  %shape = tensor.pad %one low[1] high[0] {
+  ^bb0(%at: index):
+    tensor.yield %seven : i64
+  } : tensor<1xi64> to tensor<2xi64>
+  %size = tensor.extract %shape[%i] : tensor<2xi64>
+  return %size : i64
+}
