@@ -78,7 +78,12 @@ struct Layout {
     unroll = std::clamp<int64_t>(kAccBytes / bytes /
                                      problem.rhs.getValuesPerElement() /
                                      (problem.rhs.isSummed ? 2 : 1),
-                                 1, problem.op.hasPrologue() ? 2 : 4);
+                                 1, 4);
+    // A prologue takes registers too.
+    if (problem.op.hasPrologue()) {
+      rows = std::min<int64_t>(rows, 2);
+      unroll = std::min<int64_t>(unroll, 2);
+    }
   }
 
   /// The elements of a piece.

@@ -22,9 +22,12 @@ using namespace mlir::mp;
 
 /// One row needs this many chains to keep up with its prologue.
 constexpr int64_t kMostVectors = 4;
+/// Columns often lie a power of two apart, and so in one set of the cache. This
+/// many words of each are copied together before they are transposed.
+constexpr int64_t kCopiedWords = 64;
 
 int64_t Gemv::getCodeStageSize(const Problem &problem) {
-  return kBlockTerms * kMostVectors * problem.lanes;
+  return (kBlockTerms + kCopiedWords) * kMostVectors * problem.lanes;
 }
 
 namespace {
@@ -41,9 +44,11 @@ public:
     start(roundUp(columns, width));
     e.loop(0, columns, width, [&](Index column) {
       forEachSpan({zero, stepsK}, segment, [&](Span span) {
-        fill(column, span);
+        Index word = span.begin / perWord % kCopiedWords;
+        e.when(equal(word, 0), [&] { copy(column, span.begin); });
+        transpose(word);
         SmallVector<Value> sums(height * vectors, getZero());
-        Value ahead = findAhead(column, span.begin);
+        SmallVector<Value> ahead = findAhead(column, span.begin);
         sums = e.loop(span.begin, span.end, run, sums,
                       [&](Index k, ValueRange before) {
                         return multiplyRun(column, {k, min(k + run, span.end)},
@@ -58,45 +63,66 @@ public:
   }
 
 private:
-  void fill(Index column, Span span) {
+  Value viewCopy() {
+    Layout layout(e, stage);
+    return buildView(e, layout.getBase(),
+                     layout.getOffset({e.index(segment * width)}),
+                     {width, kCopiedWords}, {kCopiedWords});
+  }
+
+  /// Columns beyond the edge repeat the last.
+  void copy(Index column, Index k) {
     Point first = origin;
-    first[problem.k] = (origin[problem.k] + span.begin) / perWord;
-    int64_t tall = TransposedColumns::getHeight(words);
-    int64_t wide = TransposedColumns::getWidth(words, lanes);
-    e.loop(0, width, wide, [&](Index left) {
-      auto move = [&](Index top, std::optional<Index> count) {
-        TransposedColumns(e, words, problem.k, problem.n, lanes, first,
-                          column + left,
-                          count ? std::optional(columns) : std::nullopt)
-            .load(top, count, [&](int64_t row, int64_t lane, Value vector) {
-              e.store(vector, stage, (top + row) * width + left + lane);
-            });
-      };
-      // A line is read at once, as the columns may share a set of the cache.
-      auto moveAll = [&] {
-        for (int64_t top = 0; top < segment / perWord; top += tall)
-          move(e.index(top), std::nullopt);
-      };
-      auto moveEdge = [&] {
-        Index count = ceilDiv(span.size(), perWord);
-        e.loop(0, count, tall, [&](Index top) { move(top, count - top); });
-      };
-      e.when(
-          e.both(equal(span.size(), segment), column + left + wide <= columns),
-          moveAll, moveEdge);
+    first[problem.k] = (origin[problem.k] + k) / perWord;
+    auto copyAll = [&](bool isWhole) {
+      e.loop(0, width, 1, [&](Index i) {
+        Point start = advance(first, problem.n, min(column + i, columns - 1));
+        for (int64_t word = 0; word < kCopiedWords; word += lanes) {
+          Lanes along = {problem.k, lanes};
+          if (!isWhole)
+            along.count = e.index(lanes);
+          e.store(words.load(e, advance(start, problem.k, word), along), copied,
+                  {i, e.index(word)});
+        }
+      });
+    };
+    e.when(k + kCopiedWords * perWord <= stepsK, [&] { copyAll(true); },
+           [&] { copyAll(false); });
+  }
+
+  /// Fills the stage with the segment that starts at `word` of the copy.
+  void transpose(Index word) {
+    constexpr unsigned kColumn = 0, kWord = 1;
+    GemmOperand source(Access(copied, e.getMultiDimIdentityMap(2)),
+                       ContractOp::kRhs, dot, kWord, e.index(kCopiedWords));
+    int64_t tall = TransposedColumns::getHeight(source);
+    e.loop(0, width, lanes, [&](Index left) {
+      TransposedColumns square(e, source, kWord, kColumn, lanes, {zero, word},
+                               left, std::nullopt);
+      e.loop(0, segment / perWord, tall, [&](Index top) {
+        square.load(top, std::nullopt, [&](int64_t row, int64_t, Value vector) {
+          e.store(vector, stage, (top + row) * width + left);
+        });
+      });
     });
   }
 
-  /// As much of the next columns as a segment reads. Memory serves them fastest
-  /// in its own order.
-  Value findAhead(Index column, Index k) {
-    Index length = roundUp(stepsK, segment), done = k * width;
+  /// As much of the next columns as a segment reads, as a run for each vector.
+  /// Memory serves them fastest in its own order.
+  SmallVector<Value> findAhead(Index column, Index k) {
+    Index length = roundUp(stepsK, segment);
     Layout layout(e, codes);
-    Index offset =
-        layout.getOffset(advance(advance(origin, problem.k, done % length),
-                                 problem.n, column + width + done / length));
-    return buildView(e, layout.getBase(), offset,
-                     {segment / perWord * width * 32 / bits}, {});
+    SmallVector<Value> runs;
+    for (int64_t first = 0; first < width; first += lanes) {
+      Index done = k * width + first * segment;
+      Point start = advance(advance(origin, problem.k, done % length),
+                            problem.n, column + width + done / length);
+      int64_t size = segment / perWord * lanes * 32 / bits;
+      runs.push_back(buildView(e, layout.getBase(), layout.getOffset(start), {size}, {}));
+      // A run that is not aligned reaches into one more line.
+      e.prefetch(runs.back(), e.index(size - 1), /*locality=*/3);
+    }
+    return runs;
   }
 
   /// A vector of `side` for the columns from `first` on.
@@ -153,7 +179,7 @@ private:
     return sums;
   }
 
-  SmallVector<Value> multiplyRun(Index column, Span span, Value ahead,
+  SmallVector<Value> multiplyRun(Index column, Span span, ValueRange ahead,
                                  ValueRange before) {
     SmallVector<SmallVector<Value>> gathered(vectors);
     for (int64_t i = 0; i < vectors; ++i)
@@ -162,9 +188,9 @@ private:
                                   ? gather(side, column + i * lanes, span.begin)
                                   : nullptr);
     auto multiplyWord = [&](Index word, SmallVector<Value> sums) {
-      int64_t share = width * 32 / bits;
-      for (int64_t i = 0; i < share; i += kCacheLineBits / bits)
-        e.prefetch(ahead, word % segment / perWord * share + i, /*locality=*/2);
+      for (Value next : ahead)
+        e.prefetch(next, word % segment / perWord * (lanes * 32 / bits),
+                   /*locality=*/3);
       for (int64_t place = 0; place < perWord; ++place)
         sums = multiplyStep(word, e.index(place), gathered, sums);
       return sums;
@@ -186,6 +212,8 @@ private:
   /// So many k share the side inputs that vary along N.
   int64_t run = segment;
   Index zero = e.index(0);
+  /// `[column, word]`, behind the transposed words.
+  Value copied = viewCopy();
 };
 } // namespace
 
