@@ -4,6 +4,7 @@ The peers compute in bf16 in the rows of bf16, if they can and that is faster, a
 """
 
 import copy
+import math
 import tempfile
 from collections.abc import Iterator
 from typing import Any
@@ -31,6 +32,7 @@ from .common import (
 # By their names in transformers, whose default sizes are those of these models.
 _INPUTS = {"resnet": (1, 3, 224, 224), "vit": (1, 3, 224, 224), "whisper": (1, 80, 3000)}
 _DTYPES = ("f32", "bf16")
+_ATTENTION = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
 
 TABLES = [
     Table(
@@ -54,13 +56,17 @@ class _Encoder(torch.nn.Module):
         return self.model(x).last_hidden_state
 
 
+def _count_attention(queries: torch.Size, keys: torch.Size, *_: Any, **options: Any) -> int:
+    return 4 * math.prod(queries) * keys[-2]
+
+
 @workload("vision", _INPUTS, _DTYPES)
 def _measure(settings: Settings, name: str, dtype: str) -> Iterator[Measurement]:
     weights, is_bf16 = DTYPES[dtype], dtype == "bf16"
     exact, x = _Encoder(name, weights).eval(), torch.randn(_INPUTS[name]).to(weights)
     model, wide = copy.deepcopy(exact).to(weights), x.float()
     frozen = mpt.freeze(model, weights, inplace=False)
-    with FlopCounterMode(display=False) as counter:
+    with FlopCounterMode(display=False, custom_mapping={_ATTENTION: _count_attention}) as counter:
         # As for BERT, the roundings of the layers add up like a random walk.
         check = make_norm_check(exact(wide), 2**-5 if is_bf16 else 2**-16)
     is_native = not is_bf16 or machine.has("avx512_bf16")

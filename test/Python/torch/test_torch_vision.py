@@ -11,6 +11,7 @@ import torch
 import transformers
 from torch import nn
 from torch.export import Dim
+from torch.nn import functional as F
 
 import mp_mlir as mp
 import mp_mlir.torch as mpt
@@ -66,3 +67,30 @@ def test_a_model_exports_whole(make, tmp_path):
         theirs, ours = model.float()(x)[0], module.forward(x, *map(weights.get, names))
         # Both round in the same places, and only the order of their sums differs.
         assert (ours - exact).norm() <= 3 * (theirs - exact).norm()
+
+
+class Decoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.norm = nn.Conv2d(3, 4, 3, 2, 1, padding_mode="reflect"), nn.GroupNorm(2, 4)
+
+    def forward(self, pixels):
+        x = self.norm(self.conv(pixels / 255))
+        y = F.interpolate(F.max_pool2d(x, 3, 1, 1), x.shape[2:], mode="bilinear")
+        wide = F.interpolate(F.pad(x, (1, 1, 1, 1), "circular"), scale_factor=1.5).roll(2, 3)
+        return y.flip(2), wide, F.adaptive_avg_pool2d(x, 3), *x.flatten(2).topk(3), x.argmax(3)
+
+
+def test_an_image_of_any_size(tmp_path):
+    def draw(*sizes):
+        return torch.randint(256, (1, 3, *sizes), dtype=torch.uint8)
+
+    torch.manual_seed(0)
+    model, path = Decoder().requires_grad_(False), tmp_path / "model.mlir"
+    mpt.export(model, (draw(20, 27),), path, dynamic_shapes=[{2: Dim.DYNAMIC, 3: Dim.DYNAMIC}])
+    function = mp.compile(path.read_text()).forward
+    (filters,) = mp.load_weights(path.with_suffix(".safetensors")).values()
+    pixels = draw(33, 14)
+    torch.testing.assert_close(function(pixels, filters), model(pixels))
+    with pytest.raises(ValueError, match="the model was exported for sizes with"):
+        function(draw(0, 14), filters)

@@ -122,18 +122,23 @@ COMPOSITES: dict[Any, Any] = {
 }
 
 
+KEPT_WHOLE = [interpolation.default for interpolation in _INTERPOLATIONS]
+
+
 @contextlib.contextmanager
-def override_composites() -> Iterator[None]:
+def override_composites(*, exports: bool = False) -> Iterator[None]:
     """Autograd takes these ops apart before a table of decompositions would see them.
 
-    Only tracing reads `py_kernels`, and Dynamo compiles one frame at a time.
+    Only tracing reads `py_kernels`, and Dynamo compiles one frame at a time. `torch.export`
+    replaces the composite kernels by those of its table, and fails if one is missing.
     """
-    whole = [interpolation.default for interpolation in _INTERPOLATIONS]
-    saved = {op: op.py_kernels for op in [*COMPOSITES, *whole]}
+    saved = {op: op.py_kernels for op in [*COMPOSITES, *KEPT_WHOLE]}
     try:
         for op, kernels in saved.items():
-            kept = {key: kernels[key] for key in kernels.keys() - {_KEY, _AUTOGRAD}}
-            op.py_kernels = kept | ({_KEY: COMPOSITES[op]} if op in COMPOSITES else {})
+            hidden = {_AUTOGRAD} if exports else {_AUTOGRAD, _KEY}
+            op.py_kernels = {key: kernels[key] for key in kernels.keys() - hidden}
+            if op in COMPOSITES and not exports:
+                op.py_kernels[_KEY] = COMPOSITES[op]
             op._dispatch_cache.clear()
         yield
     finally:

@@ -26,7 +26,7 @@ from .._nn.freeze import copy_structure, list_weights
 from .._nn.frozen import FrozenWeight
 from .._nn.packed_ops import find_packed
 from .backend import partition_graph, read_options
-from .composites import COMPOSITES, override_composites
+from .composites import COMPOSITES, KEPT_WHOLE, override_composites
 from .decompositions import list_decompositions
 from .explain import list_fallbacks
 from .lowering import RegionWriter, UnsupportedError
@@ -129,8 +129,9 @@ def _trace(model: nn.Module, args: Any, kwargs: Any, dynamic_shapes: Any) -> Any
             op: rule
             for op, rule in core.items()
             if op.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd)
+            and op not in KEPT_WHOLE
         }
-        with override_composites():
+        with override_composites(exports=True):
             return program.run_decompositions(table | COMPOSITES | list_decompositions())
 
 

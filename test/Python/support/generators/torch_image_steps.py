@@ -68,7 +68,9 @@ def interpolate(p):
     if mode in filters:
         options = options if p.chance(0.5) else f"size={draw_each(p, rank, [1, 3, 8, 19])}"
         options += f", align_corners={p.chance(0.3)}, antialias={rank == 2 and p.chance(0.3)}"
-    p.assign(f"F.interpolate({x}, mode='{mode}', {options})")
+    y = p.assign(f"F.interpolate({x}, mode='{mode}', {options})")
+    # With a width of 1, PyTorch's antialiasing gives each row the value of the first.
+    require("antialias=True" not in options or 1 not in y.shape[-1])
 
 
 @step(3)
