@@ -257,8 +257,9 @@ private:
     bool fusesAny = fixedOrders && rank > 1 &&
                     llvm::none_of(llvm::seq(rank), isShared) &&
                     !sum->getParentOfType<LoopLikeOpInterface>();
-    addPrologue(ContractOp::kLhs, fusesAny);
-    addPrologue(ContractOp::kRhs, fusesAny);
+    // The right operand is packed four times as often as the left.
+    addPrologue(ContractOp::kLhs, fusesAny ? Reads::Any : Reads::Fewer);
+    addPrologue(ContractOp::kRhs, fusesAny ? Reads::AsMany : Reads::Fewer);
   }
 
   void readImageAndFilter() {
@@ -271,7 +272,7 @@ private:
     bool centers = window->isDepthwise && getYielded(sum).getType().isInteger();
     if (!centers || !operands[1].zeroPoint) {
       readPackedInPlace();
-      addPrologue(ContractOp::kRhs, fixedOrders);
+      addPrologue(ContractOp::kRhs, fixedOrders ? Reads::AsMany : Reads::Fewer);
     }
     if (!unpacking && !prologues[1])
       inputs[1] = reader.join(reader.transposeIfScattered(inputs[1]));
@@ -280,10 +281,10 @@ private:
         subtractZeroPoint(side);
   }
 
-  void addPrologue(unsigned side, bool fusesAny) {
+  void addPrologue(unsigned side, Reads limit) {
     if (side == ContractOp::kRhs && unpacking)
       return;
-    prologues[side] = formPrologue(reader, inputs[side], sum, fusesAny);
+    prologues[side] = formPrologue(reader, inputs[side], sum, limit);
     if (prologues[side])
       inputs[side] = prologues[side]->inputs.front();
   }

@@ -107,7 +107,7 @@ public:
       draft.body->back().setOperand(0, result);
     for (Input &input : draft.inputs)
       input = reader.join(input);
-    // Twice the bits of each element: those of a repeated one are shared.
+    // The widest of those that have an element for each k, or else for a few.
     auto rate = [&](const Input &input) -> int64_t {
       std::optional<Repetition> run = getRun(input, reader.k);
       if (!run || run->period > 0 ||
@@ -212,7 +212,7 @@ static bool followsReduction(Value tensor, int64_t &budget) {
 }
 
 std::optional<Draft> mp::formPrologue(InputReader &reader, const Input &operand,
-                                      Operation *sum, bool fusesAny) {
+                                      Operation *sum, Reads limit) {
   // What is only tried must leave no symbols behind.
   size_t numSymbols = reader.symbols.size();
   llvm::scope_exit forget([&] { reader.symbols.truncate(numSymbols); });
@@ -231,12 +231,16 @@ std::optional<Draft> mp::formPrologue(InputReader &reader, const Input &operand,
     const Input &main = builder.draft.inputs.front();
     bool repeats =
         !llvm::is_contained(main.position, reader.e.getAffineDimExpr(reader.k));
-    bool isNarrower =
-        repeats || countBits(main.tensor) < countBits(root.tensor);
+    int64_t excess = countBits(main.tensor) - countBits(root.tensor);
+    Reads reads = repeats || excess < 0 ? Reads::Fewer
+                  : excess == 0         ? Reads::AsMany
+                                        : Reads::Any;
+    // The end of a chain that is materialized anyway costs no pass of its own.
+    if (main.tensor.getDefiningOp<LinalgOp>())
+      limit = Reads::Fewer;
     if (!isVectorizable(builder.getType()))
       error = createStringError("no kernel multiplies its type");
-    else if (!isNarrower &&
-             (!fusesAny || main.tensor.getDefiningOp<LinalgOp>()))
+    else if (reads > limit)
       error = createStringError("this product reads it faster than its inputs");
   }
   if (error) {

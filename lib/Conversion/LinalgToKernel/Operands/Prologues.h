@@ -17,12 +17,14 @@ struct Draft {
   SmallVector<Input, 3> inputs;
 };
 
+/// How many bytes a prologue may read for each that it yields.
+enum class Reads : uint8_t { Fewer, AsMany, Any };
+
 /// Returns a prologue for `operand`, which `sum` reads, if that is cheaper than
 /// materializing it; otherwise a remark may say why not. Its first input is the
-/// operand's own. Unless `fusesAny`, that one must be narrower than the
-/// operand.
+/// operand's own.
 std::optional<Draft> formPrologue(InputReader &reader, const Input &operand,
-                                  Operation *sum, bool fusesAny);
+                                  Operation *sum, Reads limit);
 
 } // namespace mlir::mp
 

@@ -86,8 +86,9 @@ private:
         }
       });
     };
-    e.when(k + kCopiedWords * perWord <= stepsK, [&] { copyAll(true); },
-           [&] { copyAll(false); });
+    e.when(
+        k + kCopiedWords * perWord <= stepsK, [&] { copyAll(true); },
+        [&] { copyAll(false); });
   }
 
   /// Fills the stage with the segment that starts at `word` of the copy.
@@ -118,7 +119,8 @@ private:
       Point start = advance(advance(origin, problem.k, done % length),
                             problem.n, column + width + done / length);
       int64_t size = segment / perWord * lanes * 32 / bits;
-      runs.push_back(buildView(e, layout.getBase(), layout.getOffset(start), {size}, {}));
+      runs.push_back(
+          buildView(e, layout.getBase(), layout.getOffset(start), {size}, {}));
       // A run that is not aligned reaches into one more line.
       e.prefetch(runs.back(), e.index(size - 1), /*locality=*/3);
     }
