@@ -8,6 +8,7 @@
 
 #include "mlir/Dialect/Bufferization/Transforms/Bufferize.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -123,6 +124,20 @@ static void foldConcatsOfEmpty(Operation *root) {
                                     GreedyRewriteStrictness::ExistingOps));
 }
 
+/// A copy into a loop's tensor has the loop's initial value as its destination
+/// once the loop has folded away. CSE may share that, and then nothing can be
+/// written in its place.
+static void dropCopyOverFill(MaterializeInDestinationOp copy) {
+  Operation *initial = copy.getDest().getDefiningOp();
+  if (!isa_and_present<linalg::FillOp, arith::ConstantOp>(initial))
+    return;
+  Emitter e(copy);
+  replaceOp(copy, e.createOrFold<tensor::CastOp>(copy.getDest().getType(),
+                                                 copy.getSource()));
+  if (initial->use_empty())
+    initial->erase();
+}
+
 /// CSE leaves one `tensor.empty` for all destinations of a size, and upstream's
 /// analysis compares each of its uses with every other.
 static void splitSharedEmpty(tensor::EmptyOp empty) {
@@ -165,6 +180,7 @@ struct BufferizePass : mp::impl::BufferizePassBase<BufferizePass> {
     foldConcatsOfEmpty(getOperation());
     getOperation().walk(replaceEmptyCollapse);
     getOperation().walk(collapseArgumentInPlace);
+    getOperation().walk(dropCopyOverFill);
     getOperation().walk(splitSharedEmpty);
     OneShotBufferizationOptions options;
     options.allowReturnAllocsFromLoops = true;

@@ -73,3 +73,17 @@ func.func @no_form_on_memory(%i: index) -> f32 {
   %y = tensor.extract %x[%i] : tensor<?xf32>
   return %y : f32
 }
+
+// -----
+
+// CHECK-LABEL: @copy_over_a_shared_fill
+// CHECK-NOT:   linalg.fill
+// CHECK:       return
+func.func @copy_over_a_shared_fill(%x: tensor<4xf32>, %y: tensor<4xf32>, %v: f32)
+    -> (tensor<4xf32>, tensor<4xf32>) {
+  %empty = tensor.empty() : tensor<4xf32>
+  %fill = linalg.fill ins(%v : f32) outs(%empty : tensor<4xf32>) -> tensor<4xf32>
+  %0 = bufferization.materialize_in_destination %x in %fill : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  %1 = bufferization.materialize_in_destination %y in %fill : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return %0, %1 : tensor<4xf32>, tensor<4xf32>
+}
