@@ -102,6 +102,8 @@ static bool hasFma(StringRef cpu) {
 }
 
 static void addX86ToLLVM(OpPassManager &pm, const std::string &cpu) {
+  pm.addPass(createConvertComplexToStandardPass());
+  pm.addNestedPass<func::FuncOp>(createExpandX86DivisionsPass({cpu}));
   // Math on 16-bit floats leaves conversions, which the next step expands.
   pm.addNestedPass<func::FuncOp>(createExpandMathPass({hasFma(cpu)}));
   pm.addNestedPass<func::FuncOp>(createExpandX86FloatsPass({cpu}));
@@ -127,6 +129,7 @@ static void addX86Codegen(OpPassManager &pm, const std::string &cpu) {
   pm.addPass(createLowerX86ContractionsPass({cpu}));
   pm.addNestedPass<func::FuncOp>(createLowerX86RowsPass({cpu}));
   pm.addNestedPass<func::FuncOp>(createThreadX86LoopsPass());
+  pm.addNestedPass<func::FuncOp>(createVectorizeX86NestsPass({cpu}));
   pm.addNestedPass<func::FuncOp>(createVectorizeX86RowOpsPass({cpu}));
   pm.addNestedPass<func::FuncOp>(createLowerToLoopsPass());
 }

@@ -173,8 +173,9 @@ def FormRowProgramsPass
   let description = [{
     Starting from each reduction, and then from each pointwise op that is left,
     gathers the ops that work on the same rows: pointwise ones, reductions over
-    the columns, and reductions over the rows. A reduction is a sum, a maximum or
-    a minimum. Tensors that only such ops use are never materialized, and every
+    the columns, and reductions over the rows. A reduction is a sum, a maximum, a
+    minimum, or a product or a bitwise op of integers, and not over a window. One over
+    the last few dimensions is first reshaped to run over one. Tensors that only such ops use are never materialized, and every
     rounding stays. Dimensions of size 1, as kept by a reduction, do no harm.
 
     With `fixed-orders` a reduction may run over any of the loops, and the columns are
@@ -264,10 +265,10 @@ def KeepDestinationsPass
 }
 
 def LowerToLoopsPass : Pass<"mp-lower-to-loops", "::mlir::func::FuncOp"> {
-  let summary = "Lower the linalg that no kernel family took to plain loops";
+  let summary = "Lower the linalg that must run in order to plain loops";
   let description = [{
-    The loops are scalar and run on one thread. Each op but a fill gets a remark
-    that says so.
+    The loops are scalar and run on one thread. An op whose body writes memory, or that
+    may read what it writes, gets a remark that says so.
   }];
   let dependentDialects = emittedDialects;
 }

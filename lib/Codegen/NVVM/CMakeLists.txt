@@ -12,7 +12,9 @@ mp_add_layer(MPCodegenNVVM
   Gemm/Window.cpp
   Generic/MapLoops.cpp
   Generic/SerialSum.cpp
+  Generic/Transposing.cpp
   Generic/WarpCode.cpp
+  Generic/WarpsInOrder.cpp
   Host/DeferredReports.cpp
   Host/HostValues.cpp
   Host/OffloadScalars.cpp

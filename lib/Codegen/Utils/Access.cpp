@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/CheckedArithmetic.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -34,8 +35,16 @@ Point LoopGroup::place(Point point, Index flat) const {
 IRMapping mp::emitIteration(Emitter &e, linalg::LinalgOp op,
                             const Point &point) {
   IRMapping copies;
+  emitIteration(e, op, point, copies);
+  return copies;
+}
+
+void mp::emitIteration(Emitter &e, linalg::LinalgOp op, const Point &point,
+                       IRMapping &copies,
+                       function_ref<bool(Operation &)> wanted) {
   for (OpOperand *operand : op.getOpOperandsMatchingBBargs())
-    if (op.payloadUsesValueFromOperand(operand))
+    if (op.payloadUsesValueFromOperand(operand) &&
+        !copies.contains(op.getMatchingBlockArgument(operand)))
       copies.map(op.getMatchingBlockArgument(operand),
                  isa<MemRefType>(operand->get().getType())
                      ? Access(*operand).loadScalar(e, point)
@@ -43,10 +52,9 @@ IRMapping mp::emitIteration(Emitter &e, linalg::LinalgOp op,
   for (Operation &inner : op.getBlock()->without_terminator()) {
     if (auto index = dyn_cast<linalg::IndexOp>(inner))
       copies.map(index.getResult(), point[index.getDim()]);
-    else
+    else if (!wanted || wanted(inner))
       e.clone(inner, copies);
   }
-  return copies;
 }
 
 ResultRange mp::cloneOnVectors(Emitter &e, Operation &op, ValueRange operands,
@@ -147,26 +155,70 @@ int64_t Access::getElementBits() const {
   return getElementType().getIntOrFloatBitWidth();
 }
 
-/// Whether `expr` is `loop` plus an offset, as the position in a window is.
-static bool stepsByOne(AffineExpr expr, unsigned loop) {
-  if (expr.getKind() != AffineExprKind::Add)
-    return expr == getAffineDimExpr(loop, expr.getContext());
-  auto sum = cast<AffineBinaryOpExpr>(expr);
-  if (!sum.getLHS().isFunctionOfDim(loop))
-    return stepsByOne(sum.getRHS(), loop);
-  return !sum.getRHS().isFunctionOfDim(loop) && stepsByOne(sum.getLHS(), loop);
+std::optional<int64_t> mp::getCoefficient(AffineExpr expr, unsigned loop) {
+  if (!expr.isFunctionOfDim(loop))
+    return 0;
+  auto binary = dyn_cast<AffineBinaryOpExpr>(expr);
+  if (!binary)
+    return 1;
+  std::optional<int64_t> left = getCoefficient(binary.getLHS(), loop);
+  if (std::optional<int64_t> right = getCoefficient(binary.getRHS(), loop);
+      left && right && expr.getKind() == AffineExprKind::Add)
+    return llvm::checkedAdd(*left, *right);
+  if (auto factor = dyn_cast<AffineConstantExpr>(binary.getRHS());
+      left && factor && expr.getKind() == AffineExprKind::Mul)
+    return llvm::checkedMul(*left, factor.getValue());
+  return std::nullopt;
 }
 
 bool Access::isContiguousAlong(unsigned loop) const {
   ArrayRef<AffineExpr> position = map.getResults();
   auto type = dyn_cast<MemRefType>(memref.getType());
-  return !position.empty() && stepsByOne(position.back(), loop) &&
+  return !position.empty() && getCoefficient(position.back(), loop) == 1 &&
          !map.dropResult(map.getNumResults() - 1).isFunctionOfDim(loop) &&
          (!type || type.isLastDimUnitStride());
 }
 
 bool Access::isInnermost(unsigned loop) const {
   return isContiguousAlong(loop) && isa<AffineDimExpr>(map.getResults().back());
+}
+
+std::optional<int64_t> Access::getStride(unsigned loop) const {
+  auto type = dyn_cast<MemRefType>(memref.getType());
+  if (!type || !type.isStrided())
+    return std::nullopt;
+  std::optional<int64_t> total = 0;
+  for (auto [expr, stride] :
+       llvm::zip_equal(map.getResults(), type.getStridesAndOffset().first)) {
+    std::optional<int64_t> coefficient = getCoefficient(expr, loop);
+    if (!total || !coefficient ||
+        (coefficient != 0 && ShapedType::isDynamic(stride)))
+      return std::nullopt;
+    total = llvm::checkedMulAdd(*coefficient, stride, *total);
+  }
+  return total;
+}
+
+bool Access::isDenseAlong(unsigned loop) const {
+  constexpr int64_t kMaxStride = 4;
+  int64_t stride = getStride(loop).value_or(0);
+  return isContiguousAlong(loop) || stride == -1 ||
+         (stride > 0 && stride <= kMaxStride);
+}
+
+Value Access::viewFrom(Emitter &e, const Point &point) const {
+  auto parts = memref::ExtractStridedMetadataOp::create(e, memref);
+  Index offset = e.index(0), rest = e.index(1);
+  for (auto [index, size, stride] :
+       llvm::zip_equal(getIndices(e, point), parts.getConstifiedMixedSizes(),
+                       parts.getConstifiedMixedStrides())) {
+    offset = offset + e.index(index) * e.index(stride);
+    rest = rest + (e.index(size) - 1) * e.index(stride);
+  }
+  return memref::ReinterpretCastOp::create(
+      e, parts.getBaseBuffer(), Value(e.index(parts.getOffset()) + offset),
+      ArrayRef<OpFoldResult>{Value(rest - offset)},
+      ArrayRef<OpFoldResult>{e.getIndexAttr(1)});
 }
 
 SmallVector<Value> Access::getIndices(Emitter &e, ArrayRef<Index> point) const {
@@ -177,7 +229,7 @@ SmallVector<Value> Access::getIndices(Emitter &e, ArrayRef<Index> point) const {
 }
 
 Value mp::add(Emitter &e, Value a, Value b) {
-  if (getElementTypeOrSelf(a).isInteger())
+  if (getElementTypeOrSelf(a).isIntOrIndex())
     return arith::AddIOp::create(e, a, b);
   return arith::AddFOp::create(e, a, b);
 }
@@ -201,6 +253,35 @@ void Access::storeScalar(Emitter &e, Value scalar, const Point &point) const {
   memref::StoreOp::create(e, scalar, memref, getIndices(e, point));
 }
 
+/// Reads no memory before the first lane or after the last.
+Value Access::loadDense(Emitter &e, const Point &point,
+                        const Lanes &lanes) const {
+  int64_t stride = getStride(lanes.loop).value_or(1), width = lanes.width;
+  auto loadRun = [&](IndexLike lane, int64_t offset, const Lanes &run) {
+    return Access(viewFrom(e, advance(point, lanes.loop, lane)),
+                  e.getMultiDimIdentityMap(1))
+        .load(e, {e.index(offset)}, run);
+  };
+  if (stride == -1) {
+    Value run = loadRun(width - 1, 0, {0, width});
+    return pickLanes(e, run, run, width,
+                     [&](int64_t lane) { return width - 1 - lane; });
+  }
+  if (lanes.count) {
+    Value run = loadRun(
+        0, 0, {0, width * stride, max((*lanes.count - 1) * stride + 1, 0)});
+    return pickLanes(e, run, run, width,
+                     [&](int64_t lane) { return lane * stride; });
+  }
+  // The second half starts early, so that it ends with the last lane.
+  int64_t half = width / 2 * stride, overlap = stride - 1;
+  Value low = loadRun(0, 0, {0, half});
+  Value high = loadRun(0, half - overlap, {0, half});
+  return pickLanes(e, low, high, width, [&](int64_t lane) {
+    return lane * stride + (lane < width / 2 ? 0 : overlap);
+  });
+}
+
 Value Access::load(Emitter &e, const Point &point, const Lanes &lanes) const {
   if (!variesAlong(lanes.loop))
     return broadcast(e, loadScalar(e, point), lanes.width);
@@ -209,6 +290,9 @@ Value Access::load(Emitter &e, const Point &point, const Lanes &lanes) const {
   bool isContiguous = isContiguousAlong(lanes.loop);
   if (isContiguous && !lanes.count)
     return vector::LoadOp::create(e, type, memref, getIndices(e, point));
+  if (!isContiguous && isDenseAlong(lanes.loop) && lanes.width % 2 == 0 &&
+      !(lanes.count && getStride(lanes.loop) == -1))
+    return loadDense(e, point, lanes);
   if (!lanes.count) {
     SmallVector<Value> elements;
     for (int64_t lane = 0; lane < lanes.width; ++lane)

@@ -8,14 +8,15 @@ mp_add_layer(MPCodegenUtils
   Fusion.cpp
   Gather.cpp
   GuardFailure.cpp
+  Lockstep/Analysis.cpp
+  Lockstep/Body.cpp
+  Lockstep/LinalgLoops.cpp
   MultiplyAdds.cpp
   NarrowFloats.cpp
   Optimize.cpp
   ReplaceBuffer.cpp
   RowCopies.cpp
-  RowOpAnalysis.cpp
   RowPasses.cpp
-  RowStep.cpp
   SizeBounds.cpp
   Storage.cpp
   VectorGuards.cpp

@@ -20,7 +20,7 @@ bool mp::isPositive(Value value) {
          constant.isStrictlyPositive();
 }
 
-static bool isUnsignedDivision(Operation *op) {
+bool mp::isUnsignedDivision(Operation *op) {
   return isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp>(op);
 }
 

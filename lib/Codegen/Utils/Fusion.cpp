@@ -1,6 +1,5 @@
 #include "mp/Codegen/Utils/Fusion.h"
 
-#include "mp/Analysis/Sums/SumOfProducts.h"
 #include "mp/Dialect/MP/IR/MP.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -42,6 +41,12 @@ std::optional<Reduction> mp::matchReduction(LinalgOp op) {
   auto kind = TypeSwitch<Operation *, std::optional<Kind>>(combiner)
                   .Case([](arith::AddFOp) { return Kind::addf; })
                   .Case([](arith::AddIOp) { return Kind::addi; })
+                  .Case([](arith::MulIOp) { return Kind::muli; })
+                  .Case([](arith::AndIOp) { return Kind::andi; })
+                  .Case([](arith::OrIOp) { return Kind::ori; })
+                  .Case([](arith::XOrIOp) { return Kind::xori; })
+                  .Case([](arith::MaxUIOp) { return Kind::maxu; })
+                  .Case([](arith::MinUIOp) { return Kind::minu; })
                   .Case([](arith::MaxSIOp) { return Kind::maxs; })
                   .Case([](arith::MinSIOp) { return Kind::mins; })
                   .Case([](arith::MaximumFOp) { return Kind::maximumf; })
@@ -49,19 +54,19 @@ std::optional<Reduction> mp::matchReduction(LinalgOp op) {
                   .Case([](arith::MinimumFOp) { return Kind::minimumf; })
                   .Case([](arith::MinNumFOp) { return Kind::minnumf; })
                   .Default(std::nullopt);
-  if (!kind || !isVectorizable(init.getType()))
+  if (!kind || !(isVectorizable(init.getType()) || init.getType().isInteger(1)))
     return std::nullopt;
   return Reduction{*kind, combiner->getOperand(combiner->getOperand(0) == init),
                    combiner};
 }
 
-void mp::remarkOnPlainLoops(LinalgOp op) {
-  InFlightDiagnostic remark = emitRemark(
-      op.getLoc(),
-      "this op fits no kernel family, and runs as plain loops on one thread");
-  if (op.getNumReductionLoops() > 0)
-    if (llvm::Error error = SumOfProducts::match(op).takeError())
-      remark << "; it is no contraction, as " << toString(std::move(error));
+bool mp::isWindowLoop(LinalgOp op, unsigned loop) {
+  return llvm::any_of(op.getIndexingMapsArray(), [&](AffineMap map) {
+    return llvm::any_of(map.getResults(), [&](AffineExpr expr) {
+      return expr.isFunctionOfDim(loop) &&
+             expr.getKind() == AffineExprKind::Add;
+    });
+  });
 }
 
 /// Upstream takes the size of a result from the last index that the op writes,

@@ -1,7 +1,9 @@
-// Turns the copies and fills that bufferization leaves into row programs.
+// Turns the copies and fills that bufferization leaves into row programs, and
+// the row programs that transpose into linalg.
 
 #include "mp/Codegen/Utils/RowPasses.h"
 
+#include "mp/Codegen/Utils/Lockstep/LinalgLoops.h"
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
@@ -15,14 +17,23 @@ using namespace mlir::mp;
 static void replaceByRows(Operation *op, Value source, Value dest) {
   auto type = cast<MemRefType>(dest.getType());
   Emitter e(op);
-  SmallVector<Value> sizes = toValues(e.dims(dest)), inputs;
+  SmallVector<Value> sizes, inputs;
+  // A dimension of size 1 gets no loop, so that it is never the columns.
+  SmallVector<AffineExpr> position;
+  for (Index size : e.dims(dest)) {
+    bool isLoop = size.getConstant() != 1;
+    position.push_back(isLoop ? e.getAffineDimExpr(sizes.size())
+                              : e.getAffineConstantExpr(0));
+    if (isLoop)
+      sizes.push_back(size);
+  }
   if (sizes.empty())
     sizes.push_back(e.index(1));
   if (isa<MemRefType>(source.getType()))
     inputs.push_back(source);
   SmallVector<AffineMap> maps(
-      inputs.size() + 1, AffineMap::getMinorIdentityMap(
-                             sizes.size(), type.getRank(), e.getContext()));
+      inputs.size() + 1,
+      AffineMap::get(sizes.size(), 0, position, e.getContext()));
   auto rows = RowsOp::create(e, TypeRange(), inputs, dest, sizes,
                              e.getAffineMapArrayAttr(maps));
   Block *body = e.createBlock(&rows.getProgram());
@@ -59,4 +70,55 @@ void mp::makeFillRowProgram(linalg::LinalgOp op) {
       scalar->getType().isIntOrIndexOrFloat() &&
       scalar->getType() == getElementTypeOrSelf(dest->get()))
     replaceByRows(op, *scalar, dest->get());
+}
+
+SmallVector<Access> mp::getAccesses(RowsOp op) {
+  SmallVector<Access> accesses;
+  for (unsigned i = 0; i < op.getMaps().size(); ++i)
+    accesses.emplace_back(op->getOperand(i), op.getMap(i));
+  return accesses;
+}
+
+bool mp::leaveToTiles(RowsOp op) {
+  SmallVector<Access> accesses = getAccesses(op);
+  auto loops = llvm::seq(op.getColumnLoop() + 1);
+  auto isTransposed = [&](const Access &input) {
+    return input.variesAlong(op.getColumnLoop()) &&
+           !input.isDenseAlong(op.getColumnLoop()) &&
+           llvm::any_of(loops,
+                        [&](unsigned loop) { return input.isInnermost(loop); });
+  };
+  auto hasEveryLoop = [](const Access &dest) {
+    return getUnusedDimsBitVector(dest.getMap()).none();
+  };
+  size_t numInputs = op.getInputs().size();
+  if (!op.getOps<ReduceOp>().empty() || !op.getOps<ReduceRowsOp>().empty() ||
+      llvm::none_of(ArrayRef(accesses).take_front(numInputs), isTransposed) ||
+      !llvm::all_of(ArrayRef(accesses).drop_front(numInputs), hasEveryLoop))
+    return false;
+
+  Emitter e(op);
+  auto cloneBody = [&](ValueRange elements) {
+    IRMapping copies;
+    copies.map(op.getBody()->getArguments(), elements.take_front(numInputs));
+    for (Operation &inner : op.getBody()->without_terminator()) {
+      if (auto position = dyn_cast<PositionOp>(inner))
+        copies.map(position.getResult(),
+                   e.loopIndex(position.getLoopAttr().getInt()));
+      else
+        e.clone(inner, copies);
+    }
+    return llvm::map_to_vector(
+        op.getBody()->getTerminator()->getOperands(),
+        [&](Value result) { return copies.lookupOrDefault(result); });
+  };
+  linalg::GenericOp generic = buildGeneric(
+      e, op.getInputs(), op.getDests(),
+      llvm::to_vector(op.getMaps().getAsValueRange<AffineMapAttr>()),
+      SmallVector<utils::IteratorType>(loops.size(),
+                                       utils::IteratorType::parallel),
+      cloneBody);
+  bool isFree = !findDependence(generic);
+  (isFree ? op.getOperation() : generic.getOperation())->erase();
+  return isFree;
 }

@@ -34,14 +34,21 @@ mp_add_layer(MPCodegenX86
   Gemm/SplitK.cpp
   Generic/FuseMultiplyAdds.cpp
   Generic/Layout.cpp
-  Generic/ScalarSums.cpp
+  Generic/Nest.cpp
+  Generic/NestSums.cpp
+  Generic/ResultLanes.cpp
+  Generic/TermLanes.cpp
+  Generic/Tile.cpp
+  Generic/VectorizeNests.cpp
   Generic/VectorizeRowOps.cpp
   Rows/ColumnPass.cpp
   Rows/GroupScalars.cpp
+  Rows/JoinRows.cpp
   Rows/LowerRows.cpp
   Rows/RowOrder.cpp
   Rows/RowProgram.cpp
   Rows/RowSums.cpp
+  Target/ExpandDivisions.cpp
   Target/ExpandFloats.cpp
   Target/HideHalves.cpp
   Target/LowerMasks.cpp
@@ -50,4 +57,5 @@ mp_add_layer(MPCodegenX86
   Target/Target.cpp
   Threading/MarkTileLoops.cpp
   Threading/Partition.cpp
+  Threading/Pieces.cpp
   Threading/ThreadLoops.cpp)

@@ -9,11 +9,13 @@
 #include "mp/Codegen/Utils/GuardFailure.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
+#include "mp/Support/Walk.h"
 
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/DialectConversion.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_EMITABIPASS
@@ -107,12 +109,18 @@ private:
       return nullptr;
     if (device.getRecord())
       device.lowerCalls(*this);
-    SmallVector<cf::AssertOp> guards;
-    entry.walk([&](cf::AssertOp guard) { guards.push_back(guard); });
-    for (cf::AssertOp guard : guards)
-      lowerGuard(guard);
-    entry.walk(
-        [](DetailOp detail) { replaceOp(detail, detail.getCondition()); });
+    for (Operation *status : std::exchange(taskStatuses, {})) {
+      e.setInsertionPointAfter(status);
+      returnUnless(e.negate(e.isNonZero(status->getResult(0))),
+                   [&] { return status->getResult(0); });
+    }
+    lowerGuards(/*callInTask=*/nullptr);
+    for (auto [task, call] : std::exchange(guardedTasks, {})) {
+      llvm::SaveAndRestore inTask(entry, task);
+      if (failed(lowerControlFlow()))
+        return nullptr;
+      lowerGuards(call);
+    }
     return entry;
   }
 
@@ -154,16 +162,20 @@ private:
   /// Makes an `MpTask` of the body, with what it uses in a struct on the stack.
   void outlineTask(scf::ForallOp forall) {
     Captures captures(forall.getRegion());
-    Value fields = buildStruct(
-        e, llvm::map_to_vector(captures.getPassed(),
-                               [&](Value value) { return toLLVM(value); }));
+    auto passed = llvm::map_to_vector(
+        captures.getPassed(), [&](Value value) { return toLLVM(value); });
+    bool canFail = contains(forall.getBody(), llvm::IsaPred<cf::AssertOp>);
+    if (canFail)
+      passed.push_back(entry.getArgument(kCall));
+    Value fields = buildStruct(e, passed);
 
     LLVM::LLVMFuncOp task = symbols.addFunction(
         e.getLoc(), entry.getName() + ".task", nullptr, {pointer, i64});
     Value count = toLLVM(forall.getUpperBound(e).front());
     Value closure = spill(fields);
-    callRuntime("mp_rt_parallel_for", nullptr,
-                {count, LLVM::AddressOfOp::create(e, task), closure});
+    Value status =
+        callRuntime("mp_rt_parallel_for", e.getI32Type(),
+                    {count, LLVM::AddressOfOp::create(e, task), closure});
 
     Block &body = task.front();
     e.setInsertionPointToEnd(&body);
@@ -171,6 +183,11 @@ private:
     captures.replace(e, [&](int64_t i, Type type) {
       return cast(LLVM::ExtractValueOp::create(e, fields, i), type);
     });
+    if (canFail) {
+      taskStatuses.push_back(status.getDefiningOp());
+      guardedTasks.emplace_back(task, LLVM::ExtractValueOp::create(
+                                          e, fields, std::ssize(passed) - 1));
+    }
     forall.getInductionVar(0).replaceAllUsesWith(
         cast(body.getArgument(1), e.getIndexType()));
     e.inlineBody(*forall.getBody());
@@ -187,7 +204,17 @@ private:
     return applyPartialConversion(entry, target, std::move(patterns));
   }
 
-  void lowerGuard(cf::AssertOp guard) {
+  /// `entry` is a task if it has `callInTask`, its `MpCall`.
+  void lowerGuards(Value callInTask) {
+    SmallVector<cf::AssertOp> guards;
+    entry.walk([&](cf::AssertOp guard) { guards.push_back(guard); });
+    for (cf::AssertOp guard : guards)
+      lowerGuard(guard, callInTask);
+    entry.walk(
+        [](DetailOp detail) { replaceOp(detail, detail.getCondition()); });
+  }
+
+  void lowerGuard(cf::AssertOp guard, Value callInTask) {
     GuardFailure failure(guard);
     ValueRange values = failure.values;
     ArrayRef<int64_t> shown;
@@ -199,17 +226,26 @@ private:
     returnUnless(guard.getArg(), [&] {
       Value integers =
           values.empty() ? buildNull(e) : spill(buildStruct(e, values));
-      return callRuntime("mp_rt_fail", e.getI32Type(),
-                         {e.intConstant(e.getI32Type(), failure.status),
-                          symbols.addressOfString(e, failure.texts), integers,
-                          e.intConstant(i64, std::ssize(values)),
-                          symbols.addressOfIntegers(e, shown),
-                          e.intConstant(i64, std::ssize(shown))});
+      SmallVector<Value> arguments = {
+          e.intConstant(e.getI32Type(), failure.status),
+          symbols.addressOfString(e, failure.texts), integers,
+          e.intConstant(i64, std::ssize(values))};
+      if (callInTask) {
+        arguments.insert(arguments.begin(), {callInTask, entry.getArgument(1)});
+        return symbols.callRuntime(e, "mp_rt_fail_task", nullptr, arguments);
+      }
+      arguments.append({symbols.addressOfIntegers(e, shown),
+                        e.intConstant(i64, std::ssize(shown))});
+      return callRuntime("mp_rt_fail", e.getI32Type(), arguments);
     });
     guard.erase();
   }
 
   DeviceCode device;
+  /// The tasks of `entry` that hold guards, each with its `MpCall`, and the
+  /// calls that run them.
+  SmallVector<std::pair<LLVM::LLVMFuncOp, Value>> guardedTasks;
+  SmallVector<Operation *> taskStatuses;
 };
 
 struct EmitAbiPass : mp::impl::EmitAbiPassBase<EmitAbiPass> {

@@ -2,7 +2,7 @@
 
 #include "mp/Codegen/Passes.h"
 
-#include "mp/Codegen/Utils/Fusion.h"
+#include "mp/Codegen/Utils/Lockstep/LinalgLoops.h"
 #include "mp/Support/Emitter.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -36,8 +36,8 @@ struct LowerToLoopsPass : mp::impl::LowerToLoopsPassBase<LowerToLoopsPass> {
       });
       if (failed(lowered))
         return;
-      if (!isa<linalg::FillOp>(op))
-        mp::remarkOnPlainLoops(op);
+      if (std::optional<StringRef> reason = mp::findDependence(op))
+        mp::remarkOnPlainLoops(op, *reason);
       op.erase();
     });
   }

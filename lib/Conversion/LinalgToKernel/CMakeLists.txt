@@ -9,5 +9,6 @@ mp_add_layer(MPLinalgToKernel
   FormContractions.cpp
   FormRowPrograms.cpp
   IsolateContractions.cpp
+  JoinReducedLoops.cpp
   PlainSums.cpp
   RowGroup.cpp)

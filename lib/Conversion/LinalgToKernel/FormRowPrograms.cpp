@@ -16,6 +16,7 @@
 #include "mp/Codegen/Passes.h"
 
 #include "Aliases.h"
+#include "JoinReducedLoops.h"
 #include "RowGroup.h"
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
@@ -224,6 +225,7 @@ struct FormRowProgramsPass
 
   void runOnOperation() override {
     dropUnusedResults(getOperation());
+    joinReducedLoops(getOperation(), /*sharesRows=*/fixedOrders);
     if (fixedOrders)
       getOperation().walk(addInitialValueLast);
     resolveSizes(getOperation());

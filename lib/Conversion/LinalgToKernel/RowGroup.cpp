@@ -24,6 +24,11 @@ bool mp::fitsRowProgram(LinalgOp op) {
       (op.getNumReductionLoops() > 0 && !matchReduction(op)))
     return false;
   SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  // The general path keeps the results of a window in registers.
+  for (auto [loop, type] : llvm::enumerate(op.getIteratorTypesArray()))
+    if (linalg::isReductionIterator(type) && sizes[loop] != 1 &&
+        isWindowLoop(op, loop))
+      return false;
   for (OpOperand &operand : op->getOpOperands()) {
     AffineMap map = op.getMatchingIndexingMap(&operand);
     if (!getElementTypeOrSelf(operand.get()).isIntOrIndexOrFloat() ||
@@ -111,7 +116,6 @@ static bool hasAdjacentResults(LinalgOp op) {
   std::optional<unsigned> loop = getInnermostLoop(accesses.back());
   if (!loop)
     return false;
-  // The rows of a window are too short to be the columns.
   if (SmallVector<unsigned> summed = getSummedLoops(op); summed.size() > 1)
     return llvm::any_of(accesses, [&](const TensorAccess &access) {
       AffineMap map =
@@ -160,10 +164,13 @@ static bool hasNarrowResults(LinalgOp op) {
 
 bool mp::prefersReducingRows(LinalgOp op) {
   SmallVector<unsigned> summed = getSummedLoops(op);
+  int64_t length =
+      summed.empty() ? 1 : op.getStaticLoopRanges()[summed.front()];
   return sumsRowsFreely(op) || summed.size() > 1 ||
          (hasAdjacentResults(op) && !hasNarrowResults(op)) ||
          (summed.size() == 1 && getAccesses(op).back().position.empty() &&
-          op.getStaticLoopRanges()[summed.front()] >= kSharedRowLength);
+          (ShapedType::isDynamic(length) ? !endsWithFreeReduction(op)
+                                         : length >= kSharedRowLength));
 }
 
 /// Without fixed orders, `mpk.reduce_rows` is only for reductions whose result

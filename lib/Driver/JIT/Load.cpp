@@ -40,6 +40,7 @@ static ExecutorAddr findSymbol(StringRef name) {
         .Case("mp_rt_workspace_size", address(mp_rt_workspace_size))
         .Case("mp_rt_parallel_for", address(mp_rt_parallel_for))
         .Case("mp_rt_fail", address(mp_rt_fail))
+        .Case("mp_rt_fail_task", address(mp_rt_fail_task))
         .Case("mp_rt_warn", address(mp_rt_warn))
         .Case("mp_rt_sort", address(mp_rt_sort))
         .Case("mp_rt_cuda_call", address(mp_rt_cuda_call))

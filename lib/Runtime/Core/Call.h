@@ -17,6 +17,11 @@ struct MpCall {
   MpView *views = nullptr;
   /// Set by the first failure, which alone writes the report.
   std::atomic<bool> failed = false;
+  /// The first task that has failed a guard, and its status. Tasks change them
+  /// and the report under `taskLock`.
+  int64_t failedTask = INT64_MAX;
+  MpStatus taskStatus = MP_OK;
+  std::atomic<bool> taskLock = false;
   /// The CUDA device of the tensors that have been checked, if any.
   int32_t deviceId = -1;
   /// Set while a CUDA kernel runs.

@@ -153,6 +153,21 @@ MpStatus mp_rt_fail(MpCall *call, MpStatus status, const char *texts,
   return failure;
 }
 
+void mp_rt_fail_task(MpCall *call, int64_t index, MpStatus status,
+                     const char *texts, const int64_t *values,
+                     int64_t numValues) {
+  // The runtime needs no library for threads, and the wait is rare and short.
+  while (call->taskLock.exchange(true))
+    __builtin_ia32_pause();
+  if (index < call->failedTask) {
+    call->failedTask = index;
+    call->failed = false;
+    call->taskStatus =
+        mp_rt_fail(call, status, texts, values, numValues, nullptr, 0);
+  }
+  call->taskLock = false;
+}
+
 void mp_rt_warn(MpCall *call, int64_t kind, int64_t count) {
   if (call->context.report && kind >= 0 && kind < MP_MAX_WARNINGS)
     call->context.report->warnings[kind] += count;

@@ -54,14 +54,14 @@ static void runTeamMember(void *data) {
     step.task(step.closure, i);
 }
 
-void mp_rt_parallel_for(MpCall *call, int64_t count, MpTask task,
-                        void *closure) {
+MpStatus mp_rt_parallel_for(MpCall *call, int64_t count, MpTask task,
+                            void *closure) {
   const MpContext &context = call->context;
   if (count > 1) {
     Step step{count, task, closure, nullptr};
     if (context.parallel_for) {
       context.parallel_for(context.pool, count, runPoolTask, &step);
-      return;
+      return call->taskStatus;
     }
     step.openMP = getOpenMPForTeam();
     if (step.openMP) {
@@ -71,9 +71,10 @@ void mp_rt_parallel_for(MpCall *call, int64_t count, MpTask task,
           std::min(context.num_threads,
                    kMaxThreadsPerProcessor * step.openMP->numProcessors);
       step.openMP->parallel(runTeamMember, &step, teamSize, /*flags=*/0);
-      return;
+      return call->taskStatus;
     }
   }
   for (int64_t i = 0; i < count; ++i)
     task(closure, i);
+  return call->taskStatus;
 }

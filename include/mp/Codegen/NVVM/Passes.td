@@ -90,7 +90,9 @@ def LowerNVVMScansPass : LaunchingPass<"mp-lower-nvvm-scans"> {
 def MapNVVMLoopsPass : LaunchingPass<"mp-map-nvvm-loops"> {
   let summary = "Launch `scf.parallel`, and the linalg that no family took";
   let description = [{
-    Linalg gets a thread for each point of its parallel loops. An `scf.parallel`
+    Linalg gets a thread for each point of its parallel loops. Where that would not
+    coalesce, a transposition goes through shared memory, and a reduction or a scan
+    along rows gets a warp for each, which keeps its order. An `scf.parallel`
     gets a warp for each iteration if its body has linalg on rows, whose columns
     become lanes. Otherwise it gets a thread for each.
   }];

@@ -60,13 +60,19 @@ public:
   /// decides a layout or an alignment: a window `x[n + k]` is contiguous along
   /// two loops, and its vectors start anywhere.
   bool isInnermost(unsigned loop) const;
+  /// Whether they are so few elements apart, either way, that whole vectors are
+  /// loaded and shuffled.
+  bool isDenseAlong(unsigned loop) const;
+
+  /// The memory from the element at `point` on, as one dimension.
+  Value viewFrom(Emitter &e, const Point &point) const;
 
   SmallVector<Value> getIndices(Emitter &e, ArrayRef<Index> point) const;
 
   Value loadScalar(Emitter &e, const Point &point) const;
   void storeScalar(Emitter &e, Value scalar, const Point &point) const;
   /// Any loop may be the lanes, but only one along which the access is
-  /// contiguous or invariant is fast.
+  /// dense or invariant is fast.
   Value load(Emitter &e, const Point &point, const Lanes &lanes) const;
   void store(Emitter &e, Value vector, const Point &point,
              const Lanes &lanes) const;
@@ -75,13 +81,25 @@ public:
   void prefetch(Emitter &e, const Point &point, bool forWrite = false) const;
 
 private:
+  /// The elements from one iteration of `loop` to the next, if that is static.
+  std::optional<int64_t> getStride(unsigned loop) const;
+  Value loadDense(Emitter &e, const Point &point, const Lanes &lanes) const;
+
   Value memref;
   AffineMap map;
   SmallVector<Value> symbols;
 };
 
+/// What `expr` grows by with each iteration of `loop`, if that is a constant.
+std::optional<int64_t> getCoefficient(AffineExpr expr, unsigned loop);
+
 /// Emits the loads and the body of one iteration, and returns their copies.
 IRMapping emitIteration(Emitter &e, linalg::LinalgOp op, const Point &point);
+/// The same, without loading the elements that `copies` has already, and for
+/// the `wanted` ops alone.
+void emitIteration(Emitter &e, linalg::LinalgOp op, const Point &point,
+                   IRMapping &copies,
+                   function_ref<bool(Operation &)> wanted = nullptr);
 
 /// Emits the scalar `op` on `operands`, which are vectors of `width` lanes.
 ResultRange cloneOnVectors(Emitter &e, Operation &op, ValueRange operands,

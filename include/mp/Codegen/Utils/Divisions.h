@@ -14,6 +14,7 @@ bool isPositive(Value value);
 /// Whether `op` is an integer division or remainder of `arith`. Upstream calls
 /// some of them pure, though a CPU traps on them.
 bool isDivision(Operation *op);
+bool isUnsignedDivision(Operation *op);
 
 /// Makes the kernel fail wherever the division would trap.
 void guardDivision(Operation *op);

@@ -25,8 +25,8 @@ struct Reduction {
 };
 std::optional<Reduction> matchReduction(linalg::LinalgOp op);
 
-/// Reports that `op` becomes scalar loops, and why if it is no sum of products.
-void remarkOnPlainLoops(linalg::LinalgOp op);
+/// Whether an operand of `op` is indexed by a sum that has `loop` in it.
+bool isWindowLoop(linalg::LinalgOp op, unsigned loop);
 
 /// Rewrites each `tensor.dim` in terms of the tensors that its source is made
 /// from. Otherwise it would count as a use, and keep that source from being

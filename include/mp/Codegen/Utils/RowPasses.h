@@ -90,6 +90,13 @@ void makeRowProgram(memref::CopyOp copy);
 /// The same for `op`, if it fills several rows of a memref with one scalar.
 void makeFillRowProgram(linalg::LinalgOp op);
 
+/// If `op` is pointwise and reads an input across its rows, replaces it by
+/// linalg, for which each target transposes tiles. Returns whether it did.
+bool leaveToTiles(RowsOp op);
+
+/// The inputs of `op`, which is on memrefs, and then its destinations.
+SmallVector<Access> getAccesses(RowsOp op);
+
 } // namespace mlir::mp
 
 #endif // MP_CODEGEN_UTILS_ROWPASSES_H

@@ -131,6 +131,9 @@ def LowerX86RowsPass : X86Pass<"mp-lower-x86-rows", "::mlir::func::FuncOp"> {
     A reduction takes the [row order](x86.md#the-row-order), whether it runs
     over columns, rows or both. Threads share one over rows by subtrees of that order,
     so the thread count changes no bit.
+
+    Rows that lie end to end in every operand become one. A pointwise program
+    that reads an input across its rows becomes linalg, for `mp-vectorize-x86-nests`.
   }];
   let dependentDialects = emittedDialects;
 }
@@ -149,6 +152,22 @@ def ThreadX86LoopsPass : Pass<"mp-thread-x86-loops", "::mlir::func::FuncOp"> {
   let dependentDialects = emittedDialects;
 }
 
+def VectorizeX86NestsPass
+    : X86Pass<"mp-vectorize-x86-nests", "::mlir::func::FuncOp"> {
+  let summary = "Lower any other linalg on memrefs to threads and vectors";
+  let description = [{
+    This is [the general path](x86.md#the-general-path). The lanes are the loop
+    with the cheapest accesses, and threads divide the parallel loops. The body may
+    gather, branch, divide and hold guards. An operand that is contiguous along
+    another loop is transposed in tiles.
+
+    Float sums take the [row order](x86.md#the-row-order), and every other reduction
+    or scan has the bits of its loops in order. An op that stays scalar gets a
+    remark that says why.
+  }];
+  let dependentDialects = emittedDialects;
+}
+
 def VectorizeX86RowOpsPass
     : X86Pass<"mp-vectorize-x86-row-ops", "::mlir::func::FuncOp"> {
   let summary = "Lower linalg on one row of memrefs to vectors";
@@ -159,8 +178,18 @@ def VectorizeX86RowOpsPass
     each, and then a masked one; or, if the op reads nothing that it writes, one
     step that overlaps the last. A prefetch is issued once for each cache line.
 
-    A reduction takes the [row order](x86.md#the-row-order). So do the f32 and f64
-    sums of any other linalg that is left, whose terms are computed one at a time.
+    A reduction takes the [row order](x86.md#the-row-order).
+  }];
+  let dependentDialects = emittedDialects;
+}
+
+def ExpandX86DivisionsPass
+    : X86Pass<"mp-expand-x86-divisions", "::mlir::func::FuncOp"> {
+  let summary = "Divide vectors of integers as floats";
+  let description = [{
+    x86 divides only one integer at a time. The quotient of floats that hold the
+    operands exactly has the right integer part. Vectors of 64 bits, and unsigned ones
+    of 32, go this way when all their lanes are below 2^31.
   }];
   let dependentDialects = emittedDialects;
 }

@@ -54,9 +54,10 @@ MpStatus mp_rt_workspace_size(const MpKernelImpl *kernel,
                               const MpContext *context, const MpTensor *args,
                               size_t *bytes);
 
-/// Runs `count` tasks, at most as many as the call has threads.
-void mp_rt_parallel_for(MpCall *call, int64_t count, MpTask task,
-                        void *closure);
+/// Runs `count` tasks, at most as many as the call has threads. Returns the
+/// status that one of them has given to `mp_rt_fail_task`, if any.
+MpStatus mp_rt_parallel_for(MpCall *call, int64_t count, MpTask task,
+                            void *closure);
 
 /// Records a failed guard and returns `status`. `texts` holds `numValues + 1`
 /// strings, one after another. The report gets them with `values` in between,
@@ -65,6 +66,12 @@ void mp_rt_parallel_for(MpCall *call, int64_t count, MpTask task,
 MpStatus mp_rt_fail(MpCall *call, MpStatus status, const char *texts,
                     const int64_t *values, int64_t numValues,
                     const int64_t *args, int64_t numArgs);
+
+/// The same for a guard in the task `index`. Of several tasks that fail, the
+/// first in their order is reported, so the message does not depend on timing.
+void mp_rt_fail_task(MpCall *call, int64_t index, MpStatus status,
+                     const char *texts, const int64_t *values,
+                     int64_t numValues);
 
 /// Adds `count` to the warnings of kind `kind`. Not for use inside a task.
 void mp_rt_warn(MpCall *call, int64_t kind, int64_t count);

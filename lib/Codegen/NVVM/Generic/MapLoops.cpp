@@ -6,10 +6,10 @@
 #include "../Utils/Dialects.h"
 #include "../Utils/GlobalAccess.h"
 #include "../Utils/Launch.h"
+#include "Nests.h"
 #include "SerialSum.h"
 #include "WarpCode.h"
 #include "mp/Analysis/Numerics/Summation.h"
-#include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Codegen/Utils/WorkerBuffers.h"
 #include "mp/Support/Walk.h"
 
@@ -93,62 +93,61 @@ static void emitFloatSum(Emitter &e, linalg::LinalgOp op, Value term,
                    point);
 }
 
-static void launchLinalg(linalg::LinalgOp op) {
-  Emitter e(op);
-  auto sizes = llvm::map_to_vector(
-      op.createLoopRanges(e, e.getLoc()),
-      [&](const Range &range) { return e.index(range.size); });
-  Value term = matchIntegerSum(op);
-  SmallVector<unsigned> parallel, serial;
-  for (auto [loop, kind] : llvm::enumerate(op.getIteratorTypesArray())) {
-    AffineExpr dim = e.getAffineDimExpr(loop);
-    bool separatesResults =
-        llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &init) {
-          return llvm::is_contained(
-              op.getMatchingIndexingMap(&init).getResults(), dim);
-        });
-    bool isParallel = kind == utils::IteratorType::parallel && separatesResults;
-    (term || isParallel ? parallel : serial).push_back(loop);
-  }
-  if (!term && parallel.empty() && !serial.empty())
-    remarkOnPlainLoops(op);
-
-  auto emitBody = [&](const Point &point) {
-    IRMapping copies = emitIteration(e, op, point);
-    if (!term) {
-      for (OpOperand &init : op.getDpsInitsMutable()) {
-        Value yielded = op.getMatchingYieldValue(&init)->get();
-        GlobalAccess(init).storeScalar(e, copies.lookupOrDefault(yielded),
-                                       point);
-      }
-      return;
-    }
-    Value x = copies.lookupOrDefault(term);
-    GlobalAccess sum(*op.getDpsInitOperand(0));
+/// Integer sums are atomic, so every term has a thread.
+static void launchIntegerSum(const LinalgLoops &nest, Value term) {
+  Emitter &e = nest.e;
+  LoopGroup points =
+      nest.getGroup(llvm::to_vector(llvm::seq(nest.op.getNumLoops())));
+  launchEach(e, "linalg", points.size, [&](Index flat) {
+    Point point = points.place(nest.getOrigin(), flat);
+    Value x = emitIteration(e, nest.op, point).lookupOrDefault(term);
+    GlobalAccess sum(*nest.op.getDpsInitOperand(0));
     e.when(e.isNonZero(x), [&] {
       memref::AtomicRMWOp::create(e, arith::AtomicRMWKind::addi, x,
                                   sum.getMemRef(), sum.getIndices(e, point));
     });
-  };
-  std::function<void(const Point &, size_t)> emitLoops = [&](const Point &point,
-                                                             size_t depth) {
-    if (depth == serial.size())
-      return emitBody(point);
-    unsigned loop = serial[depth];
-    e.loop(0, sizes[loop], 1,
-           [&](Index i) { emitLoops(advance(point, loop, i), depth + 1); });
-  };
-  auto getSize = [&](unsigned loop) { return sizes[loop]; };
-  LoopGroup points(e, parallel, getSize);
-  // Loops around an empty one may be of any length.
-  for (unsigned loop : serial)
-    points.size = e.select(sizes[loop] > 0, points.size, 0);
-  launchEach(e, "linalg", points.size, [&](Index flat) {
-    Point point = points.place(Point(sizes.size(), e.index(0)), flat);
-    if (Value added = matchFloatSum(op, serial))
-      return emitFloatSum(e, op, added, {e, serial, getSize}, point);
-    emitLoops(point, 0);
   });
+}
+
+/// A thread for each result. Neighbours take the loop that is contiguous in the
+/// most operands.
+static void launchResults(LinalgLoops &nest, Value floatTerm) {
+  Emitter &e = nest.e;
+  auto countContiguous = [&](unsigned loop) {
+    return llvm::count_if(nest.op->getOpOperands(), [&](OpOperand &operand) {
+      return Access(operand).isDenseAlong(loop);
+    });
+  };
+  llvm::sort(nest.parallel, [&](unsigned a, unsigned b) {
+    return std::pair(countContiguous(a), a) < std::pair(countContiguous(b), b);
+  });
+  if (nest.parallel.empty() && !nest.serial.empty())
+    remarkOnPlainLoops(nest.op, "it has no parallel loop, and a warp cannot "
+                                "share its steps");
+  // A value in a register would hide a write from the op's own reads.
+  if (findDependence(nest.op))
+    nest.carriedDests.clear();
+
+  LoopGroup points = nest.getGroup(nest.parallel);
+  Index count = e.select(nest.hasIterations(), points.size, 0);
+  launchEach(e, "linalg", count, [&](Index flat) {
+    Point start = points.place(nest.getOrigin(), flat);
+    if (floatTerm)
+      return emitFloatSum(e, nest.op, floatTerm, nest.getGroup(nest.serial),
+                          start);
+    nest.emitResult(start);
+  });
+}
+
+static void launchLinalg(linalg::LinalgOp op) {
+  Emitter e(op);
+  LinalgLoops nest(e, op);
+  Value floatTerm = matchFloatSum(op, nest.serial);
+  if (Value term = matchIntegerSum(op))
+    launchIntegerSum(nest, term);
+  else if (floatTerm || findDependence(op) ||
+           !(launchTransposing(nest) || launchWarpsInOrder(nest)))
+    launchResults(nest, floatTerm);
   op->erase();
 }
 

@@ -4,7 +4,8 @@
 #include "../Utils/Launch.h"
 #include "mp/Analysis/Numerics/Summation.h"
 #include "mp/Codegen/Utils/Combiner.h"
-#include "mp/Codegen/Utils/RowStep.h"
+#include "mp/Codegen/Utils/Fusion.h"
+#include "mp/Codegen/Utils/Lockstep/Body.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -19,11 +20,11 @@ constexpr int64_t kMaxWidth = 8;
 namespace {
 /// Where a row begins is known only on the device, so each access chooses
 /// between one vector and single elements.
-class LaneStep : public RowStep {
+class LaneStep : public LockstepBody {
 public:
-  LaneStep(Emitter &e, linalg::LinalgOp op, const RowOpAnalysis &analysis,
+  LaneStep(Emitter &e, linalg::LinalgOp op, const LockstepAnalysis &analysis,
            Index at, const Lanes &lanes)
-      : RowStep(e, op, analysis, at, lanes),
+      : LockstepBody(e, op, analysis, {at}, lanes),
         isInLoop(!op.getBlock()->getOps<scf::ForOp>().empty()) {}
 
 private:
@@ -82,7 +83,8 @@ private:
 } // namespace
 
 /// 16 bytes of the widest elements that `op` reads along the row.
-static int64_t chooseWidth(linalg::LinalgOp op, const RowOpAnalysis &analysis) {
+static int64_t chooseWidth(linalg::LinalgOp op,
+                           const LockstepAnalysis &analysis) {
   int64_t bytes = kVectorBytes / kMaxWidth;
   auto note = [&](Value element) {
     if (!element.use_empty() &&
@@ -95,17 +97,18 @@ static int64_t chooseWidth(linalg::LinalgOp op, const RowOpAnalysis &analysis) {
 }
 
 static void emitRowOp(Emitter &e, linalg::LinalgOp op,
-                      const RowOpAnalysis &analysis, Index lane, Index columns,
-                      int64_t width) {
+                      const LockstepAnalysis &analysis, Index lane,
+                      Index columns, int64_t width) {
   auto getLanes = [&](Index at) {
     return width == 1 ? Lanes{0, 1} : Lanes{0, width, min(columns - at, width)};
   };
-  if (!analysis.combiner)
+  std::optional<Reduction> reduction = matchReduction(op);
+  if (!reduction)
     return e.loop(lane * width, columns, kWarpSize * width, [&](Index at) {
-      LaneStep(e, op, analysis, at, getLanes(at)).emit();
+      LaneStep(e, op, analysis, at, getLanes(at)).emitAndStore();
     });
 
-  if (analysis.kind == arith::AtomicRMWKind::addf)
+  if (reduction->kind == arith::AtomicRMWKind::addf)
     recordSum(
         op,
         Summation()
@@ -113,10 +116,12 @@ static void emitRowOp(Emitter &e, linalg::LinalgOp op,
             .addTree(SumItems::Lanes, ItemCount::exactly(kWarpSize * width)));
   GlobalAccess total(*op.getDpsInitOperand(0));
   Value before = total.loadScalar(e, {e.index(0)});
-  Combiner combine(e, analysis.kind, before);
+  Combiner combine(e, reduction->kind, before);
   auto add = [&](Index at, Value sofar) {
     Lanes lanes = getLanes(at);
-    Value next = combine(sofar, LaneStep(e, op, analysis, at, lanes).emit());
+    LaneStep step(e, op, analysis, at, lanes);
+    step.emitTerms();
+    Value next = combine(sofar, step.getVector(reduction->value));
     if (!lanes.count)
       return next;
     return e.where(buildMask(e, width, *lanes.count), next, sofar);
@@ -132,7 +137,7 @@ static void emitRowOp(Emitter &e, linalg::LinalgOp op,
 /// Rows of a ragged length are seldom aligned, so there a lane takes one
 /// column.
 static void emitRowOp(Emitter &e, linalg::LinalgOp op,
-                      const RowOpAnalysis &analysis, Index lane) {
+                      const LockstepAnalysis &analysis, Index lane) {
   Index columns = e.index(op.createLoopRanges(e, e.getLoc()).front().size);
   int64_t width = chooseWidth(op, analysis);
   auto emit = [&](int64_t chosen) {
@@ -149,7 +154,7 @@ static void runInFirstLane(Emitter &e, Operation *op, Index lane) {
                                   /*addThenBlock=*/true, /*addElseBlock=*/true);
   for (auto [result, own] :
        llvm::zip_equal(op->getResults(), branch.getResults()))
-    result.replaceAllUsesWith(getFromFirstLane(e, own));
+    result.replaceAllUsesWith(getFromLane(own, e.index(0)));
   OpBuilder::InsertionGuard guard(e);
   e.setInsertionPointToEnd(branch.thenBlock());
   op->moveBefore(scf::YieldOp::create(e, op->getResults()));
@@ -172,8 +177,8 @@ void nvvm::shareAmongLanes(Block &body, Value lane) {
   for (Operation *op : writers) {
     Emitter e(op);
     auto linalg = dyn_cast<linalg::LinalgOp>(op);
-    std::optional<RowOpAnalysis> analysis =
-        linalg ? RowOpAnalysis::get(linalg) : std::nullopt;
+    std::optional<LockstepAnalysis> analysis =
+        linalg ? LockstepAnalysis::getRowOp(linalg) : std::nullopt;
     // No lane may still read what this overwrites, or read before it is done.
     syncWarp(e);
     Emitter after(op->getNextNode());

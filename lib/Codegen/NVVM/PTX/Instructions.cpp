@@ -40,13 +40,19 @@ void nvvm::syncWarp(Emitter &e) { NVVM::SyncWarpOp::create(e, getAllLanes(e)); }
 
 void nvvm::exitThread(Emitter &e) { NVVM::Exit::create(e); }
 
-Value nvvm::shuffleWord(Emitter &e, Value word, Shuffle kind, int64_t operand) {
+Value nvvm::shuffleWord(Emitter &e, Value word, Shuffle kind,
+                        IndexLike operand) {
   Type i32 = e.getI32Type();
   return NVVM::ShflOp::create(
-      e, i32, getAllLanes(e), word, e.intConstant(i32, operand),
+      e, i32, getAllLanes(e), word, e.convertInteger(operand.resolve(e), i32),
       e.intConstant(i32, kWarpSize - 1),
       kind == Shuffle::Index ? NVVM::ShflKind::idx : NVVM::ShflKind::bfly,
       nullptr);
+}
+
+Value nvvm::voteLanes(Emitter &e, Value condition) {
+  return NVVM::VoteSyncOp::create(e, e.getI32Type(), getAllLanes(e), condition,
+                                  NVVM::VoteSyncKind::ballot);
 }
 
 Value nvvm::matchLanes(Emitter &e, Value word) {

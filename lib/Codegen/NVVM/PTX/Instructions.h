@@ -31,7 +31,10 @@ void exitThread(Emitter &e);
 /// The i32 `word` of lane `operand`, or of the lane that differs by that mask.
 /// All lanes must come here.
 enum class Shuffle : uint8_t { Index, Butterfly };
-Value shuffleWord(Emitter &e, Value word, Shuffle kind, int64_t operand);
+Value shuffleWord(Emitter &e, Value word, Shuffle kind, IndexLike operand);
+
+/// The mask of the lanes in which `condition` holds. All lanes must come here.
+Value voteLanes(Emitter &e, Value condition);
 
 /// The mask of the lanes that have the same `word`. All lanes must come here.
 Value matchLanes(Emitter &e, Value word);

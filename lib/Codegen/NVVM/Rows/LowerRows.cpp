@@ -218,7 +218,7 @@ struct LowerNVVMRowsPass
   void runOnOperation() override {
     getOperation().walk(makeRowProgram);
     getOperation().walk([&](RowsOp op) {
-      if (op.getNumResults() > 0)
+      if (op.getNumResults() > 0 || leaveToTiles(op))
         return;
       Emitter e(op);
       RowsEmitter(e, op).emit();

@@ -51,7 +51,8 @@ Value nvvm::fromBits(Emitter &e, Value bits, Type type) {
 }
 
 /// `value` in the lane that `kind` and `operand` name.
-static Value exchange(Emitter &e, Value value, Shuffle kind, int64_t operand) {
+static Value exchange(Emitter &e, Value value, Shuffle kind,
+                      IndexLike operand) {
   auto shuffle = [&](Bits word) {
     return Bits(e, shuffleWord(e, word, kind, operand));
   };
@@ -67,8 +68,8 @@ static Value exchange(Emitter &e, Value value, Shuffle kind, int64_t operand) {
   return fromBits(e, whole, value.getType());
 }
 
-Value nvvm::getFromFirstLane(Emitter &e, Value value) {
-  return exchange(e, value, Shuffle::Index, 0);
+Value nvvm::getFromLane(Value value, Index lane) {
+  return exchange(lane.getEmitter(), value, Shuffle::Index, lane);
 }
 
 Value nvvm::reduceOverLanes(Emitter &e, Value value,

@@ -35,8 +35,8 @@ void launch(Emitter &e, const Grid &grid,
 void launchEach(Emitter &e, StringRef name, Index count,
                 function_ref<void(Index)> body);
 
-/// The scalar that lane 0 has. All lanes must come here.
-Value getFromFirstLane(Emitter &e, Value value);
+/// The scalar that `lane` has. All lanes must come here.
+Value getFromLane(Value value, Index lane);
 
 /// Combines a scalar over the lanes that differ by `first`, twice that, and so
 /// on. All lanes must come here, and each gets the result for its group.

@@ -12,17 +12,6 @@ static LoopGroup findTaps(Emitter &e, ContractOp op) {
           }};
 }
 
-/// The constant by which the sum `expr` multiplies `loop`.
-static int64_t getCoefficient(AffineExpr expr, unsigned loop) {
-  auto binary = dyn_cast<AffineBinaryOpExpr>(expr);
-  if (!binary || !expr.isFunctionOfDim(loop))
-    return expr.isFunctionOfDim(loop) ? 1 : 0;
-  int64_t left = getCoefficient(binary.getLHS(), loop);
-  return expr.getKind() == AffineExprKind::Add
-             ? left + getCoefficient(binary.getRHS(), loop)
-             : left * cast<AffineConstantExpr>(binary.getRHS()).getValue();
-}
-
 Taps::Taps(const GemmDims &gemm)
     : image(gemm.op.getInputs()[ContractOp::kLhs],
             gemm.op.getMap(ContractOp::kLhs), gemm.op.getSymbols()),
@@ -33,11 +22,11 @@ Taps::Taps(const GemmDims &gemm)
     for (auto [i, loop] : llvm::enumerate(gemm.rows.loops))
       if (expr.isFunctionOfDim(loop))
         std::tie(dim.row, dim.stride) =
-            std::pair(i, getCoefficient(expr, loop));
+            std::pair(i, getCoefficient(expr, loop).value_or(0));
     for (auto [i, loop] : llvm::enumerate(group.loops))
       if (expr.isFunctionOfDim(loop))
         std::tie(dim.tap, dim.dilation) =
-            std::pair(i, getCoefficient(expr, loop));
+            std::pair(i, getCoefficient(expr, loop).value_or(0));
   }
 }
 

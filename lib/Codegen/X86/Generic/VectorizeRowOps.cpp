@@ -4,14 +4,13 @@
 
 #include "../Rows/RowOrder.h"
 #include "../Target/PassTarget.h"
-#include "ScalarSums.h"
+#include "Nest.h"
 #include "mp/Analysis/Numerics/Summation.h"
-#include "mp/Codegen/Utils/Access.h"
-#include "mp/Codegen/Utils/RowStep.h"
+#include "mp/Codegen/Utils/Fusion.h"
+#include "mp/Codegen/Utils/Lockstep/Body.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/MemRef/Utils/MemRefUtils.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::mp {
@@ -27,38 +26,20 @@ using namespace mlir::mp;
 constexpr int64_t kRegistersWithLoop = 8;
 constexpr int64_t kRegistersWithoutLoop = 2;
 
-/// The buffer that `memref` views, if no other buffer overlaps it; else null.
-static Value findDistinctBuffer(Value memref) {
-  memref = memref::skipViewLikeOps(cast<MemrefValue>(memref));
-  Operation *owner = memref.getDefiningOp();
-  if (!owner)
-    owner = memref.getParentBlock()->getParentOp();
-  return isa<memref::AllocOp, memref::GetGlobalOp, func::FuncOp>(owner)
-             ? memref
-             : nullptr;
-}
-
 /// Whether a step may start at any column, and repeat those of an earlier one.
 static bool mayRepeatColumns(linalg::LinalgOp op,
-                             const RowOpAnalysis &analysis) {
-  if (analysis.combiner || analysis.takesPairs() || op->getNumOperands() != 1 ||
-      op.payloadUsesValueFromOperand(op.getDpsInitOperand(0)))
-    return false;
-  Value written = findDistinctBuffer(op->getOperand(0));
-  WalkResult walk = op.getBlock()->walk([&](memref::LoadOp load) -> WalkResult {
-    Value read = findDistinctBuffer(load.getMemRef());
-    return success(read && read != written);
-  });
-  // Two ops may name the same global.
-  return written && !written.getDefiningOp<memref::GetGlobalOp>() &&
-         !walk.wasInterrupted();
+                             const LockstepAnalysis &analysis) {
+  return op.isAllParallelLoops() && !analysis.takesPairs() &&
+         op->getNumOperands() == 1 &&
+         !op.payloadUsesValueFromOperand(op.getDpsInitOperand(0)) &&
+         !findDependence(op);
 }
 
 namespace {
 
 class RowVectorizer {
 public:
-  RowVectorizer(linalg::LinalgOp op, const RowOpAnalysis &analysis,
+  RowVectorizer(linalg::LinalgOp op, const LockstepAnalysis &analysis,
                 const X86Target &target)
       : op(op), analysis(analysis), e(op), columns(countColumns()) {
     bool hasLoop = false, hasF64 = false;
@@ -76,8 +57,8 @@ public:
   void emit() {
     if (mayRepeatColumns(op, analysis))
       return emitOverlapping();
-    if (analysis.combiner)
-      return emitReduction();
+    if (std::optional<Reduction> reduction = matchReduction(op))
+      return emitReduction(*reduction);
     Index at = roundDown(columns, widest);
     e.loop(0, at, widest, [&](Index first) { emitStep(first, {0, widest}); });
     for (int64_t width = widest / 2; width >= narrowest; width /= 2) {
@@ -88,21 +69,23 @@ public:
   }
 
 private:
-  void emitReduction() {
+  void emitReduction(const Reduction &reduction) {
     Value total = op.getDpsInits().front();
     Value init = e.load(total, {});
-    Combiner combine(e, analysis.kind, init);
-    if (analysis.kind == arith::AtomicRMWKind::addf)
+    Combiner combine(e, reduction.kind, init);
+    if (reduction.kind == arith::AtomicRMWKind::addf)
       recordSum(op, Summation::inRowOrder());
     int64_t lanes = std::min(widest, kRowChains);
     auto addTerms = [&](Index at, std::optional<Index> count,
                         ValueRange chains) -> SmallVector<Value> {
-      Value terms = emitStep(at, {0, lanes, count});
-      return {addTerm(e, combine, chains.front(), terms,
+      LockstepBody body(e, op, analysis, {at}, {0, lanes, count});
+      body.emitTerms();
+      return {addTerm(e, combine, chains.front(),
+                      body.getVector(reduction.value),
                       count ? buildMask(e, lanes, *count) : nullptr)};
     };
     Value stack =
-        allocateOnStack(op, {1, ColumnSweep::kStackSize}, init.getType());
+        allocateOnStack(e, {1, ColumnSweep::kStackSize}, init.getType());
     SmallVector<Value> registers =
         ColumnSweep{e, combine, lanes, /*splitsPairs=*/false, addTerms}.emitRow(
             columns, stack, e.index(0));
@@ -137,9 +120,8 @@ private:
     return e.dim(operand, dim);
   }
 
-  /// Returns the terms, if the op is a reduction.
-  Value emitStep(Index at, const Lanes &lanes) {
-    return RowStep(e, op, analysis, at, lanes).emit();
+  void emitStep(Index at, const Lanes &lanes) {
+    LockstepBody(e, op, analysis, {at}, lanes).emitAndStore();
   }
 
   void emitStepIf(Value condition, Index at, const Lanes &lanes) {
@@ -147,7 +129,7 @@ private:
   }
 
   linalg::LinalgOp op;
-  const RowOpAnalysis &analysis;
+  const LockstepAnalysis &analysis;
   Emitter e;
   Index columns;
   int64_t narrowest, widest;
@@ -160,11 +142,10 @@ struct VectorizeX86RowOpsPass
 
   void runOnOperation() override {
     getOperation().walk([&](linalg::LinalgOp op) {
-      if (std::optional<RowOpAnalysis> analysis = RowOpAnalysis::get(op)) {
+      if (std::optional<LockstepAnalysis> analysis =
+              LockstepAnalysis::getRowOp(op)) {
         RowVectorizer(op, *analysis, target).emit();
         op.erase();
-      } else {
-        lowerScalarSums(op, target);
       }
     });
   }

@@ -25,15 +25,17 @@ public:
       stacks.push_back(program.stacks.lookup(reduction));
       recordSum(reduction, Summation::inRowOrder());
     }
+    if (run.takeTotals)
+      for (ReduceRowsOp reduction : pass.rowReductions)
+        combiners.emplace_back(e, reduction);
     auto work = std::bind_front(&PassEmitter::emitVector, this);
     auto hint = std::bind_front(&PassEmitter::prefetch, this);
     ColumnSweep sweep = {e, combiners, lanes, program.splitsPairs, work, hint};
     auto twinWork = std::bind_front(&PassEmitter::emitVector, twin);
     ColumnSweep beside = {e, combiners, lanes, program.splitsPairs, twinWork};
     sweep.twin = twin ? &beside : nullptr;
-    return combiners.empty()
-               ? sweep.emitGroup(run.columns)
-               : sweep.emitRow(run.columns.end, stacks, row.worker);
+    return stacks.empty() ? sweep.emitGroup(run.columns)
+                          : sweep.emitRow(run.columns.end, stacks, row.worker);
   }
 
 private:
@@ -70,14 +72,18 @@ private:
       return llvm::map_to_vector(program.getFactors(reduction), get);
     };
     SmallVector<Value> next;
-    for (auto [reduction, sofar] : llvm::zip_equal(pass.reductions, partials)) {
-      ReduceOp reduce = reduction;
-      SmallVector<Value> factors = getFactors(reduce);
-      next.push_back(addTerm(e, {e, reduce}, sofar, factors,
+    auto accumulate = [&](auto reduction) {
+      SmallVector<Value> factors = getFactors(reduction);
+      next.push_back(addTerm(e, {e, reduction}, partials[next.size()], factors,
                              count ? program.buildLaneMask(*count) : nullptr));
+    };
+    llvm::for_each(pass.reductions, accumulate);
+    for (ReduceRowsOp reduction : pass.rowReductions) {
+      if (run.takeTotals)
+        accumulate(reduction);
+      else
+        run.take(reduction, row.number, at, getFactors(reduction));
     }
-    for (ReduceRowsOp reduction : pass.rowReductions)
-      run.take(reduction, row.number, at, getFactors(reduction));
     for (Value value : keeps)
       program.storeKept(value, get(value), row, at);
     for (unsigned i : pass.dests) {

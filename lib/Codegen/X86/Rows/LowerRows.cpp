@@ -13,8 +13,10 @@
 #include "mp/Codegen/X86/Passes.h"
 
 #include "../Target/PassTarget.h"
+#include "../Threading/Pieces.h"
 #include "ColumnPass.h"
 #include "GroupScalars.h"
+#include "JoinRows.h"
 #include "RowSums.h"
 #include "mp/Analysis/Numerics/Summation.h"
 
@@ -44,9 +46,9 @@ public:
                  (passes.getCost() + kMemoryCost);
     Index workers = countWorkers(work);
     bool wholeRows = reducesColumns || hasRowDests;
-    Index pieces =
-        wholeRows ? e.index(1) : max(ceilDiv(columns, kPieceColumns), 1);
-    Index units = rows.size * pieces;
+    Pieces pieces(rows, columns,
+                  wholeRows ? std::nullopt : std::optional(kPieceColumns));
+    Index units = pieces.getCount();
     // An empty tensor may have any number of rows.
     if (!hasRowDests)
       units = e.select(equal(columns, 0), 0, units);
@@ -141,20 +143,15 @@ private:
     });
   }
 
-  void emitPieces(Index worker, Span own, Index pieces) {
-    auto emitRows = [&](Index first, Index count, Span span) {
-      auto locate = [&](Index row) { return rows.place(origin, first + row); };
-      emitRun(worker, {count, span, locate});
-    };
-    if (reducesColumns)
-      return emitRows(own.begin, own.size(), wholeRow);
-    e.loop(own.begin, own.end, 1, [&](Index unit) {
-      Span span = wholeRow;
-      if (pieces.getConstant() != 1) {
-        span.begin = unit % pieces * kPieceColumns;
-        span.end = min(span.begin + kPieceColumns, columns);
-      }
-      emitRows(unit / pieces, e.index(1), span);
+  void emitPieces(Index worker, Span own, const Pieces &pieces) {
+    if (reducesColumns) {
+      auto locate = [&](Index row) {
+        return rows.place(origin, own.begin + row);
+      };
+      return emitRun(worker, {own.size(), wholeRow, locate});
+    }
+    pieces.forEachRow(own, origin, [&](const Point &start, Span span) {
+      emitRun(worker, {e.index(1), span, [&](Index) { return start; }});
     });
   }
 
@@ -192,6 +189,8 @@ private:
                            choosePrefetches(run, number)};
         SmallVector<Value> registers =
             pass.emit(inPairs ? &own.back() : nullptr);
+        if (run.takeTotals)
+          return run.takeTotals(list[number].rowReductions, registers);
         size_t each = list[number].reductions.size();
         for (auto [i, row] : llvm::enumerate(own))
           scalars->gather(row, number,
@@ -249,8 +248,9 @@ struct LowerX86RowsPass
     getOperation().walk(makeRowProgram);
     getOperation().walk(makeFillRowProgram);
     getOperation().walk([&](RowsOp op) {
-      if (op.getNumResults() > 0)
+      if (op.getNumResults() > 0 || leaveToTiles(op))
         return;
+      joinRows(op);
       Emitter e(op);
       RowsEmitter(e, op, target).emit();
       op.erase();

@@ -22,6 +22,10 @@ struct RowRun {
   /// Takes a vector of terms of a reduction over rows.
   function_ref<void(ReduceRowsOp, Index row, Index column, ValueRange factors)>
       take = nullptr;
+  /// Instead, for one row whose columns are one group of the row order: takes a
+  /// register for each of those reductions, as `ColumnSweep` gives them.
+  function_ref<void(ArrayRef<ReduceRowsOp>, ValueRange registers)> takeTotals =
+      nullptr;
 };
 
 /// What is known while one row is emitted.

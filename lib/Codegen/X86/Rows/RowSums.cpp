@@ -226,6 +226,22 @@ void RowSums::emitGroup(Index worker, const Tile &tile, Index leaf, Index slot,
                         EmitRun emitRun) {
   Index columns = max(program.columns, 1), begin = leaf * kGroupTerms;
   Index end = min(begin + kGroupTerms, summed.size * program.columns);
+  auto storeTotals = [&](ArrayRef<ReduceRowsOp> reductions,
+                         ValueRange registers) {
+    for (auto [reduction, vector] : llvm::zip_equal(reductions, registers)) {
+      ReduceRowsOp own = reduction;
+      store(own, broadcast(e, foldLanes(e, {e, own}, vector), program.lanes),
+            getSlot(worker, slot), e.index(0));
+    }
+  };
+  if (summed.size.getConstant() == 1)
+    return emitRun({e.index(1),
+                    {begin, end},
+                    [&](Index) { return tile.start; },
+                    std::nullopt,
+                    nullptr,
+                    storeTotals});
+
   Place terms = getSlot(worker, slots);
   e.loop(begin / columns, ceilDiv(end, columns), 1, [&](Index row) {
     Index start = row * columns;
@@ -253,10 +269,7 @@ void RowSums::emitGroup(Index worker, const Tile &tile, Index leaf, Index slot,
     };
     ColumnSweep sweep = {e, combine, program.lanes, /*splitsPairs=*/false,
                          addVector};
-    Value total =
-        foldLanes(e, combine, sweep.emitGroup({e.index(0), end - begin})[0]);
-    store(reduction, broadcast(e, total, program.lanes), getSlot(worker, slot),
-          e.index(0));
+    storeTotals(reduction, sweep.emitGroup({e.index(0), end - begin}));
   }
 }
 

@@ -5,7 +5,9 @@
 //
 //   for each column   a band of neighbouring chains of one group. Each chain is
 //                     a row of scratch, and takes every 32nd row of the group.
-//   over all columns  a group, whose terms first go end to end into scratch.
+//   over all columns  a group. If it may span rows, its terms first go end to
+//   end
+//                     into scratch.
 //
 // With `reassociate` a leaf is one chain of consecutive rows instead. That is
 // up to a quarter faster for few rows, which would otherwise merge 32 short

@@ -44,7 +44,8 @@ static bool canBeThreaded(scf::ParallelOp loop, ByteBounds &bounds) {
     return failure(
         isa<cf::AssertOp, scf::ForallOp, memref::AllocaOp, WarnOp, SortOp>(op));
   });
-  // A thread cannot fail a guard, so the loop must vouch for its sizes.
+  // Which guard fails first would depend on timing, so the loop must vouch for
+  // its sizes.
   return !walk.wasInterrupted() &&
          llvm::all_of(varying, [&](memref::AllocOp alloc) {
            return loop->hasAttr(kInBoundsAttr) &&

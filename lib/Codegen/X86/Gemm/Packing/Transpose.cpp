@@ -1,5 +1,6 @@
 #include "Transpose.h"
 
+#include "../../Generic/Tile.h"
 #include "mp/Support/Bits.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -25,21 +26,6 @@ static Value concatenate(Emitter &e, ArrayRef<Value> vectors) {
   Value high = concatenate(e, vectors.drop_front(vectors.size() / 2));
   return vector::ShuffleOp::create(
       e, low, high, llvm::to_vector(llvm::seq(2 * countLanes(low))));
-}
-
-/// Transposes each square that the 128-bit parts of `vectors` form, with one
-/// `punpckl` and one `punpckh` per pair and round.
-static void transposeParts(Emitter &e, MutableArrayRef<Value> vectors) {
-  int64_t side = std::ssize(vectors), width = countLanes(vectors.front());
-  for (int64_t round = 1; round < side; round *= 2) {
-    SmallVector<Value> before(vectors);
-    for (int64_t i = 0; i < side; ++i)
-      vectors[i] = pickLanes(e, before[i / 2], before[i / 2 + side / 2], width,
-                             [&](int64_t lane) {
-                               return lane / side * side + i % 2 * side / 2 +
-                                      lane % side / 2 + lane % 2 * width;
-                             });
-  }
 }
 
 /// Of the parts of `side` lanes in all `vectors`, every other from `first` on.
