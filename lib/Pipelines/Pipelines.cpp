@@ -52,6 +52,7 @@ static void addFuse(OpPassManager &pm, const StageOptions &options) {
     pm.addNestedPass<func::FuncOp>(
         createFuseX86MultiplyAddsPass({options.target}));
   pm.addNestedPass<func::FuncOp>(createFormContractionsPass({fixedOrders}));
+  pm.addNestedPass<func::FuncOp>(createHoistGuardsPass());
   pm.addNestedPass<func::FuncOp>(createFormRowProgramsPass({fixedOrders}));
 }
 
@@ -68,6 +69,7 @@ static void addBufferize(OpPassManager &pm) {
   pm.addPass(createBufferizePass());
   addCleanup(pm);
   pm.addPass(createCanonicalizerPass());
+  pm.addNestedPass<func::FuncOp>(createAdoptResultBuffersPass());
 }
 
 static void addPlan(OpPassManager &pm) {
@@ -102,7 +104,6 @@ static bool hasFma(StringRef cpu) {
 }
 
 static void addX86ToLLVM(OpPassManager &pm, const std::string &cpu) {
-  pm.addPass(createConvertComplexToStandardPass());
   pm.addNestedPass<func::FuncOp>(createExpandX86DivisionsPass({cpu}));
   // Math on 16-bit floats leaves conversions, which the next step expands.
   pm.addNestedPass<func::FuncOp>(createExpandMathPass({hasFma(cpu)}));

@@ -167,6 +167,16 @@ def FormContractionsPass
   let dependentDialects = emittedDialects;
 }
 
+def HoistGuardsPass : Pass<"mp-hoist-guards", "::mlir::func::FuncOp"> {
+  let summary = "Check the guards in a linalg body before the op runs";
+  let description = [{
+    Each part of a condition gets an op over just the loops that it depends on, so a
+    lookup checks each index once and not once for each column. This is done if it saves
+    iterations, or if the op makes a result, which can then be written in place.
+  }];
+  let dependentDialects = emittedDialects;
+}
+
 def FormRowProgramsPass
     : FormingPass<"mp-form-row-programs"> {
   let summary = "Fuse pointwise linalg and row reductions into `mpk.rows`";
@@ -243,6 +253,12 @@ def BufferizePass : Pass<"mp-bufferize", "::mlir::ModuleOp"> {
 def AdoptResultBuffersPass
     : Pass<"mp-adopt-result-buffers", "::mlir::func::FuncOp"> {
   let summary = "Build a result in the caller's memory, not in a `memref.alloc`";
+  let description = [{
+    It runs before bufferization, for the memrefs of the source, and after it, for a
+    temporary that is filled in several steps or reshaped. A reshaped one takes the
+    caller's memory in the calls in which that has no gaps.
+  }];
+  let dependentDialects = emittedDialects;
 }
 
 def KeepDestinationsPass

@@ -5,6 +5,7 @@ mp_add_layer(MPBufferize
   DelayStateWrites.cpp
   DenseArguments.cpp
   KeepDestinations.cpp
+  LateGuards.cpp
   MakeKernels.cpp
   ProtectStateReads.cpp
   ResolveControlFlow.cpp

@@ -9,6 +9,40 @@
 using namespace mlir;
 using namespace mlir::mp;
 
+Value mp::isDense(Emitter &e, Value memref) {
+  ValueRange strides =
+      memref::ExtractStridedMetadataOp::create(e, memref).getStrides();
+  Value dense = e.boolConstant(true);
+  Index reach = e.index(1);
+  for (int64_t dim : llvm::reverse(llvm::seq(std::ssize(strides)))) {
+    Index size = e.dim(memref, dim);
+    dense =
+        e.both(dense, e.either(size <= 1, equal(e.index(strides[dim]), reach)));
+    reach = reach * size;
+  }
+  return dense;
+}
+
+Value mp::viewDense(Emitter &e, Value memref, MemRefType type,
+                    ArrayRef<Index> sizes) {
+  // Just what the type has as a number may be given as one.
+  auto match = [&](int64_t declared, Index value) -> OpFoldResult {
+    if (ShapedType::isStatic(declared))
+      return e.getIndexAttr(declared);
+    return Value(value);
+  };
+  SmallVector<int64_t> declared = type.getStridesAndOffset().first;
+  SmallVector<OpFoldResult> shape(sizes.size()), strides(sizes.size());
+  Index reach = e.index(1);
+  for (int64_t dim : llvm::reverse(llvm::seq(type.getRank()))) {
+    shape[dim] = match(type.getDimSize(dim), sizes[dim]);
+    strides[dim] = match(declared[dim], reach);
+    reach = reach * sizes[dim];
+  }
+  return memref::ReinterpretCastOp::create(e, type, memref, e.getIndexAttr(0),
+                                           shape, strides);
+}
+
 /// The memory of `tensor`, if that is a tensor argument of a kernel.
 static Value findArgument(Value tensor) {
   auto source = tensor.getDefiningOp<bufferization::ToTensorOp>();
@@ -33,31 +67,11 @@ void mp::collapseArgumentInPlace(tensor::CollapseShapeOp op) {
        llvm::none_of(op->getUsers(), llvm::IsaPred<ContractOp>)))
     return;
   Emitter e(op);
-  ValueRange actual =
-      memref::ExtractStridedMetadataOp::create(e, argument).getStrides();
-  ArrayRef<int64_t> shape = op.getSrcType().getShape();
-  SmallVector<OpFoldResult> sizes(shape.size()), strides(shape.size());
-  Value isDense = e.boolConstant(true);
-  Index reach = e.index(1);
-  for (int64_t dim : llvm::reverse(llvm::seq(std::ssize(shape)))) {
-    Index size = e.dim(argument, dim);
-    isDense = e.both(isDense,
-                     e.either(size <= 1, equal(e.index(actual[dim]), reach)));
-    sizes[dim] = size.getFolded();
-    strides[dim] = ShapedType::isStaticShape(shape.drop_front(dim + 1))
-                       ? e.getIndexAttr(*reach.getConstant())
-                       : reach.getFolded();
-    reach = reach * size;
-  }
-
   Type element = op.getType().getElementType();
-  auto type = MemRefType::get(shape, element);
+  auto type = MemRefType::get(op.getSrcType().getShape(), element);
   Value dense = e.choose(
-      isDense, type,
-      [&] {
-        return memref::ReinterpretCastOp::create(
-            e, type, argument, e.getIndexAttr(0), sizes, strides);
-      },
+      isDense(e, argument), type,
+      [&] { return viewDense(e, argument, type, e.dims(argument)); },
       [&] {
         Value copy = buildLike(e, argument, element);
         memref::CopyOp::create(e, argument, copy);

@@ -2,6 +2,7 @@
 
 #include "mp/Codegen/Passes.h"
 
+#include "DenseArguments.h"
 #include "mp/Codegen/Utils/Storage.h"
 #include "mp/Dialect/Kernel/IR/KernelOps.h"
 #include "mp/Dialect/MP/IR/Attributes.h"
@@ -87,18 +88,9 @@ static void adoptState(Emitter &e, BlockArgument argument) {
   argument.replaceAllUsesExcept(state, state);
   if (!declared.getLayout().isIdentity() || declared.getRank() < 2)
     return;
-  ValueRange strides =
-      memref::ExtractStridedMetadataOp::create(e, argument).getStrides();
-  Value isDense = e.boolConstant(true);
-  Index reach = e.index(1);
-  for (int64_t dim = declared.getRank() - 1; dim >= 0; --dim) {
-    Index size = e.dim(argument, dim);
-    isDense = e.both(isDense,
-                     e.either(size <= 1, equal(e.index(strides[dim]), reach)));
-    reach = reach * size;
-  }
-  e.guard(isDense, describeArgument(argument).value_or("state") +
-                       " must be row-major without gaps, as its type says");
+  e.guard(isDense(e, argument),
+          describeArgument(argument).value_or("state") +
+              " must be row-major without gaps, as its type says");
 }
 
 static LogicalResult makeKernel(func::FuncOp function) {

@@ -1,13 +1,12 @@
 // The mp-write-results-in-place pass.
 
 #include "mp/Codegen/Passes.h"
-#include "mp/Codegen/Utils/Fusion.h"
 
+#include "LateGuards.h"
+#include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Support/Emitter.h"
-#include "mp/Support/Walk.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -19,35 +18,6 @@ namespace mlir::mp {
 
 using namespace mlir;
 using namespace mlir::mp;
-
-/// Whether `condition` may need more than the sizes and scalars that a call
-/// checks before it starts.
-static bool dependsOnData(Value condition) {
-  SetVector<Operation *> slice;
-  slice.insert(condition.getDefiningOp());
-  for (size_t i = 0; i < slice.size(); ++i) {
-    Operation *op = slice[i];
-    if (!op || isa<ShapedDimOpInterface>(op))
-      continue;
-    if (op->getNumRegions() > 0 || !isMemoryEffectFree(op) ||
-        isa<tensor::ExtractOp>(op))
-      return true;
-    for (Value operand : op->getOperands())
-      slice.insert(operand.getDefiningOp());
-  }
-  return false;
-}
-
-/// The last op of `body` at which a call that has started can still fail.
-static Operation *findLastLateGuard(Block &body) {
-  for (Operation &op : llvm::reverse(body)) {
-    auto guard = dyn_cast<cf::AssertOp>(op);
-    if (guard ? dependsOnData(guard.getArg())
-              : contains(&op, llvm::IsaPred<cf::AssertOp>))
-      return &op;
-  }
-  return nullptr;
-}
 
 /// Spells each concatenation that is a result as insertions into one tensor.
 static void decomposeConcats(func::FuncOp function) {

@@ -1,5 +1,7 @@
 #include "mp/Codegen/Utils/ReplaceBuffer.h"
 
+#include "mp/Dialect/Kernel/IR/KernelOps.h"
+
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -13,8 +15,9 @@ bool mp::acceptsAnyLayout(Value memref) {
       return isa<MemRefType>(user->getResult(0).getType()) &&
              acceptsAnyLayout(user->getResult(0));
     return isa<memref::LoadOp, memref::StoreOp, memref::PrefetchOp,
-               memref::DimOp, memref::DeallocOp, bufferization::ToTensorOp,
-               linalg::LinalgOp>(user);
+               memref::CopyOp, memref::DimOp, memref::DeallocOp,
+               bufferization::ToTensorOp, linalg::LinalgOp, ContractOp, RowsOp>(
+        user);
   });
 }
 

@@ -8,6 +8,7 @@ mp_add_layer(MPLinalgToKernel
   Operands/Windows.cpp
   FormContractions.cpp
   FormRowPrograms.cpp
+  HoistGuards.cpp
   IsolateContractions.cpp
   JoinReducedLoops.cpp
   PlainSums.cpp

@@ -18,17 +18,27 @@ constexpr size_t kMaxMembers = 128;
 /// users of its sum can then not be fused with it.
 constexpr int64_t kSharedRowLength = 1 << 18;
 
+/// The general path keeps the results of a window in registers.
+static bool slidesWindow(LinalgOp op) {
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  auto slides = [&](bool isReduced) {
+    return llvm::any_of(
+        llvm::enumerate(op.getIteratorTypesArray()), [&](auto loop) {
+          return linalg::isReductionIterator(loop.value()) == isReduced &&
+                 sizes[loop.index()] != 1 && isWindowLoop(op, loop.index());
+        });
+  };
+  return slides(/*isReduced=*/true) && slides(/*isReduced=*/false);
+}
+
 bool mp::fitsRowProgram(LinalgOp op) {
   if (!op || !op.hasPureTensorSemantics() || op->getNumResults() == 0 ||
       matchFill(op->getResult(0)) ||
       (op.getNumReductionLoops() > 0 && !matchReduction(op)))
     return false;
   SmallVector<int64_t> sizes = op.getStaticLoopRanges();
-  // The general path keeps the results of a window in registers.
-  for (auto [loop, type] : llvm::enumerate(op.getIteratorTypesArray()))
-    if (linalg::isReductionIterator(type) && sizes[loop] != 1 &&
-        isWindowLoop(op, loop))
-      return false;
+  if (slidesWindow(op))
+    return false;
   for (OpOperand &operand : op->getOpOperands()) {
     AffineMap map = op.getMatchingIndexingMap(&operand);
     if (!getElementTypeOrSelf(operand.get()).isIntOrIndexOrFloat() ||
@@ -54,7 +64,7 @@ bool mp::fitsRowProgram(LinalgOp op) {
          llvm::zip(map.getResults(), getSizes(operand.get())))
       if (!isa<AffineDimExpr>(expr) && size != 1)
         return false;
-    if (!map.isProjectedPermutation(/*allowZeroInResults=*/true))
+    if (!map.dropZeroResults().isProjectedPermutation())
       return false;
   }
   return llvm::all_of(

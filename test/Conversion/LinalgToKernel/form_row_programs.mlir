@@ -103,3 +103,31 @@ func.func @single_window(%x: tensor<7xf32>, %window: tensor<4xf32>, %a: tensor<1
   %1 = linalg.reduce { arith.addf } ins(%x : tensor<7xf32>) outs(%b : tensor<f32>) dimensions = [0]
   return %0, %1 : tensor<1xf32>, tensor<f32>
 }
+
+// The two reduced dimensions become the columns, for the sum and for its user.
+// CHECK-LABEL: @joined_loops
+// CHECK:       %[[ROWS:.*]] = tensor.collapse_shape %arg0 {{\[}}[0], [1, 2]]
+// CHECK:       %[[Y:.*]] = mpk.rows ins(%[[ROWS]],
+// CHECK:         mpk.reduce addf
+// CHECK:         arith.subf
+// CHECK-NOT:   {{linalg|mpk.rows}}
+// CHECK:       tensor.expand_shape %[[Y]]
+func.func @joined_loops(%x: tensor<?x7x7xf32>, %init: tensor<?x1x1xf32>) -> tensor<?x7x7xf32> {
+  %sums = linalg.generic {
+      indexing_maps = [affine_map<(n, h, w) -> (n, h, w)>, affine_map<(n, h, w) -> (n, 0, 0)>],
+      iterator_types = ["parallel", "reduction", "reduction"]}
+      ins(%x : tensor<?x7x7xf32>) outs(%init : tensor<?x1x1xf32>) {
+  ^bb0(%element: f32, %sofar: f32):
+    %next = arith.addf %sofar, %element : f32
+    linalg.yield %next : f32
+  } -> tensor<?x1x1xf32>
+  %y = linalg.generic {
+      indexing_maps = [affine_map<(n, h, w) -> (n, h, w)>, affine_map<(n, h, w) -> (n, 0, 0)>, affine_map<(n, h, w) -> (n, h, w)>],
+      iterator_types = ["parallel", "parallel", "parallel"]}
+      ins(%x, %sums : tensor<?x7x7xf32>, tensor<?x1x1xf32>) outs(%x : tensor<?x7x7xf32>) {
+  ^bb0(%element: f32, %sum: f32, %unused: f32):
+    %difference = arith.subf %element, %sum : f32
+    linalg.yield %difference : f32
+  } -> tensor<?x7x7xf32>
+  return %y : tensor<?x7x7xf32>
+}

@@ -29,10 +29,17 @@ void mp::joinRows(RowsOp op) {
         .getLayout()
         .isIdentity();
   };
-  // The plan sizes the scratch of a reduction, and cannot read strides.
-  bool reduces = !op.getOps<ReduceRowsOp>().empty();
-  if (!op.getOps<ReduceOp>().empty() ||
-      (reduces && !llvm::all_of(accesses, isPlain)))
+  // The plan sizes the scratch of a reduction, and knows only the strides of
+  // the kernel's arguments.
+  auto isPlannable = [&](const Access &access) {
+    auto argument = dyn_cast<BlockArgument>(access.getMemRef());
+    FunctionType type =
+        argument ? getKernelType(argument.getOwner()->getParentOp()) : nullptr;
+    return isPlain(access) || !access.variesAlong(column) ||
+           (type && argument.getArgNumber() < type.getNumInputs());
+  };
+  if (!op.getOps<ReduceOp>().empty() || (!op.getOps<ReduceRowsOp>().empty() &&
+                                         !llvm::all_of(accesses, isPlannable)))
     return;
   auto canJoin = [&](unsigned loop) {
     return llvm::none_of(op.getOps<PositionOp>(),

@@ -234,14 +234,27 @@ void RowSums::emitGroup(Index worker, const Tile &tile, Index leaf, Index slot,
             getSlot(worker, slot), e.index(0));
     }
   };
+  Index row = begin / columns, start = row * columns;
+  auto locate = [&](Index) { return summed.place(tile.start, row); };
+  auto sumInRegisters = [&] {
+    emitRun({e.index(1),
+             {begin - start, end - start},
+             locate,
+             std::nullopt,
+             nullptr,
+             storeTotals});
+  };
   if (summed.size.getConstant() == 1)
-    return emitRun({e.index(1),
-                    {begin, end},
-                    [&](Index) { return tile.start; },
-                    std::nullopt,
-                    nullptr,
-                    storeTotals});
+    return sumInRegisters();
+  e.when(e.both(begin < end, end - start <= columns), sumInRegisters, [&] {
+    emitStagedGroup(worker, tile, {begin, end}, emitRun, storeTotals);
+  });
+}
 
+void RowSums::emitStagedGroup(Index worker, const Tile &tile, Span group,
+                              EmitRun emitRun,
+                              decltype(RowRun::takeTotals) storeTotals) {
+  Index columns = max(program.columns, 1), begin = group.begin, end = group.end;
   Place terms = getSlot(worker, slots);
   e.loop(begin / columns, ceilDiv(end, columns), 1, [&](Index row) {
     Index start = row * columns;

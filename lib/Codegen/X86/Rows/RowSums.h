@@ -75,6 +75,9 @@ private:
                 EmitRun emitRun);
   void emitGroup(Index worker, const Tile &tile, Index leaf, Index slot,
                  EmitRun emitRun);
+  void emitStagedGroup(Index worker, const Tile &tile, Span group,
+                       EmitRun emitRun,
+                       decltype(RowRun::takeTotals) storeTotals);
   void add(const Tile &tile, const Place &sum, const Place &term);
   /// Leaves the tree of `count` rows in the first.
   void addInPairs(const Tile &tile, Index count,

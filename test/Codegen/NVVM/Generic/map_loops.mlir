@@ -8,8 +8,35 @@ func.func @reductions(%i: memref<4x4xi32>, %count: memref<i32>, %f: memref<4x4xf
   // CHECK: function(@linalg)
   // CHECK-NOT: atomic
   // CHECK:   arith.addf
-  // expected-remark @+1 {{runs as plain loops on one thread}}
+  // expected-remark @+1 {{runs as plain loops, as it has no parallel loop}}
   linalg.reduce { arith.addf } ins(%f : memref<4x4xf32>) outs(%sum : memref<f32>) dimensions = [0, 1]
+  return
+}
+
+// CHECK-LABEL: @transpose
+// CHECK:       function(@transpose)
+// CHECK:         llvm.store {{.*}} !llvm.ptr<3>
+// CHECK:         nvvm.barrier
+// CHECK:         llvm.load {{.*}} !llvm.ptr<3>
+// CHECK:         memref.store
+func.func @transpose(%x: memref<?x?xf32>, %y: memref<?x?xf32>) {
+  linalg.transpose ins(%x : memref<?x?xf32>) outs(%y : memref<?x?xf32>) permutation = [1, 0]
+  return
+}
+
+// A warp takes each row. Down the columns, a thread for each is coalesced already.
+// CHECK-LABEL: @products
+func.func @products(%x: memref<?x?xf32>, %y: memref<?xf32>) {
+  // CHECK: function(@ordered)
+  // CHECK:   memref.load %arg0
+  // CHECK:   scf.while
+  // CHECK:     arith.mulf
+  // CHECK:     nvvm.vote.sync ballot
+  // CHECK:     nvvm.shfl.sync idx
+  linalg.reduce { arith.mulf } ins(%x : memref<?x?xf32>) outs(%y : memref<?xf32>) dimensions = [1]
+  // CHECK: function(@linalg)
+  // CHECK:   scf.for {{.*}} iter_args
+  linalg.reduce { arith.mulf } ins(%x : memref<?x?xf32>) outs(%y : memref<?xf32>) dimensions = [0]
   return
 }
 

@@ -27,9 +27,13 @@ func.func @normalize(%x: memref<?x?xf32>, %y: memref<?x?xf32>, %m: index, %n: in
   return
 }
 
+// The rows become one if the stride of %x turns out to be their length.
 // CHECK-LABEL: @copy
+// CHECK:       %[[JOINS:.*]] = arith.cmpi eq
+// CHECK:       %[[COLUMNS:.*]] = arith.select %[[JOINS]]
+// CHECK:       %[[X:.*]] = memref.reinterpret_cast {{.*}}, %[[COLUMNS]]], strides
 // CHECK:       scf.forall
-// CHECK:         vector.load %arg0
+// CHECK:         vector.load %[[X]]
 // CHECK-NOT:   memref.copy
 func.func @copy(%x: memref<?x?xf16, strided<[?, 1]>>, %y: memref<?x?xf16>) {
   memref.copy %x, %y : memref<?x?xf16, strided<[?, 1]>> to memref<?x?xf16>

@@ -7,6 +7,7 @@ from typing import ClassVar
 from generators.linalg_aggregates import AGGREGATE_STEPS, AggregateSteps
 from generators.linalg_contractions import ContractionSteps
 from generators.linalg_nests import Access, along, whole
+from generators.linalg_ordered import OrderedSteps
 from generators.linalg_steps import LinalgSteps
 from generators.linalg_types import BOUNDARY, COMPLEX, get_boundary_type
 
@@ -128,7 +129,7 @@ class TensorSteps(AggregateSteps):
         return y if (y.dtype, y.dims) == (x.dtype, x.dims) else self._merge(x, y)
 
 
-class Graph(TensorSteps, ContractionSteps):
+class Graph(OrderedSteps, TensorSteps, ContractionSteps):
     """A function `f` of a few steps, each of which takes the result of an earlier one."""
 
     def __init__(self, rng):
@@ -352,6 +353,11 @@ class Graph(TensorSteps, ContractionSteps):
         LinalgSteps._write_part: 2,
         LinalgSteps._shift: 1,
         LinalgSteps._gather: 2,
+        OrderedSteps._scan: 2,
+        OrderedSteps._fold: 2,
+        OrderedSteps._reduce_gathered: 2,
+        OrderedSteps._read_where_inside: 1.5,
+        OrderedSteps._normalize_blocks: 1.5,
         TensorSteps._slice: 3,
         TensorSteps._update_slice: 2,
         TensorSteps._pad: 2,
