@@ -40,6 +40,13 @@ def _get_parameter_dtype(x: Tensor, *parameters: Tensor | None) -> torch.dtype:
     return next((given.dtype for given in parameters if given is not None), x.dtype)
 
 
+def _spread(values: Tensor | None, x: Tensor) -> Any:
+    """Widens the values of each channel, and lets them broadcast over the pixels of `x`."""
+    if values is None:
+        return None
+    return values.to(choose_accumulator(x.dtype))[(..., *[None] * (x.ndim - 2))]
+
+
 def _normalize(centred: Tensor, rstd: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
     y = centred * (rstd if weight is None else rstd * weight)
     return y if bias is None else y + bias
@@ -58,9 +65,6 @@ def _batch_norm(
     """Returns the result, the two saved statistics and the two running ones."""
     acc, dims = choose_accumulator(x.dtype), [0, *range(2, x.ndim)]
 
-    def spread(vector: Tensor | None) -> Any:
-        return None if vector is None else vector.to(acc)[(..., *[None] * (x.ndim - 2))]
-
     def blend(running: Tensor | None, new: Tensor) -> Tensor | None:
         if running is None or not training:
             return running
@@ -71,7 +75,8 @@ def _batch_norm(
         torch.var_mean(wide, dims, correction=0) if training else (running_var, running_mean)
     )
     rstd = (variance.to(acc) + eps).rsqrt()
-    y = _normalize(wide - spread(mean), spread(rstd), spread(weight), spread(bias)).to(x.dtype)
+    factors = (_spread(vector, x) for vector in (rstd, weight, bias))
+    y = _normalize(wide - _spread(mean, x), *factors).to(x.dtype)
     dtype = _get_parameter_dtype(x, weight, bias, running_mean)
     saved = [s.to(dtype) if training else x.new_empty(0, dtype=dtype) for s in (mean, rstd)]
     count = math.prod(x.shape[dim] for dim in dims)
@@ -98,20 +103,23 @@ def _group_norm(
     groups: int,
     eps: float,
 ) -> tuple[Tensor, ...]:
-    acc = choose_accumulator(x.dtype)
-    grouped = x.to(acc).unflatten(1, (groups, channels // groups))  # type: ignore[no-untyped-call]
-    dims = list(range(2, grouped.ndim))
+    """It sums each channel, and then each group, which runs on vectors in either memory format."""
+    acc, width = choose_accumulator(x.dtype), channels // groups
 
-    def spread(vector: Tensor | None) -> Tensor | None:
-        shape = [groups, channels // groups, *[1] * (x.ndim - 2)]
-        return None if vector is None else vector.to(acc).reshape(shape)
+    def average(terms: Tensor) -> Tensor:
+        sums = terms.sum(list(range(2, x.ndim))) if x.ndim > 2 else terms
+        return sums.reshape(batch, groups, width).sum(2) / (width * pixels)
 
-    mean = grouped.mean(dims, keepdim=True)
-    centred = grouped - mean
-    rstd = ((centred * centred).mean(dims, keepdim=True) + eps).rsqrt()
-    y = _normalize(centred, rstd, spread(weight), spread(bias)).flatten(1, 2).to(x.dtype)
+    def repeat(statistic: Tensor) -> Any:
+        return _spread(statistic[..., None].expand(-1, -1, width).reshape(batch, channels), x)
+
+    wide = x.to(acc)
+    mean = average(wide)
+    centred = wide - repeat(mean)
+    rstd = (average(centred * centred) + eps).rsqrt()
+    y = _normalize(centred, repeat(rstd), _spread(weight, x), _spread(bias, x)).to(x.dtype)
     dtype = _get_parameter_dtype(x, weight, bias)
-    return y, *(s.reshape(batch, groups).to(dtype).contiguous() for s in (mean, rstd))
+    return y, *(statistic.to(dtype).contiguous() for statistic in (mean, rstd))
 
 
 def _if_compiled(decomposition: Callable[..., Any]) -> Callable[..., Any]:
