@@ -149,6 +149,7 @@ def test_resources_of_narrow_elements(device, count, is_packed, rng):
 def test_integer_powers(device, width):
     name, dtype = f"i{width}", np.dtype(f"int{width}")
     module = _compile_map(device, [name] * 2, name, f"%y = math.ipowi %x0, %x1 : {name}")
+    assert module.remarks == []
     numbers = [-128, -3, -2, -1, 0, 1, 2, 3, 7, 64, np.iinfo(dtype).max]
     pairs = [(a, b) for a in numbers for b in numbers if a or b >= 0]
     expected = [pow(a, abs(b), 2**width) if b >= 0 or abs(a) == 1 else 0 for a, b in pairs]
