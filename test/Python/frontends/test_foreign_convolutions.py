@@ -121,6 +121,30 @@ def test_many_bands_long_sums_and_empty_operands(rng, op, dtype):
             Convolution(op, dtype, **sizes).check(rng, function)
 
 
+def test_aligned_arrays_are_read_and_written_in_place(rng):
+    """Or not, where a start or a stride forbids it."""
+    x, w = "tensor<?x?x?x?xf32>", "tensor<3x3x?xf32>"
+    function = mp.compile(f"""func.func @f(%x: {x}, %w: {w}, %like: {x}) -> {x} {{
+      %zero = arith.constant 0.0 : f32
+      %zeros = linalg.fill ins(%zero : f32) outs(%like : {x}) -> {x}
+      %y = linalg.depthwise_conv_2d_nhwc_hwc {{strides = dense<[2, 1]> : vector<2xi64>}}
+          ins(%x, %w : {x}, {w}) outs(%zeros : {x}) -> {x}
+      return %y : {x}
+    }}""").f
+    mp.set_num_threads(3)
+    for side, channels, shift in [(40, 192, 0), (4, 64, 0), (40, 64, 1), (21, 80, 0)]:
+        memory = rng.integers(-4, 5, 2 * side * side * 192 + 32).astype(np.float32)
+        first = -memory.ctypes.data % 64 // 4 + shift
+        image = memory[first:][: len(memory) - 32].reshape(2, side, side, 192)[..., :channels]
+        filters = rng.integers(-4, 5, (3, 3, channels)).astype(np.float32)
+        windows = np.lib.stride_tricks.sliding_window_view(image, (3, 3), (1, 2))[:, ::2]
+        expected = np.einsum("nhwctu,tuc->nhwc", windows, filters)
+        np.testing.assert_array_equal(function(image, filters, expected), expected)
+        with_gaps = np.zeros(np.add(expected.shape, [0, 1, 1, 0]), np.float32)
+        function(image, filters, expected, out=with_gaps[:, :-1, :-1])
+        np.testing.assert_array_equal(with_gaps, np.pad(expected, [(0, 0), (0, 1), (0, 1), (0, 0)]))
+
+
 @pytest.mark.parametrize("dtype", ["f32", "bf16"])
 def test_bits_depend_on_no_size_layout_or_thread(rng, dtype):
     layer = Convolution("conv_2d_nchw_fchw", dtype, c=231, f=3, H=5, W=9)

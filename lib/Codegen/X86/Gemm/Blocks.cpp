@@ -24,6 +24,7 @@ Blocks::Blocks(const Problem &problem, const Schedule &schedule, Regime regime)
   hasPanels = !packsRhs || layout == RhsLayout::DensePanels;
   packN = isAlongN ? schedule.many.stripN : schedule.getLargeMGranule();
   prefetchesSource = !hasPanels && segment > 1 && !isInLoop &&
+                     !problem.op.isDepthwise() &&
                      (problem.rhs.isInnermost(problem.n) ||
                       problem.rhs.isInnermost(problem.k));
   isSmallM = regime.isSmallM || maxSmallM <= extraRows
@@ -282,8 +283,11 @@ Value mp::viewPanels(Emitter &e, const Problem &problem, const Point &matrix) {
 
 Value mp::viewDest(Emitter &e, const Problem &problem, const Point &start) {
   Layout layout(e, problem.dest);
+  Index stride = problem.op.isConvolution()
+                     ? asDynamic(layout.getDistance(start, problem.m, 1))
+                     : layout.getStride(problem.m);
   return buildView(e, layout.getBase(), layout.getOffset(start),
                    {asDynamic(problem.sizeM - start[problem.m]),
                     asDynamic(problem.sizeN - start[problem.n])},
-                   {layout.getStride(problem.m)});
+                   {stride});
 }

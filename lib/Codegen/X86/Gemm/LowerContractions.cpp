@@ -89,6 +89,14 @@ struct PartEmitter {
     });
   }
 
+  /// The tiles of a convolution may run beyond a block of few rows.
+  Index getInPlaceEnd(const BlockPosition &at) const {
+    if (!band)
+      return inPlaceEnd;
+    return e.select(at.rows.size() < schedule.tileM * schedule.tileM, 0,
+                    inPlaceEnd);
+  }
+
   void emitLeaves(BlockPosition at, Value lacksRhs) {
     Span leaves = splits.getLeaves(part.split);
     SumTree tree = {leaves.size()};
@@ -101,11 +109,18 @@ struct PartEmitter {
         if (!readsBand(problem.op))
           packLhs(at);
         forEachSpan(at.blockColumns, blocks.stripN, [&](Span columns) {
-          Macrokernel{
-              blocks,    microkernels, amx,
-              own,       panels,       at,
-              columns,   lacksRhs,     accs,
-              k > begin, inPlaceEnd,   readsBand(problem.op) ? band : nullptr}
+          Macrokernel{blocks,
+                      microkernels,
+                      amx,
+                      own,
+                      panels,
+                      at,
+                      columns,
+                      lacksRhs,
+                      accs,
+                      k > begin,
+                      getInPlaceEnd(at),
+                      readsBand(problem.op) ? band : nullptr}
               .multiply();
           e.when(equal(at.steps.end, end), [&] {
             tree.merge(leaf, [&](Index slot) {
@@ -136,9 +151,10 @@ struct PartEmitter {
   }
 
   void finishStrip(const BlockPosition &at, Span columns) {
+    columns.begin = max(columns.begin, getInPlaceEnd(at));
     if (band)
-      return writeResults(at, columns, own, plain);
-    columns.begin = max(columns.begin, inPlaceEnd);
+      return e.when(columns.size() > 0,
+                    [&] { writeResults(at, columns, own, plain); });
     Index first = locateAccs(at, columns).begin;
     Value accs = viewSlot(e, own.accs, zero);
     auto handOver = [&](Index row) {
@@ -191,6 +207,8 @@ static void emitContraction(Emitter &e, ContractOp op, const Schedule &given,
   if (!problem.needsEpilogue() && !schedule.usesAmx())
     inPlaceEnd = e.select(e.either(blocks.isSmallM, blocks.leaves > 1), 0,
                           roundDown(problem.sizeN, schedule.tileN));
+  if (blocks.band && !problem.needsEpilogue())
+    inPlaceEnd = e.select(hasEvenRows(problem), inPlaceEnd, 0);
   if (blocks.hasPanels)
     guardPanels(e, problem);
   auto viewScratch = allocateWorkerScratch(blocks, workers);

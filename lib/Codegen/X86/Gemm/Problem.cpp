@@ -22,8 +22,9 @@ Problem::Problem(Emitter &e, ContractOp op, const DotInstruction &dot)
 bool Problem::needsEpilogue() const {
   Block &epilogue = op.getEpilogue().front();
   return epilogue.getTerminator()->getOperand(0) != epilogue.getArgument(0) ||
-         op.hasScales() || sumsRhs || rows.loops.size() != 1 ||
-         op.isConvolution() || !dest.isContiguousAlong(n);
+         op.hasScales() || sumsRhs ||
+         (rows.loops.size() != 1 && !op.isConvolution()) ||
+         !dest.isContiguousAlong(n);
 }
 
 void mp::prefetchLaterMatrices(const Problem &problem, const Point &matrix) {

@@ -14,6 +14,11 @@ Band::Band(const BandLayout &layout, const BandScratch &own,
   fillStepOffsets();
 }
 
+Index Band::locateInImage(Point point) const {
+  point.resize(taps.loops.back() + 1, zero);
+  return Layout(e, layout.taps.image).getOffset(point);
+}
+
 /// From the last element before `tap` advances to the first one after.
 Index Band::getDistanceToNext(unsigned tap) const {
   Index distance = layout.getTapStride(tap);
@@ -35,7 +40,11 @@ void Band::fillStepOffsets() const {
   auto emit = [&](auto &self, unsigned tap, Index k, Index offset) -> void {
     if (tap == numTaps)
       return e.store(offset, own.stepOffsets, k);
-    Index stride = layout.getTapStride(tap);
+    Point origin(taps.loops.back() + 1, zero);
+    Index stride = e.select(
+        layout.isInPlace,
+        Layout(e, layout.taps.image).getDistance(origin, taps.loops[tap], 1),
+        layout.getTapStride(tap));
     e.loop(0, taps.sizes[tap], 1, [&](Index i) {
       self(self, tap + 1, k * taps.sizes[tap] + i, offset + i * stride);
     });
@@ -228,20 +237,25 @@ std::optional<Index> Band::fill(Span newRows, Span newColumns) {
   Index endPixel =
       layout.locate(problem.rows.place(matrix, rows.end - 1)) + layout.halo + 1;
   forEachLine(problem, matrix, rows, [&](const Point &start, Span line) {
+    auto locate = [&](const Point &point) {
+      return e.select(layout.isInPlace, locateInImage(point),
+                      (layout.locate(point) - firstPixel) * layout.pixel);
+    };
+    Index first = locate(start),
+          step = locate(advance(start, problem.m, 1)) - first;
     e.loop(0, line.size(), 1, [&](Index i) {
-      Index pixel = layout.locate(advance(start, problem.m, i)) - firstPixel;
-      e.store(pixel * layout.pixel, own.rowOffsets,
-              line.begin - rows.begin + i);
+      e.store(first + i * step, own.rowOffsets, line.begin - rows.begin + i);
     });
   });
+  Value anyRow = e.load(own.rowOffsets, zero);
   e.loop(0, layout.spareRows, 1,
-         [&](Index i) { e.store(zero, own.rowOffsets, rows.size() + i); });
+         [&](Index i) { e.store(anyRow, own.rowOffsets, rows.size() + i); });
 
   // Without any k, no guard has looked at the image.
-  endPixel = e.select(problem.sizeK > 0, endPixel, firstPixel);
+  Value copies = e.both(problem.sizeK > 0, e.negate(layout.isInPlace));
+  endPixel = e.select(copies, endPixel, firstPixel);
   Index length = layout.dims.back().extent;
-  e.loop(firstPixel / length,
-         e.select(problem.sizeK > 0, ceilDiv(endPixel, length), 0), 1,
+  e.loop(firstPixel / length, e.select(copies, ceilDiv(endPixel, length), 0), 1,
          [&](Index line) {
            Index begin = line * length;
            copyLine(line,
@@ -260,9 +274,14 @@ static Value viewFrom(Emitter &e, Value memref, Index first) {
 }
 
 BandScratch Band::view(Index row, Index step, Index column) const {
-  return {viewFrom(e, own.elements,
-                   problem.op.isDepthwise() ? column - columns.begin : zero),
-          viewFrom(e, own.rowOffsets, row - rows.begin),
+  Value elements =
+      viewFrom(e, own.elements,
+               problem.op.isDepthwise() ? column - columns.begin : zero);
+  elements = e.computeIf(layout.isInPlace, elements, [&] {
+    return buildView(e, Layout(e, layout.taps.image).getBase(), column,
+                     {asDynamic(e.dim(elements, 0))}, {});
+  });
+  return {elements, viewFrom(e, own.rowOffsets, row - rows.begin),
           viewFrom(e, own.stepOffsets, step)};
 }
 

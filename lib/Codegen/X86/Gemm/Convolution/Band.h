@@ -39,6 +39,8 @@ struct BandLayout {
     Index stride;
   };
 
+  /// Whether microkernels read the image itself, with its own strides.
+  Value checkInPlace(int64_t tileN) const;
   /// The pixel at which the window of `point` starts.
   Index locate(const Point &point) const;
   /// The elements between two iterations of a tap.
@@ -60,6 +62,7 @@ struct BandLayout {
   int64_t planes = 1;
   /// Tiles may run so many rows beyond a block.
   int64_t spareRows;
+  Value isInPlace;
 };
 
 /// One worker's band, and its tables.
@@ -84,6 +87,8 @@ public:
   void pack(Span block, Span steps, Value packed) const;
 
 private:
+  /// How far `point` lies from the image's own start, if it is read in place.
+  Index locateInImage(Point point) const;
   void fillStepOffsets() const;
   void copyLine(Index line, Span span, Index firstPixel) const;
   Index getDistanceToNext(unsigned tap) const;

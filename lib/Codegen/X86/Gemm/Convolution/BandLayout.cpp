@@ -1,5 +1,7 @@
 #include "Band.h"
 
+#include "../../Generic/Layout.h"
+
 using namespace mlir;
 using namespace mlir::mp;
 
@@ -38,6 +40,7 @@ BandLayout::BandLayout(const Problem &problem, const Schedule &schedule)
   if (dot.swapsPairs())
     planes += std::ssize(taps.group.loops);
 
+  isInPlace = checkInPlace(schedule.tileN);
   columns = max(problem.sizeN, 1);
   pixel = e.index(1);
   if (problem.op.isDepthwise())
@@ -107,6 +110,29 @@ BandLayout::BandLayout(const Problem &problem, const Schedule &schedule)
   size = roundUp((min(span, total) + 2 * kBlockMultiple) * pixel +
                      schedule.tileN * dot.getDotK() + kBlockMultiple,
                  kCacheLineBits / 8);
+}
+
+// Only a depthwise convolution does so little with a pixel that the copy shows.
+// Its tiles read whole vectors, and each several times, so they must be
+// aligned.
+Value BandLayout::checkInPlace(int64_t tileN) const {
+  ContractOp op = problem.op;
+  const Access &image = taps.image;
+  if (!op.isDepthwise() || taps.padding || op.getPrologue(ContractOp::kLhs) ||
+      image.getElementType() != element || !image.isInnermost(problem.n))
+    return e.boolConstant(false);
+  Layout layout(e, image.getMemRef());
+  int64_t bytes = image.getElementBits() / 8;
+  Index first = e.index(memref::ExtractAlignedPointerAsIndexOp::create(
+                            e, image.getMemRef())
+                            .getResult()) /
+                    bytes +
+                layout.getOffset(Point(layout.getRank(), e.index(0)));
+  Value fits =
+      e.both(equal(first % problem.lanes, 0), equal(problem.sizeN % tileN, 0));
+  for (int64_t dim = 0; dim + 1 < layout.getRank(); ++dim)
+    fits = e.both(fits, equal(layout.getStride(dim) % problem.lanes, 0));
+  return e.both(fits, problem.sizeK > 0);
 }
 
 Index BandLayout::locate(const Point &point) const {

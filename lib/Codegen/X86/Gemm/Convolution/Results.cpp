@@ -11,6 +11,20 @@ bool mp::transposesResults(const Problem &problem) {
          problem.dest.isContiguousAlong(problem.m);
 }
 
+Value mp::hasEvenRows(const Problem &problem) {
+  Emitter &e = problem.e;
+  Layout layout(e, problem.dest);
+  Point origin = problem.getOrigin();
+  Index reach = layout.getDistance(origin, problem.m, 1);
+  Value isEven = e.boolConstant(true);
+  for (auto [loop, size] :
+       llvm::reverse(llvm::zip_equal(problem.rows.loops, problem.rows.sizes))) {
+    isEven = e.both(isEven, equal(layout.getDistance(origin, loop, 1), reach));
+    reach = reach * size;
+  }
+  return isEven;
+}
+
 /// `[row, column]` from `row` on.
 static Value viewRows(Emitter &e, Value accs, Index row) {
   Layout layout(e, accs);

@@ -11,6 +11,10 @@ namespace mlir::mp {
 /// along the rows of the accumulators.
 bool transposesResults(const Problem &problem);
 
+/// Whether the rows of the result are evenly spaced, as those of a tile must
+/// be.
+Value hasEvenRows(const Problem &problem);
+
 /// Finishes `columns` of the block `at`. `plain` takes one k in a step.
 void writeResults(const BlockPosition &at, Span columns,
                   const WorkerScratch &own, const DotInstruction &plain);
