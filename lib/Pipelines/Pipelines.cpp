@@ -105,6 +105,7 @@ static bool hasFma(StringRef cpu) {
 
 static void addX86ToLLVM(OpPassManager &pm, const std::string &cpu) {
   pm.addNestedPass<func::FuncOp>(createExpandX86DivisionsPass({cpu}));
+  pm.addNestedPass<func::FuncOp>(createLowerX86GathersPass({cpu}));
   // Math on 16-bit floats leaves conversions, which the next step expands.
   pm.addNestedPass<func::FuncOp>(createExpandMathPass({hasFma(cpu)}));
   pm.addNestedPass<func::FuncOp>(createExpandX86FloatsPass({cpu}));

@@ -55,21 +55,20 @@ void mp::makeRowProgram(memref::CopyOp copy) {
   copy.erase();
 }
 
+Value mp::matchFilledScalar(linalg::LinalgOp op) {
+  if (!op.hasPureBufferSemantics() || op.getNumDpsInits() != 1 ||
+      !op.getBlock()->without_terminator().empty() ||
+      !getResultMap(op).isPermutation())
+    return nullptr;
+  Value scalar = getYielded(op);
+  if (scalar.getParentBlock() == op.getBlock())
+    scalar = op.getMatchingOpOperand(cast<BlockArgument>(scalar))->get();
+  return scalar.getType().isIntOrIndexOrFloat() ? scalar : nullptr;
+}
+
 void mp::makeFillRowProgram(linalg::LinalgOp op) {
-  if (!op.hasPureBufferSemantics() || op.getNumLoops() < 2)
-    return;
-  std::optional<Value> scalar;
-  if (auto fill = dyn_cast<linalg::FillOp>(*op))
-    scalar = fill.value();
-  else if (auto generic = dyn_cast<linalg::GenericOp>(*op))
-    scalar = linalg::isaFillOpInterface(generic);
-  if (!scalar || op->getRegion(0).isAncestor(scalar->getParentRegion()))
-    return;
-  OpOperand *dest = op.getDpsInitOperand(0);
-  if (op.getMatchingIndexingMap(dest).isPermutation() &&
-      scalar->getType().isIntOrIndexOrFloat() &&
-      scalar->getType() == getElementTypeOrSelf(dest->get()))
-    replaceByRows(op, *scalar, dest->get());
+  if (Value scalar = matchFilledScalar(op); scalar && op.getNumLoops() > 1)
+    replaceByRows(op, scalar, op.getDpsInits().front());
 }
 
 SmallVector<Access> mp::getAccesses(RowsOp op) {

@@ -45,12 +45,14 @@ mp_add_layer(MPCodegenX86
   Rows/GroupScalars.cpp
   Rows/JoinRows.cpp
   Rows/LowerRows.cpp
+  Rows/Padding.cpp
   Rows/RowOrder.cpp
   Rows/RowProgram.cpp
   Rows/RowSums.cpp
   Target/ExpandDivisions.cpp
   Target/ExpandFloats.cpp
   Target/HideHalves.cpp
+  Target/LowerGathers.cpp
   Target/LowerMasks.cpp
   Target/Opaque.cpp
   Target/ReportLibraryCalls.cpp

@@ -87,7 +87,10 @@ struct RowDims {
 /// vectors by linalg. Bufferization copies a tensor where it cannot use it in
 /// place.
 void makeRowProgram(memref::CopyOp copy);
-/// The same for `op`, if it fills several rows of a memref with one scalar.
+/// The scalar that `op` writes to all of a memref, if that is all it does.
+Value matchFilledScalar(linalg::LinalgOp op);
+/// Replaces `op` by a row program, if it fills several rows of a memref with
+/// one scalar.
 void makeFillRowProgram(linalg::LinalgOp op);
 
 /// If `op` is pointwise and reads an input across its rows, replaces it by

@@ -132,7 +132,8 @@ def LowerX86RowsPass : X86Pass<"mp-lower-x86-rows", "::mlir::func::FuncOp"> {
     over columns, rows or both. Threads share one over rows by subtrees of that order,
     so the thread count changes no bit.
 
-    Rows that lie end to end in every operand become one. A pointwise program
+    Rows that lie end to end in every operand become one, and a padding is one
+    pass over its result. A pointwise program
     that reads an input across its rows becomes linalg, for `mp-vectorize-x86-nests`.
   }];
   let dependentDialects = emittedDialects;
@@ -190,6 +191,17 @@ def ExpandX86DivisionsPass
     x86 divides only one integer at a time. The quotient of floats that hold the
     operands exactly has the right integer part. Vectors of 64 bits, and unsigned ones
     of 32, go this way when all their lanes are below 2^31.
+  }];
+  let dependentDialects = emittedDialects;
+}
+
+def LowerX86GathersPass
+    : X86Pass<"mp-lower-x86-gathers", "::mlir::func::FuncOp"> {
+  let summary = "Load and permute where the lanes of a gather lie close";
+  let description = [{
+    A gather takes about two cycles an element. In an interpolation or a reflection, a
+    register's lanes all lie within one register of memory, which is checked at run time.
+    This serves elements of 32 bits with AVX2, and of 16 too with AVX-512.
   }];
   let dependentDialects = emittedDialects;
 }

@@ -10,8 +10,6 @@
 using namespace mlir;
 using namespace mlir::mp;
 
-/// Moving an element to and from memory, counted in multiply-adds.
-constexpr int64_t kMemoryCost = 8;
 /// Less work than this, if it is static, gets no code for threads.
 constexpr int64_t kSmallWork = 1 << 18;
 /// Unrolling stops at this many ops.

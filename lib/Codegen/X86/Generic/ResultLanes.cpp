@@ -29,8 +29,6 @@ constexpr int64_t kNarrowPieceColumns = 256;
 /// A long serial loop reads this many rows side by side, which the CPU follows
 /// as streams.
 constexpr int64_t kSerialBlock = 8;
-/// A transposition reads runs of this many elements.
-constexpr int64_t kTransposedBlock = 64;
 
 bool mp::isTiled(OpOperand &operand, unsigned laneLoop, unsigned tileLoop) {
   auto op = cast<linalg::LinalgOp>(operand.getOwner());
@@ -65,19 +63,25 @@ public:
       llvm::erase(outer, *tileLoop);
       outer.push_back(*tileLoop);
     }
+    // Each block reads one cache line of an input's rows. Longer runs, and
+    // prefetches, are slower on Zen 5: the result is then written in more rows.
+    int64_t line = width;
+    for (OpOperand &operand : op->getOpOperands())
+      if (transposes && isTiled(operand, loop, *tileLoop))
+        line =
+            std::max(line, kCacheLineBits / Access(operand).getElementBits());
     LoopGroup rows(e, outer, [&](unsigned other) {
-      return transposes && other == tileLoop
-                 ? ceilDiv(nest.sizes[other], kTransposedBlock)
-                 : nest.sizes[other];
+      return transposes && other == tileLoop ? ceilDiv(nest.sizes[other], line)
+                                             : nest.sizes[other];
     });
     int64_t granule = inner.empty()             ? kPieceColumns
                       : tileLoop && !transposes ? width
                                                 : kNarrowPieceColumns;
     auto emitRow = [&](Point start, Span columns) {
       if (transposes) {
-        Index first = start[*tileLoop] * kTransposedBlock;
+        Index first = start[*tileLoop] * line;
         start[*tileLoop] = e.index(0);
-        Index end = min(first + kTransposedBlock, nest.sizes[*tileLoop]);
+        Index end = min(first + line, nest.sizes[*tileLoop]);
         return emitColumns(start, columns, Span{first, end});
       }
       if (!takesBlocks())

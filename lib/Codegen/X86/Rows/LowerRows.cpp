@@ -17,8 +17,10 @@
 #include "ColumnPass.h"
 #include "GroupScalars.h"
 #include "JoinRows.h"
+#include "Padding.h"
 #include "RowSums.h"
 #include "mp/Analysis/Numerics/Summation.h"
+#include "mp/Support/Walk.h"
 
 namespace mlir::mp {
 #define GEN_PASS_DEF_LOWERX86ROWSPASS
@@ -32,8 +34,6 @@ using namespace mlir::mp;
 constexpr int64_t kPieceColumns = 4096;
 /// Beyond this many columns, rows of scratch would leave L2.
 constexpr int64_t kWideColumns = 32768;
-/// Moving an element to and from memory, counted in multiply-adds.
-constexpr int64_t kMemoryCost = 8;
 
 namespace {
 
@@ -245,6 +245,9 @@ struct LowerX86RowsPass
   using WithX86Target::WithX86Target;
 
   void runOnOperation() override {
+    for (memref::CopyOp copy : collect<memref::CopyOp>(
+             getOperation(), [](memref::CopyOp) { return true; }))
+      lowerPadding(copy, target);
     getOperation().walk(makeRowProgram);
     getOperation().walk(makeFillRowProgram);
     getOperation().walk([&](RowsOp op) {

@@ -7,6 +7,9 @@
 
 namespace mlir::mp {
 
+/// Moving an element to and from memory, counted in multiply-adds.
+inline constexpr int64_t kMemoryCost = 8;
+
 class Pieces {
 public:
   /// A piece has `granule` columns, or without that a whole row.

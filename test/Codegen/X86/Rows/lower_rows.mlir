@@ -74,3 +74,18 @@ func.func @chains(%x: memref<?x?xf32>, %y: memref<?xf32>, %m: index, %n: index) 
   }
   return
 }
+
+// A fill and a copy into its middle are one pass over the rows of the result.
+// CHECK-LABEL: @padding
+// CHECK:       scf.forall
+// CHECK:         scf.if
+// CHECK:           memref.store %arg2, %arg1
+// CHECK:           vector.load %arg0
+// CHECK-NOT:   {{scf.forall \(|linalg|memref.copy}}
+// CHECK:       return
+func.func @padding(%x: memref<30x30xf32>, %y: memref<32x32xf32>, %value: f32) {
+  linalg.fill ins(%value : f32) outs(%y : memref<32x32xf32>)
+  %middle = memref.subview %y[1, 1] [30, 30] [1, 1] : memref<32x32xf32> to memref<30x30xf32, strided<[32, 1], offset: 33>>
+  memref.copy %x, %middle : memref<30x30xf32> to memref<30x30xf32, strided<[32, 1], offset: 33>>
+  return
+}
