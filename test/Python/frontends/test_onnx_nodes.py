@@ -11,6 +11,7 @@ onnx_cases = pytest.importorskip("onnx_cases")
 SAMPLE = [
     "argmax_keepdims_random",
     "attention_4d_gqa_causal_expanded",
+    "averagepool_2d_ceil_last_window_starts_on_pad",
     "cast_FLOAT8E4M3FNUZ_to_FLOAT",
     "conv_with_autopad_same",
     "dequantizelinear_uint4",

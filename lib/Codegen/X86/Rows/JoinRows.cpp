@@ -55,11 +55,21 @@ void mp::joinRows(RowsOp op) {
   auto sizes = e.indices(getAsOpFoldResult(op.getSizes()));
   Value joins = e.boolConstant(true);
   for (unsigned loop = column; loop-- > 0 && canJoin(loop);) {
-    for (const Access &access : accesses)
-      if (access.variesAlong(column) && !isPlain(access))
-        joins = e.both(joins, equal(Layout(e, access).getDistance(
-                                        Point(column + 1, e.index(0)), loop, 1),
-                                    sizes[column]));
+    for (const Access &access : accesses) {
+      if (!access.variesAlong(column))
+        continue;
+      // A dense operand may still have gaps: a single window reads part of it.
+      Index distance = e.index(1);
+      if (isPlain(access)) {
+        SmallVector<Index> shape = e.dims(access.getMemRef());
+        for (Index size : ArrayRef(shape).take_back(column - loop))
+          distance = distance * size;
+      } else {
+        distance = Layout(e, access).getDistance(Point(column + 1, e.index(0)),
+                                                 loop, 1);
+      }
+      joins = e.both(joins, equal(distance, sizes[column]));
+    }
     sizes[column] = e.select(joins, sizes[column] * sizes[loop], sizes[column]);
     sizes[loop] = e.select(joins, 1, sizes[loop]);
   }

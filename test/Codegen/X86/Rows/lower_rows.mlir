@@ -27,9 +27,11 @@ func.func @normalize(%x: memref<?x?xf32>, %y: memref<?x?xf32>, %m: index, %n: in
   return
 }
 
-// The rows become one if the stride of %x turns out to be their length.
+// The rows become one if the stride of %x turns out to be their length, and they fill %y.
 // CHECK-LABEL: @copy
-// CHECK:       %[[JOINS:.*]] = arith.cmpi eq
+// CHECK:       arith.cmpi eq, %strides
+// CHECK:       arith.cmpi eq, %dim
+// CHECK-NEXT:  %[[JOINS:.*]] = arith.andi
 // CHECK:       %[[COLUMNS:.*]] = arith.select %[[JOINS]]
 // CHECK:       %[[X:.*]] = memref.reinterpret_cast {{.*}}, %[[COLUMNS]]], strides
 // CHECK:       scf.forall
