@@ -81,6 +81,7 @@ _OTHERS = {
     "group-norm": _Op(_normalize_groups, [(1, 320, 64, 64), (320,), (320,)]),
     "gather": _Op(_gather, [(32000, 256)], indices=2048),
     "concatenate": _Op(_concatenate, [_IMAGE, _IMAGE]),
+    "cumsum": _Op(_with(torch.cumsum, dim=1), [(512, 1024)]),
     "pad": _Op(_with(functional.pad, pad=(1, 1, 1, 1)), [_IMAGE]),
 }
 _OPS = _CONVOLUTIONS | _OTHERS

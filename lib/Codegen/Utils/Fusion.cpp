@@ -29,8 +29,27 @@ bool mp::worksOnVectors(Operation &op) {
          (op.hasTrait<OpTrait::Vectorizable>() || isa<arith::ConstantOp>(op));
 }
 
-std::optional<Reduction> mp::matchReduction(LinalgOp op) {
+std::optional<arith::AtomicRMWKind> mp::getCombiningKind(Operation *combiner) {
   using Kind = arith::AtomicRMWKind;
+  return TypeSwitch<Operation *, std::optional<Kind>>(combiner)
+      .Case([](arith::AddFOp) { return Kind::addf; })
+      .Case([](arith::AddIOp) { return Kind::addi; })
+      .Case([](arith::MulIOp) { return Kind::muli; })
+      .Case([](arith::AndIOp) { return Kind::andi; })
+      .Case([](arith::OrIOp) { return Kind::ori; })
+      .Case([](arith::XOrIOp) { return Kind::xori; })
+      .Case([](arith::MaxUIOp) { return Kind::maxu; })
+      .Case([](arith::MinUIOp) { return Kind::minu; })
+      .Case([](arith::MaxSIOp) { return Kind::maxs; })
+      .Case([](arith::MinSIOp) { return Kind::mins; })
+      .Case([](arith::MaximumFOp) { return Kind::maximumf; })
+      .Case([](arith::MaxNumFOp) { return Kind::maxnumf; })
+      .Case([](arith::MinimumFOp) { return Kind::minimumf; })
+      .Case([](arith::MinNumFOp) { return Kind::minnumf; })
+      .Default(std::nullopt);
+}
+
+std::optional<Reduction> mp::matchReduction(LinalgOp op) {
   if (op.getNumReductionLoops() == 0 || op.getNumDpsInits() != 1)
     return std::nullopt;
   Value init = op.getRegionOutputArgs().front();
@@ -38,22 +57,7 @@ std::optional<Reduction> mp::matchReduction(LinalgOp op) {
   if (!init.hasOneUse() || *init.user_begin() != combiner ||
       !combiner->hasOneUse())
     return std::nullopt;
-  auto kind = TypeSwitch<Operation *, std::optional<Kind>>(combiner)
-                  .Case([](arith::AddFOp) { return Kind::addf; })
-                  .Case([](arith::AddIOp) { return Kind::addi; })
-                  .Case([](arith::MulIOp) { return Kind::muli; })
-                  .Case([](arith::AndIOp) { return Kind::andi; })
-                  .Case([](arith::OrIOp) { return Kind::ori; })
-                  .Case([](arith::XOrIOp) { return Kind::xori; })
-                  .Case([](arith::MaxUIOp) { return Kind::maxu; })
-                  .Case([](arith::MinUIOp) { return Kind::minu; })
-                  .Case([](arith::MaxSIOp) { return Kind::maxs; })
-                  .Case([](arith::MinSIOp) { return Kind::mins; })
-                  .Case([](arith::MaximumFOp) { return Kind::maximumf; })
-                  .Case([](arith::MaxNumFOp) { return Kind::maxnumf; })
-                  .Case([](arith::MinimumFOp) { return Kind::minimumf; })
-                  .Case([](arith::MinNumFOp) { return Kind::minnumf; })
-                  .Default(std::nullopt);
+  std::optional<arith::AtomicRMWKind> kind = getCombiningKind(combiner);
   if (!kind || !(isVectorizable(init.getType()) || init.getType().isInteger(1)))
     return std::nullopt;
   return Reduction{*kind, combiner->getOperand(combiner->getOperand(0) == init),

@@ -107,6 +107,16 @@ def test_scan_has_the_bits_of_a_loop(target, axis, rng):
     assert_same_bits(total, x.cumsum(axis).take(-1, axis))
 
 
+@on_all_targets
+@pytest.mark.parametrize(("op", "scan"), [("addi", np.cumsum), ("maxsi", np.maximum.accumulate)])
+def test_one_row_of_integers_is_scanned_on_vectors(target, op, scan, rng):
+    x = rng.integers(-1000, 1000, 333) + np.arange(333)
+    outputs = [(np.empty_like(x), "i"), (np.array(7), "")]
+    body = f"%s = arith.{op} %c, %a : i64\n linalg.yield %c, %s : i64, i64"
+    before, total = run_generic(target, "I", [(x, "i")], outputs, body)
+    np.testing.assert_array_equal([*before, total], scan(np.append(7, x)))
+
+
 @on_cpus
 @pytest.mark.parametrize("static", [False, True])
 @pytest.mark.parametrize(("size", "stride"), [(3, 1), (3, 2), (2, 4), (7, 3), (50, 5)])

@@ -17,6 +17,9 @@ bool isVectorizable(Type type);
 /// Whether `op` works on scalars and would on vectors, spare lanes included.
 bool worksOnVectors(Operation &op);
 
+/// What `combiner` does, if it is a sum or gives the same in any order.
+std::optional<arith::AtomicRMWKind> getCombiningKind(Operation *combiner);
+
 /// A linalg body of the form `yield combine(init, value)`.
 struct Reduction {
   arith::AtomicRMWKind kind;

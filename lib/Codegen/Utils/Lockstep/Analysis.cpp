@@ -32,8 +32,8 @@ static bool areScalars(TypeRange types) {
                       [](Type type) { return type.isIntOrIndexOrFloat(); });
 }
 
-llvm::Expected<LockstepAnalysis> LockstepAnalysis::get(linalg::LinalgOp op,
-                                                       unsigned loop) {
+llvm::Expected<LockstepAnalysis>
+LockstepAnalysis::get(linalg::LinalgOp op, unsigned loop, bool scans) {
   std::string reason;
   llvm::raw_string_ostream os(reason);
   LockstepAnalysis analysis;
@@ -45,7 +45,8 @@ llvm::Expected<LockstepAnalysis> LockstepAnalysis::get(linalg::LinalgOp op,
       os << "it has an operand of " << operand.get().getType();
       return llvm::createStringError(reason);
     }
-    if (op.getMatchingIndexingMap(&operand).isFunctionOfDim(loop))
+    if (op.getMatchingIndexingMap(&operand).isFunctionOfDim(loop) ||
+        (scans && op.isDpsInit(&operand)))
       analysis.variations[element] = Variation::Arbitrary;
   }
   if (succeeded(analysis.analyze(*op.getBlock())))

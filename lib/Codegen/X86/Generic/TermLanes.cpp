@@ -1,4 +1,4 @@
-// Reductions whose lanes are consecutive terms of one result.
+// Reductions and scans whose lanes are consecutive terms of one result.
 //
 // A sum takes the row order, and an extreme or an integer combiner any order.
 // Any other selection, such as an argmax, keeps its order and skips ahead:
@@ -17,6 +17,8 @@
 #include "NestSums.h"
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Codegen/Utils/Lockstep/Body.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::mp;
@@ -78,6 +80,70 @@ static void emitSelection(const Nest &nest, const LockstepAnalysis &analysis,
                     start);
 }
 
+/// The combiner of a scan that gives the same in any order: its one carried
+/// value becomes `combine(itself, term)`.
+static std::optional<arith::AtomicRMWKind> matchScan(const Nest &nest) {
+  if (nest.carriedDests.size() != 1 || !nest.canRunAhead())
+    return std::nullopt;
+  OpOperand *carried = nest.carriedDests.front();
+  Value sofar = nest.op.getMatchingBlockArgument(carried);
+  Operation *combiner =
+      nest.op.getMatchingYieldValue(carried)->get().getDefiningOp();
+  auto kind = combiner ? getCombiningKind(combiner) : std::nullopt;
+  // Which of two zeros `maxnumf` gives depends on their order.
+  if (!kind ||
+      isa<arith::AddFOp, arith::MaxNumFOp, arith::MinNumFOp>(combiner) ||
+      !isVectorizable(sofar.getType()) ||
+      !llvm::is_contained(combiner->getOperands(), sofar) ||
+      nest.findCarriedValues().contains(
+          combiner->getOperand(combiner->getOperand(0) == sofar)))
+    return std::nullopt;
+  bool hasOutputs = llvm::all_of(nest.op.getDpsInitsMutable(), [&](auto &dest) {
+    return &dest == carried || separates(Access(dest), nest.serial.back());
+  });
+  return hasOutputs ? kind : std::nullopt;
+}
+
+/// Runs the body twice: from the identity, which gives the terms, and then from
+/// what the lanes before each have combined.
+static void emitScan(const Nest &nest, arith::AtomicRMWKind kind,
+                     const Point &start) {
+  Emitter &e = nest.e;
+  OpOperand &carried = *nest.carriedDests.front();
+  LockstepAnalysis analysis = llvm::cantFail(
+      LockstepAnalysis::get(nest.op, nest.serial.back(), /*scans=*/true));
+  int64_t width =
+      std::max<int64_t>(nest.chooseWidth(nest.serial.back()) / 2, 2);
+  Value init = nest.loadCarried(start).front();
+  Combiner combine(e, kind, init);
+  Value identity = combine.getIdentity(width);
+  auto shift = [&](Value vector, int64_t by) {
+    return pickLanes(e, identity, vector, width,
+                     [&](int64_t lane) { return width + lane - by; });
+  };
+  auto step = [&](const Point &at, const Lanes &lanes,
+                  ValueRange before) -> SmallVector<Value> {
+    LockstepBody first(e, nest.op, analysis, at, lanes), second = first;
+    first.setElement(carried, identity);
+    first.emit();
+    Value prefixes = first.getResult(carried);
+    if (lanes.count)
+      prefixes = e.where(buildMask(e, width, *lanes.count), prefixes, identity);
+    for (int64_t by = 1; by < width; by *= 2)
+      prefixes = combine(shift(prefixes, by), prefixes);
+    second.setElement(carried, combine(before.front(), shift(prefixes, 1)));
+    second.emit();
+    for (OpOperand &dest : nest.op.getDpsInitsMutable())
+      if (&dest != &carried)
+        second.storeResult(dest);
+    return {
+        combine(before.front(), pickLanes(e, prefixes, prefixes, width,
+                                          [&](int64_t) { return width - 1; }))};
+  };
+  Value total = sweep(nest, start, width, broadcast(e, init, width), step)[0];
+  nest.storeCarried(vector::ExtractOp::create(e, total, 0).getResult(), start);
+}
+
 static std::optional<Reduction> matchFreeReduction(const Nest &nest) {
   return nest.carriedDests.size() == 1 ? matchReduction(nest.op) : std::nullopt;
 }
@@ -86,7 +152,7 @@ bool mp::canTakeTermLanes(const Nest &nest, const LockstepAnalysis &analysis) {
   // A vector of a sum over several loops may start at an odd term of a row.
   if (!nest.sumTerms.empty())
     return nest.serial.size() == 1 || !analysis.takesPairs();
-  return matchFreeReduction(nest) || nest.isSelection();
+  return matchFreeReduction(nest) || nest.isSelection() || matchScan(nest);
 }
 
 void mp::emitTermLanes(const Nest &nest, const LockstepAnalysis &analysis) {
@@ -95,6 +161,8 @@ void mp::emitTermLanes(const Nest &nest, const LockstepAnalysis &analysis) {
       emitSumsOfLanes(nest, &analysis, start);
     else if (std::optional<Reduction> reduction = matchFreeReduction(nest))
       emitCombined(nest, analysis, *reduction, start);
+    else if (auto kind = nest.isSelection() ? std::nullopt : matchScan(nest))
+      emitScan(nest, *kind, start);
     else
       emitSelection(nest, analysis, start);
   });

@@ -33,9 +33,10 @@ struct Variation {
 /// branches, and loops that all lanes take alike.
 class LockstepAnalysis {
 public:
-  /// The error completes "it is not vectorized, as".
-  static llvm::Expected<LockstepAnalysis> get(linalg::LinalgOp op,
-                                              unsigned loop);
+  /// The error completes "as". With `scans`, each lane has a value of its own
+  /// for a destination that `loop` does not index.
+  static llvm::Expected<LockstepAnalysis>
+  get(linalg::LinalgOp op, unsigned loop, bool scans = false);
   /// Fails unless `op` is a row op, which the lanes of a warp can share too. It
   /// has one loop and no guard, reads neighbouring elements, branches alike in
   /// all lanes, and either is pointwise or has a combiner of a row program.
