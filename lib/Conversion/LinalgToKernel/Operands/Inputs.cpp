@@ -211,9 +211,11 @@ Input InputReader::join(Input input) {
     AffineExpr loop;
     // A leading 0 may be any row of a slice, and is no reason to reshape.
     for (end = input.position[begin] == 0 ? begin + 1 : rank; end > begin + 1;
-         --end)
-      if ((loop = findLoop(input, begin, end)))
+         --end) {
+      loop = findLoop(input, begin, end);
+      if (loop)
         break;
+    }
     position.push_back(loop ? loop : input.position[begin]);
     groups.push_back(llvm::to_vector<2>(llvm::seq<int64_t>(begin, end)));
   }
