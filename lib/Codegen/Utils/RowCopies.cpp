@@ -78,6 +78,21 @@ SmallVector<Access> mp::getAccesses(RowsOp op) {
   return accesses;
 }
 
+/// The part of `input` that the loops of `op` span. Linalg would take a loop's
+/// size from a longer dimension, which a single window leaves behind.
+static Value cutToLoops(Emitter &e, RowsOp op, const Access &input) {
+  SmallVector<OpFoldResult> sizes;
+  for (auto [size, expr] : llvm::zip_equal(e.dims(input.getMemRef()),
+                                           input.getMap().getResults())) {
+    auto loop = dyn_cast<AffineDimExpr>(expr);
+    sizes.push_back(loop ? getAsOpFoldResult(op.getSizes()[loop.getPosition()])
+                         : size.getFolded());
+  }
+  SmallVector<OpFoldResult> zeros(sizes.size(), e.getIndexAttr(0));
+  SmallVector<OpFoldResult> ones(sizes.size(), e.getIndexAttr(1));
+  return memref::SubViewOp::create(e, input.getMemRef(), zeros, sizes, ones);
+}
+
 bool mp::leaveToTiles(RowsOp op) {
   SmallVector<Access> accesses = getAccesses(op);
   auto loops = llvm::seq(op.getColumnLoop() + 1);
@@ -111,8 +126,11 @@ bool mp::leaveToTiles(RowsOp op) {
         op.getBody()->getTerminator()->getOperands(),
         [&](Value result) { return copies.lookupOrDefault(result); });
   };
+  auto inputs = llvm::map_to_vector(
+      ArrayRef(accesses).take_front(numInputs),
+      [&](const Access &input) { return cutToLoops(e, op, input); });
   linalg::GenericOp generic = buildGeneric(
-      e, op.getInputs(), op.getDests(),
+      e, inputs, op.getDests(),
       llvm::to_vector(op.getMaps().getAsValueRange<AffineMapAttr>()),
       SmallVector<utils::IteratorType>(loops.size(),
                                        utils::IteratorType::parallel),

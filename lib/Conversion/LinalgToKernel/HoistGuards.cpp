@@ -136,7 +136,9 @@ private:
     SmallVector<Value> inputs;
     SmallVector<AffineExpr> renamed;
     for (auto [loop, size] : llvm::enumerate(sizes)) {
-      bool isKept = (loops >> loop & 1) != 0;
+      // Without its loop of size 1, a window would seem to span its operand.
+      bool isKept =
+          (loops >> loop & 1) != 0 || op.getStaticLoopRanges()[loop] == 1;
       renamed.push_back(isKept ? e.getAffineDimExpr(inputs.size())
                                : e.getAffineConstantExpr(0));
       if (isKept)

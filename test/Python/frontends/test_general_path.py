@@ -71,6 +71,26 @@ def test_transpose(target, dtype, rng):
     assert_same_bits(y, x.transpose(0, 2, 1))
 
 
+@on_all_targets
+def test_a_single_window_spans_less_than_its_operand(target, rng):
+    x, indices = rng.standard_normal((50, 40), np.float32), rng.integers(9, size=50)
+    dest = np.empty((1, 40, 20), np.float32)
+    outputs, body = [(dest, "o, i, k")], "linalg.yield %a : f32"
+    (y,) = run_generic(target, "oik", [(x, "o + k, i")], outputs, body, static=True)
+    assert_same_bits(y[0], x[:20].T)
+
+    indices[20:] = 99
+    body = """
+        %at = arith.index_cast %a : i64 to index
+        %element = tensor.extract %t0[%at] : {}
+        linalg.yield %element : f32"""
+    table = x[0, :9].copy()
+    (y,) = run_generic(
+        target, "oik", [(indices, "o + k")], outputs, body, tables=[table], static=True
+    )
+    assert_same_bits(y, np.broadcast_to(table[indices[:20]], y.shape))
+
+
 ARGMAX = """
     %here = linalg.index 1 : index
     %number = arith.index_cast %here : index to i64
