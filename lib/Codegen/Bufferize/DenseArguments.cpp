@@ -57,7 +57,10 @@ static Value findArgument(Value tensor) {
 }
 
 void mp::collapseArgumentInPlace(tensor::CollapseShapeOp op) {
-  Value argument = findArgument(op.getSrc());
+  OpOperand *source = &op.getSrcMutable();
+  while (auto expand = source->get().getDefiningOp<tensor::ExpandShapeOp>())
+    source = &expand.getSrcMutable();
+  Value argument = findArgument(source->get());
   // Dimensions of size 1 alone can mostly be dropped whatever the strides.
   auto countWide = [](RankedTensorType type) {
     return type.getRank() - llvm::count(type.getShape(), 1);
@@ -66,9 +69,10 @@ void mp::collapseArgumentInPlace(tensor::CollapseShapeOp op) {
       (countWide(op.getSrcType()) == countWide(op.getResultType()) &&
        llvm::none_of(op->getUsers(), llvm::IsaPred<ContractOp>)))
     return;
-  Emitter e(op);
-  Type element = op.getType().getElementType();
-  auto type = MemRefType::get(op.getSrcType().getShape(), element);
+  Emitter e(source->getOwner());
+  auto tensor = cast<RankedTensorType>(source->get().getType());
+  Type element = tensor.getElementType();
+  auto type = MemRefType::get(tensor.getShape(), element);
   Value dense = e.choose(
       isDense(e, argument), type,
       [&] { return viewDense(e, argument, type, e.dims(argument)); },
@@ -77,6 +81,6 @@ void mp::collapseArgumentInPlace(tensor::CollapseShapeOp op) {
         memref::CopyOp::create(e, argument, copy);
         return copy;
       });
-  op.getSrcMutable().assign(bufferization::ToTensorOp::create(
-      e, op.getSrcType(), dense, /*restrict=*/true, /*writeable=*/false));
+  source->set(bufferization::ToTensorOp::create(
+      e, tensor, dense, /*restrict=*/true, /*writeable=*/false));
 }

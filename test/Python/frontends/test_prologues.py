@@ -87,3 +87,39 @@ def test_on_the_simulated_gpu(rng, tmp_path, monkeypatch, per_word, dtype, kind)
         result, counts = gpu.launched(lambda: function(x, words, scales))  # noqa: B023
         np.testing.assert_array_equal(result, x.astype(float) @ weights.T)
         assert gpu.get_kinds(counts) == [kernel]
+
+
+def write_blocks(k, dtype):
+    """The codes are a list of blocks, as GGUF stores them, with no dimension for the rows."""
+    blocks, w = f"{N * k // GROUP}x{GROUP}", f"tensor<{N}x{k}x{dtype}>"
+    codes, scales = f"tensor<{blocks}xi8>", f"tensor<{N * k // GROUP}x{dtype}>"
+    x, y, flat = f"tensor<?x{k}x{dtype}>", f"tensor<?x{N}x{dtype}>", f"tensor<{N * k}x{dtype}>"
+    return f"""func.func @f(%x: {x}, %codes: {codes}, %scales: {scales}) -> {y} {{
+      %e = tensor.empty() : tensor<{blocks}x{dtype}>
+      %d = linalg.generic {{iterator_types = ["parallel", "parallel"], indexing_maps = [
+          affine_map<(b, i) -> (b, i)>, affine_map<(b, i) -> (b)>, affine_map<(b, i) -> (b, i)>]}}
+          ins(%codes, %scales : {codes}, {scales}) outs(%e : tensor<{blocks}x{dtype}>) {{
+      ^bb0(%code: i8, %scale: {dtype}, %old: {dtype}):
+        %number = arith.sitofp %code : i8 to {dtype}
+        %weight = arith.mulf %number, %scale : {dtype}
+        linalg.yield %weight : {dtype}
+      }} -> tensor<{blocks}x{dtype}>
+      %flat = tensor.collapse_shape %d [[0, 1]] : tensor<{blocks}x{dtype}> into {flat}
+      %w = tensor.expand_shape %flat [[0, 1]] output_shape [{N}, {k}] : {flat} into {w}
+      %y = mp.matmul %x, %w acc {dtype} transpose_b : {x}, {w} -> {y}
+      return %y : {y}
+    }}"""
+
+
+@pytest.mark.parametrize("target", ["host", gpu.TARGET])
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+def test_a_list_of_blocks_is_not_materialized(rng, target, dtype):
+    k = 160
+    module = mp.compile(write_blocks(k, dtype), target)
+    assert not module.remarks
+    codes = rng.integers(-128, 128, (N * k // GROUP, GROUP + 3), np.int8)[:, :GROUP]
+    scales = rng.integers(1, 4, len(codes)).astype(DTYPES[dtype])
+    for rows, given in [(1, codes.copy()), (20, codes.copy()), (3, codes)]:
+        x = rng.integers(-3, 4, (rows, k)).astype(DTYPES[dtype])
+        expected = x @ (codes * scales[:, None]).reshape(N, k).T
+        np.testing.assert_array_equal(module.f(x, given, scales), expected)

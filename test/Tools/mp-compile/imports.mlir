@@ -6,8 +6,10 @@
 // RUN: not mp-compile %s -o %t/model.so 2>&1 | FileCheck %s
 // RUN: rmdir %t
 
-// CHECK: error: the compiled code needs 'print{{.*}}', which is not in the mp runtime, libc, libm or libgcc
-func.func @f(%x: f32) {
-  vector.print %x : f32
-  return
+// CHECK: error: the compiled code needs 'elsewhere', which is not in the mp runtime, libc, libm or libgcc
+memref.global constant @elsewhere : memref<f32>
+func.func @f() -> f32 {
+  %0 = memref.get_global @elsewhere : memref<f32>
+  %1 = memref.load %0[] : memref<f32>
+  return %1 : f32
 }

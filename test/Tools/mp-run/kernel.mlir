@@ -53,4 +53,4 @@ func.func @layer(%x: tensor<?x?xf32>, %w: !weights) -> tensor<?x?xf32> {
 // RUN: echo 'func.func @f(%x: tensor<?xf32>, %y: tensor<f32>) -> tensor<f32> { \
 // RUN:   %0 = linalg.reduce {arith.mulf} ins(%x : tensor<?xf32>) outs(%y : tensor<f32>) dimensions = [0] \
 // RUN:   return %0 : tensor<f32> }' | mp-run - 2>&1 > %t.printed | FileCheck %s --check-prefix REMARK
-// REMARK: <stdin>:1:{{[0-9]+}}: remark: this op fits no kernel family
+// REMARK: <stdin>:1:{{[0-9]+}}: remark: this op runs as plain loops

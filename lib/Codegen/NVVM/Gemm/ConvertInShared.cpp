@@ -129,7 +129,9 @@ std::optional<SharedConversion> SharedConversion::get(const Window &window) {
   const GemmOperand &operand = window.operand;
   auto getLines = [&](const GlobalAccess &access) -> std::optional<RawLines> {
     std::optional<RawLines> lines = RawLines::get(window, access);
-    if (!lines || lines->sharingRows % operand.getValuesPerElement() != 0)
+    // A piece is read as words, and two codes of an f64 tile fill none.
+    if (!lines || lines->sharingRows % operand.getValuesPerElement() != 0 ||
+        window.width * access.getElementBytes() < 4)
       return std::nullopt;
     return lines;
   };

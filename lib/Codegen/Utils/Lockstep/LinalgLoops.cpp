@@ -7,6 +7,7 @@
 #include "mlir/Analysis/AliasAnalysis/LocalAliasAnalysis.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -133,7 +134,8 @@ static bool selects(Value next, Value sofar, int64_t depth = 4) {
           isa_and_present<arith::SelectOp, arith::MaximumFOp, arith::MinimumFOp,
                           arith::MaxNumFOp, arith::MinNumFOp, arith::MaxSIOp,
                           arith::MinSIOp, arith::MaxUIOp, arith::MinUIOp,
-                          arith::AndIOp, arith::OrIOp>(op) &&
+                          arith::AndIOp, arith::OrIOp, math::AbsFOp,
+                          math::AbsIOp>(op) &&
           llvm::any_of(op->getOperands().take_back(2), [&](Value operand) {
             return selects(operand, sofar, depth - 1);
           }));

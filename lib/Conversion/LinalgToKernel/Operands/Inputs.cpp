@@ -1,6 +1,7 @@
 #include "Inputs.h"
 
 #include "mp/Analysis/Sums/SumOfProducts.h"
+#include "mp/Codegen/Utils/Access.h"
 #include "mp/Codegen/Utils/Fusion.h"
 #include "mp/Codegen/Utils/Gather.h"
 #include "mp/Dialect/MP/IR/MP.h"
@@ -201,6 +202,53 @@ Position InputReader::getTapsOfK() {
     rest = rest.floorDiv(size);
   }
   return loops;
+}
+
+Input InputReader::split(Input input, const Input &operand) {
+  unsigned numLoops = k + 1 + tapSizes.size();
+  SmallVector<std::optional<int64_t>> least(numLoops, 0), most(numLoops);
+  for (auto [expr, size] :
+       llvm::zip_equal(operand.position, getSizes(operand.tensor)))
+    if (auto loop = dyn_cast<AffineDimExpr>(expr); loop && size > 0)
+      most[loop.getPosition()] = size - 1;
+  auto isBelow = [&](AffineExpr rest, int64_t length) {
+    auto bound = [&](bool isUpper) {
+      return getBoundForAffineExpr(rest, numLoops, 0, least, most, isUpper);
+    };
+    return rest.isPureAffine() &&
+           !AffineMap::inferFromExprList({rest}, e.getContext())[0]
+                .getNumSymbols() &&
+           bound(/*isUpper=*/false).value_or(-1) >= 0 &&
+           bound(/*isUpper=*/true).value_or(length) < length;
+  };
+
+  SmallVector<int64_t> shape(getSizes(input.tensor));
+  if (!ShapedType::isStaticShape(shape))
+    return input;
+  for (int64_t dim = 0; dim < std::ssize(shape); ++dim) {
+    if (input.position[dim].getKind() != AffineExprKind::Add)
+      continue;
+    for (unsigned loop = 0; loop < numLoops; ++loop) {
+      AffineExpr row = e.getAffineDimExpr(loop);
+      int64_t length = getCoefficient(input.position[dim], loop).value_or(0);
+      AffineExpr rest = input.position[dim].replace(row, row * 0);
+      if (length < 2 || shape[dim] % length != 0 || !isBelow(rest, length))
+        continue;
+      SmallVector<ReassociationIndices> groups;
+      for (int64_t own = 0; own < std::ssize(shape); ++own)
+        groups.push_back({own + (own > dim ? 1 : 0)});
+      groups[dim].push_back(dim + 1);
+      shape[dim] /= length;
+      shape.insert(shape.begin() + dim + 1, length);
+      input.position[dim] = row;
+      input.position.insert(input.position.begin() + dim + 1, rest);
+      input.tensor = tensor::ExpandShapeOp::create(
+          e, cast<ShapedType>(input.tensor.getType()).clone(shape),
+          input.tensor, groups);
+      break;
+    }
+  }
+  return input;
 }
 
 Input InputReader::join(Input input) {

@@ -52,6 +52,11 @@ public:
   /// The same, through reshapes too.
   Input undoAll(Input input, bool allowExtension);
 
+  /// Reshapes `input` so that a dimension which is indexed by `row * length +
+  /// rest` becomes two, as those of flat weights must. `operand` is what the
+  /// product reads, whose static sizes show that `rest` is below `length`.
+  Input split(Input input, const Input &operand);
+
   /// Reshapes `input` so that one loop indexes a dimension wherever it can, and
   /// writes any taps that remain in terms of `k`.
   Input join(Input input);

@@ -106,7 +106,7 @@ public:
     if (!isVectorizable(getType()))
       draft.body->back().setOperand(0, result);
     for (Input &input : draft.inputs)
-      input = reader.join(input);
+      input = reader.join(reader.split(input, operand));
     // The widest of those that have an element for each k, or else for a few.
     auto rate = [&](const Input &input) -> int64_t {
       std::optional<Repetition> run = getRun(input, reader.k);
@@ -127,7 +127,7 @@ public:
         });
     if (draft.inputs.empty() || rate(*main) == 0)
       return createStringError(
-          "no input of it has an element for each of its own");
+          "none of its inputs can be read as a matrix of the product's shape");
     moveToFront(main - draft.inputs.begin());
     if (!llvm::all_of(draft.inputs,
                       [&](const Input &input) { return hasVectors(input); }))
@@ -226,7 +226,7 @@ std::optional<Draft> mp::formPrologue(InputReader &reader, const Input &operand,
   PrologueBuilder builder(reader, sum);
   llvm::Error error = builder.check(root);
   if (!error)
-    error = builder.finish(builder.absorb(root), root);
+    error = builder.finish(builder.absorb(root), operand);
   if (!error) {
     const Input &main = builder.draft.inputs.front();
     bool repeats =
