@@ -52,7 +52,9 @@ static void addFuse(OpPassManager &pm, const StageOptions &options) {
     pm.addNestedPass<func::FuncOp>(
         createFuseX86MultiplyAddsPass({options.target}));
   pm.addNestedPass<func::FuncOp>(createFormContractionsPass({fixedOrders}));
-  pm.addNestedPass<func::FuncOp>(createHoistGuardsPass());
+  // On a GPU each check would be a launch, and perhaps a wait, of its own.
+  if (!options.isGpu)
+    pm.addNestedPass<func::FuncOp>(createHoistGuardsPass());
   pm.addNestedPass<func::FuncOp>(createFormRowProgramsPass({fixedOrders}));
 }
 

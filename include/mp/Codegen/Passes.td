@@ -172,7 +172,8 @@ def HoistGuardsPass : Pass<"mp-hoist-guards", "::mlir::func::FuncOp"> {
   let description = [{
     Each part of a condition gets an op over just the loops that it depends on, so a
     lookup checks each index once and not once for each column. This is done if it saves
-    iterations, or if the op makes a result, which can then be written in place.
+    iterations, or if the op makes a result, which can then be written in place. Only the
+    x86 pipeline runs it.
   }];
   let dependentDialects = emittedDialects;
 }

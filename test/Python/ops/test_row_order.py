@@ -74,7 +74,7 @@ def test_several_loops_are_one_sum(row_target, rng, summed):
 
 
 @pytest.mark.parametrize(("stride", "width"), [(1, 3), (1, 45), (2, 45)])
-def test_a_window(row_target, rng, stride, width):
+def test_a_convolution_takes_the_blocked_order_instead(row_target, rng, stride, width):
     shapes = (1, 5, stride + 3, (width - 1) * stride + 3), (4, 5, 3, 3), (1, 4, 2, width)
     tx, tw, ty = (f"tensor<{'x'.join(map(str, shape))}xf32>" for shape in shapes)
     source = f"""
