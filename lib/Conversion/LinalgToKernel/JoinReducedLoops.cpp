@@ -75,8 +75,9 @@ public:
   bool gather(LinalgOp seed, bool takesUsers) {
     ops.clear();
     ops.insert(seed);
-    for (size_t i = 0; i < ops.size(); ++i) {
-      auto op = cast<LinalgOp>(ops[i]);
+    // The set grows on the way.
+    for (size_t done = 0; done < ops.size();) {
+      auto op = cast<LinalgOp>(ops[done++]);
       for (OpOperand &operand : op->getOpOperands()) {
         bool isInput = op.isDpsInput(&operand);
         if (!usesLoop(operand, op.getNumLoops() - 1))

@@ -80,6 +80,8 @@ def test_which_calls_wait(library, defers):
         waiting |= {case.name} if counts.synchronizations else set()
     reporting = {"embedding_f16_mean_error", "embedding_f32_weighted_warn"}
     reporting |= {"lookup_f16", "matmul_u8_requantized"}
+    # It packs its filter, which counts the weights that it clamps.
+    reporting |= {"conv_f16_nhwc"}
     # That one returns a count.
     assert waiting == {"embedding_rows_grad"} | (set() if defers else reporting)
 

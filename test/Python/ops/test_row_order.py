@@ -88,7 +88,7 @@ def test_a_convolution_takes_the_blocked_order_instead(row_target, rng, stride, 
     windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))[:, :, ::stride, ::stride]
     terms = np.einsum("nchwij,fcij->cijnfhw", windows, w).reshape(45, *init.shape)
     result = mp.compile(source, target=row_target).f(fence(x, at_end=True), w, init)
-    assert_same_bits(result, init + sum_in_row_order(terms))
+    assert_same_bits(result, init + sum_in_blocks(terms))
 
 
 def test_static_sizes_of_one(rng):

@@ -52,8 +52,10 @@ struct Stored {
   int64_t repeats = 1;
 };
 
+} // namespace
+
 /// The values in 16 bytes of the right operand, or 16 if there are more.
-int64_t getPieceWidth(const Problem &problem) {
+static int64_t getPieceWidth(const Problem &problem) {
   int64_t repeats =
       problem.rhs.access.hasVectors(problem.n, 1)
           ? 1
@@ -61,6 +63,8 @@ int64_t getPieceWidth(const Problem &problem) {
   return std::min(kVectorBytes / problem.rhs.access.getElementBytes() * repeats,
                   kVectorBytes);
 }
+
+namespace {
 
 /// How a block's threads cover the right operand.
 struct Layout {

@@ -54,7 +54,9 @@ void mp::joinRows(RowsOp op) {
   Emitter e(op);
   auto sizes = e.indices(getAsOpFoldResult(op.getSizes()));
   Value joins = e.boolConstant(true);
-  for (unsigned loop = column; loop-- > 0 && canJoin(loop);) {
+  for (unsigned loop : llvm::reverse(llvm::seq(column))) {
+    if (!canJoin(loop))
+      break;
     for (const Access &access : accesses) {
       if (!access.variesAlong(column))
         continue;

@@ -104,6 +104,7 @@ private:
     int64_t lhsMatrix = locateBroadcast(lhs.batch, products.batch, matrix);
     int64_t rhsMatrix = locateBroadcast(rhs.batch, products.batch, matrix);
     std::vector<Line> columns;
+    columns.reserve(rhs.count);
     for (int64_t j = 0; j < rhs.count; ++j)
       columns.push_back(loadLine(rhs, b, bZero, rhsMatrix, j));
     for (int64_t i = 0; i < lhs.count; ++i) {

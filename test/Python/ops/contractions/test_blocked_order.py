@@ -43,7 +43,8 @@ def test_a_gpu_sums_the_window_of_a_convolution_as_one_sum(rng):
     f = mp.compile("!x = tensor<?x?x?xf32>\n" + CONVOLUTION, "sm_90").f
     for window, channels in [(3, 0), (1, 1), (8, 8), (5, 13), (2, 1024), (3, 683), (7, 1500)]:
         shapes = [(1, window + 1, channels), (window, channels, 2), (1, 2, 2)]
-        x, w, y = (normal(rng, shape, "f32") for shape in shapes)
+        # Products of f16 values are exact, whether they fuse or not.
+        x, w, y = (normal(rng, shape, "f16").astype(np.float32) for shape in shapes)
         with mp.testing.checked():
             result = f(x, w, y)
         sums = [sum_in_blocks((x[0, i : i + window, :, None] * w).reshape(-1, 2)) for i in (0, 1)]
