@@ -260,6 +260,13 @@ def test_norms_of_bf16_with_parameters_in_f32():
     assert set(compiled.fallbacks) == {"native_batch_norm_backward", "native_group_norm_backward"}
 
 
+@pytest.mark.parametrize("tracks", [False, True])
+def test_batch_statistics_in_bf16_are_rounded_as_by_pytorch(tracks):
+    norm = torch.nn.BatchNorm1d(64, track_running_stats=tracks).bfloat16()
+    x = torch.randn(4, 64).bfloat16()
+    assert_same(Compiled(lambda x: norm(x) * 2)(x), norm(x) * 2, rtol=0, atol=0)
+
+
 def test_a_gradient_of_zeros_that_has_no_memory():
     x, compiled = torch.randn(5, requires_grad=True), Compiled(lambda x: x.sin() * 3)
     assert torch.autograd.grad(compiled(x).sgn().sum(), x)[0].tolist() == [0] * 5

@@ -61,9 +61,13 @@ def _batch_norm(
     training: bool,
     momentum: float,
     eps: float,
-) -> tuple[Any, ...]:
+) -> Any:
     """Returns the result, the two saved statistics and the two running ones."""
     acc, dims = choose_accumulator(x.dtype), [0, *range(2, x.ndim)]
+    dtype = _get_parameter_dtype(x, weight, bias, running_mean)
+    # PyTorch then normalizes with rounded statistics, in a way that depends on the layout.
+    if training and dtype != acc:
+        return NotImplemented
 
     def blend(running: Tensor | None, new: Tensor) -> Tensor | None:
         if running is None or not training:
@@ -77,20 +81,20 @@ def _batch_norm(
     rstd = (variance.to(acc) + eps).rsqrt()
     factors = (_spread(vector, x) for vector in (rstd, weight, bias))
     y = _normalize(wide - _spread(mean, x), *factors).to(x.dtype)
-    dtype = _get_parameter_dtype(x, weight, bias, running_mean)
     saved = [s.to(dtype) if training else x.new_empty(0, dtype=dtype) for s in (mean, rstd)]
     count = math.prod(x.shape[dim] for dim in dims)
     return y, *saved, blend(running_mean, mean), blend(running_var, variance * count / (count - 1))
 
 
-def _infer_batch_norm(x: Tensor, *arguments: Any) -> tuple[Any, ...]:
+def _infer_batch_norm(x: Tensor, *arguments: Any) -> Any:
     weight, bias, mean, variance, momentum, eps = arguments
     return _batch_norm(x, weight, bias, mean, variance, False, momentum, eps)[:3]
 
 
-def _batch_norm_without_statistics(x: Tensor, *arguments: Any) -> tuple[Any, ...]:
+def _batch_norm_without_statistics(x: Tensor, *arguments: Any) -> Any:
     weight, bias, training, momentum, eps = arguments
-    return _batch_norm(x, weight, bias, None, None, training, momentum, eps)[:3]
+    results = _batch_norm(x, weight, bias, None, None, training, momentum, eps)
+    return results if results is NotImplemented else results[:3]
 
 
 def _group_norm(
