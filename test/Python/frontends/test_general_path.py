@@ -117,6 +117,20 @@ def test_argmax_keeps_the_order_of_its_loop(target, along_rows, rng):
 
 
 @on_all_targets
+def test_the_greatest_magnitude_of_all(target, rng):
+    """JAX's reducers treat both of their operands alike."""
+    x = rng.standard_normal(1001, np.float32)
+    body = """
+        %new = math.absf %a : f32
+        %old = math.absf %b : f32
+        %most = arith.maximumf %old, %new : f32
+        linalg.yield %most : f32"""
+    for first in (-0.5, -9):
+        (y,) = run_generic(target, "I", [(x, "i")], [(np.array(first, np.float32), "")], body)
+        assert y == max(abs(x).max(), -first)
+
+
+@on_all_targets
 @pytest.mark.parametrize("axis", [0, 1])
 def test_scan_has_the_bits_of_a_loop(target, axis, rng):
     x = rng.standard_normal(get_shape(target, 277, 549), np.float32)
